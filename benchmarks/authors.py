@@ -1,0 +1,52 @@
+"""The authors' preprocessing, written from a description of their release: the baseline for speed and quality."""
+
+from collections import deque
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+
+def blurred(bgr: np.ndarray) -> np.ndarray:
+    return cv2.cvtColor(cv2.GaussianBlur(bgr, (11, 11), 0), cv2.COLOR_BGR2GRAY)
+
+
+def aligned(neighbour: np.ndarray, current: np.ndarray) -> np.ndarray:
+    """One full-resolution homography from a 29×21 grid.
+
+    The release resizes both frames to 1920×1080 first and never scales the homography back. That step is
+    left out, which makes this baseline faster than theirs, and right at every size.
+    """
+    height, width = current.shape
+    xs, ys = np.arange(1, 30) * width / 30, np.arange(1, 22) * height / 22.5
+    points = np.stack(np.meshgrid(xs, ys), -1).reshape(-1, 2).astype(np.float32)
+    stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 30, 0.003)
+    moved, found, _ = cv2.calcOpticalFlowPyrLK(neighbour, current, points, None, winSize=(15, 15), maxLevel=3, criteria=stop)
+    kept = found.ravel() == 1
+    homography, _ = cv2.findHomography(points[kept], moved[kept], cv2.RANSAC, 3.0)
+    return cv2.warpPerspective(neighbour, homography, (width, height))
+
+
+def motion_map(before: np.ndarray, current: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """From three BGR frames, each of which is blurred again for every map."""
+    before, current, after = map(blurred, (before, current, after))
+    earlier, later = (cv2.absdiff(current, aligned(side, current)) for side in (before, after))
+    return cv2.addWeighted(earlier, 0.5, later, 0.5, 0)
+
+
+def decoded(video: Path):
+    capture = cv2.VideoCapture(str(video), cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
+    while (frame := capture.read()[1]) is not None:
+        yield frame
+
+
+def preprocess(video: Path, folder: Path, step: int = 2) -> None:
+    """Two serial passes: frames to JPEG 95, then maps to JPEG."""
+    folder.mkdir()
+    for number, frame in enumerate(decoded(video)):
+        cv2.imwrite(str(folder / f"frame{number:06d}.jpg"), frame)
+    window = deque(maxlen=2 * step + 1)
+    for number, frame in enumerate(decoded(video)):
+        window.append(frame)
+        if len(window) == window.maxlen:
+            cv2.imwrite(str(folder / f"map{number - step:06d}.jpg"), motion_map(window[0], window[step], window[-1]))

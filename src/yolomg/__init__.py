@@ -1,0 +1,20 @@
+"""Find tiny drones in video from a moving camera."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from yolomg.errors import CacheError, InputError
+
+if TYPE_CHECKING:
+    from yolomg.cache.reader import Cache, Clip, open_cache
+
+__all__ = ["Cache", "CacheError", "Clip", "InputError", "open_cache"]
+
+_HOMES = dict.fromkeys(["Cache", "Clip", "open_cache"], "yolomg.cache.reader")
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that `yolomg --help` loads neither OpenCV nor torch."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'yolomg' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

@@ -1,0 +1,12 @@
+"""Names for the arrays that pass between modules."""
+
+import numpy as np
+
+Rgb = np.ndarray
+"""(H, W, 3) uint8."""
+Gray = np.ndarray
+"""(H, W) uint8."""
+Boxes = np.ndarray
+"""(N, 4) float32: x1, y1, x2, y2 in pixels."""
+Region = tuple[int, int, int, int]
+"""x1, y1, x2, y2 of whole pixels; x2 and y2 are exclusive."""

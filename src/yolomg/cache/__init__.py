@@ -1,0 +1,1 @@
+"""The on-disk cache of frames, motion maps and labels. docs/cache-format.md specifies it."""

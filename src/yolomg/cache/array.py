@@ -1,0 +1,65 @@
+"""Reads one finished array: a video's frames, or its maps under one recipe."""
+
+import io
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from google_crc32c import value as crc32c
+
+from yolomg.arrays import Region
+from yolomg.cache.alignment import Alignment
+from yolomg.cache.layout import ALIGNMENT, RECORD
+from yolomg.cache.records import damaged, read_bytes, read_record
+from yolomg.cache.shard import STORES, ShardFile
+from yolomg.cache.tiles import Tiling, decode_tile
+
+
+class StoredArray:
+    def __init__(self, folder: Path, store: str) -> None:
+        self.folder = folder
+        self.record = read_record(folder / RECORD)
+        self.tiling = Tiling(**self.record["tiling"])
+        self.shards = [
+            ShardFile(folder / STORES[store].shard_name(shard, self.tiling), store, self.tiling, shard, size)
+            for shard, size in enumerate(self.record["shard_bytes"])
+        ]
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        """Bytes of each file that the record vouches for."""
+        shards = {shard.path.name: size for shard, size in zip(self.shards, self.record["shard_bytes"], strict=True)}
+        return shards | {name: entry["bytes"] for name, entry in self.record["files"].items()}
+
+    def wrong_sizes(self) -> list[str]:
+        """Files that are missing or cut off: the damage that shows without reading them."""
+        found = {path.name: path.stat().st_size for path in self.folder.iterdir() if path.name[0] != "."}
+        return [name for name, size in self.sizes.items() if found.get(name) != size]
+
+    def side_file(self, name: str) -> bytes:
+        content = read_bytes(self.folder / name)
+        if crc32c(content) != self.record["files"][name]["crc32c"]:
+            raise damaged(self.folder / name, "fails its checksum")
+        return content
+
+    @cached_property
+    def alignment(self) -> Alignment:
+        with np.load(io.BytesIO(self.side_file(ALIGNMENT)), allow_pickle=False) as arrays:
+            return Alignment(**arrays)
+
+    def read(self, frame: int, region: Region) -> np.ndarray:
+        """A region, in this array's own pixels, decoded from just the tiles under it."""
+        x1, y1, x2, y2 = region
+        tiling, side = self.tiling, self.tiling.tile
+        shard, row = divmod(frame // tiling.stride, tiling.shard_rows)
+        image = np.empty((y2 - y1, x2 - x1, *tiling.depth), np.uint8)
+        with self.shards[shard].open() as file:
+            entries = file.entries(row)[:, x1 // side : (x2 - 1) // side + 1]
+            for top in range(y1 - y1 % side, y2, side):
+                ya, yb = max(top, y1), min(top + side, y2)
+                lefts = range(x1 - x1 % side, x2, side)
+                for left, stored in zip(lefts, file.tiles(entries[top // side]), strict=True):
+                    xa, xb = max(left, x1), min(left + side, x2)
+                    tile = decode_tile(stored, tiling)
+                    image[ya - y1 : yb - y1, xa - x1 : xb - x1] = tile[ya - top : yb - top, xa - left : xb - left]
+        return image

@@ -1,0 +1,52 @@
+"""The cache's small JSON files. Each carries a checksum of its own content."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from google_crc32c import value as crc32c
+
+from yolomg.errors import CacheError
+from yolomg.files import write_atomically
+
+Record = dict[str, Any]
+
+
+def damaged(path: Path, cause: str) -> CacheError:
+    return CacheError(f"{path}: {cause}. To repair the cache, run `yolomg cache verify` on it and build it again.")
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except FileNotFoundError:
+        raise damaged(path, "missing") from None
+
+
+def wrap(body: bytes) -> bytes:
+    return b'{"crc32c": "%08x", "record": %b}\n' % (crc32c(body), body)
+
+
+def read_record(path: Path) -> Record:
+    content = read_bytes(path)
+    body = content[wrap(b"").index(b"}") : -2]
+    if content != wrap(body):
+        raise damaged(path, "fails its checksum")
+    return json.loads(body)
+
+
+def read_if_sound(path: Path) -> Record | None:
+    """For builders, which write a missing or damaged record again."""
+    try:
+        return read_record(path)
+    except CacheError:
+        return None
+
+
+def write_if_changed(path: Path, content: bytes, root: Path) -> None:
+    if not path.exists() or path.read_bytes() != content:
+        write_atomically(path, [content], root)
+
+
+def write_record(path: Path, record: Record, root: Path) -> None:
+    write_if_changed(path, wrap(json.dumps(record, separators=(",", ":")).encode()), root)

@@ -1,0 +1,37 @@
+"""The `yolomg` command. Each command imports what it needs when it runs, so that `--help` is instant."""
+
+import errno
+from typing import Any
+
+import click
+
+from yolomg.cli import cache, check, demo, evaluate, motionmaps, train
+from yolomg.errors import InputError
+
+ADVICE = {
+    errno.ENOSPC: "The disk is full. Free some space and run the same command again: finished work is kept.",
+    errno.EDQUOT: "The disk quota is used up. Free some space and run the same command again: finished work is kept.",
+}
+
+
+class Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            raise click.ClickException(str(error)) from None
+        except OSError as error:
+            if not error.filename and error.errno not in ADVICE:
+                raise
+            message = f"{error.filename or 'Writing'}: {error.strerror}. {ADVICE.get(error.errno or 0, '')}"
+            raise click.ClickException(message.strip()) from None
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="yolomg")
+def main() -> None:
+    """Find tiny drones in video from a moving camera."""
+
+
+for command in (motionmaps.motionmaps, train.train, evaluate.evaluate, check.check, cache.cache, demo.demo):
+    main.add_command(command)

@@ -1,0 +1,47 @@
+"""What the commands print: plain lines, tables and progress."""
+
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import timedelta
+
+LOG_SECONDS = 20
+
+
+def say(text: str = "") -> None:
+    print(text, flush=True)
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.1f} s" if seconds < 60 else str(timedelta(seconds=round(seconds)))
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Aligned columns that are never wrapped or cut, whatever the terminal."""
+    cells = [list(header), *([str(cell) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(c.ljust(w) for c, w in zip(row, widths, strict=True)).rstrip() for row in cells)
+
+
+@contextmanager
+def progress(title: str, total: int, unit: str) -> Iterator[Callable[[int], None]]:
+    """Yields a function that advances a bar on a terminal, or prints a line now and then into a log."""
+    if sys.stdout.isatty():
+        from rich.progress import MofNCompleteColumn, Progress
+
+        with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), unit, transient=True) as bar:
+            task = bar.add_task(title, total=total)
+            yield lambda count: bar.advance(task, count)
+        return
+    started = printed = time.monotonic()
+    done = 0
+
+    def advance(count: int) -> None:
+        nonlocal done, printed
+        done, now = done + count, time.monotonic()
+        if 0 < done < total and now - printed > LOG_SECONDS:
+            printed = now
+            say(f"{title}: {done:,} of {total:,} {unit}, {duration((now - started) * (total - done) / done)} left")
+
+    yield advance

@@ -1,0 +1,1 @@
+"""Dataset descriptors, label formats and splits."""

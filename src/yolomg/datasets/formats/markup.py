@@ -1,0 +1,63 @@
+"""XML for the two formats that use it: without entities, in lower case, with line numbers."""
+
+from xml.parsers import expat
+
+from yolomg.datasets.formats.annotations import LabelFile
+from yolomg.errors import InputError
+
+
+class Node:
+    __slots__ = ("attributes", "children", "line", "tag", "text")
+
+    def __init__(self, tag: str, attributes: dict[str, str], line: int) -> None:
+        self.tag, self.attributes, self.line = tag, attributes, line
+        self.children: list[Node] = []
+        self.text = ""
+
+    def all(self, *path: str) -> list["Node"]:
+        nodes = [self]
+        for tag in path:
+            nodes = [child for node in nodes for child in node.children if child.tag == tag]
+        return nodes
+
+    def value(self, name: str) -> str:
+        """The attribute or the child's text of that name, or '' if there is neither."""
+        for child in self.children:
+            if child.tag == name:
+                return child.text.strip()
+        return self.attributes.get(name, "").strip()
+
+
+def parse(file: LabelFile, root: str) -> Node:
+    """With expat itself, as ElementTree gives no line numbers and expands entities."""
+    parser, stack = expat.ParserCreate(), [Node("", {}, 0)]
+
+    def start(tag: str, attributes: dict[str, str]) -> None:
+        node = Node(tag.lower(), attributes and {k.lower(): v for k, v in attributes.items()}, parser.CurrentLineNumber)
+        stack[-1].children.append(node)
+        stack.append(node)
+
+    def characters(text: str) -> None:
+        if not stack[-1].children:
+            stack[-1].text += text
+
+    def refuse(*_: object) -> None:
+        raise InputError(f"{file}, line {parser.CurrentLineNumber}: XML entities are not allowed in labels.")
+
+    parser.buffer_text = True
+    parser.StartElementHandler, parser.EndElementHandler = start, lambda _: stack.pop()
+    parser.CharacterDataHandler, parser.EntityDeclHandler = characters, refuse
+    text = file.text()
+    body = text.lstrip()
+    if body.startswith("<?xml"):  # The declaration must come first; the blank lines before it still count.
+        text = body.replace("?>", "?>" + text[: len(text) - len(body)], 1)
+    try:
+        parser.Parse(text, True)
+    except expat.ExpatError as error:
+        raise InputError(f"{file}, line {error.lineno}: not valid XML ({expat.ErrorString(error.code)}).") from None
+    finally:
+        parser.StartElementHandler = parser.EntityDeclHandler = None  # They refer to the parser.
+    top = stack[0].children[0]
+    if top.tag != root:
+        raise InputError(f"{file}, line {top.line}: starts with <{top.tag}>, not <{root}>. Check labels.format.")
+    return top

@@ -1,0 +1,30 @@
+"""The two label sets of NPS-Drones. Dogfight's format also serves FL-Drones."""
+
+import re
+
+from yolomg.datasets.formats.annotations import Annotations, Box, LabelFile
+from yolomg.datasets.formats.text import counted, four, lines, rows, whole
+from yolomg.errors import InputError
+
+PURDUE_ROW = re.compile(r"time_layer\s*:\s*(\S+)\s+detections\s*:[\s,]*((?:\([^()]*\)[\s,]*)*)", re.IGNORECASE)
+
+
+def read_dogfight(file: LabelFile, found: Annotations) -> None:
+    """Rows of `frame,count,x1,y1,x2,y2,...`."""
+    for where, fields in rows(file):
+        frame, boxes = counted(fields, 4, where)
+        found.list_frame(frame, where)
+        for box in boxes:
+            found.add(Box(frame, four(box, where), None, where))
+
+
+def read_purdue(file: LabelFile, found: Annotations) -> None:
+    """Rows of `time_layer: 12 detections: (y1, x1, y2, x2), ...`. Note that y comes first."""
+    for where, line in lines(file):
+        if not (row := PURDUE_ROW.fullmatch(line)):
+            raise InputError(f"{where}: expected 'time_layer: N detections: (y1, x1, y2, x2), ...'.")
+        frame = whole(row[1], where)
+        found.list_frame(frame, where)
+        for box in re.findall(r"\((.*?)\)", row[2]):
+            y1, x1, y2, x2 = four(box.split(","), where)
+            found.add(Box(frame, (x1, y1, x2, y2), None, where))

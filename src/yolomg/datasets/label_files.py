@@ -1,0 +1,90 @@
+"""Finds each video's label files, in folders or inside a zip archive."""
+
+import os
+import re
+import zipfile
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+
+from yolomg.datasets.discover import matches
+from yolomg.datasets.formats.annotations import Format, LabelFile
+from yolomg.errors import InputError
+
+WILDCARDS = {"**/": "(?:.*/)?", "*": "[^/]*", "?": "[^/]"}
+
+
+def pattern_regex(pattern: str) -> re.Pattern[str]:
+    """Matches what the pattern does, and captures the name that stands for {video}."""
+    parts = (WILDCARDS.get(part, re.escape(part)) for part in re.split(r"(\*\*/|\*|\?)", pattern))
+    first, *later = "".join(parts).split(re.escape("{video}"))
+    return re.compile(first + ("(?P<video>[^/]+)" + "(?P=video)".join(later) if later else ""), re.IGNORECASE)
+
+
+def too_large(name: str, limit: int) -> InputError:
+    return InputError(f"{name}: larger than the limit of {limit >> 20} MB for a label file in this format.")
+
+
+def read_file(root: Path, limit: int, name: str) -> bytes | None:
+    path = root / name
+    if not path.is_file():
+        return None
+    if path.stat().st_size > limit:
+        raise too_large(str(path), limit)
+    return path.read_bytes()
+
+
+def read_member(archive: zipfile.ZipFile, limit: int, name: str) -> bytes | None:
+    try:
+        member = archive.getinfo(name)
+    except KeyError:
+        return None
+    if member.file_size > limit:
+        raise too_large(f"{archive.filename}/{name}", limit)
+    try:
+        with archive.open(member) as file:
+            return file.read(member.file_size + 1)  # Bounded, whatever the member really expands to.
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise InputError(f"{archive.filename}/{name}: cannot be unpacked ({error}). Download it again.") from None
+
+
+class LabelIndex(ExitStack):
+    """The label files of every video, by its key. A context manager, as it keeps archives open."""
+
+    def __init__(self, data: Path, patterns: list[str], form: Format, key: Callable[[str], str]) -> None:
+        super().__init__()
+        self.form = form
+        self.files: dict[str | None, list[LabelFile]] = {}
+        for pattern in map(os.path.normpath, patterns):
+            if form.per_frame and not pattern.lower().endswith((form.suffix, "*")):
+                pattern += f"/**/*{form.suffix}"
+            found = defaultdict(list)
+            for match, file in self._matches(data, pattern):
+                if not form.per_frame or form.is_frame_file(file.name):
+                    found[key(match["video"]) if match.lastgroup else None].append(file)
+            self.files = found | self.files
+
+    def of(self, key: str) -> list[LabelFile]:
+        """A pattern without {video} matches files that serve every video."""
+        return self.files.get(key) or self.files.get(None, [])
+
+    def _matches(self, data: Path, pattern: str) -> Iterator[tuple[re.Match[str], LabelFile]]:
+        outer, inner = re.split(r"(?i)(?<=\.zip)/|$", pattern + "/" * pattern.lower().endswith(".zip"), maxsplit=1)
+        regex, on_disk = pattern_regex(pattern), matches(data, outer.replace("{video}", "*"))
+        if not outer.lower().endswith(".zip"):
+            read, place = partial(read_file, data, self.form.max_bytes), str(data)
+            yield from ((m, LabelFile(place, name, read)) for name in on_disk if (m := regex.fullmatch(name)))
+            return
+        regex = regex if inner else pattern_regex(f"{outer}/**/*{self.form.suffix}")
+        for path in on_disk:
+            try:
+                archive = self.enter_context(zipfile.ZipFile(data / path))
+            except zipfile.BadZipFile:
+                raise InputError(f"{data / path}: not a zip archive, or cut off. Download it again.") from None
+            read, place = partial(read_member, archive, self.form.max_bytes), str(data / path)
+            for name in archive.namelist():
+                if "/." not in f"/{name}" and (m := regex.fullmatch(f"{path}/{name}")):
+                    yield m, LabelFile(place, name, read)

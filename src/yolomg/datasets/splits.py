@@ -1,0 +1,49 @@
+"""Turns a descriptor's splits into lists of videos, and holds out validation videos where it has none."""
+
+import hashlib
+from pathlib import Path
+
+from yolomg.datasets.descriptor import Descriptor
+from yolomg.errors import InputError
+
+Groups = dict[str, list[str]]
+VALIDATION_SHARE = 0.1
+
+
+def hold_out(train: list[str], descriptor: Descriptor) -> list[str]:
+    """Whole videos, chosen by a hash of their names: the same on every machine and for a partial download."""
+    leader = {descriptor.key(video): descriptor.key(group[0]) for group in descriptor.together for video in group}
+    group_of = {video: leader.get(descriptor.key(video), descriptor.key(video)) for video in train}
+    groups = sorted(set(group_of.values()), key=lambda key: hashlib.sha256(key.encode()).digest())
+    held = groups[: max(round(len(groups) * VALIDATION_SHARE), 1)] if len(groups) > 1 else []
+    return [video for video in train if group_of[video] in held]
+
+
+def check_groups(descriptor: Descriptor, origin: Path) -> None:
+    home: dict[str, str] = {}
+    for split, videos in descriptor.splits.items():
+        for video in videos:
+            if descriptor.key(video) in home:
+                raise InputError(f"{origin}: {video} is in both {home[descriptor.key(video)]} and {split}. List it once.")
+            home[descriptor.key(video)] = split
+    for subset, videos in descriptor.subsets.items():
+        if subset in descriptor.splits:
+            raise InputError(f"{origin}: '{subset}' names both a split and a subset.")
+        if strays := [video for video in videos if home and descriptor.key(video) not in home]:
+            raise InputError(f"{origin}: {strays[0]} is in the subset {subset} but in no split.")
+    for group in descriptor.together:
+        if len({home[key] for key in map(descriptor.key, group) if key in home}) > 1:
+            raise InputError(f"{origin}: {', '.join(group)} belong together but are in different splits.")
+
+
+def resolve_splits(descriptor: Descriptor, found: list[str]) -> tuple[Groups, Groups]:
+    """Splits and subsets, with each video spelt as it is in `found`. Without splits, all videos train."""
+    spelling = {descriptor.key(video): video for video in found}
+
+    def spelt(groups: Groups) -> Groups:
+        return {name: [spelling.get(descriptor.key(v), v) for v in videos] for name, videos in groups.items()}
+
+    splits = spelt(descriptor.splits) or ({"train": found} if descriptor.labels else {})
+    if "val" not in splits and (held := hold_out(splits.get("train", []), descriptor)):
+        splits = {"train": [], "val": held} | splits | {"train": [v for v in splits["train"] if v not in held]}
+    return splits, spelt(descriptor.subsets)

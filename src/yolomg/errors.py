@@ -1,0 +1,25 @@
+"""Errors that the user can mend. The command line prints them without a traceback."""
+
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+
+
+class InputError(Exception):
+    """A mistake in a file or an argument. The message names the file and the cause."""
+
+
+class CacheError(InputError):
+    """A cache is damaged, incomplete or not a cache."""
+
+
+def listing(names: Sequence[str], most: int = 8) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """A sentence with the choice nearest to `word`, or with all of them if none is near."""
+    known = list(choices)
+    if near := get_close_matches(word.lower(), known, n=1):
+        return f"Did you mean '{near[0]}'?"
+    return f"Choose from: {listing(known, 40)}." if known else "There are none."

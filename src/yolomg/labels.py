@@ -1,0 +1,44 @@
+"""One video's labels, in the product's own terms: 0-based frames and boxes in source pixels."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from yolomg.arrays import Boxes
+
+IGNORED = -1
+"""The class of a labelled object that counts as background, such as a bird."""
+
+
+@dataclass(frozen=True)
+class Labels:
+    labelled: np.ndarray
+    """(frames,) bool. A labelled frame with no box is empty; the others are unknown."""
+    frame: np.ndarray
+    """(N,) ascending."""
+    xyxy: Boxes
+    class_id: np.ndarray
+
+    def of(self, frame: int) -> tuple[Boxes, np.ndarray]:
+        """Boxes and classes of one frame's targets, without ignored objects."""
+        rows = slice(*np.searchsorted(self.frame, [frame, frame + 1]))
+        kept = self.class_id[rows] != IGNORED
+        return self.xyxy[rows][kept], self.class_id[rows][kept]
+
+    def to_json(self) -> dict[str, Any]:
+        edges = np.flatnonzero(np.diff(self.labelled, prepend=False, append=False))
+        return {
+            "labelled": edges.reshape(-1, 2).tolist(),
+            "frame": self.frame.tolist(),
+            "xyxy": self.xyxy.astype(float).round(3).ravel().tolist(),
+            "class_id": self.class_id.tolist(),
+        }
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any], frames: int) -> "Labels":
+        labelled = np.zeros(frames, bool)
+        for start, stop in stored.get("labelled", []):
+            labelled[start:stop] = True
+        xyxy = np.array(stored.get("xyxy", []), np.float32).reshape(-1, 4)
+        return cls(labelled, np.array(stored.get("frame", []), int), xyxy, np.array(stored.get("class_id", []), int))

@@ -1,0 +1,1 @@
+"""The network: two stems, fusion, a slim YOLOv5 backbone and neck, and the heads."""

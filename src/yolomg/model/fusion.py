@@ -1,0 +1,81 @@
+"""Bimodal fusion (paper III-B3): adaptive weights for the two streams, then CBAM."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+WINDOW = 32
+"""Side in pixels of the squares that fusion pools over.
+
+Pooling over the whole input would give a crop and the frame it came from different weights.
+"""
+
+
+def perceptron(inputs: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(nn.Conv2d(inputs, 8, 1), nn.ReLU(), nn.Conv2d(8, outputs, 1))
+
+
+class AdaptiveWeights(nn.Module):
+    """Scores each stream from its pooled features. The two weights lie in (0, 2) and sum to 2."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.score = perceptron(2 * channels, 2)
+
+    def forward(self, mean: Tensor, peak: Tensor) -> Tensor:
+        """Pooled (N, C, h, w) features, RGB channels first, to one weight for each of them."""
+        weights = 2 * self.score(torch.cat([mean, peak], 1)).softmax(1)
+        return weights.repeat_interleave(mean.shape[1] // 2, 1)
+
+
+class ChannelAttention(nn.Module):
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.score = perceptron(channels, channels)
+
+    def forward(self, mean: Tensor, peak: Tensor) -> Tensor:
+        return torch.sigmoid(self.score(mean) + self.score(peak))
+
+
+class SpatialAttention(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.score = nn.Conv2d(2, 1, 7, padding=3)
+
+    def forward(self, x: Tensor) -> Tensor:
+        pixels = x.permute(0, 2, 3, 1)
+        summary = torch.stack([pixels.mean(3), pixels.max(3).values], 3).permute(0, 3, 1, 2)
+        return x * torch.sigmoid(self.score(summary))
+
+
+class AdaptiveFusion(nn.Module):
+    """Weighs every window of every sample on its own. Sides must be multiples of `window`."""
+
+    def __init__(self, channels: int, window: int = WINDOW) -> None:
+        super().__init__()
+        self.window = window
+        self.weights = AdaptiveWeights(channels)
+        self.channel_attention = ChannelAttention(channels)
+        self.spatial_attention = SpatialAttention()
+
+    def forward(self, rgb: Tensor, motion: Tensor) -> Tensor:
+        x = torch.cat([rgb, motion], 1)
+        mean, peak = F.avg_pool2d(x, self.window), F.max_pool2d(x, self.window)
+        weights = self.weights(mean, peak)
+        # Positive weights commute with pooling, so the full-size map is pooled and scaled only once.
+        gain = weights * self.channel_attention(mean * weights, peak * weights)
+        gain = F.interpolate(gain.to(x.dtype), scale_factor=self.window)
+        return self.spatial_attention(x * gain)
+
+
+class Concatenation(nn.Module):
+    """The ablation: both streams side by side, unweighted."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+
+    def forward(self, rgb: Tensor, motion: Tensor) -> Tensor:
+        return torch.cat([rgb, motion], 1)
+
+
+FUSIONS = {"adaptive": AdaptiveFusion, "concat": Concatenation}

@@ -1,0 +1,1 @@
+"""From videos to motion maps: decoding, alignment, differences and the parallel build."""

@@ -1,0 +1,123 @@
+"""`yolomg motionmaps`: brings a cache up to date with a dataset."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from rich.filesize import decimal
+
+from yolomg.cache.array import StoredArray
+from yolomg.cache.layout import DATASET, Layout
+from yolomg.console import say
+from yolomg.datasets.dataset import Dataset
+from yolomg.errors import InputError, listing
+from yolomg.files import require_space, sweep_temporaries
+from yolomg.preprocess import catalogue, plan
+from yolomg.preprocess.engines import Engine, open_engine
+from yolomg.preprocess.estimate import estimate_bytes
+from yolomg.preprocess.intake import Intake, take_in
+from yolomg.preprocess.progress import following
+from yolomg.preprocess.recipe import NamedRecipe
+from yolomg.preprocess.tasks import build_shards
+
+
+@dataclass(frozen=True)
+class BuildOptions:
+    stride: int = 1
+    store: str | None = None
+    lossless: bool | None = None
+    jobs: int | None = None
+    shard: tuple[int, int] = (0, 1)
+    scheduler: str | None = None
+
+
+@dataclass
+class BuildReport:
+    failures: list[str]
+    notes: list[str]
+    seconds: float = 0
+    built_frames: int = 0
+    videos: int = 0
+    """Videos that are whole. The figures below are theirs."""
+    frames: int = 0
+    bytes: int = 0
+    outcomes: Counter[str] = field(default_factory=Counter)
+    unfinished: int = 0
+
+
+def run_pieces(pieces: list[plan.Piece], engine: Engine, intake: Intake) -> None:
+    runs = plan.group_into_tasks(pieces, engine.workers)
+    with following(runs, engine.workers):
+        for position, outcome in engine.run(build_shards, [(plan.as_task(run),) for run in runs]):
+            if isinstance(outcome, InputError):
+                video = runs[position][0].video
+                intake.fail(video.name, video.path, outcome)
+
+
+def tally(arrays: Sequence[plan.Array], report: BuildReport) -> None:
+    """Finish the arrays whose shards are all there, whoever built them, and count them."""
+    unfinished = {array.video.name for array in arrays if not array.writer.finish()}
+    frames: dict[str, int] = {}
+    for array in (array for array in arrays if array.video.name not in unfinished):
+        stored = StoredArray(array.writer.folder, array.writer.layout.store)
+        frames[array.video.name] = min(frames.get(array.video.name, stored.tiling.rows), stored.tiling.rows)
+        report.bytes += sum(stored.sizes.values())
+        report.outcomes.update(stored.record.get("outcomes", {}))
+    report.videos, report.frames, report.unfinished = len(frames), sum(frames.values()), len(unfinished)
+
+
+def split_notes(splits: dict[str, list[str]], present: set[str]) -> list[str]:
+    notes = []
+    for split, videos in splits.items():
+        if absent := [video for video in videos if video not in present]:
+            notes.append(f"Missing from the {split} split: {len(absent)} of {len(videos)} videos ({listing(absent)}).")
+    if splits and (unused := sorted(present.difference(*splits.values()))):
+        notes.append(f"In no split, so neither trained on nor scored: {listing(unused)}.")
+    return notes
+
+
+def build_cache(dataset: Dataset, root: Path, recipes: Sequence[NamedRecipe], options: BuildOptions) -> BuildReport:
+    """Does only the missing work. A bad video is reported and left out, and the others are built."""
+    started = time.perf_counter()
+    layout = Layout.for_building(root.absolute(), options.store, options.lossless)
+    catalogue.require_same_dataset(layout, dataset)
+    with open_engine(options.jobs, options.scheduler) as engine:
+        intake = take_in(dataset, layout, engine)
+        if not intake.videos:
+            return BuildReport(list(intake.failures.values()), intake.notes)
+        contents = [None, *{named.recipe.key: named.recipe for named in recipes}.values()]
+        arrays = [plan.plan_array(layout, v, recipe, options.stride) for v in intake.videos.values() for recipe in contents]
+        mine = plan.share_of(plan.pieces_of(arrays), *options.shard)
+        if pieces := plan.still_missing(mine):
+            size, frames = estimate_bytes(pieces), sum(piece.frames for piece in pieces)
+            require_space(root, size, "Free some, name another disk with --cache, or store fewer frames with --stride.")
+            say(f"{frames:,} frames to build into {root}: about {decimal(size)}, with {engine.workers} worker(s).")
+
+        layout.create()
+        entries = {name: catalogue.enter_video(layout, video, intake.records[name]) for name, video in intake.videos.items()}
+        for named in recipes:
+            catalogue.write_recipe(layout, named)
+        record = catalogue.dataset_record(dataset, sorted({*layout.videos(), *intake.failures}))
+        layout.write(layout.root / DATASET, record)
+
+        if pieces:
+            run_pieces(pieces, engine, intake)
+        # Finishing an array can find that a shard left by an earlier build is damaged.
+        arrays = [array for array in arrays if array.video.name in intake.videos]
+        unfinished = {array.video.name for array in arrays if not array.writer.finish()}
+        if again := plan.still_missing([piece for piece in mine if piece.video.name in unfinished]):
+            run_pieces(again, engine, intake)
+
+    if options.shard[1] == 1:  # Other jobs of an array may still be writing there.
+        for name in entries.keys() & intake.failures.keys():
+            entries[name].restore()
+    notes = intake.notes + split_notes(record["splits"], set(layout.videos()))
+    report = BuildReport(list(intake.failures.values()), notes)
+    tally([array for array in arrays if array.video.name in intake.videos], report)
+    for folder in (layout.root, layout.root / "recipes", *map(layout.video, intake.videos)):
+        sweep_temporaries(folder)
+    report.built_frames = sum(piece.frames for piece in pieces if piece.video.name in intake.videos)
+    report.seconds = time.perf_counter() - started
+    return report

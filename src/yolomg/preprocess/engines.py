@@ -1,0 +1,126 @@
+"""Runs calls on this machine's cores with joblib, or on a Dask cluster."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, NamedTuple
+
+from yolomg.errors import InputError
+
+Calls = Sequence[tuple[Any, ...]]
+Outcomes = Iterator[tuple[int, Any]]
+"""For each call as it ends: its position, and its result or the `InputError` that it raised."""
+TRIES = 3
+
+
+class Engine(NamedTuple):
+    workers: int
+    run: Callable[[Callable[..., Any], Calls], Outcomes]
+
+
+def attempt(function: Callable[..., Any], position: int, arguments: tuple[Any, ...]) -> tuple[int, Any]:
+    try:
+        return position, function(*arguments)
+    except InputError as error:
+        return position, error
+
+
+def worker_died() -> InputError:
+    return InputError("a worker died on it each time. If memory ran out, run again with fewer --jobs.")
+
+
+def end_with_parent(parent: int) -> None:
+    """loky's workers would otherwise outlive a killed parent. Ctrl-C is the parent's to handle."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.1)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def available_cores() -> int:
+    """The cores that this process may use: a SLURM job's, a container's, or the machine's."""
+    from joblib import cpu_count
+
+    granted = os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_ON_NODE") or ""
+    return min(cpu_count(), int(granted)) if granted.isdecimal() else cpu_count()
+
+
+def joblib_engine(workers: int) -> Engine:
+    from joblib import Parallel, delayed
+    from joblib.externals.loky.process_executor import TerminatedWorkerError
+
+    def in_pool(function: Callable[..., Any], calls: Calls, positions: list[int]) -> Outcomes:
+        pool = Parallel(
+            workers, return_as="generator_unordered", batch_size=1, initializer=end_with_parent, initargs=(os.getpid(),)
+        )
+        return pool(delayed(attempt)(function, position, calls[position]) for position in positions)
+
+    def run(function: Callable[..., Any], calls: Calls) -> Outcomes:
+        """One dead worker aborts a joblib call. Go on with the rest, and try the suspects one at a time."""
+        left, suspects = dict.fromkeys(range(len(calls))), []
+        while left:
+            try:
+                for position, outcome in in_pool(function, calls, list(left)):
+                    del left[position]
+                    yield position, outcome
+            except TerminatedWorkerError:
+                suspects.append(next(iter(left)))
+                del left[suspects[-1]]
+        for position in suspects:
+            for _ in range(TRIES - 1):
+                try:
+                    yield from in_pool(function, calls, [position])
+                    break
+                except TerminatedWorkerError:
+                    continue
+            else:
+                yield position, worker_died()
+
+    return Engine(workers, run)
+
+
+@contextmanager
+def dask_engine(address: str) -> Iterator[Engine]:
+    """Submits directly: through joblib's Dask backend, a task that kills its worker hangs the call."""
+    try:
+        from distributed import Client, KilledWorker, as_completed
+    except ImportError:
+        raise InputError('--scheduler needs Dask. In the checkout, run `pip install ".[dask]"`.') from None
+    try:
+        client = Client(address, timeout=15)
+    except (OSError, ValueError) as error:
+        raise InputError(f"{address}: no Dask scheduler answers there ({error}).") from None
+
+    def run(function: Callable[..., Any], calls: Calls) -> Outcomes:
+        # A partial, or Dask would take the named tuples apart in search of its own keys.
+        jobs = (partial(attempt, function, position, call) for position, call in enumerate(calls))
+        futures = {client.submit(job, pure=False, priority=-position): position for position, job in enumerate(jobs)}
+        for future in as_completed(futures):
+            try:
+                yield future.result()
+            except KilledWorker:
+                yield futures[future], worker_died()
+
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=600)
+        except TimeoutError:
+            raise InputError(f"{address}: no Dask worker joined within ten minutes.") from None
+        yield Engine(sum(client.nthreads().values()), run)
+
+
+@contextmanager
+def open_engine(jobs: int | None, scheduler: str | None) -> Iterator[Engine]:
+    if scheduler:
+        with dask_engine(scheduler) as engine:
+            yield engine
+    else:
+        yield joblib_engine(jobs or available_cores())

@@ -1,0 +1,34 @@
+"""Estimates a build's size before it starts."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from yolomg.cache.tiles import encode_image
+from yolomg.errors import InputError
+from yolomg.preprocess.plan import Array, Piece
+from yolomg.preprocess.source import read_frames
+
+SAMPLED_VIDEOS = 5
+MAP_BYTES_PER_PIXEL = 0.2
+
+
+def frame_bytes_per_pixel(arrays: Sequence[Array]) -> float:
+    """Measured by encoding one frame from the middle of a few videos."""
+    rates = []
+    for array in arrays[:: max(len(arrays) // SAMPLED_VIDEOS, 1)]:
+        video, tiling = array.video, array.writer.tiling
+        with suppress(InputError):  # The build itself reports a damaged video.
+            for _, frame in read_frames(video.path, video.timeline, [video.timeline.keyframe_before(tiling.frames // 2)]):
+                rates.append(sum(map(len, encode_image(frame, tiling))) / (tiling.width * tiling.height))
+    return sum(rates) / max(len(rates), 1)
+
+
+def estimate_bytes(pieces: Sequence[Piece]) -> int:
+    shards = [entry for piece in pieces for entry in piece.shards]
+    rate = frame_bytes_per_pixel(list({array.writer: array for array, _ in shards if not array.recipe}.values()))
+    total = 0.0
+    for array, shard in shards:
+        tiling = array.writer.tiling
+        pixels = len(tiling.frames_of(shard)) * tiling.width * tiling.height
+        total += pixels * (MAP_BYTES_PER_PIXEL if array.recipe else rate)
+    return round(total)

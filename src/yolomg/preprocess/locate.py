@@ -1,0 +1,20 @@
+"""Pairs a dataset with its cache, which remembers where the videos were."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from yolomg.cache.layout import DATASET
+from yolomg.cache.records import read_if_sound
+from yolomg.datasets.dataset import Dataset, load_dataset
+from yolomg.datasets.discover import matches
+from yolomg.locations import caches_folder
+
+
+def dataset_and_cache(name: str, data: Path | None, cache: Path | None) -> tuple[Dataset, Path]:
+    dataset = load_dataset(name, data)
+    cache = cache or caches_folder() / dataset.name
+    if data is None and not any(matches(dataset.data, pattern) for pattern in dataset.descriptor.videos):
+        cached = read_if_sound(cache / DATASET) if cache.is_dir() else None
+        if cached and cached["name"] == dataset.name:
+            dataset = replace(dataset, data=Path(cached["data"]))
+    return dataset, cache

@@ -1,0 +1,118 @@
+"""Decides which shards are missing, whose job they are, and how they are grouped into tasks."""
+
+import math
+from collections.abc import Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from yolomg.cache.layout import FRAMES, Layout, array_folder, motion_array, strides_in
+from yolomg.cache.tiles import Tiling
+from yolomg.cache.writer import ArrayWriter
+from yolomg.preprocess.recipe import MotionRecipe
+from yolomg.preprocess.tasks import Output, Task, Video
+
+SHARD_FRAMES = 64
+"""Source frames in a shard. A worker holds one shard in memory, so large frames get shorter ones."""
+LONGEST_TASK = 16
+"""In shards."""
+
+
+class Array(NamedTuple):
+    video: Video
+    writer: ArrayWriter
+    recipe: MotionRecipe | None
+
+
+class Piece(NamedTuple):
+    """One range of a video's frames, and the shards of each array that begin in it."""
+
+    video: Video
+    position: int
+    shards: list[tuple[Array, int]]
+
+    @property
+    def frames(self) -> int:
+        return len({frame for array, shard in self.shards for frame in array.writer.tiling.frames_of(shard)})
+
+    @property
+    def pixels(self) -> int:
+        return self.frames * self.video.timeline.width * self.video.timeline.height
+
+
+def shard_frames(video: Video, layout: Layout) -> int:
+    pixels = video.timeline.width * video.timeline.height * (4 if layout.lossless else 1)
+    return SHARD_FRAMES if pixels <= 4_000_000 else SHARD_FRAMES // 4
+
+
+def plan_array(layout: Layout, video: Video, recipe: MotionRecipe | None, stride: int) -> Array:
+    """The array that serves `stride`: one that is there at a finer stride, or else a new one."""
+    timeline, source = video.timeline, layout.video(video.name) / video.fingerprint
+    name = motion_array(recipe.key) if recipe else FRAMES
+    stride = next((finer for finer in strides_in(source, name) if stride % finer == 0), stride)
+    scale = recipe.reduce if recipe else 1
+    tiling = Tiling(
+        name=name,
+        source=video.fingerprint,
+        frames=timeline.frames,
+        height=math.ceil(timeline.height / scale),
+        width=math.ceil(timeline.width / scale),
+        channels=1 if recipe else 3,
+        codec="zstd" if recipe or layout.lossless else "jpeg",
+        stride=stride,
+        shard_rows=max(shard_frames(video, layout) // stride, 1),
+        scale=scale,
+    )
+    return Array(video, ArrayWriter(layout, source / array_folder(name, stride), tiling), recipe)
+
+
+def pieces_of(arrays: Sequence[Array]) -> list[Piece]:
+    """All of the arrays' shards, built or not, in order."""
+    pieces: dict[tuple[str, int], Piece] = {}
+    for array in arrays:
+        video, tiling = array.video, array.writer.tiling
+        for shard in range(tiling.shards):
+            position = tiling.frames_of(shard).start // shard_frames(video, array.writer.layout)
+            pieces.setdefault((video.name, position), Piece(video, position, [])).shards.append((array, shard))
+    return [pieces[key] for key in sorted(pieces)]
+
+
+def share_of(pieces: Sequence[Piece], index: int, count: int) -> list[Piece]:
+    """The `index`-th of `count` runs of pieces with about as many frames each.
+
+    It depends on the videos alone, not on what is built, so jobs that start at different times agree.
+    """
+    total, before, mine = sum(piece.frames for piece in pieces), 0, []
+    for piece in pieces:
+        if (2 * before + piece.frames) * count // (2 * total) == index:
+            mine.append(piece)
+        before += piece.frames
+    return mine
+
+
+def still_missing(pieces: Sequence[Piece]) -> list[Piece]:
+    writers = {array.writer for piece in pieces for array, _ in piece.shards}
+    missing = {writer: set(writer.missing_shards()) for writer in writers}
+    left = (p._replace(shards=[(a, shard) for a, shard in p.shards if shard in missing[a.writer]]) for p in pieces)
+    return [piece for piece in left if piece.shards]
+
+
+def as_task(run: Sequence[Piece]) -> Task:
+    outputs: dict[ArrayWriter, Output] = {}
+    for array, shard in (entry for piece in run for entry in piece.shards):
+        outputs.setdefault(array.writer, Output(array.writer, array.recipe, [])).shards.append(shard)
+    return Task(run[0].video, list(outputs.values()))
+
+
+def group_into_tasks(pieces: Sequence[Piece], workers: int) -> list[list[Piece]]:
+    """Long runs first, since each run starts by seeking, and ever shorter ones, so that workers end together."""
+    left, runs = sum(piece.pixels for piece in pieces), []
+    videos = [list(group) for _, group in groupby(pieces, lambda piece: piece.video.name)]
+    for video in sorted(videos, key=lambda video: video[0].video.timeline.seekable):
+        while video:
+            length = len(video)
+            if video[0].video.timeline.seekable:
+                fair = left / (1 if workers == 1 else 1.5 * workers) / video[0].pixels
+                length = min(max(round(fair), 1), LONGEST_TASK)
+            runs.append(video[:length])
+            left, video = left - sum(piece.pixels for piece in runs[-1]), video[length:]
+    return runs

@@ -1,0 +1,55 @@
+"""A video as the pipeline sees it, whether it is a file or a folder of frames."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from yolomg.arrays import Rgb
+from yolomg.datasets.discover import frame_files
+from yolomg.errors import InputError
+from yolomg.preprocess import frame_folder
+from yolomg.preprocess.timeline import Timeline
+
+
+def files_of(source: Path) -> list[Path]:
+    return frame_files(source) if source.is_dir() else [source]
+
+
+def stamp(source: Path) -> str:
+    """Changes whenever the content may have. The change time catches copies that keep the old date."""
+    states = [(file.name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for file in files_of(source) for s in [file.stat()]]
+    return hashlib.sha256(repr(states).encode()).hexdigest()[:16]
+
+
+def fingerprint(source: Path) -> str:
+    """Depends on the content alone, so that a touched or moved video keeps its place in the cache."""
+    digest = hashlib.sha256()
+    for file in files_of(source):
+        with file.open("rb") as stream:
+            digest.update(hashlib.file_digest(stream, "sha256").digest())
+    return digest.hexdigest()[:16]
+
+
+def probe(source: Path) -> Timeline:
+    if source.is_dir():
+        return frame_folder.probe(source)
+    from yolomg.preprocess import video_file  # Folders of frames need no PyAV.
+
+    return video_file.probe(source)
+
+
+def read_frames(source: Path, timeline: Timeline, numbers: Sequence[int]) -> Iterator[tuple[int, Rgb]]:
+    """The upright RGB frames with these ascending numbers."""
+    if source.is_dir():
+        frames = frame_folder.read(source, numbers)
+    else:
+        from yolomg.preprocess import video_file
+
+        frames = video_file.read(source, timeline, numbers)
+    for number, frame in zip(numbers, frames, strict=True):
+        if frame.shape[:2] != (timeline.height, timeline.width):
+            raise InputError(
+                f"{source}: frame {number} is {frame.shape[1]}×{frame.shape[0]}, but the first is "
+                f"{timeline.width}×{timeline.height}. Split it into videos of one size each."
+            )
+        yield number, frame

@@ -1,0 +1,28 @@
+"""The lines that a build ends with."""
+
+from pathlib import Path
+
+from rich.filesize import decimal
+
+from yolomg.console import duration
+from yolomg.preprocess.build import BuildReport
+
+
+def summary(report: BuildReport, cache: Path, recipes: list[str]) -> str:
+    lines, outcomes = list(report.notes), report.outcomes
+    if report.built_frames:
+        speed = report.built_frames / report.seconds
+        lines.append(f"Built {report.built_frames:,} frames in {duration(report.seconds)}: {speed:.0f} a second.")
+    elif report.videos or report.unfinished:
+        lines.append("Nothing to build: the frames and maps were up to date.")
+    if report.videos:
+        lines += [
+            f"{cache}: {report.videos} video(s), {report.frames:,} frames, {decimal(report.bytes)} "
+            f"with motion={', '.join(recipes)}.",
+            f"Frames that could not be aligned: {outcomes['unaligned']:,}. Aligned on one side only: "
+            f"{outcomes['one_sided']:,}. Too plain to track: {outcomes['plain']:,}. "
+            f"Exposure corrected: {outcomes['exposure']:,}.",
+        ]
+    if report.unfinished:
+        lines.append(f"{report.unfinished} video(s) wait for other shards. The last job to end completes them.")
+    return "\n".join(lines)

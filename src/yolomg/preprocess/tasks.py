@@ -1,0 +1,116 @@
+"""The work that a worker does, the same under joblib, SLURM and Dask."""
+
+from collections import defaultdict
+from dataclasses import asdict, dataclass, field
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+
+from yolomg.cache.alignment import Alignment
+from yolomg.cache.records import Record
+from yolomg.cache.tiles import encode_image
+from yolomg.cache.writer import ArrayWriter
+from yolomg.errors import InputError
+from yolomg.preprocess.motion import Motion, MotionStream
+from yolomg.preprocess.recipe import MotionRecipe
+from yolomg.preprocess.source import fingerprint, probe, read_frames, stamp
+from yolomg.preprocess.timeline import Timeline
+
+
+class Video(NamedTuple):
+    name: str
+    path: Path
+    stamp: str
+    fingerprint: str
+    timeline: Timeline
+
+    def to_record(self) -> Record:
+        return {"stamp": self.stamp, "fingerprint": self.fingerprint, "timeline": asdict(self.timeline)}
+
+
+def probe_video(name: str, path: Path, known: Record | None) -> Video:
+    """Reads the whole file, unless `known`, an earlier probe, is of the file as it stands."""
+    try:
+        now = stamp(path)
+        content = known["fingerprint"] if known and known["stamp"] == now else fingerprint(path)
+        same = known and known["fingerprint"] == content
+        return Video(name, path, now, content, Timeline(**known["timeline"]) if known and same else probe(path))
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}).") from None
+
+
+class Output(NamedTuple):
+    writer: ArrayWriter
+    recipe: MotionRecipe | None
+    """None for the frames themselves."""
+    shards: list[int]
+
+    def frames(self) -> list[int]:
+        return [frame for shard in self.shards for frame in self.writer.tiling.frames_of(shard)]
+
+
+class Task(NamedTuple):
+    """Some shards of one video's arrays, all made in one decoding pass."""
+
+    video: Video
+    outputs: list[Output]
+
+
+@cache
+def libraries(decoder: str) -> list[str]:
+    return [f"yolomg {version('yolomg')}", f"opencv {cv2.__version__}", f"{decoder} {version(decoder)}"]
+
+
+@dataclass
+class ShardFiller:
+    """Collects one array's images, and writes each shard as soon as its last one arrives."""
+
+    writer: ArrayWriter
+    video: Video
+    tiles: list[bytes] = field(default_factory=list)
+    notes: Record = field(default_factory=lambda: defaultdict(list))
+
+    def add(self, frame: int, image: cv2.typing.MatLike) -> None:
+        tiling = self.writer.tiling
+        self.tiles += encode_image(image, tiling)
+        shard = frame // tiling.stride // tiling.shard_rows
+        if frame == tiling.frames_of(shard)[-1]:
+            path = self.video.path
+            if path.is_file() and stamp(path) != self.video.stamp and fingerprint(path) != self.video.fingerprint:
+                raise InputError(f"{path}: changed while it was being read. Run again once it is complete.")
+            self.writer.write(shard, self.tiles, {"libraries": libraries("pillow" if path.is_dir() else "av"), **self.notes})
+            self.tiles.clear()
+            self.notes.clear()
+
+    def add_motion(self, motion: Motion) -> None:
+        for key, column in zip(Alignment._fields, motion.alignment, strict=True):
+            self.notes[key].append(column.tolist())
+        self.add(motion.frame, motion.map)
+
+
+def build_shards(task: Task) -> None:
+    cv2.setNumThreads(1)
+    video, jobs = task.video, []
+    for output in task.outputs:
+        # Another builder, or an earlier try of this task, may have got there first.
+        missing = set(output.writer.missing_shards())
+        wanted = set(output._replace(shards=[shard for shard in output.shards if shard in missing]).frames())
+        steps = (-output.recipe.step, 0, output.recipe.step) if output.recipe else (0,)
+        needed = {frame + step for frame in wanted for step in steps if 0 <= frame + step < video.timeline.frames}
+        jobs.append((ShardFiller(output.writer, video), output.recipe and MotionStream(output.recipe), wanted, needed))
+    numbers = sorted(set().union(*(needed for *_, needed in jobs)))
+    for number, frame in read_frames(video.path, video.timeline, numbers) if numbers else ():
+        for filler, stream, wanted, needed in jobs:
+            if number not in needed:
+                continue
+            if stream is None:
+                filler.add(number, frame)
+            else:
+                for motion in stream.push(number, frame, number in wanted):
+                    filler.add_motion(motion)
+    for filler, stream, *_ in jobs:
+        for motion in stream.finish() if stream else ():
+            filler.add_motion(motion)
