@@ -21,7 +21,9 @@ def aligned(neighbour: np.ndarray, current: np.ndarray) -> np.ndarray:
     xs, ys = np.arange(1, 30) * width / 30, np.arange(1, 22) * height / 22.5
     points = np.stack(np.meshgrid(xs, ys), -1).reshape(-1, 2).astype(np.float32)
     stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 30, 0.003)
-    moved, found, _ = cv2.calcOpticalFlowPyrLK(neighbour, current, points, None, winSize=(15, 15), maxLevel=3, criteria=stop)
+    moved, found, _ = cv2.calcOpticalFlowPyrLK(
+        neighbour, current, points, None, winSize=(15, 15), maxLevel=3, criteria=stop
+    )
     kept = found.ravel() == 1
     homography, _ = cv2.findHomography(points[kept], moved[kept], cv2.RANSAC, 3.0)
     return cv2.warpPerspective(neighbour, homography, (width, height))

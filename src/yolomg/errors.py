@@ -19,7 +19,7 @@ def listing(names: Sequence[str], most: int = 8) -> str:
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
     """A sentence with the choice nearest to `word`, or with all of them if none is near."""
-    known = list(choices)
+    known = {choice.lower(): choice for choice in choices}
     if near := get_close_matches(word.lower(), known, n=1):
-        return f"Did you mean '{near[0]}'?"
-    return f"Choose from: {listing(known, 40)}." if known else "There are none."
+        return f"Did you mean '{known[near[0]]}'?"
+    return f"Choose from: {listing(list(known.values()), 40)}." if known else "There are none."

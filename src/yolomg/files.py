@@ -4,7 +4,7 @@ import os
 import secrets
 import shutil
 import stat
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from rich.filesize import decimal
 
 from yolomg.errors import InputError
 
-TEMPORARY = ".*.tmp"
+TEMPORARY = ".*." + "[0-9a-f]" * 12 + ".tmp"
 
 
 def share_like(path: Path, model: Path) -> None:
@@ -34,8 +34,13 @@ def make_folder(path: Path, root: Path) -> None:
         share_like(path, root)
 
 
-def write_atomically(path: Path, parts: Iterable[bytes | memoryview], root: Path | None = None) -> None:
-    """Write under a unique name, fsync and rename. With `root`, the file is shared as that folder is."""
+def write_atomically(
+    path: Path,
+    parts: Iterable[bytes | memoryview],
+    root: Path | None = None,
+    check: Callable[[Path], None] | None = None,
+) -> None:
+    """Write under a unique name, fsync, `check` and rename. With `root`, the file is shared as that folder is."""
     if root:
         make_folder(path.parent, root)
     temporary = path.with_name(f".{path.name}.{secrets.token_hex(6)}.tmp")
@@ -46,6 +51,8 @@ def write_atomically(path: Path, parts: Iterable[bytes | memoryview], root: Path
             file.writelines(parts)
             file.flush()
             os.fsync(file.fileno())
+        if check:
+            check(temporary)
         temporary.replace(path)
     except FileNotFoundError:
         # Another builder finished the same file first and swept this copy away: see `sweep_temporaries`.
@@ -62,7 +69,7 @@ def sweep_temporaries(folder: Path) -> None:
     for temporary in folder.glob(TEMPORARY):
         finished = temporary.with_name(temporary.name[1:].rsplit(".", 2)[0])
         with suppress(FileNotFoundError, PermissionError):
-            if finished.stat().st_mtime_ns >= temporary.stat().st_mtime_ns:
+            if finished.stat().st_ctime_ns >= temporary.stat().st_mtime_ns:
                 temporary.unlink()
 
 
@@ -70,4 +77,6 @@ def require_space(folder: Path, needed: int, advice: str) -> None:
     existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     free = shutil.disk_usage(existing).free
     if needed > free:
-        raise InputError(f"{folder}: not enough space: about {decimal(needed)} is needed and {decimal(free)} is free. {advice}")
+        raise InputError(
+            f"{folder}: not enough space: about {decimal(needed)} is needed and {decimal(free)} is free. {advice}"
+        )

@@ -20,9 +20,20 @@ class Labels:
     xyxy: Boxes
     class_id: np.ndarray
 
+    def _rows(self, frame: int) -> slice:
+        return slice(*self.frame.searchsorted([frame, frame + 1]))
+
+    def ignored(self, frame: int) -> Boxes:
+        rows = self._rows(frame)
+        return self.xyxy[rows][self.class_id[rows] == IGNORED]
+
+    def targets(self, frames: np.ndarray | None = None) -> Boxes:
+        """The boxes of these frames, or of all."""
+        return self.xyxy[(self.class_id != IGNORED) & (frames is None or np.isin(self.frame, frames))]
+
     def of(self, frame: int) -> tuple[Boxes, np.ndarray]:
         """Boxes and classes of one frame's targets, without ignored objects."""
-        rows = slice(*np.searchsorted(self.frame, [frame, frame + 1]))
+        rows = self._rows(frame)
         kept = self.class_id[rows] != IGNORED
         return self.xyxy[rows][kept], self.class_id[rows][kept]
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from yolomg.errors import InputError
 
 RUNS = Path("runs")
+DEMO = "demo"
 
 
 def caches_folder() -> Path:
@@ -16,6 +17,7 @@ def only_cache() -> Path:
     from yolomg.cache.layout import HEADER
 
     found = sorted(header.parent for header in caches_folder().glob(f"*/{HEADER}"))
+    found = [cache for cache in found if cache.name != DEMO] or found  # Trying the demo must not get in the way.
     if not found:
         raise InputError(
             f"There is no cache in {caches_folder()}. Build one with `make motionmaps DATASET=...`, or try `make demo`."
@@ -27,11 +29,12 @@ def only_cache() -> Path:
     return found[0]
 
 
-def latest_weights() -> Path:
-    found = list(RUNS.glob("*/weights/best.pt"))
+def latest_run(weights: str) -> Path:
+    """The run under runs/ whose file of that name was written last."""
+    found = list(RUNS.glob(f"*/weights/{weights}"))
     if not found:
-        raise InputError(f"There is no trained run in {RUNS}/. Run `make train` first, or name a weights file.")
-    return max(found, key=lambda path: path.stat().st_mtime)
+        raise InputError(f"No run in {RUNS}/ has a weights/{weights}. Run `make train` first, or name a run.")
+    return max(found, key=lambda path: path.stat().st_mtime).parents[1]
 
 
 def new_run(dataset: str) -> Path:

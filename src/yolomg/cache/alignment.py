@@ -1,5 +1,6 @@
 """What the cache records about each map: how its neighbours were aligned, and where it peaks."""
 
+from collections import Counter
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -45,3 +46,10 @@ def count_outcomes(status: np.ndarray) -> dict[str, int]:
         "plain": int((status == Status.PLAIN).any(1).sum()),
         "exposure": int((status == Status.EXPOSURE).any(1).sum()),
     }
+
+
+def describe_outcomes(outcomes: Counter[str]) -> str:
+    return (
+        f"Frames that could not be aligned: {outcomes['unaligned']:,}. Aligned on one side only: "
+        f"{outcomes['one_sided']:,}. Too plain to track: {outcomes['plain']:,}. Exposure corrected: {outcomes['exposure']:,}."
+    )

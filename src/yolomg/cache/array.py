@@ -10,7 +10,7 @@ from google_crc32c import value as crc32c
 from yolomg.arrays import Region
 from yolomg.cache.alignment import Alignment
 from yolomg.cache.layout import ALIGNMENT, RECORD
-from yolomg.cache.records import damaged, read_bytes, read_record
+from yolomg.cache.records import DamagedFile, read_bytes, read_record
 from yolomg.cache.shard import STORES, ShardFile
 from yolomg.cache.tiles import Tiling, decode_tile
 
@@ -39,13 +39,19 @@ class StoredArray:
     def side_file(self, name: str) -> bytes:
         content = read_bytes(self.folder / name)
         if crc32c(content) != self.record["files"][name]["crc32c"]:
-            raise damaged(self.folder / name, "fails its checksum")
+            raise DamagedFile(self.folder / name, "fails its checksum")
         return content
 
     @cached_property
     def alignment(self) -> Alignment:
         with np.load(io.BytesIO(self.side_file(ALIGNMENT)), allow_pickle=False) as arrays:
             return Alignment(**arrays)
+
+    def tile_bytes(self, frame: int) -> np.ndarray:
+        """(tile rows, tile columns) encoded sizes: a measure of detail that needs no decoding."""
+        shard, row = divmod(frame // self.tiling.stride, self.tiling.shard_rows)
+        with self.shards[shard].open() as file:
+            return file.entries(row)[..., 1]
 
     def read(self, frame: int, region: Region) -> np.ndarray:
         """A region, in this array's own pixels, decoded from just the tiles under it."""

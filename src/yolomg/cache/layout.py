@@ -91,7 +91,9 @@ class Layout:
 
     def create(self) -> None:
         self.root.mkdir(parents=True, exist_ok=True)
-        self.write(self.root / HEADER, {"format_version": FORMAT_VERSION, "store": self.store, "lossless": self.lossless})
+        self.write(
+            self.root / HEADER, {"format_version": FORMAT_VERSION, "store": self.store, "lossless": self.lossless}
+        )
 
     def write(self, path: Path, record: Record) -> None:
         write_record(path, record, self.root)
@@ -109,9 +111,10 @@ class Layout:
     def video_folders(self) -> list[str]:
         return names_in(self.root / "videos")
 
-    def videos(self) -> list[str]:
-        """Videos that a build has taken on, finished or not. The others have only been probed."""
-        return [name for name in self.video_folders() if set(names_in(self.video(name))) - {PROBE}]
+    def videos(self, dataset: Record | None = None) -> list[str]:
+        """Videos that a build has taken on, finished or not, and those that `dataset` says should be here."""
+        started = {name for name in self.video_folders() if set(names_in(self.video(name))) - {PROBE}}
+        return sorted(started.union(dataset["videos"] if dataset else []))
 
     def recipe(self, name: str) -> Path:
         return self.root / "recipes" / f"{name}.json"

@@ -123,7 +123,7 @@ class Cache(Mapping[str, Clip]):
         self.name: str = self.dataset["name"]
         self.classes: list[str] = self.dataset["classes"]
         self.splits: dict[str, list[str]] = self.dataset["splits"] | self.dataset["subsets"]
-        self._clips: dict[str, Clip | None] = dict.fromkeys(layout.videos())
+        self._clips: dict[str, Clip | None] = dict.fromkeys(layout.videos(self.dataset))
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._clips)
@@ -140,14 +140,18 @@ class Cache(Mapping[str, Clip]):
             clip = self._clips[name] = Clip(self.layout, name, self.recipe["key"])
         return clip
 
+    def videos_of(self, split: str) -> list[str]:
+        """As the split or subset lists them, cached or not."""
+        if split not in self.splits:
+            raise InputError(f"{self.path} has no split '{split}'. {suggestion(split, self.splits)}")
+        return self.splits[split]
+
     def split(self, name: str) -> Split:
-        """A split or subset. Raises if one of its videos is only partly built, or has lost a file."""
-        if name not in self.splits:
-            raise InputError(f"{self.path} has no split '{name}'. {suggestion(name, self.splits)}")
+        """Raises if one of its videos is only partly built, or has lost a file."""
         clips, problems = [], {}
-        for video in filter(self.__contains__, self.splits[name]):
+        for video in filter(self.__contains__, self.videos_of(name)):
             try:
-                clips.append(self._whole(video))
+                clips.append(self.whole(video))
             except CacheError as error:
                 problems[video] = str(error)
         if problems:
@@ -158,7 +162,8 @@ class Cache(Mapping[str, Clip]):
         usable = {clip.name: clip for clip in clips if clip.record["labels"]}
         return Split(name, list(usable.values()), [video for video in self.splits[name] if video not in usable])
 
-    def _whole(self, video: str) -> Clip:
+    def whole(self, video: str) -> Clip:
+        """The clip, once each of its files has been seen to be there at its full size."""
         clip = self[video]
         if clip.record["labels"] and clip.record["classes"] != self.classes:
             raise CacheError(f"The labels of {video} were read for other classes. Run `yolomg motionmaps` again.")

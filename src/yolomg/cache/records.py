@@ -12,15 +12,20 @@ from yolomg.files import write_atomically
 Record = dict[str, Any]
 
 
-def damaged(path: Path, cause: str) -> CacheError:
-    return CacheError(f"{path}: {cause}. To repair the cache, run `yolomg cache verify` on it and build it again.")
+class DamagedFile(CacheError):
+    def __init__(self, path: Path, cause: str) -> None:
+        super().__init__(path, cause)
+        self.path, self.cause = path, cause
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.cause}. To repair the cache, run `yolomg cache verify` on it and build it again."
 
 
 def read_bytes(path: Path) -> bytes:
     try:
         return path.read_bytes()
     except FileNotFoundError:
-        raise damaged(path, "missing") from None
+        raise DamagedFile(path, "missing") from None
 
 
 def wrap(body: bytes) -> bytes:
@@ -31,7 +36,7 @@ def read_record(path: Path) -> Record:
     content = read_bytes(path)
     body = content[wrap(b"").index(b"}") : -2]
     if content != wrap(body):
-        raise damaged(path, "fails its checksum")
+        raise DamagedFile(path, "fails its checksum")
     return json.loads(body)
 
 

@@ -14,7 +14,7 @@ from typing import Self
 import numpy as np
 
 from yolomg.cache import hdf5_store, zarr_store
-from yolomg.cache.records import Record, damaged
+from yolomg.cache.records import DamagedFile, Record
 from yolomg.cache.tiles import Tiling, checked, with_checksum
 from yolomg.files import write_atomically
 
@@ -60,7 +60,7 @@ class OpenShard:
         try:
             self.file = os.open(self.shard.path, os.O_RDONLY)
         except FileNotFoundError:
-            raise damaged(self.shard.path, "missing") from None
+            raise DamagedFile(self.shard.path, "missing") from None
         try:
             self._locate()
         except BaseException as error:
@@ -71,7 +71,7 @@ class OpenShard:
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         os.close(self.file)
         if isinstance(error, ValueError):
-            raise damaged(self.shard.path, str(error)) from None
+            raise DamagedFile(self.shard.path, str(error)) from None
 
     def _locate(self) -> None:
         """Check the index and the notes once for each state of the file, and remember where they lie."""

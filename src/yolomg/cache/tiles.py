@@ -95,7 +95,9 @@ def encode_image(image: np.ndarray, tiling: Tiling) -> list[bytes]:
         band = cv2.cvtColor(image[y : y + side], cv2.COLOR_RGB2BGR) if jpeg else image[y : y + side]
         for x in range(0, tiling.width, side):
             tile = band[:, x : x + side]
-            encoded.append(with_checksum(encode_jpeg(tile) if jpeg else zstd.compress(pad_tile(tile, side), ZSTD_LEVEL)))
+            encoded.append(
+                with_checksum(encode_jpeg(tile) if jpeg else zstd.compress(pad_tile(tile, side), ZSTD_LEVEL))
+            )
     return encoded
 
 

@@ -65,7 +65,10 @@ class ArrayWriter:
 
     def _notes(self, shard: int) -> Record:
         """A shard's notes. One that does not open is deleted, so that it counts as missing."""
-        with suppress(CacheError), ShardFile(self.shard_path(shard), self.layout.store, self.tiling, shard).open() as file:
+        with (
+            suppress(CacheError),
+            ShardFile(self.shard_path(shard), self.layout.store, self.tiling, shard).open() as file,
+        ):
             return file.notes()
         self.shard_path(shard).unlink(missing_ok=True)
         return {}
@@ -79,7 +82,8 @@ class ArrayWriter:
         }
         if "status" in notes[0]:
             columns: Record = {
-                key: np.concatenate([np.array(note[key], kind) for note in notes]) for key, kind in ALIGNMENT_TYPES.items()
+                key: np.concatenate([np.array(note[key], kind) for note in notes])
+                for key, kind in ALIGNMENT_TYPES.items()
             }
             archive = io.BytesIO()
             np.savez(archive, **columns)

@@ -17,9 +17,16 @@ def parse_shard(context: click.Context, parameter: click.Parameter, text: str) -
 @click.argument("dataset")
 @options.data
 @options.cache("$YOLOMG_CACHE/<name>, else cache/<name>")
-@click.option("--recipe", "recipes", multiple=True, default=["default"], metavar="NAME", help="default, paper or a YAML file. Repeat it to build several in one pass.")
+@click.option(
+    "--recipe",
+    "recipes",
+    multiple=True,
+    default=["default"],
+    metavar="NAME",
+    help="default, paper or a YAML file. Repeat it to build several in one pass.",
+)
 @options.overrides
-@click.option("--jobs", type=options.POSITIVE, metavar="N", help="Workers. Default: the cores this job was given.")
+@options.jobs
 @click.option("--stride", type=options.POSITIVE, default=1, metavar="N", help="Store every Nth frame.")
 @click.option("--format", "store", type=click.Choice(["zarr", "hdf5"], False), help="Of a new cache. Default: zarr.")
 @click.option("--lossless", is_flag=True, default=None, help="Store a new cache's frames exactly, not as JPEG.")

@@ -34,7 +34,9 @@ class Dataset:
                     if twin != path:
                         raise InputError(f"{twin} and {path} would have the same name. Rename or move one.")
         if not found:
-            cause = f"no video matches {' or '.join(self.descriptor.videos)}" if self.data.is_dir() else "no such folder"
+            cause = (
+                f"no video matches {' or '.join(self.descriptor.videos)}" if self.data.is_dir() else "no such folder"
+            )
             raise InputError(
                 f"{self.data}: {cause}.\n{self.descriptor.download}\n".replace("\n\n", "\n")
                 + "If the videos are elsewhere, run again with DATA=DIR (make) or --data DIR (yolomg)."

@@ -49,10 +49,11 @@ class Descriptor(Settings):
     ignore: Names = Field([], description="Labelled classes that count as background.")
     rename: dict[str, str] = Field({}, description="A name in the labels to a name in `classes` or `ignore`.")
     labels: LabelSource | None = None
-    splits: Groups = {}
+    splits: Groups = Field({}, description="Videos by split. Without `val`, some of `train` are held out.")
+    rest: str | None = Field(None, description="The split that takes the videos which `splits` does not list.")
     subsets: Groups = Field({}, description="Named groups of videos inside the splits.")
     together: list[Names] = Field([], description="Groups of videos that share footage, kept in one split.")
-    numbered: bool = Field(False, description="Know a video by the last number in its name: Clip_1 is Clip_001.")
+    numbered: bool = Field(False, description="Know a video by the number that its name ends with: Clip_1 is Clip_001.")
     download: str = Field("", description="Where to get the data and how it is laid out.")
 
     @model_validator(mode="after")
@@ -68,8 +69,8 @@ class Descriptor(Settings):
 
     def key(self, video: str) -> str:
         """What two spellings of one video's name have in common."""
-        numbers = re.findall(r"\d+", video)
-        return str(int(numbers[-1])) if self.numbered and numbers else normalised(video).casefold()
+        number = re.search(r"\d+$", video) if self.numbered else None
+        return str(int(number[0])) if number else normalised(video).casefold()
 
 
 def read_descriptor(path: Path) -> Descriptor:

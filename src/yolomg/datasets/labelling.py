@@ -25,7 +25,9 @@ class VideoShape:
 
 def frame_numbers(found: Annotations, source: LabelSource, video: VideoShape) -> dict[int | str, int]:
     """The 0-based frame for each frame number or picture name in the labels."""
-    pictures = {file.stem.casefold(): i for i, file in enumerate(frame_files(video.path))} if video.path.is_dir() else {}
+    pictures = (
+        {file.stem.casefold(): i for i, file in enumerate(frame_files(video.path))} if video.path.is_dir() else {}
+    )
     by_name = any(isinstance(frame, str) and frame.casefold() in pictures for frame in found.frames)
     first = FORMATS[source.format].first_frame if source.first_frame is None else source.first_frame
     numbers: dict[int | str, int] = {}
@@ -76,7 +78,9 @@ def class_of(box: Box, descriptor: Descriptor, names: list[str], first_id: int) 
 def pixel_boxes(found: Annotations, video: VideoShape) -> np.ndarray:
     """(N, 4) boxes clipped to the frame. One that has only just left the frame comes back with no area."""
     size = np.array([video.width, video.height])
-    xyxy = np.array([box.xyxy for box in found.boxes], float).reshape(-1, 4) * (np.tile(size, 2) if found.relative else 1)
+    xyxy = np.array([box.xyxy for box in found.boxes], float).reshape(-1, 4) * (
+        np.tile(size, 2) if found.relative else 1
+    )
     sides = xyxy[:, 2:] - xyxy[:, :2]
     beyond = np.maximum(xyxy[:, :2] - size, -xyxy[:, 2:])
     for wrong, cause in (
@@ -92,7 +96,9 @@ def pixel_boxes(found: Annotations, video: VideoShape) -> np.ndarray:
     return np.clip(xyxy, 0, np.tile(size, 2)).astype(np.float32)
 
 
-def read_labels(files: list[LabelFile], descriptor: Descriptor, video: VideoShape, shared: bool = False) -> Labels | None:
+def read_labels(
+    files: list[LabelFile], descriptor: Descriptor, video: VideoShape, shared: bool = False
+) -> Labels | None:
     """None if the files are `shared` between videos and say nothing about this one."""
     source = descriptor.labels
     assert source is not None

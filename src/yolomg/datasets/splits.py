@@ -4,7 +4,7 @@ import hashlib
 from pathlib import Path
 
 from yolomg.datasets.descriptor import Descriptor
-from yolomg.errors import InputError
+from yolomg.errors import InputError, listing
 
 Groups = dict[str, list[str]]
 VALIDATION_SHARE = 0.1
@@ -24,7 +24,9 @@ def check_groups(descriptor: Descriptor, origin: Path) -> None:
     for split, videos in descriptor.splits.items():
         for video in videos:
             if descriptor.key(video) in home:
-                raise InputError(f"{origin}: {video} is in both {home[descriptor.key(video)]} and {split}. List it once.")
+                raise InputError(
+                    f"{origin}: {video} is in both {home[descriptor.key(video)]} and {split}. List it once."
+                )
             home[descriptor.key(video)] = split
     for subset, videos in descriptor.subsets.items():
         if subset in descriptor.splits:
@@ -43,7 +45,20 @@ def resolve_splits(descriptor: Descriptor, found: list[str]) -> tuple[Groups, Gr
     def spelt(groups: Groups) -> Groups:
         return {name: [spelling.get(descriptor.key(v), v) for v in videos] for name, videos in groups.items()}
 
-    splits = spelt(descriptor.splits) or ({"train": found} if descriptor.labels else {})
+    splits = spelt(descriptor.splits)
+    if rest := descriptor.rest or ("train" if descriptor.labels and not splits else None):
+        listed = {video for videos in splits.values() for video in videos}
+        splits[rest.lower()] = splits.get(rest.lower(), []) + [video for video in found if video not in listed]
     if "val" not in splits and (held := hold_out(splits.get("train", []), descriptor)):
         splits = {"train": [], "val": held} | splits | {"train": [v for v in splits["train"] if v not in held]}
     return splits, spelt(descriptor.subsets)
+
+
+def split_notes(splits: dict[str, list[str]], present: set[str]) -> list[str]:
+    notes = []
+    for split, videos in splits.items():
+        if absent := [video for video in videos if video not in present]:
+            notes.append(f"Missing from the {split} split: {len(absent)} of {len(videos)} videos ({listing(absent)}).")
+    if splits and (unused := sorted(present.difference(*splits.values()))):
+        notes.append(f"In no split, so neither trained on nor scored: {listing(unused)}.")
+    return notes

@@ -36,11 +36,12 @@ class Head(nn.Module):
             self.outputs.append(conv)
 
     def forward(self, features: Sequence[Tensor]) -> list[Tensor]:
-        """One (N, rows, columns, anchors, 5 + classes) tensor a level."""
-        return [
-            conv(x).permute(0, 2, 3, 1).unflatten(3, (ANCHORS_PER_LEVEL, -1))
-            for conv, x in zip(self.outputs, features, strict=True)
-        ]
+        """One float32 (N, rows, columns, anchors, 5 + classes) tensor a level."""
+        with torch.autocast(features[0].device.type, enabled=False):  # 16 bits would tie many confidences.
+            return [
+                conv(x.float()).permute(0, 2, 3, 1).unflatten(3, (ANCHORS_PER_LEVEL, -1))
+                for conv, x in zip(self.outputs, features, strict=True)
+            ]
 
     def scores(self, raw: Tensor) -> Tensor:
         """(..., classes) confidences. With one class, objectness is the confidence."""

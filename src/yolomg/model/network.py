@@ -1,7 +1,7 @@
 """YOLOMG's network (paper III-B2)."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, Self
 
 import torch
 from pydantic import BaseModel, ConfigDict
@@ -84,6 +84,9 @@ class Network(nn.Module):
         self.backbone = Backbone()
         self.neck = Neck(widths)
         self.head = Head(widths, strides, architecture.classes)
+
+    def place(self, device: torch.device) -> Self:
+        return self.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, frames: Tensor, maps: Tensor) -> list[Tensor]:
         """uint8 (N, H, W, 3) frames and (N, H, W) maps to the heads' raw outputs.

@@ -9,10 +9,11 @@ from pathlib import Path
 from rich.filesize import decimal
 
 from yolomg.cache.array import StoredArray
-from yolomg.cache.layout import DATASET, Layout
+from yolomg.cache.layout import Layout
 from yolomg.console import say
 from yolomg.datasets.dataset import Dataset
-from yolomg.errors import InputError, listing
+from yolomg.datasets.splits import split_notes
+from yolomg.errors import InputError
 from yolomg.files import require_space, sweep_temporaries
 from yolomg.preprocess import catalogue, plan
 from yolomg.preprocess.engines import Engine, open_engine
@@ -54,6 +55,9 @@ def run_pieces(pieces: list[plan.Piece], engine: Engine, intake: Intake) -> None
             if isinstance(outcome, InputError):
                 video = runs[position][0].video
                 intake.fail(video.name, video.path, outcome)
+            else:
+                for writer in {array.writer for piece in runs[position] for array, _ in piece.shards}:
+                    writer.finish()
 
 
 def tally(arrays: Sequence[plan.Array], report: BuildReport) -> None:
@@ -68,16 +72,6 @@ def tally(arrays: Sequence[plan.Array], report: BuildReport) -> None:
     report.videos, report.frames, report.unfinished = len(frames), sum(frames.values()), len(unfinished)
 
 
-def split_notes(splits: dict[str, list[str]], present: set[str]) -> list[str]:
-    notes = []
-    for split, videos in splits.items():
-        if absent := [video for video in videos if video not in present]:
-            notes.append(f"Missing from the {split} split: {len(absent)} of {len(videos)} videos ({listing(absent)}).")
-    if splits and (unused := sorted(present.difference(*splits.values()))):
-        notes.append(f"In no split, so neither trained on nor scored: {listing(unused)}.")
-    return notes
-
-
 def build_cache(dataset: Dataset, root: Path, recipes: Sequence[NamedRecipe], options: BuildOptions) -> BuildReport:
     """Does only the missing work. A bad video is reported and left out, and the others are built."""
     started = time.perf_counter()
@@ -88,7 +82,9 @@ def build_cache(dataset: Dataset, root: Path, recipes: Sequence[NamedRecipe], op
         if not intake.videos:
             return BuildReport(list(intake.failures.values()), intake.notes)
         contents = [None, *{named.recipe.key: named.recipe for named in recipes}.values()]
-        arrays = [plan.plan_array(layout, v, recipe, options.stride) for v in intake.videos.values() for recipe in contents]
+        arrays = [
+            plan.plan_array(layout, v, recipe, options.stride) for v in intake.videos.values() for recipe in contents
+        ]
         mine = plan.share_of(plan.pieces_of(arrays), *options.shard)
         if pieces := plan.still_missing(mine):
             size, frames = estimate_bytes(pieces), sum(piece.frames for piece in pieces)
@@ -96,11 +92,12 @@ def build_cache(dataset: Dataset, root: Path, recipes: Sequence[NamedRecipe], op
             say(f"{frames:,} frames to build into {root}: about {decimal(size)}, with {engine.workers} worker(s).")
 
         layout.create()
-        entries = {name: catalogue.enter_video(layout, video, intake.records[name]) for name, video in intake.videos.items()}
+        entries = {
+            name: catalogue.enter_video(layout, video, intake.records[name]) for name, video in intake.videos.items()
+        }
         for named in recipes:
             catalogue.write_recipe(layout, named)
-        record = catalogue.dataset_record(dataset, sorted({*layout.videos(), *intake.failures}))
-        layout.write(layout.root / DATASET, record)
+        record = catalogue.write_dataset(layout, dataset, intake.failures)
 
         if pieces:
             run_pieces(pieces, engine, intake)
@@ -113,7 +110,8 @@ def build_cache(dataset: Dataset, root: Path, recipes: Sequence[NamedRecipe], op
     if options.shard[1] == 1:  # Other jobs of an array may still be writing there.
         for name in entries.keys() & intake.failures.keys():
             entries[name].restore()
-    notes = intake.notes + split_notes(record["splits"], set(layout.videos()))
+            record = catalogue.write_dataset(layout, dataset, intake.failures)
+    notes = intake.notes + split_notes(record["splits"], set(record["videos"]))
     report = BuildReport(list(intake.failures.values()), notes)
     tally([array for array in arrays if array.video.name in intake.videos], report)
     for folder in (layout.root, layout.root / "recipes", *map(layout.video, intake.videos)):

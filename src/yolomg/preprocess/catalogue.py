@@ -1,6 +1,7 @@
 """Writes the records that say what a cache holds, and takes a failed video out again."""
 
 import shutil
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,17 +24,21 @@ def require_same_dataset(layout: Layout, dataset: Dataset) -> None:
         )
 
 
-def dataset_record(dataset: Dataset, videos: list[str]) -> Record:
-    descriptor = dataset.descriptor
-    splits, subsets = resolve_splits(descriptor, videos)
-    return {
+def write_dataset(layout: Layout, dataset: Dataset, failed: Iterable[str]) -> Record:
+    """Splits still list the videos that `failed`, so that results on them show as partial."""
+    descriptor, videos = dataset.descriptor, layout.videos()
+    splits, subsets = resolve_splits(descriptor, sorted({*videos, *failed}))
+    record = {
         "name": dataset.name,
         "classes": descriptor.classes,
+        "videos": videos,
         "splits": splits,
         "subsets": subsets,
         "label_source": descriptor.labels and descriptor.labels.format,
         "data": str(dataset.data),
     }
+    layout.write(layout.root / DATASET, record)
+    return record
 
 
 def write_recipe(layout: Layout, named: NamedRecipe) -> None:

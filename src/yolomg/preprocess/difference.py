@@ -31,8 +31,8 @@ def blurred_gray(frame: Rgb, blur: int, reduce: int) -> Gray:
         return cv2.GaussianBlur(gray, (blur, blur), 0) if blur > 1 else gray
     for _ in range(reduce.bit_length() - 1):
         gray = cv2.pyrDown(gray)  # Unlike a plain average, it does not alias fine texture into false motion.
-    # What is left of OpenCV's sigma for that kernel (2 for 11) after the pyramid's own blur.
-    sigma = max(math.sqrt(max((0.15 * blur + 0.35) ** 2 - (reduce**2 - 1) / 3, 0)) / reduce, 0.5)
+    # What is left of OpenCV's sigma for that kernel (2 for 11) after the blur that reducing adds.
+    sigma = max(math.sqrt(max((0.15 * blur + 0.35) ** 2 - reduce**2 / 3.6, 0)) / reduce, 0.5)
     # Off centre, to move each pixel from the corner of the square that it stands for to its middle.
     taps = np.arange(-math.ceil(3 * sigma), math.ceil(3 * sigma) + 1) - (reduce - 1) / (2 * reduce)
     kernel = np.exp(-(taps**2) / (2 * sigma**2)).astype(np.float32)
@@ -49,7 +49,9 @@ def interpolation_blur(shape: tuple[int, ...], homography: np.ndarray) -> np.nda
 
 def warp(neighbour: Gray, link: Link, reduce: int) -> Warped:
     shape, homography = neighbour.shape, link.homography
-    image = cv2.warpPerspective(relight(neighbour, link.levels), homography, shape[::-1], borderMode=cv2.BORDER_REPLICATE)
+    image = cv2.warpPerspective(
+        relight(neighbour, link.levels), homography, shape[::-1], borderMode=cv2.BORDER_REPLICATE
+    )
     uncovered = np.ones_like(neighbour)
     cv2.fillConvexPoly(uncovered, corners(shape, homography).round().astype(np.int32), 0)
     return Warped(image, uncovered, interpolation_blur(shape, homography) if reduce > 1 else None)

@@ -18,7 +18,9 @@ def frame_bytes_per_pixel(arrays: Sequence[Array]) -> float:
     for array in arrays[:: max(len(arrays) // SAMPLED_VIDEOS, 1)]:
         video, tiling = array.video, array.writer.tiling
         with suppress(InputError):  # The build itself reports a damaged video.
-            for _, frame in read_frames(video.path, video.timeline, [video.timeline.keyframe_before(tiling.frames // 2)]):
+            for _, frame in read_frames(
+                video.path, video.timeline, [video.timeline.keyframe_before(tiling.frames // 2)]
+            ):
                 rates.append(sum(map(len, encode_image(frame, tiling))) / (tiling.width * tiling.height))
     return sum(rates) / max(len(rates), 1)
 

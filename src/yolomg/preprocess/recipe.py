@@ -20,7 +20,9 @@ class MotionRecipe(Settings):
     step: int = Field(2, ge=1, le=30, description="The paper's k: how many frames away the neighbours are.")
     blur: int = Field(11, ge=0, le=99, description="Side of the Gaussian blur in source pixels: odd, or 0 for none.")
     morphology: bool = Field(False, description="Open once and close three times with a 3×3 square.")
-    reduce: int = Field(2, ge=1, le=4, description="1, 2 or 4: compute and store maps at 1/reduce of the frame's sides.")
+    reduce: int = Field(
+        2, ge=1, le=4, description="1, 2 or 4: compute and store maps at 1/reduce of the frame's sides."
+    )
     grid: int = Field(16, ge=6, le=100, description="Tracked points along the frame's longer side.")
 
     @field_validator("blur")

@@ -4,12 +4,13 @@ from pathlib import Path
 
 from rich.filesize import decimal
 
+from yolomg.cache.alignment import describe_outcomes
 from yolomg.console import duration
 from yolomg.preprocess.build import BuildReport
 
 
 def summary(report: BuildReport, cache: Path, recipes: list[str]) -> str:
-    lines, outcomes = list(report.notes), report.outcomes
+    lines = list(report.notes)
     if report.built_frames:
         speed = report.built_frames / report.seconds
         lines.append(f"Built {report.built_frames:,} frames in {duration(report.seconds)}: {speed:.0f} a second.")
@@ -19,9 +20,7 @@ def summary(report: BuildReport, cache: Path, recipes: list[str]) -> str:
         lines += [
             f"{cache}: {report.videos} video(s), {report.frames:,} frames, {decimal(report.bytes)} "
             f"with motion={', '.join(recipes)}.",
-            f"Frames that could not be aligned: {outcomes['unaligned']:,}. Aligned on one side only: "
-            f"{outcomes['one_sided']:,}. Too plain to track: {outcomes['plain']:,}. "
-            f"Exposure corrected: {outcomes['exposure']:,}.",
+            describe_outcomes(report.outcomes),
         ]
     if report.unfinished:
         lines.append(f"{report.unfinished} video(s) wait for other shards. The last job to end completes them.")

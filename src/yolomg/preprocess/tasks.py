@@ -81,7 +81,9 @@ class ShardFiller:
             path = self.video.path
             if path.is_file() and stamp(path) != self.video.stamp and fingerprint(path) != self.video.fingerprint:
                 raise InputError(f"{path}: changed while it was being read. Run again once it is complete.")
-            self.writer.write(shard, self.tiles, {"libraries": libraries("pillow" if path.is_dir() else "av"), **self.notes})
+            self.writer.write(
+                shard, self.tiles, {"libraries": libraries("pillow" if path.is_dir() else "av"), **self.notes}
+            )
             self.tiles.clear()
             self.notes.clear()
 

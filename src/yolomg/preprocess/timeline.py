@@ -30,4 +30,6 @@ class Timeline:
 
 def check_size(path: Path, width: int, height: int) -> None:
     if min(width, height) < MIN_SIDE or max(width, height) > MAX_SIDE:
-        raise InputError(f"{path}: frames of {width}×{height} are outside the limits of {MIN_SIDE} to {MAX_SIDE} px a side.")
+        raise InputError(
+            f"{path}: frames of {width}×{height} are outside the limits of {MIN_SIDE} to {MAX_SIDE} px a side."
+        )

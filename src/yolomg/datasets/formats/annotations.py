@@ -40,7 +40,9 @@ class LabelFile:
         folder = posixpath.dirname(self.name)
         for name in (posixpath.join(f, n) for f in (folder, posixpath.dirname(folder)) for n in CLASS_LISTS):
             if name != self.name and self.read(name) is not None:
-                return [line.strip() for line in LabelFile(self.place, name, self.read).text().splitlines() if line.strip()]
+                return [
+                    line.strip() for line in LabelFile(self.place, name, self.read).text().splitlines() if line.strip()
+                ]
         return []
 
 

@@ -1,0 +1,55 @@
+"""`yolomg cache preview`: a frame and its map with their boxes, and a zoom on the target."""
+
+import numpy as np
+
+from yolomg import pictures
+from yolomg.arrays import Rgb
+from yolomg.boxes import centres, sides, window
+from yolomg.cache.alignment import Status
+from yolomg.cache.reader import Cache, Clip
+from yolomg.errors import InputError, suggestion
+
+WIDTH = 800
+ZOOM_FRAME: pictures.Colour = (255, 220, 0)
+
+
+def choose(cache: Cache, video: str | None, frame: int | None) -> tuple[Clip, int]:
+    """By default, the middle one of the frames with a target, in the first video that has any."""
+    if video is not None and video not in cache:
+        raise InputError(f"{cache.path} has no video '{video}'. {suggestion(video, cache)}")
+    if not len(cache):
+        raise InputError(f"{cache.path} holds no videos. Build it with `yolomg motionmaps`.")
+    clip = cache[video or next((name for name in cache if len(cache[name].labels.targets())), next(iter(cache)))]
+    if frame is None:
+        candidates = [i for i in clip.labelled().tolist() if len(clip.labels.of(i)[0])] or clip.stored
+        return clip, candidates[len(candidates) // 2]
+    if frame not in clip.stored:
+        raise InputError(
+            f"{clip.name} has no stored frame {frame}: it holds 0 to {clip.stored[-1]} in steps of {clip.stride}."
+        )
+    return clip, frame
+
+
+def preview(clip: Clip, frame: int) -> Rgb:
+    """Zooms on the first target, or on the strongest motion where there is none."""
+    boxes, alignment = clip.labels.of(frame)[0], clip.alignment(frame)
+    centre = centres(boxes[0]) if len(boxes) else alignment.peaks[0, :2].astype(float)
+    side = max(int(3 * sides(boxes[0]).max()) if len(boxes) else 0, 80)
+    x1, y1, x2, y2 = region = window(centre, side, clip.width, clip.height)
+    status = " and ".join(Status(code).name.lower() for code in alignment.status)
+    labels = f"{len(boxes)} target(s)" if clip.labels.labelled[frame] else "unlabelled"
+    rows = []
+    for image, title in (
+        (clip.frame(frame), f"{clip.name} frame {frame}: {labels}"),
+        (pictures.heat(clip.motion(frame)), f"Motion map. Neighbours: {status}"),
+    ):
+        whole, shrink = pictures.magnified(image, WIDTH), WIDTH / clip.width
+        pictures.outline(whole, np.array([region]) * shrink, ZOOM_FRAME)
+        pictures.write(pictures.outline(whole, boxes * shrink, pictures.LABEL), title)
+        zoom = len(whole) / (y2 - y1)
+        close = pictures.magnified(image[y1:y2, x1:x2], round((x2 - x1) * zoom))
+        pictures.write(
+            pictures.outline(close, (boxes - [x1, y1, x1, y1]) * zoom, pictures.LABEL), f"Zoom: {x2 - x1} px"
+        )
+        rows.append(pictures.beside([whole, close]))
+    return pictures.sheet(rows, 1)

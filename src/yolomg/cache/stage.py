@@ -1,0 +1,81 @@
+"""Copies what one run needs to a node's own disk."""
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from yolomg.cache.array import StoredArray
+from yolomg.cache.layout import DAMAGED, DATASET, PROBE, RECORD, VIDEO, Layout
+from yolomg.cache.reader import Cache
+from yolomg.cache.records import DamagedFile, read_bytes, read_if_sound, write_if_changed
+from yolomg.cache.shard import ShardFile
+from yolomg.cache.verify import READERS, verify_shard
+from yolomg.console import progress
+from yolomg.errors import CacheError
+from yolomg.files import require_space, sweep_temporaries, write_atomically
+
+
+def is_current(shard: ShardFile, copy: Path) -> bool:
+    """A copy gets its original's date only once it has been verified."""
+    if not copy.exists() or copy.with_name(copy.name + DAMAGED).exists():
+        return False
+    return (
+        copy.stat().st_size == shard.size and copy.stat().st_mtime_ns // 1000 == shard.path.stat().st_mtime_ns // 1000
+    )
+
+
+def copy_shard(shard: ShardFile, copy: Path, root: Path) -> None:
+    def check(temporary: Path) -> None:
+        try:
+            verify_shard(ShardFile(temporary, shard.store, shard.tiling, shard.shard, shard.size))
+        except DamagedFile as error:
+            if not temporary.exists():
+                raise FileNotFoundError from None  # Another job finished this file first.
+            raise DamagedFile(shard.path, error.cause) from None
+        os.utime(temporary, ns=(shard.path.stat().st_mtime_ns,) * 2)
+
+    if not is_current(shard, copy):  # Another job may have copied it meanwhile.
+        write_atomically(copy, [read_bytes(shard.path)], root, check)
+        copy.with_name(copy.name + DAMAGED).unlink(missing_ok=True)
+
+
+def stage_cache(cache: Cache, destination: Path, splits: Sequence[str] = ()) -> Path:
+    """Make `destination` a cache of these splits (or of every video) with one set of maps.
+
+    Files that are already there are skipped, and any number of jobs may do this at once.
+    """
+    target = Layout.for_building(destination.absolute(), cache.layout.store, cache.layout.lossless)
+    there = read_if_sound(target.root / DATASET)
+    if there and "staged_from" not in there:
+        raise CacheError(f"{destination}: a cache in its own right, not a staged copy. Name a new folder.")
+    if there and there["name"] != cache.name:
+        raise CacheError(f"{destination}: a copy of the dataset '{there['name']}'. Name a new folder.")
+    names = {video for split in splits for video in cache.videos_of(split)} if splits else set(cache)
+    clips = [cache.whole(name) for name in sorted(names) if name in cache]
+    arrays: list[StoredArray] = [array for clip in clips for array in (clip.frames, clip.maps)]
+
+    def there_for(path: Path) -> Path:
+        return target.root / path.relative_to(cache.path)
+
+    shards = [shard for array in arrays for shard in array.shards if not is_current(shard, there_for(shard.path))]
+    require_space(destination, sum(shard.size or 0 for shard in shards), "Free some, or stage to another disk.")
+    target.create()
+    # First, and listing the videos, so that an interrupted copy shows as incomplete.
+    target.write(
+        target.root / DATASET, cache.dataset | {"videos": [c.name for c in clips], "staged_from": str(cache.path)}
+    )
+    target.write(target.recipe(cache.motion), cache.recipe)
+    with ThreadPoolExecutor(READERS) as pool, progress("Staging", len(shards), "files") as advance:
+        for _ in pool.map(lambda shard: copy_shard(shard, there_for(shard.path), target.root), shards):
+            advance(1)
+    for array in arrays:
+        for name in array.record["files"]:
+            write_if_changed(there_for(array.folder / name), array.side_file(name), target.root)
+        target.write(there_for(array.folder / RECORD), array.record)
+        sweep_temporaries(there_for(array.folder))
+    for clip in clips:
+        if probe := read_if_sound(cache.layout.video(clip.name) / PROBE):
+            target.write(target.video(clip.name) / PROBE, probe)
+        target.write(target.video(clip.name) / VIDEO, clip.record)
+    return destination

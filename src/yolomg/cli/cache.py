@@ -1,0 +1,91 @@
+from pathlib import Path
+
+import click
+
+from yolomg.cli import options
+from yolomg.errors import CacheError
+
+
+@click.group()
+def cache() -> None:
+    """Inspect, verify, stage and tidy a cache."""
+
+
+@cache.command()
+@options.cache_folder
+def info(folder: Path) -> None:
+    """Show the videos, splits and motion recipes."""
+    from yolomg.cache.info import describe_cache
+    from yolomg.cache.layout import Layout
+
+    click.echo(describe_cache(Layout.open(folder)))
+
+
+@cache.command()
+@options.cache_folder
+def verify(folder: Path) -> None:
+    """Check every byte, and mark bad files for the next build."""
+    from rich.filesize import decimal
+
+    from yolomg.cache.layout import Layout
+    from yolomg.cache.verify import verify_cache
+
+    result = verify_cache(Layout.open(folder))
+    if result.problems:
+        raise CacheError(
+            f"{len(result.problems)} file(s) are damaged or missing:\n"
+            + "".join(f"{path}: {cause}\n" for path, cause in result.problems.items())
+            + "Run `yolomg motionmaps` on this cache, with each recipe, to rebuild just those."
+            + ("" if result.marked else " As they could not be marked, first verify as a user who may write here.")
+        )
+    click.echo(f"{folder} is sound: {result.files:,} files, {decimal(result.bytes)}.")
+
+
+@cache.command()
+@options.cache_folder
+@click.option("--video", metavar="NAME", help="Default: the first with a target.")
+@click.option("--frame", type=int, metavar="N", help="Counting from 0. Default: one with a target.")
+@options.motion
+@click.option("--out", type=options.PATH, default="preview.png", metavar="FILE", help="Default: preview.png.")
+def preview(folder: Path, video: str | None, frame: int | None, motion: str | None, out: Path) -> None:
+    """Draw a frame, its map, its boxes and a zoom on the target."""
+    from yolomg import pictures
+    from yolomg.cache import preview
+    from yolomg.cache.reader import open_cache
+
+    clip, number = preview.choose(open_cache(folder, motion), video, frame)
+    pictures.save(preview.preview(clip, number), out)
+    click.echo(f"{clip.name}, frame {number}: {out}")
+
+
+@cache.command()
+@options.cache_folder
+@click.argument("destination", type=options.PATH)
+@options.motion
+@click.option("--split", "splits", multiple=True, metavar="NAME", help="Copy only these splits. Default: every video.")
+def stage(folder: Path, destination: Path, motion: str | None, splits: tuple[str, ...]) -> None:
+    """Copy the frames and one set of maps to a node's own disk."""
+    from yolomg.cache.reader import open_cache
+    from yolomg.cache.stage import stage_cache
+
+    stage_cache(open_cache(folder, motion), destination, splits)
+    click.echo(f"Staged and verified. Use it with --cache {destination}")
+
+
+@cache.command()
+@options.cache_folder
+@click.option("--motion", "--recipe", metavar="NAME", help="Delete this set of maps.")
+@click.option("--leftovers", is_flag=True, help="Delete what dead builds and replaced videos left over an hour ago.")
+def remove(folder: Path, motion: str | None, leftovers: bool) -> None:
+    """Delete a motion recipe, or leftovers."""
+    from rich.filesize import decimal
+
+    from yolomg.cache import remove
+    from yolomg.cache.layout import Layout
+
+    if not motion and not leftovers:
+        raise click.UsageError("Say what to delete: --motion NAME or --leftovers.")
+    layout = Layout.open(folder)
+    freed = remove.delete(remove.recipe_files(layout, motion)) if motion else 0
+    freed += remove.delete(remove.leftovers(layout)) if leftovers else 0
+    click.echo(f"Freed {decimal(freed)}.")

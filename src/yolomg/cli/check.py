@@ -1,0 +1,21 @@
+from pathlib import Path
+
+import click
+
+from yolomg.cli import options
+
+
+@click.command()
+@click.argument("dataset")
+@options.data
+@options.cache("$YOLOMG_CACHE/<name>, else cache/<name>, if it exists")
+@click.option("--out", type=options.PATH, metavar="DIR", help="For the pictures. Default: runs/check/<name>.")
+@options.jobs
+def check(dataset: str, data: Path | None, cache: Path | None, out: Path | None, jobs: int | None) -> None:
+    """Count and draw a dataset's labels, and test them against the motion."""
+    from yolomg.check.run import check_dataset
+    from yolomg.locations import RUNS
+    from yolomg.preprocess.locate import dataset_and_cache
+
+    found, cache = dataset_and_cache(dataset, data, cache)
+    check_dataset(found, cache, out or RUNS / "check" / found.name, jobs)

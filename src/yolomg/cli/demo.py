@@ -1,0 +1,32 @@
+import shutil
+from pathlib import Path
+
+import click
+
+from yolomg.cli import options
+from yolomg.cli.cache import preview
+from yolomg.cli.evaluate import evaluate
+from yolomg.cli.motionmaps import motionmaps
+from yolomg.cli.train import train
+
+
+@click.command()
+@options.overrides
+@click.pass_context
+def demo(context: click.Context, overrides: tuple[str, ...]) -> None:
+    """Generate footage, then build a cache, train and evaluate. It replaces runs/demo."""
+    from yolomg.demo.footage import generate_dataset
+    from yolomg.locations import DEMO, RUNS, caches_folder
+    from yolomg.settings import parse_overrides
+    from yolomg.train.config import load_train_config
+
+    load_train_config(DEMO, parse_overrides(overrides))  # A misspelt key must not cost the last demo's run.
+    data, cache, run = Path("data") / DEMO, caches_folder() / DEMO, RUNS / DEMO
+    click.echo(f"Generating labelled footage in {data}: drones, still look-alikes, birds and cars.")
+    context.invoke(motionmaps, dataset=str(generate_dataset(data)), cache=cache, recipes=("default",), shard=(0, 1))
+    if run.exists():
+        shutil.rmtree(run)
+    context.invoke(train, cache=cache, recipe=DEMO, overrides=overrides, out=run)
+    context.invoke(evaluate, weights=run, cache=cache)
+    context.invoke(preview, folder=cache, video="test00", motion="default", out=run / "preview.png")
+    click.echo(f"The pictures are in {run}. The footage is generated: these scores say nothing about real drones.")

@@ -1,0 +1,29 @@
+from pathlib import Path
+
+import click
+
+from yolomg.cli import options
+
+
+@click.command()
+@options.cache("the only one there is")
+@click.option("--dataset", metavar="DATASET", help="Use this dataset's default cache.")
+@click.option("--recipe", default="crops", metavar="NAME", help="crops, or a YAML file.")
+@options.overrides
+@click.option("--out", type=options.PATH, metavar="RUN", help="The run's folder. Default: a new one in runs/.")
+@click.option("--resume", is_flag=True, help="Continue RUN, or the latest run, where it stopped.")
+def train(
+    cache: Path | None, dataset: str | None, recipe: str, overrides: tuple[str, ...], out: Path | None, resume: bool
+) -> None:
+    """Train a detector from a cache."""
+    from yolomg.locations import latest_run, only_cache
+    from yolomg.settings import parse_overrides
+    from yolomg.train import run
+    from yolomg.train.config import load_train_config
+
+    settings, cache = parse_overrides(overrides), cache or options.cache_of(dataset)
+    if resume and (out is None or (out / "weights" / "last.pt").exists()):
+        run.resume(out or latest_run("last.pt"), cache, settings)
+    else:
+        config = load_train_config(recipe, settings)
+        run.train(cache or only_cache(), config, out)

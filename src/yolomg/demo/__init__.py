@@ -1,0 +1,1 @@
+"""Generated footage with labels, and the demo that learns from it."""

@@ -1,0 +1,56 @@
+"""A still world for the generated camera to look at: sky with clouds, fields, woods, houses and a road."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from yolomg.arrays import Rgb
+
+
+class Landscape(NamedTuple):
+    picture: Rgb
+    horizon: int
+    road: int
+    """The row that the road runs along."""
+
+
+def noise(rng: np.random.Generator, width: int, height: int, grains: tuple[int, ...]) -> np.ndarray:
+    """(H, W, 1) with a spread near 1: smooth blotches of each size in `grains`, the larger the stronger."""
+    layers = (
+        cv2.resize(rng.normal(size=(height // g + 2, width // g + 2)), (width, height), interpolation=cv2.INTER_CUBIC)
+        * g**0.5
+        for g in grains
+    )
+    return (sum(layers, np.zeros((height, width))) / sum(grains) ** 0.5)[..., None]
+
+
+def paint_landscape(rng: np.random.Generator, width: int, height: int) -> Landscape:
+    horizon = int(height * rng.uniform(0.3, 0.55))
+    road, depth = int(rng.integers(horizon + 10, height * 0.78)), np.linspace(0, 1, height)[:, None, None]
+    sky = rng.uniform([90, 130, 190], [160, 185, 235]) + 70 * depth
+    clouds = np.clip(noise(rng, width, height, (8, 24, 64)) + rng.uniform(-1, 0.4), 0, 1)
+    sky = sky * (1 - clouds) + rng.uniform(200, 245) * clouds
+
+    ground = np.full((height, width, 3), rng.uniform([90, 105, 60], [140, 150, 100]))
+    for _ in range(width * height // 6000):
+        outline = rng.uniform(0, [width, height]) + rng.normal(size=(5, 2)) * [55, 18]
+        cv2.fillConvexPoly(
+            ground, cv2.convexHull(outline.astype(np.int32)), rng.uniform([70, 90, 50], [175, 165, 115]).tolist()
+        )
+    for _ in range(width * height // 4000):
+        x, y = rng.integers([0, horizon], [width, height]).tolist()
+        if rng.random() < 0.6:
+            cv2.circle(
+                ground, (x, y), int(rng.integers(2, 8)), rng.uniform([40, 65, 35], [70, 100, 60]).tolist(), cv2.FILLED
+            )
+        else:
+            ground[y : y + rng.integers(4, 12), x : x + rng.integers(6, 20)] = rng.uniform(90, 215) + rng.normal(
+                0, 12, 3
+            )
+    ground[road - 5 : road + 6] = rng.uniform(95, 135)
+    ground += 11 * noise(rng, width, height, (2, 4, 9, 20))
+
+    skyline = horizon + 4 * noise(rng, width, 1, (6, 40))
+    picture = np.where(np.arange(height)[:, None, None] < skyline, sky, ground) * rng.uniform(0.75, 1.05)
+    return Landscape(cv2.GaussianBlur(picture.clip(0, 255).astype(np.uint8), (3, 3), 0.6), horizon, road)

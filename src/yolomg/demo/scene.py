@@ -1,0 +1,72 @@
+"""One generated scene: a moving camera, drones, still look-alikes, and birds and cars that move.
+
+The look-alikes are drawn exactly as the drones are, so that only motion tells them apart, and the birds
+and cars move as the drones do, so that only appearance does.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from yolomg.arrays import Rgb
+from yolomg.demo import sprites
+from yolomg.demo.landscape import Landscape, paint_landscape
+
+CAST = {"drone": 3, "decoy": 4, "bird": 2, "car": 2}
+MARGIN = 80
+
+
+class Thing(NamedTuple):
+    kind: str
+    mask_at: Callable[[int], np.ndarray]
+    colour: np.ndarray
+    path: np.ndarray
+    """(frames, 2) centres in the landscape."""
+
+
+class Sighting(NamedTuple):
+    kind: str
+    xyxy: np.ndarray
+
+
+def cast_thing(rng: np.random.Generator, kind: str, land: Landscape, frames: int) -> Thing:
+    size, time = np.array(land.picture.shape[1::-1]), np.arange(frames) - frames / 2
+    width, place = 6 * 5 ** rng.random(), rng.uniform(MARGIN + 12, size - MARGIN - 12)
+    heading, speed = rng.uniform(0, 2 * np.pi) + rng.normal(0, 0.02) * time, rng.uniform(1.2, 4)
+    colour = (rng.uniform(15, 55) if rng.random() < 0.75 else rng.uniform(235, 250)) + rng.uniform(-5, 5, 3)
+    mask = sprites.quadcopter(rng, width)
+    if kind == "car":
+        place[1], heading, mask = land.road, np.full(frames, rng.choice([0, np.pi])), sprites.car(rng.uniform(9, 18))
+    path = np.cumsum(np.column_stack([np.cos(heading), np.sin(heading)]) * speed * (kind != "decoy"), 0)
+    flap = rng.uniform(0, 6)
+    mask_at = (lambda i: sprites.bird(width + 4, flap + 0.7 * i)) if kind == "bird" else (lambda i: mask)
+    return Thing(kind, mask_at, colour, path - path[frames // 2] + place)
+
+
+def camera_path(rng: np.random.Generator, frames: int, width: int, height: int) -> Iterator[np.ndarray]:
+    """Homographies from the landscape to each frame: panning, rolling and tilting, with a tremor."""
+    window = np.array([[0, 0], [width, 0], [width, height], [0, height]], np.float32)
+    phase, pace = rng.uniform(0, 2 * np.pi, (5, 2)), rng.uniform(0.03, 0.06, (5, 2))
+    for frame in range(frames):
+        sway = np.sin(phase + pace * frame)
+        seen = window + MARGIN + 48 * sway[0] + 10 * sway[1:] + rng.normal(0, 0.6, 2)
+        yield cv2.getPerspectiveTransform(seen.astype(np.float32), window)
+
+
+def film(seed: int, frames: int, width: int, height: int) -> Iterator[tuple[Rgb, list[Sighting]]]:
+    """Each frame, with the boxes of the things that are at least half inside it."""
+    rng = np.random.default_rng(seed)
+    land = paint_landscape(rng, width + 2 * MARGIN, height + 2 * MARGIN)
+    things = [cast_thing(rng, kind, land, frames) for kind, count in reversed(CAST.items()) for _ in range(count)]
+    for number, camera in enumerate(camera_path(rng, frames, width, height)):
+        frame, seen = cv2.warpPerspective(land.picture, camera, (width, height)), []
+        for thing in things:
+            mask = thing.mask_at(number)
+            centre = cv2.perspectiveTransform(thing.path[None, None, number], camera)[0, 0]
+            half = np.array(mask.shape[::-1]) / 2
+            sprites.paste(frame, mask, centre - half, thing.colour)
+            if (centre > 0).all() and (centre < (width, height)).all():
+                seen.append(Sighting(thing.kind, np.concatenate([centre - half, centre + half])))
+        yield cv2.addWeighted(frame, 1, rng.integers(0, 6, frame.shape, np.uint8), 1, -2.5), seen

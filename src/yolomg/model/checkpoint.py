@@ -1,0 +1,49 @@
+"""Checkpoints: dicts of tensors and plain values, which load with `weights_only=True`."""
+
+import io
+import pickle
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from yolomg.errors import InputError
+from yolomg.files import write_atomically
+from yolomg.model.network import Architecture, Network
+
+FORMAT_VERSION = 1
+Checkpoint = dict[str, Any]
+
+
+def save_checkpoint(path: Path, network: Network, entries: Checkpoint) -> None:
+    """`entries` holds at least the classes, the motion recipe and the confidence threshold."""
+    head = {"format_version": FORMAT_VERSION, "architecture": network.architecture.model_dump()}
+    state = {name: tensor.cpu() for name, tensor in network.state_dict().items()}
+    content = io.BytesIO()
+    torch.save(head | {"model": state} | entries, content)
+    write_atomically(path, [content.getbuffer()])
+
+
+def load_checkpoint(path: Path) -> Checkpoint:
+    if not path.is_file():
+        raise InputError(f"{path}: no such file. Train with `make train`, or name a run's weights/best.pt.")
+    try:
+        checkpoint = torch.load(path, map_location="cpu", weights_only=True)
+    except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, ValueError, LookupError):
+        raise InputError(
+            f"{path}: not a yolomg checkpoint. It is damaged, another kind of file, or a pickled model, "
+            "which is never loaded because it can run code."
+        ) from None
+    if not isinstance(checkpoint, dict) or not {"format_version", "architecture", "model"} <= checkpoint.keys():
+        raise InputError(f"{path}: not a yolomg checkpoint. Name a run's weights/best.pt.")
+    if checkpoint["format_version"] > FORMAT_VERSION:
+        raise InputError(
+            f"{path}: format version {checkpoint['format_version']} is newer than this yolomg's. Upgrade yolomg."
+        )
+    return checkpoint
+
+
+def network_of(checkpoint: Checkpoint) -> Network:
+    network = Network(Architecture(**checkpoint["architecture"]))
+    network.load_state_dict(checkpoint["model"])
+    return network

@@ -1,0 +1,42 @@
+"""Chooses the device, and the precision that is fastest on it."""
+
+import ctypes
+import platform
+from contextlib import AbstractContextManager
+
+import torch
+
+from yolomg.errors import InputError
+
+
+def pick_device(name: str = "auto") -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+    try:
+        device = torch.device(name.lower())
+        torch.zeros(1, device=device)
+    except (RuntimeError, AssertionError):
+        raise InputError(f"device={name} is not available here. Use auto, cpu, mps, cuda or cuda:N.") from None
+    if device.type == "cpu":
+        keep_freed_memory()
+    return device
+
+
+def keep_freed_memory() -> None:
+    """glibc hands large blocks back to the kernel, which then has to zero every activation's pages anew."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_max = -1, -4
+        ctypes.CDLL(None).mallopt(trim_threshold, 2**31 - 1)
+        ctypes.CDLL(None).mallopt(mmap_max, 0)
+
+
+def fastest_dtype(device: torch.device) -> torch.dtype:
+    """A 16-bit type only where the hardware has it: emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return torch.bfloat16 if torch.cuda.get_device_capability(device)[0] >= 8 else torch.float16
+    return torch.bfloat16 if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported() else torch.float32
+
+
+def mixed_precision(device: torch.device) -> AbstractContextManager[object]:
+    dtype = fastest_dtype(device)
+    return torch.autocast(device.type, None if dtype == torch.float32 else dtype, enabled=dtype != torch.float32)

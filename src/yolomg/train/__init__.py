@@ -1,0 +1,1 @@
+"""Training from a cache. It needs neither the videos nor a decoder."""

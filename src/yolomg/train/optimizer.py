@@ -1,0 +1,78 @@
+"""The optimisers, the learning-rate schedule and weight averaging."""
+
+from collections import defaultdict
+from copy import deepcopy
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from yolomg.model.device import fastest_dtype
+from yolomg.model.network import Network
+from yolomg.train.config import TrainConfig
+
+WARM_UP = 0.03
+FINAL_RATE = 0.02
+
+
+def rate_factor(progress: float) -> float:
+    """Up in a straight line, then down in one. `progress` runs from 0 to 1."""
+    return FINAL_RATE + (1 - FINAL_RATE) * max(min(progress / WARM_UP, (1 - progress) / (1 - WARM_UP)), 0)
+
+
+def orthogonalise(matrices: Tensor) -> Tensor:
+    """Bring every singular value of (N, rows, columns) matrices near 1, by Newton-Schulz iteration."""
+    tall = matrices.shape[1] > matrices.shape[2]
+    x = matrices.mT if tall else matrices
+    x = (x / (x.norm(dim=(1, 2), keepdim=True) + 1e-12)).to(fastest_dtype(x.device))
+    for _ in range(5):
+        gram = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+    return x.mT if tall else x
+
+
+class Muon(torch.optim.Optimizer):
+    """Momentum whose update is orthogonalised. torch's own takes no convolutions, and always uses bfloat16."""
+
+    def __init__(self, weights: list[Tensor], rate: float, decay: float) -> None:
+        super().__init__(weights, {"lr": rate, "weight_decay": decay, "momentum": 0.9})
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> None:  # type: ignore[override]
+        (group,) = self.param_groups
+        by_shape = defaultdict(list)
+        for weight in group["params"]:
+            average = self.state[weight].setdefault("average", torch.zeros_like(weight))
+            average.lerp_(weight.grad, 1 - group["momentum"])
+            by_shape[weight.shape].append((weight, weight.grad.lerp(average, group["momentum"]).flatten(1)))
+        for pairs in by_shape.values():
+            updates = orthogonalise(torch.stack([update for _, update in pairs]))
+            size = 0.2 * max(updates.shape[1:]) ** 0.5  # That of an AdamW update, so that one rate serves both.
+            for (weight, _), update in zip(pairs, updates, strict=True):
+                weight.mul_(1 - group["lr"] * group["weight_decay"])
+                weight.add_(update.reshape(weight.shape), alpha=-group["lr"] * size)
+
+
+def make_optimizers(network: Network, config: TrainConfig) -> list[torch.optim.Optimizer]:
+    inner: list[Tensor] = []
+    rest: list[Tensor] = []
+    for name, parameter in network.named_parameters():
+        (inner if name.endswith(".conv.weight") else rest).append(parameter)
+    adam = torch.optim.AdamW(rest, config.rate, betas=(0.9, 0.99), weight_decay=0, fused=True)
+    if config.optimizer == "muon":
+        return [adam, Muon(inner, config.rate, config.decay)]
+    adam.add_param_group({"params": inner, "weight_decay": config.decay})
+    return [adam]
+
+
+class WeightAverage:
+    """An exponential average over about the last twentieth of the steps so far."""
+
+    def __init__(self, network: Network) -> None:
+        self.network = deepcopy(network).eval().requires_grad_(False)
+        self.mine, self.theirs = (
+            [t for t in n.state_dict().values() if t.is_floating_point()] for n in (self.network, network)
+        )
+
+    def update(self, step: int) -> None:
+        torch._foreach_lerp_(self.mine, self.theirs, max(20 / (step + 20), 1e-4))

@@ -1,0 +1,69 @@
+"""Gets a run ready: its data, the settings that depend on the data and the device, and a fresh network."""
+
+import hashlib
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from joblib import cpu_count
+
+from yolomg.boxes import sides
+from yolomg.cache.reader import Cache, Split, open_cache
+from yolomg.cache.stage import stage_cache
+from yolomg.console import say
+from yolomg.errors import InputError
+from yolomg.model.anchors import fit_anchors
+from yolomg.model.network import SIDE_MULTIPLE, Network
+from yolomg.train.config import TrainConfig
+
+GPU_CROP = 256
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    origin: Path
+    """The cache that the user named. `cache` may be a staged copy of it."""
+    cache: Cache
+    train: Split
+    val: Split
+    target_sides: np.ndarray
+
+
+def open_training_data(path: Path, config: TrainConfig) -> TrainingData:
+    cache = open_cache(path, config.motion)
+    if "train" not in cache.splits:
+        raise InputError(
+            f"{path} has no train split. Build it from a descriptor with labels (and, if it lists splits, one named train)."
+        )
+    names = [name for name in ("train", "val") if name in cache.splits]
+    if config.stage:
+        origin = hashlib.sha256(bytes(cache.path.resolve())).hexdigest()[:8]
+        copy = Path(config.stage).expanduser() / f"{cache.name}-{origin}"
+        say(f"Staging to {copy}.")
+        cache = open_cache(stage_cache(cache, copy, names), cache.motion)
+    train, val = cache.split("train"), cache.split("val") if "val" in names else Split("val", [], [])
+    boxes = [clip.labels.targets(clip.labelled(config.stride)) for clip in train.clips]
+    if not sum(map(len, boxes)):
+        raise InputError(
+            f"{path}: {train.title} has no labelled target in its stored frames. See `yolomg cache info {path}`."
+        )
+    return TrainingData(path.absolute(), cache, train, val, sides(np.concatenate(boxes)))
+
+
+def settle(config: TrainConfig, data: TrainingData, device: torch.device) -> TrainConfig:
+    """Fill in what was left open. Without a GPU, pixels are dear, so crops are just large enough for the targets."""
+    fitted = math.ceil(1.4 * np.percentile(data.target_sides.max(1), 90) / SIDE_MULTIPLE) * SIDE_MULTIPLE
+    crop = max(fitted, GPU_CROP) if device.type == "cuda" else int(np.clip(fitted, 64, GPU_CROP))
+    workers = cpu_count() // 8 if device.type == "cpu" else min(cpu_count() - 1, 16)
+    chosen = {"crop": config.crop or crop, "workers": workers if config.workers is None else config.workers}
+    return config.model_copy(update=chosen | {"motion": data.cache.motion})
+
+
+def fresh_network(config: TrainConfig, data: TrainingData) -> Network:
+    torch.manual_seed(config.seed)
+    network = Network(config.architecture(len(data.cache.classes)))
+    anchors = network.head.anchors
+    anchors.copy_(torch.from_numpy(fit_anchors(data.target_sides, anchors.numel() // 2, config.scale)).view_as(anchors))
+    return network

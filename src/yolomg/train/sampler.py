@@ -1,0 +1,66 @@
+"""Chooses the crops. A sample is a pure function of the seed, the epoch and its position in the epoch."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from yolomg.boxes import centres, sides
+from yolomg.cache.reader import Clip
+from yolomg.train.augment import Sample, cut, random_linear, recolour
+from yolomg.train.config import TrainConfig
+
+MIN_PEAK_LEVEL = 4
+DISTRACTOR_SHARE = 0.6
+"""Of the crops that are not around a target. The rest look for clutter."""
+
+
+def distractor(clip: Clip, frame: int, rng: np.random.Generator) -> np.ndarray | None:
+    """x, y of something that is no target but could pass for one: an ignored object, or a peak of motion."""
+    if len(ignored := clip.labels.ignored(frame)) and rng.random() < 0.7:
+        return centres(ignored[rng.integers(len(ignored))])
+    peaks, targets = clip.alignment(frame).peaks.astype(float), clip.labels.of(frame)[0]
+    on_target = (np.abs(peaks[:, None, :2] - centres(targets)) < sides(targets)).all(2).any(1)
+    peaks = peaks[~on_target & (peaks[:, 2] >= MIN_PEAK_LEVEL)]
+    return rng.choice(peaks, p=peaks[:, 2] / peaks[:, 2].sum())[:2] if len(peaks) else None
+
+
+def clutter(clip: Clip, frame: int, rng: np.random.Generator) -> np.ndarray:
+    """A random x, y, likelier in tiles that took more bytes: empty sky teaches little."""
+    detail = clip.frames.tile_bytes(frame).astype(float) ** 1.5
+    row, column = divmod(rng.choice(detail.size, p=detail.ravel() / detail.sum()), detail.shape[1])
+    return (np.array([column, row]) + rng.random(2)) * clip.frames.tiling.tile
+
+
+class CropSampler:
+    """Indexed by position in the run: position // len(self) is the epoch."""
+
+    def __init__(self, clips: Sequence[Clip], config: TrainConfig, side: int) -> None:
+        self.clips, self.config, self.side = clips, config, side
+        frames = [clip.labelled(config.stride) for clip in clips]
+        self.frames = np.concatenate(frames)
+        self.owners = np.repeat(np.arange(len(clips)), [len(numbers) for numbers in frames])
+        self.shuffled = -1, np.empty(0, int)
+
+    def __len__(self) -> int:
+        return len(self.frames)
+
+    def frame_at(self, position: int) -> tuple[Clip, int]:
+        epoch, place = divmod(position, len(self))
+        if self.shuffled[0] != epoch:
+            self.shuffled = epoch, np.random.default_rng([self.config.seed, 0, epoch]).permutation(len(self))
+        chosen = self.shuffled[1][place]
+        return self.clips[self.owners[chosen]], int(self.frames[chosen])
+
+    def __getitem__(self, position: int) -> Sample:
+        config, (clip, frame) = self.config, self.frame_at(position)
+        rng = np.random.default_rng([config.seed, 1, position])
+        linear, targets = random_linear(rng, config.scale, config.rotate), clip.labels.of(frame)[0]
+        room = self.side / 2 / np.abs(linear).sum(1)
+        if len(targets) and rng.random() < config.on_target:
+            target = targets[rng.integers(len(targets))]
+            centre = centres(target) + rng.uniform(-1, 1, 2) * np.maximum(room - sides(target) / 2, 2)
+        elif rng.random() < DISTRACTOR_SHARE and (point := distractor(clip, frame, rng)) is not None:
+            centre = point + rng.uniform(-0.7, 0.7, 2) * room
+        else:
+            centre = clutter(clip, frame, rng)
+        return recolour(cut(clip, frame, centre, linear, self.side), rng, config.colour)

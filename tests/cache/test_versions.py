@@ -1,0 +1,58 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from factories import ROOT, build, contents, run
+
+import yolomg
+from yolomg.cache.alignment import Status
+
+FIXTURES = ROOT / "tests" / "fixtures"
+
+
+def commands(dataset, folder):
+    return [
+        ("motionmaps", dataset, "--cache", folder),
+        ("train", "--cache", folder),
+        ("cache", "verify", folder),
+        ("cache", "remove", folder, "--leftovers"),
+    ]
+
+
+def test_a_folder_that_is_no_cache_is_refused_and_left_untouched(dataset, clean):
+    Path("thesis").mkdir()
+    Path("thesis/draft.tex").write_text("precious")
+    for command in [*commands(dataset, "thesis"), ("cache", "stage", clean, "thesis")]:
+        assert "not a yolomg cache" in run(*command, ok=False)
+    assert [path.name for path in Path("thesis").iterdir()] == ["draft.tex"]
+
+
+def test_a_newer_format_is_refused_and_left_untouched(dataset, cache):
+    (cache / "yolomg-cache.json").write_text(json.dumps({"record": {"format_version": 2}}))
+    before = contents(cache)
+    for command in commands(dataset, cache):
+        assert "format version 2 is newer" in run(*command, ok=False)
+    assert contents(cache) == before
+
+
+def test_one_cache_has_one_store(dataset, cache, store):
+    assert "one format" in build(dataset, cache, "--format", "zarr" if store == "hdf5" else "hdf5", ok=False)
+
+
+@pytest.mark.parametrize("name", ["v1-zarr", "v1-hdf5"])
+def test_a_cache_of_each_released_format_opens_whole(name):
+    """The fixtures hold six frames of a ramp with a white square. Never rebuild them: add one for a new format."""
+    folder = shutil.copytree(FIXTURES / name, "cache")
+    assert "is sound" in run("cache", "verify", folder)
+    cache = yolomg.open_cache(folder)
+    clip = cache.split("train").clips[0]
+    assert (cache.classes, len(clip), clip.boxes(4).shape, clip.boxes(5)) == (["drone"], 6, (0, 4), None)
+    for i in range(6):
+        drawn = np.tile(np.arange(144, dtype=np.uint8)[None, :, None], (48, 1, 1)) + np.uint8([0, 20, 40])
+        drawn[16:24, 8 + 16 * i : 16 + 16 * i] = 255
+        assert np.abs(clip.frame(i).astype(int) - drawn).mean() < 1
+        assert clip.motion(i)[20, 12 + 16 * i] > 100 and not clip.motion(i)[36:].any()
+    assert clip.boxes(3).tolist() == [[56, 16, 64, 24]]
+    assert clip.alignment(0).status.tolist() == [Status.ABSENT, Status.PLAIN]

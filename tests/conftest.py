@@ -1,0 +1,51 @@
+import os
+import shutil
+
+import pytest
+from factories import build, make_dataset
+
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # Tests run two at a time.
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("YOLOMG_CACHE", "YOLOMG_DATA"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(scope="session")
+def dataset(tmp_path_factory):
+    """Not to be changed: copy it first. Video a has two shards."""
+    return make_dataset(tmp_path_factory.mktemp("data"), a=70, b=12, c=12)
+
+
+@pytest.fixture
+def own_dataset(dataset, tmp_path):
+    return shutil.copytree(dataset.parent, tmp_path / "data") / dataset.name
+
+
+@pytest.fixture(scope="session", params=["zarr", "hdf5"])
+def store(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def clean(dataset, store, tmp_path_factory):
+    """A cache that is not to be changed."""
+    path = tmp_path_factory.mktemp(store) / "cache"
+    build(dataset, path, "--format", store)
+    return path
+
+
+@pytest.fixture
+def cache(clean, tmp_path):
+    return shutil.copytree(clean, tmp_path / "copy")
+
+
+@pytest.fixture(scope="session")
+def zarr_cache(dataset, tmp_path_factory):
+    """For tests that do not depend on the store."""
+    path = tmp_path_factory.mktemp("one") / "cache"
+    build(dataset, path)
+    return path

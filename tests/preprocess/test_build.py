@@ -1,0 +1,101 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from factories import add_video, build, contents, run, shards, write_times
+
+import yolomg
+
+
+def test_two_workers_give_the_same_files_as_one(dataset, clean, store):
+    output = run("motionmaps", dataset, "--cache", "two", "--jobs", 2, "--format", store)
+    assert contents(Path("two")) == contents(clean)
+    assert "Built 94 frames" in output and "could not be aligned: 0" in output
+
+
+def test_running_again_writes_nothing(dataset, cache):
+    before = write_times(cache)
+    assert "Nothing to build" in build(dataset, cache)
+    assert write_times(cache) == before
+
+
+def test_a_second_recipe_adds_only_its_maps(dataset, cache):
+    before = write_times(cache)
+    build(dataset, cache, "--recipe", "paper")
+    after = write_times(cache)
+    assert before.items() <= after.items()
+    assert {path.parent.name[:7] for path in after.keys() - before.keys()} == {"recipes", "motion-"}
+    default, paper = (yolomg.open_cache(cache, motion)["a"].motion(5) for motion in (None, "paper"))
+    assert not np.array_equal(default, paper) and np.corrcoef(default.ravel(), paper.ravel())[0, 1] > 0.9
+
+
+@pytest.mark.parametrize("stride", [3, 10, 100])
+def test_a_stride_keeps_frame_numbers_and_true_neighbours(dataset, zarr_cache, stride):
+    build(dataset, "sparse", "--stride", stride)
+    sparse, full = yolomg.open_cache("sparse")["a"], yolomg.open_cache(zarr_cache)["a"]
+    assert len(sparse) == 70 and list(sparse.stored) == list(range(0, 70, stride))
+    for i in sparse.stored:
+        assert np.array_equal(sparse.motion(i), full.motion(i)) and np.array_equal(sparse.frame(i), full.frame(i))
+    with pytest.raises(IndexError, match="does not store frame 1"):
+        sparse.frame(1)
+
+
+def test_a_finer_stride_fills_in_and_a_coarser_one_reuses(dataset):
+    build(dataset, "cache", "--stride", 4)
+    build(dataset, "cache")
+    assert yolomg.open_cache("cache")["a"].stride == 1
+    assert "Nothing to build" in build(dataset, "cache", "--stride", 6)
+    frames = shards(Path("cache"), "frames*")
+    build(dataset, "cache", "--stride", 5, "--set", "step=1")
+    assert shards(Path("cache"), "frames*") == frames
+    assert yolomg.open_cache("cache", "default-step1")["a"].stored == range(0, 70, 5)
+
+
+def damage(path):
+    content = bytearray(path.read_bytes())
+    middle = len(content) * 3 // 4
+    content[middle - 1500 : middle] = np.random.default_rng(0).bytes(1500)
+    path.write_bytes(content)
+
+
+@pytest.mark.parametrize("fault", ["text", "damage", "labels"])
+def test_a_bad_video_leaves_no_trace_and_the_others_are_built(own_dataset, fault):
+    data = own_dataset.parent
+    build(own_dataset, "cache")
+    before = contents(Path("cache"))
+    add_video(data, "bad", 140, seed=5)
+    if fault == "damage":
+        damage(data / "bad.mp4")
+    else:
+        (data / ("bad.mp4" if fault == "text" else "bad.txt")).write_text("hello")
+    assert "bad." in build(own_dataset, "cache", ok=False)
+    assert contents(Path("cache")) == before
+    build(own_dataset, "fresh", ok=False)
+    assert contents(Path("fresh")) == before
+
+
+def test_a_video_replaced_by_a_damaged_one_keeps_its_old_place(own_dataset):
+    build(own_dataset, "cache")
+    before = contents(Path("cache"))
+    damage(own_dataset.parent / "a.mp4")
+    assert "a.mp4: damaged" in build(own_dataset, "cache", ok=False)
+    assert contents(Path("cache")) == before
+
+
+def test_bare_videos_cannot_wipe_a_caches_labels(dataset, cache):
+    before = contents(cache)
+    assert "holds the labelled dataset 'toy'" in build(dataset.parent / "a.mp4", cache, ok=False)
+    assert contents(cache) == before
+
+
+def test_building_needs_no_torch_training_no_decoder_and_help_neither(dataset, zarr_cache):
+    def loaded(*arguments):
+        code = "import sys; from yolomg.cli import main; main(standalone_mode=False); print(*sys.modules)"
+        done = subprocess.run([sys.executable, "-c", code, *map(str, arguments)], capture_output=True, text=True, check=True)
+        return set(done.stdout.splitlines()[-1].split()) & {"torch", "av", "cv2"}
+
+    assert loaded("--help") == set()
+    assert loaded("motionmaps", dataset, "--jobs", 1, "--stride", 30) == {"av", "cv2"}
+    assert loaded("train", "--cache", zarr_cache, "--set", "epochs=0.1") == {"torch", "cv2"}
