@@ -38,7 +38,8 @@ def residual(video):
     full = np.array([authors.motion_map(*frames[i - 1 : i + 2]) for i in range(5, 90, 10)])[inner]
     print(
         f"Residual on {video.stem}: mean {ours.mean():.2f} against {full.mean():.2f} at full resolution, "
-        f"ratio {ours.mean() / full.mean():.2f} (target 1.10); above 8: {(ours > 8).mean():.2%} against {(full > 8).mean():.2%}"
+        f"ratio {ours.mean() / full.mean():.2f} (target 1.10); "
+        f"above 8: {(ours > 8).mean():.2%} against {(full > 8).mean():.2%}"
     )
 
 

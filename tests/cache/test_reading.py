@@ -43,7 +43,9 @@ def test_the_public_reader(clean):
 def test_stock_zarr_reads_the_same_pixels(dataset, options, tmp_path):
     build(dataset, "cache", *options)
     clip = yolomg.open_cache("cache")["a"]
-    frames, maps = (zarr.open(next(tmp_path.glob(f"cache/videos/a/*/{name}*")), mode="r") for name in ("frames", "motion"))
+    frames, maps = (
+        zarr.open(next(tmp_path.glob(f"cache/videos/a/*/{name}*")), mode="r") for name in ("frames", "motion")
+    )
     assert frames.shape == (len(clip.stored), 96, 160, 3)
     for row in (0, len(clip.stored) - 1):
         assert np.array_equal(frames[row], clip.frame(clip.stored[row]))

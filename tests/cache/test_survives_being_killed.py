@@ -11,7 +11,7 @@ from factories import build, contents, make_dataset, shards, start, write_times
 
 @pytest.fixture(scope="module")
 def long_dataset(tmp_path_factory):
-    return make_dataset(tmp_path_factory.mktemp("long"), a=640, b=300, c=30)
+    return make_dataset(tmp_path_factory.mktemp("long"), a=900, b=600, c=30)
 
 
 def wait_until(condition, seconds=60):
@@ -39,14 +39,16 @@ def test_killed_at_20_random_moments_it_ends_identical_and_loses_only_work_in_fl
                 build(long_dataset, cache, "--format", store)
             finally:
                 os._exit(0)
-        # Alternately a moment after the start, and just as a file appears: in the middle of a write.
-        if round_ % 2:
-            wait_until(lambda before=before, child=child: set(cache.rglob("*")) - before or not alive(psutil.Process(child)))
+        # Alternately at the start, just as a file appears (in the middle of a write), and after a shard.
+        if round_ % 3 == 1:
+            wait_until(lambda before=before: set(cache.rglob("*")) - before)
         else:
-            time.sleep(rng.uniform(0, 0.15))
+            wait_until(lambda count=len(finished) + round_ % 3 // 2: len(shards(cache)) >= count)
+            time.sleep(rng.uniform(0, 0.1))
         os.kill(child, signal.SIGKILL)
-        assert os.waitpid(child, 0)[1] == signal.SIGKILL or len(finished) > 20
-        now = {path: state for path, state in write_times(cache).items() if path in shards(cache)}
+        assert os.waitpid(child, 0)[1] == signal.SIGKILL
+        times = write_times(cache)
+        now = {path: times[path] for path in shards(cache)}
         assert finished.items() <= now.items()
         finished = now
     build(long_dataset, cache, "--format", store)
@@ -58,7 +60,11 @@ def test_killed_at_20_random_moments_it_ends_identical_and_loses_only_work_in_fl
 def test_it_stops_within_two_seconds_and_no_worker_outlives_its_parent(long_dataset, store, how):
     arguments = ["--cache", "cache", "--jobs", 2, "--format", store, "--recipe", "paper"]
     parent = start(
-        "motionmaps", long_dataset, *arguments, start_new_session=True, preexec_fn=lambda: signal.signal(2, signal.SIG_DFL)
+        "motionmaps",
+        long_dataset,
+        *arguments,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(2, signal.SIG_DFL),
     )
     wait_until(lambda: shards(Path("cache")))
     family = [psutil.Process(parent.pid), *psutil.Process(parent.pid).children(recursive=True)]

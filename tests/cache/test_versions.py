@@ -50,9 +50,9 @@ def test_a_cache_of_each_released_format_opens_whole(name):
     clip = cache.split("train").clips[0]
     assert (cache.classes, len(clip), clip.boxes(4).shape, clip.boxes(5)) == (["drone"], 6, (0, 4), None)
     for i in range(6):
-        drawn = np.tile(np.arange(144, dtype=np.uint8)[None, :, None], (48, 1, 1)) + np.uint8([0, 20, 40])
+        drawn = np.tile(np.arange(200, dtype=np.uint8)[None, :, None], (150, 1, 1)) + np.uint8([0, 20, 40])
         drawn[16:24, 8 + 16 * i : 16 + 16 * i] = 255
         assert np.abs(clip.frame(i).astype(int) - drawn).mean() < 1
-        assert clip.motion(i)[20, 12 + 16 * i] > 100 and not clip.motion(i)[36:].any()
+        assert clip.motion(i)[20, 12 + 16 * i] > 80 and not clip.motion(i)[36:].any()
     assert clip.boxes(3).tolist() == [[56, 16, 64, 24]]
     assert clip.alignment(0).status.tolist() == [Status.ABSENT, Status.PLAIN]

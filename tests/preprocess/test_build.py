@@ -93,7 +93,9 @@ def test_bare_videos_cannot_wipe_a_caches_labels(dataset, cache):
 def test_building_needs_no_torch_training_no_decoder_and_help_neither(dataset, zarr_cache):
     def loaded(*arguments):
         code = "import sys; from yolomg.cli import main; main(standalone_mode=False); print(*sys.modules)"
-        done = subprocess.run([sys.executable, "-c", code, *map(str, arguments)], capture_output=True, text=True, check=True)
+        done = subprocess.run(
+            [sys.executable, "-c", code, *map(str, arguments)], capture_output=True, text=True, check=True
+        )
         return set(done.stdout.splitlines()[-1].split()) & {"torch", "av", "cv2"}
 
     assert loaded("--help") == set()

@@ -33,8 +33,12 @@ def test_shards_in_any_order_make_the_whole_cache(dataset, clean, store):
 @pytest.mark.parametrize("seed", range(10))
 def test_shares_are_balanced_by_frames_and_cover_everything_once(seed):
     rng, layout = random.Random(seed), Layout(Path("none"), "zarr", False)
-    videos = [Video(f"v{i}", Path(), "", "0", Timeline(rng.randint(1, 4000), 64, 64)) for i in range(rng.randint(1, 12))]
-    pieces = plan.pieces_of([plan.plan_array(layout, v, recipe, 1) for v in videos for recipe in (None, MotionRecipe())])
+    videos = [
+        Video(f"v{i}", Path(), "", "0", Timeline(rng.randint(1, 4000), 64, 64)) for i in range(rng.randint(1, 12))
+    ]
+    pieces = plan.pieces_of(
+        [plan.plan_array(layout, v, recipe, 1) for v in videos for recipe in (None, MotionRecipe())]
+    )
     count = rng.randint(1, 40)
     shares = [plan.share_of(pieces, index, count) for index in range(count)]
     assert [piece for share in shares for piece in share] == pieces
@@ -75,7 +79,9 @@ def test_dask_survives_a_killed_worker(store, tmp_path):
     address, dask = f"tcp://127.0.0.1:{port}", [sys.executable, "-m", "dask"]
     local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     worker = [*dask, "worker", address, "--nthreads", "1", "--no-nanny", *local]
-    daemons = [subprocess.Popen(command) for command in ([*dask, "scheduler", "--port", str(port), *local], worker, worker)]
+    daemons = [
+        subprocess.Popen(command) for command in ([*dask, "scheduler", "--port", str(port), *local], worker, worker)
+    ]
     try:
         with distributed.Client(address, timeout=90) as client:
             client.wait_for_workers(2, timeout=90)

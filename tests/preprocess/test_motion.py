@@ -11,7 +11,7 @@ from yolomg.preprocess.motion import MotionStream
 from yolomg.preprocess.recipe import MotionRecipe, load_motion_recipe
 
 
-def motions(frames, **settings):
+def motions(frames, /, **settings):
     stream = MotionStream(MotionRecipe(**settings))
     return [m for number, frame in enumerate(frames) for m in stream.push(number, frame)] + list(stream.finish())
 
@@ -32,7 +32,10 @@ def test_a_known_homography_is_recovered_in_source_pixels(size, reduce):
     first = texture(*size)
     second = cv2.warpPerspective(first, truth, size, borderMode=cv2.BORDER_REFLECT)
     earlier, later = motions([first, second], step=1, reduce=reduce)
-    for found, expected in ((later.alignment.homographies[0], truth), (earlier.alignment.homographies[1], np.linalg.inv(truth))):
+    for found, expected in (
+        (later.alignment.homographies[0], truth),
+        (earlier.alignment.homographies[1], np.linalg.inv(truth)),
+    ):
         error = cv2.perspectiveTransform(corners[None], found) - cv2.perspectiveTransform(corners[None], expected)
         assert np.abs(error).max() < 0.5 * reduce
     assert later.map.mean() < 1.5

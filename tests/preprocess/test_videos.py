@@ -55,7 +55,8 @@ def assert_plays_as(path, frames):
         near = range(max(number - 2, 0), min(number + 3, len(played)))
         errors = {other: np.abs(played[other] - frame[::2, ::2]).mean() for other in near}
         assert errors[number] == min(errors.values())
-        assert errors[number] < 1.5  # Two builds of FFmpeg round colours differently.
+        # The median, since builds of FFmpeg interpolate colour differently along sharp edges.
+        assert np.median(np.abs(played[number] - frame[::2, ::2])) <= 1 and errors[number] < 5
 
 
 @pytest.mark.parametrize("name", KINDS)

@@ -51,5 +51,6 @@ def count_outcomes(status: np.ndarray) -> dict[str, int]:
 def describe_outcomes(outcomes: Counter[str]) -> str:
     return (
         f"Frames that could not be aligned: {outcomes['unaligned']:,}. Aligned on one side only: "
-        f"{outcomes['one_sided']:,}. Too plain to track: {outcomes['plain']:,}. Exposure corrected: {outcomes['exposure']:,}."
+        f"{outcomes['one_sided']:,}. Too plain to track: {outcomes['plain']:,}. "
+        f"Exposure corrected: {outcomes['exposure']:,}."
     )

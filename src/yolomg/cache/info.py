@@ -59,7 +59,8 @@ def describe_cache(layout: Layout) -> str:
     sizes = sorted({f"{video['width']}×{video['height']}" for video in videos.values()})
     parts = [
         f"{layout.root}: {dataset['name']}, {layout.store}, format version {FORMAT_VERSION}\n"
-        f"{len(videos)} video(s) of {listing(sizes)}, last seen in {dataset['data']}\nClasses: {', '.join(dataset['classes'])}"
+        f"{len(videos)} video(s) of {listing(sizes)}, last seen in {dataset['data']}\n"
+        f"Classes: {', '.join(dataset['classes'])}"
     ]
     rows = []
     for split, listed in (dataset["splits"] | dataset["subsets"]).items():

@@ -39,20 +39,21 @@ class Verdict(NamedTuple):
         if self.offset:
             return (
                 f"the motion of frame i sits better under the boxes of frame i{self.offset:+d}, so the labels seem "
-                f"off by {abs(self.offset)} frame(s). Try {'raising' if self.offset > 0 else 'lowering'} labels.first_frame by that."
+                f"off by {abs(self.offset)} frame(s). "
+                f"Try {'raising' if self.offset > 0 else 'lowering'} labels.first_frame by that."
             )
         return None
 
 
 def track_around(labels: Labels, frame: int, box: np.ndarray) -> Boxes | None:
     """The box at each of `OFFSETS`, following the nearest from frame to frame."""
-    track = {0: box}
+    track: dict[int, np.ndarray] = {0: box}
     for offset in (1, 2, -1, -2):
-        boxes, last = labels.of(frame + offset)[0], track[offset - np.sign(offset)]
+        boxes, last = labels.of(frame + offset)[0], track[offset - int(np.sign(offset))]
         if not len(boxes):
             return None
         track[offset] = boxes[np.abs(centres(boxes) - centres(last)).sum(1).argmin()]
-    return np.array([track[offset] for offset in OFFSETS])
+    return np.array([track[offset] for offset in sorted(track)])
 
 
 def is_fast(track: Boxes) -> bool:

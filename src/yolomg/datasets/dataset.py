@@ -59,7 +59,8 @@ def load_dataset(dataset: str, data: Path | None = None) -> Dataset:
         default_data = Path(os.environ.get("YOLOMG_DATA") or "data") / path.stem
     elif not path.exists():
         raise InputError(
-            f"{dataset}: no such file or folder, and no built-in dataset. {suggestion(dataset, builtin_names('datasets'))}"
+            f"{dataset}: no such file or folder, and no built-in dataset. "
+            f"{suggestion(dataset, builtin_names('datasets'))}"
         )
     elif (path / "dataset.yaml").is_file():
         return load_dataset(str(path / "dataset.yaml"), data)

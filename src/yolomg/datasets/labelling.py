@@ -115,7 +115,8 @@ def read_labels(
     for size, where in (found.sizes | ({source.size: str(files[0])} if source.size else {})).items():
         if size != (video.width, video.height):
             raise InputError(
-                f"{where}: made for frames of {size[0]}×{size[1]}, but {video.path.name} is {video.width}×{video.height}."
+                f"{where}: made for frames of {size[0]}×{size[1]}, "
+                f"but {video.path.name} is {video.width}×{video.height}."
             )
 
     numbers = frame_numbers(found, source, video)

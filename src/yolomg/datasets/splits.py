@@ -49,8 +49,12 @@ def resolve_splits(descriptor: Descriptor, found: list[str]) -> tuple[Groups, Gr
     if rest := descriptor.rest or ("train" if descriptor.labels and not splits else None):
         listed = {video for videos in splits.values() for video in videos}
         splits[rest.lower()] = splits.get(rest.lower(), []) + [video for video in found if video not in listed]
-    if "val" not in splits and (held := hold_out(splits.get("train", []), descriptor)):
-        splits = {"train": [], "val": held} | splits | {"train": [v for v in splits["train"] if v not in held]}
+    if "val" not in splits and "train" in splits:
+        held = hold_out(splits["train"], descriptor)
+        if set(found).isdisjoint(set(splits["train"]) - set(held)):  # A download that has nothing else to train on.
+            held = [video for video in held if video not in found]
+        train = [video for video in splits.pop("train") if video not in held]
+        splits = {"train": train} | ({"val": held} if held else {}) | splits
     return splits, spelt(descriptor.subsets)
 
 

@@ -33,15 +33,13 @@ def label_row(number: int, seen: list[Sighting]) -> str:
     return " ".join([str(number), str(len(seen)), *boxes]) + "\n"
 
 
-def generate_dataset(
-    folder: Path, scenes: dict[str, int] = SCENES, frames: int = FRAMES, size: tuple[int, int] = (WIDTH, HEIGHT)
-) -> Path:
+def generate_dataset(folder: Path) -> Path:
     """Returns the descriptor. Every scene has its own seed, so no two splits share a landscape or a drone."""
     descriptor = folder / "dataset.yaml"
     ours = descriptor.is_file() and descriptor.read_bytes().startswith(BANNER.encode())
     if not ours and folder.exists() and any(folder.iterdir()):
         raise InputError(f"{folder}: holds files that the demo did not generate. Move them, then run again.")
-    splits = {split: [f"{split}{count:02d}" for count in range(total)] for split, total in scenes.items()}
+    splits = {split: [f"{split}{count:02d}" for count in range(total)] for split, total in SCENES.items()}
     labels = {"format": "drone-vs-bird", "path": "{video}.txt"}
     content = {
         "name": "demo",
@@ -55,7 +53,7 @@ def generate_dataset(
         BANNER + yaml.safe_dump(content | {"splits": splits}, sort_keys=False, default_flow_style=None)
     )
     for seed, name in enumerate(name for names in splits.values() for name in names):
-        pictures, sightings = zip(*film(seed, frames, *size), strict=True)
+        pictures, sightings = zip(*film(seed, FRAMES, WIDTH, HEIGHT), strict=True)
         write_video(folder / f"{name}.mp4", pictures)
         (folder / f"{name}.txt").write_text("".join(label_row(number, seen) for number, seen in enumerate(sightings)))
     return descriptor

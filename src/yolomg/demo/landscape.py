@@ -27,7 +27,7 @@ def noise(rng: np.random.Generator, width: int, height: int, grains: tuple[int, 
 
 def paint_landscape(rng: np.random.Generator, width: int, height: int) -> Landscape:
     horizon = int(height * rng.uniform(0.3, 0.55))
-    road, depth = int(rng.integers(horizon + 10, height * 0.78)), np.linspace(0, 1, height)[:, None, None]
+    road, depth = int(rng.integers(horizon + 10, int(height * 0.78))), np.linspace(0, 1, height)[:, None, None]
     sky = rng.uniform([90, 130, 190], [160, 185, 235]) + 70 * depth
     clouds = np.clip(noise(rng, width, height, (8, 24, 64)) + rng.uniform(-1, 0.4), 0, 1)
     sky = sky * (1 - clouds) + rng.uniform(200, 245) * clouds

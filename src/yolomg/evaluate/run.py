@@ -77,7 +77,8 @@ def describe(result: dict[str, Any]) -> str:
         f"{result['targets']:,} targets, {result['protocol']} protocol",
         f"AP50 {result['ap50']:.3f}   AP50-95 {result['ap50_95']:.3f}"
         + ("" if result["targets"] else "   (no targets to find)"),
-        f"At confidence {result['confidence']:.2f}: precision {result['precision']:.3f}, recall {result['recall']:.3f}, "
+        f"At confidence {result['confidence']:.2f}: precision {result['precision']:.3f}, "
+        f"recall {result['recall']:.3f}, "
         f"{result['false_alarms_per_frame']:.3f} false alarms per frame",
     ]
     if result["trained_videos"]:

@@ -33,7 +33,7 @@ class Conv(nn.Module):
     def __init__(self, inputs: int, outputs: int, kernel: int = 1, stride: int = 1) -> None:
         super().__init__()
         self.conv = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False)
-        self.norm = BatchNorm(outputs, eps=1e-3, momentum=0.03)
+        self.norm = BatchNorm(outputs, eps=1e-3)
 
     def forward(self, x: Tensor) -> Tensor:
         y = F.silu(self.norm(self.conv(x)))

@@ -47,13 +47,16 @@ def interpolation_blur(shape: tuple[int, ...], homography: np.ndarray) -> np.nda
     return np.column_stack([variance / 2, 1 - variance, variance / 2]).astype(np.float32)
 
 
-def warp(neighbour: Gray, link: Link, reduce: int) -> Warped:
+def warp(neighbour: Gray, link: Link, blur: int, reduce: int) -> Warped:
     shape, homography = neighbour.shape, link.homography
     image = cv2.warpPerspective(
         relight(neighbour, link.levels), homography, shape[::-1], borderMode=cv2.BORDER_REPLICATE
     )
+    # Along either frame's edge the blur has made up what lies beyond it, which would glow.
+    rim = min(math.ceil(max(blur / 3, reduce) / reduce), min(shape) // 4)
     uncovered = np.ones_like(neighbour)
-    cv2.fillConvexPoly(uncovered, corners(shape, homography).round().astype(np.int32), 0)
+    cv2.fillConvexPoly(uncovered, corners(shape, homography, rim).round().astype(np.int32), 0)
+    uncovered[:rim] = uncovered[-rim:] = uncovered[:, :rim] = uncovered[:, -rim:] = 1
     return Warped(image, uncovered, interpolation_blur(shape, homography) if reduce > 1 else None)
 
 

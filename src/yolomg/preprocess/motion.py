@@ -73,7 +73,9 @@ class MotionStream:
         needs_after = recipe.frames == 3 or before.status >= Status.FAILED
         after = self._link(number).reversed() if needs_after else Link(Status.ABSENT)
         sides = ((number - recipe.step, before), (number + recipe.step, after))
-        warped = [warp(self.grays[n], link, recipe.reduce) for n, link in sides if link.status < Status.FAILED]
+        warped = [
+            warp(self.grays[n], link, recipe.blur, recipe.reduce) for n, link in sides if link.status < Status.FAILED
+        ]
         if len(warped) == 2:
             motion = three_frame_difference(current, *warped)
         else:

@@ -102,7 +102,8 @@ def build_shards(task: Task) -> None:
         wanted = set(output._replace(shards=[shard for shard in output.shards if shard in missing]).frames())
         steps = (-output.recipe.step, 0, output.recipe.step) if output.recipe else (0,)
         needed = {frame + step for frame in wanted for step in steps if 0 <= frame + step < video.timeline.frames}
-        jobs.append((ShardFiller(output.writer, video), output.recipe and MotionStream(output.recipe), wanted, needed))
+        stream = MotionStream(output.recipe) if output.recipe else None
+        jobs.append((ShardFiller(output.writer, video), stream, wanted, needed))
     numbers = sorted(set().union(*(needed for *_, needed in jobs)))
     for number, frame in read_frames(video.path, video.timeline, numbers) if numbers else ():
         for filler, stream, wanted, needed in jobs:

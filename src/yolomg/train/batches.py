@@ -59,7 +59,7 @@ class Batches(Dataset[Batch | InputError]):
     def images(self, step: int) -> list[Sample]:
         size = self.sampler.config.batch
         crops = [self.sampler[position] for position in range(step * size, (step + 1) * size)]
-        across = self.sampler.config.join if size % 4 == 0 else 1
+        across = 2 if size % 4 == 0 else 1
         return [join(crops[start : start + across**2], across) for start in range(0, size, across**2)]
 
     def __getitem__(self, step: int) -> Batch | InputError:

@@ -23,16 +23,16 @@ class TrainConfig(Settings):
 
     crop: int | None = Field(None, ge=32, le=2048, multiple_of=32, description="Side of a crop. Default: by device.")
     batch: int = Field(16, ge=1, description="Crops in a step.")
-    join: int = 2
-    on_target: float = Field(0.5, ge=0, le=1, description="Share of crops around a target, in frames with one.")
+    on_target: float = Field(0.55, ge=0, le=1, description="Share of crops around a target, in frames with one.")
     scale: float = Field(1.4, ge=1, le=4, description="Crops are enlarged or shrunk by up to this factor.")
     rotate: float = Field(10, ge=0, le=45, description="Crops are turned by up to this many degrees.")
+    structures: float = Field(0.3, ge=0, le=1, description="Share of crops with poles and roofs painted in.")
     colour: float = Field(1, ge=0, le=2, description="Strength of colour, blur and noise changes.")
 
     optimizer: Literal["muon", "adamw"] = Field("muon", description="Muon for the convolutions, or AdamW for all.")
-    rate: float = Field(0.003, gt=0, description="The peak learning rate.")
+    rate: float = Field(0.004, gt=0, description="The peak learning rate.")
     decay: float = Field(0.05, ge=0, description="Weight decay of the convolutions.")
-    objectness: float = Field(64, gt=0, description="Gain of the objectness loss.")
+    objectness: float = Field(128, gt=0, description="Gain of the objectness loss.")
 
     device: str = Field("auto", description="auto, cpu, mps, cuda or cuda:N.")
     workers: int | None = Field(None, ge=0, description="Loader processes. Default: by device and cores.")

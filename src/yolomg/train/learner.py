@@ -19,10 +19,13 @@ class Learner:
         self.optimizers = make_optimizers(self.network, config)
         self.scaler = torch.GradScaler(device.type, enabled=fastest_dtype(device) == torch.float16)
         self.average = WeightAverage(self.network)
+        self.norms = [module for module in self.network.modules() if isinstance(module, torch.nn.BatchNorm2d)]
         self.steps = 0
 
     def step(self, batch: Batch, progress: float) -> Tensor:
         """Learn from one batch. The losses stay on the device, as reading them would wait for it."""
+        for norm in self.norms:  # A plain mean at first, or a short run would keep the initial statistics.
+            norm.momentum = max(1 / (self.steps + 1), 0.1)
         with mixed_precision(self.device):
             outputs = self.network(batch.frames, batch.maps)
         losses = detection_loss(outputs, batch.matches, self.network.head, self.config.objectness)

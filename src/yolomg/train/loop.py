@@ -1,5 +1,6 @@
 """The training loop: steps, with a pause now and then to log, validate and save."""
 
+import math
 import signal
 import time
 from collections.abc import Iterator
@@ -26,6 +27,7 @@ from yolomg.train.schedule import INFERENCE_COST, VALIDATION_SHARE, Schedule, ev
 
 REPORTS = 40
 LONGEST_SILENCE_SECONDS = 120
+SAVE_SECONDS = 60
 TIMED_STEPS = (2, 8)
 """The run's length is estimated between these steps. The first ones include warming up."""
 
@@ -78,6 +80,7 @@ class Loop:
             stamp,
         )
         self.config, self.rows = learner.config, list[Row]()
+        self.saved = -math.inf
         self.val_frames = labelled_frames(data.val.clips, self.config.stride)
         self.step_pixels = self.config.batch * batches.sampler.side**2
         self.validation = (
@@ -127,7 +130,7 @@ class Loop:
                 validate = int(progress * times) > int(reported * times)
                 due = int(progress * REPORTS) > int(reported * REPORTS) and learner.steps - first >= TIMED_STEPS[1]
                 if validate or due or stopping or time.monotonic() - meter.started > LONGEST_SILENCE_SECONDS:
-                    self.report(meter, progress, validate)
+                    self.report(meter, progress, validate, stopping)
                     reported, meter = progress, Meter(learner.device)
                     if progress >= 1:
                         return
@@ -136,7 +139,7 @@ class Loop:
                             f"Stopped and saved. Continue with `yolomg train --resume --out {self.run.path}`."
                         )
 
-    def report(self, meter: Meter, progress: float, validate: bool) -> None:
+    def report(self, meter: Meter, progress: float, validate: bool, stopping: bool) -> None:
         steps = self.learner.steps
         row = {"step": steps, "epoch": steps * self.config.batch / len(self.batches.sampler)} | meter.row(
             self.config.batch
@@ -145,15 +148,18 @@ class Loop:
             kept = f" {self.run.last} holds the last good weights." if self.run.last.exists() else ""
             raise InputError(f"The loss is no longer finite by step {steps}.{kept} Try a lower rate.")
         say(
-            f"{progress:4.0%}  epoch {row['epoch']:.2f}  box {row['box_loss']:.4f}  objectness {row['objectness_loss']:.4f}  "
+            f"{progress:4.0%}  epoch {row['epoch']:.2f}  box {row['box_loss']:.4f}  "
+            f"objectness {row['objectness_loss']:.4f}  "
             f"{row['samples_per_second']:.0f} samples/s  waiting for data {row['data_wait_share']:.0%}"
         )
         self.rows.append(row)
         if validate:
             self.validate(row)
         row["seconds"] = self.schedule.elapsed
-        resume = self.learner.state() | {"rows": self.rows, "validation": self.validation}
-        self.save(self.run.last, {} if progress >= 1 else {"resume": resume})
+        if validate or stopping or time.monotonic() - self.saved > SAVE_SECONDS:
+            resume = self.learner.state() | {"rows": self.rows, "validation": self.validation}
+            self.save(self.run.last, {} if progress >= 1 else {"resume": resume})
+            self.saved = time.monotonic()
         self.run.write_results(self.rows)
         if validate:
             plot_losses(self.rows, self.data.val.title, self.run.path / "losses.png")

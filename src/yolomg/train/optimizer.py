@@ -24,7 +24,8 @@ def orthogonalise(matrices: Tensor) -> Tensor:
     """Bring every singular value of (N, rows, columns) matrices near 1, by Newton-Schulz iteration."""
     tall = matrices.shape[1] > matrices.shape[2]
     x = matrices.mT if tall else matrices
-    x = (x / (x.norm(dim=(1, 2), keepdim=True) + 1e-12)).to(fastest_dtype(x.device))
+    x = x / (x.square().sum((1, 2), keepdim=True).sqrt() + 1e-12)
+    x = x.to(fastest_dtype(x.device) if x.shape[1] > 32 else torch.float32).contiguous()
     for _ in range(5):
         gram = x @ x.mT
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
@@ -42,15 +43,19 @@ class Muon(torch.optim.Optimizer):
         (group,) = self.param_groups
         by_shape = defaultdict(list)
         for weight in group["params"]:
-            average = self.state[weight].setdefault("average", torch.zeros_like(weight))
-            average.lerp_(weight.grad, 1 - group["momentum"])
-            by_shape[weight.shape].append((weight, weight.grad.lerp(average, group["momentum"]).flatten(1)))
-        for pairs in by_shape.values():
-            updates = orthogonalise(torch.stack([update for _, update in pairs]))
+            by_shape[weight.shape].append(weight)
+        for weights in by_shape.values():
+            # Channels last, as the weights lie in memory. The order of a matrix's columns does not matter.
+            gradients = torch.stack([weight.grad.permute(0, 2, 3, 1) for weight in weights])
+            state = self.state[weights[0]]
+            if not state:
+                state["average"] = torch.zeros_like(gradients)
+            state["average"].lerp_(gradients, 1 - group["momentum"])
+            updates = orthogonalise(gradients.lerp_(state["average"], group["momentum"]).flatten(2))
             size = 0.2 * max(updates.shape[1:]) ** 0.5  # That of an AdamW update, so that one rate serves both.
-            for (weight, _), update in zip(pairs, updates, strict=True):
-                weight.mul_(1 - group["lr"] * group["weight_decay"])
-                weight.add_(update.reshape(weight.shape), alpha=-group["lr"] * size)
+            updates = gradients.copy_(updates.reshape(gradients.shape)).permute(0, 1, 4, 2, 3)
+            torch._foreach_mul_(weights, 1 - group["lr"] * group["weight_decay"])
+            torch._foreach_add_(weights, list(updates), alpha=-group["lr"] * size)
 
 
 def make_optimizers(network: Network, config: TrainConfig) -> list[torch.optim.Optimizer]:

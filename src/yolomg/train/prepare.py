@@ -34,9 +34,7 @@ class TrainingData:
 def open_training_data(path: Path, config: TrainConfig) -> TrainingData:
     cache = open_cache(path, config.motion)
     if "train" not in cache.splits:
-        raise InputError(
-            f"{path} has no train split. Build it from a descriptor with labels (and, if it lists splits, one named train)."
-        )
+        raise InputError(f"{path} has no train split. Build it from a descriptor that has labels and a train split.")
     names = [name for name in ("train", "val") if name in cache.splits]
     if config.stage:
         origin = hashlib.sha256(bytes(cache.path.resolve())).hexdigest()[:8]
@@ -54,7 +52,7 @@ def open_training_data(path: Path, config: TrainConfig) -> TrainingData:
 
 def settle(config: TrainConfig, data: TrainingData, device: torch.device) -> TrainConfig:
     """Fill in what was left open. Without a GPU, pixels are dear, so crops are just large enough for the targets."""
-    fitted = math.ceil(1.4 * np.percentile(data.target_sides.max(1), 90) / SIDE_MULTIPLE) * SIDE_MULTIPLE
+    fitted = math.ceil(np.percentile(data.target_sides.max(1), 90) / SIDE_MULTIPLE) * SIDE_MULTIPLE
     crop = max(fitted, GPU_CROP) if device.type == "cuda" else int(np.clip(fitted, 64, GPU_CROP))
     workers = cpu_count() // 8 if device.type == "cpu" else min(cpu_count() - 1, 16)
     chosen = {"crop": config.crop or crop, "workers": workers if config.workers is None else config.workers}

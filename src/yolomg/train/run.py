@@ -42,8 +42,9 @@ def describe_run(config: TrainConfig, data: TrainingData) -> Checkpoint:
 
 def introduce(data: TrainingData, sampler: CropSampler, device: torch.device) -> None:
     say(
-        f"Training on {data.cache.name}, {data.train.title}: {len(data.train.clips)} video(s), {len(sampler):,} frames, "
-        f"'{data.cache.motion}' maps. Crops of {sampler.side} px on {device} in {str(fastest_dtype(device)).removeprefix('torch.')}."
+        f"Training on {data.cache.name}, {data.train.title}: {len(data.train.clips)} video(s), "
+        f"{len(sampler):,} frames, '{data.cache.motion}' maps.\n"
+        f"Crops of {sampler.side} px on {device}, in {str(fastest_dtype(device)).removeprefix('torch.')}."
     )
     if not data.val.clips:
         say("There is no validation video, so the last weights count as the best.")

@@ -8,16 +8,15 @@ from yolomg.boxes import centres, sides
 from yolomg.cache.reader import Clip
 from yolomg.train.augment import Sample, cut, random_linear, recolour
 from yolomg.train.config import TrainConfig
+from yolomg.train.structures import add_structures
 
 MIN_PEAK_LEVEL = 4
-DISTRACTOR_SHARE = 0.6
-"""Of the crops that are not around a target. The rest look for clutter."""
+PEAK_SHARE = 0.5
+"""Of the crops that are not around a labelled object. The rest look for clutter."""
 
 
-def distractor(clip: Clip, frame: int, rng: np.random.Generator) -> np.ndarray | None:
-    """x, y of something that is no target but could pass for one: an ignored object, or a peak of motion."""
-    if len(ignored := clip.labels.ignored(frame)) and rng.random() < 0.7:
-        return centres(ignored[rng.integers(len(ignored))])
+def other_motion(clip: Clip, frame: int, rng: np.random.Generator) -> np.ndarray | None:
+    """x, y of a peak of motion that is no target, such as a car, a branch or parallax."""
     peaks, targets = clip.alignment(frame).peaks.astype(float), clip.labels.of(frame)[0]
     on_target = (np.abs(peaks[:, None, :2] - centres(targets)) < sides(targets)).all(2).any(1)
     peaks = peaks[~on_target & (peaks[:, 2] >= MIN_PEAK_LEVEL)]
@@ -56,11 +55,18 @@ class CropSampler:
         rng = np.random.default_rng([config.seed, 1, position])
         linear, targets = random_linear(rng, config.scale, config.rotate), clip.labels.of(frame)[0]
         room = self.side / 2 / np.abs(linear).sum(1)
-        if len(targets) and rng.random() < config.on_target:
-            target = targets[rng.integers(len(targets))]
-            centre = centres(target) + rng.uniform(-1, 1, 2) * np.maximum(room - sides(target) / 2, 2)
-        elif rng.random() < DISTRACTOR_SHARE and (point := distractor(clip, frame, rng)) is not None:
+        # Ignored objects, such as birds, are the hardest negatives there are, so they are sought as targets are.
+        groups = (boxes for boxes in (targets, clip.labels.ignored(frame)) if len(boxes))
+        if (sought := next((boxes for boxes in groups if rng.random() < config.on_target), None)) is not None:
+            box = sought[rng.integers(len(sought))]
+            centre = centres(box) + rng.uniform(-1, 1, 2) * np.maximum(room - sides(box) / 2, 2)
+        elif rng.random() < PEAK_SHARE and (point := other_motion(clip, frame, rng)) is not None:
             centre = point + rng.uniform(-0.7, 0.7, 2) * room
         else:
             centre = clutter(clip, frame, rng)
-        return recolour(cut(clip, frame, centre, linear, self.side), rng, config.colour)
+            if rng.random() < 0.5:  # Clutter has no right way up or true size, and a few scenes must stand for all.
+                linear = random_linear(rng, config.scale**2, 18 * config.rotate)
+        sample = cut(clip, frame, centre, linear, self.side)
+        if rng.random() < config.structures:
+            sample = add_structures(sample, rng)
+        return recolour(sample, rng, config.colour)

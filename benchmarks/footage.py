@@ -1,0 +1,43 @@
+"""Videos for the benchmarks: 1080p H.264 at 30 Mbit/s, from a source's first frames played back and forth."""
+
+import itertools
+from pathlib import Path
+
+import av
+
+from yolomg.demo.scene import film
+from yolomg.preprocess.source import probe, read_frames
+
+SOURCE_FRAMES = 32
+
+
+def source_frames(source: Path | None) -> list:
+    if source is None:
+        return [frame for frame, _ in film(0, SOURCE_FRAMES, 1920, 1080)]
+    timeline = probe(source)
+    return [frame for _, frame in read_frames(source, timeline, range(min(timeline.frames, SOURCE_FRAMES)))]
+
+
+def encode(path: Path, frames: list, count: int) -> Path:
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("libx264", 30, {"preset": "veryfast", "g": "32", "b": "30M"})
+        stream.height, stream.width = frames[0].shape[:2]
+        for frame in itertools.islice(itertools.cycle(frames + frames[-2:0:-1]), count):
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
+        container.mux(stream.encode())
+    return path
+
+
+def repeat(video: Path, path: Path, times: int) -> Path:
+    """The same packets again and again, so that a long video costs no encoding."""
+    with av.open(str(path), "w") as output:
+        for turn in range(times):
+            with av.open(str(video)) as source:
+                original = source.streams.video[0]
+                stream = output.streams.video[0] if turn else output.add_stream_from_template(original)
+                for packet in source.demux(original):
+                    if packet.size:
+                        packet.pts, packet.dts = (t + turn * original.duration for t in (packet.pts, packet.dts))
+                        packet.stream = stream
+                        output.mux(packet)
+    return path

@@ -1,0 +1,93 @@
+"""A dataset of ARD100's size, 100 videos and 200,000 frames: python benchmarks/scale.py [CACHE]
+
+The labels and the cache's records are full size. The frames are tiny, as 200 GB of them would not change
+the figures measured here. `verify` is timed on CACHE, a real cache, if one is named.
+"""
+
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+import zipfile
+from pathlib import Path
+
+import numpy as np
+
+from yolomg.cache.alignment import PEAKS
+from yolomg.cache.layout import Layout
+from yolomg.cache.tiles import encode_image
+from yolomg.cache.verify import verify_cache
+from yolomg.datasets.dataset import load_dataset
+from yolomg.preprocess import catalogue, plan
+from yolomg.preprocess.intake import Intake, label_all
+from yolomg.preprocess.recipe import load_motion_recipe
+from yolomg.preprocess.tasks import Video
+from yolomg.preprocess.timeline import Timeline
+
+FRAMES = 2000
+VOC = """<annotation>
+  <folder>{0}</folder><filename>{0}_{1:04d}.jpg</filename><source><database>Unknown</database></source>
+  <size><width>1920</width><height>1080</height><depth>3</depth></size><segmented>0</segmented>
+  <object><name>Drone</name><pose>Unspecified</pose><truncated>0</truncated><difficult>0</difficult>
+    <bndbox><xmin>{2}</xmin><ymin>400</ymin><xmax>{3}</xmax><ymax>412</ymax></bndbox></object>
+</annotation>"""
+OPEN = """
+import sys, time
+started = time.perf_counter()
+import yolomg
+yolomg.open_cache
+imported = time.perf_counter()
+cache = yolomg.open_cache(sys.argv[1])
+frames = sum(len(clip.labelled()) for name in ("train", "val", "test") for clip in cache.split(name).clips)
+peak = next(line.split()[1] for line in open("/proc/self/status") if "VmHWM" in line)
+print(f"Opening {len(cache)} videos with {frames:,} labelled frames: {time.perf_counter() - imported:.2f} s "
+      f"after {imported - started:.2f} s of imports, {int(peak) / 1000:.0f} MB (target 1 s, 200 MB)")
+"""
+
+
+def write_annotations(path: Path, names: list[str]) -> None:
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for name in names:
+            for i in range(FRAMES):
+                text = VOC.format(name, i + 1, 100 + i // 2, 116 + i // 2)
+                archive.writestr(f"annotations/{name}/{name}_{i + 1:04d}.xml", text)
+
+
+def write_cache(layout: Layout, dataset, intake: Intake) -> None:
+    """Through the real writer, with one small tile for each frame."""
+    named = load_motion_recipe()
+    layout.create()
+    catalogue.write_recipe(layout, named)
+    for name, video in intake.videos.items():
+        catalogue.enter_video(layout, video, intake.records[name])
+        for recipe in (None, named.recipe):
+            writer = plan.plan_array(layout, video._replace(timeline=Timeline(FRAMES, 16, 16)), recipe, 1).writer
+            tiles = encode_image(np.zeros((16, 16, *writer.tiling.depth), np.uint8), writer.tiling)
+            for shard in range(writer.tiling.shards):
+                count = len(writer.tiling.frames_of(shard))
+                row = {"homographies": [np.eye(3).tolist()] * 2, "status": [0, 0], "peaks": [[0, 0, 0]] * PEAKS}
+                notes = {key: [value] * count for key, value in row.items() if recipe}
+                writer.write(shard, tiles * count, {"libraries": [], **notes})
+            writer.finish()
+    catalogue.write_dataset(layout, dataset, [])
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        dataset, layout = load_dataset("ard100", Path(folder)), Layout(Path(folder, "cache"), "zarr", False)
+        names = [name for split in dataset.descriptor.splits.values() for name in split]
+        write_annotations(Path(folder, "annotations.zip"), names)
+        intake = Intake({name: Video(name, Path(name), "", "0" * 16, Timeline(FRAMES, 1920, 1080)) for name in names})
+        started = time.perf_counter()
+        label_all(dataset, layout, intake, several=True)
+        seconds, peak = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
+        boxes = sum(len(record["labels"]["frame"]) for record in intake.records.values())
+        print(f"Reading {boxes:,} VOC files from a zip: {seconds:.1f} s, {peak:.0f} MB (target 30 s, 500 MB)")
+        write_cache(layout, dataset, intake)
+        print(f"Files and folders in the cache: {len(list(layout.root.rglob('*'))):,} (target 10,000)", flush=True)
+        subprocess.run([sys.executable, "-c", OPEN, layout.root], check=True)
+    for cache in sys.argv[1:]:
+        started = time.perf_counter()
+        size = verify_cache(Layout.open(Path(cache))).bytes / 1e6
+        print(f"Verifying {size:,.0f} MB: {size / (time.perf_counter() - started):.0f} MB/s (target 500)")

@@ -1,0 +1,80 @@
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from yolomg.model.anchors import fit_anchors
+from yolomg.model.blocks import BatchNorm
+from yolomg.model.fusion import AdaptiveFusion
+from yolomg.model.inference import Detections, suppress
+from yolomg.model.network import Architecture, Network
+
+
+def inputs(count, height=64, width=96):
+    frames = torch.randint(0, 256, (count, height, width, 3), dtype=torch.uint8, generator=torch.manual_seed(0))
+    return frames, frames[..., 0] // 8
+
+
+def test_it_has_the_papers_size():
+    assert sum(p.numel() for p in Network(Architecture()).parameters()) == pytest.approx(2_041_458, rel=0.002)
+
+
+@pytest.mark.parametrize(
+    ("variant", "strides"),
+    [({}, (2, 4, 8, 16)), ({"small_head": False, "inputs": "rgb+rgb", "fusion": "concat"}, (4, 8, 16))],
+)
+def test_every_parameter_takes_part_in_the_heads(variant, strides):
+    network = Network(Architecture(classes=3, **variant))
+    outputs = network(*inputs(2))
+    assert [tuple(raw.shape) for raw in outputs] == [(2, 64 // s, 96 // s, 4, 8) for s in strides]
+    sum(raw.square().sum() for raw in outputs).backward()
+    assert [name for name, p in network.named_parameters() if p.grad is None or not p.grad.any()] == []
+
+
+@pytest.mark.parametrize(("kind", "uses_motion"), [("rgb+motion", True), ("rgb+rgb", False)])
+def test_only_the_motion_network_sees_the_map(kind, uses_motion):
+    network, (frames, maps) = Network(Architecture(inputs=kind)), inputs(2)
+    assert torch.equal(network(frames, maps)[0], network(frames, maps * 0)[0]) != uses_motion
+
+
+def test_a_frames_result_does_not_depend_on_its_batch():
+    network, (frames, maps) = Network(Architecture()), inputs(3)
+    for _ in range(3):
+        network(frames, maps)
+    network.eval()
+    for together, alone in zip(network(frames, maps), network(frames[:1], maps[:1]), strict=True):
+        assert torch.allclose(together[:1], alone, atol=1e-5)
+
+
+def test_fusion_gives_a_crop_what_it_gives_the_whole_frame():
+    torch.manual_seed(0)
+    fusion, rgb, motion = AdaptiveFusion(16), torch.rand(1, 8, 128, 128), torch.rand(1, 8, 128, 128) ** 8
+    motion[..., :32, :] = 50
+    crop = np.s_[..., 64:, 32:96]
+    assert torch.allclose(
+        fusion(rgb, motion)[crop][..., 3:, 3:-3], fusion(rgb[crop], motion[crop])[..., 3:, 3:-3], atol=1e-6
+    )
+    weights = fusion.weights(100 * torch.randn(4, 16, 2, 2), torch.randn(4, 16, 2, 2))
+    assert weights.min() >= 0 and torch.allclose(weights[:, 0] + weights[:, 8], torch.tensor(2.0))
+
+
+def test_the_fast_batch_norm_agrees_with_the_stock_one():
+    x = torch.randn(8, 4, 64, 64, generator=torch.manual_seed(0)) * torch.arange(1, 5)[:, None, None] + 3
+    ours, stock = BatchNorm(4), nn.BatchNorm2d(4)
+    assert (ours(x) - stock(x)).abs().mean() < 0.03
+    assert torch.allclose(ours.running_mean, stock.running_mean, rtol=1e-4)
+    assert torch.allclose(ours.running_var, stock.running_var, rtol=1e-2)
+
+
+def test_anchors_find_the_sizes_in_the_data():
+    sizes = np.array([[40.0, 20.0], [6, 8], [16, 16]])
+    assert fit_anchors(sizes, 3, scale=1) == pytest.approx(sizes[[1, 2, 0]], rel=1e-3)
+    assert np.isfinite(fit_anchors(sizes[:1], 16, scale=1)).all()
+
+
+def test_suppression_merges_a_cluster_and_keeps_other_classes():
+    xyxy = np.array([[10, 10, 20, 20], [12, 10, 22, 20], [10, 10, 20, 20], [50, 50, 60, 60]], np.float32)
+    kept = suppress(Detections(xyxy, np.array([0.8, 0.4, 0.3, 0.2], np.float32), np.array([0, 0, 1, 0])))
+    assert kept.xyxy == pytest.approx(np.array([[10.4, 10, 20.4, 20], xyxy[2], xyxy[3]]))
+    assert kept.class_id.tolist() == [0, 1, 0]
+    assert suppress(Detections(xyxy[:0], np.zeros(0, np.float32), np.zeros(0, int))).xyxy.shape == (0, 4)
