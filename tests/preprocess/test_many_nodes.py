@@ -44,7 +44,8 @@ def test_shares_are_balanced_by_frames_and_cover_everything_once(seed):
     assert [piece for share in shares for piece in share] == pieces
     fair = sum(video.timeline.frames for video in videos) / count
     assert all(abs(sum(piece.frames for piece in share) - fair) <= plan.SHARD_FRAMES for share in shares)
-    assert [piece for tasks in plan.group_into_tasks(pieces, count) for piece in tasks] == pieces
+    tasks = sorted(plan.group_into_tasks(pieces, count), key=lambda task: pieces.index(task[0]))
+    assert [piece for task in tasks for piece in task] == pieces
 
 
 def test_the_job_array_script_numbers_its_shards(dataset, zarr_cache):

@@ -36,7 +36,7 @@ def blurred_gray(frame: Rgb, blur: int, reduce: int) -> Gray:
     # Off centre, to move each pixel from the corner of the square that it stands for to its middle.
     taps = np.arange(-math.ceil(3 * sigma), math.ceil(3 * sigma) + 1) - (reduce - 1) / (2 * reduce)
     kernel = np.exp(-(taps**2) / (2 * sigma**2)).astype(np.float32)
-    return cv2.sepFilter2D(gray, -1, kernel / kernel.sum(), kernel / kernel.sum())
+    return cv2.convertScaleAbs(cv2.sepFilter2D(gray, cv2.CV_32F, kernel / kernel.sum(), kernel / kernel.sum()))
 
 
 def interpolation_blur(shape: tuple[int, ...], homography: np.ndarray) -> np.ndarray:

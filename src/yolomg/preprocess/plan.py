@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import accumulate
 from typing import NamedTuple
 
 from yolomg.cache.layout import FRAMES, Layout, array_folder, motion_array, strides_in
@@ -76,17 +76,19 @@ def pieces_of(arrays: Sequence[Array]) -> list[Piece]:
     return [pieces[key] for key in sorted(pieces)]
 
 
+def equal_shares(weights: list[int], count: int) -> list[int]:
+    """For each weight in a row, which of `count` equal stretches of the row its middle falls in."""
+    total = sum(weights)
+    return [(2 * end - weight) * count // (2 * total) for weight, end in zip(weights, accumulate(weights), strict=True)]
+
+
 def share_of(pieces: Sequence[Piece], index: int, count: int) -> list[Piece]:
     """The `index`-th of `count` runs of pieces with about as many frames each.
 
     It depends on the videos alone, not on what is built, so jobs that start at different times agree.
     """
-    total, before, mine = sum(piece.frames for piece in pieces), 0, []
-    for piece in pieces:
-        if (2 * before + piece.frames) * count // (2 * total) == index:
-            mine.append(piece)
-        before += piece.frames
-    return mine
+    shares = equal_shares([piece.frames for piece in pieces], count)
+    return [piece for piece, share in zip(pieces, shares, strict=True) if share == index]
 
 
 def still_missing(pieces: Sequence[Piece]) -> list[Piece]:
@@ -104,15 +106,12 @@ def as_task(run: Sequence[Piece]) -> Task:
 
 
 def group_into_tasks(pieces: Sequence[Piece], workers: int) -> list[list[Piece]]:
-    """Long runs first, since each run starts by seeking, and ever shorter ones, so that workers end together."""
-    left, runs = sum(piece.pixels for piece in pieces), []
-    videos = [list(group) for _, group in groupby(pieces, lambda piece: piece.video.name)]
-    for video in sorted(videos, key=lambda video: video[0].video.timeline.seekable):
-        while video:
-            length = len(video)
-            if video[0].video.timeline.seekable:
-                fair = left / (1 if workers == 1 else 1.5 * workers) / video[0].pixels
-                length = min(max(round(fair), 1), LONGEST_TASK)
-            runs.append(video[:length])
-            left, video = left - sum(piece.pixels for piece in runs[-1]), video[length:]
-    return runs
+    """Runs of one video's pieces, longest first.
+
+    Each run starts by seeking, so videos are cut only as often as it takes to give the workers equal shares.
+    """
+    shares = workers * math.ceil(len(pieces) / (workers * LONGEST_TASK))
+    runs: dict[tuple[str, int], list[Piece]] = {}
+    for piece, share in zip(pieces, equal_shares([piece.pixels for piece in pieces], shares), strict=True):
+        runs.setdefault((piece.video.name, share if piece.video.timeline.seekable else 0), []).append(piece)
+    return sorted(runs.values(), key=lambda run: -sum(piece.pixels for piece in run))

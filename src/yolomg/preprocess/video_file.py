@@ -1,8 +1,9 @@
 """Decodes video files with PyAV, so that frame i is the i-th frame played wherever decoding starts."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import dropwhile
 from pathlib import Path
 
 import av
@@ -48,12 +49,10 @@ def upright(frame: av.VideoFrame, converter: VideoReformatter) -> Rgb:
     return np.ascontiguousarray(np.rot90(rgb, round(frame.rotation / 90)))
 
 
-def decoded(path: Path, container: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
+def decoded(path: Path, packets: Iterable[av.Packet], stream: av.VideoStream) -> Iterator[av.VideoFrame]:
     """From the first keyframe on: a recording that was split may begin with packets that cannot be shown."""
-    started = False
-    for packet in container.demux(stream):
-        started = started or packet.is_keyframe
-        for frame in stream.decode(packet) if started else []:
+    for packet in dropwhile(lambda packet: not packet.is_keyframe, packets):
+        for frame in stream.decode(packet):
             if frame.is_corrupt:
                 raise broken(path, f"damaged at {frame.time or 0:.1f} s")
             yield frame
@@ -61,29 +60,38 @@ def decoded(path: Path, container: InputContainer, stream: av.VideoStream) -> It
 
 def probe(path: Path) -> Timeline:
     """Count frames from the packets, since headers can be wrong, and refuse a file that is cut off."""
+    is_key: dict[int | None, bool] = {}
+    count = 0
+
+    def noted(packet: av.Packet) -> av.Packet:
+        nonlocal count
+        if packet.is_corrupt:
+            raise broken(path, "damaged or cut off: a packet is incomplete")
+        if packet.size and not packet.is_discard:
+            is_key[packet.pts], count = packet.is_keyframe, count + 1
+        return packet
+
     with open_video(path) as (container, stream):
         check_size(path, stream.width, stream.height)
-        packets = [(p.pts, p.is_keyframe, p.is_corrupt) for p in container.demux(stream) if p.size and not p.is_discard]
         indexed = max((entry.pos + entry.size for entry in stream.index_entries), default=0)
         declared, size = max(indexed, declared_bytes(path)), path.stat().st_size
         if declared > size:
             raise broken(path, f"cut off: it has {size:,} of at least {declared:,} bytes")
-        if any(corrupt for *_, corrupt in packets):
-            raise broken(path, "damaged or cut off: a packet is incomplete")
+        packets = map(noted, container.demux(stream))
+        if (first := next(decoded(path, packets, stream), None)) is None:
+            raise broken(path, "holds no frames")
+        height, width = upright(first, VideoReformatter()).shape[:2]
+        deque(packets, maxlen=0)
         # AVI has no presentation times, so with B-frames the ones that FFmpeg makes up are out of order.
         reordered_avi = container.format.name == "avi" and stream.codec_context.has_b_frames
         fps = float(stream.average_rate or 30)
-    with open_video(path) as (container, stream):
-        frames = decoded(path, container, stream)
-        if (first := next(frames, None)) is None:
-            raise broken(path, "holds no frames")
-        height, width = upright(first, VideoReformatter()).shape[:2]
-        times = {pts for pts, *_ in packets if pts is not None}
-        if reordered_avi or len(times) < len(packets) or first.pts is None or first.pts not in times:
-            return Timeline(1 + sum(1 for _ in frames), width, height, fps, seekable=False)
-        timestamps = sorted(pts for pts in times if pts >= first.pts)
-    keys = {pts for pts, is_key, _ in packets if is_key}
-    keyframes = [number for number, pts in enumerate(timestamps) if pts in keys]
+    times = {pts for pts in is_key if pts is not None}
+    if reordered_avi or len(times) < count or first.pts is None or first.pts not in times:
+        with open_video(path) as (container, stream):
+            frames = sum(1 for _ in decoded(path, container.demux(stream), stream))
+        return Timeline(frames, width, height, fps, seekable=False)
+    timestamps = sorted(pts for pts in times if pts >= first.pts)
+    keyframes = [number for number, pts in enumerate(timestamps) if is_key[pts]]
     return Timeline(len(timestamps), width, height, fps, True, timestamps, keyframes)
 
 
@@ -93,7 +101,7 @@ def read_from(path: Path, timeline: Timeline, wanted: deque[int], start: int) ->
     with open_video(path) as (container, stream):
         if start:
             container.seek(timeline.timestamps[start], stream=stream)
-        for frame in decoded(path, container, stream):
+        for frame in decoded(path, container.demux(stream), stream):
             if timeline.seekable and frame.pts != timeline.timestamps[number]:
                 if frame.pts is not None and frame.pts < timeline.timestamps[start]:
                     continue

@@ -41,7 +41,7 @@ def add_structures(sample: Sample, rng: np.random.Generator) -> Sample:
             continue
         alpha = cv2.GaussianBlur(mask, (5, 5), rng.uniform(0.4, 1)) * np.float32(rng.uniform(0.6, 1) / 255)
         colour = rng.uniform(10, 110 if rng.random() < 0.7 else 240) + rng.normal(0, 10, 3)
-        paint = cv2.add(np.zeros_like(frame), (*colour, 0))
+        paint = cv2.rectangle(np.empty_like(frame), (0, 0), mask.shape, colour.tolist(), cv2.FILLED)
         frame = cv2.blendLinear(paint, frame, alpha, 1 - alpha)
         motion = (motion * (1 - alpha) + 0.5).astype(np.uint8)
     return sample._replace(frame=frame, motion=motion)
