@@ -4,6 +4,10 @@
 PYTHON ?= python3
 ENV := $(or $(CONDA_PREFIX),.venv)
 
+# Clusters export names such as DATA, so these count only on make's command line.
+$(foreach name,DATASET DATA CACHE JOBS STRIDE FORMAT RECIPE SET WEIGHTS SPLIT VIDEO,\
+	$(if $(filter environment,$(origin $(name))),$(eval $(name) :=)))
+
 quote = '$(subst ','\'',$(1))'
 # A shell leaves the ~ of DATA=~/videos alone, and so would the quotes.
 expand = $(if $(filter ~/%,$(firstword $(1))),$(HOME)$(patsubst ~%,%,$(1)),$(1))
@@ -48,7 +52,7 @@ check: install
 
 train: install
 	@$(RUN) yolomg train $(call option,dataset,$(DATASET)) $(call option,cache,$(CACHE)) \
-		$(call option,recipe,$(RECIPE)) $(SETTINGS)
+		$(call option,recipe,$(RECIPE)) $(if $(STRIDE),--set stride=$(STRIDE)) $(SETTINGS)
 
 eval: install
 	@$(RUN) yolomg eval $(call argument,$(WEIGHTS)) $(call option,dataset,$(DATASET)) $(call option,cache,$(CACHE)) \

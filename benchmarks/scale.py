@@ -19,6 +19,7 @@ from yolomg.cache.layout import Layout
 from yolomg.cache.tiles import encode_image
 from yolomg.cache.verify import verify_cache
 from yolomg.datasets.dataset import load_dataset
+from yolomg.datasets.splits import resolve_splits
 from yolomg.preprocess import catalogue, plan
 from yolomg.preprocess.intake import Intake, label_all
 from yolomg.preprocess.recipe import load_motion_recipe
@@ -70,7 +71,7 @@ def write_cache(layout: Layout, dataset, intake: Intake) -> None:
                 notes = {key: [value] * count for key, value in row.items() if recipe}
                 writer.write(shard, tiles * count, {"libraries": [], **notes})
             writer.finish()
-    catalogue.write_dataset(layout, dataset, [])
+    catalogue.write_dataset(layout, dataset, *resolve_splits(dataset.descriptor, list(intake.videos)))
 
 
 if __name__ == "__main__":
@@ -80,7 +81,7 @@ if __name__ == "__main__":
         write_annotations(Path(folder, "annotations.zip"), names)
         intake = Intake({name: Video(name, Path(name), "", "0" * 16, Timeline(FRAMES, 1920, 1080)) for name in names})
         started = time.perf_counter()
-        label_all(dataset, layout, intake, several=True)
+        label_all(dataset, layout, intake)
         seconds, peak = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
         boxes = sum(len(record["labels"]["frame"]) for record in intake.records.values())
         print(f"Reading {boxes:,} VOC files from a zip: {seconds:.1f} s, {peak:.0f} MB (target 30 s, 500 MB)")

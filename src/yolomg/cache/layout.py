@@ -90,6 +90,7 @@ class Layout:
         return found
 
     def create(self) -> None:
+        self.for_building(self.root, self.store, self.lossless)  # Another build may have made it meanwhile.
         self.root.mkdir(parents=True, exist_ok=True)
         self.write(
             self.root / HEADER, {"format_version": FORMAT_VERSION, "store": self.store, "lossless": self.lossless}
@@ -135,3 +136,8 @@ def strides_in(source: Path, array: str, complete: bool = True) -> list[int]:
         for folder, name, stride in parsed
         if name == array and (not complete or (source / folder / RECORD).exists())
     )
+
+
+def is_superseded(stride: int, finished: list[int]) -> bool:
+    """Whether one of the `finished` strides of an array holds all that this one does."""
+    return any(finer < stride and stride % finer == 0 for finer in finished)

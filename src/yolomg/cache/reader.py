@@ -106,6 +106,10 @@ class Split:
     missing: list[str]
     """Videos that the split lists but the cache lacks, or holds without labels."""
 
+    def common_stride(self, stride: int) -> int:
+        """The finest multiple of `stride` at which every clip is stored, so that no video counts for more."""
+        return math.lcm(stride, *(clip.stride for clip in self.clips))
+
     @property
     def title(self) -> str:
         """The name to show beside any result, which says so if the split is not whole."""
@@ -165,8 +169,11 @@ class Cache(Mapping[str, Clip]):
     def whole(self, video: str) -> Clip:
         """The clip, once each of its files has been seen to be there at its full size."""
         clip = self[video]
-        if clip.record["labels"] and clip.record["classes"] != self.classes:
-            raise CacheError(f"The labels of {video} were read for other classes. Run `yolomg motionmaps` again.")
+        if clip.record["labels"] and clip.record["label_rules"] != self.dataset["label_rules"]:
+            raise CacheError(
+                f"The labels of {video} were read before the descriptor's classes or label settings changed. "
+                "Run `yolomg motionmaps` again, with that video and its labels at hand."
+            )
         for array in (clip.frames, clip.maps):
             if wrong := array.wrong_sizes():
                 raise CacheError(f"{array.folder / wrong[0]}: missing or cut off. Run `yolomg motionmaps` again.")

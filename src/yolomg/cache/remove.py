@@ -6,7 +6,17 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from yolomg.cache.layout import FRAMES, RECORD, VIDEO, Layout, motion_array, names_in, parse_array_folder, strides_in
+from yolomg.cache.layout import (
+    FRAMES,
+    RECORD,
+    VIDEO,
+    Layout,
+    is_superseded,
+    motion_array,
+    names_in,
+    parse_array_folder,
+    strides_in,
+)
 from yolomg.cache.records import read_if_sound
 from yolomg.errors import InputError, suggestion
 from yolomg.files import TEMPORARY
@@ -54,7 +64,7 @@ def recipe_files(layout: Layout, name: str) -> list[Path]:
 
 
 def unreachable(layout: Layout) -> Iterator[Path]:
-    """Old versions of videos, maps of edited recipes, and arrays that a finer stride has replaced."""
+    """Old versions of videos, maps that no recipe names, and arrays that a finer stride has replaced."""
     named = {FRAMES, *(motion_array(recipe["key"]) for recipe in layout.recipes().values())}
     for video in layout.video_folders():
         record = read_if_sound(layout.video(video) / VIDEO)
@@ -64,9 +74,7 @@ def unreachable(layout: Layout) -> Iterator[Path]:
                 continue
             for folder in children(source, ARRAY):
                 array, stride = parse_array_folder(folder.name)
-                if array not in named or any(
-                    finer < stride and stride % finer == 0 for finer in strides_in(source, array)
-                ):
+                if array not in named or is_superseded(stride, strides_in(source, array)):
                     yield folder
 
 

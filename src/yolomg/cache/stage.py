@@ -1,6 +1,7 @@
 """Copies what one run needs to a node's own disk."""
 
 import os
+import shutil
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -66,6 +67,9 @@ def stage_cache(cache: Cache, destination: Path, splits: Sequence[str] = ()) -> 
         target.root / DATASET, cache.dataset | {"videos": [c.name for c in clips], "staged_from": str(cache.path)}
     )
     target.write(target.recipe(cache.motion), cache.recipe)
+    for name in set(target.videos()) - names.intersection(cache):  # Staged earlier, for another run.
+        if read_if_sound(target.video(name) / VIDEO) != read_if_sound(cache.layout.video(name) / VIDEO):
+            shutil.rmtree(target.video(name), ignore_errors=True)
     with ThreadPoolExecutor(READERS) as pool, progress("Staging", len(shards), "files") as advance:
         for _ in pool.map(lambda shard: copy_shard(shard, there_for(shard.path), target.root), shards):
             advance(1)

@@ -15,6 +15,7 @@ from yolomg.cache.layout import (
     VIDEO,
     Layout,
     array_folder,
+    is_superseded,
     motion_array,
     strides_in,
 )
@@ -70,7 +71,9 @@ def array_folders(layout: Layout, result: Verification) -> Iterator[Path]:
         if video := result.read(layout.video(name) / VIDEO):
             source = layout.video(name) / video["source"]
             for array in arrays:
-                for stride in strides_in(source, array) or strides_in(source, array, complete=False) or [1]:
+                finished = strides_in(source, array)
+                in_use = [stride for stride in finished if not is_superseded(stride, finished)]
+                for stride in in_use or strides_in(source, array, complete=False) or [1]:
                     yield source / array_folder(array, stride)
 
 

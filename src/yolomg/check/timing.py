@@ -39,8 +39,7 @@ class Verdict(NamedTuple):
         if self.offset:
             return (
                 f"the motion of frame i sits better under the boxes of frame i{self.offset:+d}, so the labels seem "
-                f"off by {abs(self.offset)} frame(s). "
-                f"Try {'raising' if self.offset > 0 else 'lowering'} labels.first_frame by that."
+                f"off by {abs(self.offset)} frame(s). Correct labels.first_frame, or add {-self.offset:+d} to labels.shift."
             )
         return None
 

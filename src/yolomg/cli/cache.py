@@ -35,7 +35,7 @@ def verify(folder: Path) -> None:
         raise CacheError(
             f"{len(result.problems)} file(s) are damaged or missing:\n"
             + "".join(f"{path}: {cause}\n" for path, cause in result.problems.items())
-            + "Run `yolomg motionmaps` on this cache, with each recipe, to rebuild just those."
+            + "Run `yolomg motionmaps` as before, with the same recipe and stride, to rebuild just those."
             + ("" if result.marked else " As they could not be marked, first verify as a user who may write here.")
         )
     click.echo(f"{folder} is sound: {result.files:,} files, {decimal(result.bytes)}.")

@@ -20,10 +20,13 @@ def train(
     from yolomg.settings import parse_overrides
     from yolomg.train import run
     from yolomg.train.config import load_train_config
+    from yolomg.train.folder import RunFolder
 
     settings, cache = parse_overrides(overrides), cache or options.cache_of(dataset)
-    if resume and (out is None or (out / "weights" / "last.pt").exists()):
+    if resume and (out is None or RunFolder(out).last.exists()):
         run.resume(out or latest_run("last.pt"), cache, settings)
     else:
         config = load_train_config(recipe, settings)
+        if resume and out:
+            RunFolder(out).clear_if_unsaved()
         run.train(cache or only_cache(), config, out)

@@ -1,5 +1,7 @@
 """The descriptor: a short YAML file that says where a dataset's videos and labels are."""
 
+import hashlib
+import json
 import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -37,6 +39,7 @@ class LabelSource(Settings):
     format: Annotated[str, AfterValidator(known_format)]
     path: Patterns = Field(description="Patterns with {video} in them. The first that matches a video is used.")
     first_frame: int | None = Field(None, ge=0, description="The number that the labels give to the first frame.")
+    shift: int = Field(0, description="Moves every label this many frames later, to mend an offset.")
     missing: Literal["empty", "unlabelled"] | None = Field(None, description="What a frame that they omit is.")
     names: Names = Field([], description="For formats that number their classes: the names, in that order.")
     size: tuple[int, int] | None = Field(None, description="Width and height of the frames that were labelled.")
@@ -67,6 +70,12 @@ class Descriptor(Settings):
                 raise ValueError(f"rename leads to '{target}', which is in neither classes nor ignore")
         return self
 
+    @property
+    def label_rules(self) -> str:
+        """Changes with any setting that changes how the same label file is read."""
+        labels = self.labels and self.labels.model_dump(exclude={"path", "size"}, exclude_defaults=True)
+        return hashlib.sha256(json.dumps([self.classes, self.rename, labels], sort_keys=True).encode()).hexdigest()[:12]
+
     def key(self, video: str) -> str:
         """What two spellings of one video's name have in common."""
         number = re.search(r"\d+$", video) if self.numbered else None
@@ -74,4 +83,5 @@ class Descriptor(Settings):
 
 
 def read_descriptor(path: Path) -> Descriptor:
-    return validate(Descriptor, {"name": path.stem} | read_yaml(path), path)
+    name = path.absolute().parent.name if path.stem.lower() == "dataset" else path.stem
+    return validate(Descriptor, {"name": name} | read_yaml(path), path)

@@ -23,12 +23,26 @@ class VideoShape:
     height: int
 
 
+def require_even_numbering(pictures: list[str], folder: Path) -> None:
+    """Labels count pictures in order, so one that is missing or stray would shift all that follow."""
+    numbers = [int((re.findall(r"\d+", name) or [-1])[-1]) for name in pictures]
+    steps = np.diff(numbers)
+    if len(steps) and np.median(steps) == 1 and (steps != 1).any():
+        at = int((steps != 1).argmax())
+        raise InputError(
+            f"{folder}: {pictures[at]} is followed by {pictures[at + 1]}, so the labels' frame numbers would slip. "
+            "Restore the missing pictures or remove the stray ones."
+        )
+
+
 def frame_numbers(found: Annotations, source: LabelSource, video: VideoShape) -> dict[int | str, int]:
     """The 0-based frame for each frame number or picture name in the labels."""
     pictures = (
         {file.stem.casefold(): i for i, file in enumerate(frame_files(video.path))} if video.path.is_dir() else {}
     )
     by_name = any(isinstance(frame, str) and frame.casefold() in pictures for frame in found.frames)
+    if not by_name:
+        require_even_numbering(list(pictures), video.path)
     first = FORMATS[source.format].first_frame if source.first_frame is None else source.first_frame
     numbers: dict[int | str, int] = {}
     claimed: dict[int, str] = {}
@@ -131,6 +145,8 @@ def read_labels(
     class_id = np.array([ids[box.name, box.counts] for box in found.boxes], int)
     frame = np.array([numbers[box.frame] for box in found.boxes], int)
     xyxy = pixel_boxes(found, video)
-    order = np.argsort(frame, kind="stable")
-    order = order[(xyxy[order, 2:] > xyxy[order, :2]).all(1)]
+    frame += source.shift
+    usable = (xyxy[:, 2:] > xyxy[:, :2]).all(1) & (frame >= 0) & (frame < video.frames)
+    order = np.flatnonzero(usable)[np.argsort(frame[usable], kind="stable")]
+    labelled = np.isin(np.arange(video.frames) - source.shift, np.flatnonzero(labelled))
     return Labels(labelled, frame[order], xyxy[order], class_id[order])

@@ -11,11 +11,15 @@ VALIDATION_SHARE = 0.1
 
 
 def hold_out(train: list[str], descriptor: Descriptor) -> list[str]:
-    """Whole videos, chosen by a hash of their names: the same on every machine and for a partial download."""
+    """Whole videos, each by a hash of its own name: the same on every machine, and when others are added."""
     leader = {descriptor.key(video): descriptor.key(group[0]) for group in descriptor.together for video in group}
     group_of = {video: leader.get(descriptor.key(video), descriptor.key(video)) for video in train}
-    groups = sorted(set(group_of.values()), key=lambda key: hashlib.sha256(key.encode()).digest())
-    held = groups[: max(round(len(groups) * VALIDATION_SHARE), 1)] if len(groups) > 1 else []
+    draw = {key: int.from_bytes(hashlib.sha256(key.encode()).digest()[:4]) / 2**32 for key in group_of.values()}
+    if len(draw) < 2:
+        return []
+    held = {key for key in draw if draw[key] < VALIDATION_SHARE}
+    if len(held) in (0, len(draw)):
+        held = {min(draw, key=draw.__getitem__)}
     return [video for video in train if group_of[video] in held]
 
 
@@ -34,8 +38,20 @@ def check_groups(descriptor: Descriptor, origin: Path) -> None:
         if strays := [video for video in videos if home and descriptor.key(video) not in home]:
             raise InputError(f"{origin}: {strays[0]} is in the subset {subset} but in no split.")
     for group in descriptor.together:
-        if len({home[key] for key in map(descriptor.key, group) if key in home}) > 1:
+        if len({home.get(descriptor.key(video), descriptor.rest) for video in group} - {None}) > 1:
             raise InputError(f"{origin}: {', '.join(group)} belong together but are in different splits.")
+
+
+def require_no_leak(splits: Groups, sources: dict[str, str], origin: Path) -> None:
+    """Refuse one video that stands in two splits under two names. `sources` are the contents' fingerprints."""
+    first: dict[str, tuple[str, str]] = {}
+    for split, video in ((split, video) for split, videos in splits.items() for video in videos if video in sources):
+        other_split, other = first.setdefault(sources[video], (split, video))
+        if other_split != split:
+            raise InputError(
+                f"{origin}: {other} in {other_split} and {video} in {split} are the same video. Keep one of them. "
+                "If one is only in the cache, delete its folder under videos/ there."
+            )
 
 
 def resolve_splits(descriptor: Descriptor, found: list[str]) -> tuple[Groups, Groups]:

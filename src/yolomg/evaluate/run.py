@@ -1,6 +1,5 @@
 """`yolomg eval`: scores a checkpoint on one split of a cache."""
 
-import math
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +38,7 @@ def evaluate(
 ) -> dict[str, Any]:
     """The scores, stamped with what they were measured on."""
     chosen = cache.split(split)
+    stride = chosen.common_stride(stride)
     frames = labelled_frames(chosen.clips, stride)
     if not frames:
         raise InputError(
@@ -63,7 +63,7 @@ def evaluate(
         "videos": len(chosen.clips),
         "missing_videos": chosen.missing,
         "trained_videos": [clip.name for clip in chosen.clips if clip.record["source"] in sources],
-        "stride": min(math.lcm(stride, clip.stride) for clip in chosen.clips),
+        "stride": stride,
         "label_source": cache.dataset["label_source"],
         "motion": checkpoint["motion"],
     }

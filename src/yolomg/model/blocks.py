@@ -14,7 +14,7 @@ class BatchNorm(nn.BatchNorm2d):
 
     def forward(self, x: Tensor) -> Tensor:
         fold = 32 // self.num_features
-        if fold < 2 or x.is_cuda or not self.training:
+        if fold < 2 or not x.is_cpu or not self.training:
             return super().forward(x)
         assert self.running_mean is not None and self.running_var is not None
         n, channels, height, width = x.shape

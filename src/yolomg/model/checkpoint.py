@@ -15,12 +15,20 @@ FORMAT_VERSION = 1
 Checkpoint = dict[str, Any]
 
 
+def on_cpu(value: Any) -> Any:
+    """So that a checkpoint from a GPU loads on any machine."""
+    if isinstance(value, dict):
+        return {key: on_cpu(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [on_cpu(item) for item in value]
+    return value.cpu() if isinstance(value, torch.Tensor) else value
+
+
 def save_checkpoint(path: Path, network: Network, entries: Checkpoint) -> None:
     """`entries` holds at least the classes, the motion recipe and the confidence threshold."""
     head = {"format_version": FORMAT_VERSION, "architecture": network.architecture.model_dump()}
-    state = {name: tensor.cpu() for name, tensor in network.state_dict().items()}
     content = io.BytesIO()
-    torch.save(head | {"model": state} | entries, content)
+    torch.save(on_cpu(head | {"model": network.state_dict()} | entries), content)
     write_atomically(path, [content.getbuffer()])
 
 

@@ -17,7 +17,7 @@ from yolomg.model.head import decode_box
 from yolomg.model.network import SIDE_MULTIPLE, Network
 
 MIN_CONFIDENCE = 0.001
-NMS_IOU = 0.3
+NMS_IOU = 0.4
 MERGE_IOU = 0.5
 MOST_CANDIDATES = 3000
 MOST_DETECTIONS = 100

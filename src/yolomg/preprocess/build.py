@@ -16,7 +16,7 @@ from yolomg.datasets.splits import split_notes
 from yolomg.errors import InputError
 from yolomg.files import require_space, sweep_temporaries
 from yolomg.preprocess import catalogue, plan
-from yolomg.preprocess.engines import Engine, open_engine
+from yolomg.preprocess.engines import Engine, WorkerDied, open_engine
 from yolomg.preprocess.estimate import estimate_bytes
 from yolomg.preprocess.intake import Intake, take_in
 from yolomg.preprocess.progress import following
@@ -55,6 +55,8 @@ def run_pieces(pieces: list[plan.Piece], engine: Engine, intake: Intake) -> None
             if isinstance(outcome, InputError):
                 video = runs[position][0].video
                 intake.fail(video.name, video.path, outcome)
+                if isinstance(outcome, WorkerDied):
+                    intake.interrupted.add(video.name)
             else:
                 for writer in {array.writer for piece in runs[position] for array, _ in piece.shards}:
                     writer.finish()
@@ -81,13 +83,16 @@ def build_cache(dataset: Dataset, root: Path, recipes: Sequence[NamedRecipe], op
         intake = take_in(dataset, layout, engine)
         if not intake.videos:
             return BuildReport(list(intake.failures.values()), intake.notes)
+        splits, subsets = catalogue.splits_for(layout, dataset, intake)
         contents = [None, *{named.recipe.key: named.recipe for named in recipes}.values()]
         arrays = [
             plan.plan_array(layout, v, recipe, options.stride) for v in intake.videos.values() for recipe in contents
         ]
-        mine = plan.share_of(plan.pieces_of(arrays), *options.shard)
+        everything = plan.pieces_of(arrays)
+        mine = plan.share_of(everything, *options.shard)
         if pieces := plan.still_missing(mine):
-            size, frames = estimate_bytes(pieces), sum(piece.frames for piece in pieces)
+            frames, left = sum(piece.frames for piece in pieces), plan.still_missing(everything)
+            size = estimate_bytes(left)  # Of every job's share, since they all land on one disk.
             require_space(root, size, "Free some, name another disk with --cache, or store fewer frames with --stride.")
             say(f"{frames:,} frames to build into {root}: about {decimal(size)}, with {engine.workers} worker(s).")
 
@@ -97,7 +102,7 @@ def build_cache(dataset: Dataset, root: Path, recipes: Sequence[NamedRecipe], op
         }
         for named in recipes:
             catalogue.write_recipe(layout, named)
-        record = catalogue.write_dataset(layout, dataset, intake.failures)
+        record = catalogue.write_dataset(layout, dataset, splits, subsets)
 
         if pieces:
             run_pieces(pieces, engine, intake)
@@ -108,9 +113,9 @@ def build_cache(dataset: Dataset, root: Path, recipes: Sequence[NamedRecipe], op
             run_pieces(again, engine, intake)
 
     if options.shard[1] == 1:  # Other jobs of an array may still be writing there.
-        for name in entries.keys() & intake.failures.keys():
+        for name in entries.keys() & intake.failures.keys() - intake.interrupted:
             entries[name].restore()
-            record = catalogue.write_dataset(layout, dataset, intake.failures)
+            record = catalogue.write_dataset(layout, dataset, splits, subsets)
     notes = intake.notes + split_notes(record["splits"], set(record["videos"]))
     report = BuildReport(list(intake.failures.values()), notes)
     tally([array for array in arrays if array.video.name in intake.videos], report)

@@ -1,15 +1,16 @@
 """Writes the records that say what a cache holds, and takes a failed video out again."""
 
 import shutil
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from yolomg.cache.layout import DATASET, PROBE, VIDEO, Layout, names_in
+from yolomg.cache.layout import DATASET, FRAMES, PROBE, VIDEO, Layout, names_in, strides_in
 from yolomg.cache.records import Record, read_if_sound
+from yolomg.console import say
 from yolomg.datasets.dataset import Dataset
-from yolomg.datasets.splits import resolve_splits
+from yolomg.datasets.splits import Groups, require_no_leak, resolve_splits
 from yolomg.errors import InputError
+from yolomg.preprocess.intake import Intake
 from yolomg.preprocess.recipe import NamedRecipe
 from yolomg.preprocess.tasks import Video
 
@@ -24,10 +25,17 @@ def require_same_dataset(layout: Layout, dataset: Dataset) -> None:
         )
 
 
-def write_dataset(layout: Layout, dataset: Dataset, failed: Iterable[str]) -> Record:
-    """Splits still list the videos that `failed`, so that results on them show as partial."""
+def splits_for(layout: Layout, dataset: Dataset, intake: Intake) -> tuple[Groups, Groups]:
+    """Of the videos found and those already cached. Failed ones stay listed, so that results show as partial."""
+    cached = {name: read_if_sound(layout.video(name) / VIDEO) for name in layout.videos() if name not in intake.records}
+    splits, subsets = resolve_splits(dataset.descriptor, sorted({*cached, *intake.records, *intake.failures}))
+    sources = {name: record["source"] for name, record in (cached | intake.records).items() if record}
+    require_no_leak(splits, sources, dataset.origin)
+    return splits, subsets
+
+
+def write_dataset(layout: Layout, dataset: Dataset, splits: Groups, subsets: Groups) -> Record:
     descriptor, videos = dataset.descriptor, layout.videos()
-    splits, subsets = resolve_splits(descriptor, sorted({*videos, *failed}))
     record = {
         "name": dataset.name,
         "classes": descriptor.classes,
@@ -35,13 +43,20 @@ def write_dataset(layout: Layout, dataset: Dataset, failed: Iterable[str]) -> Re
         "splits": splits,
         "subsets": subsets,
         "label_source": descriptor.labels and descriptor.labels.format,
+        "label_rules": descriptor.label_rules,
         "data": str(dataset.data),
+        "patterns": descriptor.videos,
     }
     layout.write(layout.root / DATASET, record)
     return record
 
 
 def write_recipe(layout: Layout, named: NamedRecipe) -> None:
+    """If the name stood for other settings, those maps stay usable under a longer name: runs may rest on them."""
+    old = read_if_sound(layout.recipe(named.name))
+    if old and old["key"] != named.recipe.key:
+        layout.write(layout.recipe(kept := f"{named.name}-{old['key'][:6]}"), old)
+        say(f"'{named.name}' had other settings in this cache. Those maps are now called '{kept}'.")
     layout.write(layout.recipe(named.name), {"key": named.recipe.key, "settings": named.recipe.model_dump()})
 
 
@@ -55,13 +70,16 @@ class Entry:
     records: dict[str, Record | None]
 
     def restore(self) -> None:
+        """Back to the version that was whole, or out of the cache if there was none."""
+        record = self.records[VIDEO]
+        if not record or not strides_in(self.folder / record["source"], FRAMES):
+            shutil.rmtree(self.folder, ignore_errors=True)
+            return
         for name in set(names_in(self.folder)) - {*self.names, *self.records}:
             shutil.rmtree(self.folder / name, ignore_errors=True)
         for name, record in self.records.items():
             if record:
                 self.layout.write(self.folder / name, record)
-        if not self.records[VIDEO]:
-            shutil.rmtree(self.folder, ignore_errors=True)
 
 
 def enter_video(layout: Layout, video: Video, record: Record) -> Entry:

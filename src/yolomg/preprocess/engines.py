@@ -29,8 +29,9 @@ def attempt(function: Callable[..., Any], position: int, arguments: tuple[Any, .
         return position, error
 
 
-def worker_died() -> InputError:
-    return InputError("a worker died on it each time. If memory ran out, run again with fewer --jobs.")
+class WorkerDied(InputError):
+    def __str__(self) -> str:
+        return "a worker died on it each time. If memory ran out, run again with fewer --jobs."
 
 
 def end_with_parent(parent: int) -> None:
@@ -82,7 +83,7 @@ def joblib_engine(workers: int) -> Engine:
                 except TerminatedWorkerError:
                     continue
             else:
-                yield position, worker_died()
+                yield position, WorkerDied()
 
     return Engine(workers, run)
 
@@ -107,7 +108,7 @@ def dask_engine(address: str) -> Iterator[Engine]:
             try:
                 yield future.result()
             except KilledWorker:
-                yield futures[future], worker_died()
+                yield futures[future], WorkerDied()
 
     with client:
         try:

@@ -6,6 +6,7 @@ from pathlib import Path
 from yolomg.cache.layout import PROBE, VIDEO, Layout
 from yolomg.cache.records import Record, read_if_sound
 from yolomg.datasets.dataset import Dataset
+from yolomg.datasets.descriptor import Descriptor, LabelSource
 from yolomg.datasets.formats import FORMATS
 from yolomg.datasets.label_files import LabelIndex
 from yolomg.datasets.labelling import VideoShape, read_labels
@@ -21,6 +22,8 @@ class Intake:
     records: dict[str, Record] = field(default_factory=dict)
     """What each video's record should say."""
     failures: dict[str, str] = field(default_factory=dict)
+    interrupted: set[str] = field(default_factory=set)
+    """Videos that failed through no fault of their own."""
     notes: list[str] = field(default_factory=list)
 
     def fail(self, name: str, path: Path, error: Exception) -> None:
@@ -46,49 +49,59 @@ def probe_all(paths: dict[str, Path], layout: Layout, engine: Engine, intake: In
     intake.videos = dict(sorted(intake.videos.items()))
 
 
-def video_record(video: Video, classes: list[str], labels: Record | None) -> Record:
+def video_record(video: Video, descriptor: Descriptor) -> Record:
     shape = {key: getattr(video.timeline, key) for key in ("frames", "width", "height", "fps")}
-    return {"source": video.fingerprint, **shape, "classes": classes, "labels": labels}
+    return {"source": video.fingerprint, **shape, "label_rules": descriptor.label_rules, "labels": None}
 
 
-def keep_cached_labels(layout: Layout, intake: Intake) -> bool:
-    """For a colleague who has the videos but not the label files. True if the cache had labels."""
-    for name, video in intake.videos.items():
-        cached = read_if_sound(layout.video(name) / VIDEO)
-        if cached and cached["source"] == video.fingerprint:
-            intake.records[name] = cached
-    return any(record["labels"] for record in intake.records.values())
-
-
-def label_all(dataset: Dataset, layout: Layout, intake: Intake, several: bool) -> None:
-    descriptor, source = dataset.descriptor, dataset.descriptor.labels
-    intake.records = {name: video_record(video, descriptor.classes, None) for name, video in intake.videos.items()}
-    if source is None or not intake.videos:
-        return
+def read_all_labels(dataset: Dataset, source: LabelSource, intake: Intake) -> bool:
+    """False if there is no label file at all."""
+    descriptor, names = dataset.descriptor, [*intake.videos, *intake.failures]
     with LabelIndex(dataset.data, source.path, FORMATS[source.format], descriptor.key) as index:
-        if not any(index.of(descriptor.key(name)) for name in [*intake.videos, *intake.failures]):
-            absent = f"{dataset.data}: no label file matches {' or '.join(source.path)}."
-            if keep_cached_labels(layout, intake):
-                intake.notes.append(f"{absent} The labels in the cache are kept.")
-                return
-            if not descriptor.download:
-                raise InputError(f"{absent} Correct labels.path in {dataset.origin}, then run again.")
-            intake.notes.append(f"{absent}\n{descriptor.download}")
-            return
         for name, video in list(intake.videos.items()):
             shape = VideoShape(name, video.path, video.timeline.frames, video.timeline.width, video.timeline.height)
-            files, shared = index.of(descriptor.key(name)), several and descriptor.key(name) not in index.files
+            files, shared = index.of(descriptor.key(name)), len(names) > 1 and descriptor.key(name) not in index.files
             try:
                 labels = read_labels(files, descriptor, shape, shared) if files else None
                 intake.records[name]["labels"] = labels and labels.to_json()
             except InputError as error:
                 intake.fail(name, video.path, error)
-    if unlabelled := [name for name, record in intake.records.items() if not record["labels"]]:
+        return any(index.of(descriptor.key(name)) for name in names)
+
+
+def compare_with_cache(layout: Layout, intake: Intake) -> None:
+    """Keep cached labels that have no file here: a colleague may have the videos but not every label file."""
+    kept, changed = [], []
+    for name, record in intake.records.items():
+        cached = read_if_sound(layout.video(name) / VIDEO)
+        if cached and cached["source"] == record["source"] and cached["labels"] not in (None, record["labels"]):
+            (changed if record["labels"] else kept).append(name)
+            intake.records[name] = record if record["labels"] else cached
+    if kept:
+        intake.notes.append(f"No label file was found for {listing(kept)}. The labels in the cache are kept.")
+    if changed:
+        intake.notes.append(f"The labels of {listing(changed)} have changed since the last build.")
+
+
+def label_all(dataset: Dataset, layout: Layout, intake: Intake) -> None:
+    descriptor, source = dataset.descriptor, dataset.descriptor.labels
+    intake.records = {name: video_record(video, descriptor) for name, video in intake.videos.items()}
+    if source is None or not intake.videos:
+        return
+    has_files = read_all_labels(dataset, source, intake)
+    compare_with_cache(layout, intake)
+    unlabelled = [name for name, record in intake.records.items() if not record["labels"]]
+    if not has_files and len(unlabelled) == len(intake.records):
+        absent = f"{dataset.data}: no label file matches {' or '.join(source.path)}."
+        if not descriptor.download:
+            raise InputError(f"{absent} Correct labels.path in {dataset.origin}, then run again.")
+        intake.notes.append(f"{absent}\n{descriptor.download}")
+    elif unlabelled:
         intake.notes.append(f"No labels were found for {listing(unlabelled)}. They are cached as unlabelled.")
 
 
 def take_in(dataset: Dataset, layout: Layout, engine: Engine) -> Intake:
     paths, intake = dataset.find_videos(), Intake()
     probe_all(paths, layout, engine, intake)
-    label_all(dataset, layout, intake, several=len(paths) > 1)
+    label_all(dataset, layout, intake)
     return intake

@@ -2,7 +2,7 @@
 
 import itertools
 import signal
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from typing import NamedTuple
 
 import cv2
@@ -74,14 +74,15 @@ class Batches(Dataset[Batch | InputError]):
 
 
 def start_worker(_: int) -> None:
-    """Ctrl-C reaches the whole process group; the trainer saves, and then stops its workers."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    """Ctrl-C and SLURM signal every process. The trainer must save first, and then it stops its workers."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
     cv2.setNumThreads(0)
 
 
 def load(
     batches: Batches, first_step: int, workers: int, device: torch.device, context: str | None = None
-) -> Iterator[Batch]:
+) -> Generator[Batch, None, None]:
     """An endless stream, the same for any number of workers."""
     cv2.setNumThreads(0)
     loader = DataLoader(

@@ -27,6 +27,7 @@ class TrainConfig(Settings):
     scale: float = Field(1.4, ge=1, le=4, description="Crops are enlarged or shrunk by up to this factor.")
     rotate: float = Field(10, ge=0, le=45, description="Crops are turned by up to this many degrees.")
     structures: float = Field(0.3, ge=0, le=1, description="Share of crops with poles and roofs painted in.")
+    blank: float = Field(0.08, ge=0, le=1, description="Share of crops whose map is blanked, as if nothing moved.")
     colour: float = Field(1, ge=0, le=2, description="Strength of colour, blur and noise changes.")
 
     optimizer: Literal["muon", "adamw"] = Field("muon", description="Muon for the convolutions, or AdamW for all.")

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -35,6 +36,13 @@ class RunFolder:
             raise InputError(
                 f"{self.path}: already in use, and runs are never overwritten. Name a new --out, or add --resume."
             )
+
+    def clear_if_unsaved(self) -> None:
+        """Undo the start of a run that was killed before it saved any weights."""
+        if self.best.parent.is_dir() and not any(self.best.parent.glob("*.pt")):
+            shutil.rmtree(self.best.parent)
+            for name in ("config.yaml", "train_batch.jpg", "results.csv"):
+                (self.path / name).unlink(missing_ok=True)
 
     def start(self, description: dict[str, Any]) -> None:
         try:

@@ -4,7 +4,7 @@ import math
 import signal
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from threading import Event, current_thread, main_thread
 
@@ -113,7 +113,7 @@ class Loop:
         first, timed = learner.steps, 0.0
         stream = load(self.batches, first, self.config.workers or 0, learner.device)
         reported = progress = schedule.progress(first)
-        with catching_stop() as stop:
+        with catching_stop() as stop, closing(stream):
             while True:
                 asked = time.monotonic()
                 batch = next(stream)
@@ -127,7 +127,7 @@ class Loop:
                     timed = time.monotonic()
                 progress, stopping = schedule.progress(learner.steps), stop.is_set()
                 times = self.validation[0] if self.validation else 1
-                validate = int(progress * times) > int(reported * times)
+                validate = progress >= 1 or int(progress * times) > int(reported * times)
                 due = int(progress * REPORTS) > int(reported * REPORTS) and learner.steps - first >= TIMED_STEPS[1]
                 if validate or due or stopping or time.monotonic() - meter.started > LONGEST_SILENCE_SECONDS:
                     self.report(meter, progress, validate, stopping)

@@ -2,7 +2,8 @@
 
 import hashlib
 import math
-from dataclasses import dataclass
+import os
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +31,13 @@ class TrainingData:
     val: Split
     target_sides: np.ndarray
 
+    def restricted_to(self, videos: dict[str, list[str]]) -> "TrainingData":
+        """Without the videos that have been added since a run began."""
+        train, val = (
+            replace(s, clips=[c for c in s.clips if c.name in videos[s.name]]) for s in (self.train, self.val)
+        )
+        return replace(self, train=train, val=val)
+
 
 def open_training_data(path: Path, config: TrainConfig) -> TrainingData:
     cache = open_cache(path, config.motion)
@@ -38,7 +46,7 @@ def open_training_data(path: Path, config: TrainConfig) -> TrainingData:
     names = [name for name in ("train", "val") if name in cache.splits]
     if config.stage:
         origin = hashlib.sha256(bytes(cache.path.resolve())).hexdigest()[:8]
-        copy = Path(config.stage).expanduser() / f"{cache.name}-{origin}"
+        copy = Path(config.stage).expanduser() / f"{cache.name}-{origin}-{os.getuid()}"
         say(f"Staging to {copy}.")
         cache = open_cache(stage_cache(cache, copy, names), cache.motion)
     train, val = cache.split("train"), cache.split("val") if "val" in names else Split("val", [], [])
@@ -53,10 +61,12 @@ def open_training_data(path: Path, config: TrainConfig) -> TrainingData:
 def settle(config: TrainConfig, data: TrainingData, device: torch.device) -> TrainConfig:
     """Fill in what was left open. Without a GPU, pixels are dear, so crops are just large enough for the targets."""
     fitted = math.ceil(np.percentile(data.target_sides.max(1), 90) / SIDE_MULTIPLE) * SIDE_MULTIPLE
-    crop = max(fitted, GPU_CROP) if device.type == "cuda" else int(np.clip(fitted, 64, GPU_CROP))
+    crop = GPU_CROP if device.type == "cuda" else int(np.clip(fitted, 64, GPU_CROP))
     workers = cpu_count() // 8 if device.type == "cpu" else min(cpu_count() - 1, 16)
     chosen = {"crop": config.crop or crop, "workers": workers if config.workers is None else config.workers}
-    return config.model_copy(update=chosen | {"motion": data.cache.motion})
+    return config.model_copy(
+        update=chosen | {"motion": data.cache.motion, "stride": data.train.common_stride(config.stride)}
+    )
 
 
 def fresh_network(config: TrainConfig, data: TrainingData) -> Network:

@@ -1,5 +1,7 @@
 """`yolomg train`: starts a run, or continues one."""
 
+import hashlib
+import json
 import time
 from importlib.metadata import version
 from pathlib import Path
@@ -54,20 +56,27 @@ def introduce(data: TrainingData, sampler: CropSampler, device: torch.device) ->
 
 def train(cache: Path, config: TrainConfig, out: Path | None, resumed: Checkpoint | None = None) -> Path:
     """Returns the run's folder: `out`, or a new one under runs/."""
-    started = time.monotonic()
     if out and not resumed:
         RunFolder(out).require_unused()
     device, data = pick_device(config.device), open_training_data(cache, config)
+    started = time.monotonic()  # After staging, which a time budget must not pay for.
+    if resumed:
+        data = data.restricted_to(resumed["videos"])
     config = settle(config, data, device)
     assert config.crop is not None
     sampler = CropSampler(data.train.clips, config, config.crop)
     introduce(data, sampler, device)
 
     description = describe_run(config, data)
-    stamp = description | {"trained_on": [clip.record["source"] for clip in data.train.clips], "frames": len(sampler)}
+    clips = data.train.clips + data.val.clips
+    stamp = description | {
+        "trained_on": [clip.record["source"] for clip in data.train.clips],
+        "videos": {split.name: [clip.name for clip in split.clips] for split in (data.train, data.val)},
+        "data_digest": hashlib.sha256(json.dumps([clip.record for clip in clips]).encode()).hexdigest(),
+    }
     learner = Learner(fresh_network(config, data), config, device)
     if resumed:
-        if any(stamp[key] != resumed[key] for key in ("trained_on", "frames", "motion", "classes")):
+        if any(stamp[key] != resumed[key] for key in ("data_digest", "motion")):
             raise InputError(f"{cache}: its videos, labels or maps have changed since {out} began. Start a new run.")
         learner.network.head.anchors.copy_(resumed["model"]["head.anchors"])
     batches = Batches(sampler, learner.network.head)
@@ -79,7 +88,10 @@ def train(cache: Path, config: TrainConfig, out: Path | None, resumed: Checkpoin
         run.start(description)
         plot_batch(batches.images(0), run.path / "train_batch.jpg")
     say(f"Writing to {run.path}.")
-    loop.train()
+    try:
+        loop.train()
+    except torch.OutOfMemoryError:
+        raise InputError(f"{device} ran out of memory. Try a lower batch or crop.") from None
     say(f"Trained in {duration(loop.schedule.elapsed)}. Weights: {run.best}. Plots and results.csv: {run.path}.")
     return run.path
 

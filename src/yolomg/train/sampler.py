@@ -69,4 +69,6 @@ class CropSampler:
         sample = cut(clip, frame, centre, linear, self.side)
         if rng.random() < config.structures:
             sample = add_structures(sample, rng)
+        if rng.random() < config.blank:
+            sample = sample._replace(motion=np.zeros_like(sample.motion))
         return recolour(sample, rng, config.colour)

@@ -42,9 +42,9 @@ def videos_named_by(path: PureWindowsPath) -> list[str]:
 def read(file: LabelFile, found: Annotations) -> None:
     try:
         images = load(file)
-        if found.shared_file:
-            images = [entry for entry in images if found.video.casefold() in videos_named_by(entry[1])]
-            found.concerns_video = bool(images)
+        named = [entry for entry in images if found.video.casefold() in videos_named_by(entry[1])]
+        if named or found.shared_file:
+            images, found.concerns_video = named, bool(named)
         for image, path, things in images:
             where = f"{file}, image {image['file_name']}"
             found.list_frame(path.stem, where)
