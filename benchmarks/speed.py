@@ -76,7 +76,7 @@ def loading(video: Path, scratch: Path) -> None:
     from yolomg.model.network import Architecture, Network
     from yolomg.train.batches import Batches
     from yolomg.train.config import TrainConfig
-    from yolomg.train.sampler import CropSampler
+    from yolomg.train.crops import CropSampler
 
     rows = (f"{i} 1 {40 + 4 * i} {40 + 3 * i} 20 14 drone\n" for i in range(FRAMES))
     video.with_suffix(".txt").write_text("".join(rows))

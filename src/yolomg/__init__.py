@@ -7,10 +7,12 @@ from yolomg.errors import CacheError, InputError
 
 if TYPE_CHECKING:
     from yolomg.cache.reader import Cache, Clip, open_cache
+    from yolomg.predict.detector import Detector, Found
 
-__all__ = ["Cache", "CacheError", "Clip", "InputError", "open_cache"]
+__all__ = ["Cache", "CacheError", "Clip", "Detector", "Found", "InputError", "open_cache"]
 
 _HOMES = dict.fromkeys(["Cache", "Clip", "open_cache"], "yolomg.cache.reader")
+_HOMES |= dict.fromkeys(["Detector", "Found"], "yolomg.predict.detector")
 
 
 def __getattr__(name: str) -> Any:

@@ -4,6 +4,10 @@ import numpy as np
 
 from yolomg.arrays import Boxes, Region
 
+SIZE_SIDES = (12, 20, 32)
+SIZE_NAMES = ("to 12²", "12² to 20²", "20² to 32²", "over 32²")
+"""The bins of area in the paper's Table I."""
+
 
 def sides(boxes: Boxes) -> np.ndarray:
     return boxes[..., 2:] - boxes[..., :2]
@@ -14,10 +18,15 @@ def centres(boxes: Boxes) -> np.ndarray:
 
 
 def iou(first: Boxes, second: Boxes) -> np.ndarray:
-    """(N, M) intersection over union."""
-    overlap = np.minimum(first[:, None, 2:], second[:, 2:]) - np.maximum(first[:, None, :2], second[:, :2])
-    shared = overlap.clip(0).prod(2)
-    return shared / (sides(first).prod(1)[:, None] + sides(second).prod(1) - shared + 1e-9)
+    """Intersection over union of (..., 4) boxes that broadcast together."""
+    overlap = (np.minimum(first[..., 2:], second[..., 2:]) - np.maximum(first[..., :2], second[..., :2])).clip(0)
+    shared = overlap[..., 0] * overlap[..., 1]
+    return shared / np.maximum(sides(first).prod(-1) + sides(second).prod(-1) - shared, 1e-9)
+
+
+def size_bins(boxes: Boxes) -> np.ndarray:
+    """Positions in `SIZE_NAMES`."""
+    return np.searchsorted(np.square(SIZE_SIDES), sides(boxes).prod(1))
 
 
 def window(centre: np.ndarray, side: int, width: int, height: int) -> Region:

@@ -25,7 +25,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 
 @contextmanager
-def progress(title: str, total: int, unit: str) -> Iterator[Callable[[int], None]]:
+def progress(title: str, total: int | None, unit: str) -> Iterator[Callable[[int], None]]:
     """Yields a function that advances a bar on a terminal, or prints a line now and then into a log."""
     if sys.stdout.isatty():
         from rich.progress import MofNCompleteColumn, Progress
@@ -40,8 +40,9 @@ def progress(title: str, total: int, unit: str) -> Iterator[Callable[[int], None
     def advance(count: int) -> None:
         nonlocal done, printed
         done, now = done + count, time.monotonic()
-        if 0 < done < total and now - printed > LOG_SECONDS:
+        if done and done != total and now - printed > LOG_SECONDS:
             printed = now
-            say(f"{title}: {done:,} of {total:,} {unit}, {duration((now - started) * (total - done) / done)} left")
+            left = total and f" of {total:,} {unit}, {duration((now - started) * (total - done) / done)} left"
+            say(f"{title}: {done:,}{left or ' ' + unit}")
 
     yield advance

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from importlib.util import find_spec
 
 
 class InputError(Exception):
@@ -10,6 +11,10 @@ class InputError(Exception):
 
 class CacheError(InputError):
     """A cache is damaged, incomplete or not a cache."""
+
+
+class Stopped(InputError):
+    """Ctrl-C or SIGTERM ended a run, which was saved first."""
 
 
 def listing(names: Sequence[str], most: int = 8) -> str:
@@ -23,3 +28,8 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     if near := get_close_matches(word.lower(), known, n=1):
         return f"Did you mean '{known[near[0]]}'?"
     return f"Choose from: {listing(list(known.values()), 40)}." if known else "There are none."
+
+
+def require_extra(extra: str, *modules: str) -> None:
+    if missing := [module for module in modules if not find_spec(module)]:
+        raise InputError(f'This needs {listing(missing)}. In the checkout, run `pip install ".[{extra}]"`.')

@@ -37,6 +37,12 @@ def latest_run(weights: str) -> Path:
     return max(found, key=lambda path: path.stat().st_mtime).parents[1]
 
 
+def weights_file(weights: Path | None) -> Path:
+    """A checkpoint as named, or the best one of a run, or of the latest run."""
+    weights = weights or latest_run("best.pt")
+    return weights / "weights" / "best.pt" if weights.is_dir() else weights
+
+
 def new_run(dataset: str) -> Path:
     """Creates the folder, so that two jobs that start together get one each."""
     RUNS.mkdir(exist_ok=True)

@@ -119,7 +119,7 @@ def validate(model: type[Model], values: dict[str, Any], origin: str | Path) -> 
         raise InputError(f"{origin}{line}: {key + ': ' if key else ''}{cause}") from None
 
 
-def load_recipe(model: type[Model], path: Path, overrides: dict[str, Any]) -> Model:
+def load_recipe(model: type[Model], path: Path, overrides: dict[str, Any], origin: str = "--set") -> Model:
     written = read_yaml(path)
     validate(model, written, path)
-    return validate(model, written | overrides, "--set")
+    return validate(model, written | overrides, origin)

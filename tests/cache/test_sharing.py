@@ -13,7 +13,7 @@ import yolomg
 from yolomg.model.network import Architecture, Network
 from yolomg.train.batches import Batches, load
 from yolomg.train.config import TrainConfig
-from yolomg.train.sampler import CropSampler
+from yolomg.train.crops import CropSampler
 
 LAB = 54321
 

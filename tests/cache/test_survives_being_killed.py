@@ -43,7 +43,8 @@ def test_killed_at_20_random_moments_it_ends_identical_and_loses_only_work_in_fl
         if round_ % 3 == 1:
             wait_until(lambda before=before: set(cache.rglob("*")) - before)
         else:
-            wait_until(lambda count=len(finished) + round_ % 3 // 2: len(shards(cache)) >= count)
+            wanted = len(finished) + round_ % 3 // 2
+            wait_until(lambda count=wanted: len(shards(cache)) >= count)
             time.sleep(rng.uniform(0, 0.1))
         os.kill(child, signal.SIGKILL)
         assert os.waitpid(child, 0)[1] == signal.SIGKILL

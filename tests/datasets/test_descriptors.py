@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 import zipfile
+import zlib
 from pathlib import Path
 
 import pytest
@@ -95,7 +96,7 @@ def make(*arguments):
 
 def film(path):
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_video(path, panning(8))
+    write_video(path, panning(8, seed=zlib.crc32(path.name.encode())))
 
 
 def ard100_stand_in(folder):

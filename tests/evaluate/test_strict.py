@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
-
 from yolomg.evaluate.strict import FrameResult, score
 from yolomg.model.inference import Detections
 

@@ -14,7 +14,7 @@ from yolomg.train.config import TrainConfig
 from yolomg.train.loss import complete_iou, detection_loss
 from yolomg.train.matching import match_anchors
 from yolomg.train.optimizer import orthogonalise
-from yolomg.train.sampler import CropSampler
+from yolomg.train.crops import CropSampler
 from yolomg.train.structures import add_structures
 
 

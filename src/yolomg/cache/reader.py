@@ -1,9 +1,11 @@
 """`open_cache` and what it returns. Readers never write into a cache."""
 
+import hashlib
+import json
 import math
 import operator
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
@@ -149,6 +151,16 @@ class Cache(Mapping[str, Clip]):
         if split not in self.splits:
             raise InputError(f"{self.path} has no split '{split}'. {suggestion(split, self.splits)}")
         return self.splits[split]
+
+    def stored_stride(self, video: str) -> int:
+        """Of a video's frames, whatever maps it has."""
+        source = self.layout.video(video) / read_record(self.layout.video(video) / VIDEO)["source"]
+        return min(strides_in(source, FRAMES), default=1)
+
+    def digest(self, videos: Iterable[str]) -> str:
+        """Changes with the content or the labels of any of these videos."""
+        records = (read_record(self.layout.video(name) / VIDEO) for name in videos if name in self)
+        return hashlib.sha256(b"".join(json.dumps(record).encode() for record in records)).hexdigest()
 
     def split(self, name: str) -> Split:
         """Raises if one of its videos is only partly built, or has lost a file."""

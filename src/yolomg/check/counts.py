@@ -5,12 +5,9 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from yolomg.boxes import sides
+from yolomg.boxes import SIZE_NAMES, SIZE_SIDES, sides
 from yolomg.console import table
 from yolomg.labels import IGNORED, Labels
-
-BIN_SIDES = (12, 20, 32)
-BIN_NAMES = ("to 12²", "12² to 20²", "20² to 32²", "over 32²")
 
 
 def target_areas(labels: list[Labels]) -> np.ndarray:
@@ -18,7 +15,7 @@ def target_areas(labels: list[Labels]) -> np.ndarray:
 
 
 def size_shares(areas: np.ndarray) -> np.ndarray:
-    return np.bincount(np.searchsorted(np.square(BIN_SIDES), areas), minlength=len(BIN_NAMES)) / max(len(areas), 1)
+    return np.bincount(np.searchsorted(np.square(SIZE_SIDES), areas), minlength=len(SIZE_NAMES)) / max(len(areas), 1)
 
 
 def count_tables(splits: dict[str, list[str]], labels: dict[str, Labels]) -> str:
@@ -32,7 +29,7 @@ def count_tables(splits: dict[str, list[str]], labels: dict[str, Labels]) -> str
         counts.append([split, f"{len(present)} of {len(listed)}", *(f"{number:,}" for number in numbers)])
         sizes.append([split, *(f"{share:.1%}" for share in size_shares(areas))])
     header = ["Split", "Videos", "Frames", "With a target", "Empty", "Unlabelled", "Targets", "Ignored"]
-    return table(header, counts) + "\n\n" + table(["Area in px", *BIN_NAMES], sizes)
+    return table(header, counts) + "\n\n" + table(["Area in px", *SIZE_NAMES], sizes)
 
 
 def plot_sizes(splits: dict[str, list[str]], labels: dict[str, Labels], path: Path) -> None:
@@ -41,13 +38,13 @@ def plot_sizes(splits: dict[str, list[str]], labels: dict[str, Labels], path: Pa
     edges = np.geomspace(2, max(np.sqrt(target_areas(list(labels.values())).max(initial=0)), 40) + 1, 40)
     for count, (split, listed) in enumerate(splits.items()):
         areas, width = target_areas([labels[name] for name in listed if name in labels]), 0.8 / len(splits)
-        bars.bar(np.arange(len(BIN_NAMES)) - 0.4 + (count + 0.5) * width, 100 * size_shares(areas), width, label=split)
+        bars.bar(np.arange(len(SIZE_NAMES)) - 0.4 + (count + 0.5) * width, 100 * size_shares(areas), width, label=split)
         histogram.stairs(np.histogram(np.sqrt(areas), edges)[0], edges)
-    bars.set(xticks=range(len(BIN_NAMES)), xticklabels=BIN_NAMES, xlabel="Box area in pixels", ylabel="% of targets")
+    bars.set(xticks=range(len(SIZE_NAMES)), xticklabels=SIZE_NAMES, xlabel="Box area in pixels", ylabel="% of targets")
     for text in bars.legend().get_texts():
         text.set_parse_math(False)
     histogram.set(xscale="log", xlabel="Square root of the area, in pixels", ylabel="Targets")
-    ticks = [side for side in (4, *BIN_SIDES, 64, 128, 256) if side < edges[-1]]
+    ticks = [side for side in (4, *SIZE_SIDES, 64, 128, 256) if side < edges[-1]]
     histogram.set_xticks(ticks, map(str, ticks))
     histogram.minorticks_off()
     figure.savefig(path, dpi=110)

@@ -39,7 +39,8 @@ class Verdict(NamedTuple):
         if self.offset:
             return (
                 f"the motion of frame i sits better under the boxes of frame i{self.offset:+d}, so the labels seem "
-                f"off by {abs(self.offset)} frame(s). Correct labels.first_frame, or add {-self.offset:+d} to labels.shift."
+                f"off by {abs(self.offset)} frame(s). "
+                f"Correct labels.first_frame, or add {-self.offset:+d} to labels.shift."
             )
         return None
 
@@ -100,7 +101,9 @@ def best_offset(profiles: list[np.ndarray]) -> int | None:
         return None
     mean = np.mean(profiles, 0)
     best = int(OFFSETS[mean.argmax()])
-    return best if best == 0 or mean.max() - mean[OFFSETS == 0][0] >= MIN_GAIN else None
+    gains = np.array(profiles) @ ((best == OFFSETS) * 1.0 - (OFFSETS == 0))
+    # The median as well, since something else that crosses the target's path lifts a few frames a lot.
+    return best if best == 0 or (gains.mean() >= MIN_GAIN and np.median(gains) >= MIN_GAIN / 2) else None
 
 
 def judge_labels(labels: Labels, maps: Iterable[tuple[int, MapReader]], width: int, height: int) -> Verdict:

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from yolomg.cli import cache, check, demo, evaluate, motionmaps, train
+from yolomg.cli import cache, check, demo, evaluate, export, motionmaps, predict, sweep, train
 from yolomg.errors import InputError
 
 ADVICE = {
@@ -33,5 +33,8 @@ def main() -> None:
     """Find tiny drones in video from a moving camera."""
 
 
-for command in (motionmaps.motionmaps, train.train, evaluate.evaluate, check.check, cache.cache, demo.demo):
+for command in (
+    *(motionmaps.motionmaps, train.train, evaluate.evaluate, predict.predict, export.export),
+    *(sweep.sweep, check.check, cache.cache, demo.demo),
+):
     main.add_command(command)

@@ -7,6 +7,7 @@ from yolomg.cli import options
 from yolomg.cli.cache import preview
 from yolomg.cli.evaluate import evaluate
 from yolomg.cli.motionmaps import motionmaps
+from yolomg.cli.predict import predict
 from yolomg.cli.train import train
 
 
@@ -14,8 +15,8 @@ from yolomg.cli.train import train
 @options.overrides
 @click.pass_context
 def demo(context: click.Context, overrides: tuple[str, ...]) -> None:
-    """Generate footage, then build a cache, train and evaluate. It replaces runs/demo."""
-    from yolomg.demo.footage import generate_dataset
+    """Generate footage, then build a cache, train, evaluate and predict. It replaces runs/demo."""
+    from yolomg.demo.footage import generate_dataset, write_showing
     from yolomg.locations import DEMO, RUNS, caches_folder
     from yolomg.settings import parse_overrides
     from yolomg.train.config import load_train_config
@@ -29,4 +30,7 @@ def demo(context: click.Context, overrides: tuple[str, ...]) -> None:
     context.invoke(train, cache=cache, recipe=DEMO, overrides=overrides, out=run)
     context.invoke(evaluate, weights=run, cache=cache)
     context.invoke(preview, folder=cache, video="test00", motion="default", out=run / "preview.png")
-    click.echo(f"The pictures are in {run}. The footage is generated: these scores say nothing about real drones.")
+    showing = write_showing(data)
+    context.invoke(predict, weights=run, videos=(showing,), out=run / "predict", save=("map",), link=True)
+    click.echo(f"The pictures are in {run}, and the video is {run / 'predict' / 'videos' / showing.name}.")
+    click.echo("The footage is generated: these scores say nothing about real drones.")

@@ -6,13 +6,6 @@ from yolomg.cli import options
 from yolomg.errors import InputError
 
 
-def parse_shard(context: click.Context, parameter: click.Parameter, text: str) -> tuple[int, int]:
-    index, _, count = text.partition("/")
-    if not (index.isdecimal() and count.isdecimal() and int(index) < int(count)):
-        raise click.BadParameter("expected I/N with I from 0 to N-1, such as 0/4.")
-    return int(index), int(count)
-
-
 @click.command()
 @click.argument("dataset")
 @options.data
@@ -30,7 +23,7 @@ def parse_shard(context: click.Context, parameter: click.Parameter, text: str) -
 @click.option("--stride", type=options.POSITIVE, default=1, metavar="N", help="Store every Nth frame.")
 @click.option("--format", "store", type=click.Choice(["zarr", "hdf5"], False), help="Of a new cache. Default: zarr.")
 @click.option("--lossless", is_flag=True, default=None, help="Store a new cache's frames exactly, not as JPEG.")
-@click.option("--shard", default="0/1", callback=parse_shard, metavar="I/N", help="Do share I of N, counting from 0.")
+@options.shard
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
 def motionmaps(
     dataset: str,

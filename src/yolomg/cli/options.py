@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+Option = Callable[[Callable[..., None]], Callable[..., None]]
 PATH = click.Path(path_type=Path)
 POSITIVE = click.IntRange(min=1)
 
@@ -12,10 +13,32 @@ data = click.option("--data", type=PATH, metavar="DIR", help="Where the videos a
 overrides = click.option("--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Change a recipe's setting.")
 motion = click.option("--motion", metavar="NAME", help="Which of the cache's sets of maps.")
 jobs = click.option("--jobs", type=POSITIVE, metavar="N", help="Workers. Default: the cores this job was given.")
+dataset = click.option("--dataset", metavar="DATASET", help="Use this dataset's default cache.")
+device = click.option("--device", default="auto", metavar="NAME", help="auto, cpu, mps, cuda or cuda:N.")
 cache_folder = click.argument("folder", type=PATH, metavar="DIR")
 
 
-def cache(default: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+def parse_shard(context: click.Context, parameter: click.Parameter, text: str) -> tuple[int, int]:
+    index, _, count = text.partition("/")
+    if not (index.isdecimal() and count.isdecimal() and int(index) < int(count)):
+        raise click.BadParameter("expected I/N with I from 0 to N-1, such as 0/4.")
+    return int(index), int(count)
+
+
+shard = click.option("--shard", default="0/1", callback=parse_shard, metavar="I/N", help="Do share I of N, from 0.")
+
+
+def mode(default: str) -> Option:
+    choices = click.Choice(["whole", "guided"], False)
+    return click.option("--mode", type=choices, help=f"Whole frames, or tiles around motion. Default: {default}.")
+
+
+def confidence(meaning: str) -> Option:
+    described = f"{meaning}. Default: the one chosen in validation."
+    return click.option("--confidence", type=click.FloatRange(0, 1), metavar="C", help=described)
+
+
+def cache(default: str) -> Option:
     return click.option("--cache", type=PATH, metavar="DIR", help=f"The dataset's cache. Default: {default}.")
 
 

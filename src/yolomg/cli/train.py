@@ -7,8 +7,8 @@ from yolomg.cli import options
 
 @click.command()
 @options.cache("the only one there is")
-@click.option("--dataset", metavar="DATASET", help="Use this dataset's default cache.")
-@click.option("--recipe", default="crops", metavar="NAME", help="crops, or a YAML file.")
+@options.dataset
+@click.option("--recipe", default="crops", metavar="NAME", help="crops, paper-640, paper-1280 or a YAML file.")
 @options.overrides
 @click.option("--out", type=options.PATH, metavar="RUN", help="The run's folder. Default: a new one in runs/.")
 @click.option("--resume", is_flag=True, help="Continue RUN, or the latest run, where it stopped.")
@@ -18,15 +18,17 @@ def train(
     """Train a detector from a cache."""
     from yolomg.locations import latest_run, only_cache
     from yolomg.settings import parse_overrides
+    from yolomg.team import join_team
     from yolomg.train import run
     from yolomg.train.config import load_train_config
     from yolomg.train.folder import RunFolder
 
     settings, cache = parse_overrides(overrides), cache or options.cache_of(dataset)
-    if resume and (out is None or RunFolder(out).last.exists()):
-        run.resume(out or latest_run("last.pt"), cache, settings)
-    else:
+    with join_team() as team:
+        if resume and (out is None or RunFolder(out).last.exists()):
+            run.resume(out or latest_run("last.pt"), cache, settings, team)
+            return
         config = load_train_config(recipe, settings)
-        if resume and out:
+        if resume and out and team.leads:
             RunFolder(out).clear_if_unsaved()
-        run.train(cache or only_cache(), config, out)
+        run.train(cache or only_cache(), config, out, team)

@@ -31,7 +31,7 @@ class Sighting(NamedTuple):
     xyxy: np.ndarray
 
 
-def cast_thing(rng: np.random.Generator, kind: str, land: Landscape, frames: int) -> Thing:
+def cast_thing(rng: np.random.Generator, kind: str, land: Landscape, frames: int, stop: range) -> Thing:
     size, time = np.array(land.picture.shape[1::-1]), np.arange(frames) - frames / 2
     width, place = 6 * 5 ** rng.random(), rng.uniform(MARGIN + 12, size - MARGIN - 12)
     heading, speed = rng.uniform(0, 2 * np.pi) + rng.normal(0, 0.02) * time, rng.uniform(1.2, 4)
@@ -39,7 +39,8 @@ def cast_thing(rng: np.random.Generator, kind: str, land: Landscape, frames: int
     mask = sprites.quadcopter(rng, width)
     if kind == "car":
         place[1], heading, mask = land.road, np.full(frames, rng.choice([0, np.pi])), sprites.car(rng.uniform(9, 18))
-    path = np.cumsum(np.column_stack([np.cos(heading), np.sin(heading)]) * speed * (kind != "decoy"), 0)
+    speeds = speed * (kind != "decoy") * ~np.isin(np.arange(frames), stop if kind == "drone" else [])
+    path = np.cumsum(np.column_stack([np.cos(heading), np.sin(heading)]) * speeds[:, None], 0)
     flap = rng.uniform(0, 6)
     mask_at = (lambda i: sprites.bird(width + 4, flap + 0.7 * i)) if kind == "bird" else (lambda i: mask)
     return Thing(kind, mask_at, colour, path - path[frames // 2] + place)
@@ -55,11 +56,13 @@ def camera_path(rng: np.random.Generator, frames: int, width: int, height: int) 
         yield cv2.getPerspectiveTransform(seen.astype(np.float32), window)
 
 
-def film(seed: int, frames: int, width: int, height: int) -> Iterator[tuple[Rgb, list[Sighting]]]:
-    """Each frame, with the boxes of the things that are at least half inside it."""
+def film(
+    seed: int, frames: int, width: int, height: int, stop: range = range(0)
+) -> Iterator[tuple[Rgb, list[Sighting]]]:
+    """Each frame, with the boxes of the things that are at least half inside it. Drones hover during `stop`."""
     rng = np.random.default_rng(seed)
     land = paint_landscape(rng, width + 2 * MARGIN, height + 2 * MARGIN)
-    things = [cast_thing(rng, kind, land, frames) for kind, count in reversed(CAST.items()) for _ in range(count)]
+    things = [cast_thing(rng, kind, land, frames, stop) for kind, count in reversed(CAST.items()) for _ in range(count)]
     for number, camera in enumerate(camera_path(rng, frames, width, height)):
         frame, seen = cv2.warpPerspective(land.picture, camera, (width, height)), []
         for thing in things:

@@ -1,20 +1,18 @@
-"""Runs a detector over whole frames of a cache."""
+"""Runs a detector over frames of a cache, shared among the team's processes."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 
+import numpy as np
+
 from yolomg.arrays import Gray, Rgb
-from yolomg.cache.reader import Clip
-from yolomg.evaluate.strict import FrameResult
-from yolomg.model.inference import FrameDetector
+from yolomg.detect.watcher import Method, Watcher
+from yolomg.errors import InputError
+from yolomg.evaluate.results import Frames, Table, by_clip
+from yolomg.team import ALONE, Team
 
-Frames = Sequence[tuple[Clip, int]]
 READ_AHEAD = 6
-
-
-def labelled_frames(clips: Sequence[Clip], stride: int) -> Frames:
-    return [(clip, frame) for clip in clips for frame in clip.labelled(stride).tolist()]
 
 
 def read_ahead(frames: Frames) -> Iterator[tuple[Rgb, Gray]]:
@@ -28,6 +26,30 @@ def read_ahead(frames: Frames) -> Iterator[tuple[Rgb, Gray]]:
         yield from (future.result() for future in reading)
 
 
-def detect_frames(detector: FrameDetector, frames: Frames) -> Iterator[FrameResult]:
-    for (clip, frame), images in zip(frames, read_ahead(frames), strict=True):
-        yield FrameResult(clip.name, frame, *clip.labels.of(frame), detector(*images))
+def frames_to_run(method: Method, frames: Frames, team: Team) -> Frames:
+    """This process's share. A method that remembers must also see the frames between those that are scored."""
+    if not method.remembers:
+        return frames[team.rank :: team.size]
+    clips = by_clip(frames)
+    if sparse := next((clip for clip in clips if clip.stride > 1), None):
+        raise InputError(
+            f"--mode guided and --link need every frame, but {sparse.name} is stored at stride {sparse.stride}. "
+            "Build the cache again without --stride."
+        )
+    return [(clip, frame) for clip in list(clips)[team.rank :: team.size] for frame in range(max(clips[clip]) + 1)]
+
+
+def detect_frames(
+    method: Method, frames: Frames, team: Team = ALONE, advance: Callable[[int], None] = lambda _: None
+) -> Table:
+    """Every process gets the whole table."""
+    images, mine, rows = by_clip(frames), frames_to_run(method, frames, team), [np.empty((0, 7), np.float32)]
+    watchers = {clip: Watcher(method, clip.width, clip.height) for clip in images}
+    for (clip, frame), pair in zip(mine, read_ahead(mine), strict=True):
+        found, _ = watchers[clip](*pair, clip.alignment(frame))
+        if frame in images[clip]:
+            rows.append(np.column_stack([np.full(len(found.xyxy), images[clip][frame]), *found]).astype(np.float32))
+        advance(1)
+    table = team.joined(np.concatenate(rows))
+    table = table[np.argsort(table[:, 0], kind="stable")]
+    return Table(table[:, 0].astype(np.int32), table[:, 1:5], table[:, 5], table[:, 6].astype(np.int32))

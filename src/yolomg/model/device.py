@@ -1,6 +1,7 @@
 """Chooses the device, and the precision that is fastest on it."""
 
 import ctypes
+import os
 import platform
 from contextlib import AbstractContextManager
 
@@ -14,9 +15,13 @@ def pick_device(name: str = "auto") -> torch.device:
         name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
     try:
         device = torch.device(name.lower())
+        if device.type == "cuda" and device.index is None:  # Under torchrun, each process takes its own GPU.
+            device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
         torch.zeros(1, device=device)
     except (RuntimeError, AssertionError):
         raise InputError(f"device={name} is not available here. Use auto, cpu, mps, cuda or cuda:N.") from None
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
     if device.type == "cpu":
         keep_freed_memory()
     return device

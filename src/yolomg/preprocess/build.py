@@ -14,10 +14,10 @@ from yolomg.console import say
 from yolomg.datasets.dataset import Dataset
 from yolomg.datasets.splits import split_notes
 from yolomg.errors import InputError
-from yolomg.files import require_space, sweep_temporaries
+from yolomg.files import sweep_temporaries
 from yolomg.preprocess import catalogue, plan
 from yolomg.preprocess.engines import Engine, WorkerDied, open_engine
-from yolomg.preprocess.estimate import estimate_bytes
+from yolomg.preprocess.estimate import require_room
 from yolomg.preprocess.intake import Intake, take_in
 from yolomg.preprocess.progress import following
 from yolomg.preprocess.recipe import NamedRecipe
@@ -91,9 +91,8 @@ def build_cache(dataset: Dataset, root: Path, recipes: Sequence[NamedRecipe], op
         everything = plan.pieces_of(arrays)
         mine = plan.share_of(everything, *options.shard)
         if pieces := plan.still_missing(mine):
-            frames, left = sum(piece.frames for piece in pieces), plan.still_missing(everything)
-            size = estimate_bytes(left)  # Of every job's share, since they all land on one disk.
-            require_space(root, size, "Free some, name another disk with --cache, or store fewer frames with --stride.")
+            frames = sum(piece.frames for piece in pieces)
+            size = require_room(root, plan.still_missing(everything))  # Every job's share lands on one disk.
             say(f"{frames:,} frames to build into {root}: about {decimal(size)}, with {engine.workers} worker(s).")
 
         layout.create()

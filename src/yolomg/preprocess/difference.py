@@ -67,12 +67,15 @@ def two_frame_difference(current: Gray, neighbour: Warped) -> Gray:
     return cv2.subtract(difference, difference, dst=difference, mask=neighbour.uncovered)
 
 
-def three_frame_difference(current: Gray, before: Warped, after: Warped) -> Gray:
-    """Equation 1. Where one neighbour does not cover a pixel, the other stands alone."""
+def three_frame_difference(current: Gray, before: Warped, after: Warped, combine: str = "mean") -> Gray:
+    """Equation 1. Where one neighbour does not cover a pixel, the other stands alone.
+
+    The minimum drops the ghosts where a fast target was and will be, which each show in one difference only.
+    """
     earlier, later = two_frame_difference(current, before), two_frame_difference(current, after)
     cv2.copyTo(later, before.uncovered, earlier)
     cv2.copyTo(earlier, after.uncovered, later)
-    return cv2.addWeighted(earlier, 0.5, later, 0.5, 0)
+    return cv2.min(earlier, later) if combine == "min" else cv2.addWeighted(earlier, 0.5, later, 0.5, 0)
 
 
 def open_and_close(motion: Gray) -> Gray:

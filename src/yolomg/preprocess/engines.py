@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple
 
-from yolomg.errors import InputError
+from yolomg.errors import InputError, require_extra
 
 Calls = Sequence[tuple[Any, ...]]
 Outcomes = Iterator[tuple[int, Any]]
@@ -91,10 +91,9 @@ def joblib_engine(workers: int) -> Engine:
 @contextmanager
 def dask_engine(address: str) -> Iterator[Engine]:
     """Submits directly: through joblib's Dask backend, a task that kills its worker hangs the call."""
-    try:
-        from distributed import Client, KilledWorker, as_completed
-    except ImportError:
-        raise InputError('--scheduler needs Dask. In the checkout, run `pip install ".[dask]"`.') from None
+    require_extra("dask", "distributed")
+    from distributed import Client, KilledWorker, as_completed
+
     try:
         client = Client(address, timeout=15)
     except (OSError, ValueError) as error:

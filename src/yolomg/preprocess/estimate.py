@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from yolomg.cache.tiles import encode_image
 from yolomg.errors import InputError
+from yolomg.files import require_space
 from yolomg.preprocess.plan import Array, Piece
 from yolomg.preprocess.source import read_frames
 
@@ -34,3 +36,10 @@ def estimate_bytes(pieces: Sequence[Piece]) -> int:
         pixels = len(tiling.frames_of(shard)) * tiling.width * tiling.height
         total += pixels * (MAP_BYTES_PER_PIXEL if array.recipe else rate)
     return round(total)
+
+
+def require_room(root: Path, pieces: Sequence[Piece]) -> int:
+    """Returns the estimated bytes."""
+    size = estimate_bytes(pieces)
+    require_space(root, size, "Free some, name another disk with --cache, or store fewer frames with --stride.")
+    return size

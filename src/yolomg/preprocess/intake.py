@@ -71,7 +71,7 @@ def read_all_labels(dataset: Dataset, source: LabelSource, intake: Intake) -> bo
 
 def compare_with_cache(layout: Layout, intake: Intake) -> None:
     """Keep cached labels that have no file here: a colleague may have the videos but not every label file."""
-    kept, changed = [], []
+    kept, changed = list[str](), list[str]()
     for name, record in intake.records.items():
         cached = read_if_sound(layout.video(name) / VIDEO)
         if cached and cached["source"] == record["source"] and cached["labels"] not in (None, record["labels"]):

@@ -10,6 +10,7 @@ from yolomg.arrays import Gray, Rgb
 from yolomg.cache.alignment import Alignment, Status
 from yolomg.preprocess.align import Link, align
 from yolomg.preprocess.difference import (
+    Warped,
     blurred_gray,
     open_and_close,
     strongest_peaks,
@@ -17,6 +18,7 @@ from yolomg.preprocess.difference import (
     two_frame_difference,
     warp,
 )
+from yolomg.preprocess.parallax import corrected
 from yolomg.preprocess.recipe import MotionRecipe
 
 
@@ -67,17 +69,19 @@ class MotionStream:
             self.links[earlier] = align(self.grays[earlier], self.grays[later], self.recipe.grid, self.recipe.reduce)
         return self.links[earlier]
 
+    def _warped(self, neighbour: Gray, link: Link, current: Gray) -> Warped:
+        warped = warp(neighbour, link, self.recipe.blur, self.recipe.reduce)
+        return corrected(warped, neighbour, link, current, self.recipe.reduce) if self.recipe.local else warped
+
     def _motion(self, number: int) -> Motion:
         recipe, current = self.recipe, self.grays[number]
         before = self._link(number - recipe.step)
         needs_after = recipe.frames == 3 or before.status >= Status.FAILED
         after = self._link(number).reversed() if needs_after else Link(Status.ABSENT)
         sides = ((number - recipe.step, before), (number + recipe.step, after))
-        warped = [
-            warp(self.grays[n], link, recipe.blur, recipe.reduce) for n, link in sides if link.status < Status.FAILED
-        ]
+        warped = [self._warped(self.grays[n], link, current) for n, link in sides if link.status < Status.FAILED]
         if len(warped) == 2:
-            motion = three_frame_difference(current, *warped)
+            motion = three_frame_difference(current, warped[0], warped[1], recipe.combine)
         else:
             motion = two_frame_difference(current, warped[0]) if warped else np.zeros_like(current)
         if recipe.morphology:

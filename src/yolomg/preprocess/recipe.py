@@ -3,7 +3,7 @@
 import hashlib
 import json
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
@@ -24,6 +24,8 @@ class MotionRecipe(Settings):
         2, ge=1, le=4, description="1, 2 or 4: compute and store maps at 1/reduce of the frame's sides."
     )
     grid: int = Field(16, ge=6, le=100, description="Tracked points along the frame's longer side.")
+    combine: Literal["mean", "min"] = Field("mean", description="How the two differences of three frames become one.")
+    local: bool = Field(False, description="Follow the homography with a smooth local correction, for parallax.")
 
     @field_validator("blur")
     @classmethod
@@ -51,10 +53,12 @@ class NamedRecipe:
     recipe: MotionRecipe
 
 
-def load_motion_recipe(name: str = "default", overrides: dict[str, Any] | None = None) -> NamedRecipe:
+def load_motion_recipe(
+    name: str = "default", overrides: dict[str, Any] | None = None, origin: str = "--set"
+) -> NamedRecipe:
     """Overrides that change something join the name, as in `default-frames2-step1`."""
     path = find_yaml(name, "preprocess")
     written = load_recipe(MotionRecipe, path, {})
-    recipe = load_recipe(MotionRecipe, path, overrides or {})
+    recipe = load_recipe(MotionRecipe, path, overrides or {}, origin)
     changes = [f"{key}{value}".lower() for key, value in recipe if value != getattr(written, key)]
     return NamedRecipe("-".join([path.stem.lstrip("."), *changes]), recipe)

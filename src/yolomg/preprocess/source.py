@@ -1,14 +1,14 @@
 """A video as the pipeline sees it, whether it is a file or a folder of frames."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from yolomg.arrays import Rgb
 from yolomg.datasets.discover import frame_files
 from yolomg.errors import InputError
 from yolomg.preprocess import frame_folder
-from yolomg.preprocess.timeline import Timeline
+from yolomg.preprocess.timeline import DEFAULT_FPS, Timeline
 
 
 def files_of(source: Path) -> list[Path]:
@@ -46,10 +46,33 @@ def read_frames(source: Path, timeline: Timeline, numbers: Sequence[int]) -> Ite
         from yolomg.preprocess import video_file
 
         frames = video_file.read(source, timeline, numbers)
-    for number, frame in zip(numbers, frames, strict=True):
-        if frame.shape[:2] != (timeline.height, timeline.width):
+    return zip(numbers, of_one_size(frames, str(source), (timeline.height, timeline.width)), strict=True)
+
+
+def of_one_size(frames: Iterable[Rgb], source: str, shape: tuple[int, ...] | None = None) -> Iterator[Rgb]:
+    for frame in frames:
+        if frame.shape[:2] != (shape := shape or frame.shape[:2]):
             raise InputError(
-                f"{source}: frame {number} is {frame.shape[1]}×{frame.shape[0]}, but the first is "
-                f"{timeline.width}×{timeline.height}. Split it into videos of one size each."
+                f"{source}: a frame is {frame.shape[1]}×{frame.shape[0]}, but the first is {shape[1]}×{shape[0]}. "
+                "Split it into videos of one size each."
             )
-        yield number, frame
+        yield frame
+
+
+def play(source: Path) -> Iterator[Rgb]:
+    """Every upright RGB frame, as far as they can be read."""
+    if not source.exists():
+        raise InputError(f"{source}: no such file or folder.")
+    if source.is_dir():
+        return of_one_size(frame_folder.read(source, range(frame_folder.probe(source).frames)), str(source))
+    from yolomg.preprocess import video_file
+
+    return of_one_size(video_file.play(source), str(source))
+
+
+def frame_rate(source: Path) -> float:
+    if source.is_dir():
+        return DEFAULT_FPS
+    from yolomg.preprocess import video_file
+
+    return video_file.frame_rate(source)

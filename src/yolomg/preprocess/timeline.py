@@ -6,6 +6,7 @@ from pathlib import Path
 
 from yolomg.errors import InputError
 
+DEFAULT_FPS = 30.0
 MIN_SIDE = 16
 MAX_SIDE = 8192
 
@@ -15,7 +16,7 @@ class Timeline:
     frames: int
     width: int
     height: int
-    fps: float = 30.0
+    fps: float = DEFAULT_FPS
     seekable: bool = True
     """False if the timestamps do not identify frames, so that they must be counted from the start."""
     timestamps: list[int] = field(default_factory=list)

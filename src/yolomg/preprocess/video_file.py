@@ -13,7 +13,7 @@ from av.video.reformatter import VideoReformatter
 
 from yolomg.arrays import Rgb
 from yolomg.errors import InputError
-from yolomg.preprocess.timeline import MAX_SIDE, Timeline, check_size
+from yolomg.preprocess.timeline import DEFAULT_FPS, MAX_SIDE, Timeline, check_size
 from yolomg.preprocess.truncation import declared_bytes
 
 CONTAINERS = "mov,matroska,avi,mpegts,mpeg,asf,flv,mxf,h264,hevc"
@@ -58,6 +58,30 @@ def decoded(path: Path, packets: Iterable[av.Packet], stream: av.VideoStream) ->
             yield frame
 
 
+def require_whole(path: Path, stream: av.VideoStream) -> None:
+    indexed = max((entry.pos + entry.size for entry in stream.index_entries), default=0)
+    declared, size = max(indexed, declared_bytes(path)), path.stat().st_size
+    if declared > size:
+        raise broken(path, f"cut off: it has {size:,} of at least {declared:,} bytes")
+
+
+def frame_rate(path: Path) -> float:
+    with open_video(path) as (_, stream):
+        return float(stream.average_rate or DEFAULT_FPS)
+
+
+def play(path: Path) -> Iterator[Rgb]:
+    """Every frame in one pass, with no index. Damage raises only after the frames that come before it."""
+    converter, frame = VideoReformatter(), None
+    with open_video(path) as (container, stream):
+        check_size(path, stream.width, stream.height)
+        for frame in decoded(path, container.demux(stream), stream):
+            yield upright(frame, converter)
+        require_whole(path, stream)
+    if frame is None:
+        raise broken(path, "holds no frames")
+
+
 def probe(path: Path) -> Timeline:
     """Count frames from the packets, since headers can be wrong, and refuse a file that is cut off."""
     is_key: dict[int | None, bool] = {}
@@ -73,10 +97,7 @@ def probe(path: Path) -> Timeline:
 
     with open_video(path) as (container, stream):
         check_size(path, stream.width, stream.height)
-        indexed = max((entry.pos + entry.size for entry in stream.index_entries), default=0)
-        declared, size = max(indexed, declared_bytes(path)), path.stat().st_size
-        if declared > size:
-            raise broken(path, f"cut off: it has {size:,} of at least {declared:,} bytes")
+        require_whole(path, stream)
         packets = map(noted, container.demux(stream))
         if (first := next(decoded(path, packets, stream), None)) is None:
             raise broken(path, "holds no frames")
@@ -84,7 +105,7 @@ def probe(path: Path) -> Timeline:
         deque(packets, maxlen=0)
         # AVI has no presentation times, so with B-frames the ones that FFmpeg makes up are out of order.
         reordered_avi = container.format.name == "avi" and stream.codec_context.has_b_frames
-        fps = float(stream.average_rate or 30)
+        fps = float(stream.average_rate or DEFAULT_FPS)
     times = {pts for pts in is_key if pts is not None}
     if reordered_avi or len(times) < count or first.pts is None or first.pts not in times:
         with open_video(path) as (container, stream):

@@ -36,6 +36,13 @@ def move_boxes(boxes: Boxes, linear: np.ndarray, shift: np.ndarray) -> Boxes:
     return np.hstack([centre - half, centre + half]).astype(np.float32)
 
 
+def labelled_sample(frame: Rgb, motion: Gray, boxes: Boxes, class_id: np.ndarray) -> Sample:
+    """However small a target becomes it keeps its label. It loses it only by mostly leaving the sample."""
+    visible = np.clip(boxes, 0, len(motion))
+    kept = sides(visible).prod(1) >= np.minimum(sides(boxes).prod(1), motion.size) / 3
+    return Sample(frame, motion, visible[kept], class_id[kept])
+
+
 def cut(clip: Clip, frame: int, centre: np.ndarray, linear: np.ndarray, side: int) -> Sample:
     """The crop around `centre` under `linear`, decoded from just the tiles that it covers."""
     size = np.array([clip.width, clip.height])
@@ -50,11 +57,7 @@ def cut(clip: Clip, frame: int, centre: np.ndarray, linear: np.ndarray, side: in
     motion = cv2.warpAffine(clip.motion(frame, region), matrix, (side, side))
 
     boxes, class_id = clip.labels.of(frame)
-    boxes = move_boxes(boxes, linear, shift)
-    visible = np.clip(boxes, 0, side)
-    # However small a target becomes it keeps its label. It loses it only by mostly leaving the crop.
-    kept = sides(visible).prod(1) >= np.minimum(sides(boxes).prod(1), side**2) / 3
-    return Sample(rgb, motion, visible[kept], class_id[kept])
+    return labelled_sample(rgb, motion, move_boxes(boxes, linear, shift), class_id)
 
 
 def recolour(sample: Sample, rng: np.random.Generator, strength: float) -> Sample:

@@ -13,9 +13,10 @@ from torch.utils.data import DataLoader, Dataset
 
 from yolomg.errors import InputError
 from yolomg.model.head import Head
+from yolomg.team import ALONE, Team
 from yolomg.train.augment import Sample
 from yolomg.train.matching import Matches, match_anchors
-from yolomg.train.sampler import CropSampler
+from yolomg.train.sampler import Sampler
 
 
 class Batch(NamedTuple):
@@ -51,20 +52,23 @@ def join(samples: Sequence[Sample], across: int) -> Sample:
 
 
 class Batches(Dataset[Batch | InputError]):
-    """Indexed by step."""
+    """Indexed by the batch's number in the run. Each process of the team gets its own part of it."""
 
-    def __init__(self, sampler: CropSampler, head: Head) -> None:
-        self.sampler, self.anchors, self.strides = sampler, head.anchors.cpu().numpy(), head.strides
+    def __init__(self, sampler: Sampler, head: Head, team: Team = ALONE) -> None:
+        self.sampler, self.anchors, self.strides, self.team = sampler, head.anchors.cpu().numpy(), head.strides, team
 
-    def images(self, step: int) -> list[Sample]:
-        size = self.sampler.config.batch
-        crops = [self.sampler[position] for position in range(step * size, (step + 1) * size)]
-        across = 2 if size % 4 == 0 else 1
-        return [join(crops[start : start + across**2], across) for start in range(0, size, across**2)]
+    def images(self, number: int) -> list[Sample]:
+        config = self.sampler.config
+        share = config.batch // self.team.size
+        first = number * config.batch + self.team.rank * share
+        samples = [self.sampler[position] for position in range(first, first + share)]
+        if config.size or share % 4:
+            return samples
+        return [join(samples[start : start + 4], 2) for start in range(0, share, 4)]
 
-    def __getitem__(self, step: int) -> Batch | InputError:
+    def __getitem__(self, number: int) -> Batch | InputError:
         try:
-            images = self.images(step)
+            images = self.images(number)
         except InputError as error:
             return error  # Raised in a worker, it would reach the user wrapped in a traceback.
         frames, maps, boxes, class_ids = zip(*images, strict=True)
@@ -81,14 +85,14 @@ def start_worker(_: int) -> None:
 
 
 def load(
-    batches: Batches, first_step: int, workers: int, device: torch.device, context: str | None = None
+    batches: Batches, first: int, workers: int, device: torch.device, context: str | None = None
 ) -> Generator[Batch, None, None]:
     """An endless stream, the same for any number of workers."""
     cv2.setNumThreads(0)
     loader = DataLoader(
         batches,
         batch_size=None,
-        sampler=itertools.count(first_step),
+        sampler=itertools.count(first),
         num_workers=workers,
         pin_memory=device.type == "cuda",
         worker_init_fn=start_worker,

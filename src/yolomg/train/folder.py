@@ -38,11 +38,18 @@ class RunFolder:
             )
 
     def clear_if_unsaved(self) -> None:
-        """Undo the start of a run that was killed before it saved any weights."""
-        if self.best.parent.is_dir() and not any(self.best.parent.glob("*.pt")):
-            shutil.rmtree(self.best.parent)
-            for name in ("config.yaml", "train_batch.jpg", "results.csv"):
+        """Undo the start of a run that was killed before it saved `last.pt`."""
+        if self.best.parent.is_dir() and not self.last.exists() and self.is_unfinished():
+            for name in ("weights", "tensorboard"):
+                shutil.rmtree(self.path / name, ignore_errors=True)
+            for name in ("config.yaml", "train_batch.jpg", "results.csv", "pr_curve.png", "predictions.jpg"):
                 (self.path / name).unlink(missing_ok=True)
+
+    def is_unfinished(self) -> bool:
+        """Judged without `last.pt`, which its owner may have deleted. The losses are plotted after it is saved."""
+        return not self.best.exists() or (
+            (self.path / "config.yaml").exists() and not (self.path / "losses.png").exists()
+        )
 
     def start(self, description: dict[str, Any]) -> None:
         try:

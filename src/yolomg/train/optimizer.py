@@ -11,13 +11,15 @@ from yolomg.model.device import fastest_dtype
 from yolomg.model.network import Network
 from yolomg.train.config import TrainConfig
 
-WARM_UP = 0.03
-FINAL_RATE = 0.02
+NOMINAL_BATCH = 64
+"""YOLOv5 states SGD's rate for a loss that is summed over the samples, and the decay for this many. Ours is a mean."""
 
 
-def rate_factor(progress: float) -> float:
+def rate_at(progress: float, config: TrainConfig) -> float:
     """Up in a straight line, then down in one. `progress` runs from 0 to 1."""
-    return FINAL_RATE + (1 - FINAL_RATE) * max(min(progress / WARM_UP, (1 - progress) / (1 - WARM_UP)), 0)
+    height = max(min(progress / config.warm_up, (1 - progress) / (1 - config.warm_up)), 0)
+    peak = config.rate * (config.step_samples if config.optimizer == "sgd" else 1)
+    return peak * (config.final_rate + (1 - config.final_rate) * height)
 
 
 def orthogonalise(matrices: Tensor) -> Tensor:
@@ -35,8 +37,8 @@ def orthogonalise(matrices: Tensor) -> Tensor:
 class Muon(torch.optim.Optimizer):
     """Momentum whose update is orthogonalised. torch's own takes no convolutions, and always uses bfloat16."""
 
-    def __init__(self, weights: list[Tensor], rate: float, decay: float) -> None:
-        super().__init__(weights, {"lr": rate, "weight_decay": decay, "momentum": 0.9})
+    def __init__(self, weights: list[Tensor], rate: float, decay: float, momentum: float) -> None:
+        super().__init__(weights, {"lr": rate, "weight_decay": decay, "momentum": momentum})
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
@@ -63,9 +65,17 @@ def make_optimizers(network: Network, config: TrainConfig) -> list[torch.optim.O
     rest: list[Tensor] = []
     for name, parameter in network.named_parameters():
         (inner if name.endswith(".conv.weight") else rest).append(parameter)
-    adam = torch.optim.AdamW(rest, config.rate, betas=(0.9, 0.99), weight_decay=0, fused=True)
+    if config.optimizer in ("adam", "sgd"):
+        groups: list[dict[str, Any]] = [
+            {"params": rest},
+            {"params": inner, "weight_decay": config.decay / NOMINAL_BATCH},
+        ]
+        if config.optimizer == "sgd":
+            return [torch.optim.SGD(groups, config.rate, config.momentum, nesterov=True, fused=True)]
+        return [torch.optim.Adam(groups, config.rate, (config.momentum, 0.999), fused=True)]
+    adam = torch.optim.AdamW(rest, config.rate, (config.momentum, 0.99), weight_decay=0, fused=True)
     if config.optimizer == "muon":
-        return [adam, Muon(inner, config.rate, config.decay)]
+        return [adam, Muon(inner, config.rate, config.decay, config.momentum)]
     adam.add_param_group({"params": inner, "weight_decay": config.decay})
     return [adam]
 

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from joblib import cpu_count
 
 from yolomg.boxes import sides
 from yolomg.cache.reader import Cache, Split, open_cache
@@ -17,7 +16,11 @@ from yolomg.console import say
 from yolomg.errors import InputError
 from yolomg.model.anchors import fit_anchors
 from yolomg.model.network import SIDE_MULTIPLE, Network
+from yolomg.preprocess.engines import available_cores
 from yolomg.train.config import TrainConfig
+from yolomg.train.crops import CropSampler
+from yolomg.train.mosaic import MosaicSampler
+from yolomg.train.sampler import Sampler
 
 GPU_CROP = 256
 
@@ -30,6 +33,7 @@ class TrainingData:
     train: Split
     val: Split
     target_sides: np.ndarray
+    """(N, 2), as the network will see them."""
 
     def restricted_to(self, videos: dict[str, list[str]]) -> "TrainingData":
         """Without the videos that have been added since a run began."""
@@ -55,15 +59,21 @@ def open_training_data(path: Path, config: TrainConfig) -> TrainingData:
         raise InputError(
             f"{path}: {train.title} has no labelled target in its stored frames. See `yolomg cache info {path}`."
         )
-    return TrainingData(path.absolute(), cache, train, val, sides(np.concatenate(boxes)))
+    zooms = (config.size / max(clip.width, clip.height) if config.size else 1 for clip in train.clips)
+    seen = np.concatenate([sides(some) * zoom for some, zoom in zip(boxes, zooms, strict=True)])
+    return TrainingData(path.absolute(), cache, train, val, seen)
 
 
 def settle(config: TrainConfig, data: TrainingData, device: torch.device) -> TrainConfig:
     """Fill in what was left open. Without a GPU, pixels are dear, so crops are just large enough for the targets."""
     fitted = math.ceil(np.percentile(data.target_sides.max(1), 90) / SIDE_MULTIPLE) * SIDE_MULTIPLE
     crop = GPU_CROP if device.type == "cuda" else int(np.clip(fitted, 64, GPU_CROP))
-    workers = cpu_count() // 8 if device.type == "cpu" else min(cpu_count() - 1, 16)
-    chosen = {"crop": config.crop or crop, "workers": workers if config.workers is None else config.workers}
+    cores = max(available_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)), 1)
+    workers = cores // 8 if device.type == "cpu" else min(cores - 1, 16)
+    chosen = {
+        "crop": None if config.size else config.crop or crop,
+        "workers": workers if config.workers is None else config.workers,
+    }
     return config.model_copy(
         update=chosen | {"motion": data.cache.motion, "stride": data.train.common_stride(config.stride)}
     )
@@ -75,3 +85,9 @@ def fresh_network(config: TrainConfig, data: TrainingData) -> Network:
     anchors = network.head.anchors
     anchors.copy_(torch.from_numpy(fit_anchors(data.target_sides, anchors.numel() // 2, config.scale)).view_as(anchors))
     return network
+
+
+def make_sampler(config: TrainConfig, data: TrainingData) -> Sampler:
+    if config.size:
+        return MosaicSampler(data.train.clips, config, config.size)
+    return CropSampler(data.train.clips, config, config.crop or GPU_CROP)

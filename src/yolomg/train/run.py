@@ -1,32 +1,32 @@
 """`yolomg train`: starts a run, or continues one."""
 
-import hashlib
-import json
 import time
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from yolomg.check.timing import label_warnings
 from yolomg.console import duration, say
-from yolomg.errors import InputError
+from yolomg.errors import InputError, require_extra
 from yolomg.locations import new_run
 from yolomg.model.checkpoint import Checkpoint, load_checkpoint
 from yolomg.model.device import fastest_dtype, pick_device
+from yolomg.model.network import Network
+from yolomg.model.transfer import start_from
 from yolomg.settings import validate
+from yolomg.team import ALONE, Team
 from yolomg.train.batches import Batches
-from yolomg.train.config import TrainConfig
+from yolomg.train.config import MACHINE_SETTINGS, TrainConfig
 from yolomg.train.folder import RunFolder
+from yolomg.train.journal import Journal
 from yolomg.train.learner import Learner
 from yolomg.train.loop import Loop
 from yolomg.train.plots import plot_batch
-from yolomg.train.prepare import TrainingData, fresh_network, open_training_data, settle
-from yolomg.train.sampler import CropSampler
+from yolomg.train.prepare import TrainingData, fresh_network, make_sampler, open_training_data, settle
+from yolomg.train.sampler import Sampler
 from yolomg.train.schedule import Schedule
-
-MACHINE_SETTINGS = {"device", "workers", "stage"}
-"""The settings that may change when a run is resumed."""
 
 
 def describe_run(config: TrainConfig, data: TrainingData) -> Checkpoint:
@@ -42,61 +42,82 @@ def describe_run(config: TrainConfig, data: TrainingData) -> Checkpoint:
     }
 
 
-def introduce(data: TrainingData, sampler: CropSampler, device: torch.device) -> None:
+def introduce(data: TrainingData, sampler: Sampler, device: torch.device, team: Team) -> None:
     say(
         f"Training on {data.cache.name}, {data.train.title}: {len(data.train.clips)} video(s), "
         f"{len(sampler):,} frames, '{data.cache.motion}' maps.\n"
-        f"Crops of {sampler.side} px on {device}, in {str(fastest_dtype(device)).removeprefix('torch.')}."
+        f"{'Whole frames at' if sampler.config.size else 'Crops of'} {sampler.side} px on {device}"
+        f"{f' in each of {team.size} processes' if team.size > 1 else ''}, "
+        f"in {str(fastest_dtype(device)).removeprefix('torch.')}."
     )
     if not data.val.clips:
         say("There is no validation video, so the last weights count as the best.")
-    for warning in label_warnings(data.cache, data.train.clips + data.val.clips):
+    for warning in label_warnings(data.cache, data.train.clips + data.val.clips) if team.leads else ():
         say(warning)
 
 
-def train(cache: Path, config: TrainConfig, out: Path | None, resumed: Checkpoint | None = None) -> Path:
+def starting_point(config: TrainConfig, data: TrainingData, resumed: Checkpoint | None) -> tuple[Network, Checkpoint]:
+    """The network, and what checkpoints say about the data behind it."""
+    network, splits = fresh_network(config, data), (data.train, data.val)
+    videos = {split.name: [clip.name for clip in split.clips] for split in splits}
+    trained_on = [clip.record["source"] for clip in data.train.clips]
+    if resumed:
+        network.load_state_dict(resumed["model"])
+        trained_on = resumed["trained_on"]
+    elif config.init:
+        share, earlier = start_from(network, Path(config.init).expanduser())
+        say(f"Loaded {share:.0%} of the parameters from {config.init}.")
+        trained_on = sorted({*trained_on, *earlier})
+    digest = data.cache.digest([*videos["train"], *videos["val"]])
+    return network, {"trained_on": trained_on, "videos": videos, "data_digest": digest}
+
+
+def train(
+    cache: Path, config: TrainConfig, out: Path | None, team: Team = ALONE, resumed: Checkpoint | None = None
+) -> Path:
     """Returns the run's folder: `out`, or a new one under runs/."""
-    if out and not resumed:
+    if out and not resumed and team.leads:
         RunFolder(out).require_unused()
+    if config.batch % team.size:
+        raise InputError(
+            f"batch={config.batch} is shared among {team.size} processes, so it must be a multiple of that."
+        )
+    if config.tensorboard:
+        require_extra("tensorboard", "tensorboard")
     device, data = pick_device(config.device), open_training_data(cache, config)
+    team.greatest(0)
     started = time.monotonic()  # After staging, which a time budget must not pay for.
     if resumed:
         data = data.restricted_to(resumed["videos"])
     config = settle(config, data, device)
-    assert config.crop is not None
-    sampler = CropSampler(data.train.clips, config, config.crop)
-    introduce(data, sampler, device)
+    sampler, description = make_sampler(config, data), describe_run(config, data)
+    network, origins = starting_point(config, data, resumed)
+    if resumed and (origins["data_digest"], data.cache.recipe["key"]) != (
+        resumed["data_digest"],
+        resumed["motion"]["key"],
+    ):
+        raise InputError(f"{cache}: its videos, labels or maps have changed since {out} began. Start a new run.")
+    introduce(data, sampler, device, team)
 
-    description = describe_run(config, data)
-    clips = data.train.clips + data.val.clips
-    stamp = description | {
-        "trained_on": [clip.record["source"] for clip in data.train.clips],
-        "videos": {split.name: [clip.name for clip in split.clips] for split in (data.train, data.val)},
-        "data_digest": hashlib.sha256(json.dumps([clip.record for clip in clips]).encode()).hexdigest(),
-    }
-    learner = Learner(fresh_network(config, data), config, device)
-    if resumed:
-        if any(stamp[key] != resumed[key] for key in ("data_digest", "motion")):
-            raise InputError(f"{cache}: its videos, labels or maps have changed since {out} began. Start a new run.")
-        learner.network.head.anchors.copy_(resumed["model"]["head.anchors"])
-    batches = Batches(sampler, learner.network.head)
-    run = RunFolder(out or new_run(data.cache.name))
-    loop = Loop(learner, batches, data, Schedule(config, len(sampler), started), run, stamp)
+    run = RunFolder(Path(team.leaders(str(out or new_run(data.cache.name)) if team.leads else "")))
+    batches = Batches(sampler, network.head, team)
+    journal = Journal(Learner(network, config, device, team), data, run, description | origins)
+    loop = Loop(journal, batches, Schedule(config, len(sampler), started))
     if resumed:
         loop.restore(resumed)
-    else:
+    elif team.leads:
         run.start(description)
         plot_batch(batches.images(0), run.path / "train_batch.jpg")
     say(f"Writing to {run.path}.")
     try:
         loop.train()
     except torch.OutOfMemoryError:
-        raise InputError(f"{device} ran out of memory. Try a lower batch or crop.") from None
+        raise InputError(f"{device} ran out of memory. Try a lower batch, with accumulate to make up for it.") from None
     say(f"Trained in {duration(loop.schedule.elapsed)}. Weights: {run.best}. Plots and results.csv: {run.path}.")
     return run.path
 
 
-def resume(out: Path, cache: Path | None, overrides: dict[str, str]) -> Path:
+def resume(out: Path, cache: Path | None, overrides: dict[str, Any], team: Team = ALONE) -> Path:
     checkpoint = load_checkpoint(RunFolder(out).last)
     if "resume" not in checkpoint:
         say(f"{out} has already finished.")
@@ -109,4 +130,4 @@ def resume(out: Path, cache: Path | None, overrides: dict[str, str]) -> Path:
         raise InputError(
             f"{out} began with {changed[0]}={getattr(before, changed[0])}, which cannot change on --resume."
         )
-    return train(cache or Path(checkpoint["cache"]), config, out, checkpoint)
+    return train(cache or Path(checkpoint["cache"]), config, out, team, checkpoint)

@@ -1,37 +1,20 @@
-"""Chooses the crops. A sample is a pure function of the seed, the epoch and its position in the epoch."""
+"""The order in which a run takes its frames."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 import numpy as np
 
-from yolomg.boxes import centres, sides
 from yolomg.cache.reader import Clip
-from yolomg.train.augment import Sample, cut, random_linear, recolour
+from yolomg.train.augment import Sample
 from yolomg.train.config import TrainConfig
-from yolomg.train.structures import add_structures
-
-MIN_PEAK_LEVEL = 4
-PEAK_SHARE = 0.5
-"""Of the crops that are not around a labelled object. The rest look for clutter."""
 
 
-def other_motion(clip: Clip, frame: int, rng: np.random.Generator) -> np.ndarray | None:
-    """x, y of a peak of motion that is no target, such as a car, a branch or parallax."""
-    peaks, targets = clip.alignment(frame).peaks.astype(float), clip.labels.of(frame)[0]
-    on_target = (np.abs(peaks[:, None, :2] - centres(targets)) < sides(targets)).all(2).any(1)
-    peaks = peaks[~on_target & (peaks[:, 2] >= MIN_PEAK_LEVEL)]
-    return rng.choice(peaks, p=peaks[:, 2] / peaks[:, 2].sum())[:2] if len(peaks) else None
+class Sampler(ABC):
+    """Indexed by position in the run: position // len(self) is the epoch.
 
-
-def clutter(clip: Clip, frame: int, rng: np.random.Generator) -> np.ndarray:
-    """A random x, y, likelier in tiles that took more bytes: empty sky teaches little."""
-    detail = clip.frames.tile_bytes(frame).astype(float) ** 1.5
-    row, column = divmod(rng.choice(detail.size, p=detail.ravel() / detail.sum()), detail.shape[1])
-    return (np.array([column, row]) + rng.random(2)) * clip.frames.tiling.tile
-
-
-class CropSampler:
-    """Indexed by position in the run: position // len(self) is the epoch."""
+    A sample is a pure function of the seed and its position.
+    """
 
     def __init__(self, clips: Sequence[Clip], config: TrainConfig, side: int) -> None:
         self.clips, self.config, self.side = clips, config, side
@@ -43,32 +26,20 @@ class CropSampler:
     def __len__(self) -> int:
         return len(self.frames)
 
+    def frame(self, index: int) -> tuple[Clip, int]:
+        return self.clips[self.owners[index]], int(self.frames[index])
+
     def frame_at(self, position: int) -> tuple[Clip, int]:
         epoch, place = divmod(position, len(self))
         if self.shuffled[0] != epoch:
             self.shuffled = epoch, np.random.default_rng([self.config.seed, 0, epoch]).permutation(len(self))
-        chosen = self.shuffled[1][place]
-        return self.clips[self.owners[chosen]], int(self.frames[chosen])
+        return self.frame(self.shuffled[1][place])
 
     def __getitem__(self, position: int) -> Sample:
-        config, (clip, frame) = self.config, self.frame_at(position)
-        rng = np.random.default_rng([config.seed, 1, position])
-        linear, targets = random_linear(rng, config.scale, config.rotate), clip.labels.of(frame)[0]
-        room = self.side / 2 / np.abs(linear).sum(1)
-        # Ignored objects, such as birds, are the hardest negatives there are, so they are sought as targets are.
-        groups = (boxes for boxes in (targets, clip.labels.ignored(frame)) if len(boxes))
-        if (sought := next((boxes for boxes in groups if rng.random() < config.on_target), None)) is not None:
-            box = sought[rng.integers(len(sought))]
-            centre = centres(box) + rng.uniform(-1, 1, 2) * np.maximum(room - sides(box) / 2, 2)
-        elif rng.random() < PEAK_SHARE and (point := other_motion(clip, frame, rng)) is not None:
-            centre = point + rng.uniform(-0.7, 0.7, 2) * room
-        else:
-            centre = clutter(clip, frame, rng)
-            if rng.random() < 0.5:  # Clutter has no right way up or true size, and a few scenes must stand for all.
-                linear = random_linear(rng, config.scale**2, 18 * config.rotate)
-        sample = cut(clip, frame, centre, linear, self.side)
-        if rng.random() < config.structures:
-            sample = add_structures(sample, rng)
-        if rng.random() < config.blank:
-            sample = sample._replace(motion=np.zeros_like(sample.motion))
-        return recolour(sample, rng, config.colour)
+        rng = np.random.default_rng([self.config.seed, 1, position])
+        sample = self.draw(*self.frame_at(position), rng)
+        return sample._replace(motion=np.zeros_like(sample.motion)) if rng.random() < self.config.blank else sample
+
+    @abstractmethod
+    def draw(self, clip: Clip, frame: int, rng: np.random.Generator) -> Sample:
+        """An augmented sample, `side` pixels square, that depends on nothing but these."""

@@ -5,7 +5,7 @@ import time
 
 import numpy as np
 
-from yolomg.evaluate.detect import Frames
+from yolomg.evaluate.results import Frames
 from yolomg.train.config import TrainConfig
 
 VALIDATION_SHARE = 0.06
@@ -21,7 +21,7 @@ class Schedule:
 
     def __init__(self, config: TrainConfig, frames: int, started: float) -> None:
         self.seconds = config.minutes and config.minutes * 60
-        self.steps = max(math.ceil(config.epochs * frames / config.batch), 1)
+        self.steps = max(math.ceil(config.epochs * frames / config.step_samples), 1)
         self.started = started
         self.reserved = 0.0
         """Seconds kept back for the last validation and the plots."""
@@ -37,12 +37,20 @@ class Schedule:
         return math.ceil(self.seconds * (1 - VALIDATION_SHARE) / seconds_per_step) if self.seconds else self.steps
 
 
-def plan_validation(frames: Frames, training_pixels: float) -> tuple[int, int]:
+def inference_pixels(frames: Frames, size: int | None) -> float:
+    return sum(
+        clip.width * clip.height * (size / max(clip.width, clip.height) if size else 1) ** 2 for clip, _ in frames
+    )
+
+
+def plan_validation(frames: Frames, training_pixels: float, config: TrainConfig) -> tuple[int, int]:
     """How many times to validate and on how many frames: rather seldom on enough frames than often on few."""
     if not frames:
         return 1, 0
-    frame_pixels = np.mean([clip.width * clip.height for clip, _ in frames])
+    frame_pixels = inference_pixels(frames, config.size) / len(frames)
     affordable = VALIDATION_SHARE * training_pixels / (INFERENCE_COST * frame_pixels)
+    if config.validations:
+        return config.validations, min(max(int(affordable / config.validations), ENOUGH_FRAMES), len(frames))
     times = int(np.clip(affordable // min(ENOUGH_FRAMES, len(frames)), 1, MOST_VALIDATIONS))
     return times, min(max(int(affordable / times), FEWEST_FRAMES), len(frames))
 

@@ -1,0 +1,24 @@
+from pathlib import Path
+
+import click
+
+from yolomg.cli import options
+
+
+@click.command()
+@click.argument("weights", type=options.PATH, required=False)
+@click.option("--out", type=options.PATH, metavar="FILE", help="Default: beside the weights, ending in .onnx.")
+def export(weights: Path | None, out: Path | None) -> None:
+    """Write a detector as ONNX.
+
+    WEIGHTS is a checkpoint or a run's folder. Default: the latest run.
+    """
+    from yolomg.locations import weights_file
+    from yolomg.model.checkpoint import load_checkpoint
+    from yolomg.predict.export import export_onnx
+
+    weights = weights_file(weights)
+    if out and out.suffix.lower() != ".onnx":
+        raise click.BadParameter("expected a file whose name ends in .onnx.", param_hint="--out")
+    export_onnx(load_checkpoint(weights), out := out or weights.with_suffix(".onnx"))
+    click.echo(f"Wrote {out}.")

@@ -1,0 +1,54 @@
+"""Starts a network from one of our checkpoints, or from YOLOv5s's backbone."""
+
+import re
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from yolomg.errors import InputError
+from yolomg.model.checkpoint import as_checkpoint, load_tensors
+from yolomg.model.network import Network
+
+YOLOV5_ROLES = (
+    (r"\.m\.(\d+)\.cv1\.", r".bottlenecks.\1.mix."),
+    (r"\.m\.(\d+)\.cv2\.", r".bottlenecks.\1.spread."),
+    (r"\.cv1\.", ".through."),
+    (r"\.cv2\.", ".around."),
+    (r"\.cv3\.", ".join."),
+    (r"\.bn\.", ".norm."),
+)
+
+
+def from_yolov5s(name: str) -> str | None:
+    """Our name for a tensor. Its layers 1 to 6 are a strided convolution and a C3 for each of our last three stages."""
+    if not (found := re.fullmatch(r"(?:module\.|model\.)*([1-6])(\..+)", name)):
+        return None
+    stage, part = divmod(int(found[1]) + 1, 2)
+    rest = found[2]
+    for theirs, ours in YOLOV5_ROLES:
+        rest = re.sub(theirs, ours, rest)
+    return f"backbone.stages.{stage}.{part}{rest}"
+
+
+def start_from(network: Network, path: Path) -> tuple[float, list[str]]:
+    """Returns the share of the parameters that was loaded, and the videos that those are known to have learnt from."""
+    content, trained_on = load_tensors(path), []
+    if "format_version" in content:
+        offered, trained_on = as_checkpoint(content, path)["model"], content["trained_on"]
+    else:
+        inner = next((content[key] for key in ("model", "state_dict") if isinstance(content.get(key), dict)), content)
+        offered = {from_yolov5s(str(name)): tensor for name, tensor in inner.items() if isinstance(tensor, Tensor)}
+        if any(name and name.endswith(".conv.bias") for name in offered):
+            raise InputError(f"{path}: its batch norms are fused into its convolutions. Save the unfused model's.")
+    own = network.state_dict()
+    fitting = {name: tensor for name, tensor in offered.items() if name in own and tensor.shape == own[name].shape}
+    if not all(name in fitting for name in own if name.startswith("head.")):
+        # A head's weights mean something only together with the anchors that they were learnt for.
+        fitting = {name: tensor for name, tensor in fitting.items() if not name.startswith("head.")}
+    counts = {name: parameter.numel() for name, parameter in network.named_parameters()}
+    if not (loaded := sum(counts.get(name, 0) for name in fitting)):
+        raise InputError(f"{path}: none of its tensors fits. `init` takes a yolomg checkpoint or a YOLOv5s state dict.")
+    with torch.no_grad():
+        network.load_state_dict(fitting, strict=False)
+    return loaded / sum(counts.values()), trained_on

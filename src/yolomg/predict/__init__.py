@@ -1,0 +1,1 @@
+"""Raw video to detections, with no cache."""

@@ -1,0 +1,79 @@
+"""`yolomg.Detector`: trained weights with the motion recipe that they were trained on."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from yolomg.arrays import Boxes, Rgb
+from yolomg.detect.frames import FrameDetector
+from yolomg.detect.watcher import Method, Watcher
+from yolomg.errors import InputError
+from yolomg.locations import weights_file
+from yolomg.model.checkpoint import Checkpoint, load_checkpoint, network_of
+from yolomg.model.device import pick_device
+from yolomg.predict.stream import Pair, Stopwatch, ahead, copies, with_maps
+from yolomg.preprocess.recipe import MotionRecipe
+from yolomg.preprocess.source import of_one_size, play
+from yolomg.settings import validate
+
+Video = str | os.PathLike[str] | Iterable[Rgb]
+DEFAULT_MODE = "whole"
+
+
+class Found(NamedTuple):
+    """One frame's detections, most confident first."""
+
+    frame: int
+    xyxy: Boxes
+    confidence: np.ndarray
+    class_id: np.ndarray
+    track_id: np.ndarray
+    """From 1 within a video, or -1 for a detection that is not linked."""
+
+
+class Detector:
+    def __init__(self, checkpoint: Checkpoint, device: str = "auto") -> None:
+        self.classes: list[str] = checkpoint["classes"]
+        self.confidence: float = checkpoint["confidence"]
+        self.recipe = validate(MotionRecipe, checkpoint["motion"]["settings"], "The weights' motion recipe")
+        if self.recipe.key != checkpoint["motion"]["key"]:
+            raise InputError("These weights were trained on maps that this yolomg does not make. Upgrade yolomg.")
+        self.network = FrameDetector(network_of(checkpoint), pick_device(device), checkpoint["config"]["size"])
+
+    @classmethod
+    def load(cls, weights: str | os.PathLike[str], device: str = "auto") -> "Detector":
+        """`weights` is a checkpoint or a run's folder."""
+        return cls(load_checkpoint(weights_file(Path(weights))), device)
+
+    def method(self, mode: str | None = None, link: bool = False) -> Method:
+        default = "whole" if self.network.size else DEFAULT_MODE
+        return Method(self.network, mode or default, link, self.recipe.step, self.confidence)
+
+    def predict(
+        self, video: Video, *, mode: str | None = None, link: bool = False, confidence: float | None = None
+    ) -> Iterator[Found]:
+        """A result for every frame of a file, a folder of frames, or an iterable of (H, W, 3) uint8 RGB frames.
+
+        Frame i's result comes once frame i + `recipe.step` has been read. A damaged video raises `InputError`
+        after the results for the frames before the damage.
+        """
+        return (found for _, found in self.watch(video, self.method(mode, link), confidence, Stopwatch()))
+
+    def watch(
+        self, video: Video, method: Method, confidence: float | None, watch: Stopwatch
+    ) -> Iterator[tuple[Pair, Found]]:
+        """Each result with the frame and map that it came from."""
+        if isinstance(video, str | os.PathLike):
+            pairs = ahead(with_maps(play(Path(video)), self.recipe, watch))
+        else:  # Read on the caller's thread, and no earlier than needed.
+            pairs = with_maps(of_one_size(copies(video), "The frames"), self.recipe, watch)
+        watcher = None
+        for pair in pairs:
+            with watch.timing("network"):
+                watcher = watcher or Watcher(method, *pair.motion.shape[::-1])
+                found, tracks = watcher(pair.frame, pair.motion, pair.alignment)
+            kept = found.confidence >= (self.confidence if confidence is None else confidence)
+            yield pair, Found(pair.number, *found.take(kept), tracks[kept])

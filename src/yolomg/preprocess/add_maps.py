@@ -1,0 +1,72 @@
+"""Adds maps to a cache with no descriptor at hand, and leaves its labels and splits as they are."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from yolomg.cache.layout import FRAMES, VIDEO, Layout, strides_in
+from yolomg.cache.reader import Clip
+from yolomg.cache.records import read_record
+from yolomg.console import say
+from yolomg.datasets.dataset import Dataset
+from yolomg.datasets.descriptor import Descriptor
+from yolomg.errors import CacheError, InputError, listing
+from yolomg.preprocess import catalogue, plan
+from yolomg.preprocess.build import run_pieces
+from yolomg.preprocess.engines import Engine, open_engine
+from yolomg.preprocess.estimate import require_room
+from yolomg.preprocess.intake import Intake, probe_all
+from yolomg.preprocess.recipe import NamedRecipe
+
+
+def has_maps(layout: Layout, video: str, recipe: NamedRecipe) -> bool:
+    """For every stored frame."""
+    try:
+        clip = Clip(layout, video, recipe.recipe.key)
+    except CacheError:
+        return False
+    return clip.stride == clip.frames.tiling.stride
+
+
+def find_again(layout: Layout, videos: Sequence[str], data: Path | None, engine: Engine) -> Intake:
+    record, intake = layout.dataset(), Intake()
+    folder = (data or Path(record["data"])).absolute()
+    paths = Dataset(Descriptor(name=record["name"], videos=record["patterns"]), layout.root, folder).find_videos()
+    if absent := [name for name in videos if name not in paths]:
+        raise InputError(f"{folder}: lacks {listing(absent)}, and new maps come from the videos. Name --data DIR.")
+    probe_all({name: paths[name] for name in videos}, layout, engine, intake)
+    for name, video in intake.videos.items():
+        if video.fingerprint != read_record(layout.video(name) / VIDEO)["source"]:
+            raise InputError(f"{video.path}: not the video that {layout.root} holds. Run `yolomg motionmaps` first.")
+    return intake
+
+
+def add_maps(
+    layout: Layout, recipes: Sequence[NamedRecipe], videos: Sequence[str], data: Path | None, shard: tuple[int, int]
+) -> dict[str, str]:
+    """In one decoding pass for each video. Returns each recipe's name in the cache, by its key.
+
+    Jobs that run together each do their own share first, and then whatever is still missing.
+    """
+    names = {recipe["key"]: name for name, recipe in layout.recipes().items()}
+    if lacking := [video for video in videos if not all(has_maps(layout, video, recipe) for recipe in recipes)]:
+        with open_engine(None, None) as engine:
+            intake, arrays = find_again(layout, lacking, data, engine), []
+            for name, video in intake.videos.items():
+                stride = min(strides_in(layout.video(name) / video.fingerprint, FRAMES), default=1)
+                arrays += [plan.plan_array(layout, video, named.recipe, stride) for named in recipes]
+            everything = plan.pieces_of(arrays)
+            if missing := plan.still_missing(everything):
+                require_room(layout.root, missing)
+            say(f"Adding maps to {len(lacking)} video(s) in {layout.root}.")
+            for share in (plan.share_of(everything, *shard), everything):
+                if pieces := plan.still_missing([piece for piece in share if piece.video.name in intake.videos]):
+                    run_pieces(pieces, engine, intake)
+        if intake.failures:
+            raise InputError("\n".join(intake.failures.values()))
+        for array in arrays:
+            array.writer.finish()
+    for named in recipes:
+        if named.recipe.key not in names:
+            catalogue.write_recipe(layout, named)
+            names[named.recipe.key] = named.name
+    return names

@@ -1,0 +1,17 @@
+"""Resizes frames and maps in the same way for training on mosaics and for inference."""
+
+import cv2
+import numpy as np
+
+
+def halved(image: np.ndarray) -> np.ndarray:
+    """An odd last row or column is dropped, so that positions halve exactly."""
+    height, width = (max(side // 2, 1) for side in image.shape[:2])
+    return cv2.resize(image[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
+
+
+def resized(image: np.ndarray, zoom: float) -> np.ndarray:
+    """Positions are multiplied by exactly `zoom`. Below a half, interpolation alone would skip over tiny targets."""
+    while zoom <= 0.5:
+        image, zoom = halved(image), 2 * zoom
+    return image if zoom == 1 else cv2.resize(image, None, fx=zoom, fy=zoom)

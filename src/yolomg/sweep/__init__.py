@@ -1,0 +1,1 @@
+"""Trains and scores several variants over several seeds, into one table."""

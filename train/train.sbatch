@@ -1,0 +1,31 @@
+#!/usr/bin/env bash
+# Trains on every GPU of one or more nodes, and carries on after pre-emption or the time limit.
+# From the checkout, after `make install`:
+#
+#     sbatch --nodes=2 --gpus-per-node=4 train/train.sbatch --cache /shared/cache/ard100 --set batch=128
+#
+# Arguments go to `yolomg train`. The run is runs/job-<id>, unless they hold an --out.
+#SBATCH --job-name=train
+#SBATCH --ntasks-per-node=1
+#SBATCH --cpus-per-task=16
+#SBATCH --mem-per-cpu=4G
+#SBATCH --time=4:00:00
+#SBATCH --signal=B:USR1@120
+#SBATCH --requeue
+#SBATCH --open-mode=append
+set -euo pipefail
+
+python=${YOLOMG_PYTHON:-${CONDA_PREFIX:-.venv}/bin/python}
+leader=$(scontrol show hostnames "$SLURM_JOB_NODELIST" | sed -n 1p)
+
+# Requeueing sends SIGTERM, on which the trainer saves.
+trap 'scontrol requeue "$SLURM_JOB_ID"' USR1
+trap : TERM
+srun --cpus-per-task="$SLURM_CPUS_PER_TASK" "$python" -m torch.distributed.run \
+  --nnodes "$SLURM_JOB_NUM_NODES" --nproc-per-node "${PROCESSES:-${SLURM_GPUS_ON_NODE:-1}}" \
+  --rdzv-backend c10d --rdzv-id "$SLURM_JOB_ID" --rdzv-endpoint "$leader:$((20000 + SLURM_JOB_ID % 10000))" \
+  -m yolomg train --resume --out "runs/job-$SLURM_JOB_ID" "$@" &
+job=$!
+# A signal ends `wait` early.
+while kill -0 "$job" 2>/dev/null; do wait "$job" || true; done
+wait "$job"
