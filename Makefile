@@ -5,7 +5,7 @@ PYTHON ?= python3
 ENV := $(or $(CONDA_PREFIX),.venv)
 
 # Clusters export names such as DATA, so these count only on make's command line.
-$(foreach name,DATASET DATA CACHE JOBS STRIDE FORMAT RECIPE SET WEIGHTS SPLIT VIDEO,\
+$(foreach name,DATASET DATA CACHE JOBS STRIDE FORMAT RECIPE SET WEIGHTS SPLIT PROTOCOL SWEEP VIDEO,\
 	$(if $(filter environment,$(origin $(name))),$(eval $(name) :=)))
 
 quote = '$(subst ','\'',$(1))'
@@ -16,15 +16,17 @@ option = $(if $(2),--$(1) $(call argument,$(2)))
 RUN := $(call quote,$(ENV)/bin/python) -m
 SETTINGS = $(foreach pair,$(SET),--set $(call quote,$(pair)))
 
-.PHONY: help install demo motionmaps check train eval test lint bench
+.PHONY: help install demo motionmaps check train eval sweep test lint bench
 
 help:
 	@echo 'make demo [SET="key=value"]         generated footage, from video to scores'
 	@echo 'make motionmaps DATASET=name|file   [DATA=dir] [CACHE=dir] [JOBS=n] [STRIDE=n] [FORMAT=hdf5] [RECIPE=name] [SET=...]'
 	@echo 'make check DATASET=name|file        [DATA=dir] [CACHE=dir]'
 	@echo 'make train                          [DATASET=name] [CACHE=dir] [RECIPE=name] [SET="minutes=20 seed=1"]'
-	@echo 'make eval                           [WEIGHTS=file] [DATASET=name] [CACHE=dir] [SPLIT=name] [STRIDE=n]'
-	@echo 'make install | test | lint | bench'
+	@echo 'make eval                           [WEIGHTS=file] [DATASET=name] [CACHE=dir] [SPLIT=name] [STRIDE=n] [PROTOCOL=paper]'
+	@echo 'make sweep SWEEP=name|file          [DATASET=name] [CACHE=dir] [DATA=dir] [RECIPE=name] [SET=...]'
+	@echo 'make bench                          [VIDEO=file]'
+	@echo 'make install | test | lint'
 
 # The stamp records what was installed and from where, so that a change to either installs again.
 install: WANTED = { pwd; cat pyproject.toml constraints.txt; }
@@ -56,7 +58,12 @@ train: install
 
 eval: install
 	@$(RUN) yolomg eval $(call argument,$(WEIGHTS)) $(call option,dataset,$(DATASET)) $(call option,cache,$(CACHE)) \
-		$(call option,split,$(SPLIT)) $(call option,stride,$(STRIDE))
+		$(call option,split,$(SPLIT)) $(call option,stride,$(STRIDE)) $(call option,protocol,$(PROTOCOL))
+
+sweep: install
+	@$(RUN) yolomg sweep $(call argument,$(or $(SWEEP),$(error Name a sweep, as in: make sweep SWEEP=table3))) \
+		$(call option,dataset,$(DATASET)) $(call option,cache,$(CACHE)) $(call option,data,$(DATA)) \
+		$(call option,recipe,$(RECIPE)) $(call option,stride,$(STRIDE)) $(SETTINGS)
 
 test: install
 	$(RUN) pytest --quiet --numprocesses 2

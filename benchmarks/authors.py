@@ -1,4 +1,4 @@
-"""The authors' preprocessing, written from a description of their release: the baseline for speed and quality."""
+"""The authors' preprocessing and loader, written from a description of their release: the baseline."""
 
 from collections import deque
 from pathlib import Path
@@ -52,3 +52,21 @@ def preprocess(video: Path, folder: Path, step: int = 2) -> None:
         window.append(frame)
         if len(window) == window.maxlen:
             cv2.imwrite(str(folder / f"map{number - step:06d}.jpg"), motion_map(window[0], window[step], window[-1]))
+
+
+def mosaic(pairs: list[tuple[Path, Path]], size: int, rng: np.random.Generator) -> list[np.ndarray]:
+    """Nine frames and their maps decoded whole onto canvases, of which one warp each keeps a part."""
+    canvases = [np.full((3 * size, 3 * size, 3), level, np.uint8) for level in (114, 0)]
+    for place, chosen in enumerate(rng.integers(len(pairs), size=9)):
+        for canvas, path in zip(canvases, pairs[chosen], strict=True):
+            image = cv2.imread(str(path))
+            image = cv2.resize(image, None, fx=(zoom := size / max(image.shape)), fy=zoom)
+            (row, column), (height, width) = divmod(place, 3), image.shape[:2]
+            canvas[size + (row - 1) * height :, size + (column - 1) * width :][:height, :width] = image
+    scale = rng.uniform(0.5, 1.5)
+    shift = size * rng.uniform(0.4, 0.6, 2) - scale * size * rng.uniform(1, 2, 2)
+    frame, motion = (cv2.warpAffine(c, np.column_stack([scale * np.eye(2), shift]), (size, size)) for c in canvases)
+    table = (np.arange(256)[:, None, None] * (1 + rng.uniform(-1, 1, 3) * [0.015, 0.7, 0.4])).clip(0, 255)
+    frame = cv2.cvtColor(cv2.LUT(cv2.cvtColor(frame, cv2.COLOR_BGR2HSV), table.astype(np.uint8)), cv2.COLOR_HSV2BGR)
+    motion = cv2.convertScaleAbs(motion, alpha=rng.uniform(0.6, 1.4))
+    return [cv2.flip(image, 1) for image in (frame, motion)] if rng.random() < 0.5 else [frame, motion]

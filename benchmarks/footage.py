@@ -1,4 +1,4 @@
-"""Videos for the benchmarks: 1080p H.264 at 30 Mbit/s, from a source's first frames played back and forth."""
+"""Videos for the benchmarks: H.264 at 30 Mbit/s, from a source's first frames played back and forth."""
 
 import itertools
 from pathlib import Path
@@ -6,25 +6,24 @@ from pathlib import Path
 import av
 
 from yolomg.demo.scene import film
-from yolomg.preprocess.source import probe, read_frames
+from yolomg.preprocess.source import play
+from yolomg.video_writer import video_writer
 
 SOURCE_FRAMES = 32
+FRAMES = 128
+DESCRIPTOR = "videos: '*.mp4'\nlabels: {format: drone-vs-bird, path: '{video}.txt'}\n"
 
 
 def source_frames(source: Path | None) -> list:
     if source is None:
         return [frame for frame, _ in film(0, SOURCE_FRAMES, 1920, 1080)]
-    timeline = probe(source)
-    return [frame for _, frame in read_frames(source, timeline, range(min(timeline.frames, SOURCE_FRAMES)))]
+    return list(itertools.islice(play(source), SOURCE_FRAMES))
 
 
 def encode(path: Path, frames: list, count: int) -> Path:
-    with av.open(str(path), "w") as container:
-        stream = container.add_stream("libx264", 30, {"preset": "veryfast", "g": "32", "b": "30M"})
-        stream.height, stream.width = frames[0].shape[:2]
+    with video_writer(path, 30, g="32", b="30M", crf="-1") as write:
         for frame in itertools.islice(itertools.cycle(frames + frames[-2:0:-1]), count):
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
-        container.mux(stream.encode())
+            write(frame)
     return path
 
 

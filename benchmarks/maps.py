@@ -43,16 +43,37 @@ def residual(video):
     )
 
 
-def tiny_targets(sample, side):
-    """Dark squares that cross the sample at 3 px a frame, at 40 seeded places."""
-    rng = np.random.default_rng(side)
-    places = [(x + rng.integers(99), y + rng.integers(99)) for x in range(100, 1700, 200) for y in range(100, 900, 180)]
-    frames = [frame.copy() for frame in sample[3:8]]
+def local_correction(video):
+    frames, shares = list(authors.decoded(video)), []
+    for settings in ({}, {"local": True}, {"combine": "min"}, {"local": True, "combine": "min"}):
+        maps = np.array([our_maps(frames[i - 1 : i + 2], step=1, **settings)[1] for i in range(5, 90, 10)])
+        shares.append((maps[:, 48:-48, 48:-48] > 8).mean())
+    print(
+        f"Pixels above 8 on {video.stem}: {shares[0]:.2%}; with local {shares[1]:.2%}, which is "
+        f"{shares[1] / shares[0]:.2f} of that (target 0.5); with min {shares[2]:.2%}; with both {shares[3]:.2%}"
+    )
+    kept = []
+    for side in (4, 6, 8, 12):
+        crossed, boxes = with_squares(frames[43:48], side)
+        plain, local = (our_maps(crossed, local=local)[2] for local in (False, True))
+        kept.append(np.mean([local[box].max() / plain[box].max() for box in boxes]))
+    print(f"  Peak that local keeps of 4, 6, 8 and 12 px targets: {', '.join(f'{k:.2f}' for k in kept)} (target 0.9)")
+
+
+def with_squares(frames, side):
+    """Five frames crossed by dark squares at 3 px a frame, and the squares' places in the middle one."""
+    rng, (height, width) = np.random.default_rng(side), frames[0].shape[:2]
+    across, down = range(100, width - 220, 200), range(100, height - 180, 180)
+    places, frames = [(x + rng.integers(99), y + rng.integers(99)) for x in across for y in down], np.array(frames)
     for number, frame in enumerate(frames):
         for x, y in places:
             frame[y : y + side, x + 3 * number : x + 3 * number + side] = 20
+    return frames, [np.s_[y : y + side, x + 6 : x + 6 + side] for x, y in places]
+
+
+def tiny_targets(sample, side):
+    frames, boxes = with_squares(sample[3:8], side)
     ours, full = our_maps(frames)[2], authors.motion_map(*frames[::2])
-    boxes = [np.s_[y : y + side, x + 6 : x + 6 + side] for x, y in places]
     kept = [ours[box].max() / full[box].max() for box in boxes]
     print(f"Peak kept for {side} px targets: mean {np.mean(kept):.2f}, least {min(kept):.2f} (target 0.8)")
 
@@ -63,5 +84,6 @@ if __name__ == "__main__":
     agreement(sample, data / "ard100-sample/authors-maps")
     for video in sorted(data.glob("aerial/*.mp4")):
         residual(video)
+        local_correction(video)
     for side in (4, 6, 8, 12):
         tiny_targets(sample, side)

@@ -13,20 +13,25 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+from measuring import command
 
+import yolomg
 from yolomg.cache.alignment import PEAKS
 from yolomg.cache.layout import Layout
 from yolomg.cache.tiles import encode_image
 from yolomg.cache.verify import verify_cache
 from yolomg.datasets.dataset import load_dataset
 from yolomg.datasets.splits import resolve_splits
+from yolomg.detect.coco_json import CocoWriter
+from yolomg.detect.detections import Detections
 from yolomg.preprocess import catalogue, plan
 from yolomg.preprocess.intake import Intake, label_all
 from yolomg.preprocess.recipe import load_motion_recipe
 from yolomg.preprocess.tasks import Video
 from yolomg.preprocess.timeline import Timeline
 
-FRAMES = 2000
+FRAMES = 2058
+"""So that the 35 test videos hold 72,000."""
 VOC = """<annotation>
   <folder>{0}</folder><filename>{0}_{1:04d}.jpg</filename><source><database>Unknown</database></source>
   <size><width>1920</width><height>1080</height><depth>3</depth></size><segmented>0</segmented>
@@ -61,7 +66,7 @@ def write_cache(layout: Layout, dataset, intake: Intake) -> None:
     layout.create()
     catalogue.write_recipe(layout, named)
     for name, video in intake.videos.items():
-        catalogue.enter_video(layout, video, intake.records[name])
+        catalogue.enter_video(layout, video, intake.records[name] | {"width": 16, "height": 16})
         for recipe in (None, named.recipe):
             writer = plan.plan_array(layout, video._replace(timeline=Timeline(FRAMES, 16, 16)), recipe, 1).writer
             tiles = encode_image(np.zeros((16, 16, *writer.tiling.depth), np.uint8), writer.tiling)
@@ -72,6 +77,26 @@ def write_cache(layout: Layout, dataset, intake: Intake) -> None:
                 writer.write(shard, tiles * count, {"libraries": [], **notes})
             writer.finish()
     catalogue.write_dataset(layout, dataset, *resolve_splits(dataset.descriptor, list(intake.videos)))
+
+
+def time_scoring(cache: Path, path: Path, each: int = 100) -> None:
+    """As many detections in a frame as the strict protocol counts, a few of them on the target."""
+    rng, frames = np.random.default_rng(0), 0
+    with path.open("w") as file:
+        writer = CocoWriter(file, ["drone"])
+        for clip in yolomg.open_cache(cache).split("test").clips:
+            for i in range(len(clip)):
+                xyxy = np.tile(rng.uniform(0, 1000, (each, 2)), 2) + np.array([0, 0, 14, 10])
+                xyxy[::25] = clip.labels.of(i)[0] + rng.normal(0, 1.5, (each // 25, 4))
+                confidence = np.sort(rng.uniform(0.18, 1, each).astype(np.float32) ** 4)[::-1]
+                writer.add(clip.name, i, clip.width, clip.height, Detections(xyxy, confidence, np.zeros(each, int)))
+                frames += 1
+        writer.finish({})
+    seconds, peak = command("eval", path, "--cache", cache)
+    print(
+        f"Scoring {frames:,} frames with {each} saved detections each ({path.stat().st_size / 1e6:.0f} MB): "
+        f"{seconds:.0f} s, {peak:.0f} MB (target 60 s, 2000 MB)"
+    )
 
 
 if __name__ == "__main__":
@@ -88,6 +113,7 @@ if __name__ == "__main__":
         write_cache(layout, dataset, intake)
         print(f"Files and folders in the cache: {len(list(layout.root.rglob('*'))):,} (target 10,000)", flush=True)
         subprocess.run([sys.executable, "-c", OPEN, layout.root], check=True)
+        time_scoring(layout.root, Path(folder, "predictions.json"))
     for cache in sys.argv[1:]:
         started = time.perf_counter()
         size = verify_cache(Layout.open(Path(cache))).bytes / 1e6

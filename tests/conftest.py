@@ -2,7 +2,7 @@ import os
 import shutil
 
 import pytest
-from factories import build, make_dataset
+from factories import build, make_dataset, train
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # Tests run two at a time.
 
@@ -49,3 +49,16 @@ def zarr_cache(dataset, tmp_path_factory):
     path = tmp_path_factory.mktemp("one") / "cache"
     build(dataset, path)
     return path
+
+
+@pytest.fixture(scope="session")
+def trained(zarr_cache, tmp_path_factory):
+    """A run that finds the white square. Not to be changed."""
+    path = tmp_path_factory.mktemp("runs") / "run"
+    train(zarr_cache, "--out", path, epochs=10, batch=8, blank=0.2)
+    return path
+
+
+@pytest.fixture
+def own_run(trained, tmp_path):
+    return shutil.copytree(trained, tmp_path / "run")

@@ -86,6 +86,25 @@ def build(dataset, cache, *more, ok=True):
     return run("motionmaps", dataset, "--cache", cache, "--jobs", 1, *more, ok=ok)
 
 
+def train(cache, *more, ok=True, **settings):
+    return run("train", "--cache", cache, *as_settings(settings), *more, ok=ok)
+
+
+def as_settings(settings):
+    return [part for key, value in settings.items() for part in ("--set", f"{key}={value}")]
+
+
+def weights(path):
+    import torch
+
+    return torch.load(path, weights_only=True)["model"]
+
+
+def same_weights(first, second):
+    first, second = (weights(Path(folder, "weights/last.pt")) for folder in (first, second))
+    return all(first[name].equal(second[name]) for name in first)
+
+
 def start(*arguments, **options):
     command = [*YOLOMG, *map(str, arguments)]
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options)

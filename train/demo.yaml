@@ -1,2 +1,2 @@
 # For `make demo`: a time budget, so that it ends within ten minutes on any machine.
-minutes: 6
+minutes: 5

@@ -63,3 +63,24 @@ def test_training_refuses_an_incomplete_cache_and_says_what_is_missing(dataset, 
     output = run("train", "--cache", "cache", ok=False)
     assert "incomplete" in output and "train split lacks a" in output
     assert not Path("runs").exists()
+
+
+def test_maps_of_an_edited_recipe_stay_for_the_runs_that_rest_on_them(dataset, cache):
+    for step in (1, 3):
+        Path("mine.yaml").write_text(f"step: {step}\n")
+        output = build(dataset, cache, "--recipe", "mine.yaml", "--stride", 10)
+    assert yolomg.open_cache(cache, output.split("now called '")[1].split("'")[0]).recipe["settings"]["step"] == 1
+
+
+def test_one_recording_under_two_names_cannot_be_in_two_splits(own_dataset):
+    shutil.copy(own_dataset.parent / "b.mp4", own_dataset.parent / "c.mp4")
+    output = build(own_dataset, "cache", ok=False)
+    assert "val" in output and "test" in output and not Path("cache").exists()
+
+
+def test_labels_can_be_shifted_with_no_decoding(own_dataset, cache, monkeypatch):
+    forbid_decoding(monkeypatch)
+    before = yolomg.open_cache(cache)["b"].boxes(5)
+    write_descriptor(own_dataset.parent, labels={"format": "drone-vs-bird", "path": "{video}.txt", "shift": -1})
+    build(own_dataset, cache)
+    assert yolomg.open_cache(cache)["b"].boxes(4).tolist() == before.tolist()

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import torch
 from torch import nn
-from yolomg.detect.detections import Detections, suppress
 
+from yolomg.detect.detections import Detections, suppress
 from yolomg.model.anchors import fit_anchors
 from yolomg.model.blocks import BatchNorm
 from yolomg.model.fusion import AdaptiveFusion

@@ -143,3 +143,24 @@ def test_real_cuts_are_found_and_no_others(video, cut):
     build(real("halmstad", "videos", f"{video}.mp4"), "cache", "--stride", 2)
     clip = yolomg.open_cache("cache")[video]
     assert [i for i in clip.stored if clip.alignment(i).status[0] == Status.FAILED] == [cut]
+
+
+def test_the_minimum_drops_the_ghosts_beside_a_fast_target():
+    frames = [texture(192, 96) // 2 for _ in range(3)]
+    for number, frame in enumerate(frames):
+        frame[40:50, 40 + 40 * number : 50 + 40 * number] = 255
+    mean, least = (motions(frames, step=1, reduce=1, combine=combine)[1].map for combine in ("mean", "min"))
+    assert mean[45, [45, 125]].min() > 60 and least[45, [45, 125]].max() < 3 and least[45, 85] > 0.85 * mean[45, 85]
+
+
+@pytest.mark.parametrize("reduce", [1, 2, 4])
+def test_the_local_correction_removes_parallax_and_keeps_a_tiny_target(reduce):
+    world, (rows, columns) = texture(641, 481), np.indices((481, 641), np.float32)
+    nearness = np.exp(-((columns - 420) ** 2 + (rows - 300) ** 2) / (2 * 130**2))
+    frames = [cv2.remap(world, columns + 3 * i * nearness, rows, cv2.INTER_CUBIC) for i in (-1, 0, 1)]
+    for number, frame in enumerate(frames):
+        frame[100:108, 100 + 8 * number : 108 + 8 * number] = 255
+    plain, local = (motions(frames, step=1, reduce=reduce, local=local)[1].map for local in (False, True))
+    ground, target = np.s_[140 // reduce :], np.s_[96 // reduce : 112 // reduce, 104 // reduce : 120 // reduce]
+    assert (local[ground] > 4).sum() < (plain[ground] > 4).sum() / 3 and local[target].max() > 0.9 * plain[target].max()
+    assert motions([frame[:16, :17] for frame in frames], step=1, reduce=reduce, local=True)[1].map.size

@@ -1,24 +1,17 @@
 import csv
 import json
+import os
 import signal
+import time
 from pathlib import Path
 
 import pytest
 import torch
 import yaml
-from factories import contents, run
+from factories import as_settings, contents, run, same_weights, start, train, weights
 
 from yolomg.demo import footage
 from yolomg.train.learner import Learner
-
-
-def train(cache, *more, ok=True, **settings):
-    pairs = [part for key, value in settings.items() for part in ("--set", f"{key}={value}")]
-    return run("train", "--cache", cache, *pairs, *more, ok=ok)
-
-
-def weights(path):
-    return torch.load(path, weights_only=True)["model"]
 
 
 def test_a_run_learns_and_leaves_a_whole_folder(zarr_cache):
@@ -70,9 +63,34 @@ def test_a_resumed_run_ends_with_the_same_weights(zarr_cache, monkeypatch):
     after_step(monkeypatch, 5, lambda _: signal.raise_signal(signal.SIGTERM))
     assert "Stopped and saved" in train(zarr_cache, "--out", "broken", epochs=0.6, batch=4, ok=False)
     assert "cannot change" in train(zarr_cache, "--out", "broken", "--resume", batch=8, ok=False)
-    train(zarr_cache, "--out", "broken", "--resume", workers=1)
-    whole, resumed = weights("whole/weights/last.pt"), weights("broken/weights/last.pt")
-    assert all(torch.equal(whole[name], resumed[name]) for name in whole)
+    train(zarr_cache, "--out", "broken", "--resume", workers=2)
+    assert same_weights("whole", "broken")
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
+def test_a_killed_run_with_workers_resumes_to_the_weights_of_an_unbroken_one_without(zarr_cache, number):
+    settings = {"epochs": 1.2, "batch": 2, "accumulate": 2, "crop": 32}
+    train(zarr_cache, "--out", "whole", workers=0, **settings)
+    arguments = ("--cache", zarr_cache, "--out", "broken", "--resume", *as_settings(settings | {"workers": 2}))
+    with start("train", *arguments, start_new_session=True) as process:
+        while not Path("broken/weights/last.pt").exists():
+            assert process.poll() is None, process.stdout.read()
+            time.sleep(0.01)
+        os.killpg(process.pid, number)
+        output = process.stdout.read()
+    assert "Traceback" not in output and ("Stopped and saved" in output) == (number == signal.SIGTERM)
+    assert "resume" in torch.load("broken/weights/last.pt", weights_only=True)
+    train(zarr_cache, "--out", "broken", "--resume", workers=0)
+    assert same_weights("whole", "broken")
+
+
+def test_tensorboard_gets_what_results_csv_gets(zarr_cache):
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    train(zarr_cache, "--out", "run", epochs=0.3, tensorboard=True)
+    logged = EventAccumulator("run/tensorboard").Reload().Scalars("box_loss")
+    rows = list(csv.DictReader(Path("run/results.csv").read_text().splitlines()))
+    assert [event.value for event in logged] == pytest.approx([float(row["box_loss"]) for row in rows], abs=1e-5)
 
 
 def test_a_loss_that_is_not_finite_stops_the_run_and_spares_the_last_weights(zarr_cache, monkeypatch):
@@ -83,9 +101,10 @@ def test_a_loss_that_is_not_finite_stops_the_run_and_spares_the_last_weights(zar
 
 def test_the_demo_runs_from_nothing_and_replaces_its_own_run(monkeypatch):
     monkeypatch.setattr(footage, "SCENES", {"train": 1, "val": 1, "test": 1})
-    monkeypatch.setattr(footage, "FRAMES", 5)
+    monkeypatch.setattr(footage, "FRAMES", 3)
     Path("runs/demo/old").mkdir(parents=True)
     output = run("demo", "--set", "epochs=1", "--set", "inputs=rgb+rgb")
-    assert "The footage is generated" in output and "demo, test: 5 frames" in output
+    assert "The footage is generated" in output and "demo, test: 3 frames" in output
+    assert Path("runs/demo/predict/videos/flight.mp4").exists()
     assert Path("runs/demo/preview.png").exists() and not Path("runs/demo/old").exists()
     assert weights("runs/demo/weights/best.pt")["motion_stem.0.conv.weight"].shape[1] == 3

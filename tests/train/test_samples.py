@@ -6,15 +6,17 @@ import torch
 from factories import build, write_descriptor, write_pictures
 
 import yolomg
+from yolomg.boxes import iou
 from yolomg.model.head import decode_box
 from yolomg.model.network import Architecture, Network
 from yolomg.train.augment import Sample, recolour
 from yolomg.train.batches import Batches
 from yolomg.train.config import TrainConfig
+from yolomg.train.crops import CropSampler
 from yolomg.train.loss import complete_iou, detection_loss
 from yolomg.train.matching import match_anchors
+from yolomg.train.mosaic import MosaicSampler, arrange
 from yolomg.train.optimizer import orthogonalise
-from yolomg.train.crops import CropSampler
 from yolomg.train.structures import add_structures
 
 
@@ -38,7 +40,7 @@ def centroid(image):
 
 
 def test_frame_map_and_boxes_move_together(clips):
-    sampler = CropSampler(clips, TrainConfig(structures=0, colour=0, on_target=1, rotate=30), 64)
+    sampler = CropSampler(clips, TrainConfig(structures=0, colour=0, on_target=1, rotate=30, blank=0), 64)
     whole = [s for s in (sampler[i] for i in range(150)) if len(s.boxes) and s.boxes.min() > 8 and s.boxes.max() < 56]
     assert len(whole) > 40
     for sample in whole:
@@ -120,3 +122,45 @@ def test_painted_structures_never_touch_a_target():
     painted = [add_structures(plain, np.random.default_rng(seed)) for seed in range(60)]
     assert sum((sample.frame != 128).any() for sample in painted) > 30
     assert all((s.frame[26:32, 22:30] == 128).all() and (s.motion[26:32, 22:30] == 9).all() for s in painted)
+
+
+@pytest.mark.parametrize("side", [64, 160, 320])
+def test_a_mosaics_frames_maps_and_boxes_move_together(clips, side):
+    sampler, checked = MosaicSampler(clips, TrainConfig(size=side, scale=1.5, colour=0, blank=0), side), 0
+    for sample in (sampler[i] for i in range(40)):
+        assert sample.frame.shape == (side, side, 3) and not sample.motion[sample.frame[..., 0] == 114].mean() > 9
+        for box in sample.boxes:
+            x1, y1, x2, y2 = (box + np.array([-1, -1, 1, 1]) * (box[2] - box[0]) * 0.7).round().astype(int)
+            if min(x1, y1) >= 0 and max(x2, y2) <= side:
+                for image in (sample.frame[..., 0], sample.motion):
+                    assert centroid(image[y1:y2, x1:x2]) + np.array([x1, y1]) == pytest.approx(
+                        (box[:2] + box[2:]) / 2, abs=0.3
+                    )
+                assert sample.frame[y1:y2, x1:x2, 0].sum() / 255 == pytest.approx((box[2:] - box[:2]).prod(), rel=0.2)
+                checked += 1
+    assert checked > 25
+
+
+def test_a_mosaic_decodes_only_what_it_shows(clips, monkeypatch):
+    read, regions = clips[0].frame, []
+    monkeypatch.setattr(clips[0], "frame", lambda i, region: regions.append(region) or read(i, region))
+    sampler = MosaicSampler(clips, TrainConfig(size=192, scale=1, colour=0), 192)
+    for i in range(10):
+        regions.clear()
+        shown = (sampler[i].frame != 114).any(2).sum() / (192 / 200) ** 2
+        assert sum((x2 - x1) * (y2 - y1) for x1, y1, x2, y2 in regions) == pytest.approx(shown, rel=0.08)
+
+
+def test_frames_of_mixed_sizes_never_overlap_in_a_mosaic():
+    for seed in range(50):
+        sizes = np.random.default_rng(seed).uniform(20, 100, (9, 2))
+        boxes = np.hstack([arrange(sizes), arrange(sizes) + sizes])
+        assert iou(boxes[:, None], boxes) == pytest.approx(np.eye(9), abs=1e-9)
+
+
+def test_blanking_clears_the_map_and_nothing_else(clips):
+    never, sometimes = (
+        CropSampler(clips, TrainConfig(blank=share, on_target=1, structures=0), 64) for share in (0, 0.5)
+    )
+    assert all(np.array_equal(never[i].frame, sometimes[i].frame) and never[i].motion.any() for i in range(40))
+    assert 10 < sum(not sometimes[i].motion.any() for i in range(40)) < 30

@@ -1,5 +1,6 @@
 """How a video's images are cut into tiles, and how one tile is encoded."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,6 +12,9 @@ from numcodecs import zstd
 TILE = 128
 JPEG_QUALITY = 95
 ZSTD_LEVEL = 1
+JPEG_BLOCK = 16
+SIZE, SCAN = 0xC0, 0xDA
+RESTART = re.compile(rb"\xff[\xd0-\xd7]")
 
 
 @dataclass(frozen=True)
@@ -71,13 +75,23 @@ def pad_tile(tile: np.ndarray, side: int) -> np.ndarray:
     return cv2.copyMakeBorder(tile, 0, side - tile.shape[0], 0, side - tile.shape[1], cv2.BORDER_CONSTANT)
 
 
-def encode_jpeg(bgr: np.ndarray) -> bytes:
-    """Without the standard Huffman tables, as in Motion JPEG: they would add 7% to a frame of tiles."""
-    jpeg = cv2.imencode(".jpg", bgr, (cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY))[1].tobytes()
-    tables = 2
-    while jpeg[tables + 1] != 0xC4:
-        tables += 2 + int.from_bytes(jpeg[tables + 2 : tables + 4])
-    return jpeg[:tables] + jpeg[jpeg.index(b"\xff\xda", tables) :]
+def encode_jpeg_column(rgb: np.ndarray, side: int) -> list[bytes]:
+    """A JPEG for each `side` rows, without the standard Huffman tables, which would add 7% to a frame of tiles.
+
+    Setting up an encoder costs a quarter as much as a tile does. So the column is encoded once, with a restart marker
+    after each tile, and cut there: the bytes are the same as if each tile had been encoded alone.
+    """
+    blocks = -(-rgb.shape[1] // JPEG_BLOCK) * -(-side // JPEG_BLOCK)
+    settings = (cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY, cv2.IMWRITE_JPEG_RST_INTERVAL, blocks)
+    jpeg = cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), settings)[1].tobytes()
+    at, segments = 2, {}
+    while SCAN not in segments:
+        end = at + 2 + int.from_bytes(jpeg[at + 2 : at + 4])
+        segments[jpeg[at + 1]], at = slice(at, end), end
+    before, after = jpeg[: segments[SIZE].start + 5], jpeg[segments[SIZE]][7:] + jpeg[segments[SCAN]]
+    scans = RESTART.split(jpeg[at:-2])
+    heights = (min(side, len(rgb) - top) for top in range(0, len(rgb), side))
+    return [b"".join((before, h.to_bytes(2), after, scan, jpeg[-2:])) for h, scan in zip(heights, scans, strict=True)]
 
 
 def decode_jpeg(content: bytes) -> np.ndarray:
@@ -89,16 +103,12 @@ def decode_jpeg(content: bytes) -> np.ndarray:
 
 def encode_image(image: np.ndarray, tiling: Tiling) -> list[bytes]:
     """The image's tiles in reading order, each with its checksum."""
-    side, jpeg = tiling.tile, tiling.codec == "jpeg"
-    encoded = []
-    for y in range(0, tiling.height, side):
-        band = cv2.cvtColor(image[y : y + side], cv2.COLOR_RGB2BGR) if jpeg else image[y : y + side]
-        for x in range(0, tiling.width, side):
-            tile = band[:, x : x + side]
-            encoded.append(
-                with_checksum(encode_jpeg(tile) if jpeg else zstd.compress(pad_tile(tile, side), ZSTD_LEVEL))
-            )
-    return encoded
+    side, lefts = tiling.tile, range(0, tiling.width, tiling.tile)
+    if tiling.codec == "jpeg":
+        rows = zip(*(encode_jpeg_column(image[:, x : x + side], side) for x in lefts), strict=True)
+        return [with_checksum(tile) for row in rows for tile in row]
+    tiles = (pad_tile(image[y : y + side, x : x + side], side) for y in range(0, tiling.height, side) for x in lefts)
+    return [with_checksum(zstd.compress(tile, ZSTD_LEVEL)) for tile in tiles]
 
 
 def decode_tile(stored: bytes, tiling: Tiling) -> np.ndarray:

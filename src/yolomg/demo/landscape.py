@@ -1,4 +1,4 @@
-"""A still world for the generated camera to look at: sky with clouds, fields, woods, houses and a road."""
+"""A still world for the generated camera to look at: sky with clouds, fields, a road, and often a town."""
 
 from typing import NamedTuple
 
@@ -25,6 +25,21 @@ def noise(rng: np.random.Generator, width: int, height: int, grains: tuple[int, 
     return (sum(layers, np.zeros((height, width))) / sum(grains) ** 0.5)[..., None]
 
 
+def paint_tree(picture: np.ndarray, rng: np.random.Generator, x: int, y: int) -> None:
+    size, green = rng.uniform(1, 7), rng.uniform([35, 60, 30], [100, 115, 65])
+    for leaves in rng.normal((x, y), size, (int(5 * size), 2)).astype(int).tolist():
+        cv2.circle(picture, leaves, int(rng.integers(1, 4)), (green * rng.uniform(0.35, 1.7)).tolist(), cv2.FILLED)
+
+
+def paint_building(picture: np.ndarray, rng: np.random.Generator, x: int, y: int) -> None:
+    wall = picture[y : y + int(4 * 10 ** rng.random()), x : x + int(5 * 8 ** rng.random())]
+    wall[:] = np.clip(rng.uniform(70, 230) + rng.normal(0, 14, 3), 0, 255)
+    across, down = rng.integers(3, 10, 2)
+    rows, columns = np.indices(wall.shape[:2])
+    wall[(rows % down >= rng.integers(1, down)) & (columns % across >= rng.integers(across))] = rng.uniform(15, 110)
+    wall[: rng.integers(3)] = rng.uniform(40, 250)
+
+
 def paint_landscape(rng: np.random.Generator, width: int, height: int) -> Landscape:
     horizon = int(height * rng.uniform(0.3, 0.55))
     road, depth = int(rng.integers(horizon + 10, int(height * 0.78))), np.linspace(0, 1, height)[:, None, None]
@@ -38,18 +53,12 @@ def paint_landscape(rng: np.random.Generator, width: int, height: int) -> Landsc
         cv2.fillConvexPoly(
             ground, cv2.convexHull(outline.astype(np.int32)), rng.uniform([70, 90, 50], [175, 165, 115]).tolist()
         )
-    for _ in range(width * height // 4000):
+    ground = ground.astype(np.uint8)
+    for _ in range(int(width * height * rng.choice([1, 4, 12]) / 4000)):
         x, y = rng.integers([0, horizon], [width, height]).tolist()
-        if rng.random() < 0.6:
-            cv2.circle(
-                ground, (x, y), int(rng.integers(2, 8)), rng.uniform([40, 65, 35], [70, 100, 60]).tolist(), cv2.FILLED
-            )
-        else:
-            ground[y : y + rng.integers(4, 12), x : x + rng.integers(6, 20)] = rng.uniform(90, 215) + rng.normal(
-                0, 12, 3
-            )
+        (paint_tree if rng.random() < 0.55 else paint_building)(ground, rng, x, y)
     ground[road - 5 : road + 6] = rng.uniform(95, 135)
-    ground += 11 * noise(rng, width, height, (2, 4, 9, 20))
+    ground = ground + 11 * noise(rng, width, height, (2, 4, 9, 20))
 
     skyline = horizon + 4 * noise(rng, width, 1, (6, 40))
     picture = np.where(np.arange(height)[:, None, None] < skyline, sky, ground) * rng.uniform(0.75, 1.05)

@@ -1,7 +1,7 @@
 """One generated scene: a moving camera, drones, still look-alikes, and birds and cars that move.
 
 The look-alikes are drawn exactly as the drones are, so that only motion tells them apart, and the birds
-and cars move as the drones do, so that only appearance does.
+and cars move as the drones do, so that only appearance does. Near things slide a little, as parallax makes them.
 """
 
 from collections.abc import Callable, Iterator
@@ -14,14 +14,13 @@ from yolomg.arrays import Rgb
 from yolomg.demo import sprites
 from yolomg.demo.landscape import Landscape, paint_landscape
 
-CAST = {"drone": 3, "decoy": 4, "bird": 2, "car": 2}
+CAST = {"drone": 3, "decoy": 4, "bird": 2, "car": 3, "near": 4}
 MARGIN = 80
 
 
 class Thing(NamedTuple):
     kind: str
-    mask_at: Callable[[int], np.ndarray]
-    colour: np.ndarray
+    sprite_at: Callable[[int], sprites.Sprite]
     path: np.ndarray
     """(frames, 2) centres in the landscape."""
 
@@ -34,16 +33,17 @@ class Sighting(NamedTuple):
 def cast_thing(rng: np.random.Generator, kind: str, land: Landscape, frames: int, stop: range) -> Thing:
     size, time = np.array(land.picture.shape[1::-1]), np.arange(frames) - frames / 2
     width, place = 6 * 5 ** rng.random(), rng.uniform(MARGIN + 12, size - MARGIN - 12)
-    heading, speed = rng.uniform(0, 2 * np.pi) + rng.normal(0, 0.02) * time, rng.uniform(1.2, 4)
-    colour = (rng.uniform(15, 55) if rng.random() < 0.75 else rng.uniform(235, 250)) + rng.uniform(-5, 5, 3)
-    mask = sprites.quadcopter(rng, width)
-    if kind == "car":
-        place[1], heading, mask = land.road, np.full(frames, rng.choice([0, np.pi])), sprites.car(rng.uniform(9, 18))
+    heading, speed = rng.uniform(0, 2 * np.pi) + rng.normal(0, 0.02) * time, 1.2 * 7 ** rng.random()
+    colour = (rng.uniform(15, 55) if rng.random() < 0.55 else rng.uniform(205, 250)) + rng.uniform(-5, 5, 3)
+    sprite, flap = sprites.quadcopter(rng, width, colour), rng.uniform(0, 6)
+    if kind in ("car", "near"):
+        place[1] = rng.uniform(land.horizon, size[1] - MARGIN)
+        sprite = sprites.car(rng, rng.uniform(8, 22), colour) if kind == "car" else sprites.near_thing(rng)
+        speed *= 0.5 if kind == "car" else 0.1
     speeds = speed * (kind != "decoy") * ~np.isin(np.arange(frames), stop if kind == "drone" else [])
     path = np.cumsum(np.column_stack([np.cos(heading), np.sin(heading)]) * speeds[:, None], 0)
-    flap = rng.uniform(0, 6)
-    mask_at = (lambda i: sprites.bird(width + 4, flap + 0.7 * i)) if kind == "bird" else (lambda i: mask)
-    return Thing(kind, mask_at, colour, path - path[frames // 2] + place)
+    sprite_at = (lambda i: sprites.bird(width + 4, flap + 0.7 * i, colour)) if kind == "bird" else (lambda i: sprite)
+    return Thing(kind, sprite_at, path - path[frames // 2] + place)
 
 
 def camera_path(rng: np.random.Generator, frames: int, width: int, height: int) -> Iterator[np.ndarray]:
@@ -66,10 +66,10 @@ def film(
     for number, camera in enumerate(camera_path(rng, frames, width, height)):
         frame, seen = cv2.warpPerspective(land.picture, camera, (width, height)), []
         for thing in things:
-            mask = thing.mask_at(number)
+            sprite = thing.sprite_at(number)
             centre = cv2.perspectiveTransform(thing.path[None, None, number], camera)[0, 0]
-            half = np.array(mask.shape[::-1]) / 2
-            sprites.paste(frame, mask, centre - half, thing.colour)
+            half = np.array(sprite.shape[1::-1]) / 2
+            sprites.paste(frame, sprite, centre - half)
             if (centre > 0).all() and (centre < (width, height)).all():
                 seen.append(Sighting(thing.kind, np.concatenate([centre - half, centre + half])))
         yield cv2.addWeighted(frame, 1, rng.integers(0, 6, frame.shape, np.uint8), 1, -2.5), seen

@@ -7,7 +7,7 @@ from yolomg.arrays import Boxes
 from yolomg.cache.reader import Clip
 from yolomg.resampling import resized
 from yolomg.train.augment import Sample, labelled_sample
-from yolomg.train.order import Sampler
+from yolomg.train.sampler import Sampler
 
 GREY = 114
 SHIFT = 0.1

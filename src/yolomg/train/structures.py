@@ -33,15 +33,17 @@ def draw_structure(mask: np.ndarray, rng: np.random.Generator) -> None:
 
 def add_structures(sample: Sample, rng: np.random.Generator) -> Sample:
     """One to three shapes. A shape that would cover part of a target is left out."""
-    frame, motion = sample.frame, sample.motion
+    frame, motion = sample.frame.copy(), sample.motion.copy()
     for _ in range(rng.integers(1, 4)):
         mask = np.zeros_like(motion)
         draw_structure(mask, rng)
         if any(mask[y1 : y2 + 1, x1 : x2 + 1].any() for x1, y1, x2, y2 in sample.boxes.astype(int)):
             continue
-        alpha = cv2.GaussianBlur(mask, (5, 5), rng.uniform(0.4, 1)) * np.float32(rng.uniform(0.6, 1) / 255)
+        x, y, width, height = cv2.boundingRect(mask)
+        near = np.s_[max(y - 4, 0) : y + height + 4, max(x - 4, 0) : x + width + 4]
+        alpha = cv2.GaussianBlur(mask[near], (5, 5), rng.uniform(0.4, 1)) * np.float32(rng.uniform(0.6, 1) / 255)
         colour = rng.uniform(10, 110 if rng.random() < 0.7 else 240) + rng.normal(0, 10, 3)
-        paint = cv2.rectangle(np.empty_like(frame), (0, 0), mask.shape, colour.tolist(), cv2.FILLED)
-        frame = cv2.blendLinear(paint, frame, alpha, 1 - alpha)
-        motion = (motion * (1 - alpha) + 0.5).astype(np.uint8)
+        paint = cv2.rectangle(np.empty_like(frame[near]), (0, 0), mask.shape, colour.tolist(), cv2.FILLED)
+        frame[near] = cv2.blendLinear(paint, frame[near], alpha, 1 - alpha)
+        motion[near] = motion[near] * (1 - alpha) + 0.5
     return sample._replace(frame=frame, motion=motion)

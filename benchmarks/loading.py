@@ -1,0 +1,120 @@
+"""How fast samples come out of a cache, and how much of the network's speed training keeps."""
+
+import os
+import time
+from pathlib import Path
+
+import authors
+import footage
+import numpy as np
+import peers
+from measuring import command, compare, seconds
+
+from yolomg.console import say
+from yolomg.model.device import pick_device
+from yolomg.train.batches import Batches, load
+from yolomg.train.config import TrainConfig, load_train_config
+from yolomg.train.crops import CropSampler
+from yolomg.train.learner import Learner
+from yolomg.train.mosaic import MosaicSampler
+from yolomg.train.prepare import fresh_network, make_sampler, open_training_data, settle
+
+SAMPLES = footage.FRAMES
+
+
+def stores(video: Path, scratch: Path) -> tuple[Path, Path, Path]:
+    """Caches of both kinds, with a made-up box in every frame, and JPEG folders."""
+    paths = scratch / "loading-zarr", scratch / "loading-hdf5", scratch / "loading-jpeg"
+    if not paths[0].exists():
+        rows = (f"{i} 1 {40 + i} {40 + i} 20 14 drone\n" for i in range(footage.FRAMES))
+        video.with_suffix(".txt").write_text("".join(rows))
+        video.with_name("dataset.yaml").write_text(footage.DESCRIPTOR)
+        for path, store in zip(paths, ("zarr", "hdf5"), strict=False):
+            command("motionmaps", video.parent, "--cache", path, "--format", store)
+        peers.write_jpegs(paths[0], paths[2])
+    return paths
+
+
+def bytes_read() -> int:
+    return int(Path("/proc/self/io").read_text().split()[1])
+
+
+def forget(folder: Path) -> None:
+    for path in (path for path in folder.rglob("*") if path.is_file()):
+        with path.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def crops(video: Path, scratch: Path, rounds: int) -> dict[str, float]:
+    zarr, hdf5, jpeg = stores(video, scratch)
+    sampler = CropSampler([peers.only_clip(zarr)], TrainConfig(), 256)
+    sources = {
+        "yolomg, zarr": (peers.ours(zarr), zarr),
+        "yolomg, HDF5": (peers.ours(hdf5), hdf5),
+        "h5py": (peers.with_h5py(hdf5), hdf5),
+        "zarr-python": (peers.zarr_python(zarr), zarr),
+        "JPEG folders": (peers.jpeg_folders(zarr, jpeg), jpeg),
+        "WebDataset": (peers.web_dataset(zarr, jpeg), jpeg),
+    }
+
+    def draw(source: peers.Source) -> None:
+        clip, frame = next(source)
+        sampler.draw(clip, frame, np.random.default_rng(frame))
+
+    def warm(source: peers.Source, _: Path) -> float:
+        return SAMPLES / seconds(lambda: [draw(source) for _ in range(SAMPLES)])
+
+    def cold(source: peers.Source, folder: Path) -> float:
+        times = [forget(folder) or seconds(lambda: draw(source), time.perf_counter) for _ in range(SAMPLES // 4)]
+        return len(times) / sum(times)
+
+    def kilobytes(source: peers.Source, folder: Path) -> float:
+        before = bytes_read()
+        warm(source, folder)
+        return (bytes_read() - before) / SAMPLES / 1000
+
+    def each(measure) -> dict:
+        return {name: lambda entry=entry: measure(*entry) for name, entry in sources.items()}
+
+    rates = compare("Augmented 256 px pairs a CPU second", each(warm), rounds)
+    slower = min(rates["yolomg, zarr"], rates["yolomg, HDF5"])
+    say(", ".join(f"{slower / rate:.1f}× {name}" for name, rate in list(rates.items())[2:]) + " (target: 4× the best)")
+    if hasattr(os, "posix_fadvise"):
+        os.sync()
+        compare("Pairs a second, page cache emptied before each", each(cold), rounds)
+        compare("kB read a pair", each(kilobytes), 1)
+    return rates
+
+
+def mosaics(video: Path, scratch: Path, rounds: int) -> dict[str, float]:
+    zarr, _, jpeg = stores(video, scratch)
+    sampler = MosaicSampler([peers.only_clip(zarr)], load_train_config("paper-1280", {}), 1280)
+    rng, pairs = np.random.default_rng(0), [(jpeg / f"{i}.frame.jpg", jpeg / f"{i}.map.jpg") for i in range(SAMPLES)]
+    contenders = {
+        "authors": lambda: seconds(lambda: [authors.mosaic(pairs, 1280, rng)[0].shape for _ in range(10)]) * 100,
+        "yolomg": lambda: seconds(lambda: [sampler[i].frame.shape for i in range(50)]) * 20,
+    }
+    ms = compare("CPU ms a mosaic at 1280", contenders, rounds)
+    say(f"Mosaics: {ms['authors'] / ms['yolomg']:.1f}× (target 5)")
+    return ms
+
+
+def training(video: Path, scratch: Path, rounds: int, steps: int = 20) -> dict[str, float]:
+    """With the default settings for this machine. The floor makes the same steps on batches that are on the device."""
+    device, data = pick_device(), open_training_data(stores(video, scratch)[0], TrainConfig())
+    config = settle(TrainConfig(), data, device)
+    learner = Learner(fresh_network(config, data), config, device)
+    stream = load(Batches(make_sampler(config, data), learner.network.head), 0, config.workers, device)
+    ready = [next(stream) for _ in range(steps)]
+
+    def rate(batches) -> float:
+        taken = seconds(
+            lambda: sum(learner.step([next(batches)], 0.5) for _ in range(steps)).tolist(), time.perf_counter
+        )
+        return steps * config.batch / taken
+
+    rate(iter(ready))
+    contenders = {"from the cache": lambda: rate(stream), "from memory": lambda: rate(iter(ready))}
+    rates = compare(f"{config.crop} px crops learnt a second on {device}", contenders, 2 * rounds)
+    say(f"Training: {rates['from the cache'] / rates['from memory']:.0%} of the floor (target 90%)")
+    return rates

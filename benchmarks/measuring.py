@@ -1,0 +1,47 @@
+"""Times contenders in turn, so that a busy moment falls on all of them alike."""
+
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from io import StringIO
+
+from yolomg.console import say, table
+
+PEAK = """
+import sys, resource
+from yolomg.cli import main
+main(standalone_mode=False)
+if sys.platform == "linux":  # There, the resource module's figure can be the parent's.
+    print(next(line.split()[1] for line in open("/proc/self/status") if "VmHWM" in line))
+else:
+    print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1000)
+"""
+
+
+def seconds(action: Callable[[], object], clock: Callable[[], float] = time.process_time) -> float:
+    with redirect_stdout(StringIO()):
+        started = clock()
+        action()
+        return clock() - started
+
+
+def command(*arguments: object) -> tuple[float, float]:
+    """Seconds for a whole `yolomg` command, and the peak MB of its own process."""
+    started = time.perf_counter()
+    output = subprocess.check_output([sys.executable, "-c", PEAK, *map(str, arguments)])
+    return time.perf_counter() - started, int(output.split()[-1]) / 1000
+
+
+def compare(title: str, contenders: dict[str, Callable[[], float]], rounds: int) -> dict[str, float]:
+    """Prints each contender's median and range, and returns the medians."""
+    values = {name: [] for name in contenders}
+    for _ in range(rounds):
+        for name, measure in contenders.items():
+            values[name].append(measure())
+    medians = {name: statistics.median(some) for name, some in values.items()}
+    rows = ([name, f"{medians[name]:.4g}", f"{min(some):.4g} to {max(some):.4g}"] for name, some in values.items())
+    say("\n" + table([title, "Median", "Range"], rows))
+    return medians
