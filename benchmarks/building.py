@@ -57,7 +57,8 @@ def per_frame(video: Path, scratch: Path, rounds: int) -> dict[str, float]:
     say(f"Building: {ms['yolomg'] / ms['decoding and JPEG']:.2f}× the floor (target 1.3)")
     say(f"Adding a recipe: {ms['adding a recipe'] / ms['decoding']:.2f}× decoding (target 1.5)")
     say(
-        f"kB a frame: authors {sizes['jpeg']:.0f}, yolomg {sizes['zarr']:.0f}: {sizes['zarr'] / sizes['jpeg']:.3f}× (target 1.05)"
+        f"kB a frame: authors {sizes['jpeg']:.0f}, yolomg {sizes['zarr']:.0f}: "
+        f"{sizes['zarr'] / sizes['jpeg']:.3f}× (target 1.05)"
     )
     return ms
 

@@ -49,9 +49,7 @@ def scoring(detector: yolomg.Detector, videos: dict, **how) -> Scoring:
 def accuracy(detector: yolomg.Detector, scratch: Path, first: int, _: Path | None) -> None:
     videos = scenes(scratch, range(first, first + 12), 16, 1280, 720)
     aps = {mode: scoring(detector, videos, mode=mode).scores().ap50 for mode in ("whole", "guided")}
-    say(
-        f"AP50 on 12 generated scenes at 720p: whole {aps['whole']:.3f}, guided {aps['guided']:.3f} (target: within 0.01)"
-    )
+    say(f"AP50 on 12 scenes at 720p: whole {aps['whole']:.3f}, guided {aps['guided']:.3f} (target: within 0.01)")
 
 
 def hovering(detector: yolomg.Detector, scratch: Path, first: int, _: Path | None) -> None:

@@ -139,7 +139,8 @@ def time_inference(cache: Path, run: Path) -> None:
         detector(*pair)
         rate = count / seconds(lambda detector=detector: [detector(*pair) for _ in range(count)], time.perf_counter)
         say(
-            f"Inference at {size}, with resizing and NMS: {rate:.1f} frames a second (the paper: {theirs}, on an RTX 2080 Ti)"
+            f"Inference at {size}, with resizing and NMS: {rate:.1f} frames a second "
+            f"(the paper: {theirs}, on an RTX 2080 Ti)"
         )
 
 

@@ -53,8 +53,9 @@ if __name__ == "__main__":
         frames = footage.source_frames(options.video)
         clip = footage.encode(Path(folder, "data", "clip.mp4"), frames, footage.FRAMES)
         say(
-            f"{options.video or 'Generated footage'}: its first {len(frames)} frames, {frames[0].shape[1]}×{len(frames[0])}, "
-            f"back and forth as H.264 at {clip.stat().st_size * 8 * 30 / footage.FRAMES / 1e6:.0f} Mbit/s. "
+            f"{options.video or 'Generated footage'}: its first {len(frames)} frames, "
+            f"{frames[0].shape[1]}×{len(frames[0])}, back and forth as H.264 "
+            f"at {clip.stat().st_size * 8 * 30 / footage.FRAMES / 1e6:.0f} Mbit/s. "
             f"{os.cpu_count()} cores."
         )
         results = {part: PARTS[part](clip, Path(folder), options.rounds) for part in options.only}

@@ -90,3 +90,9 @@ def test_other_maps_need_asking_for_and_are_stamped(dataset, own_run):
     assert "need every frame" in run(
         "eval", own_run, "--cache", "other", "--motion", "default-step1", "--link", ok=False
     )
+
+
+def test_a_report_never_replaces_someone_elses_file(trained):
+    Path("labels.json").write_text("{}")
+    assert "not from an earlier report" in run("eval", trained, "--out", ".", ok=False)
+    assert Path("labels.json").read_text() == "{}"

@@ -120,3 +120,11 @@ def test_a_result_never_replaces_an_input(trained):
     write_video(Path("videos/a.mp4"), panning(3))
     assert "an input" in run("predict", trained, "videos", "--out", ".", "--overwrite", "--save", "video", ok=False)
     assert probe(Path("videos/a.mp4")).width == 160
+    write_pictures(Path("frames/a"), panning(3))
+    assert "not an earlier result" in run(
+        "predict", trained, "frames/a", "--out", ".", "--overwrite", "--save", "video", ok=False
+    )
+    for _ in range(2):
+        run("predict", trained, "frames/a", "--out", ".", "--overwrite")
+    assert "no such file" in run("predict", trained, "typo.mp4", "--out", ".", "--overwrite", ok=False)
+    assert probe(Path("videos/a.mp4")).width == 160 and Path("detections.csv").exists()

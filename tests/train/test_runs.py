@@ -63,6 +63,7 @@ def test_a_resumed_run_ends_with_the_same_weights(zarr_cache, monkeypatch):
     after_step(monkeypatch, 5, lambda _: signal.raise_signal(signal.SIGTERM))
     assert "Stopped and saved" in train(zarr_cache, "--out", "broken", epochs=0.6, batch=4, ok=False)
     assert "cannot change" in train(zarr_cache, "--out", "broken", "--resume", batch=8, ok=False)
+    assert "cannot change" in train(zarr_cache, "--out", "broken", "--resume", "--recipe", "paper-640", ok=False)
     train(zarr_cache, "--out", "broken", "--resume", workers=2)
     assert same_weights("whole", "broken")
 
@@ -108,3 +109,13 @@ def test_the_demo_runs_from_nothing_and_replaces_its_own_run(monkeypatch):
     assert Path("runs/demo/predict/videos/flight.mp4").exists()
     assert Path("runs/demo/preview.png").exists() and not Path("runs/demo/old").exists()
     assert weights("runs/demo/weights/best.pt")["motion_stem.0.conv.weight"].shape[1] == 3
+
+
+def test_resuming_never_clears_a_folder_that_is_not_an_unsaved_run(zarr_cache, own_run):
+    (own_run / "weights/last.pt").unlink()
+    Path("project/weights").mkdir(parents=True)
+    Path("project/weights/best.pt").write_text("precious")
+    before = contents(Path())
+    for folder in (own_run, "project"):
+        assert "never overwritten" in train(zarr_cache, "--out", folder, "--resume", ok=False)
+    assert contents(Path()) == before

@@ -37,13 +37,13 @@ def predict(
     WEIGHTS is a checkpoint or a run's folder.
     """
     from yolomg.predict.detector import Detector
-    from yolomg.predict.run import CSV, Job, named_videos
+    from yolomg.predict.folder import OutputFolder
+    from yolomg.predict.run import Job, named_videos
 
-    detector = Detector.load(weights, device)
-    job = Job(
-        detector, detector.method(mode, link), detector.confidence if confidence is None else confidence, save, out
-    )
+    detector, kinds = Detector.load(weights, device), {*save, "video"} if "map" in save else {*save}
+    least = detector.confidence if confidence is None else confidence
+    job = Job(detector, detector.method(mode, link), least, kinds, OutputFolder(out))
     problems = job.run(named_videos(videos), weights, overwrite)
-    click.echo(f"Detections with a confidence of {job.confidence:.2f} or more: {out / CSV}")
+    click.echo(f"Detections with a confidence of {least:.2f} or more: {job.out.csv}")
     if problems:
         raise InputError("The results are partial.\n" + "\n".join(problems))

@@ -8,12 +8,17 @@ from yolomg.cli import options
 @click.command()
 @options.cache("the only one there is")
 @options.dataset
-@click.option("--recipe", default="crops", metavar="NAME", help="crops, paper-640, paper-1280 or a YAML file.")
+@click.option("--recipe", metavar="NAME", help="crops (the default), paper-640, paper-1280 or a YAML file.")
 @options.overrides
 @click.option("--out", type=options.PATH, metavar="RUN", help="The run's folder. Default: a new one in runs/.")
 @click.option("--resume", is_flag=True, help="Continue RUN, or the latest run, where it stopped.")
 def train(
-    cache: Path | None, dataset: str | None, recipe: str, overrides: tuple[str, ...], out: Path | None, resume: bool
+    cache: Path | None,
+    dataset: str | None,
+    recipe: str | None,
+    overrides: tuple[str, ...],
+    out: Path | None,
+    resume: bool,
 ) -> None:
     """Train a detector from a cache."""
     from yolomg.locations import latest_run, only_cache
@@ -26,9 +31,9 @@ def train(
     settings, cache = parse_overrides(overrides), cache or options.cache_of(dataset)
     with join_team() as team:
         if resume and (out is None or RunFolder(out).last.exists()):
-            run.resume(out or latest_run("last.pt"), cache, settings, team)
+            run.resume(out or latest_run("last.pt"), cache, recipe, settings, team)
             return
-        config = load_train_config(recipe, settings)
+        config = load_train_config(recipe or "crops", settings)
         if resume and out and team.leads:
             RunFolder(out).clear_if_unsaved()
         run.train(cache or only_cache(), config, out, team)

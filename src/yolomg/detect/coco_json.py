@@ -12,6 +12,7 @@ from yolomg.detect.detections import Detections
 from yolomg.errors import InputError
 
 MAX_BYTES = 8 << 30
+SIGNATURE = '{"writer":"yolomg",'
 ENTRY = '{"id":%d,"image_id":%d,"category_id":%d,"bbox":[%.3f,%.3f,%.3f,%.3f],%s}'
 
 
@@ -22,7 +23,8 @@ class CocoWriter:
         self.file, self.entries, self.images = file, 0, 0
         self.videos: dict[str, tuple[int, int, array[int]]] = {}
         categories = [{"id": number, "name": name} for number, name in enumerate(classes, 1)]
-        file.write(f'{{"categories":{json.dumps(categories)},\n"annotations":[')
+        file.write(f'{SIGNATURE}"categories":{json.dumps(categories)},\n"annotations":[')
+        file.flush()
 
     def add(self, video: str, frame: int, width: int, height: int, found: Detections, labels: bool = False) -> None:
         """A video's frames must follow each other."""

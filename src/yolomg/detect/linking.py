@@ -49,6 +49,8 @@ class Track:
     has_flown: bool = False
     sure_frames: int = 0
     unseen: int = 0
+    held: bool = False
+    """Whether it was last seen by appearance alone."""
     resting: np.ndarray = field(default_factory=lambda: np.zeros(2))
     """Where it is in the current frame if it has stood still for `span` frames."""
     span: int = 1
@@ -71,6 +73,12 @@ class Track:
         if self.velocity is None:
             return self.side + FIRST_REACH_PX * sure
         return (self.side / 2 + 3 + float(np.hypot(*self.velocity))) * (1 + sure)
+
+    def rests_at(self, centre: np.ndarray) -> bool:
+        """One that was lost in flight must not settle on whatever lies along its course."""
+        if self.unseen:
+            return self.held or self.unseen <= PATIENCE_FRAMES[False]
+        return bool(np.hypot(*(centre - self.resting)) / self.span < max(STILL_PX, self.side / 20))
 
     def see(self, box: np.ndarray, confidence: float, threshold: float) -> None:
         self.velocity, self.side, self.unseen = (centres(box) - self.resting) / self.span, float(sides(box).max()), 0
@@ -125,12 +133,7 @@ class Linker:
         """Those of the tracks that still look like a target and are where they were, with their boxes."""
         found = second_look(np.array([track.expected for track in faded]))
         pairs = self.pair(found._replace(confidence=np.minimum(found.confidence, 0.99 * self.threshold)), faded)
-        still = {
-            row: track
-            for row, track in pairs.items()
-            if np.hypot(*(centres(found.xyxy[row]) - track.resting)) / track.span < max(STILL_PX, track.side / 20)
-            or track.unseen
-        }
+        still = {row: track for row, track in pairs.items() if track.rests_at(centres(found.xyxy[row]))}
         return found.take(np.array(list(still), int)), list(still.values())
 
     def link(self, found: Detections, second_look: SecondLook) -> tuple[Detections, np.ndarray]:
@@ -154,7 +157,8 @@ class Linker:
                 track.miss()
                 continue
             track.see(found.xyxy[row], float(found.confidence[row]), self.threshold)
-            if any(track is other for other in held):
+            track.held = any(track is other for other in held)
+            if track.held:
                 track.confidence = track.proven_confidence = FADE * track.proven_confidence
             confidence[row], numbers[row] = track.confidence, track.number
         for row in np.flatnonzero((numbers == NO_TRACK) & (found.confidence >= WEAKEST))[:MOST_TRACKS].tolist():

@@ -1,6 +1,7 @@
 """Turns detections on a split into a stamped result, its text and its pictures."""
 
 import json
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -37,6 +38,10 @@ class Exam:
                 f"{cache.path}: {chosen.title} has no labelled frames at stride {stride}. Choose another --split."
             )
         return cls(cache, chosen, stride, frames)
+
+    def among(self, sources: Collection[str]) -> list[str]:
+        """The videos with one of these fingerprints."""
+        return [clip.name for clip in self.split.clips if clip.record["source"] in sources]
 
     def stamp(self) -> Result:
         return {

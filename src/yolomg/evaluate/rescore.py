@@ -38,5 +38,7 @@ def rescore(path: Path, request: Request) -> tuple[Result, Path | None]:
     exam = Exam.of(cache, request.split or info.get("split", "test"), request.stride or info.get("stride", 1))
     results = with_labels(exam.frames, table_for(saved, exam.frames, cache, path))
     del saved
+    if "trained_on" in info:  # From `predict`, which knows no cache.
+        origin |= {"trained_motion": info["motion"], "trained_videos": exam.among(info["trained_on"])}
     folder = request.folder(path.parent, path.stem, exam)
     return report(exam, results, request.protocol, origin, folder), folder

@@ -12,7 +12,7 @@ from yolomg.evaluate.detect import detect_frames, frames_to_run
 from yolomg.evaluate.report import Exam, Result, report
 from yolomg.evaluate.request import Request
 from yolomg.evaluate.results import with_labels
-from yolomg.evaluate.saved import save_coco
+from yolomg.evaluate.saved import require_ours, save_coco
 from yolomg.model.checkpoint import Checkpoint, load_checkpoint, network_of
 from yolomg.model.device import pick_device
 from yolomg.team import ALONE, Team
@@ -47,7 +47,10 @@ def evaluate(weights: Path, request: Request, team: Team = ALONE) -> tuple[Resul
     checkpoint = load_checkpoint(weights)
     exam = open_exam(checkpoint, request)
     cache, trained = exam.cache, checkpoint["motion"]
-    threshold = checkpoint["confidence"] if request.confidence is None else request.confidence
+    threshold = checkpoint["confidence"]
+    home = weights.parents[1] if weights.parent.name == "weights" else weights.parent
+    if folder := request.folder(home, weights.stem, exam):
+        require_ours(folder)
     detector = FrameDetector(network_of(checkpoint), pick_device(request.device), checkpoint["config"]["size"])
     method = Method(detector, request.mode or "whole", request.link, cache.recipe["settings"]["step"], threshold)
     say(f"Scoring {weights} on {len(exam.frames):,} frames of {cache.name}, {exam.split.title}.")
@@ -61,12 +64,9 @@ def evaluate(weights: Path, request: Request, team: Team = ALONE) -> tuple[Resul
         "trained_motion": trained,
         "mode": method.mode,
         "link": method.link,
-        "confidence": threshold,
-        "trained_videos": [c.name for c in exam.split.clips if c.record["source"] in checkpoint["trained_on"]],
+        "confidence": threshold if request.confidence is None else request.confidence,
+        "trained_videos": exam.among(checkpoint["trained_on"]),
     }
-    folder = request.folder(
-        weights.parents[1] if weights.parent.name == "weights" else weights.parent, weights.stem, exam
-    )
     if folder:
         folder.mkdir(parents=True, exist_ok=True)
         info = {"yolomg": origin | exam.stamp() | {"cache": str(cache.path)}}

@@ -1,17 +1,27 @@
 """Saves a split's predictions and labels as COCO JSON, and matches saved predictions to a cache."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from yolomg.cache.reader import Cache
-from yolomg.detect.coco_json import CocoWriter, Saved
+from yolomg.detect.coco_json import SIGNATURE, CocoWriter, Saved
 from yolomg.errors import InputError, suggestion
 from yolomg.evaluate.results import Frames, Results, Table
 
 
+def require_ours(folder: Path) -> None:
+    """These are common names, and only an earlier report may be replaced."""
+    for path in (folder / "predictions.json", folder / "labels.json"):
+        with suppress(FileNotFoundError), path.open("rb") as file:
+            if file.read(len(SIGNATURE)) != SIGNATURE.encode():
+                raise InputError(f"{path}: already there, and not from an earlier report. Name another --out.")
+
+
 def save_coco(results: Results, frames: Frames, classes: list[str], info: dict[str, Any], folder: Path) -> None:
+    (folder / "result.json").unlink(missing_ok=True)  # It is written last, and says that the report is whole.
     for name, table in (("predictions", results.found), ("labels", results.labels)):
         with (folder / f"{name}.json").open("w") as file:
             writer = CocoWriter(file, classes)

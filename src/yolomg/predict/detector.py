@@ -41,6 +41,8 @@ class Detector:
         self.recipe = validate(MotionRecipe, checkpoint["motion"]["settings"], "The weights' motion recipe")
         if self.recipe.key != checkpoint["motion"]["key"]:
             raise InputError("These weights were trained on maps that this yolomg does not make. Upgrade yolomg.")
+        self.origin = {key: checkpoint[key] for key in ("motion", "confidence", "trained_on")}
+        """For stamping results."""
         self.network = FrameDetector(network_of(checkpoint), pick_device(device), checkpoint["config"]["size"])
 
     @classmethod

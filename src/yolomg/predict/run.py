@@ -1,8 +1,6 @@
 """`yolomg predict`: videos to a folder of detections."""
 
 import csv
-import json
-import shutil
 import time
 from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack
@@ -19,13 +17,12 @@ from yolomg.detect.watcher import Method
 from yolomg.errors import InputError
 from yolomg.predict import formats
 from yolomg.predict.detector import Detector, Found
+from yolomg.predict.folder import OWN_FILES, OutputFolder
 from yolomg.predict.overlay import overlay
 from yolomg.predict.stream import Pair, Stopwatch
 from yolomg.preprocess.source import frame_rate
 from yolomg.video_writer import video_writer
 
-PARTIAL = "PARTIAL.txt"
-CSV = "detections.csv"
 Sink = Callable[[Pair, Found], object]
 
 
@@ -38,6 +35,8 @@ def named_videos(paths: Sequence[Path]) -> dict[str, Path]:
             if twin.resolve() != path.resolve():
                 raise InputError(f"{twin} and {path} have the same name. Rename one, or predict them separately.")
             videos[name] = path
+    if not any(path.exists() for path in videos.values()):
+        raise InputError(f"{paths[0]}: no such file or folder.")
     return videos
 
 
@@ -47,32 +46,12 @@ class Job:
     method: Method
     confidence: float
     save: Collection[str]
-    """Of coco, mot, yolo, video and map."""
-    out: Path
-
-    def files_of(self, name: str) -> dict[str, Path]:
-        return {
-            "mot": self.out / "mot" / f"{name}.txt",
-            "yolo": self.out / "yolo" / name,
-            "video": self.out / "videos" / f"{name}.mp4",
-        }
-
-    def clear(self, videos: dict[str, Path], overwrite: bool) -> None:
-        """Of earlier results for these videos, whatever was saved then."""
-        shared = [self.out / name for name in (CSV, "detections.json", "summary.json")]
-        earlier = [
-            path for path in (*shared, *(p for name in videos for p in self.files_of(name).values())) if path.exists()
-        ]
-        if inputs := {path.resolve() for path in earlier} & {path.resolve() for path in videos.values()}:
-            raise InputError(f"{inputs.pop()}: an input, and also where a result would go. Name another --out.")
-        if earlier and not overwrite:
-            raise InputError(f"{earlier[0]}: already there. Name a new --out, or add --overwrite.")
-        for path in earlier:
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
+    """Of coco, mot, yolo, video and map, which is a part of the video."""
+    out: OutputFolder
 
     def own_sinks(self, name: str, path: Path, stack: ExitStack) -> list[Sink]:
         """The outputs that each video has to itself."""
-        files, sinks = self.files_of(name), list[Sink]()
+        files, sinks = {kind: self.out.file_of(kind, name) for kind in OWN_FILES}, list[Sink]()
         if "mot" in self.save:
             files["mot"].parent.mkdir(exist_ok=True)
             mot = stack.enter_context(files["mot"].open("w"))
@@ -84,7 +63,7 @@ class Job:
                     "".join(formats.yolo_lines(found, *pair.motion.shape[::-1]))
                 )
             )
-        if {"video", "map"} & set(self.save):
+        if "video" in self.save:
             files["video"].parent.mkdir(exist_ok=True)
             write = stack.enter_context(video_writer(files["video"], frame_rate(path), crf="20"))
             sinks.append(lambda pair, found: write(overlay(pair, found, self.detector.classes, "map" in self.save)))
@@ -117,22 +96,17 @@ class Job:
 
     def run(self, videos: dict[str, Path], weights: Path, overwrite: bool) -> list[str]:
         """Returns what was wrong with any of the videos."""
-        self.clear(videos, overwrite)
-        self.out.mkdir(parents=True, exist_ok=True)
-        (self.out / PARTIAL).write_text("Prediction has not finished, so these detections are partial.\n")
-        stamp = {"weights": str(weights), "mode": self.method.mode, "link": self.method.link}
-        stamp |= {
-            "confidence": self.detector.confidence,
-            "least_confidence": self.confidence * (self.confidence > MIN_CONFIDENCE),
+        stamp = self.detector.origin | {
+            "weights": str(weights), "mode": self.method.mode, "link": self.method.link, "save": sorted(self.save),
+            "least_confidence": self.confidence if self.confidence > MIN_CONFIDENCE else 0,
         }
+        self.out.start(videos, stamp, overwrite)
         with ExitStack() as stack:
-            table = csv.writer(
-                stack.enter_context((self.out / CSV).open("w", encoding="utf-8", newline="", errors="replace")),
-                lineterminator="\n",
-            )
+            file = stack.enter_context(self.out.csv.open("w", encoding="utf-8", newline="", errors="replace"))
+            table = csv.writer(file, lineterminator="\n")
             table.writerow(formats.CSV_HEADER)
             coco = "coco" in self.save and CocoWriter(
-                stack.enter_context((self.out / "detections.json").open("w")), self.detector.classes
+                stack.enter_context(self.out.coco.open("w")), self.detector.classes
             )
 
             def shared(name: str, pair: Pair, found: Found) -> None:
@@ -148,16 +122,9 @@ class Job:
             problems = [
                 f"{s['error']} {s['frames']:,} frames have results." for s in summaries.values() if s["partial"]
             ]
-            stamp["partial"] = bool(problems)
             if coco:
-                coco.finish({"yolomg": stamp})
-        (self.out / "summary.json").write_text(json.dumps(stamp | {"videos": summaries}, indent=1) + "\n")
-        if problems:
-            (self.out / PARTIAL).write_text(
-                "\n".join(["These detections are partial.", *problems, ""]), "utf-8", "replace"
-            )
-        else:
-            (self.out / PARTIAL).unlink()
+                coco.finish({"yolomg": stamp | {"partial": bool(problems)}})
+        self.out.record(stamp, summaries, problems)
         return problems
 
 

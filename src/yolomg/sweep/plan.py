@@ -13,6 +13,7 @@ from yolomg.cache.layout import Layout
 from yolomg.cache.reader import Cache, open_cache
 from yolomg.errors import InputError
 from yolomg.locations import caches_folder
+from yolomg.model.device import pick_device
 from yolomg.preprocess.recipe import NamedRecipe, load_motion_recipe
 from yolomg.settings import Settings, builtin_names, find_yaml, read_yaml, validate
 from yolomg.train.config import MACHINE_SETTINGS, TrainConfig, load_train_config
@@ -52,7 +53,9 @@ class Sweep(Settings):
 
 def read_sweep(name: str, changes: dict[str, Any]) -> tuple[Sweep, Path]:
     path = find_yaml(name, SWEEPS)
-    validate(Sweep, written := read_yaml(path), path)
+    sweep = validate(Sweep, written := read_yaml(path), path)
+    if "recipe" in changes and any(variant.recipe for variant in sweep.variants):
+        raise InputError(f"{path}: its variants name their own recipes, so --recipe cannot apply. Use --set.")
     return validate(Sweep, written | changes, "The command line"), path
 
 
@@ -79,7 +82,7 @@ def any_maps(path: Path) -> Cache:
 def cache_named(dataset: str, own: Cache) -> Path:
     """Beside the sweep's own cache, or where caches go by default, or at that very path."""
     places = [own.path.parent / dataset, caches_folder() / dataset, Path(dataset)]
-    return own.path if dataset == own.name else next((path for path in places if path.is_dir()), places[0])
+    return own.path if dataset == own.name else next((path for path in places if path.is_dir()), places[0]).absolute()
 
 
 def contents(cache: Cache, splits: list[str]) -> str:
@@ -120,9 +123,13 @@ def plan_jobs(sweep: Sweep, path: Path, cache: Cache, overrides: dict[str, str],
         scored_on, split = cache_named(variant.dataset or cache.name, cache), (variant.split or sweep.split).lower()
         exam = contents(any_maps(scored_on), [split]) if scored_on.is_dir() else None
         start = base.init and hashlib.sha256(Path(base.init).expanduser().read_bytes()).hexdigest()
+        # The device decides the default crop, and how far a time budget goes.
+        device = pick_device(base.device).type if base.minutes or not (base.crop or base.size) else None
         for seed in dict.fromkeys(sweep.seeds):
             config = base.model_copy(update={"seed": seed})
-            key = short_hash([config.model_dump(exclude=MACHINE_SETTINGS | {"init"}), start, maps.recipe.key, data])
+            key = short_hash(
+                [config.model_dump(exclude=MACHINE_SETTINGS | {"init"}), start, maps.recipe.key, data, device]
+            )
             slug = re.sub(r"\W+", "-", variant.name.lower()).strip("-")[:60]
             run = runs.setdefault(key, next(out.glob(f"*-{key}"), out / f"{slug}-seed{seed}-{key}"))
             report = run / "eval" / f"{scored_on.name}-{split}-stride{sweep.stride}-{sweep.protocol}-{exam}"

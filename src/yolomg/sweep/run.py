@@ -15,24 +15,19 @@ from yolomg.train.folder import RunFolder
 from yolomg.train.run import resume, train
 
 
-def build_maps(jobs: Sequence[Job], own: Cache, data: Path | None, shard: tuple[int, int]) -> dict[str, str]:
-    """In each cache that the jobs use. Returns the maps' names in the sweep's own cache, by their keys."""
-    names: dict[str, str] = {}
-    for path in dict.fromkeys([own.path, *(job.scored_on for job in jobs)]):
-        is_own, cache = path == own.path, any_maps(path)
-        scored = [job for job in jobs if job.scored_on == path]
-        splits = {job.split for job in scored}.union(training_splits(own) if is_own else [])
-        videos = sorted({video for split in splits for video in cache.videos_of(split) if video in cache})
-        recipes = {job.maps.recipe.key: job.maps for job in (jobs if is_own else scored)}
-        added = add_maps(cache.layout, list(recipes.values()), videos, data if is_own else None, shard)
-        names |= added if is_own else {}
-    return names
+def build_maps(
+    jobs: Sequence[Job], cache: Cache, splits: list[str], data: Path | None, shard: tuple[int, int]
+) -> dict[str, str]:
+    """For these splits, and for those that the jobs score in this cache. Returns the maps' names by their keys."""
+    splits = splits + [job.split for job in jobs if job.scored_on == cache.path]
+    videos = sorted({video for split in splits for video in cache.videos_of(split) if video in cache})
+    return add_maps(cache.layout, list({job.maps.recipe.key: job.maps for job in jobs}.values()), videos, data, shard)
 
 
 def carry_out(job: Job, sweep: Sweep, cache: Cache, motion: str) -> None:
     run = RunFolder(job.run)
     if run.last.exists():
-        resume(job.run, cache.path, job.config.model_dump(include=MACHINE_SETTINGS))
+        resume(job.run, cache.path, None, job.config.model_dump(include=MACHINE_SETTINGS))
     else:
         run.clear_if_unsaved()
         train(cache.path, job.config.model_copy(update={"motion": motion}), job.run)
@@ -56,7 +51,14 @@ def run_jobs(jobs: Sequence[Job], sweep: Sweep, cache: Cache, data: Path | None,
     unfinished = [job for job in jobs if job.report and not (job.report / "result.json").exists()]
     todo = [job for job in unfinished if job.run in mine]
     say(f"{len(todo)} of the sweep's {len(jobs)} results are to be made here.")
-    names = build_maps(unfinished, cache, data, shard) if todo else {}
+    names = build_maps(unfinished, cache, training_splits(cache), data, shard) if todo else {}
+    for other in {job.scored_on for job in todo} - {cache.path}:
+        try:
+            build_maps([job for job in unfinished if job.scored_on == other], any_maps(other), [], None, shard)
+        except InputError as error:
+            cause = str(error).splitlines()[0]
+            problems.add(f"{other} lacks maps, which `yolomg motionmaps` can add. It was not done here: {cause}")
+            todo = [job for job in todo if job.scored_on != other]
     for job in todo:
         say(f"\n== {job.variant.name}, seed {job.config.seed}")
         try:

@@ -62,7 +62,7 @@ class Batches(Dataset[Batch | InputError]):
         share = config.batch // self.team.size
         first = number * config.batch + self.team.rank * share
         samples = [self.sampler[position] for position in range(first, first + share)]
-        if config.size or share % 4:
+        if not config.joined:
             return samples
         return [join(samples[start : start + 4], 2) for start in range(0, share, 4)]
 
@@ -98,7 +98,12 @@ def load(
         worker_init_fn=start_worker,
         multiprocessing_context=context,
     )
-    for batch in loader:
-        if isinstance(batch, InputError):
-            raise batch
-        yield batch.to(device)
+    iterator = iter(loader)
+    try:
+        for batch in iterator:
+            if isinstance(batch, InputError):
+                raise batch
+            yield batch.to(device)
+    finally:
+        if workers:  # They ignore the SIGTERM that would end them at exit, so a failure would hang the job.
+            iterator._shutdown_workers()  # type: ignore[attr-defined]

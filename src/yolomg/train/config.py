@@ -65,6 +65,11 @@ class TrainConfig(Settings):
     def step_samples(self) -> int:
         return self.batch * self.accumulate
 
+    @property
+    def joined(self) -> bool:
+        """Whether crops are joined in fours."""
+        return not self.size and self.batch % 4 == 0
+
     def architecture(self, classes: int) -> Architecture:
         return Architecture(classes=classes, inputs=self.inputs, fusion=self.fusion, small_head=self.small_head)
 

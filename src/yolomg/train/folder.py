@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 
 from yolomg.errors import InputError
-from yolomg.files import write_atomically
+from yolomg.files import TEMPORARY, write_atomically
 from yolomg.train.plots import Row
 
 COLUMNS = (
@@ -39,17 +39,16 @@ class RunFolder:
 
     def clear_if_unsaved(self) -> None:
         """Undo the start of a run that was killed before it saved `last.pt`."""
-        if self.best.parent.is_dir() and not self.last.exists() and self.is_unfinished():
+        weights, config = self.best.parent, self.path / "config.yaml"
+        # A finished run has plotted its losses, whatever its owner has since done with the weights.
+        if not weights.is_dir() or (self.path / "losses.png").exists():
+            return
+        started = config.is_file() and b"\n  yolomg: " in config.read_bytes()
+        if started and all(path == self.best or path.match(TEMPORARY) for path in weights.iterdir()):
             for name in ("weights", "tensorboard"):
                 shutil.rmtree(self.path / name, ignore_errors=True)
             for name in ("config.yaml", "train_batch.jpg", "results.csv", "pr_curve.png", "predictions.jpg"):
                 (self.path / name).unlink(missing_ok=True)
-
-    def is_unfinished(self) -> bool:
-        """Judged without `last.pt`, which its owner may have deleted. The losses are plotted after it is saved."""
-        return not self.best.exists() or (
-            (self.path / "config.yaml").exists() and not (self.path / "losses.png").exists()
-        )
 
     def start(self, description: dict[str, Any]) -> None:
         try:

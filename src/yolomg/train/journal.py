@@ -68,16 +68,19 @@ class Journal:
                 Sheets(frames, results, scoring), scores, f"{self.data.cache.name}, {val.title}", self.run.path
             )
 
-    def write(self, schedule: dict[str, Any] | None, urgent: bool) -> None:
+    def save_last(self, schedule: dict[str, Any] | None, seconds: float) -> None:
         """`schedule` is what resuming needs besides the learner and the rows. It is None once the run is over."""
+        self.rows[-1]["seconds"] = seconds
+        self.save(self.run.last, {"resume": self.learner.state() | {"rows": self.rows} | schedule} if schedule else {})
+        self.saved = time.monotonic()
+
+    def write(self, schedule: dict[str, Any] | None, seconds: float, urgent: bool) -> None:
+        self.rows[-1]["seconds"] = seconds
         if not self.team.leads:
             return
         self.run.write_results(self.rows)
         if urgent or time.monotonic() - self.saved > SAVE_SECONDS:
-            self.save(
-                self.run.last, {"resume": self.learner.state() | {"rows": self.rows} | schedule} if schedule else {}
-            )
-            self.saved = time.monotonic()
+            self.save_last(schedule, seconds)
         if "ap50" in self.rows[-1] or not schedule:
             plot_losses(self.rows, self.data.val.title, self.run.path / "losses.png")
         if self.learner.config.tensorboard:

@@ -119,13 +119,17 @@ class Loop:
                         raise Stopped(
                             f"Stopped and saved. Continue with `yolomg train --resume --out {self.journal.run.path}`."
                         )
+        if stop.is_set():
+            raise Stopped(f"Stopped just as {self.journal.run.path} finished.")
 
     def report(self, meter: Meter, progress: float, validate: bool, stopping: bool) -> None:
         steps = self.learner.steps
         row = {"step": steps, "epoch": self.epochs(steps)} | meter.row(self.config.step_samples, self.team)
         self.journal.add(row, progress)
         if validate:
+            if progress < 1:  # A job may be killed before validation ends.
+                self.journal.save_last({"validation": self.validation}, self.schedule.elapsed)
             self.journal.validate(evenly(self.val_frames, (self.validation or self.plan(0))[1]))
-        row["seconds"] = self.schedule.elapsed
-        self.journal.write({"validation": self.validation} if progress < 1 else None, urgent=validate or stopping)
+        resumable = {"validation": self.validation} if progress < 1 else None
+        self.journal.write(resumable, self.schedule.elapsed, urgent=validate or stopping)
         self.team.greatest(0)  # No process may exit before the leader has saved, or torchrun would end it.

@@ -71,7 +71,7 @@ def make_optimizers(network: Network, config: TrainConfig) -> list[torch.optim.O
             {"params": inner, "weight_decay": config.decay / NOMINAL_BATCH},
         ]
         if config.optimizer == "sgd":
-            return [torch.optim.SGD(groups, config.rate, config.momentum, nesterov=True, fused=True)]
+            return [torch.optim.SGD(groups, config.rate, config.momentum, nesterov=True)]
         return [torch.optim.Adam(groups, config.rate, (config.momentum, 0.999), fused=True)]
     adam = torch.optim.AdamW(rest, config.rate, (config.momentum, 0.99), weight_decay=0, fused=True)
     if config.optimizer == "muon":

@@ -10,6 +10,7 @@ import torch
 from yolomg.check.timing import label_warnings
 from yolomg.console import duration, say
 from yolomg.errors import InputError, require_extra
+from yolomg.evaluate.run import with_trained_maps
 from yolomg.locations import new_run
 from yolomg.model.checkpoint import Checkpoint, load_checkpoint
 from yolomg.model.device import fastest_dtype, pick_device
@@ -18,7 +19,7 @@ from yolomg.model.transfer import start_from
 from yolomg.settings import validate
 from yolomg.team import ALONE, Team
 from yolomg.train.batches import Batches
-from yolomg.train.config import MACHINE_SETTINGS, TrainConfig
+from yolomg.train.config import MACHINE_SETTINGS, TrainConfig, load_train_config
 from yolomg.train.folder import RunFolder
 from yolomg.train.journal import Journal
 from yolomg.train.learner import Learner
@@ -78,13 +79,16 @@ def train(
     """Returns the run's folder: `out`, or a new one under runs/."""
     if out and not resumed and team.leads:
         RunFolder(out).require_unused()
-    if config.batch % team.size:
+    if config.batch % (unit := team.size * (4 if config.joined else 1)):
         raise InputError(
-            f"batch={config.batch} is shared among {team.size} processes, so it must be a multiple of that."
+            f"batch={config.batch} cannot be shared among {team.size} processes. Use a multiple of {unit}."
         )
     if config.tensorboard:
         require_extra("tensorboard", "tensorboard")
     device, data = pick_device(config.device), open_training_data(cache, config)
+    if config.compile and device.type != "cuda":
+        raise InputError(f"compile=true is for CUDA, and this run is on {device}. Leave it out.")
+    asked = {"asked": resumed["asked"] if resumed else config.model_dump()}
     team.greatest(0)
     started = time.monotonic()  # After staging, which a time budget must not pay for.
     if resumed:
@@ -92,16 +96,13 @@ def train(
     config = settle(config, data, device)
     sampler, description = make_sampler(config, data), describe_run(config, data)
     network, origins = starting_point(config, data, resumed)
-    if resumed and (origins["data_digest"], data.cache.recipe["key"]) != (
-        resumed["data_digest"],
-        resumed["motion"]["key"],
-    ):
-        raise InputError(f"{cache}: its videos, labels or maps have changed since {out} began. Start a new run.")
+    if resumed and origins["data_digest"] != resumed["data_digest"]:
+        raise InputError(f"{cache}: its videos or labels have changed since {out} began. Start a new run.")
     introduce(data, sampler, device, team)
 
     run = RunFolder(Path(team.leaders(str(out or new_run(data.cache.name)) if team.leads else "")))
     batches = Batches(sampler, network.head, team)
-    journal = Journal(Learner(network, config, device, team), data, run, description | origins)
+    journal = Journal(Learner(network, config, device, team), data, run, description | origins | asked)
     loop = Loop(journal, batches, Schedule(config, len(sampler), started))
     if resumed:
         loop.restore(resumed)
@@ -117,17 +118,23 @@ def train(
     return run.path
 
 
-def resume(out: Path, cache: Path | None, overrides: dict[str, Any], team: Team = ALONE) -> Path:
+def resume(out: Path, cache: Path | None, recipe: str | None, overrides: dict[str, Any], team: Team = ALONE) -> Path:
+    """Settings may be given again as they were first asked for, or as they were then settled."""
     checkpoint = load_checkpoint(RunFolder(out).last)
+    before, asked = TrainConfig(**checkpoint["config"]), TrainConfig(**checkpoint["asked"])
+    now = (
+        load_train_config(recipe, overrides)
+        if recipe
+        else validate(TrainConfig, checkpoint["config"] | overrides, "--set")
+    )
+    for key, value in now:
+        if key not in MACHINE_SETTINGS and value not in (getattr(before, key), getattr(asked, key)):
+            raise InputError(f"{out} began with {key}={getattr(before, key)}, which cannot change on --resume.")
     if "resume" not in checkpoint:
         say(f"{out} has already finished.")
         return out
-    before, config = (
-        TrainConfig(**checkpoint["config"]),
-        validate(TrainConfig, checkpoint["config"] | overrides, "--set"),
-    )
-    if changed := [key for key, value in config if value != getattr(before, key) and key not in MACHINE_SETTINGS]:
-        raise InputError(
-            f"{out} began with {changed[0]}={getattr(before, changed[0])}, which cannot change on --resume."
-        )
-    return train(cache or Path(checkpoint["cache"]), config, out, team, checkpoint)
+    cache = cache or Path(checkpoint["cache"])
+    # The machine may be another, so what was left open is settled anew. The maps may have another name by now.
+    machine = asked.model_dump(include=MACHINE_SETTINGS) | now.model_dump(include=MACHINE_SETTINGS & overrides.keys())
+    config = before.model_copy(update=machine | {"motion": with_trained_maps(checkpoint, cache).motion})
+    return train(cache, config, out, team, checkpoint)
