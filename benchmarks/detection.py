@@ -13,7 +13,7 @@ import numpy as np
 from measuring import command, compare, seconds
 
 import yolomg
-from yolomg.boxes import iou
+from yolomg.boxes import centres, iou
 from yolomg.console import say, table
 from yolomg.demo.footage import write_video
 from yolomg.demo.scene import film
@@ -42,7 +42,7 @@ def scoring(detector: yolomg.Detector, videos: dict, **how) -> Scoring:
     found = [(f.xyxy, f.confidence) for path in videos for f in detector.predict(path, confidence=0, **how)]
     labels = [(xyxy, np.ones(len(xyxy))) for frames in videos.values() for xyxy in frames]
     return Scoring(
-        Results(np.zeros(len(labels), int), as_table(labels), as_table(found)), "strict", detector.confidence
+        Results(np.zeros(len(labels), int), as_table(labels), as_table(found)), "strict", detector.origin["confidence"]
     )
 
 
@@ -73,8 +73,12 @@ def transfer(detector: yolomg.Detector, _: Path, __: int, data: Path | None) -> 
         boxes = np.column_stack([x, y, x + width, y + height])
         for mode in ("whole", "guided"):
             results = detector.predict(data / "ard100-sample/frames/phantom05", mode=mode, confidence=0)
-            fits = iou(np.array([found.xyxy[0] for found in results]), boxes)
-            say(f"The real drone is the top detection, {mode}: {(fits >= 0.5).sum()} of {len(fits)} frames (target 9)")
+            top = np.array([found.xyxy[0] for found in results])
+            on_it = ((centres(top) > boxes[:, :2]) & (centres(top) < boxes[:, 2:])).all(1)
+            say(
+                f"Of {len(top)} real frames, {mode}: the top detection is centred on the drone in {on_it.sum()} "
+                f"(target 9), and has an IoU of 0.5 in {(iou(top, boxes) >= 0.5).sum()}"
+            )
 
 
 def speed(weights: Path, scratch: Path, data: Path | None) -> None:

@@ -35,7 +35,9 @@ def test_a_real_disk_that_fills_part_way(dataset, clean, store, monkeypatch):
     if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=700k", "tmpfs", "disk"], capture_output=True).returncode:
         pytest.skip("mounting a small disk needs root on Linux")
     try:
-        monkeypatch.setattr("yolomg.preprocess.build.require_space", lambda *_: None)  # As if others filled it later.
+        monkeypatch.setattr(
+            "yolomg.preprocess.estimate.require_space", lambda *_: None
+        )  # As if others filled it later.
         assert "The disk is full" in build(dataset, "disk/cache", "--format", store, ok=False)
         assert len(shards(Path("disk/cache"))) < len(shards(clean))
         subprocess.run(["mount", "-o", "remount,size=20m", "disk"], check=True)

@@ -21,8 +21,8 @@ def test_tiles_find_what_the_whole_frame_finds_even_at_its_edge(detector):
             frame[y : y + 10, x + 4 * number : x + 4 * number + 10] = 255
     whole, guided = (list(detector.predict(frames, mode=mode, confidence=0))[2] for mode in ("whole", "guided"))
     drawn = np.array([[x + 8, y, x + 18, y + 10] for x, y in ((300, 200), (612, 341), (2, 1))])
-    for found in (whole, guided):
-        assert iou(drawn[:, None], found.xyxy[:4]).max(1).min() > 0.5
+    by_whole, by_tiles = ((iou(drawn[:, None], f.xyxy) > 0.5) * f.confidence for f in (whole, guided))
+    assert by_whole.max(1).min() > 0.05 and (by_tiles.max(1) > by_whole.max(1) / 2).all()
 
 
 def test_the_work_is_bounded_when_everything_moves_and_leads_come_first(detector):

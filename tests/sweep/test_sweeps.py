@@ -31,12 +31,12 @@ def test_a_sweep_builds_trains_scores_and_skips_what_is_finished(own_dataset, mo
     add_video(Path("more"), "z", 8, seed=7)
     Path("mine.yaml").write_text(SWEEP)
     sweep = ("sweep", "mine.yaml", "--cache", "cache/toy", "--data", own_dataset.parent.rename("moved"))
-    passes, read_frames = [], tasks.read_frames
+    decoded, read_frames = [], tasks.read_frames
     monkeypatch.setenv("SLURM_CPUS_PER_TASK", "1")
-    monkeypatch.setattr(tasks, "read_frames", lambda path, *rest: passes.append(path.name) or read_frames(path, *rest))
+    monkeypatch.setattr(tasks, "read_frames", lambda path, *rest: decoded.extend(rest[1]) or read_frames(path, *rest))
 
     assert "no cache at" in run(*sweep, "--shard", "0/2", ok=False)
-    assert sorted(passes) == ["a.mp4", "b.mp4", "c.mp4"]
+    assert 47 <= len(decoded) <= 50  # Every second frame, once for both recipes, and a few twice where shares meet.
     assert [row["seeds"] for row in rows()] == ["2", "0", "0"]
     build(write_descriptor(Path("more"), name="other", splits={"test": ["z"]}), "cache/other", "--set", "step=3")
     run(*sweep)

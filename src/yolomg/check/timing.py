@@ -14,6 +14,8 @@ from yolomg.labels import Labels
 
 OFFSETS = np.arange(-2, 3)
 MOST_FRAMES = 24
+MOST_TARGETS = 4
+"""In a frame."""
 FEWEST_FRAMES = 5
 MIN_SPEED = 2.0
 """Pixels a frame. Slower than this, boxes of neighbouring frames are too alike to tell apart."""
@@ -109,13 +111,13 @@ def best_offset(profiles: list[np.ndarray]) -> int | None:
 def judge_labels(labels: Labels, maps: Iterable[tuple[int, MapReader]], width: int, height: int) -> Verdict:
     size, profiles, straight, swapped = np.array([width, height]), [], [], []
     for frame, read in maps:
-        box = labels.of(frame)[0][:1]
-        straight.append(motion_under(box, read, size)[0])
-        swapped.append(motion_under(box[:, [1, 0, 3, 2]], read, size)[0])
-        if (track := track_around(labels, frame, box[0])) is not None and is_fast(track):
-            under = motion_under(track, read, size)
-            if under.max() >= MIN_LEVEL:
-                profiles.append(under / under.max())
+        for box in labels.of(frame)[0][:MOST_TARGETS]:
+            straight.append(motion_under(box[None], read, size)[0])
+            swapped.append(motion_under(box[None, [1, 0, 3, 2]], read, size)[0])
+            if (track := track_around(labels, frame, box)) is not None and is_fast(track):
+                under = motion_under(track, read, size)
+                if under.max() >= MIN_LEVEL:
+                    profiles.append(under / under.max())
     wins = (np.array(swapped) > SWAP_RATIO * np.array(straight)) & (np.array(swapped) >= MIN_LEVEL / 2)
     return Verdict(best_offset(profiles), bool(len(wins) >= FEWEST_FRAMES and wins.mean() > 0.5))
 

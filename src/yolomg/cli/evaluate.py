@@ -16,7 +16,7 @@ from yolomg.cli import options
 @click.option("--motion", metavar="NAME", help="Use these maps, in place of the ones trained on.")
 @options.mode("whole")
 @click.option("--link", is_flag=True, help="Link detections over time.")
-@options.confidence("The threshold for precision and recall")
+@options.confidence("The threshold for precision and recall. Default: the one chosen in validation.")
 @options.device
 @click.option("--json", "json_file", type=options.PATH, metavar="FILE", help="Also write the result here.")
 @click.option("--out", type=options.PATH, metavar="DIR", help="For the report. Default: under eval/ in the run.")

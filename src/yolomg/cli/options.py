@@ -34,8 +34,7 @@ def mode(default: str) -> Option:
 
 
 def confidence(meaning: str) -> Option:
-    described = f"{meaning}. Default: the one chosen in validation."
-    return click.option("--confidence", type=click.FloatRange(0, 1), metavar="C", help=described)
+    return click.option("--confidence", type=click.FloatRange(0, 1), metavar="C", help=meaning)
 
 
 def cache(default: str) -> Option:

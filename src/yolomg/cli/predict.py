@@ -18,7 +18,7 @@ from yolomg.errors import InputError
 )
 @options.mode("whole")
 @click.option("--link", is_flag=True, help="Link detections over time: track numbers, and drones that stop.")
-@options.confidence("Leave out detections below this")
+@options.confidence("Leave out detections below this. Default: 0.25, or validation's threshold if lower.")
 @options.device
 @click.option("--overwrite", is_flag=True, help="Replace earlier results in DIR.")
 def predict(

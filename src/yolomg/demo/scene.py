@@ -32,14 +32,14 @@ class Sighting(NamedTuple):
 
 def cast_thing(rng: np.random.Generator, kind: str, land: Landscape, frames: int, stop: range) -> Thing:
     size, time = np.array(land.picture.shape[1::-1]), np.arange(frames) - frames / 2
-    width, place = 6 * 5 ** rng.random(), rng.uniform(MARGIN + 12, size - MARGIN - 12)
-    heading, speed = rng.uniform(0, 2 * np.pi) + rng.normal(0, 0.02) * time, 1.2 * 7 ** rng.random()
+    width, place = 6 + 24 * rng.random() ** 1.3, rng.uniform(MARGIN + 12, size - MARGIN - 12)
+    heading, speed = rng.uniform(0, 2 * np.pi) + rng.normal(0, 0.02) * time, 1.2 + 8 * rng.random() ** 1.5
     colour = (rng.uniform(15, 55) if rng.random() < 0.55 else rng.uniform(205, 250)) + rng.uniform(-5, 5, 3)
     sprite, flap = sprites.quadcopter(rng, width, colour), rng.uniform(0, 6)
     if kind in ("car", "near"):
         place[1] = rng.uniform(land.horizon, size[1] - MARGIN)
-        sprite = sprites.car(rng, rng.uniform(8, 22), colour) if kind == "car" else sprites.near_thing(rng)
-        speed *= 0.5 if kind == "car" else 0.1
+        sprite = sprites.car(rng, 8 * 6 ** rng.random(), colour) if kind == "car" else sprites.near_thing(rng)
+        speed *= 0.4 if kind == "car" else 0.08
     speeds = speed * (kind != "decoy") * ~np.isin(np.arange(frames), stop if kind == "drone" else [])
     path = np.cumsum(np.column_stack([np.cos(heading), np.sin(heading)]) * speeds[:, None], 0)
     sprite_at = (lambda i: sprites.bird(width + 4, flap + 0.7 * i, colour)) if kind == "bird" else (lambda i: sprite)

@@ -53,10 +53,12 @@ def bird(width: float, flap: float, colour: np.ndarray) -> Sprite:
 
 def car(rng: np.random.Generator, width: float, colour: np.ndarray) -> Sprite:
     canvas, half = blank(), int(rng.integers(18, 34))
+    shadow = cv2.convexHull(rng.integers(12, 108, (5, 2)).astype(np.int32))
+    cv2.fillConvexPoly(canvas, shadow, ink(np.zeros(3), rng.uniform(0, 0.85)))
     cv2.rectangle(canvas, (18, 60 - half), (102, 60 + half), ink(colour), cv2.FILLED)
     for x in rng.integers(24, 86, 2).tolist():  # Windows.
         cv2.rectangle(canvas, (x, 64 - half), (x + 13, 56 + half), ink(rng.uniform(20, 70, 3)), cv2.FILLED)
-    return shrunk(canvas, width, rng.normal(0, 35))
+    return shrunk(canvas, width, rng.uniform(0, 180))
 
 
 def near_thing(rng: np.random.Generator) -> Sprite:

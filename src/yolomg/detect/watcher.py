@@ -9,7 +9,8 @@ from yolomg.cache.alignment import Alignment
 from yolomg.detect.detections import Detections, suppress
 from yolomg.detect.frames import FrameDetector
 from yolomg.detect.guided import Guide
-from yolomg.detect.linking import NO_TRACK, Linker
+from yolomg.detect.linking import Linker
+from yolomg.detect.tracks import NO_TRACK
 from yolomg.errors import InputError, suggestion
 from yolomg.resampling import resized
 

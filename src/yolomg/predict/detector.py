@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from yolomg.arrays import Boxes, Rgb
+from yolomg.detect.detections import DEFAULT_CONFIDENCE
 from yolomg.detect.frames import FrameDetector
 from yolomg.detect.watcher import Method, Watcher
 from yolomg.errors import InputError
@@ -37,7 +38,8 @@ class Found(NamedTuple):
 class Detector:
     def __init__(self, checkpoint: Checkpoint, device: str = "auto") -> None:
         self.classes: list[str] = checkpoint["classes"]
-        self.confidence: float = checkpoint["confidence"]
+        self.confidence: float = min(checkpoint["confidence"], DEFAULT_CONFIDENCE)
+        """The default threshold. Validation's is often just under the confidence of its own scenes' targets."""
         self.recipe = validate(MotionRecipe, checkpoint["motion"]["settings"], "The weights' motion recipe")
         if self.recipe.key != checkpoint["motion"]["key"]:
             raise InputError("These weights were trained on maps that this yolomg does not make. Upgrade yolomg.")
@@ -52,7 +54,7 @@ class Detector:
 
     def method(self, mode: str | None = None, link: bool = False) -> Method:
         default = "whole" if self.network.size else DEFAULT_MODE
-        return Method(self.network, mode or default, link, self.recipe.step, self.confidence)
+        return Method(self.network, mode or default, link, self.recipe.step, self.origin["confidence"])
 
     def predict(
         self, video: Video, *, mode: str | None = None, link: bool = False, confidence: float | None = None

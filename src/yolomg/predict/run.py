@@ -97,7 +97,10 @@ class Job:
     def run(self, videos: dict[str, Path], weights: Path, overwrite: bool) -> list[str]:
         """Returns what was wrong with any of the videos."""
         stamp = self.detector.origin | {
-            "weights": str(weights), "mode": self.method.mode, "link": self.method.link, "save": sorted(self.save),
+            "weights": str(weights),
+            "mode": self.method.mode,
+            "link": self.method.link,
+            "save": sorted(self.save),
             "least_confidence": self.confidence if self.confidence > MIN_CONFIDENCE else 0,
         }
         self.out.start(videos, stamp, overwrite)
