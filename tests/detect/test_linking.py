@@ -54,13 +54,13 @@ def test_a_drone_that_stops_keeps_its_number_and_confidence_while_it_looks_like_
     def seen(i):
         return [] if 11 < i < 70 else [(*flight(i), 0.9)]
 
-    results = follow(80, seen, lambda i: [(*flight(i), 0.2), (300, 300, 0.4)])
+    results = follow(80, seen, lambda i: [(*flight(i), 0.4), (300, 300, 0.6)])
     assert all(list(result) == [1] and result[1] > 0.8 for result in results)
     assert not any(follow(70, seen)[12:])
 
 
 def test_something_that_never_flew_is_not_held():
-    assert not any(follow(20, lambda i: [(50, 50, 0.9)] * (i < 8), lambda i: [(50, 50, 0.3)])[8:])
+    assert not any(follow(20, lambda i: [(50, 50, 0.9)] * (i < 8), lambda i: [(50, 50, 0.6)])[8:])
 
 
 def test_a_cut_ends_every_track():

@@ -23,6 +23,7 @@ MIN_SPEED_IN_SIDES = 0.12
 """Box sides a frame. A loose box may sit off centre by about half of this, which must not look like a lag."""
 MIN_GAIN = 0.04
 """How much more of the motion another frame's boxes must hold, on average, to be called better."""
+MAJORITY = 0.55
 MIN_LEVEL = 3
 SWAP_RATIO = 3
 
@@ -103,9 +104,9 @@ def best_offset(profiles: list[np.ndarray]) -> int | None:
         return None
     mean = np.mean(profiles, 0)
     best = int(OFFSETS[mean.argmax()])
-    gains = np.array(profiles) @ ((best == OFFSETS) * 1.0 - (OFFSETS == 0))
-    # The median as well, since something else that crosses the target's path lifts a few frames a lot.
-    return best if best == 0 or (gains.mean() >= MIN_GAIN and np.median(gains) >= MIN_GAIN / 2) else None
+    # Most must agree as well, since something that crosses the target's path lifts a few frames a lot.
+    agreed = (OFFSETS[np.argmax(profiles, 1)] == best).mean() > MAJORITY
+    return best if best == 0 or (agreed and mean.max() - mean[OFFSETS == 0][0] >= MIN_GAIN) else None
 
 
 def judge_labels(labels: Labels, maps: Iterable[tuple[int, MapReader]], width: int, height: int) -> Verdict:

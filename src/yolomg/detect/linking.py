@@ -15,11 +15,12 @@ from yolomg.detect.detections import DEFAULT_CONFIDENCE, Detections, joined
 from yolomg.detect.tracks import MEMORY, NO_TRACK, Track
 
 WEAKEST = 0.03
-SURE_SHARE = 0.5
+SURE_SHARE = 0.75
 """A detection is sure at this share of the validated threshold, since confidences are lower in a new scene."""
 FADED_SHARE = 0.9
-LEAST_LIKENESS = 0.1
+LEAST_LIKENESS = 0.35
 """The confidence that a still target must get from its appearance alone."""
+SIZE_RATIO = 1.4
 SAME_IOU = 0.2
 MOST_TRACKS = 50
 MOST_SECOND_LOOKS = 4
@@ -37,6 +38,9 @@ def pair(found: Detections, tracks: list[Track], least: float, sure: float) -> d
     reach = np.array([[track.reach(is_sure) for track in tracks] for is_sure in (False, True)])
     strain = distance / reach[(found.confidence[rows] >= sure).astype(int)]
     allowed = (strain < 1) & (found.class_id[rows, None] == [track.class_id for track in tracks])
+    # A weak or still detection of another size is a fragment of something, which would lead a proven track astray.
+    unlike = np.abs(np.log(sides(found.xyxy[rows]).max(1)[:, None] / [track.side for track in tracks])) > np.log(SIZE_RATIO)
+    allowed &= ~(unlike & [track.proven for track in tracks] & (found.confidence[rows, None] < sure))
     standing = [track.confidence + 0.5 * track.proven - 0.5 * (track.velocity is None) for track in tracks]
     cost, pairs = np.where(allowed, strain - standing, np.inf), {}
     for row, costs in zip(rows.tolist(), cost, strict=True):

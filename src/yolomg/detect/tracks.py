@@ -14,8 +14,9 @@ MEMORY = 0.4
 """The weight of a track's past in its confidence."""
 FIRST_REACH_PX = 48
 """How far a target may go in a frame while its speed is not yet known."""
-PROVEN_FRAMES = 3
+PROVEN_FRAMES = 6
 STILL_PX = 1.0
+HELD_ROOM = 1 / 6
 FADE = 0.999
 """Of a still track's confidence, in each frame."""
 BLINK_FRAMES = 3
@@ -68,9 +69,9 @@ class Track:
         return (self.side / 2 + 3 + float(np.hypot(*self.velocity))) * (1 + sure)
 
     def rests_at(self, box: np.ndarray) -> bool:
-        if not 2 / 3 < sides(box).max() / self.side < 3 / 2:
-            return False
-        return bool(self.unseen or np.hypot(*(centres(box) - self.resting)) / self.span < max(STILL_PX, self.side / 20))
+        """Boxes jitter, so a track that is already held is given more room."""
+        room = self.side * HELD_ROOM if self.held else 0
+        return bool(self.unseen or np.hypot(*(centres(box) - self.resting)) < max(STILL_PX * self.span, room))
 
     def see(self, box: np.ndarray, confidence: float, sure: bool, held: bool) -> None:
         self.velocity = (centres(box) - self.resting) / self.span
