@@ -1,11 +1,14 @@
 import numpy as np
 import pytest
 import torch
+from factories import ROOT
 from torch import nn
 
+import yolomg
 from yolomg.detect.detections import Detections, suppress
 from yolomg.model.anchors import fit_anchors
 from yolomg.model.blocks import BatchNorm
+from yolomg.model.checkpoint import load_checkpoint, network_of
 from yolomg.model.fusion import AdaptiveFusion
 from yolomg.model.network import Architecture, Network
 
@@ -78,3 +81,12 @@ def test_suppression_merges_a_cluster_and_keeps_other_classes():
     assert kept.xyxy == pytest.approx(np.array([[10.4, 10, 20.4, 20], xyxy[2], xyxy[3]]))
     assert kept.class_id.tolist() == [0, 1, 0]
     assert suppress(Detections(xyxy[:0], np.zeros(0, np.float32), np.zeros(0, int)), 99, 99).xyxy.shape == (0, 4)
+
+
+def test_a_checkpoint_of_each_released_format_opens_and_computes_what_it_did():
+    """The fixture's tensors are views of a few random numbers, to keep it small. Never rebuild it: add one."""
+    path, frames = ROOT / "tests/fixtures/v1.pt", (torch.arange(64 * 64 * 3) * 7 % 251).byte().view(1, 64, 64, 3)
+    levels = network_of(load_checkpoint(path)).eval()(frames, frames[..., 0] // 4)
+    spreads = [float(raw[..., :4].detach().std((0, 1, 2)).mean()) for raw in levels]
+    assert spreads == pytest.approx([0.02073, 0.01327, 0.02413, 0.0472], abs=2e-5)
+    assert len(list(yolomg.Detector.load(path).predict(frames.numpy()))) == 1

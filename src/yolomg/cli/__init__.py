@@ -1,6 +1,8 @@
 """The `yolomg` command. Each command imports what it needs when it runs, so that `--help` is instant."""
 
 import errno
+import io
+import sys
 from typing import Any
 
 import click
@@ -31,6 +33,8 @@ class Commands(click.Group):
 @click.version_option(package_name="yolomg")
 def main() -> None:
     """Find tiny drones in video from a moving camera."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A batch job's locale may not hold a video's name.
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 for command in (

@@ -48,8 +48,8 @@ class FrameDetector:
 
     def __init__(self, network: Network, device: torch.device, size: int | None = None) -> None:
         self.network, self.device, self.size = for_inference(network).place(device), device, size
-        largest = float(network.head.anchors.max())
-        self.tile_side = int(np.clip(round(1.5 * largest / SIDE_MULTIPLE), 2, 8)) * SIDE_MULTIPLE
+        large = float(network.head.anchors.amax(2).quantile(0.8))
+        self.tile_side = int(np.clip(round(1.5 * large / SIDE_MULTIPLE), 2, 8)) * SIDE_MULTIPLE
 
     @torch.inference_mode()
     def candidates(self, frames: np.ndarray, maps: np.ndarray) -> tuple[Detections, np.ndarray]:
