@@ -43,6 +43,6 @@ def progress(title: str, total: int | None, unit: str) -> Iterator[Callable[[int
         if done and done != total and now - printed > LOG_SECONDS:
             printed = now
             left = total and f" of {total:,} {unit}, {duration((now - started) * (total - done) / done)} left"
-            say(f"{title}: {done:,}{left or ' ' + unit}")
+            say(f"{title}: {done:,}{left or f' {unit} so far'}")
 
     yield advance

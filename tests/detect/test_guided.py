@@ -27,17 +27,17 @@ def test_tiles_find_what_the_whole_frame_finds_even_at_its_edge(detector):
 
 def test_the_work_is_bounded_when_everything_moves_and_leads_come_first(detector):
     guide = Guide(detector.network, 2, 1920, 1080)
-    points = guide.points(np.random.default_rng(0).integers(0, 255, (1080, 1920), np.uint8), np.array([[7.0, 9.0]]))
-    assert len(points) * detector.network.tile_side**2 <= PIXEL_BUDGET and points[0].tolist() == [7, 9]
+    points = guide.points(np.random.default_rng(0).integers(0, 255, (1080, 1920), np.uint8), np.array([[707.0, 309.0]]))
+    assert len(points) * detector.network.tile_side**2 <= PIXEL_BUDGET and points[0].tolist() == [704, 304]
 
 
 @pytest.mark.parametrize("size", [(1280, 720), (641, 353), (3000, 40)])
 def test_the_sweep_sees_every_pixel_in_time_however_much_moves(detector, size):
-    guide, half = Guide(detector.network, 2, *size), detector.network.tile_side // 2
+    guide, side = Guide(detector.network, 2, *size), detector.network.tile_side
     motion = np.zeros(size[::-1], np.uint8)
     motion[:40:5, ::5] = np.random.default_rng(0).integers(9, 99, motion[:40:5, ::5].shape)
     unseen = np.ones(size[::-1], bool)
-    for _ in range(100):
-        for x, y in guide.points(motion, NO_LEADS).round().astype(int):
-            unseen[max(y - half, 0) : y + half, max(x - half, 0) : x + half] = False
+    for _ in range(150):
+        for x, y in detector.network.tile_corners(guide.points(motion, NO_LEADS), np.array(size)):
+            unseen[y : y + side, x : x + side] = False
     assert not unseen.any()

@@ -41,7 +41,7 @@ def preview(clip: Clip, frame: int) -> Rgb:
     rows = []
     for image, title in (
         (clip.frame(frame), f"{clip.name} frame {frame}: {labels}"),
-        (pictures.heat(clip.motion(frame)), f"Motion map. Neighbours: {status}"),
+        (pictures.heat(clip.motion(frame)), f"Motion map. Earlier and later frames: {status}"),
     ):
         whole, shrink = pictures.magnified(image, WIDTH), WIDTH / clip.width
         pictures.outline(whole, np.array([region]) * shrink, ZOOM_FRAME)

@@ -31,7 +31,7 @@ def thumbnail(frame: Rgb, labels: Labels, video: str, number: int) -> Rgb:
     x1, y1, x2, y2 = window(centres(boxes[0]), max(int(2.5 * sides(boxes[0]).max()), 44), *frame.shape[1::-1])
     picture = pictures.magnified(frame[y1:y2, x1:x2], THUMBNAIL)
     pictures.outline(picture, (boxes - [x1, y1, x1, y1]) * THUMBNAIL / (x2 - x1), pictures.LABEL)
-    return pictures.write(picture, f"{video[-16:]} {number}")
+    return pictures.write(picture, f"{video[-15:]}/{number}")
 
 
 def frames_to_show(labels: Labels, stride: int, count: int) -> list[int]:

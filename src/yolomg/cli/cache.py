@@ -46,7 +46,7 @@ def verify(folder: Path) -> None:
 @click.option("--video", metavar="NAME", help="Default: the first with a target.")
 @click.option("--frame", type=int, metavar="N", help="Counting from 0. Default: one with a target.")
 @options.motion
-@click.option("--out", type=options.PATH, default="preview.png", metavar="FILE", help="Default: preview.png.")
+@click.option("--out", type=options.FILE, default="preview.png", metavar="FILE", help="Default: preview.png.")
 def preview(folder: Path, video: str | None, frame: int | None, motion: str | None, out: Path) -> None:
     """Draw a frame, its map, its boxes and a zoom on the target."""
     from yolomg import pictures

@@ -9,7 +9,7 @@ from yolomg.cli import options
 @click.argument("dataset")
 @options.data
 @options.cache("$YOLOMG_CACHE/<name>, else cache/<name>, if it exists")
-@click.option("--out", type=options.PATH, metavar="DIR", help="For the pictures. Default: runs/check/<name>.")
+@click.option("--out", type=options.FOLDER, metavar="DIR", help="For the pictures. Default: runs/check/<name>.")
 @options.jobs
 def check(dataset: str, data: Path | None, cache: Path | None, out: Path | None, jobs: int | None) -> None:
     """Count and draw a dataset's labels, and test them against the motion."""

@@ -18,8 +18,8 @@ from yolomg.cli import options
 @click.option("--link", is_flag=True, help="Link detections over time.")
 @options.confidence("The threshold for precision and recall. Default: the one chosen in validation.")
 @options.device
-@click.option("--json", "json_file", type=options.PATH, metavar="FILE", help="Also write the result here.")
-@click.option("--out", type=options.PATH, metavar="DIR", help="For the report. Default: under eval/ in the run.")
+@click.option("--json", "json_file", type=options.FILE, metavar="FILE", help="Also write the result here.")
+@click.option("--out", type=options.FOLDER, metavar="DIR", help="For the report. Default: under eval/ in the run.")
 def evaluate(
     weights: Path | None, cache: Path | None, dataset: str | None, json_file: Path | None, **rest: Any
 ) -> None:

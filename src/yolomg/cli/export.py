@@ -7,7 +7,7 @@ from yolomg.cli import options
 
 @click.command()
 @click.argument("weights", type=options.PATH, required=False)
-@click.option("--out", type=options.PATH, metavar="FILE", help="Default: beside the weights, ending in .onnx.")
+@click.option("--out", type=options.FILE, metavar="FILE", help="Default: beside the weights, ending in .onnx.")
 def export(weights: Path | None, out: Path | None) -> None:
     """Write a detector as ONNX.
 

@@ -7,6 +7,8 @@ import click
 
 Option = Callable[[Callable[..., None]], Callable[..., None]]
 PATH = click.Path(path_type=Path)
+FOLDER = click.Path(path_type=Path, file_okay=False)
+FILE = click.Path(path_type=Path, dir_okay=False)
 POSITIVE = click.IntRange(min=1)
 
 data = click.option("--data", type=PATH, metavar="DIR", help="Where the videos and labels are.")

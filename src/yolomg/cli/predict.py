@@ -9,7 +9,7 @@ from yolomg.errors import InputError
 @click.command()
 @click.argument("weights", type=options.PATH)
 @click.argument("videos", type=options.PATH, nargs=-1, required=True, metavar="VIDEO...")
-@click.option("--out", type=options.PATH, required=True, metavar="DIR", help="For detections.csv and the rest.")
+@click.option("--out", type=options.FOLDER, required=True, metavar="DIR", help="For detections.csv and the rest.")
 @click.option(
     "--save",
     type=click.Choice(["coco", "mot", "yolo", "video", "map"], False),

@@ -19,7 +19,7 @@ from yolomg.errors import InputError
 @click.option("--split", metavar="NAME", help="A split in place of the sweep's.")
 @click.option("--stride", type=options.POSITIVE, metavar="N", help="Score every Nth frame.")
 @options.shard
-@click.option("--out", type=options.PATH, metavar="DIR", help="Default: runs/sweeps/<sweep>-<dataset>.")
+@click.option("--out", type=options.FOLDER, metavar="DIR", help="Default: runs/sweeps/<sweep>-<dataset>.")
 def sweep(
     name: str,
     cache: Path | None,

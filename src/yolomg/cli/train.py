@@ -10,7 +10,7 @@ from yolomg.cli import options
 @options.dataset
 @click.option("--recipe", metavar="NAME", help="crops (the default), paper-640, paper-1280 or a YAML file.")
 @options.overrides
-@click.option("--out", type=options.PATH, metavar="RUN", help="The run's folder. Default: a new one in runs/.")
+@click.option("--out", type=options.FOLDER, metavar="RUN", help="The run's folder. Default: a new one in runs/.")
 @click.option("--resume", is_flag=True, help="Continue RUN, or the latest run, where it stopped.")
 def train(
     cache: Path | None,

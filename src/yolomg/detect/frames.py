@@ -14,10 +14,11 @@ from yolomg.detect.detections import MIN_CONFIDENCE, Detections, suppress
 from yolomg.model.blocks import Conv
 from yolomg.model.device import mixed_precision
 from yolomg.model.head import decode_box
-from yolomg.model.network import SIDE_MULTIPLE, Network
+from yolomg.model.network import SIDE_MULTIPLE, STRIDES, Network
 from yolomg.resampling import resized
 
 MOST_CANDIDATES = 3000
+TILE_GRID = STRIDES[-1]
 TILE_RIM = 1 / 6
 """The share of a tile's side, at each inner edge, in which a target may be cut off."""
 
@@ -80,13 +81,19 @@ class FrameDetector:
         found, _ = self.candidates(*(image[None] for image in padded(frame, motion, below, right)))
         return suppress(found._replace(xyxy=found.xyxy / zoom), width, height)
 
+    def tile_corners(self, points: np.ndarray, size: np.ndarray) -> np.ndarray:
+        """On the coarsest head's grid: a target's confidence depends on where in a cell it lies."""
+        last = np.maximum(np.ceil((size - self.tile_side) / TILE_GRID), 0)
+        return TILE_GRID * np.clip(((points - self.tile_side / 2) / TILE_GRID).round(), 0, last).astype(int)
+
     def in_tiles(self, frame: Rgb, motion: Gray, points: np.ndarray) -> tuple[Detections, Detections]:
         """Candidates in tiles around (N, 2) points: those that are seen whole, and those at a tile's inner edge."""
         side, size = self.tile_side, np.array(motion.shape[::-1])
-        frame, motion = padded(frame, motion, *np.maximum(side - size[::-1], 0).tolist())
-        corners = np.clip(points - side / 2, 0, np.maximum(size - side, 0)).round().astype(int)
-        tiles = (np.stack([image[y : y + side, x : x + side] for x, y in corners]) for image in (frame, motion))
-        found, tile = self.candidates(*tiles)
+        corners, tiles = self.tile_corners(points, size), []
+        for x, y in corners:
+            part = np.s_[y : y + side, x : x + side]
+            tiles.append(padded(frame[part], motion[part], *(side - length for length in motion[part].shape)))
+        found, tile = self.candidates(*map(np.stack, zip(*tiles, strict=True)))
         corner, centre = corners[tile], centres(found.xyxy)
         clear_before = (corner == 0) | (centre > TILE_RIM * side) | (found.xyxy[:, :2] > 4)
         clear_after = (corner + side >= size) | (centre < (1 - TILE_RIM) * side) | (found.xyxy[:, 2:] < side - 4)

@@ -11,7 +11,7 @@ from yolomg.boxes import centres
 from yolomg.cache.alignment import Alignment
 from yolomg.detect.camera import one_frame_on
 from yolomg.detect.detections import Detections, joined, suppress
-from yolomg.detect.frames import TILE_RIM, FrameDetector
+from yolomg.detect.frames import TILE_GRID, TILE_RIM, FrameDetector
 from yolomg.preprocess.difference import cell_maxima
 
 PIXEL_BUDGET = 24 * 64**2
@@ -23,7 +23,7 @@ SWEEP_SHARE = 1 / 6
 LEAD_CONFIDENCE = 0.03
 CELL = 16
 MIN_LEVEL = 3
-MOST_PEAKS = 200
+MOST_PEAKS = 100
 
 
 def motion_peaks(motion: Gray) -> np.ndarray:
@@ -31,24 +31,17 @@ def motion_peaks(motion: Gray) -> np.ndarray:
     cells = np.ascontiguousarray(cell_maxima(motion, CELL))
     rows, columns = np.nonzero((cells == cv2.dilate(cells, np.ones((2, 2), np.uint8))) & (cells >= MIN_LEVEL))
     salience = (cells - cv2.medianBlur(cells, 5).astype(float))[rows, columns]
-    return (np.column_stack([columns, rows])[np.argsort(-salience, kind="stable")[:MOST_PEAKS]] + 0.5) * CELL
+    corners = CELL * np.column_stack([columns, rows])[np.argsort(-salience, kind="stable")[:MOST_PEAKS]]
+    within = [cv2.minMaxLoc(motion[y : y + CELL, x : x + CELL])[3] for x, y in corners.tolist()]
+    return corners + np.reshape(within, (-1, 2))
 
 
 def sweep_points(size: np.ndarray, side: int) -> np.ndarray:
-    """Centres of tiles whose inner parts cover the frame, in an order that spreads any few of them over it."""
-    counts = np.ceil(np.maximum(size - side, 0) / (side * (1 - TILE_RIM))).astype(int) + 1
-    axes = (np.linspace(side / 2, length - side / 2, count) for length, count in zip(size, counts, strict=True))
+    """Centres of tiles that overlap and cover the frame, in an order that spreads any few of them over it."""
+    spacing = side - TILE_GRID * math.ceil(side * TILE_RIM / TILE_GRID)
+    axes = (np.arange(0, max(length - side, 0) + spacing, spacing) + side / 2 for length in size)
     points = np.stack(np.meshgrid(*axes), -1).reshape(-1, 2)
     return points[np.argsort(np.arange(len(points)) * (math.sqrt(5) - 1) / 2 % 1)]
-
-
-def spaced(chosen: np.ndarray, points: np.ndarray, most: int, apart: float) -> np.ndarray:
-    """`chosen`, and each of the points in turn that is not near one already taken, up to `most` in all."""
-    points = points[(np.abs(points[:, None] - chosen).max(2) >= apart).all(1)]
-    while len(points) and len(chosen) < most:
-        chosen = np.vstack([chosen, points[0]])
-        points = points[np.abs(points - points[0]).max(1) >= apart]
-    return chosen
 
 
 class Guide:
@@ -60,11 +53,20 @@ class Guide:
         self.sweep = itertools.cycle(sweep_points(np.array([width, height]), detector.tile_side))
         self.leads = np.empty((0, 2))
 
+    def spaced(self, chosen: np.ndarray, wanted: np.ndarray, most: int) -> np.ndarray:
+        """The tile centres `chosen`, and one for each wanted point that is not yet near one, up to `most` in all."""
+        side, size = self.detector.tile_side, np.array([self.width, self.height])
+        for point, centre in zip(wanted, self.detector.tile_corners(wanted, size) + side / 2, strict=True):
+            if len(chosen) >= most:
+                break
+            if not ((np.abs(chosen - point) <= side / 4) | (chosen == centre)).all(1).any():
+                chosen = np.vstack([chosen, centre])
+        return chosen
+
     def points(self, motion: Gray, leads: np.ndarray) -> np.ndarray:
         """Always the same number, so that the work is bounded and the network's kernels are chosen once."""
-        apart = self.detector.tile_side / 4
-        points = spaced(np.empty((0, 2)), leads, int(self.tiles * LEAD_SHARE), apart)
-        points = spaced(points, motion_peaks(motion), self.tiles - math.ceil(self.tiles * SWEEP_SHARE), apart)
+        points = self.spaced(np.empty((0, 2)), leads[:MOST_PEAKS], int(self.tiles * LEAD_SHARE))
+        points = self.spaced(points, motion_peaks(motion), self.tiles - math.ceil(self.tiles * SWEEP_SHARE))
         return np.vstack([points, *itertools.islice(self.sweep, self.tiles - len(points))])
 
     def __call__(self, frame: Rgb, motion: Gray, alignment: Alignment, expected: np.ndarray) -> Detections:

@@ -39,9 +39,8 @@ def pair(found: Detections, tracks: list[Track], least: float, sure: float) -> d
     strain = distance / reach[(found.confidence[rows] >= sure).astype(int)]
     allowed = (strain < 1) & (found.class_id[rows, None] == [track.class_id for track in tracks])
     # A weak or still detection of another size is a fragment of something, which would lead a proven track astray.
-    unlike = np.abs(np.log(sides(found.xyxy[rows]).max(1)[:, None] / [track.side for track in tracks])) > np.log(
-        SIZE_RATIO
-    )
+    ratio = sides(found.xyxy[rows]).max(1)[:, None] / [track.side for track in tracks]
+    unlike = np.maximum(ratio, 1 / ratio) > SIZE_RATIO
     allowed &= ~(unlike & [track.proven for track in tracks] & (found.confidence[rows, None] < sure))
     standing = [track.confidence + 0.5 * track.proven - 0.5 * (track.velocity is None) for track in tracks]
     cost, pairs = np.where(allowed, strain - standing, np.inf), {}

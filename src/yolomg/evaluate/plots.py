@@ -76,9 +76,13 @@ class Sheets:
         missed, alarms = order[~scoring.label_found[order]], scoring.false_alarms
         return pictures.stacked(
             [
-                headed(self.varied(scoring.labels, missed), f"{title}. The worst of {len(missed):,} misses (green)."),
                 headed(
-                    self.varied(scoring.found, alarms), f"The most confident of {len(alarms):,} false alarms (red)."
+                    self.varied(scoring.labels, missed),
+                    f"{title}. Misses (green), worst first: {len(missed):,} in all.",
+                ),
+                headed(
+                    self.varied(scoring.found, alarms),
+                    f"False alarms (red), most confident first: {len(alarms):,} in all.",
                 ),
             ]
         )

@@ -56,7 +56,7 @@ def table_for(saved: Saved, frames: Frames, cache: Cache, path: Path) -> Table:
         video, frame = min(absent)
         raise InputError(
             f"{path} does not cover {len(absent):,} of the frames to score, such as {video}/{frame}. "
-            "Name the --split and --stride that it was made for."
+            "Name the --split and --stride that it was made for, or predict the split's other videos too."
         )
     image = np.array([images.get(key, -1) for key in saved.frames], np.int32)[saved.image]
     if len(image) and (image < 0).all() and not saved.lists_every_frame:

@@ -104,7 +104,8 @@ def write_tables(sweep: Sweep, jobs: Sequence[Job], dataset: str, overrides: dic
     recipes = ", ".join(dict.fromkeys(variant.recipe or sweep.recipe for variant in sweep.variants))
     settings = "".join(f", {key}={value}" for key, value in (sweep.train | overrides).items())
     how = f"Trained on {dataset} with {recipes}{settings} and '{sweep.maps}' maps; {sweep.protocol} protocol."
-    text = markdown(lines, extras, f"{sweep.title} {how} Mean ± standard deviation over seeds.")
+    spread = " Mean ± standard deviation over seeds." if sweep.seeds[1:] else ""
+    text = markdown(lines, extras, f"{sweep.title} {how}{spread}")
     out.mkdir(parents=True, exist_ok=True)
     write_atomically(out / "table.md", [text.encode()])
     write_atomically(out / "table.csv", [spreadsheet(lines, extras, sweep.protocol).encode()])

@@ -20,8 +20,10 @@ def plot_losses(rows: Sequence[Row], validated_on: str, path: Path) -> None:
     for axes, (title, keys) in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
         for key in keys:
             points = [(row["epoch"], row[key]) for row in rows if key in row]
-            axes.plot(*zip(*points, strict=True), "o-" if key.startswith("ap") else ".-", label=key)
-        axes.set(xlabel="Epoch", xlim=(0, None), ylim=(0, None))
+            axes.plot(
+                *zip(*points, strict=True), "o-" if key.startswith("ap") else ".-", label=key.upper().replace("_", "-")
+            )
+        axes.set(xlabel="Epoch", xlim=(0, None), ylim=(0, 1.05 * axes.get_ylim()[1]))
         axes.set_title(title, parse_math=False)
         axes.grid(alpha=0.3)
         if len(keys) > 1:
