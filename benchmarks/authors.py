@@ -70,3 +70,8 @@ def mosaic(pairs: list[tuple[Path, Path]], size: int, rng: np.random.Generator) 
     frame = cv2.cvtColor(cv2.LUT(cv2.cvtColor(frame, cv2.COLOR_BGR2HSV), table.astype(np.uint8)), cv2.COLOR_HSV2BGR)
     motion = cv2.convertScaleAbs(motion, alpha=rng.uniform(0.6, 1.4))
     return [cv2.flip(image, 1) for image in (frame, motion)] if rng.random() < 0.5 else [frame, motion]
+
+
+def mosaics(pairs: list[tuple[Path, Path]], size: int, count: int) -> None:
+    for seed in range(count):
+        mosaic(pairs, size, np.random.default_rng(seed))

@@ -10,7 +10,7 @@ from pathlib import Path
 import authors
 import cv2
 import footage
-from measuring import command, compare, seconds
+from measuring import command, compare, seconds, seconds_apart
 
 from yolomg.console import say
 from yolomg.datasets.dataset import load_dataset
@@ -27,24 +27,21 @@ def bytes_in(folder: Path) -> int:
 def per_frame(video: Path, scratch: Path, rounds: int) -> dict[str, float]:
     video, frames, sizes = footage.repeat(video, scratch / "twice.mp4", 2), 2 * footage.FRAMES, {}
 
-    def theirs() -> None:
-        authors.preprocess(video, scratch / "jpeg")
-
     def ours(**settings: int) -> None:
         recipes = [load_motion_recipe("default", settings)]
         build_cache(load_dataset(str(video)), scratch / "zarr", recipes, BuildOptions(jobs=1))
 
-    def afresh(action, name: str) -> float:
+    def afresh(measure, name: str) -> float:
         shutil.rmtree(scratch / name, ignore_errors=True)
-        taken = seconds(action)
+        taken = measure()
         sizes[name] = bytes_in(scratch / name) / frames / 1000
         return taken * 1000 / frames
 
     ms = compare(
         "CPU ms a frame",
         {
-            "authors": lambda: afresh(theirs, "jpeg"),
-            "yolomg": lambda: afresh(ours, "zarr"),
+            "authors": lambda: afresh(lambda: seconds_apart(authors.preprocess, video, scratch / "jpeg"), "jpeg"),
+            "yolomg": lambda: afresh(lambda: seconds(ours), "zarr"),
             "decoding and JPEG": lambda: (
                 seconds(lambda: [cv2.imencode(".jpg", f)[0] for f in play(video)]) * 1000 / frames
             ),

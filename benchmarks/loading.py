@@ -8,7 +8,7 @@ import authors
 import footage
 import numpy as np
 import peers
-from measuring import command, compare, seconds
+from measuring import command, compare, seconds, seconds_apart
 
 from yolomg.console import say
 from yolomg.model.device import pick_device
@@ -89,9 +89,9 @@ def crops(video: Path, scratch: Path, rounds: int) -> dict[str, float]:
 def mosaics(video: Path, scratch: Path, rounds: int) -> dict[str, float]:
     zarr, _, jpeg = stores(video, scratch)
     sampler = MosaicSampler([peers.only_clip(zarr)], load_train_config("paper-1280", {}), 1280)
-    rng, pairs = np.random.default_rng(0), [(jpeg / f"{i}.frame.jpg", jpeg / f"{i}.map.jpg") for i in range(SAMPLES)]
+    pairs = [(jpeg / f"{i}.frame.jpg", jpeg / f"{i}.map.jpg") for i in range(SAMPLES)]
     contenders = {
-        "authors": lambda: seconds(lambda: [authors.mosaic(pairs, 1280, rng)[0].shape for _ in range(10)]) * 100,
+        "authors": lambda: seconds_apart(authors.mosaics, pairs, 1280, 10) * 100,
         "yolomg": lambda: seconds(lambda: [sampler[i].frame.shape for i in range(50)]) * 20,
     }
     ms = compare("CPU ms a mosaic at 1280", contenders, rounds)

@@ -5,8 +5,13 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import redirect_stdout
+from functools import partial
 from io import StringIO
+from multiprocessing import get_context
+
+import cv2
 
 from yolomg.console import say, table
 
@@ -26,6 +31,12 @@ def seconds(action: Callable[[], object], clock: Callable[[], float] = time.proc
         started = clock()
         action()
         return clock() - started
+
+
+def seconds_apart(function: Callable[..., object], *arguments: object) -> float:
+    """CPU seconds in a fresh process, which yolomg's allocator settings have not touched."""
+    with ProcessPoolExecutor(1, get_context("spawn"), cv2.setNumThreads, (1,)) as pool:
+        return pool.submit(seconds, partial(function, *arguments)).result()
 
 
 def command(*arguments: object) -> tuple[float, float]:

@@ -12,6 +12,7 @@ import loading
 from matplotlib.figure import Figure
 
 from yolomg.console import say
+from yolomg.memory import keep_freed_memory
 
 PARTS = {
     "building": building.per_frame,
@@ -48,6 +49,7 @@ if __name__ == "__main__":
     parser.add_argument("--chart", type=Path, default=Path("runs/bench.png"))
     options = parser.parse_args()
     cv2.setNumThreads(1)
+    keep_freed_memory()  # As yolomg would, so that the order of the parts does not matter.
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "data").mkdir()
         frames = footage.source_frames(options.video)

@@ -1,13 +1,12 @@
 """Chooses the device, and the precision that is fastest on it."""
 
-import ctypes
 import os
-import platform
 from contextlib import AbstractContextManager
 
 import torch
 
 from yolomg.errors import InputError
+from yolomg.memory import keep_freed_memory
 
 
 def pick_device(name: str = "auto") -> torch.device:
@@ -22,17 +21,8 @@ def pick_device(name: str = "auto") -> torch.device:
         raise InputError(f"device={name} is not available here. Use auto, cpu, mps, cuda or cuda:N.") from None
     if device.type == "cuda":
         torch.cuda.set_device(device)
-    if device.type == "cpu":
-        keep_freed_memory()
+    keep_freed_memory()
     return device
-
-
-def keep_freed_memory() -> None:
-    """glibc hands large blocks back to the kernel, which then has to zero every activation's pages anew."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_max = -1, -4
-        ctypes.CDLL(None).mallopt(trim_threshold, 2**31 - 1)
-        ctypes.CDLL(None).mallopt(mmap_max, 0)
 
 
 def fastest_dtype(device: torch.device) -> torch.dtype:

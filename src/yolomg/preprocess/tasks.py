@@ -14,6 +14,7 @@ from yolomg.cache.records import Record
 from yolomg.cache.tiles import encode_image
 from yolomg.cache.writer import ArrayWriter
 from yolomg.errors import InputError
+from yolomg.memory import keep_freed_memory
 from yolomg.preprocess.motion import Motion, MotionStream
 from yolomg.preprocess.recipe import MotionRecipe
 from yolomg.preprocess.source import fingerprint, probe, read_frames, stamp
@@ -95,6 +96,7 @@ class ShardFiller:
 
 def build_shards(task: Task) -> None:
     cv2.setNumThreads(1)
+    keep_freed_memory()
     video, jobs = task.video, []
     for output in task.outputs:
         # Another builder, or an earlier try of this task, may have got there first.
