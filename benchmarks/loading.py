@@ -8,7 +8,7 @@ import authors
 import footage
 import numpy as np
 import peers
-from measuring import command, compare, seconds, seconds_apart
+from measuring import command, compare, forget, seconds, seconds_apart
 
 from yolomg.console import say
 from yolomg.model.device import pick_device
@@ -37,12 +37,6 @@ def stores(video: Path, scratch: Path) -> tuple[Path, Path, Path]:
 
 def bytes_read() -> int:
     return int(Path("/proc/self/io").read_text().split()[1])
-
-
-def forget(folder: Path) -> None:
-    for path in (path for path in folder.rglob("*") if path.is_file()):
-        with path.open("rb") as file:
-            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def crops(video: Path, scratch: Path, rounds: int) -> dict[str, float]:

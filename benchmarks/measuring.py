@@ -1,5 +1,6 @@
 """Times contenders in turn, so that a busy moment falls on all of them alike."""
 
+import os
 import statistics
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from contextlib import redirect_stdout
 from functools import partial
 from io import StringIO
 from multiprocessing import get_context
+from pathlib import Path
 
 import cv2
 
@@ -44,6 +46,13 @@ def command(*arguments: object) -> tuple[float, float]:
     started = time.perf_counter()
     output = subprocess.check_output([sys.executable, "-c", PEAK, *map(str, arguments)])
     return time.perf_counter() - started, int(output.split()[-1]) / 1000
+
+
+def forget(folder: Path) -> None:
+    """Drop its files from the page cache."""
+    for path in (path for path in folder.rglob("*") if path.is_file()):
+        with path.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def compare(title: str, contenders: dict[str, Callable[[], float]], rounds: int) -> dict[str, float]:

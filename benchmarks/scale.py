@@ -13,7 +13,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
-from measuring import command
+from measuring import command, compare, forget, seconds
 
 import yolomg
 from yolomg.cache.alignment import PEAKS
@@ -92,11 +92,30 @@ def time_scoring(cache: Path, path: Path, each: int = 100) -> None:
                 writer.add(clip.name, i, clip.width, clip.height, Detections(xyxy, confidence, np.zeros(each, int)))
                 frames += 1
         writer.finish({})
-    seconds, peak = command("eval", path, "--cache", cache)
+    taken, peak = command("eval", path, "--cache", cache)
     print(
         f"Scoring {frames:,} frames with {each} saved detections each ({path.stat().st_size / 1e6:.0f} MB): "
-        f"{seconds:.0f} s, {peak:.0f} MB (target 60 s, 2000 MB)"
+        f"{taken:.0f} s, {peak:.0f} MB (target 60 s, 2000 MB)"
     )
+
+
+def time_verifying(cache: Path) -> None:
+    files = [path for path in cache.rglob("*") if path.is_file()]
+
+    def rate(action, cold: bool) -> float:
+        if cold:
+            forget(cache)
+        return sum(path.stat().st_size for path in files) / 1e6 / seconds(action, time.perf_counter)
+
+    def verify() -> None:
+        verify_cache(Layout.open(cache))
+
+    contenders = {
+        "reading the files, cold": lambda: rate(lambda: [len(path.read_bytes()) for path in files], True),
+        "verify, cold (target: that, or 500)": lambda: rate(verify, True),
+        "verify, from the page cache": lambda: rate(verify, False),
+    }
+    compare("MB a second", contenders, 3)
 
 
 if __name__ == "__main__":
@@ -107,14 +126,12 @@ if __name__ == "__main__":
         intake = Intake({name: Video(name, Path(name), "", "0" * 16, Timeline(FRAMES, 1920, 1080)) for name in names})
         started = time.perf_counter()
         label_all(dataset, layout, intake)
-        seconds, peak = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
+        taken, peak = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
         boxes = sum(len(record["labels"]["frame"]) for record in intake.records.values())
-        print(f"Reading {boxes:,} VOC files from a zip: {seconds:.1f} s, {peak:.0f} MB (target 30 s, 500 MB)")
+        print(f"Reading {boxes:,} VOC files from a zip: {taken:.1f} s, {peak:.0f} MB (target 30 s, 500 MB)")
         write_cache(layout, dataset, intake)
         print(f"Files and folders in the cache: {len(list(layout.root.rglob('*'))):,} (target 10,000)", flush=True)
         subprocess.run([sys.executable, "-c", OPEN, layout.root], check=True)
         time_scoring(layout.root, Path(folder, "predictions.json"))
     for cache in sys.argv[1:]:
-        started = time.perf_counter()
-        size = verify_cache(Layout.open(Path(cache))).bytes / 1e6
-        print(f"Verifying {size:,.0f} MB: {size / (time.perf_counter() - started):.0f} MB/s (target 500)")
+        time_verifying(Path(cache))
