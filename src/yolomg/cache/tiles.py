@@ -69,6 +69,12 @@ def checked(stored: bytes) -> bytes:
     return content
 
 
+def check_all(stored: list[bytes]) -> None:
+    """Like `checked`, with no copies: bytes that end in their own CRC all have one CRC."""
+    if set(map(crc32c, stored)) != {crc32c(with_checksum(b""))}:
+        raise ValueError("fails its checksum")
+
+
 def pad_tile(tile: np.ndarray, side: int) -> np.ndarray:
     if tile.shape[:2] == (side, side):
         return np.ascontiguousarray(tile)

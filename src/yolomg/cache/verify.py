@@ -21,7 +21,7 @@ from yolomg.cache.layout import (
 )
 from yolomg.cache.records import DamagedFile, Record, read_record
 from yolomg.cache.shard import ShardFile
-from yolomg.cache.tiles import checked
+from yolomg.cache.tiles import check_all
 from yolomg.console import progress
 from yolomg.files import write_atomically
 
@@ -47,8 +47,7 @@ class Verification:
 def verify_shard(shard: ShardFile) -> None:
     with shard.open() as file:
         for row in range(len(shard.tiling.frames_of(shard.shard))):
-            for tile in file.tiles(file.entries(row).reshape(-1, 2)):
-                checked(tile)
+            check_all(file.tiles(file.entries(row).reshape(-1, 2)))
 
 
 def damage_in(shard: ShardFile) -> DamagedFile | None:
