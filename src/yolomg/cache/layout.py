@@ -109,6 +109,11 @@ class Layout:
     def video(self, name: str) -> Path:
         return self.root / "videos" / name
 
+    def stored_stride(self, name: str) -> int:
+        """Of a video's frames, whatever maps it has."""
+        source = self.video(name) / read_record(self.video(name) / VIDEO)["source"]
+        return min(strides_in(source, FRAMES), default=1)
+
     def video_folders(self) -> list[str]:
         return names_in(self.root / "videos")
 

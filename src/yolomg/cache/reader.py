@@ -152,11 +152,6 @@ class Cache(Mapping[str, Clip]):
             raise InputError(f"{self.path} has no split '{split}'. {suggestion(split, self.splits)}")
         return self.splits[split]
 
-    def stored_stride(self, video: str) -> int:
-        """Of a video's frames, whatever maps it has."""
-        source = self.layout.video(video) / read_record(self.layout.video(video) / VIDEO)["source"]
-        return min(strides_in(source, FRAMES), default=1)
-
     def digest(self, videos: Iterable[str]) -> str:
         """Changes with the content or the labels of any of these videos."""
         records = (read_record(self.layout.video(name) / VIDEO) for name in videos if name in self)

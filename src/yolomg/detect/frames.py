@@ -12,7 +12,8 @@ from yolomg.arrays import Gray, Rgb
 from yolomg.boxes import centres
 from yolomg.detect.detections import MIN_CONFIDENCE, Detections, suppress
 from yolomg.model.blocks import Conv
-from yolomg.model.device import mixed_precision
+from yolomg.model.checkpoint import Checkpoint, network_of
+from yolomg.model.device import mixed_precision, pick_device
 from yolomg.model.head import decode_box
 from yolomg.model.network import SIDE_MULTIPLE, STRIDES, Network
 from yolomg.resampling import resized
@@ -51,6 +52,10 @@ class FrameDetector:
         self.network, self.device, self.size = for_inference(network).place(device), device, size
         large = float(network.head.anchors.amax(2).quantile(0.8))
         self.tile_side = int(np.clip(round(1.5 * large / SIDE_MULTIPLE), 2, 8)) * SIDE_MULTIPLE
+
+    @classmethod
+    def of(cls, checkpoint: Checkpoint, device: str) -> "FrameDetector":
+        return cls(network_of(checkpoint), pick_device(device), checkpoint["config"]["size"])
 
     @torch.inference_mode()
     def candidates(self, frames: np.ndarray, maps: np.ndarray) -> tuple[Detections, np.ndarray]:

@@ -13,8 +13,7 @@ from yolomg.evaluate.report import Exam, Result, report
 from yolomg.evaluate.request import Request
 from yolomg.evaluate.results import with_labels
 from yolomg.evaluate.saved import require_ours, save_coco
-from yolomg.model.checkpoint import Checkpoint, load_checkpoint, network_of
-from yolomg.model.device import pick_device
+from yolomg.model.checkpoint import Checkpoint, load_checkpoint
 from yolomg.team import ALONE, Team
 
 
@@ -51,7 +50,7 @@ def evaluate(weights: Path, request: Request, team: Team = ALONE) -> tuple[Resul
     home = weights.parents[1] if weights.parent.name == "weights" else weights.parent
     if folder := request.folder(home, weights.stem, exam):
         require_ours(folder)
-    detector = FrameDetector(network_of(checkpoint), pick_device(request.device), checkpoint["config"]["size"])
+    detector = FrameDetector.of(checkpoint, request.device)
     method = Method(detector, request.mode or "whole", request.link, cache.recipe["settings"]["step"], threshold)
     say(f"Scoring {weights} on {len(exam.frames):,} frames of {cache.name}, {exam.split.title}.")
     with progress("Scoring", len(frames_to_run(method, exam.frames, team)), "frames") as advance:

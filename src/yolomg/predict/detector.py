@@ -13,8 +13,7 @@ from yolomg.detect.frames import FrameDetector
 from yolomg.detect.watcher import Method, Watcher
 from yolomg.errors import InputError
 from yolomg.locations import weights_file
-from yolomg.model.checkpoint import Checkpoint, load_checkpoint, network_of
-from yolomg.model.device import pick_device
+from yolomg.model.checkpoint import Checkpoint, load_checkpoint
 from yolomg.predict.stream import Pair, Stopwatch, ahead, copies, with_maps
 from yolomg.preprocess.recipe import MotionRecipe
 from yolomg.preprocess.source import of_one_size, play
@@ -45,7 +44,7 @@ class Detector:
             raise InputError("These weights were trained on maps that this yolomg does not make. Upgrade yolomg.")
         self.origin = {key: checkpoint[key] for key in ("motion", "confidence", "trained_on")}
         """For stamping results."""
-        self.network = FrameDetector(network_of(checkpoint), pick_device(device), checkpoint["config"]["size"])
+        self.network = FrameDetector.of(checkpoint, device)
 
     @classmethod
     def load(cls, weights: str | os.PathLike[str], device: str = "auto") -> "Detector":

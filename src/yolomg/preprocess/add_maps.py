@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from yolomg.cache.layout import FRAMES, VIDEO, Layout, strides_in
+from yolomg.cache.layout import VIDEO, Layout
 from yolomg.cache.reader import Clip
 from yolomg.cache.records import read_record
 from yolomg.console import say
@@ -52,7 +52,7 @@ def add_maps(
         with open_engine(None, None) as engine:
             intake, arrays = find_again(layout, lacking, data, engine), []
             for name, video in intake.videos.items():
-                stride = min(strides_in(layout.video(name) / video.fingerprint, FRAMES), default=1)
+                stride = layout.stored_stride(name)
                 arrays += [plan.plan_array(layout, video, named.recipe, stride) for named in recipes]
             everything = plan.pieces_of(arrays)
             if missing := plan.still_missing(everything):

@@ -88,7 +88,7 @@ def cache_named(dataset: str, own: Cache) -> Path:
 def contents(cache: Cache, splits: list[str]) -> str:
     videos = [video for split in splits for video in cache.videos_of(split)]
     return short_hash(
-        [videos, cache.digest(videos), [cache.stored_stride(video) for video in videos if video in cache]]
+        [videos, cache.digest(videos), [cache.layout.stored_stride(video) for video in videos if video in cache]]
     )
 
 
