@@ -12,12 +12,12 @@ import cv2
 import footage
 from measuring import command, compare, seconds, seconds_apart
 
-from yolomg.console import say
+from yolomg.core.console import say
 from yolomg.datasets.dataset import load_dataset
+from yolomg.motion.recipe import load_motion_recipe
+from yolomg.motion.stream import MotionStream
 from yolomg.preprocess.build import BuildOptions, build_cache
-from yolomg.preprocess.motion import MotionStream
-from yolomg.preprocess.recipe import load_motion_recipe
-from yolomg.preprocess.source import play
+from yolomg.video.source import play
 
 
 def bytes_in(folder: Path) -> int:

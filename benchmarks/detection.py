@@ -13,12 +13,12 @@ import numpy as np
 from measuring import command, compare, seconds
 
 import yolomg
-from yolomg.boxes import centres, iou
-from yolomg.console import say, table
+from yolomg.core.boxes import centres, iou
+from yolomg.core.console import say, table
 from yolomg.demo.footage import write_video
 from yolomg.demo.scene import film
-from yolomg.evaluate.results import Results, Table
-from yolomg.evaluate.scoring import Scoring
+from yolomg.evaluation.results import Results, Table
+from yolomg.evaluation.scoring import Scoring
 
 STOP = range(20, 80)
 """Two seconds."""

@@ -6,8 +6,8 @@ from pathlib import Path
 import av
 
 from yolomg.demo.scene import film
-from yolomg.preprocess.source import play
-from yolomg.video_writer import video_writer
+from yolomg.video.source import play
+from yolomg.video.writer import video_writer
 
 SOURCE_FRAMES = 32
 FRAMES = 128

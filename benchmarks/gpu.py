@@ -19,17 +19,17 @@ import torch
 from joblib import Parallel, delayed
 from measuring import command, seconds
 
-from yolomg.console import say
+from yolomg.core.console import say
 from yolomg.demo.footage import label_row
 from yolomg.demo.scene import CAST, film
-from yolomg.detect.frames import FrameDetector
+from yolomg.inference.frames import FrameDetector
 from yolomg.model.checkpoint import load_checkpoint, network_of
 from yolomg.model.device import fastest_dtype, pick_device
-from yolomg.train.batches import Batches
-from yolomg.train.config import TrainConfig
-from yolomg.train.learner import Learner
-from yolomg.train.loss import detection_loss
-from yolomg.train.prepare import fresh_network, make_sampler, open_training_data
+from yolomg.model.loss import detection_loss
+from yolomg.training.batches import Batches
+from yolomg.training.config import TrainConfig
+from yolomg.training.prepare import fresh_network, make_sampler, open_training_data
+from yolomg.training.trainer import Trainer
 
 CUDA = torch.cuda.is_available()
 DEVICE = pick_device("cuda" if CUDA else "cpu")
@@ -72,11 +72,11 @@ def check_against_the_cpu(cache: Path) -> None:
     say(f"Against the CPU in float32: losses differ by {errors[0]:.1e}, gradients by {errors[1]:.1e}")
     assert max(errors) < 1e-2
 
-    learner, moved = Learner(network, config, DEVICE), batch.to(DEVICE)
-    learner.step([moved], 0.5)
+    trainer, moved = Trainer(network, config, DEVICE), batch.to(DEVICE)
+    trainer.step([moved], 0.5)
     if CUDA and fastest_dtype(DEVICE) == torch.bfloat16:  # With float16, the loss scaler must look at the gradients.
         torch.cuda.set_sync_debug_mode("error")
-        learner.step([moved], 0.5)
+        trainer.step([moved], 0.5)
         torch.cuda.set_sync_debug_mode("default")
         say("A training step does not wait for the GPU")
 

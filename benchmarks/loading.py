@@ -10,14 +10,14 @@ import numpy as np
 import peers
 from measuring import command, compare, forget, seconds, seconds_apart
 
-from yolomg.console import say
+from yolomg.core.console import say
 from yolomg.model.device import pick_device
-from yolomg.train.batches import Batches, load
-from yolomg.train.config import TrainConfig, load_train_config
-from yolomg.train.crops import CropSampler
-from yolomg.train.learner import Learner
-from yolomg.train.mosaic import MosaicSampler
-from yolomg.train.prepare import fresh_network, make_sampler, open_training_data, settle
+from yolomg.samples.crops import CropSampler
+from yolomg.samples.mosaic import MosaicSampler
+from yolomg.training.batches import Batches, load
+from yolomg.training.config import TrainConfig, load_train_config
+from yolomg.training.prepare import fresh_network, make_sampler, open_training_data, resolve_defaults
+from yolomg.training.trainer import Trainer
 
 SAMPLES = footage.FRAMES
 
@@ -96,14 +96,14 @@ def mosaics(video: Path, scratch: Path, rounds: int) -> dict[str, float]:
 def training(video: Path, scratch: Path, rounds: int, steps: int = 20) -> dict[str, float]:
     """With the default settings for this machine. The floor makes the same steps on batches that are on the device."""
     device, data = pick_device(), open_training_data(stores(video, scratch)[0], TrainConfig())
-    config = settle(TrainConfig(), data, device)
-    learner = Learner(fresh_network(config, data), config, device)
-    stream = load(Batches(make_sampler(config, data), learner.network.head), 0, config.workers, device)
+    config = resolve_defaults(TrainConfig(), data, device)
+    trainer = Trainer(fresh_network(config, data), config, device)
+    stream = load(Batches(make_sampler(config, data), trainer.network.head), 0, config.workers, device)
     ready = [next(stream) for _ in range(steps)]
 
     def rate(batches) -> float:
         taken = seconds(
-            lambda: sum(learner.step([next(batches)], 0.5) for _ in range(steps)).tolist(), time.perf_counter
+            lambda: sum(trainer.step([next(batches)], 0.5) for _ in range(steps)).tolist(), time.perf_counter
         )
         return steps * config.batch / taken
 

@@ -10,9 +10,9 @@ import authors
 import cv2
 import numpy as np
 
-from yolomg.cache.scale import enlarge
-from yolomg.preprocess.motion import MotionStream
-from yolomg.preprocess.recipe import load_motion_recipe
+from yolomg.motion.recipe import load_motion_recipe
+from yolomg.motion.scale import enlarge
+from yolomg.motion.stream import MotionStream
 
 
 def our_maps(frames_bgr, **settings):

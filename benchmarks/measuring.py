@@ -15,7 +15,7 @@ from pathlib import Path
 
 import cv2
 
-from yolomg.console import say, table
+from yolomg.core.console import say, table
 
 PEAK = """
 import sys, resource

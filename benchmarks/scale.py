@@ -16,19 +16,19 @@ import numpy as np
 from measuring import command, compare, forget, seconds
 
 import yolomg
-from yolomg.cache.alignment import PEAKS
 from yolomg.cache.layout import Layout
 from yolomg.cache.tiles import encode_image
 from yolomg.cache.verify import verify_cache
+from yolomg.core.detections import Detections
 from yolomg.datasets.dataset import load_dataset
 from yolomg.datasets.splits import resolve_splits
-from yolomg.detect.coco_json import CocoWriter
-from yolomg.detect.detections import Detections
+from yolomg.inference.coco_json import CocoWriter
+from yolomg.motion.alignment import PEAKS
+from yolomg.motion.recipe import load_motion_recipe
 from yolomg.preprocess import catalogue, plan
-from yolomg.preprocess.intake import Intake, label_all
-from yolomg.preprocess.recipe import load_motion_recipe
+from yolomg.preprocess.inventory import Inventory, label_all
 from yolomg.preprocess.tasks import Video
-from yolomg.preprocess.timeline import Timeline
+from yolomg.video.timeline import Timeline
 
 FRAMES = 2058
 """So that the 35 test videos hold 72,000."""
@@ -60,13 +60,13 @@ def write_annotations(path: Path, names: list[str]) -> None:
                 archive.writestr(f"annotations/{name}/{name}_{i + 1:04d}.xml", text)
 
 
-def write_cache(layout: Layout, dataset, intake: Intake) -> None:
+def write_cache(layout: Layout, dataset, inventory: Inventory) -> None:
     """Through the real writer, with one small tile for each frame."""
     named = load_motion_recipe()
     layout.create()
     catalogue.write_recipe(layout, named)
-    for name, video in intake.videos.items():
-        catalogue.enter_video(layout, video, intake.records[name] | {"width": 16, "height": 16})
+    for name, video in inventory.videos.items():
+        catalogue.enter_video(layout, video, inventory.records[name] | {"width": 16, "height": 16})
         for recipe in (None, named.recipe):
             writer = plan.plan_array(layout, video._replace(timeline=Timeline(FRAMES, 16, 16)), recipe, 1).writer
             tiles = encode_image(np.zeros((16, 16, *writer.tiling.depth), np.uint8), writer.tiling)
@@ -76,7 +76,7 @@ def write_cache(layout: Layout, dataset, intake: Intake) -> None:
                 notes = {key: [value] * count for key, value in row.items() if recipe}
                 writer.write(shard, tiles * count, {"libraries": [], **notes})
             writer.finish()
-    catalogue.write_dataset(layout, dataset, *resolve_splits(dataset.descriptor, list(intake.videos)))
+    catalogue.write_dataset(layout, dataset, *resolve_splits(dataset.descriptor, list(inventory.videos)))
 
 
 def time_scoring(cache: Path, path: Path, each: int = 100) -> None:
@@ -123,13 +123,15 @@ if __name__ == "__main__":
         dataset, layout = load_dataset("ard100", Path(folder)), Layout(Path(folder, "cache"), "zarr", False)
         names = [name for split in dataset.descriptor.splits.values() for name in split]
         write_annotations(Path(folder, "annotations.zip"), names)
-        intake = Intake({name: Video(name, Path(name), "", "0" * 16, Timeline(FRAMES, 1920, 1080)) for name in names})
+        inventory = Inventory(
+            {name: Video(name, Path(name), "", "0" * 16, Timeline(FRAMES, 1920, 1080)) for name in names}
+        )
         started = time.perf_counter()
-        label_all(dataset, layout, intake)
+        label_all(dataset, layout, inventory)
         taken, peak = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
-        boxes = sum(len(record["labels"]["frame"]) for record in intake.records.values())
+        boxes = sum(len(record["labels"]["frame"]) for record in inventory.records.values())
         print(f"Reading {boxes:,} VOC files from a zip: {taken:.1f} s, {peak:.0f} MB (target 30 s, 500 MB)")
-        write_cache(layout, dataset, intake)
+        write_cache(layout, dataset, inventory)
         print(f"Files and folders in the cache: {len(list(layout.root.rglob('*'))):,} (target 10,000)", flush=True)
         subprocess.run([sys.executable, "-c", OPEN, layout.root], check=True)
         time_scoring(layout.root, Path(folder, "predictions.json"))

@@ -11,8 +11,8 @@ import footage
 import loading
 from matplotlib.figure import Figure
 
-from yolomg.console import say
-from yolomg.memory import keep_freed_memory
+from yolomg.core.console import say
+from yolomg.core.memory import keep_freed_memory
 
 PARTS = {
     "building": building.per_frame,

@@ -3,16 +3,16 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from yolomg.errors import CacheError, InputError
+from yolomg.core.errors import CacheError, InputError
 
 if TYPE_CHECKING:
     from yolomg.cache.reader import Cache, Clip, open_cache
-    from yolomg.predict.detector import Detector, Found
+    from yolomg.inference.detector import Detector, Found
 
 __all__ = ["Cache", "CacheError", "Clip", "Detector", "Found", "InputError", "open_cache"]
 
 _HOMES = dict.fromkeys(["Cache", "Clip", "open_cache"], "yolomg.cache.reader")
-_HOMES |= dict.fromkeys(["Detector", "Found"], "yolomg.predict.detector")
+_HOMES |= dict.fromkeys(["Detector", "Found"], "yolomg.inference.detector")
 
 
 def __getattr__(name: str) -> Any:

@@ -10,7 +10,7 @@ from factories import ROOT, box_at, build, panning, run, write_pictures
 from PIL import Image
 
 import yolomg
-from yolomg.cache.scale import enlarge
+from yolomg.motion.scale import enlarge
 
 
 @pytest.mark.parametrize("reduce", [1, 2, 4])

@@ -11,9 +11,9 @@ from factories import add_video, build, contents, flip, read_everything, run, sh
 
 import yolomg
 from yolomg.model.network import Architecture, Network
-from yolomg.train.batches import Batches, load
-from yolomg.train.config import TrainConfig
-from yolomg.train.crops import CropSampler
+from yolomg.samples.crops import CropSampler
+from yolomg.training.batches import Batches, load
+from yolomg.training.config import TrainConfig
 
 LAB = 54321
 

@@ -7,7 +7,7 @@ import pytest
 from factories import ROOT, build, contents, run
 
 import yolomg
-from yolomg.cache.alignment import Status
+from yolomg.motion.alignment import Status
 
 FIXTURES = ROOT / "tests" / "fixtures"
 

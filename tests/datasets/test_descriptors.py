@@ -11,11 +11,11 @@ import yaml
 from factories import ROOT, box_at, build, panning, real, run
 
 import yolomg
+from yolomg.core.errors import InputError
+from yolomg.core.settings import builtin_names
 from yolomg.datasets.dataset import load_dataset
 from yolomg.datasets.splits import resolve_splits
 from yolomg.demo.footage import write_video
-from yolomg.errors import InputError
-from yolomg.settings import builtin_names
 
 CLEAN = """name: lab
 videos: '*.mp4'

@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 from factories import real, write_descriptor, write_pictures
 
+from yolomg.core.errors import InputError
 from yolomg.datasets.dataset import load_dataset
 from yolomg.datasets.formats import FORMATS
 from yolomg.datasets.formats.annotations import Annotations, LabelFile
 from yolomg.datasets.label_files import LabelIndex
 from yolomg.datasets.labelling import VideoShape, read_labels
-from yolomg.errors import InputError
 
 BOXES = {0: [[10, 20, 30, 36]], 2: [[40, 8, 50, 16], [100, 50, 120, 60]]}
 

@@ -5,7 +5,7 @@ from factories import ROOT
 from torch import nn
 
 import yolomg
-from yolomg.detect.detections import Detections, suppress
+from yolomg.core.detections import Detections, suppress
 from yolomg.model.anchors import fit_anchors
 from yolomg.model.blocks import BatchNorm
 from yolomg.model.checkpoint import load_checkpoint, network_of

@@ -14,12 +14,12 @@ from factories import ROOT, build, contents, make_dataset, run, shards, start
 
 import yolomg
 from yolomg.cache.layout import Layout
-from yolomg.errors import InputError
+from yolomg.core.errors import InputError
+from yolomg.motion.recipe import MotionRecipe
 from yolomg.preprocess import plan
 from yolomg.preprocess.engines import available_cores, joblib_engine
-from yolomg.preprocess.recipe import MotionRecipe
 from yolomg.preprocess.tasks import Video
-from yolomg.preprocess.timeline import Timeline
+from yolomg.video.timeline import Timeline
 
 
 def test_shards_in_any_order_make_the_whole_cache(dataset, clean, store):

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 from google_crc32c import value as crc32c
 
-from yolomg.arrays import Region
-from yolomg.cache.alignment import Alignment
 from yolomg.cache.layout import ALIGNMENT, RECORD
 from yolomg.cache.records import DamagedFile, read_bytes, read_record
 from yolomg.cache.shard import STORES, ShardFile
 from yolomg.cache.tiles import Tiling, decode_tile
+from yolomg.core.arrays import Region
+from yolomg.motion.alignment import Alignment
 
 
 class StoredArray:

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 
 from rich.filesize import decimal
 
-from yolomg.cache.alignment import describe_outcomes
 from yolomg.cache.array import StoredArray
 from yolomg.cache.layout import FORMAT_VERSION, FRAMES, VIDEO, Layout, array_folder, motion_array, strides_in
 from yolomg.cache.records import Record, read_record
 from yolomg.cache.remove import leftovers, size_of
-from yolomg.console import table
-from yolomg.errors import CacheError, listing
+from yolomg.core.console import table
+from yolomg.core.errors import CacheError, listing
+from yolomg.motion.alignment import describe_outcomes
 
 
 @dataclass

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from yolomg.cache.records import Record, read_if_sound, read_record, write_record
-from yolomg.errors import CacheError
-from yolomg.files import TEMPORARY
+from yolomg.core.errors import CacheError
+from yolomg.core.files import TEMPORARY
 
 FORMAT_VERSION = 1
 HEADER = "yolomg-cache.json"

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from yolomg import pictures
-from yolomg.arrays import Rgb
-from yolomg.boxes import centres, sides, window
-from yolomg.cache.alignment import Status
 from yolomg.cache.reader import Cache, Clip
-from yolomg.errors import InputError, suggestion
+from yolomg.core import pictures
+from yolomg.core.arrays import Rgb
+from yolomg.core.boxes import centres, sides, window
+from yolomg.core.errors import InputError, suggestion
+from yolomg.motion.alignment import Status
 
 WIDTH = 800
 ZOOM_FRAME: pictures.Colour = (255, 220, 0)

@@ -13,14 +13,14 @@ from pathlib import Path
 
 import numpy as np
 
-from yolomg.arrays import Boxes, Gray, Region, Rgb
-from yolomg.cache.alignment import Alignment
 from yolomg.cache.array import StoredArray
 from yolomg.cache.layout import FRAMES, RECORD, VIDEO, Layout, array_folder, motion_array, strides_in
 from yolomg.cache.records import Record, read_record
-from yolomg.cache.scale import enlarge, support
-from yolomg.errors import CacheError, InputError, listing, suggestion
-from yolomg.labels import Labels
+from yolomg.core.arrays import Boxes, Gray, Region, Rgb
+from yolomg.core.errors import CacheError, InputError, listing, suggestion
+from yolomg.core.labels import Labels
+from yolomg.motion.alignment import Alignment
+from yolomg.motion.scale import enlarge, support
 
 
 class Clip:

@@ -6,8 +6,8 @@ from typing import Any
 
 from google_crc32c import value as crc32c
 
-from yolomg.errors import CacheError
-from yolomg.files import write_atomically
+from yolomg.core.errors import CacheError
+from yolomg.core.files import write_atomically
 
 Record = dict[str, Any]
 

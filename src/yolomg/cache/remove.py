@@ -18,8 +18,8 @@ from yolomg.cache.layout import (
     strides_in,
 )
 from yolomg.cache.records import read_if_sound
-from yolomg.errors import InputError, suggestion
-from yolomg.files import TEMPORARY
+from yolomg.core.errors import InputError, suggestion
+from yolomg.core.files import TEMPORARY
 
 DEAD_AFTER_SECONDS = 3600
 """A live build renames each file within seconds. Without locks, age is all that tells it from a dead one."""

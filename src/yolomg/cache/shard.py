@@ -16,7 +16,7 @@ import numpy as np
 from yolomg.cache import hdf5_store, zarr_store
 from yolomg.cache.records import DamagedFile, Record
 from yolomg.cache.tiles import Tiling, checked, with_checksum
-from yolomg.files import write_atomically
+from yolomg.core.files import write_atomically
 
 STORES: dict[str, ModuleType] = {"zarr": zarr_store, "hdf5": hdf5_store}
 ABSENT = np.iinfo(np.uint64).max

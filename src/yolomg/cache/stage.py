@@ -12,9 +12,9 @@ from yolomg.cache.reader import Cache
 from yolomg.cache.records import DamagedFile, read_bytes, read_if_sound, write_if_changed
 from yolomg.cache.shard import ShardFile
 from yolomg.cache.verify import READERS, verify_shard
-from yolomg.console import progress
-from yolomg.errors import CacheError
-from yolomg.files import require_space, sweep_temporaries, write_atomically
+from yolomg.core.console import progress
+from yolomg.core.errors import CacheError
+from yolomg.core.files import require_space, sweep_temporaries, write_atomically
 
 
 def is_current(shard: ShardFile, copy: Path) -> bool:

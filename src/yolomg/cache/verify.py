@@ -22,8 +22,8 @@ from yolomg.cache.layout import (
 from yolomg.cache.records import DamagedFile, Record, read_record
 from yolomg.cache.shard import ShardFile
 from yolomg.cache.tiles import check_all
-from yolomg.console import progress
-from yolomg.files import write_atomically
+from yolomg.core.console import progress
+from yolomg.core.files import write_atomically
 
 READERS = 4
 

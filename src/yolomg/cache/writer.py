@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 from google_crc32c import value as crc32c
 
-from yolomg.cache.alignment import ALIGNMENT_TYPES, count_outcomes
 from yolomg.cache.array import StoredArray
 from yolomg.cache.layout import ALIGNMENT, DAMAGED, RECORD, Layout, names_in
 from yolomg.cache.records import Record, write_if_changed
 from yolomg.cache.shard import STORES, ShardFile, write_shard
 from yolomg.cache.tiles import Tiling
-from yolomg.errors import CacheError
-from yolomg.files import sweep_temporaries
+from yolomg.core.errors import CacheError
+from yolomg.core.files import sweep_temporaries
+from yolomg.motion.alignment import ALIGNMENT_TYPES, count_outcomes
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from yolomg.cli import cache, check, demo, evaluate, export, motionmaps, predict, sweep, train
-from yolomg.errors import InputError
+from yolomg.core.errors import InputError
 
 ADVICE = {
     errno.ENOSPC: "The disk is full. Free some space and run the same command again: finished work is kept.",

@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from yolomg.cli import options
-from yolomg.errors import CacheError
+from yolomg.core.errors import CacheError
 
 
 @click.group()
@@ -49,9 +49,9 @@ def verify(folder: Path) -> None:
 @click.option("--out", type=options.FILE, default="preview.png", metavar="FILE", help="Default: preview.png.")
 def preview(folder: Path, video: str | None, frame: int | None, motion: str | None, out: Path) -> None:
     """Draw a frame, its map, its boxes and a zoom on the target."""
-    from yolomg import pictures
     from yolomg.cache import preview
     from yolomg.cache.reader import open_cache
+    from yolomg.core import pictures
 
     clip, number = preview.choose(open_cache(folder, motion), video, frame)
     pictures.save(preview.preview(clip, number), out)

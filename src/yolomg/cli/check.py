@@ -13,8 +13,8 @@ from yolomg.cli import options
 @options.jobs
 def check(dataset: str, data: Path | None, cache: Path | None, out: Path | None, jobs: int | None) -> None:
     """Count and draw a dataset's labels, and test them against the motion."""
-    from yolomg.check.run import check_dataset
-    from yolomg.locations import RUNS
+    from yolomg.core.locations import RUNS
+    from yolomg.preprocess.check.run import check_dataset
     from yolomg.preprocess.locate import dataset_and_cache
 
     found, cache = dataset_and_cache(dataset, data, cache)

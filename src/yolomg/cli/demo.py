@@ -16,10 +16,10 @@ from yolomg.cli.train import train
 @click.pass_context
 def demo(context: click.Context, overrides: tuple[str, ...]) -> None:
     """Generate footage, then build a cache, train, evaluate and predict. It replaces runs/demo."""
+    from yolomg.core.locations import DEMO, RUNS, caches_folder
+    from yolomg.core.settings import parse_overrides
     from yolomg.demo.footage import generate_dataset, write_showing
-    from yolomg.locations import DEMO, RUNS, caches_folder
-    from yolomg.settings import parse_overrides
-    from yolomg.train.config import load_train_config
+    from yolomg.training.config import load_train_config
 
     load_train_config(DEMO, parse_overrides(overrides))  # A misspelt key must not cost the last demo's run.
     data, cache, run = Path("data") / DEMO, caches_folder() / DEMO, RUNS / DEMO

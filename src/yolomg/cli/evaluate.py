@@ -27,23 +27,23 @@ def evaluate(
 
     WEIGHTS is a checkpoint, a run's folder or a COCO JSON file of predictions. Default: the latest run.
     """
-    from yolomg.console import say
-    from yolomg.evaluate.report import describe, write_result
-    from yolomg.evaluate.request import Request
-    from yolomg.locations import weights_file
+    from yolomg.core.console import say
+    from yolomg.core.locations import weights_file
+    from yolomg.evaluation.report import describe, write_result
+    from yolomg.evaluation.request import Request
 
     path, request = weights_file(weights), Request(cache or options.cache_of(dataset), **rest)
     if path.suffix.lower() == ".json":
-        from yolomg.evaluate.rescore import rescore
+        from yolomg.evaluation.rescore import rescore
 
         result, folder = rescore(path, request)
     else:
-        from yolomg.evaluate import run
-        from yolomg.team import join_team
+        from yolomg.core.distributed import init_distributed
+        from yolomg.evaluation import run
 
-        with join_team() as team:
-            result, folder = run.evaluate(path, request, team)
-        if not team.leads:
+        with init_distributed() as world:
+            result, folder = run.evaluate(path, request, world)
+        if not world.is_main:
             return
     say(describe(result))
     if json_file:

@@ -13,9 +13,9 @@ def export(weights: Path | None, out: Path | None) -> None:
 
     WEIGHTS is a checkpoint or a run's folder. Default: the latest run.
     """
-    from yolomg.locations import weights_file
+    from yolomg.core.locations import weights_file
     from yolomg.model.checkpoint import load_checkpoint
-    from yolomg.predict.export import export_onnx
+    from yolomg.model.export import export_onnx
 
     weights = weights_file(weights)
     if out and out.suffix.lower() != ".onnx":

@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from yolomg.cli import options
-from yolomg.errors import InputError
+from yolomg.core.errors import InputError
 
 
 @click.command()
@@ -42,12 +42,12 @@ def motionmaps(
 
     DATASET is a built-in name such as ard100 or nps, a descriptor file, or a video or folder of videos.
     """
-    from yolomg.console import say
+    from yolomg.core.console import say
+    from yolomg.core.settings import parse_overrides
+    from yolomg.motion.recipe import load_motion_recipe
     from yolomg.preprocess.build import BuildOptions, build_cache
     from yolomg.preprocess.locate import dataset_and_cache
-    from yolomg.preprocess.recipe import load_motion_recipe
     from yolomg.preprocess.summary import summary
-    from yolomg.settings import parse_overrides
 
     named = [load_motion_recipe(recipe, parse_overrides(overrides)) for recipe in recipes]
     found, cache = dataset_and_cache(dataset, data, cache)

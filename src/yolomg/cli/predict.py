@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from yolomg.cli import options
-from yolomg.errors import InputError
+from yolomg.core.errors import InputError
 
 
 @click.command()
@@ -36,9 +36,9 @@ def predict(
 
     WEIGHTS is a checkpoint or a run's folder.
     """
-    from yolomg.predict.detector import Detector
-    from yolomg.predict.folder import OutputFolder
-    from yolomg.predict.run import Job, named_videos
+    from yolomg.inference.detector import Detector
+    from yolomg.inference.folder import OutputFolder
+    from yolomg.inference.run import Job, named_videos
 
     detector, kinds = Detector.load(weights, device), {*save, "video"} if "map" in save else {*save}
     least = detector.confidence if confidence is None else confidence

@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from yolomg.cli import options
-from yolomg.errors import InputError
+from yolomg.core.errors import InputError
 
 
 @click.command()
@@ -35,12 +35,12 @@ def sweep(
 
     SWEEP is a YAML file, or table2, table3, table4, table5 or alignment. Finished work is skipped.
     """
-    from yolomg.console import say
-    from yolomg.locations import RUNS, only_cache
-    from yolomg.settings import parse_overrides
-    from yolomg.sweep.plan import any_maps, plan_jobs, read_sweep
-    from yolomg.sweep.run import run_jobs
-    from yolomg.sweep.table import write_tables
+    from yolomg.core.console import say
+    from yolomg.core.locations import RUNS, only_cache
+    from yolomg.core.settings import parse_overrides
+    from yolomg.training.sweep.plan import any_maps, plan_jobs, read_sweep
+    from yolomg.training.sweep.run import run_jobs
+    from yolomg.training.sweep.table import write_tables
 
     changes["seeds"], settings = seeds and list(range(seeds)), parse_overrides(overrides)
     planned, path = read_sweep(name, {key: value for key, value in changes.items() if value})

@@ -21,19 +21,19 @@ def train(
     resume: bool,
 ) -> None:
     """Train a detector from a cache."""
-    from yolomg.locations import latest_run, only_cache
-    from yolomg.settings import parse_overrides
-    from yolomg.team import join_team
-    from yolomg.train import run
-    from yolomg.train.config import load_train_config
-    from yolomg.train.folder import RunFolder
+    from yolomg.core.distributed import init_distributed
+    from yolomg.core.locations import latest_run, only_cache
+    from yolomg.core.settings import parse_overrides
+    from yolomg.training import run
+    from yolomg.training.config import load_train_config
+    from yolomg.training.folder import RunFolder
 
     settings, cache = parse_overrides(overrides), cache or options.cache_of(dataset)
-    with join_team() as team:
+    with init_distributed() as world:
         if resume and (out is None or RunFolder(out).last.exists()):
-            run.resume(out or latest_run("last.pt"), cache, recipe, settings, team)
+            run.resume(out or latest_run("last.pt"), cache, recipe, settings, world)
             return
         config = load_train_config(recipe or "crops", settings)
-        if resume and out and team.leads:
+        if resume and out and world.is_main:
             RunFolder(out).clear_if_unsaved()
-        run.train(cache or only_cache(), config, out, team)
+        run.train(cache or only_cache(), config, out, world)

@@ -5,11 +5,11 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from yolomg.core.errors import InputError, suggestion
+from yolomg.core.settings import builtin_names, find_yaml
 from yolomg.datasets.descriptor import Descriptor, read_descriptor
-from yolomg.datasets.discover import is_video, matches, video_name
 from yolomg.datasets.splits import check_groups
-from yolomg.errors import InputError, suggestion
-from yolomg.settings import builtin_names, find_yaml
+from yolomg.video.discover import is_video, matches, video_name
 
 
 @dataclass(frozen=True)

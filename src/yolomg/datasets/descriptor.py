@@ -8,10 +8,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from yolomg.datasets.discover import normalised
+from yolomg.core.errors import suggestion
+from yolomg.core.settings import Settings, read_yaml, validate
 from yolomg.datasets.formats import FORMATS
-from yolomg.errors import suggestion
-from yolomg.settings import Settings, read_yaml, validate
+from yolomg.video.discover import normalised
 
 
 def as_list(value: Any) -> Any:

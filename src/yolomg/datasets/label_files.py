@@ -10,9 +10,9 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from yolomg.datasets.discover import matches
+from yolomg.core.errors import InputError
 from yolomg.datasets.formats.annotations import Format, LabelFile
-from yolomg.errors import InputError
+from yolomg.video.discover import matches
 
 WILDCARDS = {"**/": "(?:.*/)?", "*": "[^/]*", "?": "[^/]"}
 

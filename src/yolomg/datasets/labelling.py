@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from yolomg.core.errors import InputError
+from yolomg.core.labels import IGNORED, Labels
 from yolomg.datasets.descriptor import Descriptor, LabelSource
-from yolomg.datasets.discover import frame_files
 from yolomg.datasets.formats import FORMATS
 from yolomg.datasets.formats.annotations import Annotations, Box, LabelFile
-from yolomg.errors import InputError
-from yolomg.labels import IGNORED, Labels
+from yolomg.video.discover import frame_files
 
 
 @dataclass(frozen=True)

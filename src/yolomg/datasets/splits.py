@@ -3,8 +3,8 @@
 import hashlib
 from pathlib import Path
 
+from yolomg.core.errors import InputError, listing
 from yolomg.datasets.descriptor import Descriptor
-from yolomg.errors import InputError, listing
 
 Groups = dict[str, list[str]]
 VALIDATION_SHARE = 0.1

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import yaml
 
-from yolomg.arrays import Rgb
+from yolomg.core.arrays import Rgb
+from yolomg.core.errors import InputError
 from yolomg.demo.scene import Sighting, film
-from yolomg.errors import InputError
-from yolomg.video_writer import video_writer
+from yolomg.video.writer import video_writer
 
 SCENES = {"train": 96, "val": 6, "test": 16}
 FRAMES = 12

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from yolomg.arrays import Rgb
+from yolomg.core.arrays import Rgb
 
 
 class Landscape(NamedTuple):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from yolomg.arrays import Rgb
+from yolomg.core.arrays import Rgb
 from yolomg.demo import sprites
 from yolomg.demo.landscape import Landscape, paint_landscape
 

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from yolomg.arrays import Rgb
+from yolomg.core.arrays import Rgb
 from yolomg.demo.landscape import paint_building, paint_tree
 
 CANVAS = 120

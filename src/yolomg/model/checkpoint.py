@@ -7,8 +7,8 @@ from typing import Any
 
 import torch
 
-from yolomg.errors import InputError
-from yolomg.files import write_atomically
+from yolomg.core.errors import InputError
+from yolomg.core.files import write_atomically
 from yolomg.model.network import Architecture, Network
 
 FORMAT_VERSION = 1

@@ -5,8 +5,8 @@ from contextlib import AbstractContextManager
 
 import torch
 
-from yolomg.errors import InputError
-from yolomg.memory import keep_freed_memory
+from yolomg.core.errors import InputError
+from yolomg.core.memory import keep_freed_memory
 
 
 def pick_device(name: str = "auto") -> torch.device:

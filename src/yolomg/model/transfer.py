@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from yolomg.errors import InputError
+from yolomg.core.errors import InputError
 from yolomg.model.checkpoint import as_checkpoint, load_tensors
 from yolomg.model.network import Network
 

@@ -1,1 +1,1 @@
-"""From videos to motion maps: decoding, alignment, differences and the parallel build."""
+"""Planning and running the build of a cache, and checking labels against its maps."""

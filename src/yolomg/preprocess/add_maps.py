@@ -6,16 +6,16 @@ from pathlib import Path
 from yolomg.cache.layout import VIDEO, Layout
 from yolomg.cache.reader import Clip
 from yolomg.cache.records import read_record
-from yolomg.console import say
+from yolomg.core.console import say
+from yolomg.core.errors import CacheError, InputError, listing
 from yolomg.datasets.dataset import Dataset
 from yolomg.datasets.descriptor import Descriptor
-from yolomg.errors import CacheError, InputError, listing
+from yolomg.motion.recipe import NamedRecipe
 from yolomg.preprocess import catalogue, plan
 from yolomg.preprocess.build import run_pieces
 from yolomg.preprocess.engines import Engine, open_engine
 from yolomg.preprocess.estimate import require_room
-from yolomg.preprocess.intake import Intake, probe_all
-from yolomg.preprocess.recipe import NamedRecipe
+from yolomg.preprocess.inventory import Inventory, probe_all
 
 
 def has_maps(layout: Layout, video: str, recipe: NamedRecipe) -> bool:
@@ -27,17 +27,17 @@ def has_maps(layout: Layout, video: str, recipe: NamedRecipe) -> bool:
     return clip.stride == clip.frames.tiling.stride
 
 
-def find_again(layout: Layout, videos: Sequence[str], data: Path | None, engine: Engine) -> Intake:
-    record, intake = layout.dataset(), Intake()
+def find_again(layout: Layout, videos: Sequence[str], data: Path | None, engine: Engine) -> Inventory:
+    record, inventory = layout.dataset(), Inventory()
     folder = (data or Path(record["data"])).absolute()
     paths = Dataset(Descriptor(name=record["name"], videos=record["patterns"]), layout.root, folder).find_videos()
     if absent := [name for name in videos if name not in paths]:
         raise InputError(f"{folder}: lacks {listing(absent)}, and new maps come from the videos. Name --data DIR.")
-    probe_all({name: paths[name] for name in videos}, layout, engine, intake)
-    for name, video in intake.videos.items():
+    probe_all({name: paths[name] for name in videos}, layout, engine, inventory)
+    for name, video in inventory.videos.items():
         if video.fingerprint != read_record(layout.video(name) / VIDEO)["source"]:
             raise InputError(f"{video.path}: not the video that {layout.root} holds. Run `yolomg motionmaps` first.")
-    return intake
+    return inventory
 
 
 def add_maps(
@@ -50,8 +50,8 @@ def add_maps(
     names = {recipe["key"]: name for name, recipe in layout.recipes().items()}
     if lacking := [video for video in videos if not all(has_maps(layout, video, recipe) for recipe in recipes)]:
         with open_engine(None, None) as engine:
-            intake, arrays = find_again(layout, lacking, data, engine), []
-            for name, video in intake.videos.items():
+            inventory, arrays = find_again(layout, lacking, data, engine), []
+            for name, video in inventory.videos.items():
                 stride = layout.stored_stride(name)
                 arrays += [plan.plan_array(layout, video, named.recipe, stride) for named in recipes]
             everything = plan.pieces_of(arrays)
@@ -59,10 +59,10 @@ def add_maps(
                 require_room(layout.root, missing)
             say(f"Adding maps to {len(lacking)} video(s) in {layout.root}.")
             for share in (plan.share_of(everything, *shard), everything):
-                if pieces := plan.still_missing([piece for piece in share if piece.video.name in intake.videos]):
-                    run_pieces(pieces, engine, intake)
-        if intake.failures:
-            raise InputError("\n".join(intake.failures.values()))
+                if pieces := plan.still_missing([piece for piece in share if piece.video.name in inventory.videos]):
+                    run_pieces(pieces, engine, inventory)
+        if inventory.failures:
+            raise InputError("\n".join(inventory.failures.values()))
         for array in arrays:
             array.writer.finish()
     for named in recipes:

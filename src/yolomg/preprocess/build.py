@@ -10,17 +10,17 @@ from rich.filesize import decimal
 
 from yolomg.cache.array import StoredArray
 from yolomg.cache.layout import Layout
-from yolomg.console import say
+from yolomg.core.console import say
+from yolomg.core.errors import InputError
+from yolomg.core.files import sweep_temporaries
 from yolomg.datasets.dataset import Dataset
 from yolomg.datasets.splits import split_notes
-from yolomg.errors import InputError
-from yolomg.files import sweep_temporaries
+from yolomg.motion.recipe import NamedRecipe
 from yolomg.preprocess import catalogue, plan
 from yolomg.preprocess.engines import Engine, WorkerDied, open_engine
 from yolomg.preprocess.estimate import require_room
-from yolomg.preprocess.intake import Intake, take_in
+from yolomg.preprocess.inventory import Inventory, take_inventory
 from yolomg.preprocess.progress import following
-from yolomg.preprocess.recipe import NamedRecipe
 from yolomg.preprocess.tasks import build_shards
 
 
@@ -48,15 +48,15 @@ class BuildReport:
     unfinished: int = 0
 
 
-def run_pieces(pieces: list[plan.Piece], engine: Engine, intake: Intake) -> None:
+def run_pieces(pieces: list[plan.Piece], engine: Engine, inventory: Inventory) -> None:
     runs = plan.group_into_tasks(pieces, engine.workers)
     with following(runs, engine.workers):
         for position, outcome in engine.run(build_shards, [(plan.as_task(run),) for run in runs]):
             if isinstance(outcome, InputError):
                 video = runs[position][0].video
-                intake.fail(video.name, video.path, outcome)
+                inventory.fail(video.name, video.path, outcome)
                 if isinstance(outcome, WorkerDied):
-                    intake.interrupted.add(video.name)
+                    inventory.interrupted.add(video.name)
             else:
                 for writer in {array.writer for piece in runs[position] for array, _ in piece.shards}:
                     writer.finish()
@@ -80,13 +80,13 @@ def build_cache(dataset: Dataset, root: Path, recipes: Sequence[NamedRecipe], op
     layout = Layout.for_building(root.absolute(), options.store, options.lossless)
     catalogue.require_same_dataset(layout, dataset)
     with open_engine(options.jobs, options.scheduler) as engine:
-        intake = take_in(dataset, layout, engine)
-        if not intake.videos:
-            return BuildReport(list(intake.failures.values()), intake.notes)
-        splits, subsets = catalogue.splits_for(layout, dataset, intake)
+        inventory = take_inventory(dataset, layout, engine)
+        if not inventory.videos:
+            return BuildReport(list(inventory.failures.values()), inventory.notes)
+        splits, subsets = catalogue.splits_for(layout, dataset, inventory)
         contents = [None, *{named.recipe.key: named.recipe for named in recipes}.values()]
         arrays = [
-            plan.plan_array(layout, v, recipe, options.stride) for v in intake.videos.values() for recipe in contents
+            plan.plan_array(layout, v, recipe, options.stride) for v in inventory.videos.values() for recipe in contents
         ]
         everything = plan.pieces_of(arrays)
         mine = plan.share_of(everything, *options.shard)
@@ -97,29 +97,30 @@ def build_cache(dataset: Dataset, root: Path, recipes: Sequence[NamedRecipe], op
 
         layout.create()
         entries = {
-            name: catalogue.enter_video(layout, video, intake.records[name]) for name, video in intake.videos.items()
+            name: catalogue.enter_video(layout, video, inventory.records[name])
+            for name, video in inventory.videos.items()
         }
         for named in recipes:
             catalogue.write_recipe(layout, named)
         record = catalogue.write_dataset(layout, dataset, splits, subsets)
 
         if pieces:
-            run_pieces(pieces, engine, intake)
+            run_pieces(pieces, engine, inventory)
         # Finishing an array can find that a shard left by an earlier build is damaged.
-        arrays = [array for array in arrays if array.video.name in intake.videos]
+        arrays = [array for array in arrays if array.video.name in inventory.videos]
         unfinished = {array.video.name for array in arrays if not array.writer.finish()}
         if again := plan.still_missing([piece for piece in mine if piece.video.name in unfinished]):
-            run_pieces(again, engine, intake)
+            run_pieces(again, engine, inventory)
 
     if options.shard[1] == 1:  # Other jobs of an array may still be writing there.
-        for name in entries.keys() & intake.failures.keys() - intake.interrupted:
+        for name in entries.keys() & inventory.failures.keys() - inventory.interrupted:
             entries[name].restore()
             record = catalogue.write_dataset(layout, dataset, splits, subsets)
-    notes = intake.notes + split_notes(record["splits"], set(record["videos"]))
-    report = BuildReport(list(intake.failures.values()), notes)
-    tally([array for array in arrays if array.video.name in intake.videos], report)
-    for folder in (layout.root, layout.root / "recipes", *map(layout.video, intake.videos)):
+    notes = inventory.notes + split_notes(record["splits"], set(record["videos"]))
+    report = BuildReport(list(inventory.failures.values()), notes)
+    tally([array for array in arrays if array.video.name in inventory.videos], report)
+    for folder in (layout.root, layout.root / "recipes", *map(layout.video, inventory.videos)):
         sweep_temporaries(folder)
-    report.built_frames = sum(piece.frames for piece in pieces if piece.video.name in intake.videos)
+    report.built_frames = sum(piece.frames for piece in pieces if piece.video.name in inventory.videos)
     report.seconds = time.perf_counter() - started
     return report

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from yolomg.cache.layout import DATASET, FRAMES, PROBE, VIDEO, Layout, names_in, strides_in
 from yolomg.cache.records import Record, read_if_sound
-from yolomg.console import say
+from yolomg.core.console import say
+from yolomg.core.errors import InputError
 from yolomg.datasets.dataset import Dataset
 from yolomg.datasets.splits import Groups, require_no_leak, resolve_splits
-from yolomg.errors import InputError
-from yolomg.preprocess.intake import Intake
-from yolomg.preprocess.recipe import NamedRecipe
+from yolomg.motion.recipe import NamedRecipe
+from yolomg.preprocess.inventory import Inventory
 from yolomg.preprocess.tasks import Video
 
 
@@ -25,11 +25,13 @@ def require_same_dataset(layout: Layout, dataset: Dataset) -> None:
         )
 
 
-def splits_for(layout: Layout, dataset: Dataset, intake: Intake) -> tuple[Groups, Groups]:
+def splits_for(layout: Layout, dataset: Dataset, inventory: Inventory) -> tuple[Groups, Groups]:
     """Of the videos found and those already cached. Failed ones stay listed, so that results show as partial."""
-    cached = {name: read_if_sound(layout.video(name) / VIDEO) for name in layout.videos() if name not in intake.records}
-    splits, subsets = resolve_splits(dataset.descriptor, sorted({*cached, *intake.records, *intake.failures}))
-    sources = {name: record["source"] for name, record in (cached | intake.records).items() if record}
+    cached = {
+        name: read_if_sound(layout.video(name) / VIDEO) for name in layout.videos() if name not in inventory.records
+    }
+    splits, subsets = resolve_splits(dataset.descriptor, sorted({*cached, *inventory.records, *inventory.failures}))
+    sources = {name: record["source"] for name, record in (cached | inventory.records).items() if record}
     require_no_leak(splits, sources, dataset.origin)
     return splits, subsets
 

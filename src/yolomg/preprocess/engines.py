@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple
 
-from yolomg.errors import InputError, require_extra
+from yolomg.core.errors import InputError, require_extra
 
 Calls = Sequence[tuple[Any, ...]]
 Outcomes = Iterator[tuple[int, Any]]

@@ -5,10 +5,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from yolomg.cache.tiles import encode_image
-from yolomg.errors import InputError
-from yolomg.files import require_space
+from yolomg.core.errors import InputError
+from yolomg.core.files import require_space
 from yolomg.preprocess.plan import Array, Piece
-from yolomg.preprocess.source import read_frames
+from yolomg.video.source import read_frames
 
 SAMPLED_VIDEOS = 5
 MAP_BYTES_PER_PIXEL = 0.2

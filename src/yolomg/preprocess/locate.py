@@ -5,9 +5,9 @@ from pathlib import Path
 
 from yolomg.cache.layout import DATASET
 from yolomg.cache.records import read_if_sound
+from yolomg.core.locations import caches_folder
 from yolomg.datasets.dataset import Dataset, load_dataset
-from yolomg.datasets.discover import matches
-from yolomg.locations import caches_folder
+from yolomg.video.discover import matches
 
 
 def dataset_and_cache(name: str, data: Path | None, cache: Path | None) -> tuple[Dataset, Path]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from yolomg.cache.layout import FRAMES, Layout, array_folder, motion_array, strides_in
 from yolomg.cache.tiles import Tiling
 from yolomg.cache.writer import ArrayWriter
-from yolomg.preprocess.recipe import MotionRecipe
+from yolomg.motion.recipe import MotionRecipe
 from yolomg.preprocess.tasks import Output, Task, Video
 
 SHARD_FRAMES = 64

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
 
-from yolomg.console import progress
+from yolomg.core.console import progress
 from yolomg.preprocess.plan import Piece
 
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from rich.filesize import decimal
 
-from yolomg.cache.alignment import describe_outcomes
-from yolomg.console import duration
+from yolomg.core.console import duration
+from yolomg.motion.alignment import describe_outcomes
 from yolomg.preprocess.build import BuildReport
 
 

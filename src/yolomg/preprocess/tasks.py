@@ -9,16 +9,16 @@ from typing import NamedTuple
 
 import cv2
 
-from yolomg.cache.alignment import Alignment
 from yolomg.cache.records import Record
 from yolomg.cache.tiles import encode_image
 from yolomg.cache.writer import ArrayWriter
-from yolomg.errors import InputError
-from yolomg.memory import keep_freed_memory
-from yolomg.preprocess.motion import Motion, MotionStream
-from yolomg.preprocess.recipe import MotionRecipe
-from yolomg.preprocess.source import fingerprint, probe, read_frames, stamp
-from yolomg.preprocess.timeline import Timeline
+from yolomg.core.errors import InputError
+from yolomg.core.memory import keep_freed_memory
+from yolomg.motion.alignment import Alignment
+from yolomg.motion.recipe import MotionRecipe
+from yolomg.motion.stream import Motion, MotionStream
+from yolomg.video.source import fingerprint, probe, read_frames, stamp
+from yolomg.video.timeline import Timeline
 
 
 class Video(NamedTuple):

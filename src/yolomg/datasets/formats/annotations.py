@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from yolomg.errors import InputError
+from yolomg.core.errors import InputError
 
 CLASS_LISTS = ("classes.txt", "labels.txt", "obj.names")
 """Files in which labelling tools keep class names, beside the labels."""

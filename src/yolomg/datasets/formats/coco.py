@@ -7,10 +7,10 @@ from functools import lru_cache
 from pathlib import PureWindowsPath
 from typing import Any
 
-from yolomg.datasets.discover import normalised
+from yolomg.core.errors import InputError
 from yolomg.datasets.formats.annotations import Annotations, Box, LabelFile, corners
 from yolomg.datasets.formats.text import four, whole
-from yolomg.errors import InputError
+from yolomg.video.discover import normalised
 
 Entry = dict[str, Any]
 

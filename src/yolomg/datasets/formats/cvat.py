@@ -1,9 +1,9 @@
 """CVAT for video: one XML file of tracks, each with a box for every frame."""
 
+from yolomg.core.errors import InputError
 from yolomg.datasets.formats.annotations import Annotations, Box, LabelFile
 from yolomg.datasets.formats.markup import parse
 from yolomg.datasets.formats.text import four, whole
-from yolomg.errors import InputError
 
 
 def read(file: LabelFile, found: Annotations) -> None:

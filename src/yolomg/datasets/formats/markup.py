@@ -2,8 +2,8 @@
 
 from xml.parsers import expat
 
+from yolomg.core.errors import InputError
 from yolomg.datasets.formats.annotations import LabelFile
-from yolomg.errors import InputError
 
 
 class Node:

@@ -1,8 +1,8 @@
 """MOTChallenge: rows of `frame,track,x,y,width,height[,counts[,class,visibility]]`."""
 
+from yolomg.core.errors import InputError
 from yolomg.datasets.formats.annotations import Annotations, Box, LabelFile, corners
 from yolomg.datasets.formats.text import four, number, rows, whole
-from yolomg.errors import InputError
 
 
 def read(file: LabelFile, found: Annotations) -> None:

@@ -2,9 +2,9 @@
 
 import re
 
+from yolomg.core.errors import InputError
 from yolomg.datasets.formats.annotations import Annotations, Box, LabelFile
 from yolomg.datasets.formats.text import counted, four, lines, rows, whole
-from yolomg.errors import InputError
 
 PURDUE_ROW = re.compile(r"time_layer\s*:\s*(\S+)\s+detections\s*:[\s,]*((?:\([^()]*\)[\s,]*)*)", re.IGNORECASE)
 

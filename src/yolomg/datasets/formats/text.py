@@ -4,8 +4,8 @@ import math
 import re
 from collections.abc import Iterator
 
+from yolomg.core.errors import InputError
 from yolomg.datasets.formats.annotations import LabelFile
-from yolomg.errors import InputError
 
 
 def lines(file: LabelFile) -> Iterator[tuple[str, str]]:

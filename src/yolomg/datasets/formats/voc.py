@@ -1,9 +1,9 @@
 """Pascal VOC: one XML file a frame. The file's own name gives the frame, not its <filename>."""
 
+from yolomg.core.errors import InputError
 from yolomg.datasets.formats.annotations import Annotations, Box, LabelFile
 from yolomg.datasets.formats.markup import parse
 from yolomg.datasets.formats.text import four, whole
-from yolomg.errors import InputError
 
 
 def read(file: LabelFile, found: Annotations) -> None:

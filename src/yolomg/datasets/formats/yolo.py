@@ -1,8 +1,8 @@
 """YOLO text: one file a frame, with rows of `class x y width height` as shares of the frame, x and y central."""
 
+from yolomg.core.errors import InputError
 from yolomg.datasets.formats.annotations import Annotations, Box, LabelFile, corners
 from yolomg.datasets.formats.text import four, rows, whole
-from yolomg.errors import InputError
 
 
 def read(file: LabelFile, found: Annotations) -> None:

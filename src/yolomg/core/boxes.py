@@ -1,0 +1,35 @@
+"""Geometry of x1, y1, x2, y2 boxes."""
+
+import numpy as np
+
+from yolomg.core.arrays import Boxes, Region
+
+SIZE_SIDES = (12, 20, 32)
+SIZE_NAMES = ("to 12²", "12² to 20²", "20² to 32²", "over 32²")
+"""The bins of area in the paper's Table I."""
+
+
+def sides(boxes: Boxes) -> np.ndarray:
+    return boxes[..., 2:] - boxes[..., :2]
+
+
+def centres(boxes: Boxes) -> np.ndarray:
+    return (boxes[..., :2] + boxes[..., 2:]) / 2
+
+
+def iou(first: Boxes, second: Boxes) -> np.ndarray:
+    """Intersection over union of (..., 4) boxes that broadcast together."""
+    overlap = (np.minimum(first[..., 2:], second[..., 2:]) - np.maximum(first[..., :2], second[..., :2])).clip(0)
+    shared = overlap[..., 0] * overlap[..., 1]
+    return shared / np.maximum(sides(first).prod(-1) + sides(second).prod(-1) - shared, 1e-9)
+
+
+def size_bins(boxes: Boxes) -> np.ndarray:
+    """Positions in `SIZE_NAMES`."""
+    return np.searchsorted(np.square(SIZE_SIDES), sides(boxes).prod(1))
+
+
+def window(centre: np.ndarray, side: int, width: int, height: int) -> Region:
+    """A square around `centre`, moved and if need be cut so that it lies in the frame."""
+    x, y = (int(max(min(c - side / 2, limit - side), 0)) for c, limit in zip(centre, (width, height), strict=True))
+    return x, y, min(x + side, width), min(y + side, height)

@@ -1,0 +1,61 @@
+"""One video's labels, in the product's own terms: 0-based frames and boxes in source pixels."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from yolomg.core.arrays import Boxes
+
+IGNORED = -1
+"""The class of a labelled object that counts as background, such as a bird."""
+EXCUSED = -2
+"""The class of a region that is neither target nor background, such as a crowd or burnt-in text."""
+
+
+@dataclass(frozen=True)
+class Labels:
+    labelled: np.ndarray
+    """(frames,) bool. A labelled frame with no box is empty; the others are unknown."""
+    frame: np.ndarray
+    """(N,) ascending."""
+    xyxy: Boxes
+    class_id: np.ndarray
+
+    def _rows(self, frame: int) -> slice:
+        return slice(*self.frame.searchsorted([frame, frame + 1]))
+
+    def ignored(self, frame: int) -> Boxes:
+        rows = self._rows(frame)
+        return self.xyxy[rows][self.class_id[rows] == IGNORED]
+
+    def excused(self, frame: int) -> Boxes:
+        rows = self._rows(frame)
+        return self.xyxy[rows][self.class_id[rows] == EXCUSED]
+
+    def targets(self, frames: np.ndarray | None = None) -> Boxes:
+        """The boxes of these frames, or of all."""
+        return self.xyxy[(self.class_id >= 0) & (frames is None or np.isin(self.frame, frames))]
+
+    def of(self, frame: int) -> tuple[Boxes, np.ndarray]:
+        """Boxes and classes of one frame's targets, without ignored objects."""
+        rows = self._rows(frame)
+        kept = self.class_id[rows] >= 0
+        return self.xyxy[rows][kept], self.class_id[rows][kept]
+
+    def to_json(self) -> dict[str, Any]:
+        edges = np.flatnonzero(np.diff(self.labelled, prepend=False, append=False))
+        return {
+            "labelled": edges.reshape(-1, 2).tolist(),
+            "frame": self.frame.tolist(),
+            "xyxy": self.xyxy.astype(float).round(3).ravel().tolist(),
+            "class_id": self.class_id.tolist(),
+        }
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any], frames: int) -> "Labels":
+        labelled = np.zeros(frames, bool)
+        for start, stop in stored.get("labelled", []):
+            labelled[start:stop] = True
+        xyxy = np.array(stored.get("xyxy", []), np.float32).reshape(-1, 4)
+        return cls(labelled, np.array(stored.get("frame", []), int), xyxy, np.array(stored.get("class_id", []), int))

@@ -1,0 +1,55 @@
+"""Where caches and runs are when the user does not say."""
+
+import os
+from pathlib import Path
+
+from yolomg.core.errors import InputError
+
+RUNS = Path("runs")
+DEMO = "demo"
+
+
+def caches_folder() -> Path:
+    return Path(os.environ.get("YOLOMG_CACHE") or "cache")
+
+
+def only_cache() -> Path:
+    from yolomg.cache.layout import HEADER
+
+    found = sorted(header.parent for header in caches_folder().glob(f"*/{HEADER}"))
+    found = [cache for cache in found if cache.name != DEMO] or found  # Trying the demo must not get in the way.
+    if not found:
+        raise InputError(
+            f"There is no cache in {caches_folder()}. Build one with `make motionmaps DATASET=...`, or try `make demo`."
+        )
+    if len(found) > 1:
+        raise InputError(
+            f"There are several caches: {', '.join(map(str, found))}. Choose one with CACHE=DIR (make) or --cache DIR."
+        )
+    return found[0]
+
+
+def latest_run(weights: str) -> Path:
+    """The run under runs/ whose file of that name was written last."""
+    found = list(RUNS.glob(f"*/weights/{weights}"))
+    if not found:
+        raise InputError(f"No run in {RUNS}/ has a weights/{weights}. Run `make train` first, or name a run.")
+    return max(found, key=lambda path: path.stat().st_mtime).parents[1]
+
+
+def weights_file(weights: Path | None) -> Path:
+    """A checkpoint as named, or the best one of a run, or of the latest run."""
+    weights = weights or latest_run("best.pt")
+    return weights / "weights" / "best.pt" if weights.is_dir() else weights
+
+
+def new_run(dataset: str) -> Path:
+    """Creates the folder, so that two jobs that start together get one each."""
+    RUNS.mkdir(exist_ok=True)
+    count = 1
+    while True:
+        try:
+            (run := RUNS / f"{dataset}-{count}").mkdir()
+            return run
+        except FileExistsError:
+            count += 1

@@ -1,0 +1,68 @@
+"""Drawing for the pictures that the commands save."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from yolomg.core.arrays import Boxes, Gray, Rgb
+
+Colour = tuple[int, int, int]
+LABEL: Colour = (60, 230, 90)
+DETECTION: Colour = (255, 70, 70)
+BRIGHTEST_LEVEL = 64
+
+
+def heat(motion: Gray) -> Rgb:
+    """A map in colour, on a square-root scale that makes faint motion visible."""
+    levels = (np.sqrt(np.minimum(np.arange(256) / BRIGHTEST_LEVEL, 1)) * 255).astype(np.uint8)
+    return cv2.cvtColor(cv2.applyColorMap(levels[motion], cv2.COLORMAP_INFERNO), cv2.COLOR_BGR2RGB)
+
+
+def magnified(image: Rgb, width: int) -> Rgb:
+    """Enlarged without smoothing, or shrunk with it."""
+    method = cv2.INTER_NEAREST if width >= image.shape[1] else cv2.INTER_AREA
+    return cv2.resize(image, (width, max(round(len(image) * width / image.shape[1]), 1)), interpolation=method)
+
+
+def write(image: Rgb, text: str, at: tuple[int, int] = (0, 0), colour: Colour = (255, 255, 255)) -> Rgb:
+    (width, height), _ = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, 0.42, 1)
+    cv2.rectangle(image, at, (at[0] + width + 5, at[1] + height + 6), (0, 0, 0), cv2.FILLED)
+    cv2.putText(image, text, (at[0] + 3, at[1] + height + 2), cv2.FONT_HERSHEY_SIMPLEX, 0.42, colour, 1, cv2.LINE_AA)
+    return image
+
+
+def outline(image: Rgb, boxes: Boxes, colour: Colour, notes: Sequence[str] = ()) -> Rgb:
+    """Lines lie just outside each box, to leave a tiny target uncovered."""
+    for count, (x1, y1, x2, y2) in enumerate(boxes.round().astype(int).tolist()):
+        cv2.rectangle(image, (x1 - 1, y1 - 1), (x2, y2), colour, 1)
+        if notes:
+            write(image, notes[count], (x1, y2 + 2), colour)
+    return image
+
+
+def sheet(panels: Sequence[Rgb], columns: int, gap: int = 4) -> Rgb:
+    """Panels in rows, each in a cell as large as the largest."""
+    height, width = (max(panel.shape[axis] for panel in panels) + gap for axis in (0, 1))
+    columns = min(columns, len(panels))
+    page = np.full((-(-len(panels) // columns) * height + gap, columns * width + gap, 3), 32, np.uint8)
+    for count, panel in enumerate(panels):
+        top, left = gap + count // columns * height, gap + count % columns * width
+        page[top : top + panel.shape[0], left : left + panel.shape[1]] = panel
+    return page
+
+
+def stacked(parts: Sequence[Rgb]) -> Rgb:
+    width = max(part.shape[1] for part in parts)
+    return np.vstack([np.pad(part, ((0, 0), (0, width - part.shape[1]), (0, 0)), constant_values=32) for part in parts])
+
+
+def beside(parts: Sequence[Rgb]) -> Rgb:
+    return stacked([part.swapaxes(0, 1) for part in parts]).swapaxes(0, 1)
+
+
+def save(image: Rgb, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(image).save(path, "JPEG" if path.suffix.lower() in (".jpg", ".jpeg") else "PNG", quality=92)

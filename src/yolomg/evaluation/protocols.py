@@ -1,0 +1,52 @@
+"""The two protocols: which frames count, how AP is read off the curve, and where the threshold comes from."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from yolomg.core.boxes import sides
+from yolomg.evaluation.results import Results
+
+RECALLS = np.linspace(0, 1, 101)
+PAPER_LEAST_AREA = 25
+
+
+def envelope(precision: np.ndarray) -> np.ndarray:
+    return np.maximum.accumulate(precision[::-1])[::-1]
+
+
+def coco_area(recall: np.ndarray, precision: np.ndarray) -> float:
+    return float(np.append(envelope(precision), 0)[recall.searchsorted(RECALLS)].mean())
+
+
+def paper_area(recall: np.ndarray, precision: np.ndarray) -> float:
+    """The straight line from the last point to (1, 0) credits recall that was never reached."""
+    curve = np.interp(RECALLS, np.r_[0, recall, 1], envelope(np.r_[1, precision, 0]))
+    return float(np.trapezoid(curve, RECALLS))
+
+
+def every_frame(results: Results) -> np.ndarray:
+    return np.ones(len(results.video), bool)
+
+
+def frames_with_only_large_targets(results: Results) -> np.ndarray:
+    kept, labels = np.zeros(len(results.video), bool), results.labels
+    kept[labels.image] = True
+    kept[labels.image[sides(labels.xyxy).prod(1) < PAPER_LEAST_AREA]] = False
+    return kept
+
+
+class Protocol(NamedTuple):
+    frames: Callable[[Results], np.ndarray]
+    area: Callable[[np.ndarray, np.ndarray], float]
+    most_detections: int
+    """Of one class in one frame."""
+    best_threshold: bool
+    """Whether precision and recall are read at the best F1 of the frames being scored."""
+
+
+PROTOCOLS = {
+    "strict": Protocol(every_frame, coco_area, 100, False),
+    "paper": Protocol(frames_with_only_large_targets, paper_area, 300, True),
+}

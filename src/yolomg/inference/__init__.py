@@ -1,0 +1,1 @@
+"""From video to boxes: whole frames, guided tiles, linking and output formats."""

@@ -1,0 +1,1 @@
+"""The paper's section III-A: alignment, differences and recipes. Arrays in, arrays out."""

@@ -1,0 +1,103 @@
+"""The motion difference map (paper III-A2), as pure functions on arrays."""
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from yolomg.core.arrays import Gray, Rgb
+from yolomg.motion.align import Link, corners, relight
+from yolomg.motion.alignment import PEAKS
+
+PEAK_CELL = 16
+SPREAD = np.stack(np.meshgrid(np.linspace(0, 1, 13), np.linspace(0, 1, 11)), -1).reshape(1, -1, 2)
+"""Points all over a frame, as shares of its sides."""
+
+
+class Warped(NamedTuple):
+    """A neighbour in the current frame's pixels."""
+
+    image: Gray
+    uncovered: Gray
+    """Non-zero where the neighbour does not see the pixel."""
+    softening: np.ndarray | None = None
+    """The blur that warping added. At reduced size, edges glow unless the current frame gets it too."""
+
+
+def blurred_gray(frame: Rgb, blur: int, reduce: int) -> Gray:
+    gray = cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)
+    if reduce == 1:
+        return cv2.GaussianBlur(gray, (blur, blur), 0) if blur > 1 else gray
+    for _ in range(reduce.bit_length() - 1):
+        gray = cv2.pyrDown(gray)  # Unlike a plain average, it does not alias fine texture into false motion.
+    # What is left of OpenCV's sigma for that kernel (2 for 11) after the blur that reducing adds.
+    sigma = max(math.sqrt(max((0.15 * blur + 0.35) ** 2 - reduce**2 / 3.6, 0)) / reduce, 0.5)
+    # Off centre, to move each pixel from the corner of the square that it stands for to its middle.
+    taps = np.arange(-math.ceil(3 * sigma), math.ceil(3 * sigma) + 1) - (reduce - 1) / (2 * reduce)
+    kernel = np.exp(-(taps**2) / (2 * sigma**2)).astype(np.float32)
+    return cv2.convertScaleAbs(cv2.sepFilter2D(gray, cv2.CV_32F, kernel / kernel.sum(), kernel / kernel.sum()))
+
+
+def interpolation_blur(shape: tuple[int, ...], homography: np.ndarray) -> np.ndarray:
+    """(2, 3) kernels for x and y that blur as much, on average, as a bilinear warp by `homography` does."""
+    points = (SPREAD * shape[::-1]).round()
+    fraction = cv2.perspectiveTransform(points, np.linalg.inv(homography))[0] % 1
+    variance = (fraction * (1 - fraction)).mean(0)
+    return np.column_stack([variance / 2, 1 - variance, variance / 2]).astype(np.float32)
+
+
+def warp(neighbour: Gray, link: Link, blur: int, reduce: int) -> Warped:
+    shape, homography = neighbour.shape, link.homography
+    image = cv2.warpPerspective(
+        relight(neighbour, link.levels), homography, shape[::-1], borderMode=cv2.BORDER_REPLICATE
+    )
+    # Along either frame's edge the blur has made up what lies beyond it, which would glow.
+    rim = min(math.ceil(max(blur / 3, reduce) / reduce), min(shape) // 4)
+    uncovered = np.ones_like(neighbour)
+    cv2.fillConvexPoly(uncovered, corners(shape, homography, rim).round().astype(np.int32), 0)
+    uncovered[:rim] = uncovered[-rim:] = uncovered[:, :rim] = uncovered[:, -rim:] = 1
+    return Warped(image, uncovered, interpolation_blur(shape, homography) if reduce > 1 else None)
+
+
+def two_frame_difference(current: Gray, neighbour: Warped) -> Gray:
+    if neighbour.softening is not None:
+        current = cv2.sepFilter2D(current, -1, neighbour.softening[0], neighbour.softening[1])
+    difference = cv2.absdiff(current, neighbour.image)
+    return cv2.subtract(difference, difference, dst=difference, mask=neighbour.uncovered)
+
+
+def three_frame_difference(current: Gray, before: Warped, after: Warped, combine: str = "mean") -> Gray:
+    """Equation 1. Where one neighbour does not cover a pixel, the other stands alone.
+
+    The minimum drops the ghosts where a fast target was and will be, which each show in one difference only.
+    """
+    earlier, later = two_frame_difference(current, before), two_frame_difference(current, after)
+    cv2.copyTo(later, before.uncovered, earlier)
+    cv2.copyTo(earlier, after.uncovered, later)
+    return cv2.min(earlier, later) if combine == "min" else cv2.addWeighted(earlier, 0.5, later, 0.5, 0)
+
+
+def open_and_close(motion: Gray) -> Gray:
+    square = np.ones((3, 3), np.uint8)
+    return cv2.morphologyEx(cv2.morphologyEx(motion, cv2.MORPH_OPEN, square), cv2.MORPH_CLOSE, square, iterations=3)
+
+
+def cell_maxima(motion: Gray, cell: int) -> Gray:
+    """The maximum of each `cell` × `cell` square."""
+    height, width = motion.shape
+    padded = cv2.copyMakeBorder(motion, 0, -height % cell, 0, -width % cell, cv2.BORDER_CONSTANT)
+    bands = padded.reshape(-1, cell, padded.shape[1]).max(1)
+    return np.ascontiguousarray(bands.T).reshape(-1, cell, len(bands)).max(1).T
+
+
+def strongest_peaks(motion: Gray, reduce: int) -> np.ndarray:
+    """(PEAKS, 3): x, y in source pixels and level of the strongest local maxima. Unused rows are 0."""
+    cells = np.ascontiguousarray(cell_maxima(motion, PEAK_CELL))
+    local = np.where(cells == cv2.dilate(cells, np.ones((3, 3), np.uint8)), cells, 0).ravel()
+    peaks = np.zeros((PEAKS, 3), np.uint16)
+    for peak, cell in zip(peaks, np.argsort(~local, kind="stable")[: np.count_nonzero(local)].tolist(), strict=False):
+        top, left = (PEAK_CELL * n for n in divmod(cell, cells.shape[1]))
+        _, level, _, (x, y) = cv2.minMaxLoc(motion[top : top + PEAK_CELL, left : left + PEAK_CELL])
+        peak[:] = (left + x) * reduce, (top + y) * reduce, level
+    return peaks

@@ -1,0 +1,36 @@
+"""A smooth local correction for what one homography leaves behind: near buildings, trees and waves."""
+
+import cv2
+import numpy as np
+
+from yolomg.core.arrays import Gray
+from yolomg.motion.align import Link, relight
+from yolomg.motion.difference import Warped
+
+FLOW_REDUCE = 4
+CELL = 32
+"""In source pixels. A median over 5×5 such cells cannot follow a small target."""
+LEAST_FLOW_SIDE = 32
+
+
+def smooth_flow(current: Gray, warped: Gray, reduce: int) -> np.ndarray:
+    """(H, W, 2): where each pixel of `current` is in `warped`, as an offset."""
+    height, width = current.shape
+    small = [max(side * reduce // FLOW_REDUCE, LEAST_FLOW_SIDE) for side in (width, height)]
+    pair = [cv2.resize(image, small, interpolation=cv2.INTER_AREA) for image in (current, warped)]
+    search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
+    search.setFinestScale(0)
+    flow = search.calc(pair[0], pair[1], None)  # type: ignore[call-overload]
+    cells = cv2.resize(flow, [max(side * reduce // CELL, 1) for side in (width, height)], interpolation=cv2.INTER_AREA)
+    offsets = np.dstack([cv2.medianBlur(axis, 5) for axis in cv2.split(cells)]) * (width / small[0], height / small[1])
+    return cv2.resize(offsets.astype(np.float32), (width, height))
+
+
+def corrected(warped: Warped, neighbour: Gray, link: Link, current: Gray, reduce: int) -> Warped:
+    """Warps `neighbour` anew, since resampling the warped image would blur it twice."""
+    places = smooth_flow(current, cv2.copyTo(current, warped.uncovered, warped.image.copy()), reduce)
+    places[..., 0] += np.arange(current.shape[1], dtype=np.float32)
+    places[..., 1] += np.arange(current.shape[0], dtype=np.float32)[:, None]
+    places = cv2.perspectiveTransform(places, np.linalg.inv(link.homography))
+    image = cv2.remap(relight(neighbour, link.levels), places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    return warped._replace(image=image)

@@ -1,0 +1,27 @@
+"""Brings a map of reduced size back to source pixels, for the reader, training and prediction alike."""
+
+import cv2
+
+from yolomg.core.arrays import Gray, Region
+
+
+def enlarge(reduced: Gray, scale: int, region: Region) -> Gray:
+    """The source-pixel `region` of a reduced map whose corner is at (0, 0)."""
+    x1, y1, x2, y2 = region
+    if scale > 1:
+        reduced = cv2.resize(reduced, None, fx=scale, fy=scale, interpolation=cv2.INTER_LINEAR_EXACT)
+    return reduced[y1:y2, x1:x2]
+
+
+def support(region: Region, scale: int, width: int, height: int) -> Region:
+    """The part of a `width` × `height` reduced map that `region` is interpolated from."""
+    x1, y1, x2, y2 = region
+    if scale == 1:
+        return region
+    reach = scale // 2
+    return (
+        max((x1 - reach) // scale, 0),
+        max((y1 - reach) // scale, 0),
+        min((x2 - 1 + reach) // scale + 1, width),
+        min((y2 - 1 + reach) // scale + 1, height),
+    )

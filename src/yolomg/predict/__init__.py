@@ -1,1 +1,0 @@
-"""Raw video to detections, with no cache."""

@@ -1,0 +1,61 @@
+"""Looks at one video's labels: from the cache if it has three-frame maps of that video, else by decoding."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from yolomg.cache.reader import Clip
+from yolomg.core import pictures
+from yolomg.core.arrays import Rgb
+from yolomg.core.boxes import centres, sides, window
+from yolomg.core.labels import Labels
+from yolomg.motion.recipe import MotionRecipe
+from yolomg.motion.scale import enlarge
+from yolomg.motion.stream import MotionStream
+from yolomg.preprocess.check.timing import MapReader, Verdict, frames_to_test, judge_clip, judge_labels, spread
+from yolomg.preprocess.tasks import Video
+from yolomg.video.source import read_frames
+
+THUMBNAIL = 176
+
+
+class Inspection(NamedTuple):
+    verdict: Verdict
+    thumbnails: list[Rgb]
+
+
+def thumbnail(frame: Rgb, labels: Labels, video: str, number: int) -> Rgb:
+    boxes = labels.of(number)[0]
+    x1, y1, x2, y2 = window(centres(boxes[0]), max(int(2.5 * sides(boxes[0]).max()), 44), *frame.shape[1::-1])
+    picture = pictures.magnified(frame[y1:y2, x1:x2], THUMBNAIL)
+    pictures.outline(picture, (boxes - [x1, y1, x1, y1]) * THUMBNAIL / (x2 - x1), pictures.LABEL)
+    return pictures.write(picture, f"{video[-15:]}/{number}")
+
+
+def frames_to_show(labels: Labels, stride: int, count: int) -> list[int]:
+    frames = np.unique(labels.frame[labels.class_id >= 0])
+    frames = frames[frames % stride == 0]
+    return (spread(frames, 2 * count + 1)[1::2] if len(frames) > 2 * count else frames[:count]).tolist()
+
+
+def inspect_clip(clip: Clip, labels: Labels, step: int, thumbnails: int) -> Inspection:
+    shown = [thumbnail(clip.frame(i), labels, clip.name, i) for i in frames_to_show(labels, clip.stride, thumbnails)]
+    return Inspection(judge_clip(clip, labels, step), shown)
+
+
+def inspect_video(video: Video, labels: Labels, thumbnails: int) -> Inspection:
+    recipe, shown = MotionRecipe(), []
+    tested, to_show = frames_to_test(labels, 1, recipe.step), frames_to_show(labels, 1, thumbnails)
+    needed = sorted({frame + side * recipe.step for frame in tested for side in (-1, 0, 1)}.union(to_show))
+
+    def maps() -> Iterator[tuple[int, MapReader]]:
+        stream = MotionStream(recipe)
+        for number, frame in read_frames(video.path, video.timeline, needed) if needed else ():
+            if number in to_show:
+                shown.append(thumbnail(frame, labels, video.name, number))
+            for motion in stream.push(number, frame, number in tested):
+                yield motion.frame, partial(enlarge, motion.map, recipe.reduce)
+
+    return Inspection(judge_labels(labels, maps(), video.timeline.width, video.timeline.height), shown)

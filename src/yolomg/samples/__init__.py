@@ -1,0 +1,1 @@
+"""What a network learns from: crops, mosaics, augmentation and planting."""

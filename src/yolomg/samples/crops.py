@@ -1,0 +1,50 @@
+"""The default samples: native-resolution crops around targets, around other motion, and on clutter."""
+
+import numpy as np
+
+from yolomg.cache.reader import Clip
+from yolomg.core.boxes import centres, sides
+from yolomg.samples.augment import Sample, cut, random_linear, recolour
+from yolomg.samples.sampler import Sampler
+from yolomg.samples.structures import add_structures
+
+MIN_PEAK_LEVEL = 4
+PEAK_SHARE = 0.5
+"""Of the crops that are not around a labelled object. The rest look for clutter."""
+
+
+def other_motion(clip: Clip, frame: int, rng: np.random.Generator) -> np.ndarray | None:
+    """x, y of a peak of motion that is no target, such as a car, a branch or parallax."""
+    peaks, targets = clip.alignment(frame).peaks.astype(float), clip.labels.of(frame)[0]
+    on_target = (np.abs(peaks[:, None, :2] - centres(targets)) < sides(targets)).all(2).any(1)
+    peaks = peaks[~on_target & (peaks[:, 2] >= MIN_PEAK_LEVEL)]
+    return rng.choice(peaks, p=peaks[:, 2] / peaks[:, 2].sum())[:2] if len(peaks) else None
+
+
+def clutter(clip: Clip, frame: int, rng: np.random.Generator) -> np.ndarray:
+    """A random x, y, likelier in tiles that took more bytes: empty sky teaches little."""
+    detail = clip.frames.tile_bytes(frame).astype(float) ** 1.5
+    row, column = divmod(rng.choice(detail.size, p=detail.ravel() / detail.sum()), detail.shape[1])
+    return (np.array([column, row]) + rng.random(2)) * clip.frames.tiling.tile
+
+
+class CropSampler(Sampler):
+    def draw(self, clip: Clip, frame: int, rng: np.random.Generator) -> Sample:
+        config = self.config
+        linear, targets = random_linear(rng, config.scale, config.rotate), clip.labels.of(frame)[0]
+        room = self.side / 2 / np.abs(linear).sum(1)
+        # Ignored objects, such as birds, are the hardest negatives there are, so they are sought as targets are.
+        groups = (boxes for boxes in (targets, clip.labels.ignored(frame)) if len(boxes))
+        if (sought := next((boxes for boxes in groups if rng.random() < config.on_target), None)) is not None:
+            box = sought[rng.integers(len(sought))]
+            centre = centres(box) + rng.uniform(-1, 1, 2) * np.maximum(room - sides(box) / 2, 2)
+        elif rng.random() < PEAK_SHARE and (point := other_motion(clip, frame, rng)) is not None:
+            centre = point + rng.uniform(-0.7, 0.7, 2) * room
+        else:
+            centre = clutter(clip, frame, rng)
+            if rng.random() < 0.5:  # Clutter has no right way up or true size, and a few scenes must stand for all.
+                linear = random_linear(rng, config.scale**2, 18 * config.rotate)
+        sample = cut(clip, frame, centre, linear, self.side)
+        if rng.random() < config.structures:
+            sample = add_structures(sample, rng)
+        return recolour(sample, rng, config.colour)

@@ -1,0 +1,73 @@
+"""The paper's samples: whole frames in a mosaic of nine, with YOLOv5's scale, shift, flip and HSV changes."""
+
+import cv2
+import numpy as np
+
+from yolomg.cache.reader import Clip
+from yolomg.core.arrays import Boxes
+from yolomg.core.resampling import resized
+from yolomg.samples.augment import Sample, labelled_sample
+from yolomg.samples.sampler import Sampler
+
+GREY = 114
+SHIFT = 0.1
+HSV_GAINS = np.array([0.015, 0.7, 0.4])
+PLACES = ((0, 0), (-1, 0), (1, 0), (0, -1), (-1, -1), (1, -1), (0, 1), (-1, 1), (1, 1))
+"""Column and row. The middle of each row comes before its sides."""
+
+
+def arrange(sizes: np.ndarray) -> np.ndarray:
+    """(N, 2) corners for frames of these sizes, edge to edge around the first and never overlapping."""
+    corners, middle_height = np.zeros_like(sizes), sizes[:3, 1].max()
+    for i, (column, row) in enumerate(PLACES[: len(sizes)]):
+        corners[i, 0] = {-1: -sizes[i, 0], 0: 0, 1: sizes[i - i % 3, 0]}[column]
+        corners[i, 1] = {-1: -sizes[i, 1], 0: 0, 1: middle_height}[row]
+    return corners
+
+
+def paste(canvas: Sample, clip: Clip, frame: int, zoom: float, corner: np.ndarray) -> Boxes:
+    """Draw the frame with its corner there, decoding only the part that shows. Returns where its boxes land."""
+    side = len(canvas.motion)
+    low = np.maximum(np.floor(-corner / zoom), 0).astype(int)
+    high = np.minimum(np.ceil((side + 2 - corner) / zoom), (clip.width, clip.height)).astype(int)
+    start = (corner + zoom * low).round().astype(int)
+    if ((high - low) * zoom >= 2).all() and (start < side).all():
+        region, (x, y), (left, top) = (low[0], low[1], high[0], high[1]), np.maximum(start, 0), np.maximum(-start, 0)
+        for image, part in ((canvas.frame, clip.frame(frame, region)), (canvas.motion, clip.motion(frame, region))):
+            part = resized(part, zoom)[top : top + side - y, left : left + side - x]
+            image[y : y + part.shape[0], x : x + part.shape[1]] = part
+    return (clip.labels.of(frame)[0] * zoom + np.tile(start - zoom * low, 2)).astype(np.float32)
+
+
+def change_hsv(sample: Sample, rng: np.random.Generator, strength: float) -> Sample:
+    if not strength:
+        return sample
+    gains = np.maximum(1 + strength * rng.uniform(-1, 1, 4) * [*HSV_GAINS, HSV_GAINS[2]], 0.2)
+    table = np.arange(256)[:, None, None] * gains[:3]
+    table[..., 0] %= 180
+    hsv = cv2.cvtColor(sample.frame, cv2.COLOR_RGB2HSV, dst=sample.frame)
+    cv2.cvtColor(cv2.LUT(hsv, table.clip(0, 255).astype(np.uint8), dst=hsv), cv2.COLOR_HSV2RGB, dst=hsv)
+    return sample._replace(frame=hsv, motion=cv2.convertScaleAbs(sample.motion, alpha=gains[3]))
+
+
+class MosaicSampler(Sampler):
+    def draw(self, clip: Clip, frame: int, rng: np.random.Generator) -> Sample:
+        config, side = self.config, self.side
+        others = rng.integers(len(self), size=len(PLACES) - 1 if config.mosaic else 0)
+        members = [(clip, frame), *map(self.frame, others)]
+        sizes = np.array([(member.width, member.height) for member, _ in members], float)
+        zooms = side / sizes.max(1) * rng.uniform(2 - config.scale, config.scale)
+        sizes *= zooms[:, None]
+        middle = sizes[0] * (rng.random(2) if config.mosaic else 0.5) + side * rng.uniform(-SHIFT, SHIFT, 2)
+        corners = arrange(sizes) - middle + side / 2
+
+        canvas = Sample(np.full((side, side, 3), GREY, np.uint8), np.zeros((side, side), np.uint8), *np.empty((2, 0)))
+        boxes = np.concatenate(
+            [paste(canvas, m[0], m[1], z, c) for m, z, c in zip(members, zooms, corners, strict=True)]
+        )
+        class_id = np.concatenate([member.labels.of(number)[1] for member, number in members])
+        if rng.random() < 0.5:
+            for image in (canvas.frame, canvas.motion):
+                cv2.flip(image, 1, dst=image)
+            boxes[:, [0, 2]] = side - boxes[:, [2, 0]]
+        return change_hsv(labelled_sample(canvas.frame, canvas.motion, boxes, class_id), rng, config.colour)

@@ -1,0 +1,93 @@
+"""The optimisers, the learning-rate schedule and weight averaging."""
+
+from collections import defaultdict
+from copy import deepcopy
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from yolomg.model.device import fastest_dtype
+from yolomg.model.network import Network
+from yolomg.training.config import TrainConfig
+
+NOMINAL_BATCH = 64
+"""YOLOv5 states SGD's rate for a loss that is summed over the samples, and the decay for this many. Ours is a mean."""
+
+
+def rate_at(progress: float, config: TrainConfig) -> float:
+    """Up in a straight line, then down in one. `progress` runs from 0 to 1."""
+    height = max(min(progress / config.warm_up, (1 - progress) / (1 - config.warm_up)), 0)
+    peak = config.rate * (config.step_samples if config.optimizer == "sgd" else 1)
+    return peak * (config.final_rate + (1 - config.final_rate) * height)
+
+
+def orthogonalise(matrices: Tensor) -> Tensor:
+    """Bring every singular value of (N, rows, columns) matrices near 1, by Newton-Schulz iteration."""
+    tall = matrices.shape[1] > matrices.shape[2]
+    x = matrices.mT if tall else matrices
+    x = x / (x.square().sum((1, 2), keepdim=True).sqrt() + 1e-12)
+    x = x.to(fastest_dtype(x.device) if x.shape[1] > 32 else torch.float32).contiguous()
+    for _ in range(5):
+        gram = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+    return x.mT if tall else x
+
+
+class Muon(torch.optim.Optimizer):
+    """Momentum whose update is orthogonalised. torch's own takes no convolutions, and always uses bfloat16."""
+
+    def __init__(self, weights: list[Tensor], rate: float, decay: float, momentum: float) -> None:
+        super().__init__(weights, {"lr": rate, "weight_decay": decay, "momentum": momentum})
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> None:  # type: ignore[override]
+        (group,) = self.param_groups
+        by_shape = defaultdict(list)
+        for weight in group["params"]:
+            by_shape[weight.shape].append(weight)
+        for weights in by_shape.values():
+            # Channels last, as the weights lie in memory. The order of a matrix's columns does not matter.
+            gradients = torch.stack([weight.grad.permute(0, 2, 3, 1) for weight in weights])
+            state = self.state[weights[0]]
+            if not state:
+                state["average"] = torch.zeros_like(gradients)
+            state["average"].lerp_(gradients, 1 - group["momentum"])
+            updates = orthogonalise(gradients.lerp_(state["average"], group["momentum"]).flatten(2))
+            size = 0.2 * max(updates.shape[1:]) ** 0.5  # That of an AdamW update, so that one rate serves both.
+            updates = gradients.copy_(updates.reshape(gradients.shape)).permute(0, 1, 4, 2, 3)
+            torch._foreach_mul_(weights, 1 - group["lr"] * group["weight_decay"])
+            torch._foreach_add_(weights, list(updates), alpha=-group["lr"] * size)
+
+
+def make_optimizers(network: Network, config: TrainConfig) -> list[torch.optim.Optimizer]:
+    inner: list[Tensor] = []
+    rest: list[Tensor] = []
+    for name, parameter in network.named_parameters():
+        (inner if name.endswith(".conv.weight") else rest).append(parameter)
+    if config.optimizer in ("adam", "sgd"):
+        groups: list[dict[str, Any]] = [
+            {"params": rest},
+            {"params": inner, "weight_decay": config.decay / NOMINAL_BATCH},
+        ]
+        if config.optimizer == "sgd":
+            return [torch.optim.SGD(groups, config.rate, config.momentum, nesterov=True)]
+        return [torch.optim.Adam(groups, config.rate, (config.momentum, 0.999), fused=True)]
+    adam = torch.optim.AdamW(rest, config.rate, (config.momentum, 0.99), weight_decay=0, fused=True)
+    if config.optimizer == "muon":
+        return [adam, Muon(inner, config.rate, config.decay, config.momentum)]
+    adam.add_param_group({"params": inner, "weight_decay": config.decay})
+    return [adam]
+
+
+class WeightAverage:
+    """An exponential average over about the last twentieth of the steps so far."""
+
+    def __init__(self, network: Network) -> None:
+        self.network = deepcopy(network).eval().requires_grad_(False)
+        self.mine, self.theirs = (
+            [t for t in n.state_dict().values() if t.is_floating_point()] for n in (self.network, network)
+        )
+
+    def update(self, step: int) -> None:
+        torch._foreach_lerp_(self.mine, self.theirs, max(20 / (step + 20), 1e-4))

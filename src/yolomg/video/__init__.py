@@ -1,0 +1,1 @@
+"""Files and folders to frames, and frames to video."""

@@ -1,0 +1,78 @@
+"""A video as the pipeline sees it, whether it is a file or a folder of frames."""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from yolomg.core.arrays import Rgb
+from yolomg.core.errors import InputError
+from yolomg.video import frame_folder
+from yolomg.video.discover import frame_files
+from yolomg.video.timeline import DEFAULT_FPS, Timeline
+
+
+def files_of(source: Path) -> list[Path]:
+    return frame_files(source) if source.is_dir() else [source]
+
+
+def stamp(source: Path) -> str:
+    """Changes whenever the content may have. The change time catches copies that keep the old date."""
+    states = [(file.name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for file in files_of(source) for s in [file.stat()]]
+    return hashlib.sha256(repr(states).encode()).hexdigest()[:16]
+
+
+def fingerprint(source: Path) -> str:
+    """Depends on the content alone, so that a touched or moved video keeps its place in the cache."""
+    digest = hashlib.sha256()
+    for file in files_of(source):
+        with file.open("rb") as stream:
+            digest.update(hashlib.file_digest(stream, "sha256").digest())
+    return digest.hexdigest()[:16]
+
+
+def probe(source: Path) -> Timeline:
+    if source.is_dir():
+        return frame_folder.probe(source)
+    from yolomg.preprocess import video_file  # Folders of frames need no PyAV.
+
+    return video_file.probe(source)
+
+
+def read_frames(source: Path, timeline: Timeline, numbers: Sequence[int]) -> Iterator[tuple[int, Rgb]]:
+    """The upright RGB frames with these ascending numbers."""
+    if source.is_dir():
+        frames = frame_folder.read(source, numbers)
+    else:
+        from yolomg.video import video_file
+
+        frames = video_file.read(source, timeline, numbers)
+    return zip(numbers, of_one_size(frames, str(source), (timeline.height, timeline.width)), strict=True)
+
+
+def of_one_size(frames: Iterable[Rgb], source: str, shape: tuple[int, ...] | None = None) -> Iterator[Rgb]:
+    for frame in frames:
+        if frame.shape[:2] != (shape := shape or frame.shape[:2]):
+            raise InputError(
+                f"{source}: a frame is {frame.shape[1]}×{frame.shape[0]}, but the first is {shape[1]}×{shape[0]}. "
+                "Split it into videos of one size each."
+            )
+        yield frame
+
+
+def play(source: Path) -> Iterator[Rgb]:
+    """Every upright RGB frame, as far as they can be read."""
+    if not source.exists():
+        raise InputError(f"{source}: no such file or folder.")
+    if source.is_dir():
+        return of_one_size(frame_folder.read(source, range(frame_folder.probe(source).frames)), str(source))
+    from yolomg.video import video_file
+
+    return of_one_size(video_file.play(source), str(source))
+
+
+def frame_rate(source: Path) -> float:
+    if source.is_dir():
+        return DEFAULT_FPS
+    from yolomg.video import video_file
+
+    return video_file.frame_rate(source)

@@ -1,0 +1,34 @@
+"""Writes H.264 that plays in a browser."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+
+from yolomg.core.arrays import Rgb
+
+
+@contextmanager
+def video_writer(path: Path, fps: float = 30, **options: str) -> Iterator[Callable[[Rgb], None]]:
+    """Yields a function that takes a frame. What it was given is playable even if the caller then fails."""
+    import av
+
+    with av.open(str(path.absolute()), "w", options={"movflags": "+faststart"}) as container:
+        rate = Fraction(fps).limit_denominator(1001)
+        stream = container.add_stream("libx264", rate, {"crf": "17", "preset": "veryfast"} | options)
+        assert isinstance(stream, av.VideoStream)
+
+        def write(frame: Rgb) -> None:
+            if len(frame) % 2 or frame.shape[1] % 2:  # 4:2:0 needs even sides.
+                frame = np.pad(frame, ((0, len(frame) % 2), (0, frame.shape[1] % 2), (0, 0)), "edge")
+            if not stream.codec_context.is_open:
+                stream.height, stream.width = frame.shape[:2]
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
+
+        try:
+            yield write
+        finally:
+            if stream.codec_context.is_open:
+                container.mux(stream.encode())

@@ -1,0 +1,43 @@
+import numpy as np
+import pytest
+from factories import texture
+
+import yolomg
+from yolomg.core.boxes import iou
+from yolomg.inference.guided import PIXEL_BUDGET, Guide
+
+NO_LEADS = np.empty((0, 2))
+
+
+@pytest.fixture(scope="module")
+def detector(trained):
+    return yolomg.Detector.load(trained)
+
+
+def test_tiles_find_what_the_whole_frame_finds_even_at_its_edge(detector):
+    frames = [texture(641, 353) for _ in range(5)]
+    for number, frame in enumerate(frames):
+        for x, y in ((300, 200), (612, 341), (2, 1)):
+            frame[y : y + 10, x + 4 * number : x + 4 * number + 10] = 255
+    whole, guided = (list(detector.predict(frames, mode=mode, confidence=0))[2] for mode in ("whole", "guided"))
+    drawn = np.array([[x + 8, y, x + 18, y + 10] for x, y in ((300, 200), (612, 341), (2, 1))])
+    by_whole, by_tiles = ((iou(drawn[:, None], f.xyxy) > 0.5) * f.confidence for f in (whole, guided))
+    assert by_whole.max(1).min() > 0.05 and (by_tiles.max(1) > by_whole.max(1) / 2).all()
+
+
+def test_the_work_is_bounded_when_everything_moves_and_leads_come_first(detector):
+    guide = Guide(detector.network, 2, 1920, 1080)
+    points = guide.points(np.random.default_rng(0).integers(0, 255, (1080, 1920), np.uint8), np.array([[707.0, 309.0]]))
+    assert len(points) * detector.network.tile_side**2 <= PIXEL_BUDGET and points[0].tolist() == [704, 304]
+
+
+@pytest.mark.parametrize("size", [(1280, 720), (641, 353), (3000, 40)])
+def test_the_sweep_sees_every_pixel_in_time_however_much_moves(detector, size):
+    guide, side = Guide(detector.network, 2, *size), detector.network.tile_side
+    motion = np.zeros(size[::-1], np.uint8)
+    motion[:40:5, ::5] = np.random.default_rng(0).integers(9, 99, motion[:40:5, ::5].shape)
+    unseen = np.ones(size[::-1], bool)
+    for _ in range(150):
+        for x, y in detector.network.tile_corners(guide.points(motion, NO_LEADS), np.array(size)):
+            unseen[y : y + side, x : x + side] = False
+    assert not unseen.any()

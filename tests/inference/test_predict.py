@@ -1,0 +1,130 @@
+import csv
+import json
+import weakref
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+import torch
+from factories import box_at, build, contents, panning, real, run, write_pictures
+
+import yolomg
+from yolomg.core.boxes import iou
+from yolomg.demo.footage import write_video
+from yolomg.inference.coco_json import read_coco
+from yolomg.inference.stream import Stopwatch
+from yolomg.video.source import play, probe, read_frames
+
+
+@pytest.fixture(scope="module")
+def detector(trained):
+    return yolomg.Detector.load(trained)
+
+
+@pytest.mark.parametrize("link", [False, True])
+def test_predict_gives_the_boxes_that_eval_gives_from_a_lossless_cache(dataset, detector, own_run, link):
+    build(dataset, "lossless", "--lossless")
+    run("eval", own_run, "--cache", "lossless", "--out", "report", *["--link"] * link)
+    saved = read_coco(Path("report/predictions.json"))
+    results = list(detector.predict(dataset.parent / "c.mp4", mode="whole", link=link, confidence=0))
+    assert [found.frame for found in results] == list(range(12))
+    assert np.concatenate([found.xyxy for found in results]) == pytest.approx(saved.found.xyxy, abs=2e-3)
+    assert np.array_equal(np.concatenate([found.confidence for found in results]), saved.found.confidence)
+    assert sum(iou(found.xyxy[0], np.array(box_at(found.frame))) > 0.5 for found in results) >= 9
+
+
+def test_a_cameras_frames_come_back_k_frames_late_even_from_one_buffer(detector):
+    frames, buffer, taken = panning(7), np.empty((96, 160, 3), np.uint8), []
+
+    def camera():
+        for frame in frames:
+            buffer[:] = frame
+            taken.append(1)
+            yield buffer
+
+    live = [(len(taken), found) for found in detector.predict(camera(), confidence=0)]
+    assert [(count, found.frame) for count, found in live] == [(3, 0), (4, 1), (5, 2), (6, 3), (7, 4), (7, 5), (7, 6)]
+    stored = detector.predict(write_pictures(Path("v"), frames), confidence=0)
+    assert all(np.array_equal(a.xyxy, b.xyxy) for (_, a), b in zip(live, stored, strict=True))
+    assert len(list(detector.predict(frames[:1]))) == 1 and not list(detector.predict([]))
+    for bad in ([frames[0] / 255], [frames[0], frames[0][:50]]):
+        with pytest.raises(yolomg.InputError, match=r"uint8|the first is"):
+            list(detector.predict(bad))
+
+
+def test_only_a_few_frames_are_held(dataset, detector):
+    seen = []
+    for pair, _ in detector.watch(dataset.parent / "a.mp4", detector.method(link=True), None, Stopwatch()):
+        seen.append(weakref.ref(pair.frame))
+        assert sum(frame() is not None for frame in seen) <= 4
+
+
+def test_playing_a_file_gives_the_frames_that_the_cache_numbers():
+    for path in sorted(real("videos").glob("*.m*")):
+        timeline = probe(path)
+        pairs = zip(play(path), read_frames(path, timeline, range(timeline.frames)), strict=True)
+        assert all(np.array_equal(played, read) for played, (_, read) in pairs), path
+
+
+def test_every_format_holds_the_same_detections_and_names_stay_text(own_run, zarr_cache, dataset):
+    best = own_run / "weights/best.pt"
+    torch.save(torch.load(best, weights_only=True) | {"classes": ["@drone"]}, "named.pt")
+    write_pictures(Path("=odd, é"), [frame[:95, :159] for frame in panning(6)])
+    saves = [part for kind in ("coco", "mot", "yolo", "map") for part in ("--save", kind)]
+    output = run("predict", "named.pt", "=odd, é", "--out", "out", "--link", "--confidence", 0.05, *saves)
+    assert "frames a second" in output and all(stage in output for stage in ("decoding", "motion", "network"))
+    header, *rows = csv.reader(Path("out/detections.csv").read_text("utf-8").splitlines())
+    assert header == ["video", "frame", "x1", "y1", "x2", "y2", "confidence", "class"]
+    assert {(row[0], row[7]) for row in rows} == {("'=odd, é", "'@drone")}
+    boxes = np.array([row[2:6] for row in rows], float)
+    assert read_coco(Path("out/detections.json")).found.xyxy == pytest.approx(boxes, abs=0.02)
+    mot = np.loadtxt("out/mot/=odd, é.txt", delimiter=",")
+    assert mot[:, 0].tolist() == [int(row[1]) + 1 for row in rows] and (mot[:, 1] == 1).sum() >= 4
+    assert mot[:, 2:4] + mot[:, 4:6] == pytest.approx(boxes[:, 2:], abs=0.02)
+    files = sorted(Path("out/yolo/=odd, é").iterdir())
+    yolo = np.array([line.split() for file in files for line in file.read_text().splitlines()], float)
+    assert len(files) == 6 and (yolo[:, 1:3] - yolo[:, 3:5] / 2) * [159, 95] == pytest.approx(boxes[:, :2], abs=0.02)
+    with av.open("out/videos/=odd, é.mp4") as video:
+        assert [(video.streams[0].codec_context.name, f.format.name) for f in video.decode()] == [
+            ("h264", "yuv420p")
+        ] * 6
+    content = Path("out/videos/=odd, é.mp4").read_bytes()
+    assert content.index(b"moov") < content.index(b"mdat") and not Path("out/PARTIAL.txt").exists()
+
+    before = contents(Path("out"))
+    assert "--overwrite" in run("predict", best, dataset.parent / "c.mp4", "--out", "out", ok=False)
+    assert contents(Path("out")) == before
+    run("predict", best, dataset.parent / "c.mp4", "--out", "out", "--overwrite", "--save", "coco", "--confidence", 0)
+    assert "12 frames at stride 1" in run("eval", "out/detections.json", "--cache", zarr_cache)
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mkv"])
+def test_detections_before_damage_are_kept_and_marked_partial(dataset, trained, suffix):
+    write_video(whole := Path(f"whole.{suffix}"), panning(40), g="8")
+    Path(f"cut.{suffix}").write_bytes(whole.read_bytes()[: whole.stat().st_size // 2])
+    Path("notes.mp4").write_text("no video")
+    videos = (f"cut.{suffix}", "notes.mp4", "absent.mp4", dataset.parent / "c.mp4")
+    output = run("predict", trained, *videos, "--out", "out", "--confidence", 0.01, "--save", "video", ok=False)
+    assert all(name in output and name in Path("out/PARTIAL.txt").read_text() for name in videos[:3])
+    summary = json.loads(Path("out/summary.json").read_text())["videos"]
+    assert [entry["partial"] for entry in summary.values()] == [True, True, True, False]
+    assert 8 < summary["cut"]["frames"] < 40 and summary["c"]["frames"] == 12
+    rows = list(csv.DictReader(Path("out/detections.csv").read_text().splitlines()))
+    assert {int(row["frame"]) for row in rows if row["video"] == "cut"} == set(range(summary["cut"]["frames"]))
+    assert probe(Path("out/videos/cut.mp4")).frames == summary["cut"]["frames"]
+
+
+def test_a_result_never_replaces_an_input(trained):
+    Path("videos").mkdir()
+    write_video(Path("videos/a.mp4"), panning(3))
+    assert "an input" in run("predict", trained, "videos", "--out", ".", "--overwrite", "--save", "video", ok=False)
+    assert probe(Path("videos/a.mp4")).width == 160
+    write_pictures(Path("frames/a"), panning(3))
+    assert "not an earlier result" in run(
+        "predict", trained, "frames/a", "--out", ".", "--overwrite", "--save", "video", ok=False
+    )
+    for _ in range(2):
+        run("predict", trained, "frames/a", "--out", ".", "--overwrite")
+    assert "no such file" in run("predict", trained, "typo.mp4", "--out", ".", "--overwrite", ok=False)
+    assert probe(Path("videos/a.mp4")).width == 160 and Path("detections.csv").exists()

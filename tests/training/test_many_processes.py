@@ -1,0 +1,75 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from factories import run, same_weights, weights
+
+WATCHED = """
+import os, sys
+from pathlib import Path
+import torch
+from yolomg.cli import main
+from yolomg.training.trainer import Trainer
+from yolomg.samples.sampler import Sampler
+
+rank, step, draw = os.environ["RANK"], Trainer.step, Sampler.__getitem__
+
+def stepping(self, *arguments):
+    losses = step(self, *arguments)
+    torch.save(dict(self.network.named_parameters()), f"parameters{rank}.pt")
+    if rank == "1" and str(self.steps) == os.environ.get("STOP_AT"):
+        os.kill(os.getpid(), 15)
+    return losses
+
+def drawing(self, position):
+    with open(f"seen{rank}", "a") as file:
+        print(self.frame_at(position)[1], file=file)
+    return draw(self, position)
+
+Trainer.step, Sampler.__getitem__ = stepping, drawing
+for command in sys.argv[1:]:
+    main(command.split(), standalone_mode=False)
+"""
+
+
+def torchrun(*commands):
+    """Each command has its own group in real use. Here one serves them all, to spare the start-up."""
+    lasting = (
+        "import torch.distributed as d; d.init_process_group('gloo')\n"
+        "d.init_process_group = d.destroy_process_group = lambda *_, **__: None\n"
+    )
+    Path("watched.py").write_text(lasting * (len(commands) > 1) + WATCHED)
+    launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--nnodes=1"]
+    loopback = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    done = subprocess.run([*launch, *loopback, "watched.py", *commands], capture_output=True, text=True, timeout=200)
+    return done.stdout + done.stderr
+
+
+@pytest.fixture(autouse=True)
+def on_loopback(monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo" if sys.platform == "linux" else "lo0")
+
+
+def test_two_processes_share_the_samples_score_as_one_does_and_resume_exactly(zarr_cache, own_run, monkeypatch):
+    training = f"train --cache {zarr_cache} --set epochs=1 --set batch=10 --set crop=32 --set device=cpu"
+    scoring = f"eval {own_run} --split train --stride 10 --device cpu"
+    monkeypatch.setenv("STOP_AT", "3")
+    assert "Stopped and saved" in torchrun(f"{training} --out broken")
+    monkeypatch.delenv("STOP_AT")
+    for rank in "01":
+        Path(f"seen{rank}").unlink()
+
+    output = torchrun(training, f"{scoring} --json two.json", "train --resume --out broken")
+    assert output.count("Trained in") == 2 and [path.name for path in Path("runs").iterdir()] == ["toy-1"], output
+    first, second = (Path(f"seen{rank}").read_text().split() for rank in "01")
+    assert sorted(map(int, first[5:40] + second[:35])) == list(range(70))  # The leader also draws a batch to plot.
+    first, second = (torch.load(f"parameters{rank}.pt") for rank in "01")
+    assert all(first[name].equal(second[name]) for name in first)
+    assert same_weights("runs/toy-1", "broken") and "head.anchors" in weights("broken/weights/best.pt")
+
+    run(*scoring.split(), "--json", "one.json")
+    one, two = (json.loads(Path(name).read_text()) for name in ("one.json", "two.json"))
+    assert one == two and one["frames"] == 7 and one["ap50"] > 0.5

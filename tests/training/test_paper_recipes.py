@@ -1,0 +1,101 @@
+import json
+from pathlib import Path
+
+import pytest
+import torch
+import yaml
+from factories import run, train, weights
+from torch import nn
+
+from yolomg.core.errors import InputError
+from yolomg.model.network import Architecture, Network
+from yolomg.model.transfer import start_from
+from yolomg.training.config import load_train_config
+from yolomg.training.optimizer import make_optimizers, rate_at
+
+
+def test_the_paper_recipes_have_the_papers_settings():
+    for size in (640, 1280):
+        config = load_train_config(f"paper-{size}", {})
+        (adam,) = make_optimizers(Network(Architecture()), config)
+        assert (config.size, config.batch, config.epochs) == (size, 8, 100)
+        assert type(adam) is torch.optim.Adam and adam.defaults["betas"][0] == 0.937
+        assert [rate_at(progress, config) for progress in (0.03, 1)] == pytest.approx([0.01, 0.0001])
+
+
+@pytest.mark.parametrize("optimizer", ["adam", "sgd"])
+def test_whole_frames_are_learnt_at_their_size_and_found_in_source_pixels(zarr_cache, optimizer):
+    epochs = 6 if optimizer == "adam" else 0.2
+    train(zarr_cache, "--recipe", "paper-640", size=96, epochs=epochs, batch=4, objectness=64, optimizer=optimizer)
+    assert yaml.safe_load(Path("runs/toy-1/config.yaml").read_text())["config"]["size"] == 96
+    assert weights("runs/toy-1/weights/best.pt")["head.anchors"].max() < 10 * 96 / 160 * 1.5
+    run("eval", "--json", "result.json")
+    assert json.loads(Path("result.json").read_text())["ap50"] >= (0.5 if optimizer == "adam" else 0)
+    assert "--mode whole" in run("eval", "--mode", "guided", ok=False)
+
+
+class Block(nn.Module):
+    """With the attribute names and shapes of a YOLOv5s state dict."""
+
+    def __init__(self, inputs, outputs, kernel=1, stride=1):
+        super().__init__()
+        self.conv = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False)
+        self.bn = nn.BatchNorm2d(outputs, eps=1e-3)
+        for values in (self.bn.weight.data, self.bn.bias.data, self.bn.running_mean, self.bn.running_var):
+            values.uniform_(0.5, 1.5)
+
+    def forward(self, x):
+        return nn.functional.silu(self.bn(self.conv(x)))
+
+
+class Stage(nn.Module):
+    def __init__(self, width, depth):
+        super().__init__()
+        half = width // 2
+        self.cv1, self.cv2, self.cv3 = Block(width, half), Block(width, half), Block(width, width)
+        self.m = nn.ModuleList(
+            nn.ModuleDict({"cv1": Block(half, half), "cv2": Block(half, half, 3)}) for _ in range(depth)
+        )
+
+    def forward(self, x):
+        y = self.cv1(x)
+        for pair in self.m:
+            y = y + pair["cv2"](pair["cv1"](y))
+        return self.cv3(torch.cat([y, self.cv2(x)], 1))
+
+
+def yolov5s_backbone():
+    layers = [Block(3, 32, 6, 2)]
+    for width, depth in ((64, 1), (128, 2), (256, 3), (512, 1)):
+        layers += [Block(width // 2, width, 3, 2), Stage(width, depth)]
+    return nn.ModuleDict({"model": nn.Sequential(*layers)}).eval()
+
+
+def test_yolov5s_stages_transfer_by_role():
+    theirs, ours = yolov5s_backbone(), Network(Architecture()).eval()
+    torch.save(theirs.state_dict(), "yolov5s.pt")
+    assert start_from(ours, Path("yolov5s.pt"))[0] == pytest.approx(0.54, abs=0.005)
+    del theirs["model"][4].m[1]
+    x = torch.randn(1, 32, 32, 32)
+    assert torch.allclose(nn.Sequential(*ours.backbone.stages[1:])(x), theirs["model"][1:7](x), atol=1e-5)
+
+
+def test_init_from_our_checkpoint_keeps_its_anchors_and_what_it_learnt_from(zarr_cache, trained):
+    best = trained / "weights/best.pt"
+    assert "Loaded 100% of the parameters" in train(
+        zarr_cache, "--out", "same", init=best, epochs=0.1, rate=1e-9, scale=1
+    )
+    before, after = weights(best), weights("same/weights/best.pt")
+    assert all(torch.allclose(before[name], after[name], atol=1e-6) for name in before if "norm.r" not in name)
+    other = Network(Architecture(classes=3))
+    share, sources = start_from(other, best)
+    assert 0.99 < share < 1 and len(sources) == 1 and not other.head.anchors.equal(before["head.anchors"])
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"), [({"model": nn.Linear(1, 1)}, "pickled model"), ({"x": torch.ones(1)}, "none of its tensors")]
+)
+def test_init_refuses_what_it_cannot_use(content, cause):
+    torch.save(content, "w.pt")
+    with pytest.raises(InputError, match=cause):
+        start_from(Network(Architecture()), Path("w.pt"))
