@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from factories import ROOT, box_at, build, panning, real, run
+from factories import ROOT, box_at, build, panning, real, run, write_descriptor
 
 import yolomg
 from yolomg.core.errors import InputError
@@ -162,3 +162,24 @@ def test_the_other_built_in_layouts(name, video, labels, text, split):
     Path("data", name, labels).write_text(text)
     build(name, "cache")
     assert yolomg.open_cache("cache").split(split).clips[0].boxes(2).tolist() == [[1, 2, 4, 6]]
+
+
+def test_videos_without_targets_are_labelled_empty_and_split_like_any_others():
+    for name in "ab":
+        film(Path("data", f"{name}.mp4"))
+    build(write_descriptor(Path("data"), labels=None, no_targets=True), "cache")
+    cache = yolomg.open_cache("cache")
+    assert [len(cache.split(name).clips) for name in ("train", "val")] == [1, 1]
+    assert all(clip.boxes(frame).shape == (0, 4) for clip in cache.values() for frame in range(8))
+    assert "holds the labelled dataset" in build("data/a.mp4", "cache", ok=False)
+    with pytest.raises(InputError, match="Remove either it or labels"):
+        descriptor(CLEAN + "no_targets: true\n")
+
+
+def test_otb_rows_are_frames_in_turn():
+    film(Path("data/a.mp4"))
+    Path("data/a.txt").write_text("1.5\t2\t3\t4\nNaN,NaN,NaN,NaN\n0 0 0 0\n5,6,7,8\n")
+    build(write_descriptor(Path("data"), labels={"format": "otb", "path": "{video}.txt"}), "cache")
+    clip = yolomg.open_cache("cache")["a"]
+    assert [clip.boxes(frame).tolist() for frame in range(4)] == [[[1.5, 2, 4.5, 6]], [], [], [[5, 6, 12, 14]]]
+    assert clip.boxes(4) is None

@@ -52,6 +52,7 @@ class Descriptor(Settings):
     ignore: Names = Field([], description="Labelled classes that count as background.")
     rename: dict[str, str] = Field({}, description="A name in the labels to a name in `classes` or `ignore`.")
     labels: LabelSource | None = None
+    no_targets: bool = Field(False, description="The videos hold no target, so every frame is labelled and empty.")
     splits: Groups = Field({}, description="Videos by split. Without `val`, some of `train` are held out.")
     rest: str | None = Field(None, description="The split that takes the videos which `splits` does not list.")
     subsets: Groups = Field({}, description="Named groups of videos inside the splits.")
@@ -69,6 +70,17 @@ class Descriptor(Settings):
             if target.casefold() not in names:
                 raise ValueError(f"rename leads to '{target}', which is in neither classes nor ignore")
         return self
+
+    @model_validator(mode="after")
+    def _one_source_of_labels(self) -> Self:
+        if self.no_targets and self.labels:
+            raise ValueError("'no_targets' says that there is nothing to label. Remove either it or labels")
+        return self
+
+    @property
+    def label_source(self) -> str | None:
+        """What the cache records as the origin of its labels, or None if the videos are unlabelled."""
+        return self.labels.format if self.labels else "no_targets" if self.no_targets else None
 
     @property
     def label_rules(self) -> str:

@@ -110,6 +110,11 @@ def pixel_boxes(found: Annotations, video: VideoShape) -> np.ndarray:
     return np.clip(xyxy, 0, np.tile(size, 2)).astype(np.float32)
 
 
+def all_empty(frames: int) -> Labels:
+    """The labels of a video that holds no target."""
+    return Labels(np.ones(frames, bool), np.zeros(0, int), np.zeros((0, 4), np.float32), np.zeros(0, int))
+
+
 def read_labels(
     files: list[LabelFile], descriptor: Descriptor, video: VideoShape, shared: bool = False
 ) -> Labels | None:

@@ -62,7 +62,7 @@ def resolve_splits(descriptor: Descriptor, found: list[str]) -> tuple[Groups, Gr
         return {name: [spelling.get(descriptor.key(v), v) for v in videos] for name, videos in groups.items()}
 
     splits = spelt(descriptor.splits)
-    if rest := descriptor.rest or ("train" if descriptor.labels and not splits else None):
+    if rest := descriptor.rest or ("train" if descriptor.label_source and not splits else None):
         listed = {video for videos in splits.values() for video in videos}
         splits[rest.lower()] = splits.get(rest.lower(), []) + [video for video in found if video not in listed]
     if "val" not in splits and "train" in splits:

@@ -18,7 +18,7 @@ from yolomg.preprocess.tasks import Video
 def require_same_dataset(layout: Layout, dataset: Dataset) -> None:
     """Bare videos may join other bare videos, but must not replace a dataset's labels and splits."""
     cached = read_if_sound(layout.root / DATASET)
-    if cached and cached["label_source"] and (cached["name"] != dataset.name or not dataset.descriptor.labels):
+    if cached and cached["label_source"] and (cached["name"] != dataset.name or not dataset.descriptor.label_source):
         raise InputError(
             f"{layout.root}: holds the labelled dataset '{cached['name']}', which {dataset.origin} does not describe. "
             "Name another folder with --cache."
@@ -44,7 +44,7 @@ def write_dataset(layout: Layout, dataset: Dataset, splits: Groups, subsets: Gro
         "videos": videos,
         "splits": splits,
         "subsets": subsets,
-        "label_source": descriptor.labels and descriptor.labels.format,
+        "label_source": descriptor.label_source,
         "label_rules": descriptor.label_rules,
         "data": str(dataset.data),
         "patterns": descriptor.videos,

@@ -10,7 +10,7 @@ from yolomg.datasets.dataset import Dataset
 from yolomg.datasets.descriptor import Descriptor, LabelSource
 from yolomg.datasets.formats import FORMATS
 from yolomg.datasets.label_files import LabelIndex
-from yolomg.datasets.labelling import VideoShape, read_labels
+from yolomg.datasets.labelling import VideoShape, all_empty, read_labels
 from yolomg.preprocess.engines import Engine
 from yolomg.preprocess.tasks import Video, probe_video
 from yolomg.video.source import stamp
@@ -51,7 +51,8 @@ def probe_all(paths: dict[str, Path], layout: Layout, engine: Engine, inventory:
 
 def video_record(video: Video, descriptor: Descriptor) -> Record:
     shape = {key: getattr(video.timeline, key) for key in ("frames", "width", "height", "fps")}
-    return {"source": video.fingerprint, **shape, "label_rules": descriptor.label_rules, "labels": None}
+    labels = all_empty(video.timeline.frames).to_json() if descriptor.no_targets else None
+    return {"source": video.fingerprint, **shape, "label_rules": descriptor.label_rules, "labels": labels}
 
 
 def read_all_labels(dataset: Dataset, source: LabelSource, inventory: Inventory) -> bool:

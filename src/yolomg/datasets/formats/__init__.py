@@ -1,6 +1,6 @@
 """Label readers. Each fills an `Annotations` with what one file says, as written."""
 
-from yolomg.datasets.formats import coco, cvat, drone_vs_bird, mot, nps, voc, yolo
+from yolomg.datasets.formats import coco, cvat, drone_vs_bird, mot, nps, otb, voc, yolo
 from yolomg.datasets.formats.annotations import Format
 
 FORMATS = {
@@ -12,4 +12,5 @@ FORMATS = {
     "drone-vs-bird": Format(drone_vs_bird.read, ".txt", first_frame=0),
     "dogfight": Format(nps.read_dogfight, ".txt", first_frame=0),
     "purdue": Format(nps.read_purdue, ".txt", first_frame=1),
+    "otb": Format(otb.read, ".txt", first_frame=0),
 }
