@@ -33,7 +33,7 @@ def fingerprint(source: Path) -> str:
 def probe(source: Path) -> Timeline:
     if source.is_dir():
         return frame_folder.probe(source)
-    from yolomg.preprocess import video_file  # Folders of frames need no PyAV.
+    from yolomg.video import video_file  # Folders of frames need no PyAV.
 
     return video_file.probe(source)
 
