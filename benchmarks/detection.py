@@ -15,9 +15,10 @@ from measuring import command, compare, seconds
 import yolomg
 from yolomg.core.boxes import centres, iou
 from yolomg.core.console import say, table
+from yolomg.core.detections import Detections
 from yolomg.demo.footage import write_video
 from yolomg.demo.scene import film
-from yolomg.evaluation.results import Results, Table
+from yolomg.evaluation.results import Results
 from yolomg.evaluation.scoring import Scoring
 
 STOP = range(20, 80)
@@ -35,9 +36,9 @@ def scenes(scratch: Path, seeds: range, frames: int, width: int, height: int, st
 
 
 def scoring(detector: yolomg.Detector, videos: dict, **how) -> Scoring:
-    def as_table(rows: list) -> Table:
+    def as_table(rows: list) -> Detections:
         image = np.repeat(np.arange(len(rows)), [len(xyxy) for xyxy, _ in rows])
-        return Table(image, *map(np.concatenate, zip(*rows, strict=True)), np.zeros(len(image), int))
+        return Detections(*map(np.concatenate, zip(*rows, strict=True)), np.zeros(len(image), int), image)
 
     found = [(f.xyxy, f.confidence) for path in videos for f in detector.predict(path, confidence=0, **how)]
     labels = [(xyxy, np.ones(len(xyxy))) for frames in videos.values() for xyxy in frames]

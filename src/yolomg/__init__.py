@@ -7,12 +7,13 @@ from yolomg.core.errors import CacheError, InputError
 
 if TYPE_CHECKING:
     from yolomg.cache.reader import Cache, Clip, open_cache
-    from yolomg.inference.detector import Detector, Found
+    from yolomg.core.detections import Found
+    from yolomg.inference.detector import Detector
 
 __all__ = ["Cache", "CacheError", "Clip", "Detector", "Found", "InputError", "open_cache"]
 
 _HOMES = dict.fromkeys(["Cache", "Clip", "open_cache"], "yolomg.cache.reader")
-_HOMES |= dict.fromkeys(["Detector", "Found"], "yolomg.inference.detector")
+_HOMES |= {"Detector": "yolomg.inference.detector", "Found": "yolomg.core.detections"}
 
 
 def __getattr__(name: str) -> Any:

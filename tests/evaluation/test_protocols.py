@@ -4,8 +4,9 @@ import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
+from yolomg.core.detections import Detections
 from yolomg.evaluation import breakdown
-from yolomg.evaluation.results import Results, Table
+from yolomg.evaluation.results import Results
 from yolomg.evaluation.scoring import Scoring
 
 
@@ -19,7 +20,7 @@ def frame(boxes=(), found=(), classes=None, found_classes=None, video=0):
 def results_of(frames):
     def table(rows):
         image = np.repeat(np.arange(len(rows)), [len(row[0]) for row in rows])
-        return Table(image, *map(np.concatenate, zip(*rows, strict=True)))
+        return Detections(*map(np.concatenate, zip(*rows, strict=True)), image)
 
     videos, labels, found = zip(*frames, strict=True)
     return Results(np.array(videos), table(labels), table(found))

@@ -31,8 +31,8 @@ def follow(frames, seen, looks=lambda frame: [], cut=None):
         homographies[:, :2, 2] = [camera(frame) - camera(frame + offset) for offset in (-STEP, STEP)]
         before = Status.FAILED if frame == cut else Status.ABSENT if frame < STEP else Status.ALIGNED
         linker.advance(Alignment(homographies, np.array([before, Status.ALIGNED]), None))
-        found, tracks = linker.link(placed(seen(frame)), lambda _, frame=frame: placed(looks(frame)))
-        results.append(dict(zip(tracks.tolist(), found.confidence.tolist(), strict=True)))
+        found = linker.link(placed(seen(frame)), lambda _, frame=frame: placed(looks(frame)))
+        results.append(dict(zip(found.track_id.tolist(), found.confidence.tolist(), strict=True)))
     return results
 
 

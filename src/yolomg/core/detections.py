@@ -1,7 +1,8 @@
-"""One frame's detections, and how overlapping candidates become them."""
+"""Detections, and how overlapping candidates become them."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import cv2
 import numpy as np
@@ -15,30 +16,73 @@ DEFAULT_CONFIDENCE = 0.25
 NMS_IOU = 0.4
 MERGE_IOU = 0.5
 MOST_DETECTIONS = 300
+ALWAYS_KEPT = 0.1
+"""A detection this confident is kept beyond `MOST_DETECTIONS`, so that a swarm is not cut short."""
+NO_TRACK = -1
+COLUMNS = ("xyxy", "confidence", "class_id", "image", "track_id")
 
 
-class Detections(NamedTuple):
-    """Most confident first."""
+def unset() -> np.ndarray:
+    return np.empty(0, np.int32)
+
+
+@dataclass(frozen=True, eq=False)
+class Detections:
+    """Boxes as columns, a row for each. One frame's come most confident first. Its public name is `yolomg.Found`."""
 
     xyxy: Boxes
     confidence: np.ndarray
     class_id: np.ndarray
+    image: np.ndarray = field(default_factory=unset, repr=False)
+    """Which image of a batch or of a scored set each box is in, or 0 where there is only one."""
+    track_id: np.ndarray = field(default_factory=unset)
+    """From 1 within a video, or -1 for a detection that is not linked."""
+    frame: int = 0
+    """The frame's number in its video, in a result of `Detector.predict`."""
 
-    def take(self, rows: np.ndarray) -> "Detections":
-        return Detections(*(column[rows] for column in self))
+    def __post_init__(self) -> None:
+        for name, default in (("image", 0), ("track_id", NO_TRACK)):
+            if not len(getattr(self, name)):
+                object.__setattr__(self, name, np.full(len(self.xyxy), default, np.int32))
+
+    @classmethod
+    def empty(cls) -> "Detections":
+        return cls(np.empty((0, 4), np.float32), np.empty(0, np.float32), unset())
+
+    def replace(self, **changes: Any) -> "Detections":
+        return replace(self, **changes)
+
+    def take(self, rows: np.ndarray | slice) -> "Detections":
+        return self.replace(**{name: getattr(self, name)[rows] for name in COLUMNS})
+
+    def of(self, image: int) -> "Detections":
+        """One image's rows, where the rows are in the order of their images."""
+        return self.take(slice(*self.image.searchsorted(np.array([image, image + 1], self.image.dtype))))
+
+
+Found = Detections
 
 
 def joined(parts: Iterable[Detections]) -> Detections:
-    return Detections(*map(np.concatenate, zip(*parts, strict=True)))
+    parts = list(parts)
+    return parts[0].replace(**{name: np.concatenate([getattr(part, name) for part in parts]) for name in COLUMNS})
+
+
+def without_duplicates(found: Detections) -> Detections:
+    """Non-maximum suppression: most confident first, and no two of a class overlap by more than `NMS_IOU`."""
+    corners = found.xyxy.astype(float)
+    xywh = np.column_stack([corners[:, :2], sides(corners)])
+    kept = cv2.dnn.NMSBoxesBatched(xywh.tolist(), found.confidence.tolist(), found.class_id.tolist(), 0, NMS_IOU)
+    return found.take(np.array(kept, int))
 
 
 def suppress(candidates: Detections, width: int, height: int) -> Detections:
     """Keep the best box of each cluster, moved to the confidence-weighted mean of those that agree with it."""
-    found = candidates._replace(xyxy=np.clip(candidates.xyxy, 0, np.array([width, height] * 2, np.float32)))
+    found = candidates.replace(xyxy=np.clip(candidates.xyxy, 0, np.array([width, height] * 2, np.float32)))
     found = found.take(sides(found.xyxy).min(1) >= 1)
-    xywh = np.column_stack([found.xyxy[:, :2], sides(found.xyxy)])
-    kept = cv2.dnn.NMSBoxesBatched(xywh.tolist(), found.confidence.tolist(), found.class_id.tolist(), 0, NMS_IOU)
-    best = found.take(np.array(kept, int)[:MOST_DETECTIONS])
+    best = without_duplicates(found)
+    best = best.take(slice(max(MOST_DETECTIONS, np.count_nonzero(best.confidence >= ALWAYS_KEPT))))
     agree = (iou(best.xyxy[:, None], found.xyxy) > MERGE_IOU) & (best.class_id[:, None] == found.class_id)
     weights = agree * found.confidence**2
-    return best._replace(xyxy=np.einsum("bc,cx->bx", weights, found.xyxy) / weights.sum(1, keepdims=True))
+    merged = np.einsum("bc,cx->bx", weights, found.xyxy) / weights.sum(1, keepdims=True)
+    return without_duplicates(best.replace(xyxy=merged))  # Two boxes may have moved onto one target.

@@ -7,9 +7,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 import numpy as np
 
 from yolomg.core.arrays import Gray, Rgb
+from yolomg.core.detections import Detections
 from yolomg.core.distributed import SINGLE_PROCESS, World
 from yolomg.core.errors import InputError
-from yolomg.evaluation.results import Frames, Table, by_clip
+from yolomg.evaluation.results import Frames, by_clip
 from yolomg.inference.video_detector import InferenceConfig, VideoDetector
 
 READ_AHEAD = 6
@@ -44,15 +45,19 @@ def detect_frames(
     frames: Frames,
     world: World = SINGLE_PROCESS,
     advance: Callable[[int], None] = lambda _: None,
-) -> Table:
+) -> Detections:
     """Every process gets the whole table."""
     images, mine, rows = by_clip(frames), frames_to_run(method, frames, world), [np.empty((0, 7), np.float32)]
     watchers = {clip: VideoDetector(method, clip.width, clip.height) for clip in images}
     for (clip, frame), pair in zip(mine, read_ahead(mine), strict=True):
-        found, _ = watchers[clip](*pair, clip.alignment(frame))
+        found = watchers[clip](*pair, clip.alignment(frame))
         if frame in images[clip]:
-            rows.append(np.column_stack([np.full(len(found.xyxy), images[clip][frame]), *found]).astype(np.float32))
+            rows.append(
+                np.column_stack(
+                    [np.full(len(found.xyxy), images[clip][frame]), found.xyxy, found.confidence, found.class_id]
+                ).astype(np.float32)
+            )
         advance(1)
     table = world.all_gather(np.concatenate(rows))
     table = table[np.argsort(table[:, 0], kind="stable")]
-    return Table(table[:, 0].astype(np.int32), table[:, 1:5], table[:, 5], table[:, 6].astype(np.int32))
+    return Detections(table[:, 1:5], table[:, 5], table[:, 6].astype(np.int32), table[:, 0].astype(np.int32))

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from yolomg.core.boxes import iou
-from yolomg.evaluation.results import Table, pairs_in_common
+from yolomg.core.detections import Detections
+from yolomg.evaluation.results import pairs_in_common
 
 IOUS = np.linspace(0.5, 0.95, 10)
 CHUNK = 200_000
@@ -17,7 +18,7 @@ class Hits(NamedTuple):
     label: np.ndarray
 
 
-def match(labels: Table, ranked: Table) -> list[Hits]:
+def match(labels: Detections, ranked: Detections) -> list[Hits]:
     """For each of `IOUS`. Each detection, most confident first, takes the free label of its class that it fits best."""
     near = [np.empty((0, 3))]
     for start in range(0, len(ranked.image), CHUNK):

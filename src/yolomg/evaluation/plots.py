@@ -11,7 +11,8 @@ from matplotlib.figure import Figure
 from yolomg.core import pictures
 from yolomg.core.arrays import Rgb
 from yolomg.core.boxes import centres, sides, window
-from yolomg.evaluation.results import Frames, Results, Table
+from yolomg.core.detections import Detections
+from yolomg.evaluation.results import Frames, Results
 from yolomg.evaluation.scoring import Scores, Scoring
 
 PANELS = 12
@@ -58,7 +59,7 @@ class Sheets:
         picks = np.unique(np.linspace(0, len(images) - 1, PANELS).astype(int))
         return headed([self.panel(image) for image in images[picks]], f"{title}. Green: label. Red: detection.")
 
-    def varied(self, table: Table, rows: np.ndarray) -> list[Rgb]:
+    def varied(self, table: Detections, rows: np.ndarray) -> list[Rgb]:
         """The first of these rows from each video, then the second from each, and so on."""
         seen, turns = Counter[int](), []
         for video in self.results.video[table.image[rows]].tolist():

@@ -2,32 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from yolomg.cache.reader import Clip
-from yolomg.core.arrays import Boxes
-from yolomg.core.detections import Detections
-from yolomg.core.labels import IGNORED
+from yolomg.core.detections import Detections, joined
 
 Frames = Sequence[tuple[Clip, int]]
-
-
-class Table(NamedTuple):
-    image: np.ndarray
-    """(N,) which of the scored frames each box is in."""
-    xyxy: Boxes
-    confidence: np.ndarray
-    class_id: np.ndarray
-
-    def take(self, rows: np.ndarray) -> "Table":
-        return Table(*(column[rows] for column in self))
-
-    def of(self, image: int) -> Detections:
-        """For a table in the order of its images."""
-        rows = slice(*self.image.searchsorted(np.array([image, image + 1], self.image.dtype)))
-        return Detections(*(column[rows] for column in self[1:]))
 
 
 @dataclass(frozen=True)
@@ -36,8 +17,8 @@ class Results:
 
     video: np.ndarray
     """(frames,) each scored frame's video, counting from 0."""
-    labels: Table
-    found: Table
+    labels: Detections
+    found: Detections
 
 
 def labelled_frames(clips: Sequence[Clip], stride: int) -> Frames:
@@ -52,7 +33,7 @@ def by_clip(frames: Frames) -> dict[Clip, dict[int, int]]:
     return clips
 
 
-def with_labels(frames: Frames, found: Table) -> Results:
+def with_labels(frames: Frames, found: Detections) -> Results:
     """`frames` come clip by clip, in ascending order."""
     video, tables = np.empty(len(frames), np.int32), []
     for count, (clip, images) in enumerate(by_clip(frames).items()):
@@ -60,9 +41,9 @@ def with_labels(frames: Frames, found: Table) -> Results:
         image_of = np.full(len(clip), -1)
         image_of[list(images)] = list(images.values())
         labels = clip.labels
-        table = Table(image_of[labels.frame], labels.xyxy, np.ones(len(labels.frame), np.float32), labels.class_id)
-        tables.append(table.take((table.image >= 0) & (table.class_id != IGNORED)))
-    return Results(video, Table(*map(np.concatenate, zip(*tables, strict=True))), found)
+        table = Detections(labels.xyxy, np.ones(len(labels.frame), np.float32), labels.class_id, image_of[labels.frame])
+        tables.append(table.take((table.image >= 0) & (table.class_id >= 0)))
+    return Results(video, joined(tables), found)
 
 
 def pairs_in_common(keys: np.ndarray, sorted_keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

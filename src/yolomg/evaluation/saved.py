@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from yolomg.cache.reader import Cache
+from yolomg.core.detections import Detections
 from yolomg.core.errors import InputError, suggestion
-from yolomg.evaluation.results import Frames, Results, Table
+from yolomg.evaluation.results import Frames, Results
 from yolomg.inference.coco_json import SIGNATURE, CocoWriter, Saved
 
 
@@ -44,7 +45,7 @@ def class_ids(saved: Saved, cache: Cache, path: Path) -> np.ndarray:
     return ours[used.searchsorted(saved.found.class_id)]
 
 
-def table_for(saved: Saved, frames: Frames, cache: Cache, path: Path) -> Table:
+def table_for(saved: Saved, frames: Frames, cache: Cache, path: Path) -> Detections:
     """The saved detections that lie in `frames`."""
     for video, last in dict(sorted(saved.frames)).items():
         if video not in cache:
@@ -61,5 +62,5 @@ def table_for(saved: Saved, frames: Frames, cache: Cache, path: Path) -> Table:
     image = np.array([images.get(key, -1) for key in saved.frames], np.int32)[saved.image]
     if len(image) and (image < 0).all() and not saved.lists_every_frame:
         raise InputError(f"{path}: none of its detections is in a frame to score. Name another --split.")
-    table = Table(image, saved.found.xyxy, saved.found.confidence, class_ids(saved, cache, path))
+    table = saved.found.replace(class_id=class_ids(saved, cache, path), image=image)
     return table.take(np.argsort(image, kind="stable")[np.count_nonzero(image < 0) :])

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from yolomg.core.detections import DEFAULT_CONFIDENCE, MIN_CONFIDENCE
+from yolomg.core.detections import DEFAULT_CONFIDENCE, MIN_CONFIDENCE, Detections
 from yolomg.evaluation.matching import Hits, match
 from yolomg.evaluation.protocols import PROTOCOLS
-from yolomg.evaluation.results import Results, Table
+from yolomg.evaluation.results import Results
 
 
 class Scores(NamedTuple):
@@ -23,7 +23,7 @@ class Scores(NamedTuple):
     targets: int
 
 
-def ranked(found: Table, kept: np.ndarray, most: int) -> Table:
+def ranked(found: Detections, kept: np.ndarray, most: int) -> Detections:
     """The `kept` rows, most confident first, and at most `most` of a class in a frame."""
     rows = np.flatnonzero(kept)
     rows = rows[np.argsort(-found.confidence[rows], kind="stable")]

@@ -3,12 +3,13 @@
 import numpy as np
 
 from yolomg.core.boxes import centres
-from yolomg.evaluation.results import Frames, Table, by_clip, pairs_in_common
+from yolomg.core.detections import Detections
+from yolomg.evaluation.results import Frames, by_clip, pairs_in_common
 from yolomg.motion.alignment import Status
 from yolomg.motion.camera import project
 
 
-def target_speeds(frames: Frames, labels: Table, step: int) -> np.ndarray:
+def target_speeds(frames: Frames, labels: Detections, step: int) -> np.ndarray:
     """In px a frame: the mean distance to the nearest label of its class in the two aligned frames `step` away.
 
     NaN where neither of those is both aligned and labelled.

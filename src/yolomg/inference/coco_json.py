@@ -30,7 +30,8 @@ class CocoWriter:
         """A video's frames must follow each other."""
         self.videos.setdefault(video, (width, height, array("i")))[2].append(frame)
         self.images += 1
-        for (x1, y1, x2, y2), confidence, class_id in zip(*(column.tolist() for column in found), strict=True):
+        columns = (found.xyxy.tolist(), found.confidence.tolist(), found.class_id.tolist())
+        for (x1, y1, x2, y2), confidence, class_id in zip(*columns, strict=True):
             self.entries += 1
             rest = f'"area":{(x2 - x1) * (y2 - y1):.3f},"iscrowd":0' if labels else f'"score":{confidence:.9g}'
             entry = ENTRY % (self.entries, self.images, class_id + 1, x1, y1, x2 - x1, y2 - y1, rest)

@@ -3,12 +3,9 @@
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
 
-import numpy as np
-
-from yolomg.core.arrays import Boxes, Rgb
-from yolomg.core.detections import DEFAULT_CONFIDENCE
+from yolomg.core.arrays import Rgb
+from yolomg.core.detections import DEFAULT_CONFIDENCE, Detections
 from yolomg.core.errors import InputError
 from yolomg.core.locations import weights_file
 from yolomg.core.settings import validate
@@ -21,17 +18,6 @@ from yolomg.video.source import of_one_size, play
 
 Video = str | os.PathLike[str] | Iterable[Rgb]
 DEFAULT_MODE = "whole"
-
-
-class Found(NamedTuple):
-    """One frame's detections, most confident first."""
-
-    frame: int
-    xyxy: Boxes
-    confidence: np.ndarray
-    class_id: np.ndarray
-    track_id: np.ndarray
-    """From 1 within a video, or -1 for a detection that is not linked."""
 
 
 class Detector:
@@ -57,7 +43,7 @@ class Detector:
 
     def predict(
         self, video: Video, *, mode: str | None = None, link: bool = False, confidence: float | None = None
-    ) -> Iterator[Found]:
+    ) -> Iterator[Detections]:
         """A result for every frame of a file, a folder of frames, or an iterable of (H, W, 3) uint8 RGB frames.
 
         Frame i's result comes once frame i + `recipe.step` has been read. A damaged video raises `InputError`
@@ -67,7 +53,7 @@ class Detector:
 
     def watch(
         self, video: Video, method: InferenceConfig, confidence: float | None, watch: Stopwatch
-    ) -> Iterator[tuple[Pair, Found]]:
+    ) -> Iterator[tuple[Pair, Detections]]:
         """Each result with the frame and map that it came from."""
         if isinstance(video, str | os.PathLike):
             pairs = ahead(with_maps(play(Path(video)), self.recipe, watch))
@@ -77,6 +63,6 @@ class Detector:
         for pair in pairs:
             with watch.timing("network"):
                 watcher = watcher or VideoDetector(method, *pair.motion.shape[::-1])
-                found, tracks = watcher(pair.frame, pair.motion, pair.alignment)
+                found = watcher(pair.frame, pair.motion, pair.alignment)
             kept = found.confidence >= (self.confidence if confidence is None else confidence)
-            yield pair, Found(pair.number, *found.take(kept), tracks[kept])
+            yield pair, found.take(kept).replace(frame=pair.number)

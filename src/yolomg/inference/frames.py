@@ -84,7 +84,7 @@ class FrameDetector:
         frame, motion = resized(frame, zoom), resized(motion, zoom)
         below, right = (-side % SIDE_MULTIPLE for side in motion.shape)
         found, _ = self.candidates(*(image[None] for image in padded(frame, motion, below, right)))
-        return suppress(found._replace(xyxy=found.xyxy / zoom), width, height)
+        return suppress(found.replace(xyxy=found.xyxy / zoom), width, height)
 
     def tile_corners(self, points: np.ndarray, size: np.ndarray) -> np.ndarray:
         """On the coarsest head's grid: a target's confidence depends on where in a cell it lies."""
@@ -103,7 +103,7 @@ class FrameDetector:
         clear_before = (corner == 0) | (centre > TILE_RIM * side) | (found.xyxy[:, :2] > 4)
         clear_after = (corner + side >= size) | (centre < (1 - TILE_RIM) * side) | (found.xyxy[:, 2:] < side - 4)
         found, whole = (
-            found._replace(xyxy=found.xyxy + np.tile(corner, 2).astype(np.float32)),
+            found.replace(xyxy=found.xyxy + np.tile(corner, 2).astype(np.float32)),
             clear_before & clear_after,
         )
         return found.take(whole.all(1)), found.take(~whole.all(1))

@@ -10,8 +10,8 @@ from collections.abc import Callable
 import numpy as np
 
 from yolomg.core.boxes import centres, iou, sides
-from yolomg.core.detections import DEFAULT_CONFIDENCE, Detections, joined
-from yolomg.inference.tracks import MEMORY, NO_TRACK, Track
+from yolomg.core.detections import DEFAULT_CONFIDENCE, NO_TRACK, Detections, joined, without_duplicates
+from yolomg.inference.tracks import MEMORY, Track
 from yolomg.motion.alignment import Alignment, Status
 
 WEAKEST = 0.03
@@ -84,7 +84,7 @@ class Linker:
                 held[track] = box
         return held
 
-    def link(self, found: Detections, second_look: SecondLook) -> tuple[Detections, np.ndarray]:
+    def link(self, found: Detections, second_look: SecondLook) -> Detections:
         """The detections with their new confidences, and each one's track number."""
         rows = pair(found, self.tracks, WEAKEST, self.sure)
         held = self.stopped(found, rows, second_look)
@@ -117,5 +117,5 @@ class Linker:
             confidence[row], numbers[row] = track.confidence, track.number
         alive = (track for track in self.tracks if not track.lost)
         self.tracks = sorted(alive, key=lambda track: -max(track.confidence, track.held * self.sure))[:MOST_TRACKS]
-        self.has_past, order = True, np.argsort(-confidence, kind="stable")
-        return found._replace(confidence=confidence).take(order), numbers[order]
+        self.has_past = True
+        return without_duplicates(found.replace(confidence=confidence, track_id=numbers))

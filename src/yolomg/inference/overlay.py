@@ -8,7 +8,7 @@ import numpy as np
 from yolomg.core import pictures
 from yolomg.core.arrays import Rgb
 from yolomg.core.boxes import centres, sides, window
-from yolomg.inference.detector import Found
+from yolomg.core.detections import Detections
 from yolomg.inference.stream import Pair
 
 INSETS = 4
@@ -24,7 +24,7 @@ def inset(frame: Rgb, box: np.ndarray, side: int, note: str) -> Rgb:
     return pictures.write(panel, note)
 
 
-def overlay(pair: Pair, found: Found, classes: Sequence[str], with_map: bool) -> Rgb:
+def overlay(pair: Pair, found: Detections, classes: Sequence[str], with_map: bool) -> Rgb:
     """The insets stand in a column beside the frame, so that they cover nothing."""
     height, width = pair.motion.shape
     zoom = min(-(-LEAST_HEIGHT // height), 4)

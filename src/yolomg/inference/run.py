@@ -14,7 +14,7 @@ from yolomg.core.errors import InputError
 from yolomg.datasets.dataset import bare_videos
 from yolomg.inference import formats
 from yolomg.inference.coco_json import CocoWriter
-from yolomg.inference.detector import Detector, Found
+from yolomg.inference.detector import Detector
 from yolomg.inference.folder import OWN_FILES, OutputFolder
 from yolomg.inference.overlay import overlay
 from yolomg.inference.stream import Pair, Stopwatch
@@ -23,7 +23,7 @@ from yolomg.video.discover import video_name
 from yolomg.video.source import frame_rate
 from yolomg.video.writer import video_writer
 
-Sink = Callable[[Pair, Found], object]
+Sink = Callable[[Pair, Detections], object]
 
 
 def named_videos(paths: Sequence[Path]) -> dict[str, Path]:
@@ -69,7 +69,7 @@ class Job:
             sinks.append(lambda pair, found: write(overlay(pair, found, self.detector.classes, "map" in self.save)))
         return sinks
 
-    def one_video(self, name: str, path: Path, shared: Callable[[str, Pair, Found], None]) -> dict[str, Any]:
+    def one_video(self, name: str, path: Path, shared: Callable[[str, Pair, Detections], None]) -> dict[str, Any]:
         watch, started, frames, detections, damage = Stopwatch(), time.perf_counter(), 0, 0, None
         with ExitStack() as stack:
             advance, sinks = stack.enter_context(progress(name, None, "frames")), None
@@ -112,11 +112,11 @@ class Job:
                 stack.enter_context(self.out.coco.open("w")), self.detector.classes
             )
 
-            def shared(name: str, pair: Pair, found: Found) -> None:
+            def shared(name: str, pair: Pair, found: Detections) -> None:
                 table.writerows(formats.csv_rows(name, found, self.detector.classes))
                 if coco:
                     height, width = pair.motion.shape
-                    coco.add(name, pair.number, width, height, Detections(found.xyxy, found.confidence, found.class_id))
+                    coco.add(name, pair.number, width, height, found)
 
             summaries = {}
             for name, path in videos.items():

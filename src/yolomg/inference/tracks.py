@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from yolomg.core.boxes import centres, sides
+from yolomg.core.detections import NO_TRACK
 from yolomg.motion.alignment import Alignment, Status
 from yolomg.motion.camera import one_frame_on, project
 
-NO_TRACK = -1
 MEMORY = 0.4
 """The weight of a track's past in its confidence."""
 FIRST_REACH_PX = 48

@@ -11,7 +11,6 @@ from yolomg.core.resampling import resized
 from yolomg.inference.frames import FrameDetector
 from yolomg.inference.guided import Guide
 from yolomg.inference.linking import Linker
-from yolomg.inference.tracks import NO_TRACK
 from yolomg.motion.alignment import Alignment
 
 MODES = ("whole", "guided")
@@ -48,16 +47,15 @@ class VideoDetector:
         self.guide = Guide(method.detector, method.step, width, height) if method.mode == "guided" else None
         self.linker = Linker(method.step, method.threshold) if method.link else None
 
-    def __call__(self, frame: Rgb, motion: Gray, alignment: Alignment) -> tuple[Detections, np.ndarray]:
-        """The detections, and each one's track number."""
+    def __call__(self, frame: Rgb, motion: Gray, alignment: Alignment) -> Detections:
         expected = self.linker.advance(alignment) if self.linker else np.empty((0, 2))
         found = self.guide(frame, motion, alignment, expected) if self.guide else self.detector(frame, motion)
         if self.linker:
             return self.linker.link(found, lambda points: self.by_appearance(frame, points))
-        return found, np.full(len(found.xyxy), NO_TRACK)
+        return found
 
     def by_appearance(self, frame: Rgb, points: np.ndarray) -> Detections:
         zoom = self.detector.zoom(self.width, self.height)
         frame = resized(frame, zoom)
         found, _ = self.detector.in_tiles(frame, np.zeros(frame.shape[:2], np.uint8), points * zoom)
-        return suppress(found._replace(xyxy=found.xyxy / zoom), self.width, self.height)
+        return suppress(found.replace(xyxy=found.xyxy / zoom), self.width, self.height)
