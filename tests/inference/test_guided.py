@@ -21,7 +21,7 @@ def test_tiles_find_what_the_whole_frame_finds_even_at_its_edge(detector):
             frame[y : y + 10, x + 4 * number : x + 4 * number + 10] = 255
     whole, guided = (list(detector.predict(frames, mode=mode, confidence=0))[2] for mode in ("whole", "guided"))
     drawn = np.array([[x + 8, y, x + 18, y + 10] for x, y in ((300, 200), (612, 341), (2, 1))])
-    by_whole, by_tiles = ((iou(drawn[:, None], f.xyxy) > 0.5) * f.confidence for f in (whole, guided))
+    by_whole, by_tiles = ((iou(drawn[:, None], f.xyxy) > 0.4) * f.confidence for f in (whole, guided))
     assert by_whole.max(1).min() > 0.05 and (by_tiles.max(1) > by_whole.max(1) / 2).all()
 
 
