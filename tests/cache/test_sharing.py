@@ -10,7 +10,8 @@ import torch
 from factories import add_video, build, contents, flip, read_everything, run, shards, start, write_times
 
 import yolomg
-from yolomg.model.network import Architecture, Network
+from yolomg.model.architecture import Architecture
+from yolomg.model.network import build_network
 from yolomg.samples.crops import CropSampler
 from yolomg.training.batches import Batches, load
 from yolomg.training.config import TrainConfig
@@ -20,7 +21,7 @@ LAB = 54321
 
 def batches_of(cache):
     sampler = CropSampler(yolomg.open_cache(cache).split("train").clips, TrainConfig(batch=4), 64)
-    return Batches(sampler, Network(Architecture()).head)
+    return Batches(sampler, build_network(Architecture()).head)
 
 
 def test_a_moved_cache_works_without_the_videos_and_readers_write_nothing(own_dataset, store, clean):

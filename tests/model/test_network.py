@@ -7,10 +7,11 @@ from torch import nn
 import yolomg
 from yolomg.core.detections import Detections, suppress
 from yolomg.model.anchors import fit_anchors
+from yolomg.model.architecture import Architecture
 from yolomg.model.blocks import BatchNorm
 from yolomg.model.checkpoint import load_checkpoint, network_of
 from yolomg.model.fusion import AdaptiveFusion
-from yolomg.model.network import Architecture, Network
+from yolomg.model.network import build_network
 
 
 def inputs(count, height=64, width=96):
@@ -19,7 +20,7 @@ def inputs(count, height=64, width=96):
 
 
 def test_it_has_the_papers_size():
-    assert sum(p.numel() for p in Network(Architecture()).parameters()) == pytest.approx(2_041_458, rel=0.002)
+    assert sum(p.numel() for p in build_network(Architecture()).parameters()) == pytest.approx(2_041_458, rel=0.002)
 
 
 @pytest.mark.parametrize(
@@ -27,7 +28,7 @@ def test_it_has_the_papers_size():
     [({}, (2, 4, 8, 16)), ({"small_head": False, "inputs": "rgb+rgb", "fusion": "concat"}, (4, 8, 16))],
 )
 def test_every_parameter_takes_part_in_the_heads(variant, strides):
-    network = Network(Architecture(classes=3, **variant))
+    network = build_network(Architecture(classes=3, **variant))
     outputs = network(*inputs(2))
     assert [tuple(raw.shape) for raw in outputs] == [(2, 64 // s, 96 // s, 4, 8) for s in strides]
     sum(raw.square().sum() for raw in outputs).backward()
@@ -36,12 +37,12 @@ def test_every_parameter_takes_part_in_the_heads(variant, strides):
 
 @pytest.mark.parametrize(("kind", "uses_motion"), [("rgb+motion", True), ("rgb+rgb", False)])
 def test_only_the_motion_network_sees_the_map(kind, uses_motion):
-    network, (frames, maps) = Network(Architecture(inputs=kind)), inputs(2)
+    network, (frames, maps) = build_network(Architecture(inputs=kind)), inputs(2)
     assert torch.equal(network(frames, maps)[0], network(frames, maps * 0)[0]) != uses_motion
 
 
 def test_a_frames_result_does_not_depend_on_its_batch():
-    network, (frames, maps) = Network(Architecture()), inputs(3)
+    network, (frames, maps) = build_network(Architecture()), inputs(3)
     for _ in range(3):
         network(frames, maps)
     network.eval()

@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 import torch
 from factories import build, write_descriptor, write_pictures
+from yolomg.model.loss import complete_iou, detection_loss
+from yolomg.model.matching import match_anchors
 
 import yolomg
 from yolomg.core.boxes import iou
+from yolomg.model.architecture import Architecture
 from yolomg.model.head import decode_box
-from yolomg.model.loss import complete_iou, detection_loss
-from yolomg.model.matching import match_anchors
-from yolomg.model.network import Architecture, Network
+from yolomg.model.network import build_network
 from yolomg.samples.augment import Sample, recolour
 from yolomg.samples.crops import CropSampler
 from yolomg.samples.mosaic import MosaicSampler, arrange
@@ -51,7 +52,7 @@ def test_frame_map_and_boxes_move_together(clips):
 
 
 def test_joined_crops_keep_their_boxes(clips):
-    batches = Batches(CropSampler(clips, TrainConfig(structures=0, colour=0), 64), Network(Architecture()).head)
+    batches = Batches(CropSampler(clips, TrainConfig(structures=0, colour=0), 64), build_network(Architecture()).head)
     boxes = [(image, box) for image in batches.images(0) + batches.images(1) for box in image.boxes.round().astype(int)]
     assert len(boxes) > 8 and max(box[2] for _, box in boxes) > 64
     assert all(image.frame[y1:y2, x1:x2].mean() > 150 for image, (x1, y1, x2, y2) in boxes)
@@ -91,7 +92,7 @@ def test_matching_takes_three_cells_and_never_drops_a_tiny_target():
 
 
 def test_minimising_the_loss_recovers_box_and_class():
-    head, box = Network(Architecture(classes=2)).head, np.float32([[10, 20, 22, 29]])
+    head, box = build_network(Architecture(classes=2)).head, np.float32([[10, 20, 22, 29]])
     raw = [torch.zeros(1, 64 // s, 64 // s, 4, 7, requires_grad=True) for s in head.strides]
     matches = [
         match_anchors([box], [np.array([1])], a.numpy(), s, 64) for a, s in zip(head.anchors, head.strides, strict=True)

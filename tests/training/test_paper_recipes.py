@@ -8,7 +8,8 @@ from factories import run, train, weights
 from torch import nn
 
 from yolomg.core.errors import InputError
-from yolomg.model.network import Architecture, Network
+from yolomg.model.architecture import Architecture
+from yolomg.model.network import build_network
 from yolomg.model.transfer import start_from
 from yolomg.training.config import load_train_config
 from yolomg.training.optimizer import make_optimizers, rate_at
@@ -17,7 +18,7 @@ from yolomg.training.optimizer import make_optimizers, rate_at
 def test_the_paper_recipes_have_the_papers_settings():
     for size in (640, 1280):
         config = load_train_config(f"paper-{size}", {})
-        (adam,) = make_optimizers(Network(Architecture()), config)
+        (adam,) = make_optimizers(build_network(Architecture()), config)
         assert (config.size, config.batch, config.epochs) == (size, 8, 100)
         assert type(adam) is torch.optim.Adam and adam.defaults["betas"][0] == 0.937
         assert [rate_at(progress, config) for progress in (0.03, 1)] == pytest.approx([0.01, 0.0001])
@@ -72,7 +73,7 @@ def yolov5s_backbone():
 
 
 def test_yolov5s_stages_transfer_by_role():
-    theirs, ours = yolov5s_backbone(), Network(Architecture()).eval()
+    theirs, ours = yolov5s_backbone(), build_network(Architecture()).eval()
     torch.save(theirs.state_dict(), "yolov5s.pt")
     assert start_from(ours, Path("yolov5s.pt"))[0] == pytest.approx(0.54, abs=0.005)
     del theirs["model"][4].m[1]
@@ -87,7 +88,7 @@ def test_init_from_our_checkpoint_keeps_its_anchors_and_what_it_learnt_from(zarr
     )
     before, after = weights(best), weights("same/weights/best.pt")
     assert all(torch.allclose(before[name], after[name], atol=1e-6) for name in before if "norm.r" not in name)
-    other = Network(Architecture(classes=3))
+    other = build_network(Architecture(classes=3))
     share, sources = start_from(other, best)
     assert 0.99 < share < 1 and len(sources) == 1 and not other.head.anchors.equal(before["head.anchors"])
 
@@ -98,4 +99,4 @@ def test_init_from_our_checkpoint_keeps_its_anchors_and_what_it_learnt_from(zarr
 def test_init_refuses_what_it_cannot_use(content, cause):
     torch.save(content, "w.pt")
     with pytest.raises(InputError, match=cause):
-        start_from(Network(Architecture()), Path("w.pt"))
+        start_from(build_network(Architecture()), Path("w.pt"))

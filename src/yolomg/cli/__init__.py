@@ -9,6 +9,7 @@ import click
 
 from yolomg.cli import cache, check, demo, evaluate, export, motionmaps, predict, sweep, train
 from yolomg.core.errors import InputError
+from yolomg.core.memory import keep_freed_memory
 
 ADVICE = {
     errno.ENOSPC: "The disk is full. Free some space and run the same command again: finished work is kept.",
@@ -35,6 +36,9 @@ def main() -> None:
     """Find tiny drones in video from a moving camera."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # A batch job's locale may not hold a video's name.
         sys.stdout.reconfigure(errors="backslashreplace")
+    if "" not in sys.path:  # For `module:callable` names. Last, so that no file there can stand in for a library.
+        sys.path.append("")
+    keep_freed_memory()
 
 
 for command in (

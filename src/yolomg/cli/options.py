@@ -17,6 +17,12 @@ motion = click.option("--motion", metavar="NAME", help="Which of the cache's set
 jobs = click.option("--jobs", type=POSITIVE, metavar="N", help="Workers. Default: the cores this job was given.")
 dataset = click.option("--dataset", metavar="DATASET", help="Use this dataset's default cache.")
 device = click.option("--device", default="auto", metavar="NAME", help="auto, cpu, mps, cuda or cuda:N.")
+code = click.option(
+    "--code",
+    multiple=True,
+    metavar="MODULE:NAME",
+    help="Let the weights import this code of yours. Repeat for several.",
+)
 cache_folder = click.argument("folder", type=PATH, metavar="DIR")
 
 

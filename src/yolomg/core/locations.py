@@ -7,6 +7,7 @@ from yolomg.core.errors import InputError
 
 RUNS = Path("runs")
 DEMO = "demo"
+PRETRAINED = Path(__file__).parents[1] / "model" / "pretrained.pt"
 
 
 def caches_folder() -> Path:
@@ -38,7 +39,12 @@ def latest_run(weights: str) -> Path:
 
 
 def weights_file(weights: Path | None) -> Path:
-    """A checkpoint as named, or the best one of a run, or of the latest run."""
+    """A checkpoint as named, or the best one of a run, or of the latest run.
+
+    `pretrained` always names the shipped weights, whatever lies in the current folder.
+    """
+    if str(weights).lower() == PRETRAINED.stem:
+        return PRETRAINED
     weights = weights or latest_run("best.pt")
     return weights / "weights" / "best.pt" if weights.is_dir() else weights
 

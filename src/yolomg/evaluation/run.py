@@ -19,7 +19,7 @@ from yolomg.model.checkpoint import Checkpoint, load_checkpoint
 
 def with_trained_maps(checkpoint: Checkpoint, path: Path) -> Cache:
     """The cache with the maps that the network was trained on, under whatever name they have there."""
-    layout, trained = Layout.open(path.absolute()), checkpoint["motion"]
+    layout, trained = Layout.open(path.absolute()), checkpoint.motion
     names = [name for name, recipe in layout.recipes().items() if recipe["key"] == trained["key"]]
     if not names:
         settings = " ".join(f"--set {key}={value}".lower() for key, value in trained["settings"].items())
@@ -32,9 +32,9 @@ def with_trained_maps(checkpoint: Checkpoint, path: Path) -> Cache:
 
 
 def open_eval_set(checkpoint: Checkpoint, request: Request) -> EvalSet:
-    path = request.cache or Path(checkpoint["cache"])
+    path = request.cache or Path(checkpoint.cache or "")
     cache = open_cache(path, request.motion) if request.motion else with_trained_maps(checkpoint, path)
-    if [name.casefold() for name in cache.classes] != [name.casefold() for name in checkpoint["classes"]]:
+    if [name.casefold() for name in cache.classes] != [name.casefold() for name in checkpoint.classes]:
         raise InputError(
             f"{path} has the classes {cache.classes}, but the weights were trained on {checkpoint['classes']}."
         )
@@ -45,8 +45,8 @@ def evaluate(weights: Path, request: Request, world: World = SINGLE_PROCESS) -> 
     """Returns the result and its folder. Only the main process has a result."""
     checkpoint = load_checkpoint(weights)
     eval_set = open_eval_set(checkpoint, request)
-    cache, trained = eval_set.cache, checkpoint["motion"]
-    threshold = checkpoint["confidence"]
+    cache, trained = eval_set.cache, checkpoint.motion
+    threshold = checkpoint.confidence
     home = weights.parents[1] if weights.parent.name == "weights" else weights.parent
     if folder := request.folder(home, weights.stem, eval_set):
         require_ours(folder)
@@ -66,7 +66,7 @@ def evaluate(weights: Path, request: Request, world: World = SINGLE_PROCESS) -> 
         "mode": method.mode,
         "link": method.link,
         "confidence": threshold if request.confidence is None else request.confidence,
-        "trained_videos": eval_set.among(checkpoint["trained_on"]),
+        "trained_videos": eval_set.among(checkpoint.trained_on),
     }
     if folder:
         folder.mkdir(parents=True, exist_ok=True)

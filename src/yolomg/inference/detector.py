@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from yolomg.core.arrays import Rgb
-from yolomg.core.detections import DEFAULT_CONFIDENCE, Detections
+from yolomg.core.detections import Detections
 from yolomg.core.errors import InputError
 from yolomg.core.locations import weights_file
 from yolomg.core.settings import validate
@@ -22,13 +22,13 @@ DEFAULT_MODE = "whole"
 
 class Detector:
     def __init__(self, checkpoint: Checkpoint, device: str = "auto") -> None:
-        self.classes: list[str] = checkpoint["classes"]
-        self.confidence: float = min(checkpoint["confidence"], DEFAULT_CONFIDENCE)
+        self.classes: list[str] = checkpoint.classes
+        self.confidence: float = checkpoint.predict_confidence
         """The default threshold. Validation's is often just under the confidence of its own scenes' targets."""
-        self.recipe = validate(MotionRecipe, checkpoint["motion"]["settings"], "The weights' motion recipe")
-        if self.recipe.key != checkpoint["motion"]["key"]:
+        self.recipe = validate(MotionRecipe, checkpoint.motion["settings"], "The weights' motion recipe")
+        if self.recipe.key != checkpoint.motion["key"]:
             raise InputError("These weights were trained on maps that this yolomg does not make. Upgrade yolomg.")
-        self.origin = {key: checkpoint[key] for key in ("motion", "confidence", "trained_on")}
+        self.origin = {key: getattr(checkpoint, key) for key in ("motion", "confidence", "trained_on")}
         """For stamping results."""
         self.network = FrameDetector.of(checkpoint, device)
 

@@ -1,36 +1,21 @@
 """Runs the network on a whole frame, or on tiles of it."""
 
-from copy import deepcopy
-
 import cv2
 import numpy as np
 import torch
-from torch import nn
-from torch.nn.utils import fuse_conv_bn_eval
 
 from yolomg.core.arrays import Gray, Rgb
 from yolomg.core.boxes import centres
-from yolomg.core.detections import MIN_CONFIDENCE, Detections, suppress
+from yolomg.core.detections import MIN_CONFIDENCE, Detections, joined, suppress
 from yolomg.core.resampling import resized
-from yolomg.model.blocks import Conv
-from yolomg.model.checkpoint import Checkpoint, network_of
+from yolomg.inference.parts import plan_parts
+from yolomg.model.checkpoint import Checkpoint
 from yolomg.model.device import mixed_precision, pick_device
-from yolomg.model.head import decode_box
-from yolomg.model.network import SIDE_MULTIPLE, STRIDES, Network
+from yolomg.model.network import SIDE_MULTIPLE, Network
 
 MOST_CANDIDATES = 3000
-TILE_GRID = STRIDES[-1]
 TILE_RIM = 1 / 6
 """The share of a tile's side, at each inner edge, in which a target may be cut off."""
-
-
-def for_inference(network: Network) -> Network:
-    """A copy with each batch norm folded into its convolution."""
-    network = deepcopy(network).eval()
-    for block in [module for module in network.modules() if isinstance(module, Conv)]:
-        block.conv = fuse_conv_bn_eval(block.conv, block.norm)
-        block.add_module("norm", nn.Identity())
-    return network
 
 
 def padded(frame: Rgb, motion: Gray, below: int, right: int) -> tuple[Rgb, Gray]:
@@ -49,31 +34,41 @@ class FrameDetector:
     """
 
     def __init__(self, network: Network, device: torch.device, size: int | None = None) -> None:
-        self.network, self.device, self.size = for_inference(network).place(device), device, size
-        large = float(network.head.anchors.amax(2).quantile(0.8))
-        self.tile_side = int(np.clip(round(1.5 * large / SIDE_MULTIPLE), 2, 8)) * SIDE_MULTIPLE
+        self.network, self.device, self.size = network.for_inference().place(device), device, size
+        self.grid = network.head.grid
+        fewest = (
+            2 if self.grid < SIDE_MULTIPLE else 3
+        )  # A tile moves in steps of the grid, and must still centre on a target.
+        self.tile_side = int(np.clip(round(1.5 * network.head.large_side / SIDE_MULTIPLE), fewest, 8)) * SIDE_MULTIPLE
 
     @classmethod
     def of(cls, checkpoint: Checkpoint, device: str) -> "FrameDetector":
-        return cls(network_of(checkpoint), pick_device(device), checkpoint["config"]["size"])
+        return cls(checkpoint.network(), pick_device(device), checkpoint.size)
 
     @torch.inference_mode()
-    def candidates(self, frames: np.ndarray, maps: np.ndarray) -> tuple[Detections, np.ndarray]:
-        """Of a stack of images, with the image that each is in."""
+    def candidates(self, frames: np.ndarray, maps: np.ndarray) -> Detections:
+        """Of a stack of images, most confident first."""
         with mixed_precision(self.device):
-            levels = self.network(*(torch.tensor(images, device=self.device) for images in (frames, maps)))
-        head, found = self.network.head, []
-        for raw, anchors, stride in zip(levels, head.anchors, head.strides, strict=True):
-            scores = head.scores(raw)
-            image, row, column, anchor, class_id = where = (scores > MIN_CONFIDENCE).nonzero(as_tuple=True)
-            xyxy = decode_box(
-                raw[image, row, column, anchor, :4], torch.stack([column, row], 1), anchors[anchor], stride
-            )
-            found.append((xyxy, scores[where], class_id, image))
-        columns = [torch.cat(column) for column in zip(*found, strict=True)]
-        top = columns[1].topk(min(len(columns[1]), MOST_CANDIDATES)).indices
-        *detections, images = (column[top].cpu().numpy() for column in columns)
-        return Detections(*detections), images
+            outputs = self.network(*(torch.tensor(images, device=self.device) for images in (frames, maps)))
+        boxes, scores = self.network.head.decode(outputs)
+        where = (scores > MIN_CONFIDENCE).nonzero()
+        confidence, top = scores[where.unbind(1)].topk(min(len(where), MOST_CANDIDATES))
+        image, candidate, class_id = where[top].unbind(1)
+        return Detections(*(column.cpu().numpy() for column in (boxes[image, candidate], confidence, class_id, image)))
+
+    def in_parts(self, frame: Rgb, motion: Gray) -> Detections:
+        """The whole frame's candidates. A large frame is run in parts, which overlap by as far as the network sees."""
+        height, width = motion.shape
+        parts = []
+        for rows, columns in plan_parts(height, width, self.network.most_pixels, self.network.reach):
+            part = np.s_[rows.start : rows.stop, columns.start : columns.stop]
+            below, right = (-side % SIDE_MULTIPLE for side in motion[part].shape)
+            found = self.candidates(*(image[None] for image in padded(frame[part], motion[part], below, right)))
+            found = found.replace(xyxy=found.xyxy + np.array([columns.start, rows.start] * 2, np.float32))
+            x, y = centres(found.xyxy).T
+            parts.append(found.take(columns.owns(x) & rows.owns(y)))
+        found = joined(parts)
+        return found.take(np.argsort(-found.confidence, kind="stable")[:MOST_CANDIDATES])
 
     def zoom(self, width: int, height: int) -> float:
         return self.size / max(width, height) if self.size else 1
@@ -81,15 +76,13 @@ class FrameDetector:
     def __call__(self, frame: Rgb, motion: Gray) -> Detections:
         height, width = motion.shape
         zoom = self.zoom(width, height)
-        frame, motion = resized(frame, zoom), resized(motion, zoom)
-        below, right = (-side % SIDE_MULTIPLE for side in motion.shape)
-        found, _ = self.candidates(*(image[None] for image in padded(frame, motion, below, right)))
+        found = self.in_parts(resized(frame, zoom), resized(motion, zoom))
         return suppress(found.replace(xyxy=found.xyxy / zoom), width, height)
 
     def tile_corners(self, points: np.ndarray, size: np.ndarray) -> np.ndarray:
         """On the coarsest head's grid: a target's confidence depends on where in a cell it lies."""
-        last = np.maximum(np.ceil((size - self.tile_side) / TILE_GRID), 0)
-        return TILE_GRID * np.clip(((points - self.tile_side / 2) / TILE_GRID).round(), 0, last).astype(int)
+        last = np.maximum(np.ceil((size - self.tile_side) / self.grid), 0)
+        return self.grid * np.clip(((points - self.tile_side / 2) / self.grid).round(), 0, last).astype(int)
 
     def in_tiles(self, frame: Rgb, motion: Gray, points: np.ndarray) -> tuple[Detections, Detections]:
         """Candidates in tiles around (N, 2) points: those that are seen whole, and those at a tile's inner edge."""
@@ -98,12 +91,10 @@ class FrameDetector:
         for x, y in corners:
             part = np.s_[y : y + side, x : x + side]
             tiles.append(padded(frame[part], motion[part], *(side - length for length in motion[part].shape)))
-        found, tile = self.candidates(*map(np.stack, zip(*tiles, strict=True)))
-        corner, centre = corners[tile], centres(found.xyxy)
+        found = self.candidates(*map(np.stack, zip(*tiles, strict=True)))
+        corner, centre = corners[found.image], centres(found.xyxy)
         clear_before = (corner == 0) | (centre > TILE_RIM * side) | (found.xyxy[:, :2] > 4)
         clear_after = (corner + side >= size) | (centre < (1 - TILE_RIM) * side) | (found.xyxy[:, 2:] < side - 4)
-        found, whole = (
-            found.replace(xyxy=found.xyxy + np.tile(corner, 2).astype(np.float32)),
-            clear_before & clear_after,
-        )
-        return found.take(whole.all(1)), found.take(~whole.all(1))
+        whole = (clear_before & clear_after).all(1)
+        found = Detections(found.xyxy + np.tile(corner, 2).astype(np.float32), found.confidence, found.class_id)
+        return found.take(whole), found.take(~whole)

@@ -9,7 +9,7 @@ import numpy as np
 from yolomg.core.arrays import Gray, Rgb
 from yolomg.core.boxes import centres
 from yolomg.core.detections import Detections, joined, suppress
-from yolomg.inference.frames import TILE_GRID, TILE_RIM, FrameDetector
+from yolomg.inference.frames import TILE_RIM, FrameDetector
 from yolomg.motion.alignment import Alignment
 from yolomg.motion.camera import one_frame_on
 from yolomg.motion.difference import cell_maxima
@@ -36,9 +36,9 @@ def motion_peaks(motion: Gray) -> np.ndarray:
     return corners + np.reshape(within, (-1, 2))
 
 
-def sweep_points(size: np.ndarray, side: int) -> np.ndarray:
+def sweep_points(size: np.ndarray, side: int, grid: int) -> np.ndarray:
     """Centres of tiles that overlap and cover the frame, in an order that spreads any few of them over it."""
-    spacing = side - TILE_GRID * math.ceil(side * TILE_RIM / TILE_GRID)
+    spacing = side - grid * math.ceil(side * TILE_RIM / grid)
     axes = (np.arange(0, max(length - side, 0) + spacing, spacing) + side / 2 for length in size)
     points = np.stack(np.meshgrid(*axes), -1).reshape(-1, 2)
     return points[np.argsort(np.arange(len(points)) * (math.sqrt(5) - 1) / 2 % 1)]
@@ -50,7 +50,7 @@ class Guide:
     def __init__(self, detector: FrameDetector, step: int, width: int, height: int) -> None:
         self.detector, self.step, self.width, self.height = detector, step, width, height
         self.tiles = max(PIXEL_BUDGET // detector.tile_side**2, FEWEST_TILES)
-        self.sweep = itertools.cycle(sweep_points(np.array([width, height]), detector.tile_side))
+        self.sweep = itertools.cycle(sweep_points(np.array([width, height]), detector.tile_side, detector.grid))
         self.leads = np.empty((0, 2))
 
     def spaced(self, chosen: np.ndarray, wanted: np.ndarray, most: int) -> np.ndarray:

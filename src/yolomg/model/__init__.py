@@ -1,1 +1,1 @@
-"""The network: two stems, fusion, a slim YOLOv5 backbone and neck, and the heads."""
+"""The networks, their parts and their checkpoints. docs/extending.md says how to bring your own."""

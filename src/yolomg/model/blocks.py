@@ -1,4 +1,6 @@
-"""The three building blocks that the YOLOv5 family is made of."""
+"""The building blocks of the networks, most of them the YOLOv5 family's."""
+
+import math
 
 import torch
 from torch import Tensor, nn
@@ -13,7 +15,7 @@ class BatchNorm(nn.BatchNorm2d):
     """
 
     def forward(self, x: Tensor) -> Tensor:
-        fold = 32 // self.num_features
+        fold = math.gcd(max(32 // self.num_features, 1), x.shape[3])
         if fold < 2 or not x.is_cpu or not self.training:
             return super().forward(x)
         assert self.running_mean is not None and self.running_var is not None
@@ -28,11 +30,11 @@ class BatchNorm(nn.BatchNorm2d):
 
 
 class Conv(nn.Module):
-    """Convolution, batch norm, SiLU."""
+    """Convolution, batch norm, SiLU. An even kernel cuts its input into patches, with no padding."""
 
     def __init__(self, inputs: int, outputs: int, kernel: int = 1, stride: int = 1) -> None:
         super().__init__()
-        self.conv = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False)
+        self.conv = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2 * (kernel % 2), bias=False)
         self.norm = BatchNorm(outputs, eps=1e-3)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -41,6 +43,13 @@ class Conv(nn.Module):
             # A concatenation hands back a strided slice, on which SiLU's gradient is not vectorised.
             y.register_hook(lambda grad: grad.contiguous(memory_format=torch.channels_last))
         return y
+
+
+class ReluConv(Conv):
+    """With ReLU, which costs a CPU much less than SiLU does."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.relu(self.norm(self.conv(x)), inplace=True)
 
 
 class Bottleneck(nn.Module):

@@ -1,19 +1,74 @@
-"""Checkpoints: dicts of tensors and plain values, which load with `weights_only=True`."""
+"""Checkpoints. The files are dicts of tensors and plain values, which load with `weights_only=True`."""
 
 import io
 import warnings
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 import torch
+from pydantic import BaseModel, ConfigDict, Field
 
+from yolomg.core.detections import DEFAULT_CONFIDENCE
 from yolomg.core.errors import InputError
 from yolomg.core.files import write_atomically
-from yolomg.model.network import Architecture, Network
+from yolomg.core.settings import validate
+from yolomg.model.architecture import Architecture
+from yolomg.model.network import Network, build_network
 
-FORMAT_VERSION = 1
-REQUIRED = ("architecture", "model", "classes", "motion", "confidence", "config", "trained_on")
-Checkpoint = dict[str, Any]
+FORMAT_VERSION = 2
+
+
+class Checkpoint(BaseModel):
+    """Fields that an older format lacks have defaults that keep its meaning."""
+
+    model_config = ConfigDict(arbitrary_types_allowed=True, frozen=True)
+
+    format_version: int = FORMAT_VERSION
+    architecture: Architecture
+    model: dict[str, torch.Tensor] = Field(repr=False, description="The state dict of the averaged weights.")
+    classes: list[str]
+    motion: dict[str, Any] = Field(description="The name, key and settings of the maps that were trained on.")
+    confidence: float = Field(description="The threshold that validation chose.")
+    config: dict[str, Any] = Field(description="Every training setting, with those that were left open filled in.")
+    trained_on: list[str] = Field(description="Fingerprints of the videos that the weights have learnt from.")
+
+    asked: dict[str, Any] = Field({}, description="The settings as they were given.")
+    dataset: str | None = None
+    cache: str | None = Field(None, description="Where the cache was.")
+    splits: dict[str, str] = {}
+    videos: dict[str, list[str]] = {}
+    data_digest: str | None = None
+    versions: dict[str, str] = {}
+    step: int = 0
+    resume: dict[str, Any] | None = Field(None, repr=False, description="What an unfinished run continues from.")
+
+    @property
+    def size(self) -> int | None:
+        """The longer side that frames are resized to, for weights that were trained on mosaics."""
+        return self.config.get("size")
+
+    @property
+    def predict_confidence(self) -> float:
+        """Version 1 chose thresholds that are too high for a new scene, so `predict` caps them."""
+        return min(self.confidence, DEFAULT_CONFIDENCE) if self.format_version == 1 else self.confidence
+
+    def network(self) -> Network:
+        """Building it draws random weights, which must not move the caller's generator."""
+        with torch.random.fork_rng(devices=[]):
+            network = build_network(self.architecture)
+        try:
+            network.load_state_dict(self.model)
+        except RuntimeError as error:
+            cause = "Has its code changed?" if self.architecture.own_code else "The checkpoint is damaged."
+            raise InputError(f"The weights do not fit their network. {cause}\n{error}") from None
+        return network
+
+    def save(self, path: Path) -> None:
+        entries = {key: value for key, value in self if value is not None}
+        content = io.BytesIO()
+        torch.save(on_cpu(entries | {"architecture": self.architecture.model_dump()}), content)
+        write_atomically(path, [content.getbuffer()])
 
 
 def on_cpu(value: Any) -> Any:
@@ -23,13 +78,6 @@ def on_cpu(value: Any) -> Any:
     if isinstance(value, list):
         return [on_cpu(item) for item in value]
     return value.cpu() if isinstance(value, torch.Tensor) else value
-
-
-def save_checkpoint(path: Path, network: Network, entries: Checkpoint) -> None:
-    head = {"format_version": FORMAT_VERSION, "architecture": network.architecture.model_dump()}
-    content = io.BytesIO()
-    torch.save(on_cpu(head | {"model": network.state_dict()} | entries), content)
-    write_atomically(path, [content.getbuffer()])
 
 
 def load_tensors(path: Path) -> dict[Any, Any]:
@@ -46,23 +94,19 @@ def load_tensors(path: Path) -> dict[Any, Any]:
     return content if isinstance(content, dict) else {}
 
 
-def as_checkpoint(checkpoint: dict[Any, Any], path: Path) -> Checkpoint:
-    if not isinstance(checkpoint.get("format_version"), int):
+def as_checkpoint(content: dict[Any, Any], path: Path) -> Checkpoint:
+    """For its tensors and records alone. To build its network, use `load_checkpoint`."""
+    if not isinstance(content.get("format_version"), int):
         raise InputError(f"{path}: not a yolomg checkpoint. Name a run's weights/best.pt.")
-    if checkpoint["format_version"] > FORMAT_VERSION:
+    if content["format_version"] > FORMAT_VERSION:
         raise InputError(
-            f"{path}: format version {checkpoint['format_version']} is newer than this yolomg's. Upgrade yolomg."
+            f"{path}: format version {content['format_version']} is newer than this yolomg's. Upgrade yolomg."
         )
-    if missing := [key for key in REQUIRED if key not in checkpoint]:
-        raise InputError(f"{path}: not a yolomg checkpoint, as it has no `{missing[0]}`. Name a run's weights/best.pt.")
+    return validate(Checkpoint, content, f"{path}: not a yolomg checkpoint that this version can use")
+
+
+def load_checkpoint(path: Path, code: str | Collection[str] = ()) -> Checkpoint:
+    """`code` holds the `module:callable` names that the caller allows its network to import."""
+    checkpoint = as_checkpoint(load_tensors(path), path)
+    checkpoint.architecture.require_named([code] if isinstance(code, str) else code, path)
     return checkpoint
-
-
-def load_checkpoint(path: Path) -> Checkpoint:
-    return as_checkpoint(load_tensors(path), path)
-
-
-def network_of(checkpoint: Checkpoint) -> Network:
-    network = Network(Architecture(**checkpoint["architecture"]))
-    network.load_state_dict(checkpoint["model"])
-    return network

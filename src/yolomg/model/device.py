@@ -6,7 +6,6 @@ from contextlib import AbstractContextManager
 import torch
 
 from yolomg.core.errors import InputError
-from yolomg.core.memory import keep_freed_memory
 
 
 def pick_device(name: str = "auto") -> torch.device:
@@ -21,7 +20,6 @@ def pick_device(name: str = "auto") -> torch.device:
         raise InputError(f"device={name} is not available here. Use auto, cpu, mps, cuda or cuda:N.") from None
     if device.type == "cuda":
         torch.cuda.set_device(device)
-    keep_freed_memory()
     return device
 
 

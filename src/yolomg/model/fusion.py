@@ -18,14 +18,15 @@ def perceptron(inputs: int, outputs: int) -> nn.Sequential:
 class AdaptiveWeights(nn.Module):
     """Scores each stream from its pooled features. The two weights lie in (0, 2) and sum to 2."""
 
-    def __init__(self, channels: int) -> None:
+    def __init__(self, rgb_channels: int, motion_channels: int) -> None:
         super().__init__()
-        self.score = perceptron(2 * channels, 2)
+        self.channels = rgb_channels, motion_channels
+        self.score = perceptron(2 * sum(self.channels), 2)
 
     def forward(self, mean: Tensor, peak: Tensor) -> Tensor:
         """Pooled (N, C, h, w) features, RGB channels first, to one weight for each of them."""
         weights = 2 * self.score(torch.cat([mean, peak], 1)).softmax(1)
-        return weights.repeat_interleave(mean.shape[1] // 2, 1)
+        return torch.cat([weights[:, i : i + 1].expand(-1, count, -1, -1) for i, count in enumerate(self.channels)], 1)
 
 
 class ChannelAttention(nn.Module):
@@ -49,13 +50,13 @@ class SpatialAttention(nn.Module):
 
 
 class AdaptiveFusion(nn.Module):
-    """Weighs every window of every sample on its own. Sides must be multiples of `window`."""
+    """Weighs every window of every sample on its own. The frame's sides must be multiples of `WINDOW`."""
 
-    def __init__(self, channels: int, window: int = WINDOW) -> None:
+    def __init__(self, rgb_channels: int, motion_channels: int, stride: int) -> None:
         super().__init__()
-        self.window = window
-        self.weights = AdaptiveWeights(channels)
-        self.channel_attention = ChannelAttention(channels)
+        self.window = WINDOW // stride
+        self.weights = AdaptiveWeights(rgb_channels, motion_channels)
+        self.channel_attention = ChannelAttention(rgb_channels + motion_channels)
         self.spatial_attention = SpatialAttention()
 
     def forward(self, rgb: Tensor, motion: Tensor) -> Tensor:
@@ -71,11 +72,8 @@ class AdaptiveFusion(nn.Module):
 class Concatenation(nn.Module):
     """The ablation: both streams side by side, unweighted."""
 
-    def __init__(self, channels: int) -> None:
+    def __init__(self, rgb_channels: int, motion_channels: int, stride: int) -> None:
         super().__init__()
 
     def forward(self, rgb: Tensor, motion: Tensor) -> Tensor:
         return torch.cat([rgb, motion], 1)
-
-
-FUSIONS = {"adaptive": AdaptiveFusion, "concat": Concatenation}

@@ -1,99 +1,83 @@
-"""YOLOMG's network (paper III-B2)."""
+"""What the rest of yolomg knows about a network, and the two-stream shape that the built-in ones share."""
 
-from collections.abc import Sequence
-from typing import Literal, Self
+from abc import ABC, abstractmethod
+from copy import deepcopy
+from itertools import pairwise
+from typing import Any, Self
 
 import torch
-from pydantic import BaseModel, ConfigDict
 from torch import Tensor, nn
-from torch.nn import functional as F
+from torch.nn.utils import fuse_conv_bn_eval
 
-from yolomg.model.blocks import C3, SPPF, Conv
-from yolomg.model.fusion import FUSIONS
+from yolomg.core.errors import InputError
+from yolomg.model.architecture import Architecture, load_part
+from yolomg.model.blocks import Conv
 from yolomg.model.head import Head
 
-WIDTHS = (32, 64, 128, 256)
-STRIDES = (2, 4, 8, 16)
 SIDE_MULTIPLE = 32
 
 
-class Architecture(BaseModel):
-    """All that is needed to build the network that a state dict belongs to."""
+class Network(nn.Module, ABC):
+    head: Head
+    reach: int = 288
+    """How far an output sees, in pixels, rounded up to `SIDE_MULTIPLE`. The parts of a large frame overlap by this."""
+    most_pixels: int = 1920 * 1088
+    """A larger frame is run in parts, to bound the memory."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-    classes: int = 1
-    inputs: Literal["rgb+motion", "rgb+rgb"] = "rgb+motion"
-    fusion: str = "adaptive"
-    small_head: bool = True
-
-
-def stem(channels: int) -> nn.Sequential:
-    return nn.Sequential(Conv(channels, 8, 3), C3(8, 8))
-
-
-class Backbone(nn.Module):
-    def __init__(self) -> None:
-        super().__init__()
-        self.entry = C3(16, 16)
-        self.stages = nn.ModuleList(
-            nn.Sequential(Conv(width // 2, width, 3, 2), C3(width, width, depth))
-            for width, depth in zip(WIDTHS, (1, 1, 1, 3), strict=True)
-        )
-        self.pyramid = SPPF(WIDTHS[-1])
-
-    def forward(self, x: Tensor) -> list[Tensor]:
-        """Features at strides 2, 4, 8 and 16."""
-        levels = [self.entry(x)]
-        for stage in self.stages:
-            levels.append(stage(levels[-1]))
-        return [*levels[1:-1], self.pyramid(levels[-1])]
-
-
-class Neck(nn.Module):
-    """Top-down, then bottom-up, over levels of the given widths, finest first."""
-
-    def __init__(self, widths: Sequence[int]) -> None:
-        super().__init__()
-        finer = widths[:-1]
-        self.reduce = nn.ModuleList(Conv(2 * w, w) for w in finer)
-        self.top_down = nn.ModuleList(C3(2 * w, w, shortcut=False) for w in finer)
-        self.shrink = nn.ModuleList(Conv(w, w, 3, 2) for w in finer)
-        self.bottom_up = nn.ModuleList(C3(2 * w, 2 * w, shortcut=False) for w in finer)
-
-    def forward(self, levels: Sequence[Tensor]) -> list[Tensor]:
-        x, reduced = levels[-1], {}
-        for i in reversed(range(len(self.reduce))):
-            reduced[i] = self.reduce[i](x)
-            x = self.top_down[i](torch.cat([F.interpolate(reduced[i], scale_factor=2), levels[i]], 1))
-        outputs = [x]
-        for i in range(len(self.reduce)):
-            outputs.append(self.bottom_up[i](torch.cat([self.shrink[i](outputs[-1]), reduced[i]], 1)))
-        return outputs
-
-
-class Network(nn.Module):
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
         self.architecture = architecture
-        self.first_level = 0 if architecture.small_head else 1
-        widths, strides = WIDTHS[self.first_level :], STRIDES[self.first_level :]
-        self.rgb_stem = stem(3)
-        self.motion_stem = stem(1 if architecture.inputs == "rgb+motion" else 3)
-        self.fusion = FUSIONS[architecture.fusion](16)
-        self.backbone = Backbone()
-        self.neck = Neck(widths)
-        self.head = Head(widths, strides, architecture.classes)
+
+    @abstractmethod
+    def forward(self, frames: Tensor, maps: Tensor) -> list[Tensor]:
+        """uint8 (N, H, W, 3) frames and (N, H, W) maps to the head's raw outputs.
+
+        H and W are multiples of `SIDE_MULTIPLE`.
+        """
 
     def place(self, device: torch.device) -> Self:
         return self.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def forward(self, frames: Tensor, maps: Tensor) -> list[Tensor]:
-        """uint8 (N, H, W, 3) frames and (N, H, W) maps to the heads' raw outputs.
+    def for_inference(self) -> Self:
+        """A copy with each batch norm of our blocks folded into its convolution."""
+        network = deepcopy(self).eval()
+        for block in [module for module in network.modules() if isinstance(module, Conv)]:
+            block.conv = fuse_conv_bn_eval(block.conv, block.norm)
+            block.add_module("norm", nn.Identity())
+        return network
 
-        H and W are multiples of `SIDE_MULTIPLE`.
-        """
-        rgb = frames.permute(0, 3, 1, 2).float() / 64 - 2
+
+class TwoStreamNetwork(Network):
+    """The paper's method (III-B): the frame and its map each pass through a stem, and are fused before the backbone."""
+
+    rgb_stem: nn.Module
+    motion_stem: nn.Module
+    neck: nn.Module
+    first_level = 0
+    """The backbone's levels before this one are not used."""
+
+    @property
+    def motion_inputs(self) -> int:
+        return 1 if self.architecture.inputs == "rgb+motion" else 3
+
+    def add_fusion_and_backbone(self, rgb_channels: int, motion_channels: int, stride: int, default: str) -> None:
+        """For stems that give these channels at this stride."""
+        name = self.architecture.backbone or default
+        self.fusion = load_part("fusion", self.architecture.fusion)(rgb_channels, motion_channels, stride)
+        self.backbone: Any = load_part("backbone", name)(rgb_channels + motion_channels, stride)
+        channels, strides = (list(getattr(self.backbone, key, [])) for key in ("channels", "strides"))
+        doubling = all(coarse == 2 * fine for fine, coarse in pairwise(strides))
+        if not strides or len(channels) != len(strides) or not doubling or not {*strides} <= {2, 4, 8, 16, 32}:
+            raise InputError(
+                f"backbone={name} declares channels={channels} and strides={strides}. It needs one of each for every "
+                "level, with strides in frame pixels that lie from 2 to 32 and double from level to level."
+            )
+        if self.architecture.backbone:
+            self.reach = SIDE_MULTIPLE * -(-getattr(self.backbone, "reach", Network.reach) // SIDE_MULTIPLE)
+            self.most_pixels = Network.most_pixels
+
+    def forward(self, frames: Tensor, maps: Tensor) -> list[Tensor]:
+        rgb = frames.permute(0, 3, 1, 2).float().div_(64).sub_(2)
         if self.architecture.inputs == "rgb+motion":
             # Maps average 0.5 and peak near 90: the logarithm keeps faint and strong targets in range.
             second = torch.log1p(maps.float() / 4).unsqueeze(3).permute(0, 3, 1, 2)
@@ -101,3 +85,11 @@ class Network(nn.Module):
             second = rgb
         fused = self.fusion(self.rgb_stem(rgb), self.motion_stem(second))
         return self.head(self.neck(self.backbone(fused)[self.first_level :]))
+
+
+def build_network(architecture: Architecture) -> Network:
+    """Imports whatever code the architecture names."""
+    network = load_part("network", architecture.network)(architecture)
+    if not isinstance(network, Network) or not isinstance(getattr(network, "head", None), Head):
+        raise InputError(f"network={architecture.network} must give a yolomg.Network whose `head` is a yolomg.Head.")
+    return network

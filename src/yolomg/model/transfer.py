@@ -20,10 +20,13 @@ YOLOV5_ROLES = (
 )
 
 
-def from_yolov5s(name: str) -> str | None:
-    """Our name for a tensor. Its layers 1 to 6 are a strided convolution and a C3 for each of our last three stages."""
+def from_yolov5s(name: str) -> str:
+    """Our name for a tensor, or none.
+
+    Its layers 1 to 6 are a strided convolution and a C3 for each of our last three stages.
+    """
     if not (found := re.fullmatch(r"(?:module\.|model\.)*([1-6])(\..+)", name)):
-        return None
+        return ""
     stage, part = divmod(int(found[1]) + 1, 2)
     rest = found[2]
     for theirs, ours in YOLOV5_ROLES:
@@ -35,11 +38,12 @@ def start_from(network: Network, path: Path) -> tuple[float, list[str]]:
     """Returns the share of the parameters that was loaded, and the videos that those are known to have learnt from."""
     content, trained_on = load_tensors(path), []
     if "format_version" in content:
-        offered, trained_on = as_checkpoint(content, path)["model"], content["trained_on"]
+        checkpoint = as_checkpoint(content, path)
+        offered, trained_on = checkpoint.model, checkpoint.trained_on
     else:
         inner = next((content[key] for key in ("model", "state_dict") if isinstance(content.get(key), dict)), content)
         offered = {from_yolov5s(str(name)): tensor for name, tensor in inner.items() if isinstance(tensor, Tensor)}
-        if any(name and name.endswith(".conv.bias") for name in offered):
+        if any(name.endswith(".conv.bias") for name in offered):
             raise InputError(f"{path}: its batch norms are fused into its convolutions. Save the unfused model's.")
     own = network.state_dict()
     fitting = {name: tensor for name, tensor in offered.items() if name in own and tensor.shape == own[name].shape}

@@ -1,24 +1,17 @@
 """Augmentation. One matrix moves the frame, the map and the boxes alike."""
 
 import math
-from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from yolomg.cache.reader import Clip
-from yolomg.core.arrays import Boxes, Gray, Rgb
+from yolomg.core.arrays import Boxes
 from yolomg.core.boxes import centres, sides
+from yolomg.samples.sample import Sample, labelled_sample, read_pair
 
 UNRESAMPLED_SHARE = 0.25
 """Of crops that keep their pixels as they are, since inference sees no interpolation."""
-
-
-class Sample(NamedTuple):
-    frame: Rgb
-    motion: Gray
-    boxes: Boxes
-    class_id: np.ndarray
 
 
 def random_linear(rng: np.random.Generator, scale: float, rotate: float) -> np.ndarray:
@@ -36,14 +29,7 @@ def move_boxes(boxes: Boxes, linear: np.ndarray, shift: np.ndarray) -> Boxes:
     return np.hstack([centre - half, centre + half]).astype(np.float32)
 
 
-def labelled_sample(frame: Rgb, motion: Gray, boxes: Boxes, class_id: np.ndarray) -> Sample:
-    """However small a target becomes it keeps its label. It loses it only by mostly leaving the sample."""
-    visible = np.clip(boxes, 0, len(motion))
-    kept = sides(visible).prod(1) >= np.minimum(sides(boxes).prod(1), motion.size) / 3
-    return Sample(frame, motion, visible[kept], class_id[kept])
-
-
-def cut(clip: Clip, frame: int, centre: np.ndarray, linear: np.ndarray, side: int) -> Sample:
+def cut(clip: Clip, frame: int, centre: np.ndarray, linear: np.ndarray, side: int, loose: bool = False) -> Sample:
     """The crop around `centre` under `linear`, decoded from just the tiles that it covers."""
     size = np.array([clip.width, clip.height])
     reach = np.abs(np.linalg.inv(linear)).sum(1) * side / 2
@@ -53,11 +39,12 @@ def cut(clip: Clip, frame: int, centre: np.ndarray, linear: np.ndarray, side: in
     shift = side / 2 - linear @ centre
     # Boxes count from a pixel's corner and OpenCV from its middle, hence the halves.
     matrix = np.column_stack([linear, linear @ (low + 0.5) + shift - 0.5])
-    rgb = cv2.warpAffine(clip.frame(frame, region), matrix, (side, side), borderMode=cv2.BORDER_REPLICATE)
-    motion = cv2.warpAffine(clip.motion(frame, region), matrix, (side, side))
+    rgb, motion = read_pair(clip, frame, region)
+    rgb = cv2.warpAffine(rgb, matrix, (side, side), borderMode=cv2.BORDER_REPLICATE)
+    motion = cv2.warpAffine(motion, matrix, (side, side))
 
     boxes, class_id = clip.labels.of(frame)
-    return labelled_sample(rgb, motion, move_boxes(boxes, linear, shift), class_id)
+    return labelled_sample(rgb, motion, move_boxes(boxes, linear, shift), class_id, loose)
 
 
 def recolour(sample: Sample, rng: np.random.Generator, strength: float) -> Sample:

@@ -4,7 +4,8 @@ import numpy as np
 
 from yolomg.cache.reader import Clip
 from yolomg.core.boxes import centres, sides
-from yolomg.samples.augment import Sample, cut, random_linear, recolour
+from yolomg.samples.augment import cut, random_linear, recolour
+from yolomg.samples.sample import Sample
 from yolomg.samples.sampler import Sampler
 from yolomg.samples.structures import add_structures
 
@@ -29,22 +30,33 @@ def clutter(clip: Clip, frame: int, rng: np.random.Generator) -> np.ndarray:
 
 
 class CropSampler(Sampler):
-    def draw(self, clip: Clip, frame: int, rng: np.random.Generator) -> Sample:
-        config = self.config
-        linear, targets = random_linear(rng, config.scale, config.rotate), clip.labels.of(frame)[0]
-        room = self.side / 2 / np.abs(linear).sum(1)
+    def aim(
+        self, clip: Clip, frame: int, linear: np.ndarray, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The crop's centre, and the matrix to cut it with."""
+        config, room = self.config, self.side / 2 / np.abs(linear).sum(1)
         # Ignored objects, such as birds, are the hardest negatives there are, so they are sought as targets are.
-        groups = (boxes for boxes in (targets, clip.labels.ignored(frame)) if len(boxes))
+        groups = (boxes for boxes in (clip.labels.of(frame)[0], clip.labels.ignored(frame)) if len(boxes))
         if (sought := next((boxes for boxes in groups if rng.random() < config.on_target), None)) is not None:
             box = sought[rng.integers(len(sought))]
-            centre = centres(box) + rng.uniform(-1, 1, 2) * np.maximum(room - sides(box) / 2, 2)
-        elif rng.random() < PEAK_SHARE and (point := other_motion(clip, frame, rng)) is not None:
-            centre = point + rng.uniform(-0.7, 0.7, 2) * room
+            return centres(box) + rng.uniform(-1, 1, 2) * np.maximum(room - sides(box) / 2, 2), linear
+        if rng.random() < PEAK_SHARE and (point := other_motion(clip, frame, rng)) is not None:
+            return point + rng.uniform(-0.7, 0.7, 2) * room, linear
+        centre = clutter(clip, frame, rng)
+        if rng.random() < 0.5:  # Clutter has no right way up or true size, and a few scenes must stand for all.
+            linear = random_linear(rng, config.scale**2, 18 * config.rotate)
+        return centre, linear
+
+    def draw(self, index: int, rng: np.random.Generator) -> Sample:
+        config = self.config
+        linear = random_linear(rng, config.scale, config.rotate)
+        if len(self.hard_negatives) and rng.random() < config.hard_negatives:
+            index, *point = rng.choice(self.hard_negatives)
+            centre = point + rng.uniform(-0.3, 0.3, 2) * self.side / np.abs(linear).sum(1)
         else:
-            centre = clutter(clip, frame, rng)
-            if rng.random() < 0.5:  # Clutter has no right way up or true size, and a few scenes must stand for all.
-                linear = random_linear(rng, config.scale**2, 18 * config.rotate)
-        sample = cut(clip, frame, centre, linear, self.side)
+            centre, linear = self.aim(*self.frame(index), linear, rng)
+        (clip, frame), source = self.frame(index), self.source(index)
+        sample = cut(clip, frame, centre, linear, self.side, source.loose)
         if rng.random() < config.structures:
             sample = add_structures(sample, rng)
         return recolour(sample, rng, config.colour)

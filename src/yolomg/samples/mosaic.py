@@ -6,7 +6,7 @@ import numpy as np
 from yolomg.cache.reader import Clip
 from yolomg.core.arrays import Boxes
 from yolomg.core.resampling import resized
-from yolomg.samples.augment import Sample, labelled_sample
+from yolomg.samples.sample import Sample, labelled_sample, read_pair
 from yolomg.samples.sampler import Sampler
 
 GREY = 114
@@ -33,7 +33,7 @@ def paste(canvas: Sample, clip: Clip, frame: int, zoom: float, corner: np.ndarra
     start = (corner + zoom * low).round().astype(int)
     if ((high - low) * zoom >= 2).all() and (start < side).all():
         region, (x, y), (left, top) = (low[0], low[1], high[0], high[1]), np.maximum(start, 0), np.maximum(-start, 0)
-        for image, part in ((canvas.frame, clip.frame(frame, region)), (canvas.motion, clip.motion(frame, region))):
+        for image, part in zip((canvas.frame, canvas.motion), read_pair(clip, frame, region), strict=True):
             part = resized(part, zoom)[top : top + side - y, left : left + side - x]
             image[y : y + part.shape[0], x : x + part.shape[1]] = part
     return (clip.labels.of(frame)[0] * zoom + np.tile(start - zoom * low, 2)).astype(np.float32)
@@ -51,23 +51,28 @@ def change_hsv(sample: Sample, rng: np.random.Generator, strength: float) -> Sam
 
 
 class MosaicSampler(Sampler):
-    def draw(self, clip: Clip, frame: int, rng: np.random.Generator) -> Sample:
+    def draw(self, index: int, rng: np.random.Generator) -> Sample:
         config, side = self.config, self.side
         others = rng.integers(len(self), size=len(PLACES) - 1 if config.mosaic else 0)
-        members = [(clip, frame), *map(self.frame, others)]
+        if len(self.sources) > 1:  # The epoch's order holds each source in its share.
+            others = self.shuffled[1][others]
+        indices = [index, *others]
+        members = [self.frame(i) for i in indices]
         sizes = np.array([(member.width, member.height) for member, _ in members], float)
         zooms = side / sizes.max(1) * rng.uniform(2 - config.scale, config.scale)
         sizes *= zooms[:, None]
         middle = sizes[0] * (rng.random(2) if config.mosaic else 0.5) + side * rng.uniform(-SHIFT, SHIFT, 2)
         corners = arrange(sizes) - middle + side / 2
 
-        canvas = Sample(np.full((side, side, 3), GREY, np.uint8), np.zeros((side, side), np.uint8), *np.empty((2, 0)))
+        canvas = Sample(np.full((side, side, 3), GREY, np.uint8), np.zeros((side, side), np.uint8), *np.empty((3, 0)))
         boxes = np.concatenate(
             [paste(canvas, m[0], m[1], z, c) for m, z, c in zip(members, zooms, corners, strict=True)]
         )
-        class_id = np.concatenate([member.labels.of(number)[1] for member, number in members])
+        class_ids = [member.labels.of(number)[1] for member, number in members]
+        loose = np.repeat([self.source(i).loose for i in indices], [len(some) for some in class_ids])
         if rng.random() < 0.5:
             for image in (canvas.frame, canvas.motion):
                 cv2.flip(image, 1, dst=image)
             boxes[:, [0, 2]] = side - boxes[:, [2, 0]]
-        return change_hsv(labelled_sample(canvas.frame, canvas.motion, boxes, class_id), rng, config.colour)
+        sample = labelled_sample(canvas.frame, canvas.motion, boxes, np.concatenate(class_ids), loose)
+        return change_hsv(sample, rng, config.colour)

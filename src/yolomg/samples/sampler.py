@@ -2,25 +2,43 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from yolomg.cache.reader import Clip
-from yolomg.samples.augment import Sample
-from yolomg.training.config import TrainConfig
+from yolomg.motion.recipe import MotionRecipe
+from yolomg.samples.config import SampleConfig
+from yolomg.samples.sample import Sample
+
+
+class Source(NamedTuple):
+    """The training videos of one cache."""
+
+    clips: Sequence[Clip]
+    recipe: MotionRecipe
+    """Of their maps."""
+    share: float | None = None
+    """Of the samples, relative to the other sources'. None for its number of frames."""
+    loose: bool = False
+    """Whether its boxes teach presence and not size."""
 
 
 class Sampler(ABC):
     """Indexed by position in the run: position // len(self) is the epoch.
 
-    A sample is a pure function of the seed and its position.
+    A sample is a pure function of the seed, its position and `hard_negatives`.
     """
 
-    def __init__(self, clips: Sequence[Clip], config: TrainConfig, side: int) -> None:
-        self.clips, self.config, self.side = clips, config, side
-        frames = [clip.labelled(config.stride) for clip in clips]
+    def __init__(self, sources: Sequence[Source], config: SampleConfig, side: int) -> None:
+        self.sources, self.config, self.side = sources, config, side
+        self.clips = [clip for source in sources for clip in source.clips]
+        frames = [clip.labelled(config.stride) for clip in self.clips]
         self.frames = np.concatenate(frames)
-        self.owners = np.repeat(np.arange(len(clips)), [len(numbers) for numbers in frames])
+        self.owners = np.repeat(np.arange(len(self.clips)), [len(numbers) for numbers in frames])
+        self.origins = np.repeat(np.arange(len(sources)), [len(source.clips) for source in sources])[self.owners]
+        self.hard_negatives = np.empty((0, 3), int)
+        """The index of a frame, and x, y of a false alarm in it."""
         self.shuffled = -1, np.empty(0, int)
 
     def __len__(self) -> int:
@@ -29,17 +47,30 @@ class Sampler(ABC):
     def frame(self, index: int) -> tuple[Clip, int]:
         return self.clips[self.owners[index]], int(self.frames[index])
 
-    def frame_at(self, position: int) -> tuple[Clip, int]:
+    def source(self, index: int) -> Source:
+        return self.sources[self.origins[index]]
+
+    def order(self, epoch: int) -> np.ndarray:
+        """An epoch's frames. Each source fills its share, and repeats a frame only once it has given them all."""
+        rng = np.random.default_rng([self.config.seed, 0, epoch])
+        owned = [rng.permutation(np.flatnonzero(self.origins == number)) for number in range(len(self.sources))]
+        if len(owned) == 1:
+            return owned[0]
+        shares = [len(some) and (source.share or len(some)) for source, some in zip(self.sources, owned, strict=True)]
+        counts = np.diff((np.cumsum(shares) / sum(shares) * len(self)).round(), prepend=0).astype(int)
+        return rng.permutation(np.concatenate([np.resize(some, n) for some, n in zip(owned, counts, strict=True)]))
+
+    def index_at(self, position: int) -> int:
         epoch, place = divmod(position, len(self))
         if self.shuffled[0] != epoch:
-            self.shuffled = epoch, np.random.default_rng([self.config.seed, 0, epoch]).permutation(len(self))
-        return self.frame(self.shuffled[1][place])
+            self.shuffled = epoch, self.order(epoch)
+        return int(self.shuffled[1][place])
 
     def __getitem__(self, position: int) -> Sample:
         rng = np.random.default_rng([self.config.seed, 1, position])
-        sample = self.draw(*self.frame_at(position), rng)
+        sample = self.draw(self.index_at(position), rng)
         return sample._replace(motion=np.zeros_like(sample.motion)) if rng.random() < self.config.blank else sample
 
     @abstractmethod
-    def draw(self, clip: Clip, frame: int, rng: np.random.Generator) -> Sample:
-        """An augmented sample, `side` pixels square, that depends on nothing but these."""
+    def draw(self, index: int, rng: np.random.Generator) -> Sample:
+        """An augmented sample of that frame, `side` pixels square, that draws on no other generator."""

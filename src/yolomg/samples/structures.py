@@ -7,7 +7,7 @@ alarms. Unlike a drone, each shape is still and is attached to something outside
 import cv2
 import numpy as np
 
-from yolomg.samples.augment import Sample
+from yolomg.samples.sample import Sample
 
 
 def draw_structure(mask: np.ndarray, rng: np.random.Generator) -> None:

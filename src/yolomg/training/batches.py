@@ -1,8 +1,9 @@
-"""Gathers samples into batches, with their targets already matched to anchors, and loads them ahead."""
+"""Gathers samples into batches, with their targets already assigned by the head, and loads them ahead."""
 
 import itertools
 import signal
-from collections.abc import Generator, Sequence
+from collections.abc import Generator
+from copy import deepcopy
 from typing import NamedTuple
 
 import cv2
@@ -14,8 +15,7 @@ from torch.utils.data import DataLoader, Dataset
 from yolomg.core.distributed import SINGLE_PROCESS, World
 from yolomg.core.errors import InputError
 from yolomg.model.head import Head
-from yolomg.model.matching import Matches, match_anchors
-from yolomg.samples.augment import Sample
+from yolomg.samples.sample import Sample, join
 from yolomg.samples.sampler import Sampler
 
 
@@ -23,39 +23,21 @@ class Batch(NamedTuple):
     frames: Tensor
     """(N, H, W, 3) uint8: a quarter of the bytes that floats would send to the device."""
     maps: Tensor
-    matches: list[Matches]
+    targets: dict[str, Tensor]
+    """As the head assigned them."""
 
     def to(self, device: torch.device) -> "Batch":
         def move(tensor: Tensor) -> Tensor:
             return tensor.to(device, non_blocking=device.type == "cuda")
 
-        return Batch(move(self.frames), move(self.maps), [Matches(*map(move, level)) for level in self.matches])
-
-
-def join(samples: Sequence[Sample], across: int) -> Sample:
-    """Crops side by side in rows of `across`.
-
-    Alone, a small crop lies wholly within reach of the convolutions' zero padding, which the middle of a
-    frame never does. Joined crops also keep the network from judging a target by its scene.
-    """
-    side = len(samples[0].motion)
-    rows = [samples[start : start + across] for start in range(0, len(samples), across)]
-    boxes = [
-        s.boxes + np.float32(side) * np.array([i % across, i // across] * 2, np.float32) for i, s in enumerate(samples)
-    ]
-    return Sample(
-        np.vstack([np.hstack([sample.frame for sample in row]) for row in rows]),
-        np.vstack([np.hstack([sample.motion for sample in row]) for row in rows]),
-        np.concatenate(boxes),
-        np.concatenate([sample.class_id for sample in samples]),
-    )
+        return Batch(move(self.frames), move(self.maps), {key: move(t) for key, t in self.targets.items()})
 
 
 class Batches(Dataset[Batch | InputError]):
     """Indexed by the batch's number in the run. Each process of the job gets its own part of it."""
 
     def __init__(self, sampler: Sampler, head: Head, world: World = SINGLE_PROCESS) -> None:
-        self.sampler, self.anchors, self.strides, self.world = sampler, head.anchors.cpu().numpy(), head.strides, world
+        self.sampler, self.head, self.world = sampler, deepcopy(head).cpu(), world
 
     def images(self, number: int) -> list[Sample]:
         config = self.sampler.config
@@ -71,10 +53,8 @@ class Batches(Dataset[Batch | InputError]):
             images = self.images(number)
         except InputError as error:
             return error  # Raised in a worker, it would reach the user wrapped in a traceback.
-        frames, maps, boxes, class_ids = zip(*images, strict=True)
-        levels = zip(self.anchors, self.strides, strict=True)
-        matches = [match_anchors(boxes, class_ids, anchors, stride, len(maps[0])) for anchors, stride in levels]
-        return Batch(torch.from_numpy(np.stack(frames)), torch.from_numpy(np.stack(maps)), matches)
+        frames, maps = np.stack([image.frame for image in images]), np.stack([image.motion for image in images])
+        return Batch(torch.from_numpy(frames), torch.from_numpy(maps), self.head.assign(images))
 
 
 def start_worker(_: int) -> None:

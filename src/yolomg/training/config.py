@@ -2,42 +2,30 @@
 
 from typing import Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, ValidationInfo, field_validator
 
-from yolomg.core.errors import suggestion
-from yolomg.core.settings import Settings, find_yaml, load_recipe
-from yolomg.model.fusion import FUSIONS
-from yolomg.model.network import Architecture
+from yolomg.core.settings import find_yaml, load_recipe
+from yolomg.model.architecture import Architecture, checked_name
+from yolomg.samples.config import SampleConfig
 
 MACHINE_SETTINGS = {"device", "workers", "stage", "compile", "tensorboard"}
 """They say how a run is carried out, not what it is, so they may change when it is resumed."""
 
 
-class TrainConfig(Settings):
+class TrainConfig(SampleConfig):
     epochs: float = Field(30, gt=0, description="Passes over the stored, labelled training frames, one sample each.")
     minutes: float | None = Field(None, gt=0, description="A time budget that replaces `epochs`.")
-    stride: int = Field(1, ge=1, description="Use only the frames whose number is a multiple of this.")
-    seed: int = Field(0, ge=0, description="Decides the first weights and every sample.")
     motion: str | None = Field(None, description="Which cached maps. Default: the only ones, else `default`.")
 
     init: str | None = Field(None, description="A checkpoint, or a YOLOv5s state dict, to start from.")
     inputs: Literal["rgb+motion", "rgb+rgb"] = Field("rgb+motion", description="What the two stems see.")
-    fusion: str = Field("adaptive", description="`adaptive`, or `concat` for plain concatenation.")
+    network: str = Field("paper", description="`paper`, `lite` or module:callable.")
+    backbone: str | None = Field(None, description="`paper`, `lite` or module:callable. Default: the network's own.")
+    fusion: str = Field("adaptive", description="`adaptive`, `concat` or module:callable.")
     small_head: bool = Field(True, description="Whether there is a head at stride 2.")
 
-    crop: int | None = Field(None, ge=32, le=2048, multiple_of=32, description="Side of a crop. Default: by device.")
-    size: int | None = Field(
-        None, ge=64, le=4096, multiple_of=32, description="Train on whole frames resized to this side, not on crops."
-    )
-    mosaic: bool = Field(True, description="With `size`: whether eight other frames surround each one.")
     batch: int = Field(16, ge=1, description="Samples in a batch, over all processes.")
     accumulate: int = Field(1, ge=1, description="Batches in a step.")
-    on_target: float = Field(0.55, ge=0, le=1, description="Share of crops around a target, in frames with one.")
-    scale: float = Field(1.4, ge=1, le=1.9, description="Samples are enlarged by up to this factor, or shrunk.")
-    rotate: float = Field(10, ge=0, le=45, description="Crops are turned by up to this many degrees.")
-    structures: float = Field(0.3, ge=0, le=1, description="Share of crops with poles and roofs painted in.")
-    blank: float = Field(0.08, ge=0, le=1, description="Share of samples whose map is blanked, as if nothing moved.")
-    colour: float = Field(1, ge=0, le=2, description="Strength of colour, blur and noise changes.")
 
     optimizer: Literal["muon", "adamw", "adam", "sgd"] = Field("muon", description="`adam` and `sgd` are YOLOv5's.")
     momentum: float = Field(0.9, ge=0.1, lt=1, description="The optimiser's momentum, or Adam's first beta.")
@@ -54,12 +42,10 @@ class TrainConfig(Settings):
     workers: int | None = Field(None, ge=0, description="Loader processes. Default: by device and cores.")
     stage: str | None = Field(None, description="A node-local folder to copy the run's data into first.")
 
-    @field_validator("fusion")
+    @field_validator("network", "backbone", "fusion")
     @classmethod
-    def _known_fusion(cls, name: str) -> str:
-        if name.lower() not in FUSIONS:
-            raise ValueError(f"unknown fusion '{name}'. {suggestion(name, FUSIONS)}")
-        return name.lower()
+    def _known_part(cls, name: str | None, info: ValidationInfo) -> str | None:
+        return name and checked_name(str(info.field_name), name)
 
     @property
     def step_samples(self) -> int:
@@ -71,7 +57,7 @@ class TrainConfig(Settings):
         return not self.size and self.batch % 4 == 0
 
     def architecture(self, classes: int) -> Architecture:
-        return Architecture(classes=classes, inputs=self.inputs, fusion=self.fusion, small_head=self.small_head)
+        return Architecture(classes=classes, **self.model_dump(include=set(Architecture.model_fields)))
 
 
 def load_train_config(recipe: str, overrides: dict[str, Any], origin: str = "--set") -> TrainConfig:

@@ -14,7 +14,7 @@ from yolomg.evaluation.results import Frames, with_labels
 from yolomg.evaluation.scoring import Scoring
 from yolomg.inference.frames import FrameDetector
 from yolomg.inference.video_detector import InferenceConfig
-from yolomg.model.checkpoint import Checkpoint, save_checkpoint
+from yolomg.model.checkpoint import Checkpoint
 from yolomg.training.folder import RunFolder
 from yolomg.training.plots import Row, plot_losses
 from yolomg.training.prepare import TrainingData
@@ -26,7 +26,7 @@ SAVE_SECONDS = 60
 class Journal:
     """Every process of the job calls it alike, and the leader writes."""
 
-    def __init__(self, trainer: Trainer, data: TrainingData, run: RunFolder, stamp: Checkpoint) -> None:
+    def __init__(self, trainer: Trainer, data: TrainingData, run: RunFolder, stamp: dict[str, Any]) -> None:
         self.trainer, self.data, self.run, self.stamp, self.world = trainer, data, run, stamp, trainer.world
         self.rows = list[Row]()
         self.saved = -math.inf
@@ -94,8 +94,9 @@ class Journal:
             self.board.add_scalar(key, value, row["step"])
         self.board.flush()
 
-    def save(self, path: Path, extra: Checkpoint) -> None:
+    def save(self, path: Path, extra: dict[str, Any]) -> None:
         confidence = next((row["confidence"] for row in reversed(self.rows) if "confidence" in row), DEFAULT_CONFIDENCE)
         entries = self.stamp | {"confidence": confidence, "step": self.trainer.steps} | extra
         if self.world.is_main:
-            save_checkpoint(path, self.trainer.average.network, entries)
+            network = self.trainer.average.network
+            Checkpoint(architecture=network.architecture, model=network.state_dict(), **entries).save(path)

@@ -14,7 +14,6 @@ from yolomg.core.distributed import World
 from yolomg.core.errors import Stopped
 from yolomg.evaluation.results import labelled_frames
 from yolomg.model.checkpoint import Checkpoint
-from yolomg.model.loss import LOSSES
 from yolomg.training.batches import Batches, load
 from yolomg.training.journal import Journal
 from yolomg.training.plots import Row
@@ -49,13 +48,13 @@ class Meter:
     """Losses and times since the last report."""
 
     def __init__(self, device: torch.device) -> None:
-        self.losses = torch.zeros(len(LOSSES), device=device)
+        self.losses = torch.zeros((), device=device)
         self.steps, self.waited, self.started = 0, 0.0, time.monotonic()
 
-    def row(self, step_samples: int, world: World) -> Row:
+    def row(self, step_samples: int, world: World, names: list[str]) -> Row:
         *losses, waited = world.all_gather(np.array([[*self.losses.tolist(), self.waited]])).mean(0).tolist()
         seconds = time.monotonic() - self.started
-        return {f"{name}_loss": loss / self.steps for name, loss in zip(LOSSES, losses, strict=True)} | {
+        return {f"{name}_loss": loss / self.steps for name, loss in zip(names, losses, strict=True)} | {
             "samples_per_second": self.steps * step_samples / seconds,
             "data_wait_share": waited / seconds,
         }
@@ -77,8 +76,9 @@ class Loop:
         return steps * self.config.step_samples / len(self.batches.sampler)
 
     def restore(self, checkpoint: Checkpoint) -> None:
-        state = checkpoint["resume"]
-        self.trainer.restore(state, checkpoint["model"])
+        state = checkpoint.resume
+        assert state
+        self.trainer.restore(state, checkpoint.model)
         self.journal.rows, self.validation = state["rows"], state["validation"]
         self.schedule.started -= state["rows"][-1]["seconds"]
 
@@ -104,7 +104,7 @@ class Loop:
                 asked = time.monotonic()
                 batches = [next(stream) for _ in range(config.accumulate)]
                 meter.waited += time.monotonic() - asked
-                meter.losses += trainer.step(batches, progress)
+                meter.losses = meter.losses + trainer.step(batches, progress)
                 meter.steps += 1
                 if trainer.steps - first in TIMED_STEPS:
                     meter.losses.tolist()  # Waits for the device.
@@ -131,7 +131,9 @@ class Loop:
 
     def report(self, meter: Meter, progress: float, validate: bool, stopping: bool) -> None:
         steps = self.trainer.steps
-        row = {"step": steps, "epoch": self.epochs(steps)} | meter.row(self.config.step_samples, self.world)
+        row = {"step": steps, "epoch": self.epochs(steps)} | meter.row(
+            self.config.step_samples, self.world, self.trainer.loss_names
+        )
         self.journal.add(row, progress)
         if validate:
             if progress < 1:  # A job may be killed before validation ends.

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from yolomg.core import pictures
-from yolomg.samples.augment import Sample
+from yolomg.samples.sample import Sample
 
 Row = dict[str, float]
 

@@ -14,12 +14,12 @@ from yolomg.cache.stage import stage_cache
 from yolomg.core.boxes import sides
 from yolomg.core.console import say
 from yolomg.core.errors import InputError
-from yolomg.model.anchors import fit_anchors
-from yolomg.model.network import SIDE_MULTIPLE, Network
+from yolomg.model.network import SIDE_MULTIPLE, Network, build_network
+from yolomg.motion.recipe import MotionRecipe
 from yolomg.preprocess.engines import available_cores
 from yolomg.samples.crops import CropSampler
 from yolomg.samples.mosaic import MosaicSampler
-from yolomg.samples.sampler import Sampler
+from yolomg.samples.sampler import Sampler, Source
 from yolomg.training.config import TrainConfig
 
 GPU_CROP = 256
@@ -81,13 +81,13 @@ def resolve_defaults(config: TrainConfig, data: TrainingData, device: torch.devi
 
 def fresh_network(config: TrainConfig, data: TrainingData) -> Network:
     torch.manual_seed(config.seed)
-    network = Network(config.architecture(len(data.cache.classes)))
-    anchors = network.head.anchors
-    anchors.copy_(torch.from_numpy(fit_anchors(data.target_sides, anchors.numel() // 2, config.scale)).view_as(anchors))
+    network = build_network(config.architecture(len(data.cache.classes)))
+    network.head.fit(data.target_sides, config.scale)
     return network
 
 
 def make_sampler(config: TrainConfig, data: TrainingData) -> Sampler:
+    sources = [Source(data.train.clips, MotionRecipe(**data.cache.recipe["settings"]))]
     if config.size:
-        return MosaicSampler(data.train.clips, config, config.size)
-    return CropSampler(data.train.clips, config, config.crop or GPU_CROP)
+        return MosaicSampler(sources, config, config.size)
+    return CropSampler(sources, config, config.crop or GPU_CROP)

@@ -30,7 +30,7 @@ from yolomg.training.schedule import Schedule
 from yolomg.training.trainer import Trainer
 
 
-def describe_run(config: TrainConfig, data: TrainingData) -> Checkpoint:
+def describe_run(config: TrainConfig, data: TrainingData) -> dict[str, Any]:
     """What config.yaml and every checkpoint say about a run."""
     return {
         "config": config.model_dump(),
@@ -57,14 +57,16 @@ def introduce(data: TrainingData, sampler: Sampler, device: torch.device, world:
         say(warning)
 
 
-def starting_point(config: TrainConfig, data: TrainingData, resumed: Checkpoint | None) -> tuple[Network, Checkpoint]:
+def starting_point(
+    config: TrainConfig, data: TrainingData, resumed: Checkpoint | None
+) -> tuple[Network, dict[str, Any]]:
     """The network, and what checkpoints say about the data behind it."""
     network, splits = fresh_network(config, data), (data.train, data.val)
     videos = {split.name: [clip.name for clip in split.clips] for split in splits}
     trained_on = [clip.record["source"] for clip in data.train.clips]
     if resumed:
-        network.load_state_dict(resumed["model"])
-        trained_on = resumed["trained_on"]
+        network.load_state_dict(resumed.model)
+        trained_on = resumed.trained_on
     elif config.init:
         share, earlier = start_from(network, Path(config.init).expanduser())
         say(f"Loaded {share:.0%} of the parameters from {config.init}.")
@@ -88,15 +90,15 @@ def train(
     device, data = pick_device(config.device), open_training_data(cache, config)
     if config.compile and device.type != "cuda":
         raise InputError(f"compile=true is for CUDA, and this run is on {device}. Leave it out.")
-    asked = {"asked": resumed["asked"] if resumed else config.model_dump()}
+    asked = {"asked": resumed.asked if resumed else config.model_dump()}
     world.all_max(0)
     started = time.monotonic()  # After staging, which a time budget must not pay for.
     if resumed:
-        data = data.restricted_to(resumed["videos"])
+        data = data.restricted_to(resumed.videos)
     config = resolve_defaults(config, data, device)
     sampler, description = make_sampler(config, data), describe_run(config, data)
     network, origins = starting_point(config, data, resumed)
-    if resumed and origins["data_digest"] != resumed["data_digest"]:
+    if resumed and origins["data_digest"] != resumed.data_digest:
         raise InputError(f"{cache}: its videos or labels have changed since {out} began. Start a new run.")
     introduce(data, sampler, device, world)
 
@@ -123,19 +125,19 @@ def resume(
 ) -> Path:
     """Settings may be given again as they were first asked for, or as they were then settled."""
     checkpoint = load_checkpoint(RunFolder(out).last)
-    before, asked = TrainConfig(**checkpoint["config"]), TrainConfig(**checkpoint["asked"])
+    before, asked = TrainConfig(**checkpoint.config), TrainConfig(**checkpoint.asked)
     now = (
         load_train_config(recipe, overrides)
         if recipe
-        else validate(TrainConfig, checkpoint["config"] | overrides, "--set")
+        else validate(TrainConfig, checkpoint.config | overrides, "--set")
     )
     for key, value in now:
         if key not in MACHINE_SETTINGS and value not in (getattr(before, key), getattr(asked, key)):
             raise InputError(f"{out} began with {key}={getattr(before, key)}, which cannot change on --resume.")
-    if "resume" not in checkpoint:
+    if not checkpoint.resume:
         say(f"{out} has already finished.")
         return out
-    cache = cache or Path(checkpoint["cache"])
+    cache = cache or Path(checkpoint.cache or "")
     # The machine may be another, so what was left open is settled anew. The maps may have another name by now.
     machine = asked.model_dump(include=MACHINE_SETTINGS) | now.model_dump(include=MACHINE_SETTINGS & overrides.keys())
     config = before.model_copy(update=machine | {"motion": with_trained_maps(checkpoint, cache).motion})

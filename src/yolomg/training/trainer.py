@@ -10,7 +10,6 @@ from torch.nn.parallel import DistributedDataParallel
 
 from yolomg.core.distributed import SINGLE_PROCESS, World
 from yolomg.model.device import fastest_dtype, mixed_precision
-from yolomg.model.loss import detection_loss
 from yolomg.model.network import Network
 from yolomg.training.batches import Batch
 from yolomg.training.config import TrainConfig
@@ -35,7 +34,9 @@ class Trainer:
     def gradients(self, batch: Batch) -> Tensor:
         with mixed_precision(self.device):
             outputs = self.forward(batch.frames, batch.maps)
-        losses = detection_loss(outputs, batch.matches, self.network.head, self.config.objectness)
+        terms = self.network.head.loss(outputs, batch.targets)
+        self.loss_names = list(terms)
+        losses = torch.stack([t * self.config.objectness if name == "objectness" else t for name, t in terms.items()])
         losses = losses / self.config.accumulate
         self.scaler.scale(losses.sum()).backward()
         return losses.detach()

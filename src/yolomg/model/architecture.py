@@ -1,0 +1,72 @@
+"""The names of a network's parts, and the code that each stands for."""
+
+from collections.abc import Callable, Collection
+from pkgutil import resolve_name
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, ValidationInfo, field_validator
+
+from yolomg.core.errors import InputError, suggestion
+
+BUILT_IN = {
+    "network": {"paper": "yolomg.model.paper:PaperNetwork", "lite": "yolomg.model.lite:LiteNetwork"},
+    "backbone": {"paper": "yolomg.model.paper:PaperBackbone", "lite": "yolomg.model.lite:LiteBackbone"},
+    "fusion": {"adaptive": "yolomg.model.fusion:AdaptiveFusion", "concat": "yolomg.model.fusion:Concatenation"},
+}
+
+
+def checked_name(part: str, name: str) -> str:
+    """A built-in name in any letter case, or `module:callable`. Nothing is imported."""
+    module, _, attribute = name.partition(":")
+    if all(word.isidentifier() for word in f"{module}.{attribute}".split(".")):
+        return name
+    if name.lower() not in BUILT_IN[part]:
+        raise ValueError(
+            f"unknown {part} '{name}'. {suggestion(name, BUILT_IN[part])} Your own is named as module:callable."
+        )
+    return name.lower()
+
+
+def load_part(part: str, name: str) -> Callable[..., Any]:
+    try:
+        found = resolve_name(BUILT_IN[part].get(name, name))
+    except (ImportError, AttributeError) as error:
+        raise InputError(
+            f"{part}={name} cannot be imported ({error}). Run from the module's folder, or add that to PYTHONPATH."
+        ) from None
+    if not callable(found):
+        raise InputError(f"{part}={name} is neither a class nor a function.")
+    return found
+
+
+class Architecture(BaseModel):
+    """All that is needed to build the network that a state dict belongs to."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    classes: int = 1
+    inputs: Literal["rgb+motion", "rgb+rgb"] = "rgb+motion"
+    network: str = "paper"
+    backbone: str | None = None
+    """None for the network's own."""
+    fusion: str = "adaptive"
+    small_head: bool = True
+
+    @field_validator(*BUILT_IN)
+    @classmethod
+    def _known(cls, name: str | None, info: ValidationInfo) -> str | None:
+        return name and checked_name(str(info.field_name), name)
+
+    @property
+    def own_code(self) -> list[str]:
+        """The `module:callable` names among the parts."""
+        return [name for name in (self.network, self.backbone, self.fusion) if name and ":" in name]
+
+    def require_named(self, code: Collection[str], origin: object) -> None:
+        """Importing a module runs it, so a file from someone else must not be able to choose one."""
+        if unnamed := [name for name in dict.fromkeys(self.own_code) if name not in code]:
+            options = " ".join(f"--code {name}" for name in unnamed)
+            raise InputError(
+                f"{origin}: these weights need {', '.join(unnamed)}, and a checkpoint never imports code by itself. "
+                f"If you trust that code, add {options}, or code={unnamed} in Python."
+            )

@@ -1,0 +1,100 @@
+"""An anchor-free head on one level: a heat map that peaks at each target's centre, and a box at every cell."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from yolomg.core.boxes import centres, sides
+from yolomg.model.geometry import cell_grid, complete_iou
+from yolomg.model.head import Head
+from yolomg.samples.sample import Sample
+
+SPREAD = 0.17
+"""The standard deviation of a target's bell, as a share of its box's side."""
+LEAST_SPREAD_PX = 2.2
+BOX_HEAT = 0.2
+"""Cells that are at least this hot learn the box, since any of them may turn out to be the peak."""
+TYPICAL_SIDE_PX = 16
+BOX_GAIN = 1.0
+HEAT_GAIN = 1 / 128
+"""So that the default of the setting `objectness` suits this head too."""
+
+
+class CentreHead(Head):
+    """A cell's outputs are the centre's offset (2), the logarithm of the sides (2), then a heat for each class."""
+
+    large: Tensor
+
+    def __init__(self, channels: int, stride: int, classes: int, grid: int) -> None:
+        super().__init__()
+        self.stride, self.classes, self.grid = stride, classes, grid
+        self.register_buffer("large", torch.tensor(64.0))
+        self.output = nn.Conv2d(channels, 4 + classes, 1)
+        assert self.output.bias is not None
+        self.output.weight.data *= 0.1
+        self.output.bias.data[:4] = 0
+        self.output.bias.data[4:] = -4  # Targets are rare.
+
+    @property
+    def large_side(self) -> float:
+        return float(self.large)
+
+    def fit(self, target_sides: np.ndarray, scale: float) -> None:
+        self.large.fill_(float(np.percentile(target_sides.max(1), 90)) * scale)
+
+    def forward(self, features: Tensor) -> list[Tensor]:
+        """One float32 (N, rows, columns, 4 + classes) tensor."""
+        with torch.autocast(features.device.type, enabled=False):  # 16 bits would tie many confidences.
+            return [self.output(features.float()).permute(0, 2, 3, 1)]
+
+    def assign(self, samples: Sequence[Sample]) -> dict[str, Tensor]:
+        """For every cell: its heats, its box, and its weights in the two losses. No shape depends on the boxes."""
+        cells = len(samples[0].motion) // self.stride
+        shape, middles = (len(samples), cells, cells), (np.arange(cells, dtype=np.float32) + 0.5) * self.stride
+        heat, boxes = np.zeros((*shape, self.classes), np.float32), np.zeros((*shape, 4), np.float32)
+        heat_weight, box_weight = np.ones(shape, np.float32), np.zeros(shape, np.float32)
+        for image, sample in enumerate(samples):
+            if not len(sample.boxes):
+                continue
+            spread = np.maximum(SPREAD * sides(sample.boxes), LEAST_SPREAD_PX)[..., None]
+            squares = ((middles - centres(sample.boxes)[..., None]) / spread) ** 2
+            # The nearest cell is 1 wherever in it the centre lies, or confidence would flicker as a target moves.
+            across, down = np.exp(np.maximum((squares.min(2, keepdims=True) - squares) / 2, -20)).swapaxes(0, 1)
+            bells = down[:, :, None] * across[:, None]
+            owner, hottest = bells.argmax(0), bells.max(0)
+            for class_id in np.unique(sample.class_id):
+                heat[image, ..., class_id] = bells[sample.class_id == class_id].max(0)
+            # A large target covers many cells, and must not outweigh a tiny one by their number.
+            area = bells.sum((1, 2))[owner]
+            heat_weight[image] += (hottest > 0.05) * (np.minimum(np.sqrt(4 / area), 1) - 1)
+            box_weight[image] = hottest / area * (hottest >= BOX_HEAT) * ~sample.loose[owner]
+            boxes[image] = sample.boxes[owner]
+        targets = {"heat": heat, "heat_weight": heat_weight, "boxes": boxes, "box_weight": box_weight}
+        count = np.array(max(sum(len(sample.boxes) for sample in samples), len(samples)), np.float32)
+        return {key: torch.from_numpy(array) for key, array in (targets | {"count": count}).items()}
+
+    def boxes(self, raw: Tensor) -> Tensor:
+        centre = (cell_grid(raw) + 0.5 + raw[..., :2]) * self.stride
+        half = raw[..., 2:4].clamp(-3, 4).exp() * (TYPICAL_SIDE_PX / 2)
+        return torch.cat([centre - half, centre + half], -1)
+
+    def loss(self, outputs: Sequence[Tensor], targets: dict[str, Tensor]) -> dict[str, Tensor]:
+        """The quality focal loss (Li et al., 2020) for the heat, and CIoU for boxes, each as a mean over targets."""
+        (raw,), heat = outputs, targets["heat"]
+        logits = raw[..., 4:].contiguous()
+        focal = F.binary_cross_entropy_with_logits(logits, heat, reduction="none") * (logits.sigmoid() - heat).square()
+        misfit = 1 - complete_iou(self.boxes(raw).flatten(0, 2), targets["boxes"].flatten(0, 2))
+        return {
+            "box": BOX_GAIN * (misfit * targets["box_weight"].flatten()).sum() / targets["count"],
+            "objectness": HEAT_GAIN * (focal * targets["heat_weight"].unsqueeze(3)).sum() / targets["count"],
+        }
+
+    def decode(self, outputs: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+        """A cell that is not the hottest among its neighbours has a confidence of 0."""
+        (raw,) = outputs
+        logits = raw[..., 4:].permute(0, 3, 1, 2).contiguous()
+        scores = logits.sigmoid() * (logits == F.max_pool2d(logits, 3, 1, 1))
+        return self.boxes(raw).flatten(1, 2), scores.flatten(2).transpose(1, 2)

@@ -1,0 +1,63 @@
+"""One training sample, and how its pixels are read from a cache."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from yolomg.cache.reader import Clip
+from yolomg.core.arrays import Boxes, Gray, Region, Rgb
+from yolomg.core.boxes import sides
+
+
+class Sample(NamedTuple):
+    """A square image, its map and its targets."""
+
+    frame: Rgb
+    motion: Gray
+    boxes: Boxes
+    class_id: np.ndarray
+    loose: np.ndarray
+    """(N,) bool: the box says that a target is there, and not how large it is."""
+
+
+def labelled_sample(frame: Rgb, motion: Gray, boxes: Boxes, class_id: np.ndarray, loose: np.ndarray | bool) -> Sample:
+    """However small a target becomes it keeps its label. It loses it only by mostly leaving the sample."""
+    visible = np.clip(boxes, 0, len(motion))
+    kept = sides(visible).prod(1) >= np.minimum(sides(boxes).prod(1), motion.size) / 3
+    return Sample(frame, motion, visible[kept], class_id[kept], np.broadcast_to(loose, kept.shape)[kept])
+
+
+def covered(boxes: Boxes, region: Region) -> np.ndarray:
+    """(H, W) bool: the pixels of the region that any of the boxes touches."""
+    mask = np.zeros((region[3] - region[1], region[2] - region[0]), bool)
+    for x1, y1, x2, y2 in (np.hstack([np.floor(boxes[:, :2]), np.ceil(boxes[:, 2:])]) - region[:2] * 2).clip(0):
+        mask[int(y1) : int(y2), int(x1) : int(x2)] = True
+    return mask
+
+
+def read_pair(clip: Clip, frame: int, region: Region) -> tuple[Rgb, Gray]:
+    """With excused regions painted out, so that no head learns from what is in them. Targets there still show."""
+    rgb, motion = clip.frame(frame, region), clip.motion(frame, region)
+    if len(excused := clip.labels.excused(frame)):
+        hidden = covered(excused, region) & ~covered(clip.labels.of(frame)[0], region)
+        rgb[hidden], motion[hidden] = rgb.mean((0, 1)), 0
+    return rgb, motion
+
+
+def join(samples: Sequence[Sample], across: int) -> Sample:
+    """Crops side by side in rows of `across`.
+
+    Alone, a small crop lies wholly within reach of the convolutions' zero padding, which the middle of a
+    frame never does. Joined crops also keep the network from judging a target by its scene.
+    """
+    side = len(samples[0].motion)
+    rows = [samples[start : start + across] for start in range(0, len(samples), across)]
+    corners = (side * np.array([i % across, i // across] * 2, np.float32) for i in range(len(samples)))
+    return Sample(
+        np.vstack([np.hstack([sample.frame for sample in row]) for row in rows]),
+        np.vstack([np.hstack([sample.motion for sample in row]) for row in rows]),
+        np.concatenate([sample.boxes + corner for sample, corner in zip(samples, corners, strict=True)]),
+        np.concatenate([sample.class_id for sample in samples]),
+        np.concatenate([sample.loose for sample in samples]),
+    )
