@@ -15,7 +15,7 @@ from measuring import command, compare, seconds, seconds_apart
 from yolomg.core.console import say
 from yolomg.datasets.dataset import load_dataset
 from yolomg.motion.recipe import load_motion_recipe
-from yolomg.motion.stream import MotionStream
+from yolomg.motion.stream import MotionWindow
 from yolomg.preprocess.build import BuildOptions, build_cache
 from yolomg.video.source import play
 
@@ -64,7 +64,7 @@ def map_alone(video: Path, scratch: Path, rounds: int) -> dict[str, float]:
     frames = footage.source_frames(video)
 
     def ours() -> int:
-        stream = MotionStream(load_motion_recipe().recipe)
+        stream = MotionWindow(load_motion_recipe().recipe)
         return sum(len(stream.push(number, frame)) for number, frame in enumerate(frames))
 
     def theirs() -> None:

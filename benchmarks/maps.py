@@ -12,12 +12,12 @@ import numpy as np
 
 from yolomg.motion.recipe import load_motion_recipe
 from yolomg.motion.scale import enlarge
-from yolomg.motion.stream import MotionStream
+from yolomg.motion.stream import MotionWindow
 
 
 def our_maps(frames_bgr, **settings):
     recipe = load_motion_recipe("default", settings).recipe
-    stream, (height, width) = MotionStream(recipe), frames_bgr[0].shape[:2]
+    stream, (height, width) = MotionWindow(recipe), frames_bgr[0].shape[:2]
     motions = [m for i, f in enumerate(frames_bgr) for m in stream.push(i, cv2.cvtColor(f, cv2.COLOR_BGR2RGB))]
     return [enlarge(m.map, recipe.reduce, (0, 0, width, height)) for m in (*motions, *stream.finish())]
 

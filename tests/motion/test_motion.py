@@ -8,11 +8,11 @@ from yolomg.motion.alignment import Status
 from yolomg.motion.difference import Warped, strongest_peaks, three_frame_difference
 from yolomg.motion.recipe import MotionRecipe, load_motion_recipe
 from yolomg.motion.scale import enlarge
-from yolomg.motion.stream import MotionStream
+from yolomg.motion.stream import MotionWindow
 
 
 def motions(frames, /, **settings):
-    stream = MotionStream(MotionRecipe(**settings))
+    stream = MotionWindow(MotionRecipe(**settings))
     return [m for number, frame in enumerate(frames) for m in stream.push(number, frame)] + list(stream.finish())
 
 
@@ -109,7 +109,7 @@ def test_a_clip_shorter_than_the_step_gets_blank_maps(length):
 
 
 def test_a_stream_holds_only_its_window():
-    stream = MotionStream(MotionRecipe())
+    stream = MotionWindow(MotionRecipe())
     for number, frame in enumerate(panning(30)):
         stream.push(number, frame)
     assert len(stream.grays) <= 5 and len(stream.links) <= 5

@@ -128,6 +128,9 @@ class Layout:
     def recipe_names(self) -> list[str]:
         return [name.removesuffix(".json") for name in names_in(self.root / "recipes") if name.endswith(".json")]
 
+    def recipe_keys(self) -> set[str]:
+        return {recipe["key"] for name in self.recipe_names() if (recipe := read_if_sound(self.recipe(name)))}
+
     def recipes(self) -> dict[str, Record]:
         """Name to {key, settings}. Maps are stored by key, so two names can share them."""
         return {name: read_record(self.recipe(name)) for name in self.recipe_names()}
@@ -141,6 +144,12 @@ def strides_in(source: Path, array: str, complete: bool = True) -> list[int]:
         for folder, name, stride in parsed
         if name == array and (not complete or (source / folder / RECORD).exists())
     )
+
+
+def strides_in_use(source: Path, array: str) -> list[int]:
+    """Those that no finer one has replaced: both of 3 and 4, but only the first of 2 and 4."""
+    finished = strides_in(source, array)
+    return [stride for stride in finished if not is_superseded(stride, finished)]
 
 
 def is_superseded(stride: int, finished: list[int]) -> bool:

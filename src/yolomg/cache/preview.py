@@ -23,7 +23,7 @@ def choose(cache: Cache, video: str | None, frame: int | None) -> tuple[Clip, in
     if frame is None:
         candidates = [i for i in clip.labelled().tolist() if len(clip.labels.of(i)[0])] or clip.stored
         return clip, candidates[len(candidates) // 2]
-    if frame not in clip.stored:
+    if not any(frame in range(0, len(clip), stride) for stride in clip.strides):
         raise InputError(
             f"{clip.name} has no stored frame {frame}: it holds 0 to {clip.stored[-1]} in steps of {clip.stride}."
         )

@@ -41,8 +41,8 @@ def copy_shard(shard: ShardFile, copy: Path, root: Path) -> None:
         copy.with_name(copy.name + DAMAGED).unlink(missing_ok=True)
 
 
-def stage_cache(cache: Cache, destination: Path, splits: Sequence[str] = ()) -> Path:
-    """Make `destination` a cache of these splits (or of every video) with one set of maps.
+def stage_cache(cache: Cache, destination: Path, splits: Sequence[str] = (), videos: Sequence[str] = ()) -> Path:
+    """Make `destination` a cache of these splits and videos (or of every video) with one set of maps.
 
     Files that are already there are skipped, and any number of jobs may do this at once.
     """
@@ -52,9 +52,13 @@ def stage_cache(cache: Cache, destination: Path, splits: Sequence[str] = ()) -> 
         raise CacheError(f"{destination}: a cache in its own right, not a staged copy. Name a new folder.")
     if there and there["name"] != cache.name:
         raise CacheError(f"{destination}: a copy of the dataset '{there['name']}'. Name a new folder.")
-    names = {video for split in splits for video in cache.videos_of(split)} if splits else set(cache)
+    names = (
+        {video for split in splits for video in cache.videos_of(split)}.union(videos)
+        if splits or videos
+        else set(cache)
+    )
     clips = [cache.whole(name) for name in sorted(names) if name in cache]
-    arrays: list[StoredArray] = [array for clip in clips for array in (clip.frames, clip.maps)]
+    arrays: list[StoredArray] = [array for clip in clips for array in clip.arrays]
 
     def there_for(path: Path) -> Path:
         return target.root / path.relative_to(cache.path)

@@ -15,9 +15,9 @@ from yolomg.cache.layout import (
     VIDEO,
     Layout,
     array_folder,
-    is_superseded,
     motion_array,
     strides_in,
+    strides_in_use,
 )
 from yolomg.cache.records import DamagedFile, Record, read_record
 from yolomg.cache.shard import ShardFile
@@ -70,8 +70,7 @@ def array_folders(layout: Layout, result: Verification) -> Iterator[Path]:
         if video := result.read(layout.video(name) / VIDEO):
             source = layout.video(name) / video["source"]
             for array in arrays:
-                finished = strides_in(source, array)
-                in_use = [stride for stride in finished if not is_superseded(stride, finished)]
+                in_use = strides_in_use(source, array)
                 for stride in in_use or strides_in(source, array, complete=False) or [1]:
                     yield source / array_folder(array, stride)
 

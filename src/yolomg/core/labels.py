@@ -21,6 +21,8 @@ class Labels:
     """(N,) ascending."""
     xyxy: Boxes
     class_id: np.ndarray
+    track: np.ndarray | None = None
+    """(N,) the identity that the labels give each object within its video, or -1. None if they give none."""
 
     def _rows(self, frame: int) -> slice:
         return slice(*self.frame.searchsorted([frame, frame + 1]))
@@ -45,12 +47,13 @@ class Labels:
 
     def to_json(self) -> dict[str, Any]:
         edges = np.flatnonzero(np.diff(self.labelled, prepend=False, append=False))
+        tracks = {} if self.track is None else {"track": self.track.tolist()}
         return {
             "labelled": edges.reshape(-1, 2).tolist(),
             "frame": self.frame.tolist(),
             "xyxy": self.xyxy.astype(float).round(3).ravel().tolist(),
             "class_id": self.class_id.tolist(),
-        }
+        } | tracks
 
     @classmethod
     def from_json(cls, stored: dict[str, Any], frames: int) -> "Labels":
@@ -58,4 +61,5 @@ class Labels:
         for start, stop in stored.get("labelled", []):
             labelled[start:stop] = True
         xyxy = np.array(stored.get("xyxy", []), np.float32).reshape(-1, 4)
-        return cls(labelled, np.array(stored.get("frame", []), int), xyxy, np.array(stored.get("class_id", []), int))
+        frame, class_id = (np.array(stored.get(column, []), int) for column in ("frame", "class_id"))
+        return cls(labelled, frame, xyxy, class_id, np.array(stored["track"], int) if "track" in stored else None)

@@ -2,15 +2,22 @@
 
 import hashlib
 import json
+from collections.abc import Container
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
-from yolomg.core.settings import Settings, find_yaml, load_recipe
+from yolomg.core.errors import InputError
+from yolomg.core.settings import Settings, find_yaml, load_recipe, validate
 
 ALGORITHM = 1
 """Part of every recipe's key. Raise it with any change that alters maps, so that none is served stale."""
+LEAST_BLUR = {1: 3, 2: 9, 4: 19}
+"""By `reduce`: the smallest blur that adds to the one which reducing brings."""
+NO_BLUR = {1: 0, 2: 0, 4: 11}
+"""By `reduce`: the one value that stands for all smaller blurs. At a quarter size, that is the default."""
 
 
 class MotionRecipe(Settings):
@@ -47,18 +54,50 @@ class MotionRecipe(Settings):
         return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
+RESERVED = {"default": MotionRecipe(), "paper": MotionRecipe(morphology=True, reduce=1, grid=30)}
+"""What these names mean in every cache, even if someone edits the file or names their own the same."""
+
+
 @dataclass(frozen=True)
 class NamedRecipe:
     name: str
     recipe: MotionRecipe
 
 
+def require_effect(recipe: MotionRecipe, origin: str | Path) -> None:
+    """Refuse a setting that would not change the maps. Recipes in caches and checkpoints are not held to this."""
+    if recipe.frames == 2 and recipe.combine != "mean":
+        raise InputError(f"{origin}: combine has no effect with frames=2, as there is one difference. Leave it out.")
+    least, none = LEAST_BLUR[recipe.reduce], NO_BLUR[recipe.reduce]
+    if recipe.blur < least and recipe.blur != none:
+        finer = " For a sharper map, lower reduce." if recipe.reduce > 1 else ""
+        raise InputError(
+            f"{origin}: blur={recipe.blur} has no effect with reduce={recipe.reduce}, where every blur under {least} "
+            f"is the same. Use blur={none}, or {least} or more.{finer}"
+        )
+
+
+def with_settings(recipe: MotionRecipe, settings: dict[str, Any], origin: str) -> MotionRecipe:
+    changed = validate(MotionRecipe, recipe.model_dump() | settings, origin)
+    if changed != recipe:
+        require_effect(changed, origin)
+    return changed
+
+
 def load_motion_recipe(
-    name: str = "default", overrides: dict[str, Any] | None = None, origin: str = "--set"
+    name: str = "default", overrides: dict[str, Any] | None = None, origin: str = "--set", stored: Container[str] = ()
 ) -> NamedRecipe:
-    """Overrides that change something join the name, as in `default-frames2-step1`."""
+    """Overrides that change something join the name, as in `default-frames2-step1`.
+
+    `stored` are the keys of maps that a cache already holds, which are taken as they are.
+    """
     path = find_yaml(name, "preprocess")
     written = load_recipe(MotionRecipe, path, {})
     recipe = load_recipe(MotionRecipe, path, overrides or {}, origin)
+    if recipe.key not in stored:
+        require_effect(recipe, path if recipe == written else origin)
+    stem = path.stem.lstrip(".")
+    if RESERVED.get(stem.lower(), written) != written:
+        stem = f"{stem}-{written.key[:6]}"
     changes = [f"{key}{value}".lower() for key, value in recipe if value != getattr(written, key)]
-    return NamedRecipe("-".join([path.stem.lstrip("."), *changes]), recipe)
+    return NamedRecipe("-".join([stem, *changes]), recipe)

@@ -25,11 +25,11 @@ from yolomg.motion.recipe import MotionRecipe
 class Motion(NamedTuple):
     frame: int
     map: Gray
-    """At 1/`reduce` of the frame's sides."""
+    """From a `MotionWindow`, at 1/`reduce` of the frame's sides. From a `MotionStream`, at the frame's size."""
     alignment: Alignment
 
 
-class MotionStream:
+class MotionWindow:
     """A map depends only on its frame and the two `step` away, so any part of a video gives the same maps."""
 
     def __init__(self, recipe: MotionRecipe) -> None:
@@ -89,6 +89,9 @@ class MotionStream:
         homographies = in_source_pixels(np.stack([before.homography, after.homography]), recipe.reduce)
         status = np.array([before.status, after.status], np.uint8)
         return Motion(number, motion, Alignment(homographies, status, strongest_peaks(motion, recipe.reduce)))
+
+
+MotionStream = MotionWindow
 
 
 def in_source_pixels(homographies: np.ndarray, reduce: int) -> np.ndarray:

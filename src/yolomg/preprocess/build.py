@@ -1,18 +1,18 @@
 """`yolomg motionmaps`: brings a cache up to date with a dataset."""
 
 import time
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal, Self
 
+from pydantic import Field, model_validator
 from rich.filesize import decimal
 
-from yolomg.cache.array import StoredArray
 from yolomg.cache.layout import Layout
 from yolomg.core.console import say
 from yolomg.core.errors import InputError
 from yolomg.core.files import sweep_temporaries
+from yolomg.core.settings import Settings
 from yolomg.datasets.dataset import Dataset
 from yolomg.datasets.splits import split_notes
 from yolomg.motion.recipe import NamedRecipe
@@ -21,31 +21,25 @@ from yolomg.preprocess.engines import Engine, WorkerDied, open_engine
 from yolomg.preprocess.estimate import require_room
 from yolomg.preprocess.inventory import Inventory, take_inventory
 from yolomg.preprocess.progress import following
+from yolomg.preprocess.report import BuildReport
 from yolomg.preprocess.tasks import build_shards
 
 
-@dataclass(frozen=True)
-class BuildOptions:
-    stride: int = 1
-    store: str | None = None
+class BuildOptions(Settings):
+    stride: int = Field(1, ge=1)
+    format: Literal["zarr", "hdf5"] | None = None
     lossless: bool | None = None
-    jobs: int | None = None
+    jobs: int | None = Field(None, ge=1)
     shard: tuple[int, int] = (0, 1)
-    scheduler: str | None = None
+    scheduler: str | None = Field(None, min_length=1)
 
-
-@dataclass
-class BuildReport:
-    failures: list[str]
-    notes: list[str]
-    seconds: float = 0
-    built_frames: int = 0
-    videos: int = 0
-    """Videos that are whole. The figures below are theirs."""
-    frames: int = 0
-    bytes: int = 0
-    outcomes: Counter[str] = field(default_factory=Counter)
-    unfinished: int = 0
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if not 0 <= self.shard[0] < self.shard[1]:
+            raise ValueError("shard is (I, N) with I from 0 to N-1, such as (0, 4).")
+        if self.jobs and self.scheduler:
+            raise ValueError("--jobs has no effect with --scheduler, whose workers are all used. Leave one out.")
+        return self
 
 
 def run_pieces(pieces: list[plan.Piece], engine: Engine, inventory: Inventory) -> None:
@@ -62,22 +56,10 @@ def run_pieces(pieces: list[plan.Piece], engine: Engine, inventory: Inventory) -
                     writer.finish()
 
 
-def tally(arrays: Sequence[plan.Array], report: BuildReport) -> None:
-    """Finish the arrays whose shards are all there, whoever built them, and count them."""
-    unfinished = {array.video.name for array in arrays if not array.writer.finish()}
-    frames: dict[str, int] = {}
-    for array in (array for array in arrays if array.video.name not in unfinished):
-        stored = StoredArray(array.writer.folder, array.writer.layout.store)
-        frames[array.video.name] = min(frames.get(array.video.name, stored.tiling.rows), stored.tiling.rows)
-        report.bytes += sum(stored.sizes.values())
-        report.outcomes.update(stored.record.get("outcomes", {}))
-    report.videos, report.frames, report.unfinished = len(frames), sum(frames.values()), len(unfinished)
-
-
 def build_cache(dataset: Dataset, root: Path, recipes: Sequence[NamedRecipe], options: BuildOptions) -> BuildReport:
     """Does only the missing work. A bad video is reported and left out, and the others are built."""
     started = time.perf_counter()
-    layout = Layout.for_building(root.absolute(), options.store, options.lossless)
+    layout = Layout.for_building(root.absolute(), options.format, options.lossless)
     catalogue.require_same_dataset(layout, dataset)
     with open_engine(options.jobs, options.scheduler) as engine:
         inventory = take_inventory(dataset, layout, engine)
@@ -117,8 +99,8 @@ def build_cache(dataset: Dataset, root: Path, recipes: Sequence[NamedRecipe], op
             entries[name].restore()
             record = catalogue.write_dataset(layout, dataset, splits, subsets)
     notes = inventory.notes + split_notes(record["splits"], set(record["videos"]))
-    report = BuildReport(list(inventory.failures.values()), notes)
-    tally([array for array in arrays if array.video.name in inventory.videos], report)
+    report = BuildReport(list(inventory.failures.values()), notes, [named.name for named in recipes])
+    report.tally([array for array in arrays if array.video.name in inventory.videos])
     for folder in (layout.root, layout.root / "recipes", *map(layout.video, inventory.videos)):
         sweep_temporaries(folder)
     report.built_frames = sum(piece.frames for piece in pieces if piece.video.name in inventory.videos)

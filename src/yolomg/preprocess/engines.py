@@ -1,6 +1,7 @@
 """Runs calls on this machine's cores with joblib, or on a Dask cluster."""
 
 import os
+import platform
 import signal
 import threading
 import time
@@ -10,6 +11,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from yolomg.core.errors import InputError, require_extra
+from yolomg.core.memory import keep_freed_memory
 
 Calls = Sequence[tuple[Any, ...]]
 Outcomes = Iterator[tuple[int, Any]]
@@ -22,7 +24,23 @@ class Engine(NamedTuple):
     run: Callable[[Callable[..., Any], Calls], Outcomes]
 
 
-def attempt(function: Callable[..., Any], position: int, arguments: tuple[Any, ...]) -> tuple[int, Any]:
+def tune_process() -> None:
+    """For processes that are our own: the command line's and the workers'. Each core runs a task of its own."""
+    import cv2
+
+    cv2.setNumThreads(1)
+    keep_freed_memory()
+
+
+def this_process() -> tuple[str, int]:
+    return platform.node(), os.getpid()
+
+
+def attempt(
+    function: Callable[..., Any], position: int, arguments: tuple[Any, ...], caller: tuple[str, int]
+) -> tuple[int, Any]:
+    if this_process() != caller:
+        tune_process()
     try:
         return position, function(*arguments)
     except InputError as error:
@@ -62,7 +80,7 @@ def joblib_engine(workers: int) -> Engine:
         pool = Parallel(
             workers, return_as="generator_unordered", batch_size=1, initializer=end_with_parent, initargs=(os.getpid(),)
         )
-        return pool(delayed(attempt)(function, position, calls[position]) for position in positions)
+        return pool(delayed(attempt)(function, position, calls[position], this_process()) for position in positions)
 
     def run(function: Callable[..., Any], calls: Calls) -> Outcomes:
         """One dead worker aborts a joblib call. Go on with the rest, and try the suspects one at a time."""
@@ -101,7 +119,7 @@ def dask_engine(address: str) -> Iterator[Engine]:
 
     def run(function: Callable[..., Any], calls: Calls) -> Outcomes:
         # A partial, or Dask would take the named tuples apart in search of its own keys.
-        jobs = (partial(attempt, function, position, call) for position, call in enumerate(calls))
+        jobs = (partial(attempt, function, position, call, this_process()) for position, call in enumerate(calls))
         futures = {client.submit(job, pure=False, priority=-position): position for position, job in enumerate(jobs)}
         for future in as_completed(futures):
             try:

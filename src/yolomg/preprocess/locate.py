@@ -5,6 +5,7 @@ from pathlib import Path
 
 from yolomg.cache.layout import DATASET
 from yolomg.cache.records import read_if_sound
+from yolomg.core.errors import InputError
 from yolomg.core.locations import caches_folder
 from yolomg.datasets.dataset import Dataset, load_dataset
 from yolomg.video.discover import matches
@@ -12,6 +13,8 @@ from yolomg.video.discover import matches
 
 def dataset_and_cache(name: str, data: Path | None, cache: Path | None) -> tuple[Dataset, Path]:
     dataset = load_dataset(name, data)
+    if data and dataset.origin.suffix.lower() not in (".yaml", ".yml"):
+        raise InputError(f"--data has no effect, as {name} is itself the videos and not a descriptor. Leave it out.")
     cache = cache or caches_folder() / dataset.name
     if data is None and not any(matches(dataset.data, pattern) for pattern in dataset.descriptor.videos):
         cached = read_if_sound(cache / DATASET) if cache.is_dir() else None

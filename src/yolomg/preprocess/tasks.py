@@ -13,10 +13,9 @@ from yolomg.cache.records import Record
 from yolomg.cache.tiles import encode_image
 from yolomg.cache.writer import ArrayWriter
 from yolomg.core.errors import InputError
-from yolomg.core.memory import keep_freed_memory
 from yolomg.motion.alignment import Alignment
 from yolomg.motion.recipe import MotionRecipe
-from yolomg.motion.stream import Motion, MotionStream
+from yolomg.motion.stream import Motion, MotionWindow
 from yolomg.video.source import fingerprint, probe, read_frames, stamp
 from yolomg.video.timeline import Timeline
 
@@ -95,8 +94,6 @@ class ShardFiller:
 
 
 def build_shards(task: Task) -> None:
-    cv2.setNumThreads(1)
-    keep_freed_memory()
     video, jobs = task.video, []
     for output in task.outputs:
         # Another builder, or an earlier try of this task, may have got there first.
@@ -104,7 +101,7 @@ def build_shards(task: Task) -> None:
         wanted = set(output._replace(shards=[shard for shard in output.shards if shard in missing]).frames())
         steps = (-output.recipe.step, 0, output.recipe.step) if output.recipe else (0,)
         needed = {frame + step for frame in wanted for step in steps if 0 <= frame + step < video.timeline.frames}
-        stream = MotionStream(output.recipe) if output.recipe else None
+        stream = MotionWindow(output.recipe) if output.recipe else None
         jobs.append((ShardFiller(output.writer, video), stream, wanted, needed))
     numbers = sorted(set().union(*(needed for *_, needed in jobs)))
     for number, frame in read_frames(video.path, video.timeline, numbers) if numbers else ():

@@ -1,0 +1,136 @@
+"""One cached video: its frames, maps and labels."""
+
+import math
+import operator
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+
+from yolomg.cache.array import StoredArray
+from yolomg.cache.layout import (
+    FRAMES,
+    RECORD,
+    VIDEO,
+    Layout,
+    array_folder,
+    is_superseded,
+    motion_array,
+    strides_in,
+    strides_in_use,
+)
+from yolomg.cache.pins import identities_of
+from yolomg.cache.records import Record, read_record
+from yolomg.core.arrays import Boxes, Gray, Region, Rgb
+from yolomg.core.errors import CacheError
+from yolomg.core.labels import Labels
+from yolomg.motion.alignment import Alignment
+from yolomg.motion.scale import enlarge, support
+
+
+class Clip:
+    """One video. Frame numbers count from 0 in playback order, whatever the stride."""
+
+    def __init__(self, layout: Layout, name: str, motion_key: str, record: Record | None = None) -> None:
+        self.name = name
+        self.record = record or read_record(layout.video(name) / VIDEO)
+        self.width: int = self.record["width"]
+        self.height: int = self.record["height"]
+        source, maps = layout.video(name) / self.record["source"], motion_array(motion_key)
+        found = product(strides_in_use(source, FRAMES), strides_in_use(source, maps))
+        pairs = {math.lcm(*pair): pair for pair in found}
+        if not pairs:
+            unfinished = maps if strides_in(source, FRAMES) else FRAMES
+            folder = array_folder(unfinished, min(strides_in(source, unfinished, complete=False), default=1))
+            raise CacheError(
+                f"{source / folder / RECORD}: missing, so {name} is incomplete. Run `yolomg motionmaps` again."
+            )
+        self.strides = sorted(stride for stride in pairs if not is_superseded(stride, list(pairs)))
+        """Several, if the video was built at strides such as 3 and 4, neither of which holds the other."""
+        self._frames, self._maps = (
+            {
+                stride: StoredArray(source / array_folder(array, pairs[stride][side]), layout.store)
+                for stride in self.strides
+            }
+            for side, array in enumerate((FRAMES, maps))
+        )
+        self.stride = self.strides[0]
+        self.frames, self.maps = self._frames[self.stride], self._maps[self.stride]
+
+    def __len__(self) -> int:
+        return int(self.record["frames"])
+
+    def __repr__(self) -> str:
+        return f"<Clip {self.name}: {len(self)} frames of {self.width}×{self.height}>"
+
+    @property
+    def stored(self) -> range:
+        """The frame numbers that the cache holds, at its finest stride."""
+        return range(0, len(self), self.stride)
+
+    @property
+    def arrays(self) -> list[StoredArray]:
+        return list({array.folder: array for array in (*self._frames.values(), *self._maps.values())}.values())
+
+    @property
+    def footage(self) -> str:
+        """The same for a renamed or remuxed copy. A video that only version 1 has seen is known by its bytes."""
+        return str(self.record.get("footage", self.record["source"]))
+
+    @property
+    def identities(self) -> frozenset[str]:
+        return identities_of(self.record)
+
+    @cached_property
+    def labels(self) -> Labels:
+        return Labels.from_json(self.record["labels"] or {}, len(self))
+
+    def labelled(self, stride: int = 1) -> np.ndarray:
+        """The stored, labelled frames whose number is a multiple of `stride`."""
+        frames = np.arange(0, len(self), min(math.lcm(stride, stored) for stored in self.strides))
+        return frames[self.labels.labelled[frames]]
+
+    def frame(self, i: int, region: Region | None = None) -> Rgb:
+        """(H, W, 3) uint8 RGB: the whole frame, or the region x1, y1, x2, y2."""
+        return self._frames[self._stride_of(i)].read(operator.index(i), self._inside(region))
+
+    def motion(self, i: int, region: Region | None = None) -> Gray:
+        """(H, W) uint8 in grey levels, at the frame's size."""
+        x1, y1, x2, y2 = region = self._inside(region)
+        maps = self.maps_of(i)
+        tiling = maps.tiling
+        part = support(region, tiling.scale, tiling.width, tiling.height)
+        left, top = part[0] * tiling.scale, part[1] * tiling.scale
+        return enlarge(maps.read(operator.index(i), part), tiling.scale, (x1 - left, y1 - top, x2 - left, y2 - top))
+
+    def boxes(self, i: int) -> Boxes | None:
+        """(N, 4) float32, or None where the frame is unlabelled."""
+        return self.labels.of(i)[0] if self._is_labelled(i) else None
+
+    def class_ids(self, i: int) -> np.ndarray | None:
+        """(N,) positions in `Cache.classes`, in the order of `boxes`."""
+        return self.labels.of(i)[1] if self._is_labelled(i) else None
+
+    def alignment(self, i: int) -> Alignment:
+        maps = self.maps_of(i)
+        return Alignment(*(column[i // maps.tiling.stride] for column in maps.alignment))
+
+    def maps_of(self, i: int) -> StoredArray:
+        """The array that holds this frame's map."""
+        return self._maps[self._stride_of(i)]
+
+    def _stride_of(self, i: int) -> int:
+        for stride in self.strides:
+            if operator.index(i) in range(0, len(self), stride):
+                return stride
+        raise IndexError(f"{self.name} does not store frame {i}: it holds {self.stored}.")
+
+    def _is_labelled(self, i: int) -> bool:
+        self._stride_of(i)
+        return bool(self.labels.labelled[i])
+
+    def _inside(self, region: Region | None) -> Region:
+        x1, y1, x2, y2 = region or (0, 0, self.width, self.height)
+        if not (0 <= x1 < x2 <= self.width and 0 <= y1 < y2 <= self.height):
+            raise IndexError(f"{region} is not a region of {self.name}, which is {self.width}×{self.height}.")
+        return x1, y1, x2, y2

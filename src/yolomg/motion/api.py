@@ -1,0 +1,74 @@
+"""`yolomg.MotionStream`: frames in, maps out."""
+
+import os
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from yolomg.core.arrays import Rgb
+from yolomg.core.errors import InputError
+from yolomg.motion.recipe import MotionRecipe, load_motion_recipe, with_settings
+from yolomg.motion.scale import enlarge
+from yolomg.motion.stream import Motion, MotionWindow
+from yolomg.video.timeline import MAX_SIDE, MIN_SIDE
+
+__all__ = ["Motion", "MotionStream"]
+
+
+class MotionStream:
+    """Makes the maps that a cache of the same frames would hold.
+
+    `recipe` is a built-in name, a YAML file or a detector's `recipe`. Keywords change its settings.
+    """
+
+    def __init__(self, recipe: str | os.PathLike[str] | MotionRecipe = "default", **settings: Any) -> None:
+        if isinstance(recipe, MotionRecipe):
+            self.recipe = with_settings(recipe, settings, "MotionStream")
+        else:
+            self.recipe = load_motion_recipe(os.fspath(recipe), settings, "MotionStream").recipe
+        self._start()
+
+    def push(self, frame: Rgb) -> list[Motion]:
+        """Take the next (H, W, 3) uint8 RGB frame, and return the map of the one `step` before it, if any."""
+        self._check(frame)
+        self._shape = frame.shape
+        ready = self._window.push(self._pushed, np.ascontiguousarray(frame))
+        self._pushed += 1
+        return [self._enlarged(motion) for motion in ready]
+
+    def finish(self) -> list[Motion]:
+        """The maps of the last frames. The next frame that is pushed begins a new video."""
+        rest = [self._enlarged(motion) for motion in self._window.finish()]
+        self._start()
+        return rest
+
+    def maps(self, frames: Iterable[Rgb]) -> Iterator[Motion]:
+        """One map for each frame of a whole video, in order."""
+        self._start()
+        for frame in frames:
+            yield from self.push(frame)
+        yield from self.finish()
+
+    def _start(self) -> None:
+        self._window, self._pushed = MotionWindow(self.recipe), 0
+        self._shape: tuple[int, ...] = ()
+
+    def _check(self, frame: Rgb) -> None:
+        is_array = isinstance(frame, np.ndarray)
+        is_rgb = is_array and frame.dtype == np.uint8 and frame.shape[2:] == (3,)
+        if not is_rgb or not MIN_SIDE <= min(frame.shape[:2]) <= max(frame.shape) <= MAX_SIDE:
+            found = f"{frame.dtype} of shape {frame.shape}" if is_array else f"a {type(frame).__name__}"
+            raise InputError(
+                f"Frame {self._pushed} is {found}. Frames are (H, W, 3) uint8 RGB arrays, "
+                f"{MIN_SIDE} to {MAX_SIDE} px a side."
+            )
+        if self._shape and frame.shape != self._shape:
+            raise InputError(
+                f"Frame {self._pushed} has shape {frame.shape}, but the first has {self._shape}. "
+                "Call finish() between videos."
+            )
+
+    def _enlarged(self, motion: Motion) -> Motion:
+        height, width = self._shape[:2]
+        return motion._replace(map=np.ascontiguousarray(enlarge(motion.map, self.recipe.reduce, (0, 0, width, height))))
