@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import faster_coco_eval
 import numpy as np
 import pytest
@@ -5,9 +7,12 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from yolomg.core.detections import Detections
-from yolomg.evaluation import breakdown
+from yolomg.evaluation import breakdown, mistakes, neighbours
+from yolomg.evaluation.matching import CENTRE, Criterion
+from yolomg.evaluation.resamples import ap_interval, weighted_ap
 from yolomg.evaluation.results import Results
 from yolomg.evaluation.scoring import Scoring
+from yolomg.evaluation.validation import Validation, clearly_better, stable_threshold
 
 
 def frame(boxes=(), found=(), classes=None, found_classes=None, video=0):
@@ -26,6 +31,10 @@ def results_of(frames):
     return Results(np.array(videos), table(labels), table(found))
 
 
+def regions(boxes, images):
+    return Detections(np.float32(boxes), np.ones(len(boxes)), np.full(len(boxes), -2), np.array(images, int))
+
+
 def score(frames, confidence, protocol="strict"):
     return Scoring(results_of(frames), protocol, confidence).scores()
 
@@ -39,7 +48,7 @@ def test_a_case_worked_out_by_hand():
         [frame([A], [[*A, 0.9], [*A, 0.3]]), frame([], [[*A, 0.8]]), frame([A, B], [[*B, 0.7]]), frame()], 0.5
     )
     assert scores.ap50 == pytest.approx((34 * 1 + 33 * 2 / 3) / 101)
-    assert scores[2:] == pytest.approx((2 / 3, 2 / 3, 1 / 4, 0.5, 4, 3))
+    assert scores[3:] == pytest.approx((2 / 3, 2 / 3, 1 / 4, 0.5, 4, 3))
 
 
 def test_the_best_threshold_lies_between_hits_and_false_alarms():
@@ -47,13 +56,14 @@ def test_the_best_threshold_lies_between_hits_and_false_alarms():
 
 
 def test_no_detections_and_no_labels():
-    assert score([frame([A])], 0.5, "paper")[:5] == score([frame([], [[*A, 0.9]])], 0.5, "paper")[:5] == (0, 0, 0, 0, 0)
-    assert score([frame([A])], None)[:5] == (0, 0, 0, 0, 0)
-    assert score([frame([], [[*A, 0.9]])], 0.5)[:5] == (0, 0, 0, 0, 1)
+    assert score([frame([A])], 0.5, "paper")[:6] == score([frame([], [[*A, 0.9]])], 0.5, "paper")[:6] == (0,) * 6
+    assert score([frame([A])], None)[:6] == (0,) * 6
+    assert score([frame([], [[*A, 0.9]])], 0.5)[:6] == (0, 0, 0, 0, 0, 1)
 
 
 @pytest.mark.parametrize("seed", range(6))
 def test_it_matches_pycocotools(seed):
+    """Odd seeds have excused regions, which are crowds of every class to COCO."""
     rng, results, labels, answers = np.random.default_rng(seed), [], [], []
     for image in range(40):
         true = np.hstack([rng.uniform(0, 60, (n := rng.integers(4), 2)), rng.uniform(6, 30, (n, 2))]).round(1)
@@ -77,6 +87,12 @@ def test_it_matches_pycocotools(seed):
             )
         for box, class_id, value in zip(guessed.tolist(), named.tolist(), confidence, strict=True):
             answers.append({"image_id": image, "category_id": class_id, "bbox": box, "score": value})
+    targets, crowds = len(labels), rng.uniform(10, 40, (30 * (seed % 2), 4)).round()
+    for image, box in enumerate(crowds.tolist()):
+        for class_id in (0, 1):
+            crowd = {"image_id": image, "category_id": class_id, "bbox": box, "area": 1, "iscrowd": 1}
+            labels.append({"id": len(labels) + 1} | crowd)
+    excused = regions(np.hstack([crowds[:, :2], crowds[:, :2] + crowds[:, 2:]]), range(len(crowds)))
     truth = COCO()
     truth.dataset = {
         "info": {},
@@ -89,14 +105,17 @@ def test_it_matches_pycocotools(seed):
     stock.evaluate()
     stock.accumulate()
     stock.summarize()
-    scores = score(results, 0)
+    scoring = Scoring(replace(results_of(results), excused=excused), "strict", 0)
+    scores = scoring.scores()
     assert (scores.ap50_95, scores.ap50) == pytest.approx(tuple(stock.stats[:2]), abs=1e-4)
     other = faster_coco_eval.COCO(truth.dataset)
     faster = faster_coco_eval.COCOeval_faster(other, other.loadRes(answers), "bbox")
     faster.run()
     assert (scores.ap50_95, scores.ap50) == pytest.approx(tuple(faster.stats[:2]), abs=1e-4)
-    matched = sum((e["dtMatches"][0] > 0).sum() for e in stock.evalImgs if e and e["aRng"] == [0, 1e10])
-    assert scores.recall == pytest.approx(matched / len(labels))
+    images = [e for e in stock.evalImgs if e and e["aRng"] == [0, 1e10]]
+    matched, excused = (np.concatenate([e[key][0] > 0 for e in images]) for key in ("dtMatches", "dtIgnore"))
+    assert scores.recall == pytest.approx((matched & ~excused).sum() / targets)
+    assert len(scoring.false_alarms) == (~matched).sum() and excused.any() == seed % 2
 
 
 def test_the_paper_protocol_on_a_case_worked_out_by_hand():
@@ -134,29 +153,119 @@ def test_weighting_videos_is_the_same_as_scoring_a_resample_of_them(protocol, se
     frames = random_videos(seed)
     weights = np.array([[1, 1, 1, 1], [0, 1, 0, 0], [1, 0, 0, 1], [2, 0, 2, 0]])
     expected = [score([f for f in frames if row[f[0]]], 0.5, protocol).ap50 for row in weights]
-    assert Scoring(results_of(frames), protocol, 0.5).weighted_ap50(weights) == pytest.approx(expected)
+    scoring = Scoring(results_of(frames), protocol, 0.5)
+    assert weighted_ap(scoring, scoring.outcomes, weights) == pytest.approx(expected)
 
 
 def test_the_interval_is_as_wide_as_the_videos_differ():
     def interval(second):
         frames = [frame([A], [[*A, 0.9]], video=0), frame([A], second, video=1)]
-        return breakdown.ap50_interval(Scoring(results_of(frames), "strict", 0.5))
+        scoring = Scoring(results_of(frames), "strict", 0.5)
+        return ap_interval(scoring, scoring.outcomes)
 
-    assert interval([[*A, 0.8]]) == [1, 1] and interval([]) == [0, 1]
+    assert interval([[*A, 0.8]]) == (1, 1) and interval([]) == (0, 1)
 
 
 def test_breakdowns_by_size_and_video_and_on_empty_frames():
     large = [100, 100, 125, 125]
     results = results_of([frame([A, large], [[*large, 0.9], [*B, 0.8], [*A, 0.3]]), frame([], [[*A, 0.6]], video=1)])
     scoring = Scoring(results, "strict", 0.5)
-    sizes = list(breakdown.by_size(scoring).values())
-    assert sizes[0] == {"targets": 1, "recall": 0, "ap50": pytest.approx(1 / 3)}
-    assert sizes[1:3] == [{"targets": 0, "recall": None, "ap50": None}, {"targets": 1, "recall": 1, "ap50": 1}]
-    assert breakdown.by_video(scoring, "xy")["y"] == {
-        "frames": 1,
-        "targets": 0,
-        "recall": None,
-        "ap50": None,
-        "false_alarms": 1,
+    sizes = [(row.targets, row.recall, row.ap50) for row in breakdown.by_size(scoring).values()]
+    assert sizes[:3] == [(1, 0, pytest.approx(1 / 3)), (0, None, None), (1, 1, 1)]
+    videos = breakdown.by_video(scoring, "xy")
+    assert dict(videos["y"]) == {"frames": 1, "targets": 0, "recall": None, "ap50": None, "ap": None, "false_alarms": 1}
+    assert videos["x"].ap50 == pytest.approx((51 + 50 * 2 / 3) / 101)
+    assert dict(breakdown.empty_frames(scoring)) == {"frames": 1, "false_alarms": 1, "frames_with_false_alarm": 1}
+
+
+@pytest.mark.parametrize("criterion", [Criterion(0.5), CENTRE])
+def test_a_detection_in_an_excused_region_is_neither_hit_nor_false_alarm(criterion):
+    results = results_of([frame([A], [[*B, 0.9], [*A, 0.8]]), frame([], [[*B, 0.9], [*A, 0.7]])])
+    scoring = Scoring(replace(results, excused=regions([[40, 40, 200, 70]] * 2, [0, 1])), "strict", 0.5, criterion)
+    assert scoring.scores()[:6] == (1, 1, 1, 0.5, 1, 0.5) and breakdown.empty_frames(scoring).false_alarms == 1
+
+
+@pytest.mark.parametrize(
+    ("label", "offset", "hit"),
+    [
+        ([0, 0, 40, 10], (12, 16), 1),
+        ([0, 0, 40, 10], (13, 16), 0),
+        ([0, 0, 4, 4], (0, 6), 1),
+        ([0, 0, 4, 4], (5, 4), 0),
+    ],
+)
+def test_a_centre_hits_within_half_the_longer_side_or_6_px(label, offset, hit):
+    x, y = np.reshape(label, (2, 2)).mean(0) + offset
+    results = results_of([frame([label], [[x - 1, y - 1, x + 1, y + 1, confidence] for confidence in (0.9, 0.8)])])
+    scores = Scoring(results, "strict", 0.5, CENTRE).scores()
+    assert (scores.ap50, scores.ap_centre, scores.recall, scores.precision) == (0, hit, hit, hit / 2)
+
+
+def test_another_iou_changes_recall_but_not_ap50():
+    results = results_of([frame([A], [[0, 0, 33, 10, 0.9]])])
+    scores = [Scoring(results, "strict", 0.5, Criterion(iou)).scores() for iou in (0.3, 0.31)]
+    assert [(each.ap50, each.recall) for each in scores] == [(0, 1), (0, 0)]
+
+
+def test_the_cap_cuts_no_target_of_a_swarm():
+    corners = 20 * np.stack(np.meshgrid(range(25), range(20)), -1).reshape(-1, 2)
+    swarm = np.hstack([corners, corners + 10])
+    found = np.column_stack([swarm, np.full(500, 0.8)])
+    assert score([frame(swarm, found)], 0.5).ap50 == 1
+    assert score([frame(swarm, np.vstack([found[:50] + np.array([10, 10, 10, 10, 0.1]), found]))], 0.5).recall == 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_search_for_neighbours_finds_the_pairs_that_trying_all_finds(seed, monkeypatch):
+    monkeypatch.setattr(neighbours, "MOST_PAIRS", 20)
+    rng = np.random.default_rng(seed)
+    (group, other_group), (x, other_x, reach) = rng.integers(4, size=(2, 60)), rng.integers(0, 50, (3, 60))
+    batches = list(neighbours.pairs_within(group, x, reach, other_group, other_x))
+    expected = np.argwhere((group[:, None] == other_group) & (abs(x[:, None] - other_x) <= reach[:, None]))
+    assert sorted(np.hstack(batches).T.tolist()) == expected.tolist() and max(len(rows) for rows, _ in batches) < 50
+
+
+def test_each_mistake_has_its_kind():
+    def at(place, grown=0):
+        return [50 * place - grown, -grown, 50 * place + 10 + grown, 10 + grown]
+
+    found = [[*at(0), 0.9], [*at(0, 1), 0.8], [*at(1, 5), 0.75], [*at(5), 0.7], [*at(6), 0.65], [*at(4), 0.6]]
+    results = results_of([frame(list(map(at, range(5))), [*found, [*at(2), 0.1]], None, [0, 0, 0, 0, 0, 1, 0])])
+    scoring = Scoring(replace(results, ignored=regions([at(5)], [0])), "strict", 0.5)
+    assert dict(zip(*mistakes.misses(scoring), strict=True)) == {
+        1: "loose box",
+        2: "below the threshold",
+        3: "missed",
+        4: "wrong class",
     }
-    assert breakdown.empty_frames(results, 0.5) == {"frames": 1, "false_alarms": 1, "frames_with_false_alarm": 1}
+    assert list(mistakes.false_alarms(scoring).kinds) == ["duplicate", "loose box", "bird", "background", "wrong class"]
+
+
+def validation(seed, videos, drones=0.75, clutter=0.2, loose=0):
+    """Each video has its own level of confidence, around `drones`."""
+    rng, frames = np.random.default_rng(seed), []
+    for video, level in enumerate(drones * rng.uniform(0.8, 1.2, videos)):
+        for drone, other in rng.uniform(0.7, 1.1, (20, 2)) * [level, clutter]:
+            frames.append(frame([np.add(A, [-loose, -loose, loose, loose])], [[*A, drone], [*B, other]], video=video))
+    return Validation.of(Scoring(results_of(frames), "strict", None))
+
+
+def test_the_threshold_is_low_and_steady_with_few_videos_and_follows_many():
+    few = [stable_threshold(validation(seed, 3)) for seed in range(8)]
+    assert min(few) > 0.22 and max(few) < 0.35 and np.ptp(few) < 0.03
+    assert stable_threshold(validation(0, 3, loose=10)) == few[0]
+    assert 0.45 < stable_threshold(validation(0, 40, 0.9, 0.45)) < 0.55
+    assert 0.02 < stable_threshold(validation(0, 1, 0.1, 0.02)) < 0.07
+    for nothing in (frame([A]), frame([], [[*A, 0.9]])):
+        assert stable_threshold(Validation.of(Scoring(results_of([nothing]), "strict", None))) == 0.25
+
+
+def test_weights_are_clearly_better_only_by_more_than_the_videos_can_blur():
+    def finding(*counts):
+        frames = [frame([A], [[*A, 0.9]] * (i < n), video=v) for v, n in enumerate(counts) for i in range(10)]
+        return Validation.from_json(Validation.of(Scoring(results_of(frames), "strict", None)).to_json())
+
+    assert clearly_better(finding(9, 8, 9), finding(5, 5, 6)) and clearly_better(finding(*[9] * 9), finding(*[8] * 9))
+    assert not clearly_better(finding(9, 9, 9), finding(8, 8, 8))
+    assert not clearly_better(finding(10, 10, 4), finding(2, 6, 9))
+    assert not clearly_better(finding(5, 5, 6), finding(9, 8, 9))

@@ -13,6 +13,8 @@ from yolomg.cli import options
 @click.option("--split", type=str.lower, metavar="NAME", help="A split or subset. Default: test.")
 @click.option("--stride", type=options.POSITIVE, metavar="N", help="Score every Nth frame. Default: 1.")
 @click.option("--protocol", type=click.Choice(["strict", "paper"], False), default="strict", help="Default: strict.")
+@click.option("--match", type=click.Choice(["iou", "centre"], False), default="iou", help="What makes a hit.")
+@click.option("--iou", type=click.FloatRange(0, 1, min_open=True), help="The overlap of a hit. Default: 0.5.")
 @click.option("--motion", metavar="NAME", help="Use these maps, in place of the ones trained on.")
 @options.mode("whole")
 @click.option("--link", is_flag=True, help="Link detections over time.")

@@ -17,11 +17,21 @@ def centres(boxes: Boxes) -> np.ndarray:
     return (boxes[..., :2] + boxes[..., 2:]) / 2
 
 
+def shared_area(first: Boxes, second: Boxes) -> np.ndarray:
+    """Of (..., 4) boxes that broadcast together."""
+    overlap = (np.minimum(first[..., 2:], second[..., 2:]) - np.maximum(first[..., :2], second[..., :2])).clip(0)
+    return overlap[..., 0] * overlap[..., 1]
+
+
 def iou(first: Boxes, second: Boxes) -> np.ndarray:
     """Intersection over union of (..., 4) boxes that broadcast together."""
-    overlap = (np.minimum(first[..., 2:], second[..., 2:]) - np.maximum(first[..., :2], second[..., :2])).clip(0)
-    shared = overlap[..., 0] * overlap[..., 1]
+    shared = shared_area(first, second)
     return shared / np.maximum(sides(first).prod(-1) + sides(second).prod(-1) - shared, 1e-9)
+
+
+def covered(boxes: Boxes, regions: Boxes) -> np.ndarray:
+    """The share of each box that lies in its region."""
+    return shared_area(boxes, regions) / np.maximum(sides(boxes).prod(-1), 1e-9)
 
 
 def size_bins(boxes: Boxes) -> np.ndarray:

@@ -1,65 +1,98 @@
-"""Where a detector does well and badly: by size, by speed and by video, and how sure its AP is."""
+"""Where a detector does well and badly: by size, by speed, by video and on empty frames."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
+from pydantic import BaseModel
 
 from yolomg.core.boxes import SIZE_NAMES, size_bins
-from yolomg.evaluation.results import Results
+from yolomg.evaluation.matching import EXCUSED, IOU_50, Matcher, Outcomes
 from yolomg.evaluation.scoring import Scoring
 
 SPEED_EDGES_PX = (0.5, 2, 8)
 SPEED_NAMES = ("hovering (under 0.5)", "slow (0.5 to 2)", "medium (2 to 8)", "fast (over 8)", "unknown")
-RESAMPLES = 1000
-Row = dict[str, Any]
 
 
-def recall_of(scoring: Scoring, chosen: np.ndarray) -> Row:
-    return {"targets": int(chosen.sum()), "recall": float(scoring.label_found[chosen].mean()) if chosen.any() else None}
+class SpeedRow(BaseModel):
+    """A score is None where there are no targets."""
+
+    targets: int
+    recall: float | None
 
 
-def by_size(scoring: Scoring) -> dict[str, Row]:
-    """As in COCO, a hit belongs to its label's bin, and a false alarm to the bin of its own box."""
-    labels, found, rows = size_bins(scoring.labels.xyxy), size_bins(scoring.found.xyxy), {}
-    found[scoring.hits.detection] = labels[scoring.hits.label]
-    for number, name in enumerate(SIZE_NAMES):
-        ap50 = scoring.ap(scoring.hits, labels == number, found == number) if number in labels else None
-        rows[name] = recall_of(scoring, labels == number) | {"ap50": ap50}
-    return rows
+class SizeRow(SpeedRow):
+    ap50: float | None
+    ap: float | None
+    """By the criterion that was asked for."""
 
 
-def by_speed(scoring: Scoring, speeds: np.ndarray) -> dict[str, Row]:
+class VideoRow(SizeRow):
+    frames: int
+    false_alarms: int
+
+
+class EmptyFrames(BaseModel):
+    frames: int
+    false_alarms: int
+    frames_with_false_alarm: int
+
+
+def rows_by_group(group: np.ndarray, groups: int) -> list[np.ndarray]:
+    """The ascending rows of each group."""
+    return np.split(np.argsort(group, kind="stable"), np.bincount(group, minlength=groups).cumsum()[:-1])
+
+
+def recall_of(scoring: Scoring, labels: np.ndarray) -> float | None:
+    return float(scoring.label_found[labels].mean()) if len(labels) else None
+
+
+def aps_by_group(
+    scoring: Scoring, outcomes: Outcomes, label_group: np.ndarray, found_group: np.ndarray, groups: int
+) -> list[float | None]:
+    """As in COCO, a hit belongs to its label's group, and a false alarm to its own."""
+    found_group, hit = found_group.copy(), outcomes >= 0
+    found_group[hit] = label_group[outcomes[hit]]
+    rows = zip(rows_by_group(label_group, groups), rows_by_group(found_group, groups), strict=True)
+    return [scoring.ap(outcomes, labels, found) if len(labels) else None for labels, found in rows]
+
+
+def by_group(scoring: Scoring, label_group: np.ndarray, found_group: np.ndarray, groups: int) -> list[SizeRow]:
+    aps = ap50s = aps_by_group(scoring, scoring.outcomes, label_group, found_group, groups)
+    if scoring.criterion != IOU_50:
+        ap50s = aps_by_group(scoring, scoring.matcher.outcomes(IOU_50), label_group, found_group, groups)
+    return [
+        SizeRow(targets=len(labels), recall=recall_of(scoring, labels), ap50=ap50, ap=ap)
+        for labels, ap50, ap in zip(rows_by_group(label_group, groups), ap50s, aps, strict=True)
+    ]
+
+
+def by_size(scoring: Scoring) -> dict[str, SizeRow]:
+    rows = by_group(scoring, size_bins(scoring.labels.xyxy), size_bins(scoring.found.xyxy), len(SIZE_NAMES))
+    return dict(zip(SIZE_NAMES, rows, strict=True))
+
+
+def by_speed(scoring: Scoring, speeds: np.ndarray) -> dict[str, SpeedRow]:
     bins = np.where(np.isnan(speeds), len(SPEED_NAMES) - 1, np.searchsorted(SPEED_EDGES_PX, speeds, "right"))
-    return {name: recall_of(scoring, bins == number) for number, name in enumerate(SPEED_NAMES)}
-
-
-def by_video(scoring: Scoring, names: Sequence[str]) -> dict[str, Row]:
-    frames = np.bincount(scoring.video[scoring.counted], minlength=len(names)).tolist()
-    alarms = np.bincount(scoring.video[scoring.found.image[scoring.false_alarms]], minlength=len(names)).tolist()
-    aps = scoring.weighted_ap50(np.eye(len(names))).tolist()
     return {
-        name: {"frames": frames[v]}
-        | recall_of(scoring, scoring.video[scoring.labels.image] == v)
-        | {"ap50": None if np.isnan(aps[v]) else aps[v], "false_alarms": alarms[v]}
-        for v, name in enumerate(names)
+        name: SpeedRow(targets=len(labels), recall=recall_of(scoring, labels))
+        for name, labels in zip(SPEED_NAMES, rows_by_group(bins, len(SPEED_NAMES)), strict=True)
     }
 
 
-def empty_frames(results: Results, confidence: float) -> Row:
+def by_video(scoring: Scoring, names: Sequence[str]) -> dict[str, VideoRow]:
+    video = scoring.results.video
+    rows = by_group(scoring, video[scoring.labels.image], video[scoring.found.image], len(names))
+    frames = np.bincount(video[scoring.counted], minlength=len(names)).tolist()
+    alarms = np.bincount(video[scoring.found.image[scoring.false_alarms]], minlength=len(names)).tolist()
+    return {name: VideoRow(**dict(rows[v]), frames=frames[v], false_alarms=alarms[v]) for v, name in enumerate(names)}
+
+
+def empty_frames(scoring: Scoring) -> EmptyFrames:
     """Counted under either protocol, though `paper` leaves these frames out of its scores."""
+    results, criterion = scoring.results, scoring.criterion
     empty = np.ones(len(results.video), bool)
     empty[results.labels.image] = False
-    alarms = results.found.image[empty[results.found.image] & (results.found.confidence >= confidence)]
-    return {"frames": int(empty.sum()), "false_alarms": len(alarms), "frames_with_false_alarm": len(np.unique(alarms))}
-
-
-def ap50_interval(scoring: Scoring) -> list[float] | None:
-    """95%, from resampling whole videos, since the frames of one are near copies. It takes two with targets."""
-    if len(np.unique(scoring.video[scoring.labels.image])) < 2:
-        return None
-    present = np.bincount(scoring.video[scoring.counted], minlength=scoring.video.max() + 1) > 0
-    weights = np.zeros((RESAMPLES, len(present)))
-    count = int(present.sum())
-    weights[:, present] = np.random.default_rng(0).multinomial(count, [1 / count] * count, RESAMPLES)
-    return np.nanpercentile(scoring.weighted_ap50(weights), [2.5, 97.5]).tolist()
+    reported = results.found.take(empty[results.found.image] & (results.found.confidence >= scoring.confidence))
+    outcomes = Matcher(reported, results.labels, results.excused, criterion.iou or 1).outcomes(criterion)
+    alarms = reported.image[outcomes != EXCUSED]
+    return EmptyFrames(frames=empty.sum(), false_alarms=len(alarms), frames_with_false_alarm=len(np.unique(alarms)))

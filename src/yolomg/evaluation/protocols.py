@@ -42,11 +42,26 @@ class Protocol(NamedTuple):
     area: Callable[[np.ndarray, np.ndarray], float]
     most_detections: int
     """Of one class in one frame."""
+    most_for_a_target: int
+    """Raises that cap in a crowded frame, where it would cut true targets."""
     best_threshold: bool
     """Whether precision and recall are read at the best F1 of the frames being scored."""
 
+    def cap(self, targets: np.ndarray) -> np.ndarray:
+        """For frames with these numbers of targets."""
+        return np.maximum(self.most_detections, self.most_for_a_target * targets)
+
+    def ap(self, hits: np.ndarray, detections: np.ndarray, targets: float) -> float:
+        """From the counts at ever lower thresholds. NaN without targets."""
+        if not targets or not hits[-1]:
+            return 0.0 if targets else np.nan
+        hits, detections = hits[detections > 0], detections[detections > 0]
+        return self.area(hits / targets, hits / detections)
+
 
 PROTOCOLS = {
-    "strict": Protocol(every_frame, coco_area, 100, False),
-    "paper": Protocol(frames_with_only_large_targets, paper_area, 300, True),
+    "strict": Protocol(every_frame, coco_area, most_detections=100, most_for_a_target=10, best_threshold=False),
+    "paper": Protocol(
+        frames_with_only_large_targets, paper_area, most_detections=300, most_for_a_target=0, best_threshold=True
+    ),
 }

@@ -12,7 +12,9 @@ from yolomg.core.console import table
 from yolomg.core.errors import InputError
 from yolomg.core.files import write_atomically
 from yolomg.evaluation import breakdown
+from yolomg.evaluation.matching import IOU_50, Criterion
 from yolomg.evaluation.plots import Sheets, plot_results
+from yolomg.evaluation.resamples import ap_interval
 from yolomg.evaluation.results import Frames, Results, by_clip, labelled_frames
 from yolomg.evaluation.scoring import Scoring
 from yolomg.evaluation.speeds import target_speeds
@@ -55,24 +57,30 @@ class EvalSet:
         }
 
 
+def plain(rows: dict[str, Any]) -> Result:
+    return {name: dict(row) for name, row in rows.items()}
+
+
 def write_result(result: Result, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(path, [json.dumps(result, indent=1).encode() + b"\n"])
 
 
-def report(eval_set: EvalSet, results: Results, protocol: str, origin: Result, folder: Path | None) -> Result:
+def report(
+    eval_set: EvalSet, results: Results, protocol: str, origin: Result, folder: Path | None, criterion: Criterion
+) -> Result:
     """`origin` says what made the detections, and holds their `confidence` threshold."""
-    scoring = Scoring(results, protocol, origin["confidence"])
+    scoring = Scoring(results, protocol, origin["confidence"], criterion)
     scores, speeds = (
         scoring.scores(),
         target_speeds(eval_set.frames, scoring.labels, eval_set.cache.recipe["settings"]["step"]),
     )
     result = (origin | scores._asdict() | {"protocol": protocol} | eval_set.stamp()) | {
-        "ap50_interval": breakdown.ap50_interval(scoring),
-        "empty_frames": breakdown.empty_frames(results, scoring.confidence),
-        "by_size": breakdown.by_size(scoring),
-        "by_speed": breakdown.by_speed(scoring, speeds),
-        "by_video": breakdown.by_video(scoring, [clip.name for clip in by_clip(eval_set.frames)]),
+        "ap50_interval": ap_interval(scoring, scoring.matcher.outcomes(IOU_50)),
+        "empty_frames": dict(breakdown.empty_frames(scoring)),
+        "by_size": plain(breakdown.by_size(scoring)),
+        "by_speed": plain(breakdown.by_speed(scoring, speeds)),
+        "by_video": plain(breakdown.by_video(scoring, [clip.name for clip in by_clip(eval_set.frames)])),
     }
     if folder:
         folder.mkdir(parents=True, exist_ok=True)
@@ -92,7 +100,7 @@ def split_title(result: Result) -> str:
     return f"{result['dataset']}, {result['split']}{partial}"
 
 
-def rows_table(heading: str, rows: dict[str, breakdown.Row]) -> str:
+def rows_table(heading: str, rows: dict[str, Result]) -> str:
     def cell(value: float | None) -> str:
         return "-" if value is None else f"{value:,}" if isinstance(value, int) else f"{value:.3f}"
 
@@ -110,7 +118,7 @@ def describe(result: Result) -> str:
         f"{result['targets']:,} targets, {result['protocol']} protocol",
         f"AP50 {result['ap50']:.3f}"
         + (f" (95% over videos: {interval[0]:.3f} to {interval[1]:.3f})" if interval else "")
-        + f"   AP50-95 {result['ap50_95']:.3f}"
+        + f"   AP50-95 {result['ap50_95']:.3f}   AP by centre {result['ap_centre']:.3f}"
         + ("" if result["targets"] else "   (no targets to find)"),
         f"At confidence {result['confidence']:.2f}: precision {result['precision']:.3f}, "
         f"recall {result['recall']:.3f}, {result['false_alarms_per_frame']:.3f} false alarms per frame",

@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from yolomg.evaluation.matching import CENTRE, Criterion
 from yolomg.evaluation.report import EvalSet
 
 
@@ -19,6 +20,12 @@ class Request:
     confidence: float | None = None
     device: str = "auto"
     out: Path | None = None
+    match: str = "iou"
+    iou: float | None = None
+
+    @property
+    def criterion(self) -> Criterion:
+        return CENTRE if self.match == "centre" else Criterion(self.iou or 0.5)
 
     def folder(self, home: Path, stem: str, eval_set: EvalSet) -> Path | None:
         """Each way of scoring has its own. A colleague's run may be read-only, and then there is none."""
@@ -30,6 +37,8 @@ class Request:
                 f"stride{eval_set.stride}",
                 self.protocol != "strict" and self.protocol,
             ),
+            self.match == "centre" and "centre",
+            self.iou and f"iou{self.iou:g}",
             *(self.motion, self.mode == "guided" and self.mode, self.link and "linked"),
             self.confidence is not None and f"confidence{self.confidence:g}",
         )

@@ -41,4 +41,4 @@ def rescore(path: Path, request: Request) -> tuple[Result, Path | None]:
     if "trained_on" in info:  # From `predict`, which knows no cache.
         origin |= {"trained_motion": info["motion"], "trained_videos": eval_set.among(info["trained_on"])}
     folder = request.folder(path.parent, path.stem, eval_set)
-    return report(eval_set, results, request.protocol, origin, folder), folder
+    return report(eval_set, results, request.protocol, origin, folder, request.criterion), folder

@@ -1,24 +1,33 @@
-"""Labels and detections of many frames, as flat tables."""
+"""The labels and detections of many frames."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from yolomg.cache.reader import Clip
 from yolomg.core.detections import Detections, joined
+from yolomg.core.labels import EXCUSED, IGNORED
 
 Frames = Sequence[tuple[Clip, int]]
 
 
 @dataclass(frozen=True)
 class Results:
-    """Both tables are in the order of their images."""
+    """Each box's `image` is its frame's position among the scored frames, and the boxes are in that order."""
 
     video: np.ndarray
     """(frames,) each scored frame's video, counting from 0."""
     labels: Detections
     found: Detections
+    excused: Detections = field(default_factory=Detections.empty)
+    """Regions in which a detection is neither a hit nor a false alarm."""
+    ignored: Detections = field(default_factory=Detections.empty)
+    """Objects that count as background, such as birds."""
+
+    @property
+    def videos(self) -> int:
+        return int(self.video.max()) + 1
 
 
 def labelled_frames(clips: Sequence[Clip], stride: int) -> Frames:
@@ -35,20 +44,14 @@ def by_clip(frames: Frames) -> dict[Clip, dict[int, int]]:
 
 def with_labels(frames: Frames, found: Detections) -> Results:
     """`frames` come clip by clip, in ascending order."""
-    video, tables = np.empty(len(frames), np.int32), []
+    video, parts = np.empty(len(frames), np.int32), []
     for count, (clip, images) in enumerate(by_clip(frames).items()):
         video[list(images.values())] = count
-        image_of = np.full(len(clip), -1)
+        image_of = np.full(len(clip), -1, np.int32)
         image_of[list(images)] = list(images.values())
         labels = clip.labels
-        table = Detections(labels.xyxy, np.ones(len(labels.frame), np.float32), labels.class_id, image_of[labels.frame])
-        tables.append(table.take((table.image >= 0) & (table.class_id >= 0)))
-    return Results(video, joined(tables), found)
-
-
-def pairs_in_common(keys: np.ndarray, sorted_keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Positions of every pair of equal keys, one from each array."""
-    first = sorted_keys.searchsorted(keys)
-    counts = sorted_keys.searchsorted(keys, "right") - first
-    left = np.repeat(np.arange(len(keys)), counts)
-    return left, np.arange(len(left)) + (first - counts.cumsum() + counts)[left]
+        boxes = Detections(labels.xyxy, np.ones(len(labels.frame), np.float32), labels.class_id, image_of[labels.frame])
+        parts.append(boxes.take(boxes.image >= 0))
+    boxes = joined(parts)
+    kind = boxes.class_id
+    return Results(video, boxes.take(kind >= 0), found, boxes.take(kind == EXCUSED), boxes.take(kind == IGNORED))

@@ -72,4 +72,4 @@ def evaluate(weights: Path, request: Request, world: World = SINGLE_PROCESS) -> 
         folder.mkdir(parents=True, exist_ok=True)
         info = {"yolomg": origin | eval_set.stamp() | {"cache": str(cache.path)}}
         save_coco(results, eval_set.frames, cache.classes, info, folder)
-    return report(eval_set, results, request.protocol, origin, folder), folder
+    return report(eval_set, results, request.protocol, origin, folder, request.criterion), folder

@@ -1,19 +1,23 @@
-"""Scores: AP, precision, recall and false alarms, for all the frames or for any weighting of the videos."""
+"""Scores of a set of frames: AP, precision, recall and false alarms."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from yolomg.core.detections import DEFAULT_CONFIDENCE, MIN_CONFIDENCE, Detections
-from yolomg.evaluation.matching import Hits, match
-from yolomg.evaluation.protocols import PROTOCOLS
+from yolomg.evaluation.matching import CENTRE, EXCUSED, FALSE_ALARM, IOU_50, Criterion, Matcher, Outcomes
+from yolomg.evaluation.protocols import PROTOCOLS, Protocol
 from yolomg.evaluation.results import Results
+
+COCO_IOUS = np.linspace(0.5, 0.95, 10)
+Rows = np.ndarray | slice
+ALL = slice(None)
 
 
 class Scores(NamedTuple):
     ap50: float
     ap50_95: float
+    ap_centre: float
     precision: float
     recall: float
     false_alarms_per_frame: float
@@ -23,16 +27,24 @@ class Scores(NamedTuple):
     targets: int
 
 
-def ranked(found: Detections, kept: np.ndarray, most: int) -> Detections:
-    """The `kept` rows, most confident first, and at most `most` of a class in a frame."""
-    rows = np.flatnonzero(kept)
+def ranked(results: Results, counted: np.ndarray, protocol: Protocol) -> Detections:
+    """The detections in the `counted` frames, most confident first, as far as the protocol's cap allows."""
+    found = results.found
+    rows = np.flatnonzero(counted[found.image] & (found.confidence >= MIN_CONFIDENCE))
     rows = rows[np.argsort(-found.confidence[rows], kind="stable")]
-    if np.bincount(found.image).max(initial=0) > most:
-        group = found.image[rows] * (int(found.class_id.max()) + 1) + found.class_id[rows]
-        order = np.argsort(group, kind="stable")
-        group = group[order]
-        rows = np.delete(rows, order[most:][group[most:] == group[:-most]])
+    cap = protocol.cap(np.bincount(results.labels.image, minlength=len(counted)))
+    if (np.bincount(found.image, minlength=len(counted)) > cap).any():
+        frame_and_class = found.image[rows].astype(int) * (int(found.class_id.max()) + 1) + found.class_id[rows]
+        rows = rows[places_in_groups(frame_and_class) < cap[found.image[rows]]]
     return found.take(rows)
+
+
+def places_in_groups(group: np.ndarray) -> np.ndarray:
+    """For each row, how many earlier rows are in its group."""
+    order, places = np.argsort(group, kind="stable"), np.empty(len(group), np.int32)
+    in_order = group[order]
+    places[order] = np.arange(len(group)) - in_order.searchsorted(in_order)
+    return places
 
 
 def turning_points(hit_ranks: np.ndarray, detections: int) -> np.ndarray:
@@ -40,86 +52,77 @@ def turning_points(hit_ranks: np.ndarray, detections: int) -> np.ndarray:
     return np.unique(np.concatenate([hit_ranks, hit_ranks + 1, [detections]]))
 
 
-class Scoring:
-    """Results matched under a protocol. With no `confidence`, the best for these frames is used, as in validation."""
+def running_counts(outcomes: Outcomes) -> tuple[np.ndarray, np.ndarray]:
+    """The hits and the detections so far, at each turning point. Excused detections are not counted."""
+    is_hit = outcomes[outcomes != EXCUSED] >= 0
+    hit_ranks = np.flatnonzero(is_hit)
+    detections = turning_points(hit_ranks, len(is_hit))
+    return hit_ranks.searchsorted(detections), detections
 
-    def __init__(self, results: Results, protocol: str, confidence: float | None) -> None:
-        self.protocol, self.video = PROTOCOLS[protocol], results.video
+
+class Scoring:
+    """Results matched under a protocol. With no `confidence`, the threshold is the best for these very frames.
+
+    `criterion` decides everything but the three APs that are named after their own.
+    """
+
+    def __init__(
+        self, results: Results, protocol: str, confidence: float | None, criterion: Criterion = IOU_50
+    ) -> None:
+        self.results, self.protocol, self.criterion = results, PROTOCOLS[protocol], criterion
         self.counted = self.protocol.frames(results)
+        """(frames,) whether the protocol scores each."""
         self.labels = results.labels.take(self.counted[results.labels.image])
-        kept = self.counted[results.found.image] & (results.found.confidence >= MIN_CONFIDENCE)
-        self.found = ranked(results.found, kept, self.protocol.most_detections)
-        self.hits_by_iou = match(self.labels, self.found)
-        self.hits = self.hits_by_iou[0]
-        best = confidence is None or self.protocol.best_threshold
-        self.confidence = self.best_confidence() if best or confidence is None else confidence
+        self.found = ranked(results, self.counted, self.protocol)
+        self.matcher = Matcher(self.found, self.labels, results.excused, min(criterion.iou or 1, COCO_IOUS[0]))
+        self.outcomes = self.matcher.outcomes(criterion)
+
+        self.confidence = self.best_confidence() if confidence is None or self.protocol.best_threshold else confidence
         self.above = int(np.count_nonzero(self.found.confidence >= self.confidence))
-        """The detections that count are the first this many."""
-        self.label_found, self.is_hit = np.zeros(len(self.labels.image), bool), np.zeros(len(self.found.image), bool)
-        self.label_found[self.hits.label[self.hits.detection < self.above]] = True
-        self.is_hit[self.hits.detection] = True
-        self.false_alarms = np.flatnonzero(~self.is_hit[: self.above])
+        """The detections that reach the threshold are the first this many."""
+        reported = self.outcomes[: self.above]
+        self.false_alarms = np.flatnonzero(reported == FALSE_ALARM)
+        self.label_found = np.zeros(len(self.labels.xyxy), bool)
+        self.label_found[reported[reported >= 0]] = True
 
     def best_confidence(self) -> float:
         """The threshold with the highest F1: midway to the next lower confidence, which adds only errors."""
-        confidence, ranks = self.found.confidence, self.hits.detection
-        if not len(ranks):
+        judged = self.outcomes != EXCUSED
+        confidence, hit_ranks = self.found.confidence[judged], np.flatnonzero(self.outcomes[judged] >= 0)
+        if not len(hit_ranks):
             return DEFAULT_CONFIDENCE
-        counts = (-confidence).searchsorted(-confidence[ranks], "right")
-        best = counts[(ranks.searchsorted(counts) / (counts + len(self.labels.image))).argmax()]
+        detections = (-confidence).searchsorted(-confidence[hit_ranks], "right")  # A threshold cannot split a tie.
+        f1 = 2 * hit_ranks.searchsorted(detections) / (detections + len(self.labels.xyxy))
+        best = detections[f1.argmax()]
         return float(confidence[best - 1 : best + 1].mean())
 
     def curve(self) -> tuple[np.ndarray, np.ndarray]:
-        """Recall and precision at IoU 0.5, over all classes."""
-        counts = turning_points(self.hits.detection, len(self.found.image))
-        hits = self.hits.detection.searchsorted(counts := counts[counts > 0])
-        return hits / max(len(self.labels.image), 1), hits / counts
+        """Recall and precision, over all classes."""
+        hits, detections = running_counts(self.outcomes)
+        hits, detections = hits[detections > 0], detections[detections > 0]
+        return hits / max(len(self.labels.xyxy), 1), hits / detections
 
-    def area(self, hits: np.ndarray, detections: np.ndarray, targets: float) -> float:
-        """NaN without targets."""
-        if not targets or not hits[-1]:
-            return 0.0 if targets else np.nan
-        return self.protocol.area(hits[detections > 0] / targets, hits[detections > 0] / detections[detections > 0])
-
-    def classes(
-        self, hits: Hits, labels: np.ndarray | bool = True, found: np.ndarray | bool = True
-    ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        """For each class among the chosen labels: its labels' rows, its detections' rows, and its hits' ranks."""
-        for class_id in np.unique(self.labels.class_id[labels & (self.labels.class_id >= 0)]):
-            mine, rows = (
-                labels & (self.labels.class_id == class_id),
-                np.flatnonzero(found & (self.found.class_id == class_id)),
-            )
-            yield np.flatnonzero(mine), rows, rows.searchsorted(hits.detection[mine[hits.label]])
-
-    def ap(self, hits: Hits, labels: np.ndarray | bool = True, found: np.ndarray | bool = True) -> float:
-        """The mean over the classes that have labels, or 0 if none has."""
-        areas = []
-        for targets, rows, ranks in self.classes(hits, labels, found):
-            counts = turning_points(ranks, len(rows))
-            areas.append(self.area(ranks.searchsorted(counts), counts, len(targets)))
+    def ap(self, outcomes: Outcomes, labels: Rows = ALL, found: Rows = ALL) -> float:
+        """Of these rows of labels and detections: the mean over the classes that have labels, or 0 if none has."""
+        outcomes, found_classes = outcomes[found], self.found.class_id[found]
+        areas = [
+            self.protocol.ap(*running_counts(outcomes[found_classes == class_id]), targets)
+            for class_id, targets in zip(*np.unique(self.labels.class_id[labels], return_counts=True), strict=True)
+        ]
         return float(np.mean(areas or 0))
 
-    def weighted_ap50(self, weights: np.ndarray) -> np.ndarray:
-        """AP50 for each row of (N, videos) weights, which say how often each video counts. NaN without targets."""
-        areas = [np.full(len(weights), np.nan)]
-        for targets, rows, ranks in self.classes(self.hits):
-            counts, video = turning_points(ranks, len(rows)), self.video[self.found.image[rows]]
-            tallies = np.empty((2, weights.shape[1], len(counts)), np.float32)
-            for v in range(weights.shape[1]):
-                tallies[:, v] = (
-                    ranks[video[ranks] == v].searchsorted(counts),
-                    np.flatnonzero(video == v).searchsorted(counts),
-                )
-            totals = weights @ np.bincount(self.video[self.labels.image[targets]], minlength=weights.shape[1])
-            batches = (weights[i : i + 50].astype(np.float32) @ tallies for i in range(0, len(weights), 50))
-            curves = (curve.astype(float) for batch in batches for curve in batch.swapaxes(0, 1))
-            areas.append(np.array([self.area(c[0], c[1], total) for c, total in zip(curves, totals, strict=True)]))
-        known = np.isfinite(areas).sum(0)
-        return np.where(known, np.nansum(areas, 0) / np.maximum(known, 1), np.nan)
-
     def scores(self) -> Scores:
-        aps = [self.ap(hits) for hits in self.hits_by_iou]
-        hits, targets, frames = int(self.label_found.sum()), len(self.label_found), int(self.counted.sum())
-        rates = hits / max(self.above, 1), hits / max(targets, 1), len(self.false_alarms) / max(frames, 1)
-        return Scores(aps[0], float(np.mean(aps)), *rates, self.confidence, frames, targets)
+        aps = [self.ap(self.matcher.outcomes(Criterion(least))) for least in COCO_IOUS]
+        hits, false_alarms = int(self.label_found.sum()), len(self.false_alarms)
+        frames, targets = int(self.counted.sum()), len(self.labels.xyxy)
+        return Scores(
+            ap50=aps[0],
+            ap50_95=float(np.mean(aps)),
+            ap_centre=self.ap(self.matcher.outcomes(CENTRE)),
+            precision=hits / max(hits + false_alarms, 1),
+            recall=hits / max(targets, 1),
+            false_alarms_per_frame=false_alarms / max(frames, 1),
+            confidence=self.confidence,
+            frames=frames,
+            targets=targets,
+        )

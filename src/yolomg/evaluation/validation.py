@@ -1,0 +1,89 @@
+"""What validation decides, in ways that a few videos cannot sway: the threshold, and which weights are better."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from yolomg.core.detections import DEFAULT_CONFIDENCE, MIN_CONFIDENCE
+from yolomg.evaluation.matching import CENTRE, EXCUSED, IOU_50, Criterion
+from yolomg.evaluation.protocols import PROTOCOLS
+from yolomg.evaluation.resamples import Tally, draws, tally
+from yolomg.evaluation.scoring import Scoring
+
+THRESHOLDS = np.concatenate([np.arange(99, 1, -1) / 100, np.geomspace(0.015, MIN_CONFIDENCE, 8)])
+RESAMPLES = 200
+NEAR_BEST = 0.95
+"""The plateau holds the thresholds whose F1 is at least this share of the best."""
+LOW_SIDE = 0.25
+"""How far into the plateau the threshold lies. Confidences are lower in a new scene than in a familiar one."""
+PRIOR_VIDEOS = 5
+"""The default threshold counts for as much as this many videos with targets."""
+CLEAR_GAIN = 0.2
+"""In AP, for one video with targets. It falls with the root of their number, as chance does."""
+
+
+@dataclass(frozen=True)
+class Validation:
+    """Each video's counts at `THRESHOLDS`, over all classes: little enough to keep in a checkpoint."""
+
+    by_centre: Tally
+    by_overlap: Tally
+
+    @classmethod
+    def of(cls, scoring: Scoring) -> "Validation":
+        def counts(criterion: Criterion) -> Tally:
+            outcomes = scoring.matcher.outcomes(criterion)
+            rows = np.flatnonzero(outcomes != EXCUSED)
+            cuts = (-scoring.found.confidence[rows]).searchsorted(-THRESHOLDS, "right")
+            return tally(scoring, outcomes, rows, np.arange(len(scoring.labels.xyxy)), cuts)
+
+        return cls(counts(CENTRE), counts(IOU_50))
+
+    def to_json(self) -> list[Any]:
+        return [[column.tolist() for column in counts] for counts in (self.by_centre, self.by_overlap)]
+
+    @classmethod
+    def from_json(cls, stored: list[Any]) -> "Validation":
+        return cls(*(Tally(*map(np.array, counts)) for counts in stored))
+
+    @property
+    def videos_with_targets(self) -> int:
+        return int(np.count_nonzero(self.by_centre.targets))
+
+    def resamples(self) -> np.ndarray:
+        return draws(np.ones(len(self.by_centre.targets), bool), RESAMPLES)
+
+    def quality(self, weights: np.ndarray) -> np.ndarray:
+        """For each row of weights, the mean of AP50 and AP by centre. NaN without targets."""
+        aps = [counts.weighted(weights).ap(PROTOCOLS["strict"]) for counts in (self.by_centre, self.by_overlap)]
+        return np.mean(aps, 0)
+
+
+def stable_threshold(validation: Validation) -> float:
+    """On the low side of the plateau of F1, and nearer the default the fewer videos there are.
+
+    Matching is by centre, so that it does not matter how loosely the labels were drawn.
+    """
+    hits, detections, targets = validation.by_centre.weighted(validation.resamples())
+    telling = hits[:, -1] > 0
+    if not telling.any():
+        return DEFAULT_CONFIDENCE
+    f1 = 2 * hits[telling] / (detections[telling] + targets[telling, None])
+    plateau = f1 >= NEAR_BEST * f1.max(1, keepdims=True)
+    low = np.where(plateau, THRESHOLDS, 1).min(1).mean()
+    high = np.where(plateau, THRESHOLDS, 0).max(1).mean()
+    trust = validation.videos_with_targets / (validation.videos_with_targets + PRIOR_VIDEOS)
+    threshold = trust * (low + LOW_SIDE * (high - low)) + (1 - trust) * DEFAULT_CONFIDENCE
+    return round(float(min(threshold, (low + high) / 2)), 3)  # The default would silence a diffident network.
+
+
+def clearly_better(challenger: Validation, incumbent: Validation) -> bool:
+    """Whether it wins by a margin in 95% of resamples. Both must be of the same frames, or it never does."""
+    videos = challenger.videos_with_targets
+    if not videos or not np.array_equal(challenger.by_centre.targets, incumbent.by_centre.targets):
+        return False
+    weights = challenger.resamples()
+    gain = challenger.quality(weights) - incumbent.quality(weights)
+    return bool(np.nanpercentile(gain, 5) > CLEAR_GAIN / math.sqrt(videos))
