@@ -106,7 +106,7 @@ def assert_is_the_answer(labels):
 
 
 @pytest.mark.parametrize("habit", HABITS)
-@pytest.mark.parametrize("form", FORMATS)
+@pytest.mark.parametrize("form", SAMPLES)
 def test_files_as_people_save_them_give_the_same_boxes(form, habit):
     source, files = SAMPLES[form]
     assert_is_the_answer(read(form, source, {name: HABITS[habit](text) for name, text in files.items()}))

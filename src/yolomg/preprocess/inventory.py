@@ -7,10 +7,9 @@ from yolomg.cache.layout import PROBE, VIDEO, Layout
 from yolomg.cache.records import Record, read_if_sound
 from yolomg.core.errors import InputError, listing
 from yolomg.datasets.dataset import Dataset
-from yolomg.datasets.descriptor import Descriptor, LabelSource
-from yolomg.datasets.formats import FORMATS
-from yolomg.datasets.label_files import LabelIndex
-from yolomg.datasets.labelling import VideoShape, all_empty, read_labels
+from yolomg.datasets.descriptor import Descriptor
+from yolomg.datasets.labelling import VideoShape
+from yolomg.datasets.reading import read_dataset_labels
 from yolomg.preprocess.engines import Engine
 from yolomg.preprocess.tasks import Video, probe_video
 from yolomg.video.source import stamp
@@ -47,27 +46,32 @@ def probe_all(paths: dict[str, Path], layout: Layout, engine: Engine, inventory:
         else:
             inventory.videos[name] = outcome
     inventory.videos = dict(sorted(inventory.videos.items()))
+    if shuffled := [name for name, video in inventory.videos.items() if video.timeline.shuffled]:
+        inventory.notes.append(
+            f"WARNING: the pictures of {listing(shuffled)} do not seem to follow one another, so their motion maps "
+            "are worthless. A folder must hold consecutive frames of one video, numbered in playing order."
+        )
 
 
 def video_record(video: Video, descriptor: Descriptor) -> Record:
     shape = {key: getattr(video.timeline, key) for key in ("frames", "width", "height", "fps")}
-    labels = all_empty(video.timeline.frames).to_json() if descriptor.no_targets else None
-    return {"source": video.fingerprint, **shape, "label_rules": descriptor.label_rules, "labels": labels}
+    return {"source": video.fingerprint, **shape, "label_rules": descriptor.label_rules, "labels": None}
 
 
-def read_all_labels(dataset: Dataset, source: LabelSource, inventory: Inventory) -> bool:
+def read_all_labels(dataset: Dataset, inventory: Inventory) -> bool:
     """False if there is no label file at all."""
-    descriptor, names = dataset.descriptor, [*inventory.videos, *inventory.failures]
-    with LabelIndex(dataset.data, source.path, FORMATS[source.format], descriptor.key) as index:
-        for name, video in list(inventory.videos.items()):
-            shape = VideoShape(name, video.path, video.timeline.frames, video.timeline.width, video.timeline.height)
-            files, shared = index.of(descriptor.key(name)), len(names) > 1 and descriptor.key(name) not in index.files
-            try:
-                labels = read_labels(files, descriptor, shape, shared) if files else None
-                inventory.records[name]["labels"] = labels and labels.to_json()
-            except InputError as error:
-                inventory.fail(name, video.path, error)
-        return any(index.of(descriptor.key(name)) for name in names)
+    shapes = [
+        VideoShape(name, video.path, video.timeline.frames, video.timeline.width, video.timeline.height)
+        for name, video in inventory.videos.items()
+    ]
+    has_files = False
+    for name, outcome in read_dataset_labels(dataset, shapes, [*inventory.videos, *inventory.failures]):
+        has_files = True
+        if isinstance(outcome, InputError):
+            inventory.fail(name, inventory.videos[name].path, outcome)
+        elif outcome:
+            inventory.records[name]["labels"] = outcome.to_json()
+    return has_files
 
 
 def compare_with_cache(layout: Layout, inventory: Inventory) -> None:
@@ -87,9 +91,9 @@ def compare_with_cache(layout: Layout, inventory: Inventory) -> None:
 def label_all(dataset: Dataset, layout: Layout, inventory: Inventory) -> None:
     descriptor, source = dataset.descriptor, dataset.descriptor.labels
     inventory.records = {name: video_record(video, descriptor) for name, video in inventory.videos.items()}
-    if source is None or not inventory.videos:
+    has_files = read_all_labels(dataset, inventory)
+    if source is None or not inventory.records:
         return
-    has_files = read_all_labels(dataset, source, inventory)
     compare_with_cache(layout, inventory)
     unlabelled = [name for name, record in inventory.records.items() if not record["labels"]]
     if not has_files and len(unlabelled) == len(inventory.records):

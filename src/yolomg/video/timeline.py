@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from yolomg.core.errors import InputError
 
@@ -23,6 +24,10 @@ class Timeline:
     """Of each frame of a seekable file, in playback order."""
     keyframes: list[int] = field(default_factory=list)
     """Numbers of the frames at which decoding can start."""
+    reading: dict[str, Any] = field(default_factory=dict)
+    """What plain decoding would get wrong: `mirrored`, a thermal `tone`, or a clock that `restarts`."""
+    shuffled: bool = False
+    """The pictures of a folder do not look as if they follow one another."""
 
     def keyframe_before(self, number: int) -> int:
         position = bisect_right(self.keyframes, number)
