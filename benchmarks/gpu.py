@@ -28,7 +28,8 @@ from yolomg.model.device import fastest_dtype, pick_device
 from yolomg.model.loss import detection_loss
 from yolomg.training.batches import Batches
 from yolomg.training.config import TrainConfig
-from yolomg.training.prepare import fresh_network, make_sampler, open_training_data
+from yolomg.training.data import open_training_data
+from yolomg.training.prepare import fresh_network, make_sampler
 from yolomg.training.trainer import Trainer
 
 CUDA = torch.cuda.is_available()
@@ -58,7 +59,7 @@ def build(scratch: Path) -> Path:
 
 def check_against_the_cpu(cache: Path) -> None:
     config = TrainConfig(crop=64)
-    data = open_training_data(cache, config)
+    data = open_training_data([cache], config)
     network = fresh_network(config, data)
     batch, outcomes = Batches(make_sampler(config, data), network.head)[0], []
     with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
@@ -132,7 +133,7 @@ def train_compiled(cache: Path, run: Path) -> None:
 
 
 def time_inference(cache: Path, run: Path) -> None:
-    clip, count = open_training_data(cache, TrainConfig()).val.clips[0], 200 if CUDA else 1
+    clip, count = open_training_data([cache], TrainConfig()).val.clips[0], 200 if CUDA else 1
     pair, network = (clip.frame(4), clip.motion(4)), network_of(load_checkpoint(run / "weights/best.pt"))
     for size, theirs in PAPER_FPS.items():
         detector = FrameDetector(network, DEVICE, size)

@@ -16,7 +16,8 @@ from yolomg.samples.crops import CropSampler
 from yolomg.samples.mosaic import MosaicSampler
 from yolomg.training.batches import Batches, load
 from yolomg.training.config import TrainConfig, load_train_config
-from yolomg.training.prepare import fresh_network, make_sampler, open_training_data, resolve_defaults
+from yolomg.training.data import open_training_data
+from yolomg.training.prepare import fresh_network, make_sampler, resolve_defaults
 from yolomg.training.trainer import Trainer
 
 SAMPLES = footage.FRAMES
@@ -95,7 +96,7 @@ def mosaics(video: Path, scratch: Path, rounds: int) -> dict[str, float]:
 
 def training(video: Path, scratch: Path, rounds: int, steps: int = 20) -> dict[str, float]:
     """With the default settings for this machine. The floor makes the same steps on batches that are on the device."""
-    device, data = pick_device(), open_training_data(stores(video, scratch)[0], TrainConfig())
+    device, data = pick_device(), open_training_data(stores(video, scratch)[:1], TrainConfig())
     config = resolve_defaults(TrainConfig(), data, device)
     trainer = Trainer(fresh_network(config, data), config, device)
     stream = load(Batches(make_sampler(config, data), trainer.network.head), 0, config.workers, device)

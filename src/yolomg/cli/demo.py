@@ -27,7 +27,7 @@ def demo(context: click.Context, overrides: tuple[str, ...]) -> None:
     context.invoke(motionmaps, dataset=str(generate_dataset(data)), cache=cache, recipes=("default",), shard=(0, 1))
     if run.exists():
         shutil.rmtree(run)
-    context.invoke(train, cache=cache, recipe=DEMO, overrides=overrides, out=run)
+    context.invoke(train, caches=(cache,), recipe=DEMO, overrides=overrides, out=run)
     context.invoke(evaluate, weights=run, cache=cache)
     context.invoke(preview, folder=cache, video="test00", motion="default", out=run / "preview.png")
     showing = write_showing(data)

@@ -23,6 +23,14 @@ code = click.option(
     metavar="MODULE:NAME",
     help="Let the weights import this code of yours. Repeat for several.",
 )
+caches = click.option(
+    "--cache",
+    "caches",
+    type=PATH,
+    multiple=True,
+    metavar="DIR",
+    help="A cache to train on. Repeat for several. Default: the only one there is.",
+)
 cache_folder = click.argument("folder", type=PATH, metavar="DIR")
 
 

@@ -6,14 +6,14 @@ from yolomg.cli import options
 
 
 @click.command()
-@options.cache("the only one there is")
+@options.caches
 @options.dataset
 @click.option("--recipe", metavar="NAME", help="crops (the default), paper-640, paper-1280 or a YAML file.")
 @options.overrides
 @click.option("--out", type=options.FOLDER, metavar="RUN", help="The run's folder. Default: a new one in runs/.")
 @click.option("--resume", is_flag=True, help="Continue RUN, or the latest run, where it stopped.")
 def train(
-    cache: Path | None,
+    caches: tuple[Path, ...],
     dataset: str | None,
     recipe: str | None,
     overrides: tuple[str, ...],
@@ -28,12 +28,13 @@ def train(
     from yolomg.training.config import load_train_config
     from yolomg.training.folder import RunFolder
 
-    settings, cache = parse_overrides(overrides), cache or options.cache_of(dataset)
+    settings, named = parse_overrides(overrides), options.cache_of(dataset)
+    paths = [*caches] or ([named] if named else [])
     with init_distributed() as world:
         if resume and (out is None or RunFolder(out).last.exists()):
-            run.resume(out or latest_run("last.pt"), cache, recipe, settings, world)
+            run.resume(out or latest_run("last.pt"), paths, recipe, settings, world)
             return
         config = load_train_config(recipe or "crops", settings)
         if resume and out and world.is_main:
             RunFolder(out).clear_if_unsaved()
-        run.train(cache or only_cache(), config, out, world)
+        run.train(paths or [only_cache()], config, out, world)

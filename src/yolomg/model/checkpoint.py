@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from yolomg.core.detections import DEFAULT_CONFIDENCE
 from yolomg.core.errors import InputError
@@ -17,6 +17,15 @@ from yolomg.model.architecture import Architecture
 from yolomg.model.network import Network, build_network
 
 FORMAT_VERSION = 2
+
+
+class CacheRecord(BaseModel):
+    """A cache that a run learnt from."""
+
+    name: str
+    path: str
+    videos: dict[str, list[str]] = Field(description="The names in `train` and in `val`.")
+    digest: str = Field(description="Of those videos and their labels.")
 
 
 class Checkpoint(BaseModel):
@@ -35,13 +44,23 @@ class Checkpoint(BaseModel):
 
     asked: dict[str, Any] = Field({}, description="The settings as they were given.")
     dataset: str | None = None
-    cache: str | None = Field(None, description="Where the cache was.")
+    cache: str | None = Field(None, description="Where the first cache was.")
     splits: dict[str, str] = {}
-    videos: dict[str, list[str]] = {}
-    data_digest: str | None = None
+    caches: list[CacheRecord] = []
     versions: dict[str, str] = {}
     step: int = 0
+    progress: float = Field(1, description="The share of the run that was done when the file was written.")
+    validated_on: list[str] = Field([], description="Fingerprints of the videos that chose the weights or threshold.")
     resume: dict[str, Any] | None = Field(None, repr=False, description="What an unfinished run continues from.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _one_cache(cls, entries: dict[str, Any]) -> dict[str, Any]:
+        """Version 1 describes its only cache at the top level."""
+        if "data_digest" not in entries:
+            return entries
+        keys = {"name": "dataset", "path": "cache", "videos": "videos", "digest": "data_digest"}
+        return entries | {"caches": [{key: entries.get(old) for key, old in keys.items()}]}
 
     @property
     def size(self) -> int | None:
@@ -66,8 +85,9 @@ class Checkpoint(BaseModel):
 
     def save(self, path: Path) -> None:
         entries = {key: value for key, value in self if value is not None}
+        records = self.model_dump(include={"architecture", "caches"})
         content = io.BytesIO()
-        torch.save(on_cpu(entries | {"architecture": self.architecture.model_dump()}), content)
+        torch.save(on_cpu(entries | records), content)
         write_atomically(path, [content.getbuffer()])
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import Field, PositiveFloat, ValidationInfo, field_validator
 
 from yolomg.core.settings import find_yaml, load_recipe
 from yolomg.model.architecture import Architecture, checked_name
@@ -16,6 +16,8 @@ class TrainConfig(SampleConfig):
     epochs: float = Field(30, gt=0, description="Passes over the stored, labelled training frames, one sample each.")
     minutes: float | None = Field(None, gt=0, description="A time budget that replaces `epochs`.")
     motion: str | None = Field(None, description="Which cached maps. Default: the only ones, else `default`.")
+    shares: list[PositiveFloat] = Field([], description="Each cache's share of the samples. Default: by frames.")
+    loose: list[str] = Field([], description="The caches whose boxes teach presence and not size.")
 
     init: str | None = Field(None, description="A checkpoint, or a YOLOv5s state dict, to start from.")
     inputs: Literal["rgb+motion", "rgb+rgb"] = Field("rgb+motion", description="What the two stems see.")
@@ -41,6 +43,11 @@ class TrainConfig(SampleConfig):
     device: str = Field("auto", description="auto, cpu, mps, cuda or cuda:N.")
     workers: int | None = Field(None, ge=0, description="Loader processes. Default: by device and cores.")
     stage: str | None = Field(None, description="A node-local folder to copy the run's data into first.")
+
+    @field_validator("shares", "loose", mode="before")
+    @classmethod
+    def _listed(cls, given: Any) -> Any:
+        return given.split(",") if isinstance(given, str) else [given] if isinstance(given, int | float) else given
 
     @field_validator("network", "backbone", "fusion")
     @classmethod

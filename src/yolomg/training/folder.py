@@ -16,6 +16,7 @@ from yolomg.training.plots import Row
 COLUMNS = (
     *("step", "epoch", "seconds", "box_loss", "objectness_loss", "class_loss", "samples_per_second", "data_wait_share"),
     *("ap50", "ap50_95", "precision", "recall", "false_alarms_per_frame", "confidence", "frames", "missing_videos"),
+    "ap_centre",
 )
 
 

@@ -14,10 +14,10 @@ from yolomg.evaluation.results import Frames, with_labels
 from yolomg.evaluation.scoring import Scoring
 from yolomg.inference.frames import FrameDetector
 from yolomg.inference.video_detector import InferenceConfig
-from yolomg.model.checkpoint import Checkpoint
+from yolomg.model.checkpoint import Checkpoint, load_checkpoint
+from yolomg.training.data import TrainingData
 from yolomg.training.folder import RunFolder
 from yolomg.training.plots import Row, plot_losses
-from yolomg.training.prepare import TrainingData
 from yolomg.training.trainer import Trainer
 
 SAVE_SECONDS = 60
@@ -29,7 +29,7 @@ class Journal:
     def __init__(self, trainer: Trainer, data: TrainingData, run: RunFolder, stamp: dict[str, Any]) -> None:
         self.trainer, self.data, self.run, self.stamp, self.world = trainer, data, run, stamp, trainer.world
         self.rows = list[Row]()
-        self.saved = -math.inf
+        self.saved, self.progress = -math.inf, 0.0
         self.board: Any = None
 
     def add(self, row: Row, progress: float) -> None:
@@ -44,6 +44,7 @@ class Journal:
             f"{row['samples_per_second']:.4g} samples/s  waiting for data {row['data_wait_share']:.0%}"
         )
         self.rows.append(row)
+        self.progress = progress
 
     def validate(self, frames: Frames) -> None:
         """Score the averaged weights, and keep them as the best unless earlier ones scored higher."""
@@ -64,9 +65,12 @@ class Journal:
         best = max(row["ap50"] + row["ap50_95"] for row in self.rows if "ap50" in row)
         if self.world.is_main and scores.ap50 + scores.ap50_95 >= best:
             self.save(self.run.best, {})
-            plot_results(
-                Sheets(frames, results, scoring), scores, f"{self.data.cache.name}, {val.title}", self.run.path
-            )
+            plot_results(Sheets(frames, results, scoring), scores, f"{self.data.name}, {val.title}", self.run.path)
+
+    def mark_best_finished(self) -> None:
+        load_checkpoint(self.run.best, self.trainer.network.architecture.own_code).model_copy(
+            update={"progress": 1}
+        ).save(self.run.best)
 
     def save_last(self, schedule: dict[str, Any] | None, seconds: float) -> None:
         """`schedule` is what resuming needs besides the trainer and the rows. It is None once the run is over."""
@@ -79,6 +83,8 @@ class Journal:
         if not self.world.is_main:
             return
         self.run.write_results(self.rows)
+        if not schedule:
+            self.mark_best_finished()
         if urgent or time.monotonic() - self.saved > SAVE_SECONDS:
             self.save_last(schedule, seconds)
         if "ap50" in self.rows[-1] or not schedule:
@@ -96,7 +102,7 @@ class Journal:
 
     def save(self, path: Path, extra: dict[str, Any]) -> None:
         confidence = next((row["confidence"] for row in reversed(self.rows) if "confidence" in row), DEFAULT_CONFIDENCE)
-        entries = self.stamp | {"confidence": confidence, "step": self.trainer.steps} | extra
+        entries = self.stamp | {"confidence": confidence, "step": self.trainer.steps, "progress": self.progress} | extra
         if self.world.is_main:
             network = self.trainer.average.network
             Checkpoint(architecture=network.architecture, model=network.state_dict(), **entries).save(path)

@@ -3,7 +3,7 @@
 import signal
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from threading import Event, current_thread, main_thread
 
 import numpy as np
@@ -13,17 +13,20 @@ from yolomg.core.console import duration, say
 from yolomg.core.distributed import World
 from yolomg.core.errors import Stopped
 from yolomg.evaluation.results import labelled_frames
+from yolomg.inference.frames import FrameDetector
 from yolomg.model.checkpoint import Checkpoint
 from yolomg.training.batches import Batches, load
+from yolomg.training.data import has_targets
 from yolomg.training.journal import Journal
+from yolomg.training.mining import frames_to_search, mine, rounds_due
 from yolomg.training.plots import Row
 from yolomg.training.schedule import (
     INFERENCE_COST,
     VALIDATION_SHARE,
     Schedule,
-    evenly,
     inference_pixels,
     plan_validation,
+    spread_over,
 )
 
 REPORTS = 40
@@ -64,7 +67,10 @@ class Loop:
     def __init__(self, journal: Journal, batches: Batches, schedule: Schedule) -> None:
         self.journal, self.batches, self.schedule = journal, batches, schedule
         self.trainer, self.config, self.world = journal.trainer, journal.trainer.config, journal.world
-        self.val_frames = labelled_frames(journal.data.val.clips, self.config.stride)
+        usable = has_targets(journal.data.val.clips, self.config.stride)
+        self.val_groups = [labelled_frames(c.val.clips, self.config.stride) for c in journal.data.caches if usable]
+        self.val_frames = [pair for group in self.val_groups for pair in group]
+        self.mined = 0
         self.step_pixels = self.config.step_samples * batches.sampler.side**2
         self.validation = None if schedule.seconds else self.plan(schedule.steps)
         """How many times, and on how many frames."""
@@ -80,12 +86,27 @@ class Loop:
         assert state
         self.trainer.restore(state, checkpoint.model)
         self.journal.rows, self.validation = state["rows"], state["validation"]
+        if "hard_negatives" in state:
+            self.mined, self.batches.sampler.hard_negatives = state["mined"], state["hard_negatives"].numpy()
         self.schedule.started -= state["rows"][-1]["seconds"]
+
+    def state(self) -> dict[str, object]:
+        negatives = torch.from_numpy(self.batches.sampler.hard_negatives)
+        return {"validation": self.validation, "mined": self.mined, "hard_negatives": negatives}
+
+    def find_hard_negatives(self, progress: float) -> None:
+        trainer, sampler = self.trainer, self.batches.sampler
+        self.mined = rounds_due(progress)
+        self.world.broadcast_weights(trainer.average.network)
+        indices = frames_to_search(sampler, self.mined, round(trainer.steps / progress) * self.step_pixels)
+        found = mine(FrameDetector(trainer.average.network, trainer.device), sampler, indices, self.world)
+        sampler.hard_negatives = np.concatenate([sampler.hard_negatives, found])
+        say(f"      hard negatives: {len(found):,} more from {len(indices):,} frames")
 
     def announce(self, seconds_per_step: float) -> None:
         steps = self.schedule.expected_steps(seconds_per_step)
         times, frames = self.validation = self.validation or self.plan(steps)
-        pixels = inference_pixels(evenly(self.val_frames, frames), self.config.size)
+        pixels = inference_pixels(spread_over(self.val_groups, frames), self.config.size)
         if budget := self.schedule.seconds:
             self.schedule.reserved = min(pixels * INFERENCE_COST / self.step_pixels * seconds_per_step + 2, budget / 4)
             left = budget - self.schedule.elapsed
@@ -97,10 +118,17 @@ class Loop:
     def train(self) -> None:
         trainer, config, meter = self.trainer, self.config, Meter(self.trainer.device)
         first, timed = trainer.steps, 0.0
-        stream = load(self.batches, first * config.accumulate, config.workers or 0, trainer.device)
         reported = progress = self.world.all_max(self.schedule.progress(first))[0]
-        with catching_stop() as stop, closing(stream):
+        with catching_stop() as stop, ExitStack() as loading:
+            stream = None
             while progress < 1 or trainer.steps == first:
+                if config.hard_negatives and trainer.steps and rounds_due(progress) > self.mined:
+                    loading.close()
+                    self.find_hard_negatives(progress)
+                    stream = None
+                if stream is None:
+                    stream = load(self.batches, trainer.steps * config.accumulate, config.workers or 0, trainer.device)
+                    loading.enter_context(closing(stream))
                 asked = time.monotonic()
                 batches = [next(stream) for _ in range(config.accumulate)]
                 meter.waited += time.monotonic() - asked
@@ -137,8 +165,8 @@ class Loop:
         self.journal.add(row, progress)
         if validate:
             if progress < 1:  # A job may be killed before validation ends.
-                self.journal.save_last({"validation": self.validation}, self.schedule.elapsed)
-            self.journal.validate(evenly(self.val_frames, (self.validation or self.plan(0))[1]))
-        resumable = {"validation": self.validation} if progress < 1 else None
+                self.journal.save_last(self.state(), self.schedule.elapsed)
+            self.journal.validate(spread_over(self.val_groups, (self.validation or self.plan(0))[1]))
+        resumable = self.state() if progress < 1 else None
         self.journal.write(resumable, self.schedule.elapsed, urgent=validate or stopping)
         self.world.all_max(0)  # No process may exit before the leader has saved, or torchrun would end it.

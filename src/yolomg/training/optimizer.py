@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from copy import deepcopy
+from functools import reduce
 from typing import Any
 
 import torch
@@ -11,6 +12,9 @@ from yolomg.model.device import fastest_dtype
 from yolomg.model.network import Network
 from yolomg.training.config import TrainConfig
 
+ITERATIONS = 5
+LINEAR, CUBIC, QUINTIC = 3.4445, -4.775, 2.0315
+"""Of the polynomial that each iteration applies to the singular values."""
 NOMINAL_BATCH = 64
 """YOLOv5 states SGD's rate for a loss that is summed over the samples, and the decay for this many. Ours is a mean."""
 
@@ -22,22 +26,37 @@ def rate_at(progress: float, config: TrainConfig) -> float:
     return peak * (config.final_rate + (1 - config.final_rate) * height)
 
 
-def orthogonalise(matrices: Tensor) -> Tensor:
+def orthogonalise(matrices: Tensor, shortcut: bool = False) -> Tensor:
     """Bring every singular value of (N, rows, columns) matrices near 1, by Newton-Schulz iteration."""
     tall = matrices.shape[1] > matrices.shape[2]
     x = matrices.mT if tall else matrices
     x = x / (x.square().sum((1, 2), keepdim=True).sqrt() + 1e-12)
     x = x.to(fastest_dtype(x.device) if x.shape[1] > 32 else torch.float32).contiguous()
-    for _ in range(5):
-        gram = x @ x.mT
-        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+    if shortcut and x.dtype == torch.float32 and x.shape[2] > 2 * x.shape[1]:
+        x = whitening(x @ x.mT) @ x
+    else:
+        for _ in range(ITERATIONS):
+            gram = x @ x.mT
+            x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=CUBIC, alpha=QUINTIC), x, beta=LINEAR)
     return x.mT if tall else x
+
+
+def whitening(gram: Tensor) -> Tensor:
+    """The product of the iteration's factors, from the Gram matrices alone: under half the work for a 3×3 kernel."""
+    factors = []
+    for left in reversed(range(ITERATIONS)):
+        factors.append(factor := torch.baddbmm(gram, gram, gram, beta=CUBIC, alpha=QUINTIC))
+        factor.diagonal(dim1=1, dim2=2).add_(LINEAR)
+        if left:
+            gram = factor @ gram @ factor
+    return reduce(torch.bmm, reversed(factors))
 
 
 class Muon(torch.optim.Optimizer):
     """Momentum whose update is orthogonalised. torch's own takes no convolutions, and always uses bfloat16."""
 
-    def __init__(self, weights: list[Tensor], rate: float, decay: float, momentum: float) -> None:
+    def __init__(self, weights: list[Tensor], rate: float, decay: float, momentum: float, shortcut: bool) -> None:
+        self.shortcut = shortcut
         super().__init__(weights, {"lr": rate, "weight_decay": decay, "momentum": momentum})
 
     @torch.no_grad()
@@ -53,7 +72,7 @@ class Muon(torch.optim.Optimizer):
             if not state:
                 state["average"] = torch.zeros_like(gradients)
             state["average"].lerp_(gradients, 1 - group["momentum"])
-            updates = orthogonalise(gradients.lerp_(state["average"], group["momentum"]).flatten(2))
+            updates = orthogonalise(gradients.lerp_(state["average"], group["momentum"]).flatten(2), self.shortcut)
             size = 0.2 * max(updates.shape[1:]) ** 0.5  # That of an AdamW update, so that one rate serves both.
             updates = gradients.copy_(updates.reshape(gradients.shape)).permute(0, 1, 4, 2, 3)
             torch._foreach_mul_(weights, 1 - group["lr"] * group["weight_decay"])
@@ -75,7 +94,8 @@ def make_optimizers(network: Network, config: TrainConfig) -> list[torch.optim.O
         return [torch.optim.Adam(groups, config.rate, (config.momentum, 0.999), fused=True)]
     adam = torch.optim.AdamW(rest, config.rate, (config.momentum, 0.99), weight_decay=0, fused=True)
     if config.optimizer == "muon":
-        return [adam, Muon(inner, config.rate, config.decay, config.momentum)]
+        # The shortcut rounds differently. Beside the paper's network it saves nothing, so seeded results of that stand.
+        return [adam, Muon(inner, config.rate, config.decay, config.momentum, shortcut=config.network != "paper")]
     adam.add_param_group({"params": inner, "weight_decay": config.decay})
     return [adam]
 

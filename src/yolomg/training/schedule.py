@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -53,6 +54,15 @@ def plan_validation(frames: Frames, training_pixels: float, config: TrainConfig)
         return config.validations, min(max(int(affordable / config.validations), ENOUGH_FRAMES), len(frames))
     times = int(np.clip(affordable // min(ENOUGH_FRAMES, len(frames)), 1, MOST_VALIDATIONS))
     return times, min(max(int(affordable / times), FEWEST_FRAMES), len(frames))
+
+
+def spread_over(groups: Sequence[Frames], count: int) -> Frames:
+    """About as many frames of each group, so that a long one does not drown the others."""
+    counts, left = [0] * len(groups), count
+    for place, number in enumerate(sorted(range(len(groups)), key=lambda number: len(groups[number]))):
+        counts[number] = min(len(groups[number]), math.ceil(left / (len(groups) - place)))
+        left -= counts[number]
+    return [pair for group, some in zip(groups, counts, strict=True) for pair in evenly(group, some)]
 
 
 def evenly(frames: Frames, count: int) -> Frames:

@@ -27,10 +27,10 @@ def build_maps(
 def carry_out(job: Job, sweep: Sweep, cache: Cache, motion: str) -> None:
     run = RunFolder(job.run)
     if run.last.exists():
-        resume(job.run, cache.path, None, job.config.model_dump(include=MACHINE_SETTINGS))
+        resume(job.run, [cache.path], None, job.config.model_dump(include=MACHINE_SETTINGS))
     else:
         run.clear_if_unsaved()
-        train(cache.path, job.config.model_copy(update={"motion": motion}), job.run)
+        train([cache.path], job.config.model_copy(update={"motion": motion}), job.run)
     request = Request(job.scored_on, job.split, sweep.stride, sweep.protocol, device=job.config.device, out=job.report)
     result, _ = evaluate(run.best, request)
     say(f"{job.variant.name}, seed {job.config.seed}: AP50 {result['ap50']:.3f}")
