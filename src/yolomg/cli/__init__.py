@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from yolomg.cli import cache, check, demo, evaluate, export, motionmaps, predict, sweep, train
+from yolomg.cli import cache, check, demo, evaluate, export, motionmaps, predict, refilm, sweep, train
 from yolomg.core.errors import InputError
 from yolomg.core.memory import keep_freed_memory
 
@@ -43,6 +43,6 @@ def main() -> None:
 
 for command in (
     *(motionmaps.motionmaps, train.train, evaluate.evaluate, predict.predict, export.export),
-    *(sweep.sweep, check.check, cache.cache, demo.demo),
+    *(sweep.sweep, check.check, cache.cache, demo.demo, refilm.refilm),
 ):
     main.add_command(command)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -28,12 +29,19 @@ def label_row(number: int, seen: list[Sighting]) -> str:
     return " ".join([str(number), str(len(seen)), *boxes]) + "\n"
 
 
+def claim_folder(folder: Path, banner: str, content: dict[str, Any]) -> Path:
+    """Writes the descriptor of generated footage, unless the folder holds files from anywhere else."""
+    descriptor = folder / "dataset.yaml"
+    ours = descriptor.is_file() and descriptor.read_bytes().startswith(banner.encode())
+    if not ours and folder.exists() and any(folder.iterdir()):
+        raise InputError(f"{folder}: holds files that this command did not generate. Move them, then run again.")
+    folder.mkdir(parents=True, exist_ok=True)
+    descriptor.write_text(banner + yaml.safe_dump(content, sort_keys=False, default_flow_style=None))
+    return descriptor
+
+
 def generate_dataset(folder: Path) -> Path:
     """Returns the descriptor. Every scene has its own seed, so no two splits share a landscape or a drone."""
-    descriptor = folder / "dataset.yaml"
-    ours = descriptor.is_file() and descriptor.read_bytes().startswith(BANNER.encode())
-    if not ours and folder.exists() and any(folder.iterdir()):
-        raise InputError(f"{folder}: holds files that the demo did not generate. Move them, then run again.")
     splits = {split: [f"{split}{count:02d}" for count in range(total)] for split, total in SCENES.items()}
     labels = {"format": "drone-vs-bird", "path": "{video}.txt"}
     content = {
@@ -43,10 +51,7 @@ def generate_dataset(folder: Path) -> Path:
         "videos": "*.mp4",
         "labels": labels,
     }
-    folder.mkdir(parents=True, exist_ok=True)
-    descriptor.write_text(
-        BANNER + yaml.safe_dump(content | {"splits": splits}, sort_keys=False, default_flow_style=None)
-    )
+    descriptor = claim_folder(folder, BANNER, content | {"splits": splits})
     for seed, name in enumerate(name for names in splits.values() for name in names):
         pictures, sightings = zip(*film(seed, FRAMES, WIDTH, HEIGHT), strict=True)
         write_video(folder / f"{name}.mp4", pictures)

@@ -13,6 +13,7 @@ import numpy as np
 from yolomg.core.arrays import Rgb
 from yolomg.demo import sprites
 from yolomg.demo.landscape import Landscape, paint_landscape
+from yolomg.samples.planting.sprites import Sprite, paste
 
 CAST = {"drone": 3, "decoy": 4, "bird": 2, "car": 3, "near": 4}
 MARGIN = 80
@@ -20,7 +21,7 @@ MARGIN = 80
 
 class Thing(NamedTuple):
     kind: str
-    sprite_at: Callable[[int], sprites.Sprite]
+    sprite_at: Callable[[int], Sprite]
     path: np.ndarray
     """(frames, 2) centres in the landscape."""
 
@@ -69,7 +70,7 @@ def film(
             sprite = thing.sprite_at(number)
             centre = cv2.perspectiveTransform(thing.path[None, None, number], camera)[0, 0]
             half = np.array(sprite.shape[1::-1]) / 2
-            sprites.paste(frame, sprite, centre - half)
+            paste(frame, sprite, centre - half)
             if (centre > 0).all() and (centre < (width, height)).all():
                 seen.append(Sighting(thing.kind, np.concatenate([centre - half, centre + half])))
         yield cv2.addWeighted(frame, 1, rng.integers(0, 6, frame.shape, np.uint8), 1, -2.5), seen

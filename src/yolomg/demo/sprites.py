@@ -3,12 +3,10 @@
 import cv2
 import numpy as np
 
-from yolomg.core.arrays import Rgb
 from yolomg.demo.landscape import paint_building, paint_tree
+from yolomg.samples.planting.sprites import Sprite
 
 CANVAS = 120
-Sprite = np.ndarray
-"""(H, W, 4) float32: colour already multiplied by opacity, then opacity from 0 to 1."""
 
 
 def blank() -> Sprite:
@@ -66,13 +64,3 @@ def near_thing(rng: np.random.Generator) -> Sprite:
     picture = np.zeros((CANVAS // 2, CANVAS // 2, 3), np.uint8)
     (paint_tree if rng.random() < 0.4 else paint_building)(picture, rng, CANVAS // 5, CANVAS // 5)
     return np.dstack([picture, picture.any(2)]).astype(np.float32)
-
-
-def paste(frame: Rgb, sprite: Sprite, corner: np.ndarray) -> None:
-    """With its top left at a fractional x, y."""
-    low = np.maximum(np.floor(corner).astype(int), 0)
-    high = np.minimum(np.floor(corner).astype(int) + sprite.shape[1::-1] + 1, frame.shape[1::-1])
-    if (high > low).all():
-        placed = cv2.warpAffine(sprite, np.column_stack([np.eye(2), corner - low]), (high - low).tolist())
-        patch = frame[low[1] : high[1], low[0] : high[0]]
-        patch[:] = (patch * (1 - placed[..., 3:]) + placed[..., :3]).clip(0, 255)

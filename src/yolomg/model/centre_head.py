@@ -32,8 +32,7 @@ class CentreHead(Head):
         super().__init__()
         self.stride, self.classes, self.grid = stride, classes, grid
         self.register_buffer("large", torch.tensor(64.0))
-        self.output = nn.Conv2d(channels, 4 + classes, 1)
-        assert self.output.bias is not None
+        self.output = nn.Linear(channels, 4 + classes)
         self.output.weight.data *= 0.1
         self.output.bias.data[:4] = 0
         self.output.bias.data[4:] = -4  # Targets are rare.
@@ -48,7 +47,7 @@ class CentreHead(Head):
     def forward(self, features: Tensor) -> list[Tensor]:
         """One float32 (N, rows, columns, 4 + classes) tensor."""
         with torch.autocast(features.device.type, enabled=False):  # 16 bits would tie many confidences.
-            return [self.output(features.float()).permute(0, 2, 3, 1)]
+            return [self.output(features.float().permute(0, 2, 3, 1))]
 
     def assign(self, samples: Sequence[Sample]) -> dict[str, Tensor]:
         """For every cell: its heats, its box, and its weights in the two losses. No shape depends on the boxes."""

@@ -50,23 +50,33 @@ class SpatialAttention(nn.Module):
 
 
 class AdaptiveFusion(nn.Module):
-    """Weighs every window of every sample on its own. The frame's sides must be multiples of `WINDOW`."""
+    """Weighs every window of every sample on its own. The frame's sides must be multiples of `WINDOW`.
+
+    After stems with a stride, as in `lite`, spatial attention and the gradient through pooling are left out:
+    they would take a quarter of that network's training time.
+    """
 
     def __init__(self, rgb_channels: int, motion_channels: int, stride: int) -> None:
         super().__init__()
         self.window = WINDOW // stride
         self.weights = AdaptiveWeights(rgb_channels, motion_channels)
         self.channel_attention = ChannelAttention(rgb_channels + motion_channels)
-        self.spatial_attention = SpatialAttention()
+        self.spatial_attention = SpatialAttention() if stride == 1 else None
 
-    def forward(self, rgb: Tensor, motion: Tensor) -> Tensor:
-        x = torch.cat([rgb, motion], 1)
+    def gains(self, x: Tensor) -> Tensor:
+        """(N, C, windows down, windows across)."""
         mean, peak = F.avg_pool2d(x, self.window), F.max_pool2d(x, self.window)
         weights = self.weights(mean, peak)
         # Positive weights commute with pooling, so the full-size map is pooled and scaled only once.
-        gain = weights * self.channel_attention(mean * weights, peak * weights)
-        gain = F.interpolate(gain.to(x.dtype), scale_factor=self.window)
-        return self.spatial_attention(x * gain)
+        return (weights * self.channel_attention(mean * weights, peak * weights)).to(x.dtype)
+
+    def forward(self, rgb: Tensor, motion: Tensor) -> Tensor:
+        x = torch.cat([rgb, motion], 1)
+        if self.spatial_attention:
+            return self.spatial_attention(x * F.interpolate(self.gains(x), scale_factor=self.window))
+        gains = self.gains(x.detach()).permute(0, 2, 3, 1).contiguous()
+        windows = x.permute(0, 2, 3, 1).unflatten(2, (-1, self.window)).unflatten(1, (-1, self.window))
+        return (windows * gains[:, :, None, :, None]).flatten(3, 4).flatten(1, 2).permute(0, 3, 1, 2)
 
 
 class Concatenation(nn.Module):

@@ -42,12 +42,12 @@ class LiteBackbone(nn.Module):
 
 
 class TopDown(nn.Module):
-    """Adds each level into the next finer one, and gives the finest."""
+    """Adds each level into the next finer one, and gives the finest, which is too large to mix by more than 1×1."""
 
     def __init__(self, widths: Sequence[int]) -> None:
         super().__init__()
         self.reduce = nn.ModuleList(ReluConv(coarse, fine) for fine, coarse in pairwise(widths))
-        self.mix = nn.ModuleList(ReluConv(fine, fine, 3) for fine in widths[:-1])
+        self.mix = nn.ModuleList(ReluConv(fine, fine, 3 if i else 1) for i, fine in enumerate(widths[:-1]))
 
     def forward(self, levels: Sequence[Tensor]) -> Tensor:
         x = levels[-1]

@@ -1,12 +1,16 @@
 """The default samples: native-resolution crops around targets, around other motion, and on clutter."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from yolomg.cache.reader import Clip
 from yolomg.core.boxes import centres, sides
 from yolomg.samples.augment import cut, random_linear, recolour
+from yolomg.samples.config import SampleConfig
+from yolomg.samples.planting.planter import Planter
 from yolomg.samples.sample import Sample
-from yolomg.samples.sampler import Sampler
+from yolomg.samples.sampler import Sampler, Source
 from yolomg.samples.structures import add_structures
 
 MIN_PEAK_LEVEL = 4
@@ -30,6 +34,10 @@ def clutter(clip: Clip, frame: int, rng: np.random.Generator) -> np.ndarray:
 
 
 class CropSampler(Sampler):
+    def __init__(self, sources: Sequence[Source], config: SampleConfig, side: int) -> None:
+        super().__init__(sources, config, side)
+        self.planter = Planter(config.cutouts)
+
     def aim(
         self, clip: Clip, frame: int, linear: np.ndarray, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
@@ -59,4 +67,6 @@ class CropSampler(Sampler):
         sample = cut(clip, frame, centre, linear, self.side, source.loose)
         if rng.random() < config.structures:
             sample = add_structures(sample, rng)
+        if config.plant and rng.random() < config.plant:
+            sample = self.planter.plant(sample, source.recipe, clip.alignment(frame).status, rng)
         return recolour(sample, rng, config.colour)

@@ -1,0 +1,1 @@
+"""Draws drones, and things that are not drones, into crops and their maps."""

@@ -1,0 +1,86 @@
+"""Turns a few solid parts into a small picture with soft edges, and lays such pictures on a frame."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from yolomg.core.arrays import Rgb
+
+Sprite = np.ndarray
+"""(H, W, 4) float32: colour already multiplied by opacity, then opacity from 0 to 1."""
+FRACTION_BITS = 3
+
+
+class Part(NamedTuple):
+    """The convex hull of some points, grown by a radius: one point makes a ball, two a rod and three a plate."""
+
+    points: np.ndarray | Sequence[Sequence[float]]
+    """(N, 3): forward, right and up."""
+    radius: float
+    colour: np.ndarray
+    opacity: float = 1
+
+
+def view(yaw: float, elevation: float, roll: float) -> np.ndarray:
+    """(3, 3): a part's axes to right, down and towards the camera, which is above it at a positive elevation."""
+    (cy, ce, cr), (sy, se, sr) = np.cos([yaw, elevation, roll]), np.sin([yaw, elevation, roll])
+    turned = np.array([[cy, -sy, 0], [sy, cy, 0], [0, 0, 1]])
+    tipped = np.array([[1, 0, 0], [0, se, -ce], [0, ce, se]])
+    return np.array([[cr, -sr, 0], [sr, cr, 0], [0, 0, 1]]) @ tipped @ turned
+
+
+def render(parts: Sequence[Part], rotation: np.ndarray, side: float) -> Sprite:
+    """Drawn large and shrunk, to fill a box whose longer side is `side`."""
+    counts = [len(part.points) for part in parts]
+    points = np.concatenate([part.points for part in parts]) @ rotation.T
+    radii = np.repeat([part.radius for part in parts], counts)[:, None]
+    low, high = (points[:, :2] - radii).min(0), (points[:, :2] + radii).max(0)
+    zoom = min(5 * side, max(2 * side, 96)) / (high - low).max()
+    canvas = np.zeros((*np.ceil((high - low) * zoom + 1).astype(int)[::-1], 4), np.uint8)
+    drawn = ((points[:, :2] - low) * (zoom * 2**FRACTION_BITS)).astype(np.int32)
+    starts = np.cumsum([0, *counts])
+    # Far parts first. Translucent ones replace what they are drawn over, so they go before all others.
+    depths = np.add.reduceat(points[:, 2], starts[:-1]) / counts - [100 * (part.opacity < 1) for part in parts]
+    for i in np.argsort(depths).tolist():
+        part, outline = parts[i], drawn[starts[i] : starts[i + 1]]
+        ink = [*(part.colour * part.opacity).tolist(), 255 * part.opacity]
+        if len(outline) > 2:
+            outline = cv2.convexHull(outline)
+            cv2.fillConvexPoly(canvas, outline, ink, cv2.LINE_8, FRACTION_BITS)
+        if part.radius:
+            cv2.polylines(canvas, [outline], True, ink, max(round(2 * part.radius * zoom), 1), shift=FRACTION_BITS)
+    return fitted(canvas, side)
+
+
+def fitted(picture: np.ndarray, side: float) -> Sprite:
+    """A uint8 picture whose colour is already multiplied by its opacity, resized to that longer side."""
+    size = [max(round(side * length / max(picture.shape[:2])), 2) for length in picture.shape[1::-1]]
+    sprite = cv2.resize(picture, size, interpolation=cv2.INTER_AREA).astype(np.float32)
+    sprite[..., 3] /= 255
+    return sprite
+
+
+def blurred(sprite: Sprite, softness: float, streak: np.ndarray) -> Sprite:
+    """As a lens and a shutter blur it: by a Gaussian, stretched along the `streak` that it travels. It stays centred."""
+    covariance = softness**2 * np.eye(2) + np.outer(streak, streak) / 12
+    reach = math.ceil(2 * math.sqrt(covariance.max()))
+    (xx, xy), (_, yy) = np.linalg.inv(covariance)
+    x = np.arange(-reach, reach + 1)
+    kernel = np.exp(-(xx * x**2 + 2 * xy * x * x[:, None] + yy * x[:, None] ** 2) / 2)
+    sprite = cv2.copyMakeBorder(sprite, reach, reach, reach, reach, cv2.BORDER_CONSTANT)
+    return cv2.filter2D(sprite, -1, kernel / kernel.sum(), borderType=cv2.BORDER_CONSTANT)
+
+
+def paste(frame: Rgb, sprite: Sprite, corner: Sequence[float] | np.ndarray) -> None:
+    """With its top left at a fractional x, y."""
+    x, y = corner
+    left, top = max(math.floor(x), 0), max(math.floor(y), 0)
+    right = min(math.floor(x) + sprite.shape[1] + 1, frame.shape[1])
+    bottom = min(math.floor(y) + sprite.shape[0] + 1, frame.shape[0])
+    if right > left and bottom > top:
+        placed = cv2.warpAffine(sprite, np.array([[1, 0, x - left], [0, 1, y - top]]), (right - left, bottom - top))
+        patch = frame[top:bottom, left:right]
+        patch[:] = cv2.convertScaleAbs(patch * (1 - placed[..., 3:]) + placed[..., :3])
