@@ -1,20 +1,18 @@
 """Frame i is the i-th frame played. The ffmpeg command is the independent decoder."""
 
-import shutil
-import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 from factories import build, panning, real, run, texture, write_pictures
 from PIL import Image
+from playback import X264, assert_plays_as, encode, ffmpeg
 
 import yolomg
 from yolomg.core.errors import InputError
 from yolomg.demo.footage import write_video
 from yolomg.video.source import probe, read_frames
 
-X264 = "-c:v libx264 -preset veryfast -pix_fmt yuv420p -g 20 -bf 2"
 KINDS = {
     "plain.mp4": X264,
     "UPPER CASE å.MOV": X264,
@@ -34,29 +32,6 @@ REAL = (
     "av1_video.mkv bt709_full_range.mp4 discard_first_keyframe.mp4 h265_10bits.mp4 h265_video.mp4 "
     "nasa_13013_rotated.mp4 test_non_zero_start.mp4 testsrc2_odd_height_and_width_vp9.mp4"
 )
-
-
-def ffmpeg(*arguments):
-    if not shutil.which("ffmpeg"):
-        pytest.skip("the ffmpeg command is not installed")
-    return subprocess.run(["ffmpeg", "-v", "error", *map(str, arguments)], check=True, capture_output=True).stdout
-
-
-def encode(name, options, frames=70):
-    ffmpeg("-f", "lavfi", "-i", "testsrc2=160x96:30", "-frames:v", frames, *options.split(), name)
-    return Path(name)
-
-
-def assert_plays_as(path, frames):
-    raw = ffmpeg("-i", path, "-vsync", "passthrough", "-pix_fmt", "rgb24", "-f", "rawvideo", "-")
-    played = np.frombuffer(raw, np.uint8).reshape(-1, *frames[0].shape)[:, ::2, ::2].astype(np.int16)
-    assert len(frames) == len(played)
-    for number, frame in enumerate(frames):
-        near = range(max(number - 2, 0), min(number + 3, len(played)))
-        errors = {other: np.abs(played[other] - frame[::2, ::2]).mean() for other in near}
-        assert errors[number] == min(errors.values())
-        # The median, since builds of FFmpeg interpolate colour differently along sharp edges.
-        assert np.median(np.abs(played[number] - frame[::2, ::2])) <= 1 and errors[number] < 5
 
 
 @pytest.mark.parametrize("name", KINDS)

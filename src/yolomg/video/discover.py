@@ -4,11 +4,13 @@ import glob
 import os
 import re
 import unicodedata
+from collections.abc import Sequence
 from pathlib import Path
 
-from natsort import natsorted, ns
+from natsort import natsorted
 
 from yolomg.core.errors import InputError
+from yolomg.video.ordering import playing_order
 
 VIDEO_SUFFIXES = {".mp4", ".mov", ".avi", ".mkv", ".m4v", ".webm", ".mpg", ".mpeg", ".mts", ".m2ts", ".ts", ".wmv"}
 PICTURE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"}
@@ -27,15 +29,17 @@ def matches(root: Path, pattern: str) -> list[str]:
     return natsorted(set(found))
 
 
+def picture_names(folder: Path) -> list[str]:
+    return [n for n in os.listdir(folder) if n[0] != "." and os.path.splitext(n)[1].lower() in PICTURE_SUFFIXES]
+
+
 def frame_files(folder: Path) -> list[Path]:
-    """Sorted by the numbers in their names, so that 10 comes after 9."""
-    names = [n for n in os.listdir(folder) if n[0] != "." and os.path.splitext(n)[1].lower() in PICTURE_SUFFIXES]
-    ordered = natsorted(sorted(names), key=lambda name: os.path.splitext(name)[0], alg=ns.IGNORECASE)
-    return [folder / name for name in ordered]
+    """In playing order."""
+    return [folder / name for name in playing_order(folder, picture_names(folder))]
 
 
 def is_video(path: Path) -> bool:
-    return bool(frame_files(path)) if path.is_dir() else path.suffix.lower() in VIDEO_SUFFIXES
+    return bool(picture_names(path)) if path.is_dir() else path.suffix.lower() in VIDEO_SUFFIXES
 
 
 def video_name(path: Path) -> str:
@@ -43,3 +47,13 @@ def video_name(path: Path) -> str:
     if not name or name.startswith("."):
         raise InputError(f"{path}: a video's name cannot be blank or start with a dot. Rename it.")
     return name
+
+
+def names_for(paths: Sequence[Path]) -> list[str]:
+    """Videos that all have one name, as in `SEQ/img1`, are named by the nearest folders above that tell them apart."""
+    names = [video_name(path) for path in paths]
+    if len({name.casefold() for name in names}) == 1 < len(paths):
+        for folders in zip(*(path.absolute().parents[:-1] for path in paths), strict=False):
+            if len(set(folders)) > 1 and len({folder.name.casefold() for folder in folders}) == len(paths):
+                return [video_name(folder) for folder in folders]
+    return names

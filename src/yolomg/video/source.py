@@ -8,6 +8,7 @@ from yolomg.core.arrays import Rgb
 from yolomg.core.errors import InputError
 from yolomg.video import frame_folder
 from yolomg.video.discover import frame_files
+from yolomg.video.thermal import as_rgb, to_rgb
 from yolomg.video.timeline import DEFAULT_FPS, Timeline
 
 
@@ -46,7 +47,8 @@ def read_frames(source: Path, timeline: Timeline, numbers: Sequence[int]) -> Ite
         from yolomg.video import video_file
 
         frames = video_file.read(source, timeline, numbers)
-    return zip(numbers, of_one_size(frames, str(source), (timeline.height, timeline.width)), strict=True)
+    shown = (to_rgb(frame, timeline.reading.get("tone")) for frame in frames)
+    return zip(numbers, of_one_size(shown, str(source), (timeline.height, timeline.width)), strict=True)
 
 
 def of_one_size(frames: Iterable[Rgb], source: str, shape: tuple[int, ...] | None = None) -> Iterator[Rgb]:
@@ -64,10 +66,10 @@ def play(source: Path) -> Iterator[Rgb]:
     if not source.exists():
         raise InputError(f"{source}: no such file or folder.")
     if source.is_dir():
-        return of_one_size(frame_folder.read(source, range(frame_folder.probe(source).frames)), str(source))
+        return of_one_size(as_rgb(frame_folder.play(source)), str(source))
     from yolomg.video import video_file
 
-    return of_one_size(video_file.play(source), str(source))
+    return of_one_size(as_rgb(video_file.play(source)), str(source))
 
 
 def frame_rate(source: Path) -> float:

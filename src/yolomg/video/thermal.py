@@ -63,7 +63,7 @@ def tone_of(frames: Iterator[np.ndarray]) -> tuple[Tone | None, list[np.ndarray]
     first = list(islice(frames, 1))
     if not first or not is_deep(first[0]):
         return None, first
-    first = [first[0].copy(), *(frame.copy() for frame in islice(frames, FIRST_FRAMES - 1))]  # A camera reuses buffers.
+    first = [frame.copy() for frame in chain(first, islice(frames, FIRST_FRAMES - 1))]  # A camera reuses its buffer.
     return measure_tone(frame for frame in first if frame.ndim == 2 and is_deep(frame)), first
 
 

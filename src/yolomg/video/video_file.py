@@ -3,21 +3,25 @@
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from itertools import dropwhile
+from itertools import chain, dropwhile, pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 import av
 import numpy as np
 from av.container import InputContainer
-from av.video.reformatter import VideoReformatter
 
-from yolomg.core.arrays import Rgb
 from yolomg.core.errors import InputError
+from yolomg.video.pixels import Converter, is_mirrored
+from yolomg.video.thermal import tone_of
 from yolomg.video.timeline import DEFAULT_FPS, MAX_SIDE, Timeline, check_size
 from yolomg.video.truncation import declared_bytes
 
 CONTAINERS = "mov,matroska,avi,mpegts,mpeg,asf,flv,mxf,h264,hevc"
 """Not playlists, which would make FFmpeg open other files or addresses."""
+RAW_CLOCKS = ("mpegts", "mpeg", "flv")
+"""Containers that keep the sender's clock, which may start again after a reconnection."""
+H264_IDR = 5
 
 
 def broken(path: Path, cause: str) -> InputError:
@@ -44,14 +48,23 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
             raise broken(path, f"damaged ({error.strerror})") from None
 
 
-def upright(frame: av.VideoFrame, converter: VideoReformatter) -> Rgb:
-    rgb = converter.reformat(frame, format="rgb24", threads=1).to_ndarray()
-    return np.ascontiguousarray(np.rot90(rgb, round(frame.rotation / 90)))
+def opens_mid_gop(packet: av.Packet, stream: av.VideoStream) -> bool:
+    """Whether this H.264 keyframe is not an IDR picture, so that what follows may mention frames before it."""
+    if stream.codec_context.name != "h264":
+        return False
+    data, at = bytes(packet), 0
+    if not (stream.codec_context.extradata or b"").startswith(b"\1"):  # Units follow start codes, not their lengths.
+        return not any(unit[0] & 31 == H264_IDR for unit in data.split(b"\0\0\1")[1:] if unit)
+    while at + 4 < len(data) and data[at + 4] & 31 != H264_IDR:
+        at += 4 + int.from_bytes(data[at : at + 4])
+    return at + 4 >= len(data)
 
 
 def decoded(path: Path, packets: Iterable[av.Packet], stream: av.VideoStream) -> Iterator[av.VideoFrame]:
     """From the first keyframe on: a recording that was split may begin with packets that cannot be shown."""
     for packet in dropwhile(lambda packet: not packet.is_keyframe, packets):
+        if not stream.codec_context.is_open and opens_mid_gop(packet, stream):
+            stream.codec_context.options = {}  # Those mentions do no harm. Damaged frames are still marked as corrupt.
         for frame in stream.decode(packet):
             if frame.is_corrupt:
                 raise broken(path, f"damaged at {frame.time or 0:.1f} s")
@@ -70,55 +83,76 @@ def frame_rate(path: Path) -> float:
         return float(stream.average_rate or DEFAULT_FPS)
 
 
-def play(path: Path) -> Iterator[Rgb]:
+def play(path: Path) -> Iterator[np.ndarray]:
     """Every frame in one pass, with no index. Damage raises only after the frames that come before it."""
-    converter, frame = VideoReformatter(), None
+    convert, frame = Converter(), None
     with open_video(path) as (container, stream):
         check_size(path, stream.width, stream.height)
         for frame in decoded(path, container.demux(stream), stream):
-            yield upright(frame, converter)
+            yield convert(frame)
         require_whole(path, stream)
     if frame is None:
         raise broken(path, "holds no frames")
 
 
+class Stamp(NamedTuple):
+    """What one packet says of itself."""
+
+    pts: int | None
+    dts: int | None
+    is_keyframe: bool
+    is_corrupt: bool
+
+
+def require_complete_packets(path: Path, stamps: list[Stamp], container: str) -> None:
+    """Where two MPEG-TS recordings were joined, FFmpeg marks a sound packet just before the second one's start."""
+    for at in (at for at, stamp in enumerate(stamps) if stamp.is_corrupt):
+        if container != "mpegts" or not any(stamp.is_keyframe for stamp in stamps[at + 1 : at + 3]):
+            raise broken(path, "damaged or cut off: a packet is incomplete")
+
+
 def probe(path: Path) -> Timeline:
     """Count frames from the packets, since headers can be wrong, and refuse a file that is cut off."""
-    is_key: dict[int | None, bool] = {}
-    count = 0
+    stamps: list[Stamp] = []
 
     def noted(packet: av.Packet) -> av.Packet:
-        nonlocal count
-        if packet.is_corrupt:
-            raise broken(path, "damaged or cut off: a packet is incomplete")
-        if packet.size and not packet.is_discard:
-            is_key[packet.pts], count = packet.is_keyframe, count + 1
+        if packet.is_corrupt or (packet.size and not packet.is_discard):
+            stamps.append(Stamp(packet.pts, packet.dts, packet.is_keyframe, packet.is_corrupt))
         return packet
 
     with open_video(path) as (container, stream):
         check_size(path, stream.width, stream.height)
         require_whole(path, stream)
         packets = map(noted, container.demux(stream))
-        if (first := next(decoded(path, packets, stream), None)) is None:
+        frames = decoded(path, packets, stream)
+        if (first := next(frames, None)) is None:
             raise broken(path, "holds no frames")
-        height, width = upright(first, VideoReformatter()).shape[:2]
+        tone, shown = tone_of(map(Converter(), chain([first], frames)))
         deque(packets, maxlen=0)
+        require_complete_packets(path, stamps, container.format.name)
         # AVI has no presentation times, so with B-frames the ones that FFmpeg makes up are out of order.
         reordered_avi = container.format.name == "avi" and stream.codec_context.has_b_frames
+        clock = [stamp.dts for stamp in stamps if stamp.dts is not None and container.format.name in RAW_CLOCKS]
         fps = float(stream.average_rate or DEFAULT_FPS)
-    times = {pts for pts in is_key if pts is not None}
-    if reordered_avi or len(times) < count or first.pts is None or first.pts not in times:
+
+    height, width = shown[0].shape[:2]
+    is_key = {stamp.pts: stamp.is_keyframe for stamp in stamps if stamp.pts is not None}
+    is_timed = not reordered_avi and len(is_key) == len(stamps) and first.pts in is_key
+    restarts = is_timed and any(later < earlier for earlier, later in pairwise(clock))
+    findings = {"mirrored": is_mirrored(first), "tone": tone, "restarts": restarts}
+    reading = {key: value for key, value in findings.items() if value}
+    if restarts or not is_timed or first.pts is None:
         with open_video(path) as (container, stream):
-            frames = sum(1 for _ in decoded(path, container.demux(stream), stream))
-        return Timeline(frames, width, height, fps, seekable=False)
-    timestamps = sorted(pts for pts in times if pts >= first.pts)
+            count = sum(1 for _ in decoded(path, container.demux(stream), stream))
+        return Timeline(count, width, height, fps, seekable=False, reading=reading)
+    timestamps = sorted(pts for pts in is_key if pts >= first.pts)
     keyframes = [number for number, pts in enumerate(timestamps) if is_key[pts]]
-    return Timeline(len(timestamps), width, height, fps, True, timestamps, keyframes)
+    return Timeline(len(timestamps), width, height, fps, True, timestamps, keyframes, reading)
 
 
-def read_from(path: Path, timeline: Timeline, wanted: deque[int], start: int) -> Iterator[Rgb]:
+def read_from(path: Path, timeline: Timeline, wanted: deque[int], start: int) -> Iterator[np.ndarray]:
     """Decode from keyframe `start`, taking frames off `wanted`, until it is empty or seeking is quicker."""
-    converter, number = VideoReformatter(), start
+    convert, number = Converter(), start
     with open_video(path) as (container, stream):
         if start:
             container.seek(timeline.timestamps[start], stream=stream)
@@ -128,7 +162,7 @@ def read_from(path: Path, timeline: Timeline, wanted: deque[int], start: int) ->
                     continue
                 break
             if number == wanted[0]:
-                yield upright(frame, converter)
+                yield convert(frame)
                 wanted.popleft()
                 if not wanted or timeline.keyframe_before(wanted[0]) > number + 32:
                     return
@@ -136,7 +170,7 @@ def read_from(path: Path, timeline: Timeline, wanted: deque[int], start: int) ->
     raise broken(path, f"damaged: frame {number} of {timeline.frames} does not decode")
 
 
-def read(path: Path, timeline: Timeline, numbers: Sequence[int]) -> Iterator[Rgb]:
+def read(path: Path, timeline: Timeline, numbers: Sequence[int]) -> Iterator[np.ndarray]:
     wanted = deque(numbers)
     while wanted:
         start = timeline.keyframe_before(wanted[0])

@@ -50,7 +50,7 @@ def inspect_all(
 
 
 def check_dataset(dataset: Dataset, cache: Path, out: Path, jobs: int | None) -> None:
-    if dataset.descriptor.labels is None:
+    if dataset.descriptor.label_source is None:
         raise InputError(
             f"{dataset.origin}: has no labels to check. Describe them in a descriptor: see docs/datasets.md."
         )

@@ -1,0 +1,26 @@
+"""Tells from the pictures themselves whether a folder's frames follow one another."""
+
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+
+from yolomg.core.arrays import Rgb
+
+RUN = 5
+"""Pictures in a row, looked at in up to three places."""
+THUMBNAIL = (32, 24)
+LEAST_CHANGE = 2.0
+"""Grey levels between neighbours' thumbnails. Below this the scene is still, and order cannot be seen."""
+
+
+def seems_shuffled(frames: int, read: Callable[[int], Rgb]) -> bool:
+    """In a video, the frame most like a frame is nearly always next to it."""
+    if frames < RUN:
+        return False
+    numbers = np.unique(np.add.outer([0, (frames - RUN) // 2, frames - RUN], range(RUN)))
+    small = np.array([cv2.resize(read(i), THUMBNAIL, interpolation=cv2.INTER_AREA).mean(2) for i in numbers])
+    change = np.abs(small[:, None] - small).mean((2, 3))
+    apart = np.abs(numbers[:, None] - numbers)
+    to_neighbour, to_other = (np.where(chosen, change, np.inf).min(1) for chosen in (apart == 1, apart > 1))
+    return bool((to_other < to_neighbour).mean() > 0.5 and np.median(change[apart == 1]) > LEAST_CHANGE)

@@ -1,0 +1,114 @@
+"""Finds the playing order and the frame numbers in pictures' names, as cameras and labelling tools write them."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from decimal import Decimal
+from itertools import pairwise
+from pathlib import Path
+
+from yolomg.core.errors import InputError
+
+ROBOFLOW_SUFFIX = re.compile(r"(_(jpe?g|png|bmp|tiff?|webp))?\.rf\.[0-9a-z]{16,}$")
+RANDOM_PARTS = [
+    re.compile(r"[-_.]*(?P<digits>[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})"),
+    re.compile(r"^(?P<digits>[0-9a-f]{6,})([-_.]+|$)"),
+    re.compile(r"[-_.]+(?P<digits>[0-9a-f]{6,})(?=[-_.]|$)(?!.*[-_.][0-9a-f]{6,}$)"),
+    re.compile(r"[-_.]+(?P<digits>[0-9a-f]{6,})(?=[-_.])"),
+]
+"""A UUID, and a hash at the start (Label Studio's), at the end or in the middle."""
+NUMBER = re.compile(r"\d{1,30}")
+CLOCK = re.compile(r"(\d{9,}|(?<!\d)(?!000)[012]\d(\D?[0-5]\d){2})\D*$")
+"""Text that ends with seconds since 1970, or with a time of day."""
+NEXT_SECOND = (1, 41, -59)
+"""What a second adds to the last number of a time: 1259 becomes 1300, and 59 becomes 0."""
+MOST_FRAMES_A_SECOND = 240
+
+Fields = tuple[int | Decimal, ...]
+
+
+def plain_names(stems: Sequence[str]) -> list[str]:
+    """In lower case, and without the random parts that tools add to keep uploads apart."""
+    names = [ROBOFLOW_SUFFIX.sub("", stem.casefold()) for stem in stems]
+    for part in RANDOM_PARTS:
+        found = {match["digits"] for match in map(part.search, names) if match}
+        is_random = any(re.search("[a-f]", digits) for digits in found) and 2 * len(found) > len(names)
+        if is_random:
+            names = [part.sub("", name, count=1) for name in names]
+    return names
+
+
+def frame_numbers_in(stems: Sequence[str]) -> list[int | None]:
+    """The last number in each name, passing over those that end every name alike, as in `0007_640x512`."""
+    numbers = [[int(digits) for digits in NUMBER.findall(name)] for name in plain_names(stems)]
+    places = range(-1, -1 - min(map(len, numbers), default=0), -1)
+    place = next((place for place in places if len({some[place] for some in numbers}) > 1), -1)
+    return [some[place] if some else None for some in numbers]
+
+
+def is_counter(values: Sequence[int | Decimal]) -> bool:
+    """All differ, and most are one apart."""
+    steps = [later - earlier for earlier, later in pairwise(sorted(values))]
+    return bool(steps) and 0 not in steps and sorted(steps)[(len(steps) - 1) // 2] == 1
+
+
+def fields_of(names: list[str]) -> list[Fields]:
+    """The numbers that vary between names of one pattern. In `12.5` and `12.25` they are fractions, unless they count."""
+    columns: list[Sequence[int | Decimal]] = []
+    for texts in zip(*(re.findall(r"\d{1,30}(?:\.\d{1,30})*", name) for name in names), strict=True):
+        parts = [text.split(".") for text in texts]
+        depth = max(map(len, parts))
+        *leading, last = zip(*(some + ["0"] * (depth - len(some)) for some in parts), strict=True)
+        columns += [list(map(int, column)) for column in leading]
+        whole = list(map(int, last))
+        is_fraction = depth > 1 and len(set(map(len, last))) > 1 and not is_counter(whole)
+        columns.append([Decimal(f"0.{digits}") for digits in last] if is_fraction else whole)
+    varying = [column for column in columns if len(set(column)) > 1]
+    return list(zip(*varying, strict=True)) or [()] * len(names)
+
+
+def is_timed(names: list[str], fields: list[Fields]) -> bool:
+    """Whether the names, in playing order, end with a time, or with a time and the frame within that second."""
+    seconds = Counter(some[:-1] for some in fields)
+    if len(set(seconds)) > 1 and all(re.search(r"\d\.\d+\D*$|^\D*\d+\D*$", name) for name in names):
+        return not all(is_counter([some[-1] for some in fields if some[:-1] == head]) for head in list(seconds)[:2])
+    if all(CLOCK.search(name) for name in names) and max(seconds.values()) <= 60 >= max(some[-1] for some in fields):
+        return True
+    ticks = [later[-1] - earlier[-1] for earlier, later in pairwise(seconds)]
+    heads = (re.sub(r"\d+\D*$", "", name) for name in names)
+    steady = 2 * sum(tick in NEXT_SECOND for tick in ticks) >= len(ticks)
+    return steady and max(seconds.values()) <= MOST_FRAMES_A_SECOND and any(map(CLOCK.search, heads))
+
+
+def not_one_video(folder: Path, first: str, second: str, cause: str) -> InputError:
+    return InputError(
+        f"{folder}: {first} and {second} {cause}. A folder is one video, with one numbered picture for each frame: "
+        "move the others out, or give each clip a folder of its own."
+    )
+
+
+def playing_order(folder: Path, files: list[str]) -> list[str]:
+    """Raises if the names show that these pictures are not one video's, or do not give their order."""
+    files = sorted(files)
+    names = plain_names([file.rpartition(".")[0] for file in files])
+    patterns = [re.sub(r"\d{1,30}(\.\d{1,30})*", "0", name) for name in names]
+    usual = Counter(patterns).most_common(1)[0][0] if files else ""
+    if strays := [file for file, pattern in zip(files, patterns, strict=True) if pattern != usual]:
+        raise not_one_video(folder, files[patterns.index(usual)], strays[0], "are not named alike")
+    if len(files) < 2:
+        return files
+    if "0" not in usual:
+        raise not_one_video(folder, files[0], files[1], "hold no numbers to order them by")
+
+    rows = sorted(zip(fields_of(names), files, names, strict=True))
+    for (earlier, first, _), (later, second, _) in pairwise(rows):
+        if earlier == later:
+            raise not_one_video(folder, first, second, "are the same frame")
+    fields = [some for some, _, _ in rows]
+    clips = Counter(some[:-1] for some in fields)
+    counts = [some[-1] for some in fields]
+    if len(clips) == len(rows) and is_counter(counts) and sum(a > b for a, b in pairwise(counts)) > 1:
+        rows.sort(key=lambda row: row[0][-1])  # What comes before the counter is random.
+    elif 1 < len(clips) < len(rows) and not is_timed([name for _, _, name in rows], fields):
+        raise not_one_video(folder, rows[0][1], rows[clips[fields[0][:-1]]][1], "seem to be of different clips")
+    return [file for _, file, _ in rows]
