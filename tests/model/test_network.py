@@ -3,13 +3,14 @@ import pytest
 import torch
 from factories import ROOT
 from torch import nn
+from torch.utils.flop_counter import FlopCounterMode
 
 import yolomg
 from yolomg.core.detections import Detections, suppress
 from yolomg.model.anchors import fit_anchors
 from yolomg.model.architecture import Architecture
-from yolomg.model.blocks import BatchNorm
-from yolomg.model.checkpoint import load_checkpoint, network_of
+from yolomg.model.blocks import BatchNorm, Conv
+from yolomg.model.checkpoint import load_checkpoint
 from yolomg.model.fusion import AdaptiveFusion
 from yolomg.model.network import build_network
 
@@ -35,14 +36,49 @@ def test_every_parameter_takes_part_in_the_heads(variant, strides):
     assert [name for name, p in network.named_parameters() if p.grad is None or not p.grad.any()] == []
 
 
+def test_lite_stays_within_its_work_for_a_1080p_frame():
+    with FlopCounterMode(display=False) as counter:
+        build_network(Architecture(network="lite")).eval()(*inputs(1, 64, 96))
+    assert counter.get_total_flops() * (1088 * 1920) / (64 * 96) < 14e9
+
+
+@pytest.mark.parametrize(("name", "backbone"), [("lite", None), ("lite", "paper"), ("paper", "lite")])
+def test_either_network_takes_either_backbone_and_uses_all_of_it(name, backbone):
+    torch.manual_seed(0)
+    network = build_network(Architecture(network=name, backbone=backbone))
+    outputs = network(*inputs(2))
+    sum(raw.square().sum() for raw in outputs).backward()
+    assert [name for name, p in network.named_parameters() if p.grad is None] == []
+    boxes, scores = network.head.decode(outputs)
+    assert boxes.shape[:2] == scores.shape[:2] and boxes.isfinite().all()
+
+
+@pytest.mark.parametrize("channels", [1, 6, 10, 40])
+def test_a_convolution_of_any_width_trains(channels):
+    block = Conv(3, channels, 3)
+    output = block(torch.randn(2, 3, 6, 22))
+    output.sum().backward()
+    assert output.shape == (2, channels, 6, 22) and block.conv.weight.grad.any()
+
+
+def test_fusion_after_a_stride_scales_each_window_by_its_own_gains():
+    torch.manual_seed(0)
+    fusion, rgb, motion = AdaptiveFusion(6, 2, 4), torch.rand(2, 6, 16, 24), torch.rand(2, 2, 16, 24)
+    both = torch.cat([rgb, motion], 1)
+    assert torch.allclose(
+        fusion(rgb, motion), both * fusion.gains(both).repeat_interleave(8, 2).repeat_interleave(8, 3)
+    )
+
+
 @pytest.mark.parametrize(("kind", "uses_motion"), [("rgb+motion", True), ("rgb+rgb", False)])
 def test_only_the_motion_network_sees_the_map(kind, uses_motion):
     network, (frames, maps) = build_network(Architecture(inputs=kind)), inputs(2)
     assert torch.equal(network(frames, maps)[0], network(frames, maps * 0)[0]) != uses_motion
 
 
-def test_a_frames_result_does_not_depend_on_its_batch():
-    network, (frames, maps) = build_network(Architecture()), inputs(3)
+@pytest.mark.parametrize("name", ["paper", "lite"])
+def test_a_frames_result_does_not_depend_on_its_batch(name):
+    network, (frames, maps) = build_network(Architecture(network=name)), inputs(3)
     for _ in range(3):
         network(frames, maps)
     network.eval()
@@ -52,7 +88,7 @@ def test_a_frames_result_does_not_depend_on_its_batch():
 
 def test_fusion_gives_a_crop_what_it_gives_the_whole_frame():
     torch.manual_seed(0)
-    fusion, rgb, motion = AdaptiveFusion(16), torch.rand(1, 8, 128, 128), torch.rand(1, 8, 128, 128) ** 8
+    fusion, rgb, motion = AdaptiveFusion(8, 8, 1), torch.rand(1, 8, 128, 128), torch.rand(1, 8, 128, 128) ** 8
     motion[..., :32, :] = 50
     crop = np.s_[..., 64:, 32:96]
     assert torch.allclose(
@@ -87,7 +123,7 @@ def test_suppression_merges_a_cluster_and_keeps_other_classes():
 def test_a_checkpoint_of_each_released_format_opens_and_computes_what_it_did():
     """The fixture's tensors are views of a few random numbers, to keep it small. Never rebuild it: add one."""
     path, frames = ROOT / "tests/fixtures/v1.pt", (torch.arange(64 * 64 * 3) * 7 % 251).byte().view(1, 64, 64, 3)
-    levels = network_of(load_checkpoint(path)).eval()(frames, frames[..., 0] // 4)
+    levels = load_checkpoint(path).network().eval()(frames, frames[..., 0] // 4)
     spreads = [float(raw[..., :4].detach().std((0, 1, 2)).mean()) for raw in levels]
     assert spreads == pytest.approx([0.02073, 0.01327, 0.02413, 0.0472], abs=2e-5)
     assert len(list(yolomg.Detector.load(path).predict(frames.numpy()))) == 1

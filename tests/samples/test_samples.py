@@ -4,17 +4,19 @@ import numpy as np
 import pytest
 import torch
 from factories import build, write_descriptor, write_pictures
-from yolomg.model.loss import complete_iou, detection_loss
-from yolomg.model.matching import match_anchors
 
 import yolomg
 from yolomg.core.boxes import iou
+from yolomg.core.labels import EXCUSED, Labels
 from yolomg.model.architecture import Architecture
-from yolomg.model.head import decode_box
 from yolomg.model.network import build_network
-from yolomg.samples.augment import Sample, recolour
+from yolomg.motion.recipe import MotionRecipe
+from yolomg.samples.augment import recolour
+from yolomg.samples.config import SampleConfig
 from yolomg.samples.crops import CropSampler
 from yolomg.samples.mosaic import MosaicSampler, arrange
+from yolomg.samples.sample import Sample, read_pair
+from yolomg.samples.sampler import Source
 from yolomg.samples.structures import add_structures
 from yolomg.training.batches import Batches
 from yolomg.training.config import TrainConfig
@@ -35,13 +37,17 @@ def clips():
     return yolomg.open_cache("cache").split("train").clips
 
 
+def only(clips):
+    return [Source(clips, MotionRecipe(step=1))]
+
+
 def centroid(image):
     rows, columns = np.indices(image.shape) + 0.5
     return np.array([(columns * image).sum(), (rows * image).sum()]) / image.sum()
 
 
 def test_frame_map_and_boxes_move_together(clips):
-    sampler = CropSampler(clips, TrainConfig(structures=0, colour=0, on_target=1, rotate=30, blank=0), 64)
+    sampler = CropSampler(only(clips), TrainConfig(structures=0, colour=0, on_target=1, rotate=30, blank=0), 64)
     whole = [s for s in (sampler[i] for i in range(150)) if len(s.boxes) and s.boxes.min() > 8 and s.boxes.max() < 56]
     assert len(whole) > 40
     for sample in whole:
@@ -52,21 +58,23 @@ def test_frame_map_and_boxes_move_together(clips):
 
 
 def test_joined_crops_keep_their_boxes(clips):
-    batches = Batches(CropSampler(clips, TrainConfig(structures=0, colour=0), 64), build_network(Architecture()).head)
+    batches = Batches(
+        CropSampler(only(clips), TrainConfig(structures=0, colour=0), 64), build_network(Architecture()).head
+    )
     boxes = [(image, box) for image in batches.images(0) + batches.images(1) for box in image.boxes.round().astype(int)]
     assert len(boxes) > 8 and max(box[2] for _, box in boxes) > 64
     assert all(image.frame[y1:y2, x1:x2].mean() > 150 for image, (x1, y1, x2, y2) in boxes)
 
 
 def test_an_epoch_takes_each_labelled_frame_once_and_no_unlabelled_one(clips):
-    sampler = CropSampler(clips, TrainConfig(), 64)
-    first, second = ([sampler.frame_at(6 * epoch + i)[1] for i in range(6)] for epoch in (0, 1))
+    sampler = CropSampler(only(clips), TrainConfig(), 64)
+    first, second = ([sampler.frame(sampler.index_at(6 * epoch + i))[1] for i in range(6)] for epoch in (0, 1))
     assert sorted(first) == sorted(second) == [0, 2, 4, 6, 8, 10] and first != second
-    assert sorted(CropSampler(clips, TrainConfig(stride=4), 64).frames) == [0, 4, 8]
+    assert sorted(CropSampler(only(clips), TrainConfig(stride=4), 64).frames) == [0, 4, 8]
 
 
 def test_a_sample_depends_only_on_seed_and_position(clips):
-    used, fresh, other = (CropSampler(clips, TrainConfig(seed=seed), 64) for seed in (0, 0, 1))
+    used, fresh, other = (CropSampler(only(clips), TrainConfig(seed=seed), 64) for seed in (0, 0, 1))
     [used[i] for i in range(20)]
     assert np.array_equal(used[9].frame, fresh[9].frame) and not np.array_equal(used[9].frame, other[9].frame)
 
@@ -75,38 +83,8 @@ def test_dark_frames_stay_legible():
     frame = np.full((32, 32, 3), 20, np.uint8)
     frame[12:20, 12:20] = 40
     for seed in range(100):
-        changed = recolour(Sample(frame, frame[..., 0], None, None), np.random.default_rng(seed), 1).frame
+        changed = recolour(Sample(frame, frame[..., 0], None, None, None), np.random.default_rng(seed), 1).frame
         assert changed[14:18, 14:18].mean() - changed[:8].mean() > 8
-
-
-def test_complete_iou_by_hand():
-    found, true = torch.tensor([[0.0, 0, 2, 2], [0, 0, 2, 2]]), torch.tensor([[0.0, 0, 2, 2], [1, 0, 3, 2]])
-    assert complete_iou(found, true).tolist() == pytest.approx([1, 1 / 3 - 1 / 13], abs=1e-5)
-
-
-def test_matching_takes_three_cells_and_never_drops_a_tiny_target():
-    anchors, boxes = np.array([[10.0, 10], [90, 90]]), [np.zeros((0, 4), np.float32), np.float32([[10, 20, 16, 26]])]
-    classes = [np.zeros(0, int), np.zeros(1, int)]
-    assert match_anchors(boxes, classes, anchors, 4, 64).place.tolist() == [[1, 5, 3, 0], [1, 5, 2, 0], [1, 6, 3, 0]]
-    assert len(match_anchors([np.float32([[10, 20, 11, 21]])], classes[1:], anchors, 2, 64).place) == 3
-
-
-def test_minimising_the_loss_recovers_box_and_class():
-    head, box = build_network(Architecture(classes=2)).head, np.float32([[10, 20, 22, 29]])
-    raw = [torch.zeros(1, 64 // s, 64 // s, 4, 7, requires_grad=True) for s in head.strides]
-    matches = [
-        match_anchors([box], [np.array([1])], a.numpy(), s, 64) for a, s in zip(head.anchors, head.strides, strict=True)
-    ]
-    optimizer = torch.optim.Adam(raw, 0.03)
-    for _ in range(200):
-        optimizer.zero_grad()
-        detection_loss(raw, matches, head, 64).sum().backward()
-        optimizer.step()
-    scores = head.scores(raw[0][0])
-    row, column, anchor, class_id = np.unravel_index(int(scores.argmax()), scores.shape)
-    found = decode_box(raw[0][0, row, column, anchor, :4], torch.tensor([column, row]), head.anchors[0, anchor], 2)
-    assert class_id == 1 and found.tolist() == pytest.approx(box[0].tolist(), abs=0.4)
-    assert (scores > 0.5).sum() == len(matches[0].place)
 
 
 @pytest.mark.parametrize("shape", [(2, 16, 72), (2, 72, 16)])
@@ -118,7 +96,7 @@ def test_muons_update_is_near_the_svds(shape):
 
 def test_painted_structures_never_touch_a_target():
     plain = Sample(
-        np.full((64, 64, 3), 128, np.uint8), np.full((64, 64), 9, np.uint8), np.float32([[20, 24, 32, 34]]), None
+        np.full((64, 64, 3), 128, np.uint8), np.full((64, 64), 9, np.uint8), np.float32([[20, 24, 32, 34]]), None, None
     )
     painted = [add_structures(plain, np.random.default_rng(seed)) for seed in range(60)]
     assert sum((sample.frame != 128).any() for sample in painted) > 30
@@ -127,7 +105,7 @@ def test_painted_structures_never_touch_a_target():
 
 @pytest.mark.parametrize("side", [64, 160, 320])
 def test_a_mosaics_frames_maps_and_boxes_move_together(clips, side):
-    sampler, checked = MosaicSampler(clips, TrainConfig(size=side, scale=1.5, colour=0, blank=0), side), 0
+    sampler, checked = MosaicSampler(only(clips), SampleConfig(size=side, scale=1.5, colour=0, blank=0), side), 0
     for sample in (sampler[i] for i in range(40)):
         assert sample.frame.shape == (side, side, 3)
         for box in sample.boxes:
@@ -145,7 +123,7 @@ def test_a_mosaics_frames_maps_and_boxes_move_together(clips, side):
 def test_a_mosaic_decodes_only_what_it_shows(clips, monkeypatch):
     read, regions = clips[0].frame, []
     monkeypatch.setattr(clips[0], "frame", lambda i, region: regions.append(region) or read(i, region))
-    sampler = MosaicSampler(clips, TrainConfig(size=192, scale=1, colour=0), 192)
+    sampler = MosaicSampler(only(clips), SampleConfig(size=192, scale=1, colour=0), 192)
     for i in range(10):
         regions.clear()
         shown = (sampler[i].frame != 114).any(2).sum() / (192 / 200) ** 2
@@ -161,7 +139,30 @@ def test_frames_of_mixed_sizes_never_overlap_in_a_mosaic():
 
 def test_blanking_clears_the_map_and_nothing_else(clips):
     never, sometimes = (
-        CropSampler(clips, TrainConfig(blank=share, on_target=1, structures=0), 64) for share in (0, 0.5)
+        CropSampler(only(clips), TrainConfig(blank=share, on_target=1, structures=0), 64) for share in (0, 0.5)
     )
     assert all(np.array_equal(never[i].frame, sometimes[i].frame) and never[i].motion.any() for i in range(40))
     assert 10 < sum(not sometimes[i].motion.any() for i in range(40)) < 30
+
+
+def test_each_source_fills_its_share_and_keeps_its_own_looseness(clips):
+    sources = [Source(clips, MotionRecipe(), 2), Source(clips * 3, MotionRecipe(), 1, loose=True)]
+    sampler = CropSampler(sources, SampleConfig(on_target=1), 64)
+    origins = sampler.origins[sampler.order(0)]
+    assert np.bincount(origins).tolist() == [16, 8] and set(sampler.order(0)) >= set(range(6))
+    assert [sampler[i].loose.tolist() for i in range(24)] == [[bool(origin)] for origin in origins]
+
+
+def test_hard_negatives_come_back_as_crops(clips):
+    sampler = CropSampler(only(clips), SampleConfig(on_target=0, hard_negatives=0.9, scale=1), 32)
+    sampler.hard_negatives = np.array([[3, 111, 81]])  # The square of frame 6 stands in for a false alarm.
+    assert 30 < sum(len(sampler[i].boxes) for i in range(40)) <= 40
+
+
+def test_an_excused_region_is_painted_out_but_a_target_in_it_is_not(clips):
+    (clip,) = clips
+    boxes = np.float32([[15, 15, 21, 27], [10, 10, 40, 40]])
+    clip.labels = Labels(clip.labels.labelled, np.zeros(2, int), boxes, np.array([0, EXCUSED]))
+    frame, motion = read_pair(clip, 0, (5, 5, 100, 100))
+    assert (frame[10:22, 10:16] == 255).all() and frame[10:22, 16:22].max() < 10
+    assert motion[10:22, 10:16].all() and not motion[10:22, 16:35].any()

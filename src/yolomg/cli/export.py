@@ -14,13 +14,6 @@ def export(weights: Path | None, out: Path | None, code: tuple[str, ...]) -> Non
 
     WEIGHTS is a checkpoint, a run's folder or `pretrained`. Default: the latest run.
     """
-    from yolomg.core.locations import PRETRAINED, weights_file
-    from yolomg.model.checkpoint import load_checkpoint
-    from yolomg.model.export import export_onnx
+    from yolomg.model import export
 
-    weights = weights_file(weights)
-    if out and out.suffix.lower() != ".onnx":
-        raise click.BadParameter("expected a file whose name ends in .onnx.", param_hint="--out")
-    out = out or (Path(weights.name) if weights == PRETRAINED else weights).with_suffix(".onnx")
-    export_onnx(load_checkpoint(weights, code), out)
-    click.echo(f"Wrote {out}.")
+    click.echo(f"Wrote {export.export(weights, out, code=code)}.")

@@ -68,7 +68,7 @@ def refilm(cache: Cache, folder: Path, count: int) -> Path:
     """Writes `count` short videos from the train split's target-free ones, and returns their descriptor."""
     clips = [
         clip
-        for clip in cache.split("train").clips
+        for clip in (cache.split("train").clips if "train" in cache.splits else [])
         if len(clip.labelled()) == len(clip) >= FRAMES and not len(clip.labels.frame)
     ]
     if not clips:

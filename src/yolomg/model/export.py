@@ -2,8 +2,9 @@
 
 import json
 import logging
+import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -11,9 +12,10 @@ import torch
 from torch import Tensor, nn
 
 from yolomg.core.detections import NMS_IOU
-from yolomg.core.errors import require_extra
+from yolomg.core.errors import InputError, require_extra
 from yolomg.core.files import write_atomically
-from yolomg.model.checkpoint import Checkpoint
+from yolomg.core.locations import PRETRAINED, weights_file
+from yolomg.model.checkpoint import Checkpoint, load_checkpoint
 from yolomg.model.network import SIDE_MULTIPLE, Network
 
 
@@ -40,7 +42,25 @@ def quietly() -> Iterator[None]:
         logger.setLevel(level)
 
 
-def export_onnx(checkpoint: Checkpoint, path: Path) -> None:
+def export(
+    weights: str | os.PathLike[str] | None = None,
+    out: str | os.PathLike[str] | None = None,
+    *,
+    code: str | Collection[str] = (),
+) -> Path:
+    """Write a checkpoint, a run's best weights or `pretrained` as ONNX, and return the file.
+
+    By default it lies beside the weights, or for `pretrained` in the current folder.
+    """
+    source = weights_file(None if weights is None else Path(weights))
+    path = Path(out or (Path(source.name) if source == PRETRAINED else source).with_suffix(".onnx"))
+    if path.suffix.lower() != ".onnx":
+        raise InputError(f"{path}: expected a file whose name ends in .onnx.")
+    write_onnx(load_checkpoint(source, code), path)
+    return path
+
+
+def write_onnx(checkpoint: Checkpoint, path: Path) -> None:
     require_extra("onnx", "onnx", "onnxscript")
     import onnx
 

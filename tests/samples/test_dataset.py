@@ -1,0 +1,47 @@
+import pytest
+import torch
+from torch.utils.data import DataLoader, DistributedSampler
+
+import yolomg
+
+
+def one_pass(loader):
+    return torch.cat([batch["frame"] for batch in loader])
+
+
+def test_items_hold_a_crop_and_the_boxes_of_its_white_square(zarr_cache):
+    crops = yolomg.CropDataset(zarr_cache, crop=64, colour=0, structures=0, rotate=0)
+    items = list(crops)
+    assert len(items) == len(crops) == 70 and list(items[0]) == ["frame", "motion", "boxes", "class_ids"]
+    assert crops[-1]["frame"].equal(items[69]["frame"]) and sum(len(item["boxes"]) for item in items) > 30
+    for item in items:
+        assert (item["frame"].shape, item["motion"].shape, item["frame"].dtype) == ((64, 64, 3), (64, 64), torch.uint8)
+        for x1, y1, x2, y2 in item["boxes"].round().long():
+            assert item["frame"][y1:y2, x1:x2].float().mean() > 220
+
+
+def test_the_epoch_changes_the_samples_and_spawned_persistent_workers_do_not(zarr_cache):
+    crops = yolomg.CropDataset(zarr_cache, split="val", crop=32, plant=0.5)
+    alone = DataLoader(crops, 4, collate_fn=yolomg.collate)
+    spawned = DataLoader(
+        crops, 4, collate_fn=yolomg.collate, num_workers=1, persistent_workers=True, multiprocessing_context="spawn"
+    )
+    passes = []
+    for epoch in (0, 1, 0):
+        crops.set_epoch(epoch)
+        passes.append(one_pass(spawned))
+        assert passes[-1].equal(one_pass(alone))
+    assert passes[0].equal(passes[2]) and not passes[0].equal(passes[1])
+
+
+def test_a_distributed_sampler_shares_out_the_same_items(zarr_cache):
+    crops = yolomg.CropDataset(yolomg.open_cache(zarr_cache), split="val", crop=32)
+    samplers = [DistributedSampler(crops, 2, rank) for rank in (0, 1)]
+    shared = torch.cat([one_pass(DataLoader(crops, 3, sampler=s, collate_fn=yolomg.collate)) for s in samplers])
+    assert sorted(frame.numpy().tobytes() for frame in shared) == sorted(i["frame"].numpy().tobytes() for i in crops)
+
+
+@pytest.mark.parametrize("settings", [{"size": 640}, {"rate": 0.1}, {"cutouts": "mine"}, {"crop": 50}, {"split": "x"}])
+def test_a_setting_that_would_do_nothing_is_refused(zarr_cache, settings):
+    with pytest.raises(yolomg.InputError, match=next(iter(settings))):
+        yolomg.CropDataset(zarr_cache, **settings)

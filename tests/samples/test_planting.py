@@ -1,0 +1,131 @@
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from factories import build, run, texture, write_descriptor, write_pictures
+from PIL import Image
+
+import yolomg
+from yolomg.core.boxes import sides
+from yolomg.motion.recipe import MotionRecipe
+from yolomg.samples.planting import planter, shapes
+from yolomg.samples.planting.flights import Flight, draw_flights
+from yolomg.samples.planting.sprites import Part, blurred, paste, render, view
+from yolomg.samples.sample import Sample
+
+ALIGNED = np.zeros(2, int)
+
+
+def empty(frame):
+    return Sample(frame, np.zeros(frame.shape[:2], np.uint8), np.zeros((0, 4), np.float32), *np.zeros((2, 0), bool))
+
+
+def planted(seed, frame, cutouts=None):
+    sample = empty(frame)._replace(class_id=np.zeros(0, int))
+    return planter.Planter(cutouts).plant(sample, MotionRecipe(), ALIGNED, np.random.default_rng(seed))
+
+
+@pytest.mark.parametrize(
+    "recipe",
+    [
+        ["--recipe", "default"],
+        ["--recipe", "paper"],
+        ["--set", "frames=2", "--set", "step=1"],
+        ["--set", "combine=min"],
+    ],
+)
+def test_a_planted_map_is_the_one_that_motionmaps_makes_of_the_same_flight(recipe):
+    """The camera pans 2 px a frame. Two drones fly over the scene, one fast and one slow."""
+    world, rng, frames = texture(340, 200), np.random.default_rng(0), range(7)
+    sprites = [
+        blurred(render(shapes.multirotor(rng, np.full(3, level), np.zeros(3)), view(1, 0.6, 0), side), 0.5, np.zeros(2))
+        for level, side in ((245, 22), (15, 40))
+    ]
+    paths = [np.array([90, 60]) + np.outer(frames, [7.3, 1.2]), np.array([220, 130]) + np.outer(frames, [-0.8, 1.1])]
+    clean = [world[:, 2 * i : 2 * i + 320].copy() for i in frames]
+    flown = [frame.copy() for frame in clean]
+    for i in frames:
+        for sprite, path in zip(sprites, paths, strict=True):
+            paste(flown[i], sprite, path[i] - [2 * i, 0] - np.array(sprite.shape[1::-1]) / 2)
+    write_pictures(Path("data/clean"), clean)
+    write_pictures(Path("data/flown"), flown)
+    build("data", "cache", "--lossless", *recipe)
+    cache = yolomg.open_cache("cache")
+    settings = MotionRecipe(**cache.recipe["settings"])
+
+    for i in (0, 3, 6):  # The first and last have one neighbour.
+        moments = np.clip([i - settings.step, i, i + settings.step], 0, 6)
+        flights = [
+            Flight([sprite] * 3, path[moments] - [2 * i, 0]) for sprite, path in zip(sprites, paths, strict=True)
+        ]
+        used = {side: 0 * slip for side, slip in planter.slips(cache["clean"].alignment(i).status, rng).items()}
+        frame, motion = draw_flights(cache["clean"].frame(i), cache["clean"].motion(i), flights, settings, used)
+        truth = cache["flown"].motion(i)
+        assert np.abs(frame - cache["flown"].frame(i).astype(int)).max() <= 1
+        assert np.corrcoef(motion.ravel(), truth.ravel())[0, 1] > 0.97
+        assert motion.max() == pytest.approx(truth.max(), rel=0.1) and truth.max() > 20
+
+
+def test_a_rod_seen_end_on_is_round_and_from_the_side_is_long():
+    rod = [Part([[-1, 0, 0], [1, 0, 0]], 0.25, np.full(3, 200.0))]
+    beside, end_on = (render(rod, view(yaw, 0, 0), 40) for yaw in (0, np.pi / 2))
+    assert beside.shape[:2] == (8, 40) and end_on.shape[:2] == (40, 40)
+    assert end_on[..., 3].mean() == pytest.approx(np.pi / 4, abs=0.04) and end_on[20, 20].tolist() == [200, 200, 200, 1]
+
+
+def test_targets_span_the_sizes_show_in_their_boxes_and_sometimes_hover(monkeypatch):
+    monkeypatch.setattr(planter, "NON_TARGETS", 0)
+    monkeypatch.setattr(planter, "EDGE_SHARE", 0)
+    longer, still = [], []
+    for sample in (planted(seed, np.full((128, 128, 3), 120, np.uint8)) for seed in range(250)):
+        change = np.abs(cv2.cvtColor(sample.frame, cv2.COLOR_RGB2GRAY) - np.median(sample.frame))
+        for x1, y1, x2, y2 in sample.boxes.round().astype(int):
+            assert change[y1:y2, x1:x2].max() > 5
+            still.append(sample.motion[y1:y2, x1:x2].max() <= change[y1:y2, x1:x2].max() / 20)
+        for box in sample.boxes:
+            x1, y1, x2, y2 = np.maximum(box + (6 + sides(box).max() / 3) * np.array([-1, -1, 1, 1]), 0).astype(int)
+            change[y1:y2, x1:x2] = 0
+        assert change.max() < 25 or not len(sample.boxes)
+        longer += sides(sample.boxes).max(1).tolist()
+    assert min(longer) <= 5 and 95 < max(longer) <= 120 and 0.05 < np.mean(still) < 0.5
+
+
+def test_non_targets_are_drawn_into_frame_and_map_and_get_no_box(monkeypatch):
+    monkeypatch.setattr(planter, "TARGETS", 0)
+    monkeypatch.setattr(planter, "MISALIGNED_SHARE", 0)
+    monkeypatch.setattr(planter, "NON_TARGETS", 3)
+    for kind in list(planter.NON_TARGET_SHARES):
+        monkeypatch.setattr(planter, "NON_TARGET_SHARES", {kind: 1})
+        samples = [planted(seed, texture(128, 128)) for seed in range(6)]
+        assert not any(len(sample.boxes) for sample in samples) and max(s.motion.max() for s in samples) > 5, kind
+
+
+def test_cutouts_are_planted_and_opaque_pictures_are_refused():
+    Path("mine").mkdir()
+    with pytest.raises(yolomg.InputError, match="found 0"):
+        planter.Planter("mine")
+    picture = np.zeros((300, 400, 4), np.uint8)
+    picture[100:200, 100:300] = (0, 255, 0, 255)
+    Image.fromarray(picture).save("mine/Green.PNG")
+    samples = [planted(seed, np.full((128, 128, 3), 60, np.uint8), "mine") for seed in range(20)]
+    middles = [s.frame[int(y1 + y2) // 2, int(x1 + x2) // 2] for s in samples for x1, y1, x2, y2 in s.boxes]
+    assert 0.3 < np.mean([green > 2 * int(red) + 20 for red, green, _ in middles]) < 0.9
+    Image.fromarray(picture[..., :3]).save("mine/photo.jpg")
+    with pytest.raises(yolomg.InputError, match=r"photo\.jpg.*transparent"):
+        planter.Planter("mine")
+
+
+def test_only_footage_declared_empty_serves_as_a_background(own_dataset):
+    build(own_dataset.parent / "b.mp4", "unlabelled")
+    with pytest.raises(yolomg.InputError):
+        yolomg.CropDataset("unlabelled", plant=1)
+    assert "no_targets" in run("refilm", "unlabelled", "--out", "wide", ok=False)
+    build(write_descriptor(own_dataset.parent, videos="b.mp4", labels=None, no_targets=True), "empty")
+    assert not any(len(item["boxes"]) for item in yolomg.CropDataset("empty", crop=96))
+    assert sum(len(item["boxes"]) for item in yolomg.CropDataset("empty", crop=96, plant=1)) > 3
+
+    run("refilm", "empty", "--out", "wide", "--videos", 1)
+    build("wide", "refilmed")
+    (clip,) = yolomg.open_cache("refilmed").split("train").clips
+    assert len(clip.labelled()) == 12 and clip.frame(0).std() > 5 and not np.array_equal(clip.frame(0), clip.frame(5))
