@@ -16,18 +16,17 @@ import numpy as np
 from measuring import command, compare, forget, seconds
 
 import yolomg
-from yolomg.cache.layout import Layout
+from yolomg.cache.layout import DATASET, Layout
 from yolomg.cache.tiles import encode_image
 from yolomg.cache.verify import verify_cache
 from yolomg.core.detections import Detections
 from yolomg.datasets.dataset import load_dataset
-from yolomg.datasets.splits import resolve_splits
 from yolomg.inference.coco_json import CocoWriter
 from yolomg.motion.alignment import PEAKS
 from yolomg.motion.recipe import load_motion_recipe
 from yolomg.preprocess import catalogue, plan
 from yolomg.preprocess.inventory import Inventory, label_all
-from yolomg.preprocess.tasks import Video
+from yolomg.preprocess.probing import Video
 from yolomg.video.timeline import Timeline
 
 FRAMES = 2058
@@ -64,7 +63,7 @@ def write_cache(layout: Layout, dataset, inventory: Inventory) -> None:
     """Through the real writer, with one small tile for each frame."""
     named = load_motion_recipe()
     layout.create()
-    catalogue.write_recipe(layout, named)
+    catalogue.name_recipe(layout, named)
     for name, video in inventory.videos.items():
         catalogue.enter_video(layout, video, inventory.records[name] | {"width": 16, "height": 16})
         for recipe in (None, named.recipe):
@@ -76,7 +75,7 @@ def write_cache(layout: Layout, dataset, inventory: Inventory) -> None:
                 notes = {key: [value] * count for key, value in row.items() if recipe}
                 writer.write(shard, tiles * count, {"libraries": [], **notes})
             writer.finish()
-    catalogue.write_dataset(layout, dataset, *resolve_splits(dataset.descriptor, list(inventory.videos)))
+    layout.write(layout.root / DATASET, catalogue.wanted_state(layout, dataset, inventory, set(), set()).dataset)
 
 
 def time_scoring(cache: Path, path: Path, each: int = 100) -> None:
@@ -127,7 +126,7 @@ if __name__ == "__main__":
             {name: Video(name, Path(name), "", "0" * 16, Timeline(FRAMES, 1920, 1080)) for name in names}
         )
         started = time.perf_counter()
-        label_all(dataset, layout, inventory)
+        label_all(dataset, inventory)
         taken, peak = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
         boxes = sum(len(record["labels"]["frame"]) for record in inventory.records.values())
         print(f"Reading {boxes:,} VOC files from a zip: {taken:.1f} s, {peak:.0f} MB (target 30 s, 500 MB)")

@@ -14,7 +14,7 @@ def forbid_decoding(monkeypatch):
 
 
 def test_a_replaced_video_is_rebuilt_even_with_its_old_date(own_dataset, cache):
-    build(own_dataset, cache)
+    build(own_dataset, cache, "--take-over")
     video, old = own_dataset.parent / "b.mp4", yolomg.open_cache(cache)["b"].frame(0)
     date = video.stat()
     add_video(own_dataset.parent, "b", 12, seed=9)
@@ -36,20 +36,11 @@ def test_edited_labels_and_splits_update_with_no_decoding(own_dataset, cache, mo
     forbid_decoding(monkeypatch)
     (own_dataset.parent / "b.txt").write_text("3 1 1 2 3 4 drone\n4 0\n")
     write_descriptor(own_dataset.parent, splits={"train": ["b"], "val": ["a", "c"]})
-    build(own_dataset, cache)
+    build(own_dataset, cache, "--take-over")
     opened = yolomg.open_cache(cache)
     clip = opened["b"]
     assert (clip.boxes(3).tolist(), clip.boxes(4).shape, clip.boxes(5)) == ([[1, 2, 4, 6]], (0, 4), None)
     assert opened.splits == {"train": ["b"], "val": ["a", "c"]}
-
-
-def test_an_edited_recipe_file_is_rebuilt(dataset, cache):
-    maps = []
-    for step in (1, 3):
-        Path("mine.yaml").write_text(f"step: {step}\n")
-        build(dataset, cache, "--recipe", "mine.yaml")
-        maps.append(yolomg.open_cache(cache, "mine")["b"].motion(5))
-    assert not np.array_equal(*maps)
 
 
 def test_the_cache_remembers_where_the_videos_were(dataset, store):
@@ -65,11 +56,21 @@ def test_training_refuses_an_incomplete_cache_and_says_what_is_missing(dataset, 
     assert not Path("runs").exists()
 
 
-def test_maps_of_an_edited_recipe_stay_for_the_runs_that_rest_on_them(dataset, cache):
-    for step in (1, 3):
+def test_an_edited_recipe_is_built_under_a_new_name_and_the_old_name_keeps_its_meaning(dataset, cache):
+    for step in (1, 3, 3):
         Path("mine.yaml").write_text(f"step: {step}\n")
         output = build(dataset, cache, "--recipe", "mine.yaml", "--stride", 10)
-    assert yolomg.open_cache(cache, output.split("now called '")[1].split("'")[0]).recipe["settings"]["step"] == 1
+    old, new = (yolomg.open_cache(cache, name) for name in ("mine", output.split("are called '")[1].split("'")[0]))
+    assert (old.recipe["settings"]["step"], new.recipe["settings"]["step"]) == (1, 3)
+    assert not np.array_equal(old["b"].motion(10), new["b"].motion(10)) and len(old.layout.recipes()) == 3
+
+
+def test_an_edited_default_never_takes_that_name(dataset):
+    Path("default.yaml").write_text("step: 1\n")
+    build(dataset, "cache", "--recipe", "./default.yaml", "--stride", 40)
+    assert not Path("cache/recipes/default.json").exists()
+    build(dataset, "cache", "--stride", 40)
+    assert yolomg.open_cache("cache").recipe["settings"]["step"] == 2
 
 
 def test_one_recording_under_two_names_cannot_be_in_two_splits(own_dataset):
@@ -82,5 +83,5 @@ def test_labels_can_be_shifted_with_no_decoding(own_dataset, cache, monkeypatch)
     forbid_decoding(monkeypatch)
     before = yolomg.open_cache(cache)["b"].boxes(5)
     write_descriptor(own_dataset.parent, labels={"format": "drone-vs-bird", "path": "{video}.txt", "shift": -1})
-    build(own_dataset, cache)
+    build(own_dataset, cache, "--take-over")
     assert yolomg.open_cache(cache)["b"].boxes(4).tolist() == before.tolist()

@@ -86,10 +86,10 @@ def test_a_colleague_can_add_a_recipe_and_an_unprivileged_user_can_read_everythi
         assert states == {(0o775, LAB), (0o664, LAB)}
 
 
-def test_a_colleague_without_the_label_files_keeps_the_labels(own_dataset, cache):
+def test_a_build_without_the_label_files_keeps_the_labels(own_dataset, cache):
     for labels in own_dataset.parent.glob("*.txt"):
         labels.unlink()
-    assert "labels in the cache are kept" in build(own_dataset, cache, "--set", "step=1", "--stride", 10)
+    assert "labels in the cache are kept" in build(own_dataset, cache, "--take-over")
     assert len(yolomg.open_cache(cache)["a"].boxes(3)) == 1
 
 
@@ -97,7 +97,7 @@ def test_adding_a_video_and_a_recipe_does_not_disturb_a_running_training(own_dat
     expected, running = batches_of(cache)[5], batches_of(cache)
     running[0]
     add_video(own_dataset.parent, "d", 6)
-    build(own_dataset, cache, "--recipe", "default", "--recipe", "paper")
+    build(own_dataset, cache, "--take-over", "--recipe", "default", "--recipe", "paper")
     assert torch.equal(running[5].frames, expected.frames) and torch.equal(running[5].maps, expected.maps)
 
 
@@ -149,7 +149,11 @@ def test_remove_deletes_a_recipe_and_nothing_else(dataset, cache, clean):
 def test_remove_deletes_old_leftovers_and_nothing_else(own_dataset, cache):
     old = next(path for path in (cache / "videos" / "b").iterdir() if path.is_dir())
     add_video(own_dataset.parent, "b", 12, seed=9)
-    build(own_dataset, cache)
+    for path in cache.rglob("*"):
+        os.utime(path, (0, 0))
+    reading = yolomg.open_cache(cache)["b"]
+    build(own_dataset, cache, "--take-over")
+    assert "Freed 0 bytes" in run("cache", "remove", cache, "--leftovers") and reading.frame(0).any()
     folder = shards(cache)[0].parent
     dead, live, notes = folder / ".c.9.0123456789ab.tmp", folder / ".c.8.0123456789ab.tmp", folder / ".notes.tmp"
     for path in (dead, notes):

@@ -7,6 +7,8 @@ import pytest
 from factories import add_video, build, contents, run, shards, write_times
 
 import yolomg
+from yolomg.motion.recipe import load_motion_recipe
+from yolomg.preprocess.add_maps import add_maps
 
 
 def test_two_workers_give_the_same_files_as_one(dataset, clean, store):
@@ -101,3 +103,20 @@ def test_building_needs_no_torch_training_no_decoder_and_help_neither(dataset, z
     assert loaded("--help") == set()
     assert loaded("motionmaps", dataset, "--jobs", 1, "--stride", 30) == {"av", "cv2"}
     assert loaded("train", "--cache", zarr_cache, "--set", "epochs=0.1") == {"torch", "cv2"}
+
+
+def test_strides_that_do_not_hold_each_other_both_serve(dataset, zarr_cache, monkeypatch):
+    monkeypatch.setenv("SLURM_CPUS_PER_TASK", "1")
+    for stride in (3, 4):
+        build(dataset, "cache", "--stride", stride)
+    run("cache", "stage", "cache", "staged", "--split", "val")
+    add_maps(yolomg.open_cache("cache").layout, [load_motion_recipe("paper")], ["b"], None, (0, 1))
+    full = yolomg.open_cache(zarr_cache)["b"]
+    for path, motion in (("cache", "paper"), ("cache", "default"), ("staged", "default")):
+        split = yolomg.open_cache(path, motion).split("val")
+        assert [split.common_stride(stride) for stride in (1, 2, 3, 4, 8)] == [3, 4, 3, 4, 8]
+    (clip,) = split.clips
+    assert clip.labelled(4).tolist() == [0, 4, 8]
+    for i in (3, 4):
+        assert np.array_equal(clip.frame(i), full.frame(i)) and np.array_equal(clip.motion(i), full.motion(i))
+        assert np.array_equal(clip.alignment(i).peaks, full.alignment(i).peaks)

@@ -18,7 +18,7 @@ from yolomg.core.errors import InputError
 from yolomg.motion.recipe import MotionRecipe
 from yolomg.preprocess import plan
 from yolomg.preprocess.engines import available_cores, joblib_engine
-from yolomg.preprocess.tasks import Video
+from yolomg.preprocess.probing import Video
 from yolomg.video.timeline import Timeline
 
 

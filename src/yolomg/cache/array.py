@@ -12,6 +12,7 @@ from yolomg.cache.records import DamagedFile, read_bytes, read_record
 from yolomg.cache.shard import STORES, ShardFile
 from yolomg.cache.tiles import Tiling, decode_tile
 from yolomg.core.arrays import Region
+from yolomg.core.files import retry_if_stale
 from yolomg.motion.alignment import Alignment
 
 
@@ -31,6 +32,7 @@ class StoredArray:
         shards = {shard.path.name: size for shard, size in zip(self.shards, self.record["shard_bytes"], strict=True)}
         return shards | {name: entry["bytes"] for name, entry in self.record["files"].items()}
 
+    @retry_if_stale
     def wrong_sizes(self) -> list[str]:
         """Files that are missing or cut off: the damage that shows without reading them."""
         found = {path.name: path.stat().st_size for path in self.folder.iterdir() if path.name[0] != "."}
@@ -47,12 +49,21 @@ class StoredArray:
         with np.load(io.BytesIO(self.side_file(ALIGNMENT)), allow_pickle=False) as arrays:
             return Alignment(**arrays)
 
+    @retry_if_stale
     def tile_bytes(self, frame: int) -> np.ndarray:
         """(tile rows, tile columns) encoded sizes: a measure of detail that needs no decoding."""
         shard, row = divmod(frame // self.tiling.stride, self.tiling.shard_rows)
         with self.shards[shard].open() as file:
             return file.entries(row)[..., 1]
 
+    @retry_if_stale
+    def tiles(self, frame: int) -> list[bytes]:
+        """One frame as it is stored."""
+        shard, row = divmod(frame // self.tiling.stride, self.tiling.shard_rows)
+        with self.shards[shard].open() as file:
+            return file.tiles(file.entries(row).reshape(-1, 2))
+
+    @retry_if_stale
     def read(self, frame: int, region: Region) -> np.ndarray:
         """A region, in this array's own pixels, decoded from just the tiles under it."""
         x1, y1, x2, y2 = region

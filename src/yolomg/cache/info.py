@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from rich.filesize import decimal
 
 from yolomg.cache.array import StoredArray
-from yolomg.cache.layout import FORMAT_VERSION, FRAMES, VIDEO, Layout, array_folder, motion_array, strides_in
+from yolomg.cache.history import count_labels, kept_names
+from yolomg.cache.layout import FRAMES, VIDEO, Layout, array_folder, motion_array, strides_in, strides_in_use
 from yolomg.cache.records import Record, read_record
 from yolomg.cache.remove import leftovers, size_of
 from yolomg.core.console import table
@@ -36,7 +37,7 @@ def totals_of(layout: Layout, videos: dict[str, Record], array: str) -> Totals:
             stored = StoredArray(source / array_folder(array, min(strides_in(source, array), default=1)), layout.store)
             totals.frames += stored.tiling.rows
             totals.bytes += sum(stored.sizes.values())
-            totals.strides.add(stored.tiling.stride)
+            totals.strides.update(strides_in_use(source, array))
             totals.libraries.update(stored.record["libraries"])
             totals.outcomes.update(stored.record.get("outcomes", {}))
             if not stored.wrong_sizes():
@@ -58,15 +59,14 @@ def describe_cache(layout: Layout) -> str:
     videos = {name: read_record(layout.video(name) / VIDEO) for name in layout.videos(dataset)}
     sizes = sorted({f"{video['width']}×{video['height']}" for video in videos.values()})
     parts = [
-        f"{layout.root}: {dataset['name']}, {layout.store}, format version {FORMAT_VERSION}\n"
-        f"{len(videos)} video(s) of {listing(sizes)}, last seen in {dataset['data']}\n"
+        f"{layout.root}: {dataset['name']}, {layout.store}, format version {layout.version}\n"
+        f"{len(videos)} video(s) of {listing(sizes)}, updated from {dataset['data']}\n"
         f"Classes: {', '.join(dataset['classes'])}"
     ]
     rows = []
     for split, listed in (dataset["splits"] | dataset["subsets"]).items():
-        labelled = [videos[name]["labels"] for name in listed if name in videos and videos[name]["labels"]]
-        frames = sum(stop - start for labels in labelled for start, stop in labels["labelled"])
-        targets = sum(class_id >= 0 for labels in labelled for class_id in labels["class_id"])
+        labelled = [count_labels(videos[name]) for name in listed if name in videos and videos[name]["labels"]]
+        frames, targets = (sum(counts[column] for counts in labelled) for column in (0, 1))
         rows.append([split, f"{len(labelled)} of {len(listed)}", f"{frames:,}", f"{targets:,}"])
     if rows:
         parts.append(table(["Split", "Videos", "Labelled frames", "Targets"], rows))
@@ -78,6 +78,8 @@ def describe_cache(layout: Layout) -> str:
         parts.append(
             describe_array(f"Motion '{name}'", totals, len(videos), [settings, describe_outcomes(totals.outcomes)])
         )
+    if earlier := kept_names(layout):
+        parts.append(f"Earlier labels and splits: {len(earlier)}. List them with `yolomg cache history DIR`.")
     if stale := leftovers(layout):
         parts.append(
             f"Leftovers: {decimal(sum(map(size_of, stale)))}. Free them with `yolomg cache remove DIR --leftovers`."

@@ -8,11 +8,12 @@ from pathlib import Path
 
 from yolomg.cache.records import Record, read_if_sound, read_record, write_record
 from yolomg.core.errors import CacheError
-from yolomg.core.files import TEMPORARY
+from yolomg.core.files import TEMPORARY, retry_if_stale
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 HEADER = "yolomg-cache.json"
 DATASET = "dataset.json"
+HISTORY = "history"
 VIDEO = "video.json"
 PROBE = "probe.json"
 RECORD = "record.json"
@@ -35,6 +36,7 @@ def parse_array_folder(folder: str) -> tuple[str, int]:
     return array, int(stride) if stride.isdecimal() else 1
 
 
+@retry_if_stale
 def names_in(folder: Path) -> list[str]:
     """Sorted names, without hidden ones. A folder that does not exist holds none."""
     try:
@@ -48,8 +50,10 @@ class Layout:
     root: Path
     store: str
     lossless: bool
+    version: int = FORMAT_VERSION
 
     @classmethod
+    @retry_if_stale
     def open(cls, root: Path) -> "Layout":
         if not root.is_dir():
             raise CacheError(f"{root}: there is no cache here. Build one with `make motionmaps DATASET=...`.")
@@ -72,7 +76,7 @@ class Layout:
                 f"{root / HEADER}: fails its checksum. Copy that file from another cache that was built with "
                 "the same --format and --lossless."
             )
-        return cls(root, header["store"], header["lossless"])
+        return cls(root, header["store"], header["lossless"], header["format_version"])
 
     @classmethod
     def for_building(cls, root: Path, store: str | None, lossless: bool | None) -> "Layout":
@@ -92,6 +96,11 @@ class Layout:
     def create(self) -> None:
         self.for_building(self.root, self.store, self.lossless)  # Another build may have made it meanwhile.
         self.root.mkdir(parents=True, exist_ok=True)
+        if not (self.root / HEADER).exists():
+            self.upgrade()
+
+    def upgrade(self) -> None:
+        """Call it before writing a record that an older release could misread. Every older file stays valid."""
         self.write(
             self.root / HEADER, {"format_version": FORMAT_VERSION, "store": self.store, "lossless": self.lossless}
         )
@@ -110,9 +119,12 @@ class Layout:
         return self.root / "videos" / name
 
     def stored_stride(self, name: str) -> int:
-        """Of a video's frames, whatever maps it has."""
+        """The finest of a video's frames, whatever maps it has."""
+        return self.stored_strides(name)[0]
+
+    def stored_strides(self, name: str) -> list[int]:
         source = self.video(name) / read_record(self.video(name) / VIDEO)["source"]
-        return min(strides_in(source, FRAMES), default=1)
+        return strides_in_use(source, FRAMES) or [1]
 
     def video_folders(self) -> list[str]:
         return names_in(self.root / "videos")
@@ -120,7 +132,12 @@ class Layout:
     def videos(self, dataset: Record | None = None) -> list[str]:
         """Videos that a build has taken on, finished or not, and those that `dataset` says should be here."""
         started = {name for name in self.video_folders() if set(names_in(self.video(name))) - {PROBE}}
-        return sorted(started.union(dataset["videos"] if dataset else []))
+        dropped = (dataset or read_if_sound(self.root / DATASET) or {}).get("dropped", [])
+        return sorted(started.difference(dropped).union(dataset["videos"] if dataset else []))
+
+    def video_records(self) -> dict[str, Record]:
+        """Those that are sound."""
+        return {name: record for name in self.videos() if (record := read_if_sound(self.video(name) / VIDEO))}
 
     def recipe(self, name: str) -> Path:
         return self.root / "recipes" / f"{name}.json"

@@ -7,7 +7,7 @@ from typing import Any
 from google_crc32c import value as crc32c
 
 from yolomg.core.errors import CacheError
-from yolomg.core.files import write_atomically
+from yolomg.core.files import retry_if_stale, write_atomically
 
 Record = dict[str, Any]
 
@@ -21,6 +21,7 @@ class DamagedFile(CacheError):
         return f"{self.path}: {self.cause}. To repair the cache, run `yolomg cache verify` on it and build it again."
 
 
+@retry_if_stale
 def read_bytes(path: Path) -> bytes:
     try:
         return path.read_bytes()
@@ -48,6 +49,7 @@ def read_if_sound(path: Path) -> Record | None:
         return None
 
 
+@retry_if_stale
 def write_if_changed(path: Path, content: bytes, root: Path) -> None:
     if not path.exists() or path.read_bytes() != content:
         write_atomically(path, [content], root)

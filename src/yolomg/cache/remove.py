@@ -3,14 +3,15 @@
 import re
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from yolomg.cache.layout import (
-    FRAMES,
+    DATASET,
     RECORD,
     VIDEO,
     Layout,
+    array_folder,
     is_superseded,
     motion_array,
     names_in,
@@ -19,7 +20,7 @@ from yolomg.cache.layout import (
 )
 from yolomg.cache.records import read_if_sound
 from yolomg.core.errors import InputError, suggestion
-from yolomg.core.files import TEMPORARY
+from yolomg.core.files import GONE, TEMPORARY, ignoring
 
 DEAD_AFTER_SECONDS = 3600
 """A live build renames each file within seconds. Without locks, age is all that tells it from a dead one."""
@@ -49,7 +50,7 @@ def children(folder: Path, pattern: re.Pattern[str]) -> list[Path]:
 
 
 def recipe_files(layout: Layout, name: str) -> list[Path]:
-    """The recipe's record and maps. Maps that another name shares stay."""
+    """The maps, unless another name shares them, and last the record, so that an interrupted removal can go on."""
     recipes = layout.recipes()
     if name not in recipes:
         raise InputError(f"{layout.root} has no '{name}' maps. {suggestion(name, recipes)}")
@@ -58,28 +59,37 @@ def recipe_files(layout: Layout, name: str) -> list[Path]:
     sources = [source for video in layout.video_folders() for source in children(layout.video(video), SOURCE)]
     arrays = [array for source in sources for array in children(source, ARRAY)]
     return [
-        layout.recipe(name),
         *(a for a in arrays if not shared and parse_array_folder(a.name)[0] == motion_array(key)),
+        layout.recipe(name),
     ]
 
 
-def unreachable(layout: Layout) -> Iterator[Path]:
-    """Old versions of videos, maps that no recipe names, and arrays that a finer stride has replaced."""
-    named = {FRAMES, *(motion_array(recipe["key"]) for recipe in layout.recipes().values())}
+def replaced(layout: Layout) -> Iterator[tuple[Path, Path]]:
+    """Dropped videos, old versions of videos and superseded strides, each with the file whose writing replaced it."""
+    dropped = (read_if_sound(layout.root / DATASET) or {}).get("dropped", [])
     for video in layout.video_folders():
         record = read_if_sound(layout.video(video) / VIDEO)
         for source in children(layout.video(video), SOURCE) if record else []:
-            if record and source.name != record["source"]:
-                yield source
-                continue
-            for folder in children(source, ARRAY):
-                array, stride = parse_array_folder(folder.name)
-                if array not in named or is_superseded(stride, strides_in(source, array)):
-                    yield folder
+            if video in dropped:
+                yield source, layout.root / DATASET
+            elif record and source.name != record["source"]:
+                yield source, layout.video(video) / VIDEO
+            else:
+                for folder in children(source, ARRAY):
+                    array, stride = parse_array_folder(folder.name)
+                    if finer := [other for other in strides_in(source, array) if is_superseded(stride, [other])]:
+                        yield folder, source / array_folder(array, finer[0]) / RECORD
+
+
+def untouched_since(limit: float, paths: Iterable[Path]) -> bool:
+    with ignoring(*GONE):  # A file that has just been renamed belongs to a live build.
+        return all(path.stat().st_mtime < limit for path in paths)
+    return False
 
 
 def leftovers(layout: Layout) -> list[Path]:
-    """Finished shards of an unfinished build are not leftovers: the next build goes on from them."""
-    folders, limit = list(unreachable(layout)), time.time() - DEAD_AFTER_SECONDS
-    temporaries = [path for path in layout.root.rglob(TEMPORARY) if not set(path.parents).intersection(folders)]
-    return [path for path in folders + temporaries if all(p.stat().st_mtime < limit for p in (path, *path.rglob("*")))]
+    """Finished shards of an unfinished build or sweep are not leftovers: the next one goes on from them."""
+    successors, limit = dict(replaced(layout)), time.time() - DEAD_AFTER_SECONDS
+    folders = [old for old, new in successors.items() if untouched_since(limit, (new, old, *old.rglob("*")))]
+    temporaries = (path for path in layout.root.rglob(TEMPORARY) if set(path.parents).isdisjoint(folders))
+    return folders + [path for path in temporaries if untouched_since(limit, [path])]

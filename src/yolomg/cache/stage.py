@@ -1,7 +1,7 @@
 """Copies what one run needs to a node's own disk."""
 
+import errno
 import os
-import shutil
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -14,16 +14,19 @@ from yolomg.cache.shard import ShardFile
 from yolomg.cache.verify import READERS, verify_shard
 from yolomg.core.console import progress
 from yolomg.core.errors import CacheError
-from yolomg.core.files import require_space, sweep_temporaries, write_atomically
+from yolomg.core.files import require_space, retry_if_stale, sweep_temporaries, write_atomically
+
+SECOND_NS = 10**9
 
 
+@retry_if_stale
 def is_current(shard: ShardFile, copy: Path) -> bool:
     """A copy gets its original's date only once it has been verified."""
     if not copy.exists() or copy.with_name(copy.name + DAMAGED).exists():
         return False
-    return (
-        copy.stat().st_size == shard.size and copy.stat().st_mtime_ns // 1000 == shard.path.stat().st_mtime_ns // 1000
-    )
+    copied, original = copy.stat(), shard.path.stat()
+    tick_ns = 1000 if copied.st_mtime_ns % SECOND_NS else SECOND_NS  # Lustre keeps only whole seconds.
+    return copied.st_size == shard.size and copied.st_mtime_ns // tick_ns == original.st_mtime_ns // tick_ns
 
 
 def copy_shard(shard: ShardFile, copy: Path, root: Path) -> None:
@@ -32,7 +35,7 @@ def copy_shard(shard: ShardFile, copy: Path, root: Path) -> None:
             verify_shard(ShardFile(temporary, shard.store, shard.tiling, shard.shard, shard.size))
         except DamagedFile as error:
             if not temporary.exists():
-                raise FileNotFoundError from None  # Another job finished this file first.
+                raise OSError(errno.ENOENT, "Another job finished this file first") from None
             raise DamagedFile(shard.path, error.cause) from None
         os.utime(temporary, ns=(shard.path.stat().st_mtime_ns,) * 2)
 
@@ -66,14 +69,19 @@ def stage_cache(cache: Cache, destination: Path, splits: Sequence[str] = (), vid
     shards = [shard for array in arrays for shard in array.shards if not is_current(shard, there_for(shard.path))]
     require_space(destination, sum(shard.size or 0 for shard in shards), "Free some, or stage to another disk.")
     target.create()
+    target.upgrade()
+    # Videos staged for another run stay on the disk, as it may be reading them, but are hidden once outdated.
+    others = set(target.video_folders()) - names.intersection(cache)
+    outdated = [
+        name
+        for name in others
+        if name not in cache
+        or read_if_sound(target.video(name) / VIDEO) != read_if_sound(cache.layout.video(name) / VIDEO)
+    ]
     # First, and listing the videos, so that an interrupted copy shows as incomplete.
-    target.write(
-        target.root / DATASET, cache.dataset | {"videos": [c.name for c in clips], "staged_from": str(cache.path)}
-    )
+    listed = {"videos": [clip.name for clip in clips], "dropped": sorted(outdated), "staged_from": str(cache.path)}
+    target.write(target.root / DATASET, cache.dataset | listed)
     target.write(target.recipe(cache.motion), cache.recipe)
-    for name in set(target.videos()) - names.intersection(cache):  # Staged earlier, for another run.
-        if read_if_sound(target.video(name) / VIDEO) != read_if_sound(cache.layout.video(name) / VIDEO):
-            shutil.rmtree(target.video(name), ignore_errors=True)
     with ThreadPoolExecutor(READERS) as pool, progress("Staging", len(shards), "files") as advance:
         for _ in pool.map(lambda shard: copy_shard(shard, there_for(shard.path), target.root), shards):
             advance(1)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from yolomg.cache.array import StoredArray
+from yolomg.cache.history import kept_names, state_file
 from yolomg.cache.layout import (
     DAMAGED,
     DATASET,
@@ -23,7 +24,7 @@ from yolomg.cache.records import DamagedFile, Record, read_record
 from yolomg.cache.shard import ShardFile
 from yolomg.cache.tiles import check_all
 from yolomg.core.console import progress
-from yolomg.core.files import write_atomically
+from yolomg.core.files import retry_if_stale, write_atomically
 
 READERS = 4
 
@@ -44,6 +45,7 @@ class Verification:
             return None
 
 
+@retry_if_stale
 def verify_shard(shard: ShardFile) -> None:
     with shard.open() as file:
         for row in range(len(shard.tiling.frames_of(shard.shard))):
@@ -64,6 +66,8 @@ def array_folders(layout: Layout, result: Verification) -> Iterator[Path]:
     recipes = [result.read(layout.recipe(name)) for name in layout.recipe_names()]
     if not recipes:
         result.problems[layout.recipe("default")] = "missing, and there is no other motion recipe"
+    for name in kept_names(layout):
+        result.read(state_file(layout, name))
     arrays = [FRAMES, *sorted({motion_array(recipe["key"]) for recipe in recipes if recipe})]
     for name in layout.videos(dataset):
         result.read(layout.video(name) / PROBE)

@@ -14,7 +14,7 @@ from yolomg.cache.records import Record, write_if_changed
 from yolomg.cache.shard import STORES, ShardFile, write_shard
 from yolomg.cache.tiles import Tiling
 from yolomg.core.errors import CacheError
-from yolomg.core.files import sweep_temporaries
+from yolomg.core.files import retry_if_stale, sweep_temporaries
 from yolomg.motion.alignment import ALIGNMENT_TYPES, count_outcomes
 
 
@@ -47,6 +47,7 @@ class ArrayWriter:
         write_shard(path, self.layout.root, self.layout.store, self.tiling, shard, tiles, notes)
         path.with_name(path.name + DAMAGED).unlink(missing_ok=True)
 
+    @retry_if_stale
     def finish(self) -> bool:
         """Write the record that makes the array readable, if every shard is there and sound."""
         if not self.is_finished():

@@ -8,7 +8,7 @@ from yolomg.core.errors import CacheError
 
 @click.group()
 def cache() -> None:
-    """Inspect, verify, stage and tidy a cache."""
+    """Inspect, verify, stage, restore and tidy a cache."""
 
 
 @cache.command()
@@ -74,8 +74,29 @@ def stage(folder: Path, destination: Path, motion: str | None, splits: tuple[str
 
 @cache.command()
 @options.cache_folder
+def history(folder: Path) -> None:
+    """List the earlier labels and splits."""
+    from yolomg.cache.history import describe_history
+    from yolomg.cache.layout import Layout
+
+    click.echo(describe_history(Layout.open(folder)))
+
+
+@cache.command()
+@options.cache_folder
+@click.argument("state")
+def restore(folder: Path, state: str) -> None:
+    """Bring back earlier labels and splits. STATE is a name that `history` lists."""
+    from yolomg.cache.history import restore
+    from yolomg.cache.layout import Layout
+
+    click.echo(restore(Layout.open(folder), state))
+
+
+@cache.command()
+@options.cache_folder
 @click.option("--motion", "--recipe", metavar="NAME", help="Delete this set of maps.")
-@click.option("--leftovers", is_flag=True, help="Delete what dead builds and replaced videos left over an hour ago.")
+@click.option("--leftovers", is_flag=True, help="Delete what was abandoned or replaced over an hour ago.")
 def remove(folder: Path, motion: str | None, leftovers: bool) -> None:
     """Delete a motion recipe, or leftovers."""
     from rich.filesize import decimal

@@ -24,6 +24,9 @@ from yolomg.cli import options
 @click.option("--lossless", is_flag=True, default=None, help="Store a new cache's frames exactly, not as JPEG.")
 @options.shard
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+@click.option("--take-over", is_flag=True, help="Take the cache's videos, labels and splits from this data folder.")
+@click.option("--keep", multiple=True, metavar="VIDEO", help="Keep a cached video that has left the data. '*' for all.")
+@click.option("--drop", multiple=True, metavar="VIDEO", help="Drop a cached video that has left the data. '*' for all.")
 def motionmaps(dataset: str, recipes: tuple[str, ...], overrides: tuple[str, ...], **given: Any) -> None:
     """Cache a dataset's frames, motion maps and labels.
 

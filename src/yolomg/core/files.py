@@ -1,26 +1,58 @@
 """Writes that are whole or absent, safe beside other writers and without locks."""
 
+import errno
 import os
 import secrets
 import shutil
 import stat
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import wraps
 from pathlib import Path
+from typing import ParamSpec, TypeVar
 
 from rich.filesize import decimal
 
 from yolomg.core.errors import InputError
 
 TEMPORARY = ".*." + "[0-9a-f]" * 12 + ".tmp"
+GONE = (errno.ENOENT, errno.ESTALE)
+"""NFS reports a file that another client has replaced or deleted as stale."""
+NOT_OURS_TO_SET = (errno.EPERM, errno.EACCES, errno.EINVAL, errno.ENOTSUP)
+"""EINVAL is for a group that a user namespace does not map, as in a rootless container."""
+STALE_TRIES = 3
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+@contextmanager
+def ignoring(*codes: int) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in codes:
+            raise
+
+
+def retry_if_stale(read: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """For a function that opens files by name. On NFS, doing so again finds the file that took a stale one's place."""
+
+    @wraps(read)
+    def retrying(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        for _ in range(STALE_TRIES - 1):
+            with ignoring(errno.ESTALE):
+                return read(*args, **kwargs)
+        return read(*args, **kwargs)
+
+    return retrying
 
 
 def share_like(path: Path, model: Path) -> None:
     """Give `path` the group and permissions of the folder `model`, whatever this user's umask."""
     wanted = model.stat()
-    with suppress(PermissionError):
+    with ignoring(*NOT_OURS_TO_SET):
         os.chown(path, -1, wanted.st_gid)
-    with suppress(PermissionError):
+    with ignoring(*NOT_OURS_TO_SET):
         path.chmod(stat.S_IMODE(wanted.st_mode) & (0o2777 if path.is_dir() else 0o666))
 
 
@@ -54,22 +86,22 @@ def write_atomically(
         if check:
             check(temporary)
         temporary.replace(path)
-    except FileNotFoundError:
-        # Another builder finished the same file first and swept this copy away: see `sweep_temporaries`.
-        if not path.exists():
-            raise
     except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
+        # Another builder may have finished the same file first and swept this copy away: see `sweep_temporaries`.
+        if error.errno not in GONE or not os.path.exists(path):
+            raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
-        temporary.unlink(missing_ok=True)
+        with ignoring(*GONE):
+            temporary.unlink()
 
 
 def sweep_temporaries(folder: Path) -> None:
     """Delete unfinished copies of files that were finished after the copy was last written to."""
     for temporary in folder.glob(TEMPORARY):
         finished = temporary.with_name(temporary.name[1:].rsplit(".", 2)[0])
-        with suppress(FileNotFoundError, PermissionError):
-            if finished.stat().st_ctime_ns >= temporary.stat().st_mtime_ns:
+        with ignoring(*GONE, errno.EPERM, errno.EACCES):
+            # Equal times say nothing where only whole seconds are kept: the copy may be a live update.
+            if finished.stat().st_ctime_ns > temporary.stat().st_mtime_ns:
                 temporary.unlink()
 
 

@@ -1,6 +1,8 @@
 """Turns a descriptor's splits into lists of videos, and holds out validation videos where it has none."""
 
 import hashlib
+from collections.abc import Iterable, Mapping
+from enum import IntEnum
 from pathlib import Path
 
 from yolomg.core.errors import InputError, listing
@@ -10,16 +12,41 @@ Groups = dict[str, list[str]]
 VALIDATION_SHARE = 0.1
 
 
-def hold_out(train: list[str], descriptor: Descriptor) -> list[str]:
-    """Whole videos, each by a hash of its own name: the same on every machine, and when others are added."""
+class Content(IntEnum):
+    """How much a video has to teach."""
+
+    UNLABELLED = 0
+    EMPTY = 1
+    TARGETS = 2
+
+
+def draw(key: str) -> float:
+    """From 0 to 1, the same on every machine."""
+    return int.from_bytes(hashlib.sha256(key.encode()).digest()[:4]) / 2**32
+
+
+def hold_out(train: list[str], descriptor: Descriptor, contents: dict[str, Content], earlier: Groups) -> list[str]:
+    """Whole videos, or whole groups of those that belong together. Each keeps the side that it had `earlier`.
+
+    A video that is not in `contents` is not at hand. It counts as useful, so that partial downloads agree.
+    """
     leader = {descriptor.key(video): descriptor.key(group[0]) for group in descriptor.together for video in group}
     group_of = {video: leader.get(descriptor.key(video), descriptor.key(video)) for video in train}
-    draw = {key: int.from_bytes(hashlib.sha256(key.encode()).digest()[:4]) / 2**32 for key in group_of.values()}
-    if len(draw) < 2:
-        return []
-    held = {key for key in draw if draw[key] < VALIDATION_SHARE}
-    if len(held) in (0, len(draw)):
-        held = {min(draw, key=draw.__getitem__)}
+
+    def groups(videos: Iterable[str]) -> set[str]:
+        return {group_of[video] for video in videos if video in group_of}
+
+    best = max((contents[video] for video in train if video in contents), default=Content.TARGETS)
+    useful = groups(video for video in train if contents.get(video, best) == best)
+    at_hand = groups(video for video in contents if contents[video] == best)
+    was_held, has_trained = groups(earlier.get("val", [])), groups(earlier.get("train", []))
+
+    held = was_held | {group for group in useful - has_trained if draw(group) < VALIDATION_SHARE}
+    if (needed := at_hand or useful) and needed <= held:  # Something must be left to train on.
+        held.remove(max(needed - was_held or needed, key=draw))
+    spare = useful - needed if len(needed) == 1 else useful
+    if spare and held.isdisjoint(useful):
+        held.add(min(spare - has_trained or spare, key=draw))
     return [video for video in train if group_of[video] in held]
 
 
@@ -42,20 +69,26 @@ def check_groups(descriptor: Descriptor, origin: Path) -> None:
             raise InputError(f"{origin}: {', '.join(group)} belong together but are in different splits.")
 
 
-def require_no_leak(splits: Groups, sources: dict[str, str], origin: Path) -> None:
-    """Refuse one video that stands in two splits under two names. `sources` are the contents' fingerprints."""
+def require_no_leak(splits: Groups, identities: Mapping[str, Iterable[str]], origin: Path) -> None:
+    """Refuse one video that stands in two splits under two names. `identities` are all that each is known by."""
     first: dict[str, tuple[str, str]] = {}
-    for split, video in ((split, video) for split, videos in splits.items() for video in videos if video in sources):
-        other_split, other = first.setdefault(sources[video], (split, video))
-        if other_split != split:
-            raise InputError(
-                f"{origin}: {other} in {other_split} and {video} in {split} are the same video. Keep one of them. "
-                "If one is only in the cache, delete its folder under videos/ there."
-            )
+    for split, video in ((split, video) for split, videos in splits.items() for video in videos):
+        for identity in identities.get(video, ()):
+            other_split, other = first.setdefault(identity, (split, video))
+            if other_split != split:
+                raise InputError(
+                    f"{origin}: {other} in {other_split} and {video} in {split} are the same video. Keep one of them. "
+                    "If one is only in the cache, take it out with --drop VIDEO."
+                )
 
 
-def resolve_splits(descriptor: Descriptor, found: list[str]) -> tuple[Groups, Groups]:
-    """Splits and subsets, with each video spelt as it is in `found`. Without splits, all videos train."""
+def resolve_splits(
+    descriptor: Descriptor, found: list[str], contents: dict[str, Content] | None = None, earlier: Groups | None = None
+) -> tuple[Groups, Groups]:
+    """Splits and subsets, with each video spelt as it is in `found`. Without splits, all videos train.
+
+    `contents` are those of the videos that could be read, and `earlier` the splits that the cache has now.
+    """
     spelling = {descriptor.key(video): video for video in found}
 
     def spelt(groups: Groups) -> Groups:
@@ -66,9 +99,8 @@ def resolve_splits(descriptor: Descriptor, found: list[str]) -> tuple[Groups, Gr
         listed = {video for videos in splits.values() for video in videos}
         splits[rest.lower()] = splits.get(rest.lower(), []) + [video for video in found if video not in listed]
     if "val" not in splits and "train" in splits:
-        held = hold_out(splits["train"], descriptor)
-        if set(found).isdisjoint(set(splits["train"]) - set(held)):  # A download that has nothing else to train on.
-            held = [video for video in held if video not in found]
+        contents = dict.fromkeys(found, Content.TARGETS) if contents is None else contents
+        held = hold_out(splits["train"], descriptor, contents, earlier or {})
         train = [video for video in splits.pop("train") if video not in held]
         splits = {"train": train} | ({"val": held} if held else {}) | splits
     return splits, spelt(descriptor.subsets)

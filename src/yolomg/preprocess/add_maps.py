@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from yolomg.cache.layout import VIDEO, Layout
+from yolomg.cache.layout import Layout
 from yolomg.cache.reader import Clip
-from yolomg.cache.records import read_record
 from yolomg.core.console import say
 from yolomg.core.errors import CacheError, InputError, listing
 from yolomg.datasets.dataset import Dataset
 from yolomg.datasets.descriptor import Descriptor
 from yolomg.motion.recipe import NamedRecipe
-from yolomg.preprocess import catalogue, plan
+from yolomg.preprocess import plan
 from yolomg.preprocess.build import run_pieces
+from yolomg.preprocess.catalogue import name_recipe
 from yolomg.preprocess.engines import Engine, open_engine
 from yolomg.preprocess.estimate import require_room
 from yolomg.preprocess.inventory import Inventory, probe_all
@@ -24,20 +24,28 @@ def has_maps(layout: Layout, video: str, recipe: NamedRecipe) -> bool:
         clip = Clip(layout, video, recipe.recipe.key)
     except CacheError:
         return False
-    return clip.stride == clip.frames.tiling.stride
+    return clip.strides == layout.stored_strides(video)
 
 
 def find_again(layout: Layout, videos: Sequence[str], data: Path | None, engine: Engine) -> Inventory:
-    record, inventory = layout.dataset(), Inventory()
+    record = layout.dataset()
     folder = (data or Path(record["data"])).absolute()
     paths = Dataset(Descriptor(name=record["name"], videos=record["patterns"]), layout.root, folder).find_videos()
     if absent := [name for name in videos if name not in paths]:
         raise InputError(f"{folder}: lacks {listing(absent)}, and new maps come from the videos. Name --data DIR.")
-    probe_all({name: paths[name] for name in videos}, layout, engine, inventory)
+    inventory = probe_all({name: paths[name] for name in videos}, layout, engine)
     for name, video in inventory.videos.items():
-        if video.fingerprint != read_record(layout.video(name) / VIDEO)["source"]:
+        if inventory.cached_as.get(name) != name or not inventory.has_cached_frames(name):
             raise InputError(f"{video.path}: not the video that {layout.root} holds. Run `yolomg motionmaps` first.")
     return inventory
+
+
+def name_recipes(layout: Layout, recipes: Sequence[NamedRecipe]) -> dict[str, str]:
+    names = {recipe["key"]: name for name, recipe in layout.recipes().items()}
+    for named in recipes:
+        if named.recipe.key not in names:
+            names[named.recipe.key] = name_recipe(layout, named)
+    return names
 
 
 def add_maps(
@@ -47,17 +55,21 @@ def add_maps(
 
     Jobs that run together each do their own share first, and then whatever is still missing.
     """
-    names = {recipe["key"]: name for name, recipe in layout.recipes().items()}
     if lacking := [video for video in videos if not all(has_maps(layout, video, recipe) for recipe in recipes)]:
         with open_engine(None, None) as engine:
-            inventory, arrays = find_again(layout, lacking, data, engine), []
-            for name, video in inventory.videos.items():
-                stride = layout.stored_stride(name)
-                arrays += [plan.plan_array(layout, video, named.recipe, stride) for named in recipes]
+            inventory = find_again(layout, lacking, data, engine)
+            arrays = [
+                plan.plan_array(layout, video, named.recipe, stride)
+                for name, video in inventory.videos.items()
+                for stride in layout.stored_strides(name)
+                for named in recipes
+            ]
+            arrays = list({array.writer: array for array in arrays}.values())
             everything = plan.pieces_of(arrays)
             if missing := plan.still_missing(everything):
                 require_room(layout.root, missing)
             say(f"Adding maps to {len(lacking)} video(s) in {layout.root}.")
+            name_recipes(layout, recipes)  # First, so that `cache info` shows the maps of an interrupted sweep.
             for share in (plan.share_of(everything, *shard), everything):
                 if pieces := plan.still_missing([piece for piece in share if piece.video.name in inventory.videos]):
                     run_pieces(pieces, engine, inventory)
@@ -65,8 +77,4 @@ def add_maps(
             raise InputError("\n".join(inventory.failures.values()))
         for array in arrays:
             array.writer.finish()
-    for named in recipes:
-        if named.recipe.key not in names:
-            catalogue.write_recipe(layout, named)
-            names[named.recipe.key] = named.name
-    return names
+    return name_recipes(layout, recipes)

@@ -12,7 +12,7 @@ from yolomg.core.errors import InputError
 from yolomg.core.settings import validate
 from yolomg.motion.recipe import load_motion_recipe
 from yolomg.preprocess.build import BuildOptions, build_cache
-from yolomg.preprocess.locate import dataset_and_cache
+from yolomg.preprocess.locate import locate
 
 PathLike = str | os.PathLike[str]
 
@@ -29,6 +29,9 @@ def build(
     jobs: int | None = None,
     shard: tuple[int, int] = (0, 1),
     scheduler: str | None = None,
+    take_over: bool = False,
+    keep: str | Sequence[str] = (),
+    drop: str | Sequence[str] = (),
     **motion_settings: Any,
 ) -> Cache:
     """Cache a dataset's frames, motion maps and labels, and open the cache with the first recipe's maps.
@@ -37,15 +40,15 @@ def build(
     If some videos cannot be read, the others are built before `InputError` is raised.
     """
     given = {"stride": stride, "format": format, "lossless": lossless, "jobs": jobs, "shard": shard}
-    given |= {"scheduler": scheduler}
+    given |= {"scheduler": scheduler, "take_over": take_over, "keep": keep, "drop": drop}
     options = validate(BuildOptions, given, "The build")
-    found, root = dataset_and_cache(os.fspath(dataset), as_path(data), as_path(cache))
+    found, root, borrowed = locate(os.fspath(dataset), as_path(data), as_path(cache))
     stored = Layout.for_building(root, options.format, options.lossless).recipe_keys()
     names = [recipe] if isinstance(recipe, str | os.PathLike) else recipe
     recipes = [load_motion_recipe(os.fspath(name), motion_settings, "The motion settings", stored) for name in names]
     if not recipes:
         raise InputError("The build: name at least one recipe.")
-    report = build_cache(found, root, recipes, options)
+    report = build_cache(found, root, recipes, options, borrowed)
     say(report.summary(root))
     if report.failures:
         raise InputError(f"{len(report.failures)} video(s) were not built:\n" + "\n".join(report.failures))

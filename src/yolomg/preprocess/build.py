@@ -8,18 +8,21 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 from rich.filesize import decimal
 
-from yolomg.cache.layout import Layout
+from yolomg.cache.layout import DATASET, HISTORY, Layout
+from yolomg.cache.records import read_if_sound
 from yolomg.core.console import say
 from yolomg.core.errors import InputError
 from yolomg.core.files import sweep_temporaries
 from yolomg.core.settings import Settings
 from yolomg.datasets.dataset import Dataset
+from yolomg.datasets.descriptor import Names
 from yolomg.datasets.splits import split_notes
 from yolomg.motion.recipe import NamedRecipe
-from yolomg.preprocess import catalogue, plan
+from yolomg.preprocess import ownership, plan
+from yolomg.preprocess.catalogue import Update, name_recipe
 from yolomg.preprocess.engines import Engine, WorkerDied, open_engine
 from yolomg.preprocess.estimate import require_room
-from yolomg.preprocess.inventory import Inventory, take_inventory
+from yolomg.preprocess.inventory import Inventory, probe_all
 from yolomg.preprocess.progress import following
 from yolomg.preprocess.report import BuildReport
 from yolomg.preprocess.tasks import build_shards
@@ -32,6 +35,9 @@ class BuildOptions(Settings):
     jobs: int | None = Field(None, ge=1)
     shard: tuple[int, int] = (0, 1)
     scheduler: str | None = Field(None, min_length=1)
+    take_over: bool = False
+    keep: Names = Field([], description="Cached videos that have left the data and stay in the cache.")
+    drop: Names = Field([], description="Those that go.")
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -56,53 +62,81 @@ def run_pieces(pieces: list[plan.Piece], engine: Engine, inventory: Inventory) -
                     writer.finish()
 
 
-def build_cache(dataset: Dataset, root: Path, recipes: Sequence[NamedRecipe], options: BuildOptions) -> BuildReport:
-    """Does only the missing work. A bad video is reported and left out, and the others are built."""
+def plan_update(layout: Layout, dataset: Dataset, engine: Engine, options: BuildOptions, borrowed: bool) -> Update:
+    """Writes nothing."""
+    ownership.require_same_dataset(layout, dataset, read_if_sound(layout.root / DATASET))
+    inventory = probe_all(dataset.find_videos(), layout, engine)
+    cached = inventory.dataset
+    if not cached or options.take_over or ownership.is_owner(dataset, cached, borrowed):
+        wanted = ownership.owners_update(layout, dataset, inventory, options.keep, options.drop)
+    elif options.keep or options.drop:
+        raise InputError(
+            f"--keep and --drop need --take-over, as {layout.root} takes its videos from {cached['data']}."
+        )
+    else:
+        wanted = ownership.guests_update(layout, dataset, inventory, cached)
+    return Update(layout, inventory, wanted)
+
+
+def plan_arrays(layout: Layout, inventory: Inventory, recipes: Sequence[NamedRecipe], stride: int) -> list[plan.Array]:
+    contents = [None, *{named.recipe.key: named.recipe for named in recipes}.values()]
+    return [
+        plan.plan_array(layout, video, recipe, stride) for video in inventory.videos.values() for recipe in contents
+    ]
+
+
+def announce(layout: Layout, arrays: Sequence[plan.Array], shard: tuple[int, int], workers: int) -> None:
+    """Refuses a build that will not fit."""
+    everything = plan.pieces_of(arrays)
+    if pieces := plan.still_missing(plan.share_of(everything, *shard)):
+        frames = sum(piece.frames for piece in pieces)
+        size = require_room(layout.root, plan.still_missing(everything))  # Every job's share lands on one disk.
+        say(f"{frames:,} frames to build into {layout.root}: about {decimal(size)}, with {workers} worker(s).")
+
+
+def build_share(arrays: Sequence[plan.Array], shard: tuple[int, int], engine: Engine, inventory: Inventory) -> int:
+    """Returns the number of frames built."""
+    mine = plan.share_of(plan.pieces_of(arrays), *shard)
+    if pieces := plan.still_missing(mine):
+        run_pieces(pieces, engine, inventory)
+    # Finishing an array can find that a shard left by an earlier build is damaged.
+    unfinished = {a.video.name for a in arrays if a.video.name in inventory.videos and not a.writer.finish()}
+    if again := plan.still_missing([piece for piece in mine if piece.video.name in unfinished]):
+        run_pieces(again, engine, inventory)
+    return sum(piece.frames for piece in pieces if piece.video.name in inventory.videos)
+
+
+def build_cache(
+    dataset: Dataset, root: Path, recipes: Sequence[NamedRecipe], options: BuildOptions, borrowed: bool = False
+) -> BuildReport:
+    """Does only the missing work. A bad video is reported and left out, and the others are built.
+
+    `borrowed` says that the dataset's folder is known only from the cache.
+    """
     started = time.perf_counter()
     layout = Layout.for_building(root.absolute(), options.format, options.lossless)
-    catalogue.require_same_dataset(layout, dataset)
     with open_engine(options.jobs, options.scheduler) as engine:
-        inventory = take_inventory(dataset, layout, engine)
+        update = plan_update(layout, dataset, engine, options, borrowed)
+        inventory = update.inventory
         if not inventory.videos:
             return BuildReport(list(inventory.failures.values()), inventory.notes)
-        splits, subsets = catalogue.splits_for(layout, dataset, inventory)
-        contents = [None, *{named.recipe.key: named.recipe for named in recipes}.values()]
-        arrays = [
-            plan.plan_array(layout, v, recipe, options.stride) for v in inventory.videos.values() for recipe in contents
-        ]
-        everything = plan.pieces_of(arrays)
-        mine = plan.share_of(everything, *options.shard)
-        if pieces := plan.still_missing(mine):
-            frames = sum(piece.frames for piece in pieces)
-            size = require_room(root, plan.still_missing(everything))  # Every job's share lands on one disk.
-            say(f"{frames:,} frames to build into {root}: about {decimal(size)}, with {engine.workers} worker(s).")
-
+        moving = {new for new, old in inventory.cached_as.items() if new != old and new in inventory.records}
+        arrays = plan_arrays(layout, inventory, recipes, options.stride)
+        announce(layout, [array for array in arrays if array.video.name not in moving], options.shard, engine.workers)
         layout.create()
-        entries = {
-            name: catalogue.enter_video(layout, video, inventory.records[name])
-            for name, video in inventory.videos.items()
-        }
-        for named in recipes:
-            catalogue.write_recipe(layout, named)
-        record = catalogue.write_dataset(layout, dataset, splits, subsets)
-
-        if pieces:
-            run_pieces(pieces, engine, inventory)
-        # Finishing an array can find that a shard left by an earlier build is damaged.
-        arrays = [array for array in arrays if array.video.name in inventory.videos]
-        unfinished = {array.video.name for array in arrays if not array.writer.finish()}
-        if again := plan.still_missing([piece for piece in mine if piece.video.name in unfinished]):
-            run_pieces(again, engine, inventory)
+        update.write()
+        names = [name_recipe(layout, named) for named in recipes]
+        if moving:  # Renamed videos have only now been given their arrays.
+            arrays = plan_arrays(layout, inventory, recipes, options.stride)
+        built_frames = build_share(arrays, options.shard, engine, inventory)
 
     if options.shard[1] == 1:  # Other jobs of an array may still be writing there.
-        for name in entries.keys() & inventory.failures.keys() - inventory.interrupted:
-            entries[name].restore()
-            record = catalogue.write_dataset(layout, dataset, splits, subsets)
-    notes = inventory.notes + split_notes(record["splits"], set(record["videos"]))
-    report = BuildReport(list(inventory.failures.values()), notes, [named.name for named in recipes])
+        update.take_back(inventory.failures.keys() - inventory.interrupted)
+    record = update.now.dataset
+    notes = inventory.notes + update.notes() + split_notes(record["splits"], set(record["videos"]))
+    report = BuildReport(list(inventory.failures.values()), notes, names, built_frames=built_frames)
     report.tally([array for array in arrays if array.video.name in inventory.videos])
-    for folder in (layout.root, layout.root / "recipes", *map(layout.video, inventory.videos)):
+    for folder in (layout.root, layout.root / "recipes", layout.root / HISTORY, *map(layout.video, inventory.videos)):
         sweep_temporaries(folder)
-    report.built_frames = sum(piece.frames for piece in pieces if piece.video.name in inventory.videos)
     report.seconds = time.perf_counter() - started
     return report

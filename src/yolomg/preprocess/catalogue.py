@@ -1,65 +1,90 @@
 """Writes the records that say what a cache holds, and takes a failed video out again."""
 
+import os
+import shlex
 import shutil
+from collections.abc import Iterable, Set
 from dataclasses import dataclass
 from pathlib import Path
 
-from yolomg.cache.layout import DATASET, FRAMES, PROBE, VIDEO, Layout, names_in, strides_in
+from yolomg.cache import history
+from yolomg.cache.history import State, count_labels
+from yolomg.cache.layout import DATASET, FORMAT_VERSION, FRAMES, PROBE, RECORD, VIDEO, Layout, names_in, strides_in
 from yolomg.cache.records import Record, read_if_sound
 from yolomg.core.console import say
-from yolomg.core.errors import InputError
+from yolomg.core.errors import InputError, listing
+from yolomg.core.files import make_folder, write_atomically
 from yolomg.datasets.dataset import Dataset
-from yolomg.datasets.splits import Groups, require_no_leak, resolve_splits
+from yolomg.datasets.splits import Content, Groups, resolve_splits
 from yolomg.motion.recipe import NamedRecipe
 from yolomg.preprocess.inventory import Inventory
-from yolomg.preprocess.tasks import Video
+from yolomg.preprocess.probing import Video
 
 
-def require_same_dataset(layout: Layout, dataset: Dataset) -> None:
-    """Bare videos may join other bare videos, but must not replace a dataset's labels and splits."""
-    cached = read_if_sound(layout.root / DATASET)
-    if cached and cached["label_source"] and (cached["name"] != dataset.name or not dataset.descriptor.label_source):
-        raise InputError(
-            f"{layout.root}: holds the labelled dataset '{cached['name']}', which {dataset.origin} does not describe. "
-            "Name another folder with --cache."
-        )
+def content_of(video: Record) -> Content:
+    frames, targets = count_labels(video)
+    return Content.TARGETS if targets else Content.EMPTY if frames else Content.UNLABELLED
 
 
-def splits_for(layout: Layout, dataset: Dataset, inventory: Inventory) -> tuple[Groups, Groups]:
+def splits_for(
+    layout: Layout, dataset: Dataset, inventory: Inventory, dropped: Set[str] | None = None
+) -> tuple[Groups, Groups]:
     """Of the videos found and those already cached. Failed ones stay listed, so that results show as partial."""
-    cached = {
-        name: read_if_sound(layout.video(name) / VIDEO) for name in layout.videos() if name not in inventory.records
+    renamed = inventory.renamed
+    dropped = renamed.keys() - inventory.records.keys() if dropped is None else dropped
+    names = {*layout.videos(), *inventory.records, *inventory.failures} - set(dropped)
+    records = inventory.cached | inventory.records
+    contents = {name: content_of(record) for name, record in records.items() if name in names}
+    # A place in the hold-out follows the footage, not the name.
+    earlier = {
+        split: [renamed.get(video, video) for video in videos if video in renamed or video not in renamed.values()]
+        for split, videos in (inventory.dataset["splits"] if inventory.dataset else {}).items()
     }
-    splits, subsets = resolve_splits(dataset.descriptor, sorted({*cached, *inventory.records, *inventory.failures}))
-    sources = {name: record["source"] for name, record in (cached | inventory.records).items() if record}
-    require_no_leak(splits, sources, dataset.origin)
-    return splits, subsets
+    return resolve_splits(dataset.descriptor, sorted(names), contents, earlier)
 
 
-def write_dataset(layout: Layout, dataset: Dataset, splits: Groups, subsets: Groups) -> Record:
-    descriptor, videos = dataset.descriptor, layout.videos()
+def wanted_state(layout: Layout, dataset: Dataset, inventory: Inventory, kept: Set[str], dropped: Set[str]) -> State:
+    descriptor, (splits, subsets) = dataset.descriptor, splits_for(layout, dataset, inventory, dropped)
     record = {
         "name": dataset.name,
         "classes": descriptor.classes,
-        "videos": videos,
+        "videos": sorted({*layout.videos(), *inventory.records} - set(dropped)),
         "splits": splits,
         "subsets": subsets,
         "label_source": descriptor.label_source,
         "label_rules": descriptor.label_rules,
         "data": str(dataset.data),
+        "descriptor": os.path.abspath(dataset.origin),
         "patterns": descriptor.videos,
+        "kept": sorted(kept),
+        "dropped": sorted(dropped),
     }
-    layout.write(layout.root / DATASET, record)
-    return record
+    videos = inventory.cached | inventory.records
+    return State(record, {name: videos[name] for name in sorted(videos) if name not in dropped})
 
 
-def write_recipe(layout: Layout, named: NamedRecipe) -> None:
-    """If the name stood for other settings, those maps stay usable under a longer name: runs may rest on them."""
-    old = read_if_sound(layout.recipe(named.name))
-    if old and old["key"] != named.recipe.key:
-        layout.write(layout.recipe(kept := f"{named.name}-{old['key'][:6]}"), old)
-        say(f"'{named.name}' had other settings in this cache. Those maps are now called '{kept}'.")
-    layout.write(layout.recipe(named.name), {"key": named.recipe.key, "settings": named.recipe.model_dump()})
+def name_recipe(layout: Layout, named: NamedRecipe) -> str:
+    """Record the recipe, and return its name in the cache: a longer one if its own already means other settings."""
+    name, key = named.name, named.recipe.key
+    while (taken := read_if_sound(layout.recipe(name))) and taken["key"] != key:
+        name = f"{name}-{key[:6]}"
+    if name != named.name:
+        say(f"'{named.name}' means other settings in this cache. These maps are called '{name}': use motion={name}.")
+    layout.write(layout.recipe(name), {"key": key, "settings": named.recipe.model_dump()})
+    return name
+
+
+def share_arrays(layout: Layout, source: Path, target: Path) -> None:
+    """Give a renamed video its arrays, and leave them in place for whoever is reading them."""
+    for array in names_in(source):
+        make_folder(target / array, layout.root)
+        for name in sorted(names_in(source / array), key=RECORD.__eq__):
+            try:
+                os.link(source / array / name, target / array / name)
+            except FileExistsError:
+                continue
+            except OSError:  # Not every file system has hard links.
+                write_atomically(target / array / name, [(source / array / name).read_bytes()], layout.root)
 
 
 @dataclass(frozen=True)
@@ -84,10 +109,69 @@ class Entry:
                 self.layout.write(self.folder / name, record)
 
 
-def enter_video(layout: Layout, video: Video, record: Record) -> Entry:
+def enter_video(layout: Layout, video: Video, record: Record, cached_as: str | None = None) -> Entry:
     """Point the cache at this content before building it, so that older content is not served meanwhile."""
     folder = layout.video(video.name)
     before = Entry(layout, folder, names_in(folder), {name: read_if_sound(folder / name) for name in (PROBE, VIDEO)})
+    if cached_as and cached_as != video.name:
+        share_arrays(layout, layout.video(cached_as) / video.source, folder / video.source)
     layout.write(folder / PROBE, video.to_record())
     layout.write(folder / VIDEO, record)
     return before
+
+
+class Update:
+    """Takes a cache's records to the `wanted` state, once the one that it replaces is in the history."""
+
+    def __init__(self, layout: Layout, inventory: Inventory, wanted: State) -> None:
+        cached = inventory.dataset
+        self.layout, self.inventory, self.now = layout, inventory, wanted
+        # Without a dataset record, as beside another job's first build, only the videos' own records can be lost.
+        self.before = (
+            State(cached, inventory.cached) if cached else State(wanted.dataset, wanted.videos | inventory.cached)
+        )
+        self.entries: dict[str, Entry] = {}
+
+    def changes(self) -> list[str]:
+        return history.changes(self.before, self.now)
+
+    def notes(self) -> list[str]:
+        notes = []
+        if renamed := [f"{old} is now {new}" for old, new in self.inventory.renamed.items() if new in self.entries]:
+            notes.append(f"Recognised by their content: {listing(renamed)}.")
+        if lines := self.changes():
+            undo = f"To undo that, run `yolomg cache restore {shlex.quote(str(self.layout.root))} {self.before.name}`."
+            notes.append("\n".join(["The cache now has", *lines, undo]))
+        if self.entries and self.layout.version < FORMAT_VERSION:
+            notes.append(f"The cache is now of format version {FORMAT_VERSION}, which older releases do not open.")
+        return notes
+
+    def write(self) -> None:
+        """Only the videos in `inventory.records` are entered, so a guest that has none writes nothing."""
+        layout, inventory = self.layout, self.inventory
+        if not inventory.records:
+            return
+        there = read_if_sound(layout.root / DATASET)
+        if there and there["data"] not in (self.before.dataset["data"], self.now.dataset["data"]):
+            raise InputError(f"{layout.root}: has just been built from {there['data']}. Run again.")
+        layout.upgrade()
+        if self.changes():
+            history.keep(layout, self.before)
+        for name, record in inventory.records.items():
+            self.entries[name] = enter_video(layout, inventory.videos[name], record, inventory.cached_as.get(name))
+        layout.write(layout.root / DATASET, self.now.dataset)
+
+    def take_back(self, failed: Iterable[str]) -> None:
+        """Leave the cache as if these videos had never been offered."""
+        if not (failed := self.entries.keys() & set(failed)):
+            return
+        was_kept = bool(self.changes())
+        for name in failed:
+            self.entries[name].restore()
+        dropped = {*self.now.dataset.get("dropped", []), *failed.intersection(self.before.dataset.get("dropped", []))}
+        dropped -= {old for old, new in self.inventory.renamed.items() if new in failed}
+        record = self.now.dataset | {"videos": [], "dropped": sorted(dropped)}
+        self.layout.write(self.layout.root / DATASET, record | {"videos": self.layout.videos(record)})
+        self.now = history.current_state(self.layout)
+        if was_kept and not self.changes():
+            history.state_file(self.layout, self.before.name).unlink(missing_ok=True)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from yolomg.cache.layout import PROBE, VIDEO, Layout
+from yolomg.cache.layout import DATASET, PROBE, Layout
 from yolomg.cache.records import Record, read_if_sound
 from yolomg.core.errors import InputError, listing
 from yolomg.datasets.dataset import Dataset
@@ -11,8 +11,7 @@ from yolomg.datasets.descriptor import Descriptor
 from yolomg.datasets.labelling import VideoShape
 from yolomg.datasets.reading import read_dataset_labels
 from yolomg.preprocess.engines import Engine
-from yolomg.preprocess.tasks import Video, probe_video
-from yolomg.video.source import stamp
+from yolomg.preprocess.probing import Video, is_unchanged, probe_video, recognise
 
 
 @dataclass
@@ -20,6 +19,14 @@ class Inventory:
     videos: dict[str, Video] = field(default_factory=dict)
     records: dict[str, Record] = field(default_factory=dict)
     """What each video's record should say."""
+    dataset: Record | None = None
+    """The cache's record of its dataset."""
+    cached: dict[str, Record] = field(default_factory=dict)
+    """The cache's records of its videos."""
+    cached_as: dict[str, str] = field(default_factory=dict)
+    """For each video whose footage is in the cache, its name there."""
+    renamed: dict[str, str] = field(default_factory=dict)
+    """From a name in the cache to the other name under which that footage was found."""
     failures: dict[str, str] = field(default_factory=dict)
     interrupted: set[str] = field(default_factory=set)
     """Videos that failed through no fault of their own."""
@@ -30,12 +37,20 @@ class Inventory:
         self.records.pop(name, None)
         self.failures.setdefault(name, str(error) if path.stem in str(error) else f"{path}: {error}")
 
+    def same_footage(self, name: str) -> Record | None:
+        """The cache's record of this video's footage, under whatever name."""
+        return self.cached[self.cached_as[name]] if name in self.cached_as else None
 
-def probe_all(paths: dict[str, Path], layout: Layout, engine: Engine, inventory: Inventory) -> None:
-    unknown = []
+    def has_cached_frames(self, name: str) -> bool:
+        cached = self.same_footage(name)
+        return cached is not None and cached["source"] == self.videos[name].source
+
+
+def probe_all(paths: dict[str, Path], layout: Layout, engine: Engine) -> Inventory:
+    inventory, unknown = Inventory(), []
     for name, path in paths.items():
         known = read_if_sound(layout.video(name) / PROBE)
-        if known and path.exists() and known["stamp"] == stamp(path):
+        if is_unchanged(path, known):
             inventory.videos[name] = probe_video(name, path, known)
         else:
             unknown.append((name, path, known))
@@ -51,11 +66,40 @@ def probe_all(paths: dict[str, Path], layout: Layout, engine: Engine, inventory:
             f"WARNING: the pictures of {listing(shuffled)} do not seem to follow one another, so their motion maps "
             "are worthless. A folder must hold consecutive frames of one video, numbered in playing order."
         )
+    find_in_cache(layout, inventory)
+    return inventory
 
 
-def video_record(video: Video, descriptor: Descriptor) -> Record:
-    shape = {key: getattr(video.timeline, key) for key in ("frames", "width", "height", "fps")}
-    return {"source": video.fingerprint, **shape, "label_rules": descriptor.label_rules, "labels": None}
+def find_in_cache(layout: Layout, inventory: Inventory) -> None:
+    """Under each video's own name first. Then cached footage that has lost its name is sought among the others."""
+    # In this order: a build that runs beside this one writes the dataset's record last.
+    inventory.dataset, inventory.cached = read_if_sound(layout.root / DATASET), layout.video_records()
+
+    def matches(name: str, cached_name: str) -> bool:
+        video = recognise(inventory.videos[name], layout, cached_name, inventory.cached[cached_name])
+        if video and name not in inventory.cached_as:
+            inventory.videos[name], inventory.cached_as[name] = video, cached_name
+        return video is not None
+
+    in_place = [name for name in inventory.videos if name in inventory.cached and matches(name, name)]
+    candidates = sorted(inventory.videos, key=in_place.__contains__)
+    for old in sorted(inventory.cached.keys() - {*in_place, *inventory.failures}):
+        if new := next((name for name in candidates if name != old and matches(name, old)), None):
+            inventory.renamed[old] = new
+
+
+def video_record(video: Video, descriptor: Descriptor, cached: Record | None) -> Record:
+    # Containers round the frame rate in different ways.
+    fps = cached["fps"] if cached and cached["source"] == video.source else video.timeline.fps
+    known_by = {"fingerprint": video.fingerprint, "footage": video.footage, "reading": video.timeline.reading}
+    return {
+        "source": video.source,
+        **video.shape,
+        "fps": fps,
+        **known_by,
+        "label_rules": descriptor.label_rules,
+        "labels": None,
+    }
 
 
 def read_all_labels(dataset: Dataset, inventory: Inventory) -> bool:
@@ -74,29 +118,35 @@ def read_all_labels(dataset: Dataset, inventory: Inventory) -> bool:
     return has_files
 
 
-def compare_with_cache(layout: Layout, inventory: Inventory) -> None:
-    """Keep cached labels that have no file here: a colleague may have the videos but not every label file."""
-    kept, changed = list[str](), list[str]()
-    for name, record in inventory.records.items():
-        cached = read_if_sound(layout.video(name) / VIDEO)
-        if cached and cached["source"] == record["source"] and cached["labels"] not in (None, record["labels"]):
-            (changed if record["labels"] else kept).append(name)
-            inventory.records[name] = record if record["labels"] else cached
+def keep_cached_labels(inventory: Inventory) -> None:
+    """A label file that is not there never erases labels."""
+    kept = []
+    for name in [name for name, record in inventory.records.items() if not record["labels"]]:
+        video, cached = inventory.videos[name], inventory.same_footage(name)
+        if cached and cached["labels"] and video.shape.items() <= cached.items():
+            inventory.records[name] |= {key: cached[key] for key in ("label_rules", "labels")}
+            kept.append(name)
+        elif name not in inventory.renamed and inventory.cached.get(name, {}).get("labels"):
+            cause = (
+                f"{video.path}: not the {name} that the cache holds labels for, and it has no label file. "
+                "Add its labels, or give it another name."
+            )
+            inventory.fail(name, video.path, InputError(cause))
     if kept:
         inventory.notes.append(f"No label file was found for {listing(kept)}. The labels in the cache are kept.")
-    if changed:
-        inventory.notes.append(f"The labels of {listing(changed)} have changed since the last build.")
 
 
-def label_all(dataset: Dataset, layout: Layout, inventory: Inventory) -> None:
+def label_all(dataset: Dataset, inventory: Inventory) -> None:
     descriptor, source = dataset.descriptor, dataset.descriptor.labels
-    inventory.records = {name: video_record(video, descriptor) for name, video in inventory.videos.items()}
+    inventory.records = {
+        name: video_record(video, descriptor, inventory.same_footage(name)) for name, video in inventory.videos.items()
+    }
     has_files = read_all_labels(dataset, inventory)
-    if source is None or not inventory.records:
+    if source is None:
         return
-    compare_with_cache(layout, inventory)
+    keep_cached_labels(inventory)
     unlabelled = [name for name, record in inventory.records.items() if not record["labels"]]
-    if not has_files and len(unlabelled) == len(inventory.records):
+    if not has_files and unlabelled and len(unlabelled) == len(inventory.records):
         absent = f"{dataset.data}: no label file matches {' or '.join(source.path)}."
         if not descriptor.download:
             raise InputError(f"{absent} Correct labels.path in {dataset.origin}, then run again.")
@@ -106,7 +156,6 @@ def label_all(dataset: Dataset, layout: Layout, inventory: Inventory) -> None:
 
 
 def take_inventory(dataset: Dataset, layout: Layout, engine: Engine) -> Inventory:
-    paths, inventory = dataset.find_videos(), Inventory()
-    probe_all(paths, layout, engine, inventory)
-    label_all(dataset, layout, inventory)
+    inventory = probe_all(dataset.find_videos(), layout, engine)
+    label_all(dataset, inventory)
     return inventory

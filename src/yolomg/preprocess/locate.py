@@ -1,6 +1,5 @@
 """Pairs a dataset with its cache, which remembers where the videos were."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from yolomg.cache.layout import DATASET
@@ -12,6 +11,11 @@ from yolomg.video.discover import matches
 
 
 def dataset_and_cache(name: str, data: Path | None, cache: Path | None) -> tuple[Dataset, Path]:
+    return locate(name, data, cache)[:2]
+
+
+def locate(name: str, data: Path | None, cache: Path | None) -> tuple[Dataset, Path, bool]:
+    """Also whether the dataset's folder was borrowed from the cache."""
     dataset = load_dataset(name, data)
     if data and dataset.origin.suffix.lower() not in (".yaml", ".yml"):
         raise InputError(f"--data has no effect, as {name} is itself the videos and not a descriptor. Leave it out.")
@@ -19,5 +23,5 @@ def dataset_and_cache(name: str, data: Path | None, cache: Path | None) -> tuple
     if data is None and not any(matches(dataset.data, pattern) for pattern in dataset.descriptor.videos):
         cached = read_if_sound(cache / DATASET) if cache.is_dir() else None
         if cached and cached["name"] == dataset.name:
-            dataset = replace(dataset, data=Path(cached["data"]))
-    return dataset, cache
+            return load_dataset(name, Path(cached["data"])), cache, True
+    return dataset, cache, False

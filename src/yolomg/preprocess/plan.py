@@ -9,7 +9,8 @@ from yolomg.cache.layout import FRAMES, Layout, array_folder, motion_array, stri
 from yolomg.cache.tiles import Tiling
 from yolomg.cache.writer import ArrayWriter
 from yolomg.motion.recipe import MotionRecipe
-from yolomg.preprocess.tasks import Output, Task, Video
+from yolomg.preprocess.probing import Video
+from yolomg.preprocess.tasks import Output, Task
 
 SHARD_FRAMES = 64
 """Source frames in a shard. A worker holds one shard in memory, so large frames get shorter ones."""
@@ -46,13 +47,13 @@ def shard_frames(video: Video, layout: Layout) -> int:
 
 def plan_array(layout: Layout, video: Video, recipe: MotionRecipe | None, stride: int) -> Array:
     """The array that serves `stride`: one that is there at a finer stride, or else a new one."""
-    timeline, source = video.timeline, layout.video(video.name) / video.fingerprint
+    timeline, source = video.timeline, layout.video(video.name) / video.source
     name = motion_array(recipe.key) if recipe else FRAMES
     stride = next((finer for finer in strides_in(source, name) if stride % finer == 0), stride)
     scale = recipe.reduce if recipe else 1
     tiling = Tiling(
         name=name,
-        source=video.fingerprint,
+        source=video.source,
         frames=timeline.frames,
         height=math.ceil(timeline.height / scale),
         width=math.ceil(timeline.width / scale),

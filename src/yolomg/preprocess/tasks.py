@@ -1,10 +1,9 @@
 """The work that a worker does, the same under joblib, SLURM and Dask."""
 
 from collections import defaultdict
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import version
-from pathlib import Path
 from typing import NamedTuple
 
 import cv2
@@ -16,30 +15,8 @@ from yolomg.core.errors import InputError
 from yolomg.motion.alignment import Alignment
 from yolomg.motion.recipe import MotionRecipe
 from yolomg.motion.stream import Motion, MotionWindow
-from yolomg.video.source import fingerprint, probe, read_frames, stamp
-from yolomg.video.timeline import Timeline
-
-
-class Video(NamedTuple):
-    name: str
-    path: Path
-    stamp: str
-    fingerprint: str
-    timeline: Timeline
-
-    def to_record(self) -> Record:
-        return {"stamp": self.stamp, "fingerprint": self.fingerprint, "timeline": asdict(self.timeline)}
-
-
-def probe_video(name: str, path: Path, known: Record | None) -> Video:
-    """Reads the whole file, unless `known`, an earlier probe, is of the file as it stands."""
-    try:
-        now = stamp(path)
-        content = known["fingerprint"] if known and known["stamp"] == now else fingerprint(path)
-        same = known and known["fingerprint"] == content
-        return Video(name, path, now, content, Timeline(**known["timeline"]) if known and same else probe(path))
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror}).") from None
+from yolomg.preprocess.probing import Video
+from yolomg.video.source import fingerprint, read_frames, stamp
 
 
 class Output(NamedTuple):

@@ -1,0 +1,126 @@
+"""Decides what a build may change. Videos, labels and splits belong to the data folder that they came from."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from yolomg.cache.history import State, changes
+from yolomg.cache.layout import Layout
+from yolomg.cache.pins import identities_of
+from yolomg.cache.records import Record
+from yolomg.core.errors import InputError, listing, suggestion
+from yolomg.datasets.dataset import Dataset
+from yolomg.datasets.splits import require_no_leak
+from yolomg.preprocess.catalogue import wanted_state
+from yolomg.preprocess.inventory import Inventory, label_all, video_record
+
+EVERY = "*"
+
+
+def require_same_dataset(layout: Layout, dataset: Dataset, cached: Record | None) -> None:
+    """Bare videos may join other bare videos, but must not replace a dataset's labels and splits."""
+    if cached and cached["label_source"] and (cached["name"] != dataset.name or not dataset.descriptor.label_source):
+        raise InputError(
+            f"{layout.root}: holds the labelled dataset '{cached['name']}', which {dataset.origin} does not describe. "
+            "Name another folder with --cache."
+        )
+
+
+def is_owner(dataset: Dataset, cached: Record, borrowed: bool) -> bool:
+    """A descriptor that has only `borrowed` the folder's name from the cache must be the one that built it."""
+    if borrowed and "descriptor" in cached:
+        return Path(cached["descriptor"]).resolve() == dataset.origin.resolve()
+    return Path(cached["data"]).resolve() == dataset.data.resolve()
+
+
+def has_splits(dataset: Dataset) -> bool:
+    return bool(dataset.descriptor.label_source or dataset.descriptor.splits or dataset.descriptor.rest)
+
+
+def owners_update(
+    layout: Layout, dataset: Dataset, inventory: Inventory, keep: Sequence[str], drop: Sequence[str]
+) -> State:
+    label_all(dataset, inventory)
+    kept, dropped = settle_absent(layout, dataset, inventory, inventory.dataset or {}, keep, drop)
+    wanted = wanted_state(layout, dataset, inventory, kept, dropped)
+    identities = {name: identities_of(record) for name, record in wanted.videos.items()}
+    require_no_leak(wanted.dataset["splits"], identities, dataset.origin)
+    return wanted
+
+
+def settle_absent(
+    layout: Layout, dataset: Dataset, inventory: Inventory, cached: Record, keep: Sequence[str], drop: Sequence[str]
+) -> tuple[set[str], set[str]]:
+    """Of the cached videos that were not found: those kept on request, and those dropped, now or earlier."""
+    found, descriptor = {*inventory.videos, *inventory.failures}, dataset.descriptor
+    absent, dropped = set(layout.videos()) - found, set(cached.get("dropped", [])) - inventory.videos.keys()
+    for option, names, allowed in (("--keep", keep, absent), ("--drop", drop, absent | dropped)):
+        if wrong := [name for name in names if name not in {*allowed, EVERY}]:
+            raise InputError(
+                f"{option} {wrong[0]}: it takes a cached video that is no longer in {dataset.data}. "
+                + suggestion(wrong[0], sorted(allowed))
+            )
+    if both := set(keep) & set(drop):
+        raise InputError(f"{min(both)} is given to both --keep and --drop. Choose one.")
+
+    groups = (*descriptor.splits.values(), *descriptor.subsets.values())
+    listed = {descriptor.key(video) for videos in groups for video in videos}
+    named = {name for name in absent if descriptor.key(name) in listed}
+    renamed = {old for old in absent - set(keep) - set(drop) if inventory.renamed.get(old) in inventory.videos}
+    for old in sorted(renamed & named):
+        if descriptor.key(new := inventory.renamed[old]) != descriptor.key(old):
+            raise InputError(
+                f"{dataset.origin}: lists {old}, which has been renamed {new}. Put the new name in its place."
+            )
+    kept, dropped = absent & {*cached.get("kept", []), *keep}, dropped | renamed | (absent & set(drop))
+    undecided = absent - named - kept - dropped
+    if EVERY in drop:
+        dropped |= undecided
+    elif EVERY in keep:
+        kept |= undecided
+    elif undecided and has_splits(dataset):
+        raise InputError(
+            f"{layout.root} holds {listing(sorted(undecided))}, which {dataset.origin} neither names nor finds in "
+            f"{dataset.data}. Run again with --keep VIDEO or --drop VIDEO for each, or with '{EVERY}' for all. "
+            "The answer is remembered."
+        )
+    return kept - dropped, dropped
+
+
+def not_taken(layout: Layout, dataset: Dataset, inventory: Inventory, now: State) -> list[str]:
+    """How a guest's copy differs from the cache. Its labels are read only to say so."""
+    theirs = replace(inventory, videos=dict(inventory.videos), failures=dict(inventory.failures), notes=[])
+    with suppress(InputError):  # No label file at all.
+        label_all(dataset, theirs)
+    wanted = wanted_state(layout, dataset, theirs, set(), inventory.renamed.keys() - inventory.videos.keys())
+    lines = changes(now, wanted._replace(dataset=wanted.dataset | {"data": now.dataset["data"]}))
+    unread = sorted(theirs.failures.keys() - inventory.failures.keys())
+    return lines + [f"  labels that are missing or cannot be read: {listing(unread)}"] * bool(unread)
+
+
+def guests_update(layout: Layout, dataset: Dataset, inventory: Inventory, cached: Record) -> State:
+    """Leaves in `inventory` only the videos that the cache holds, under its names, and bare ones that may join it."""
+    now, joining = State(cached, inventory.cached), {}
+    if not (cached["label_source"] or cached["splits"] or has_splits(dataset)):
+        new = [name for name in inventory.videos if name not in {*inventory.cached, *inventory.cached_as}]
+        joining = {name: video_record(inventory.videos[name], dataset.descriptor, None) for name in new}
+        now = State(cached | {"videos": sorted({*cached["videos"], *joining})}, now.videos | joining)
+        if "dropped" in cached:
+            now.dataset["dropped"] = [name for name in cached["dropped"] if name not in joining]
+    lines = not_taken(layout, dataset, inventory, now)
+    same = {inventory.cached_as[name]: v for name, v in inventory.videos.items() if inventory.has_cached_frames(name)}
+    usable = same | {name: inventory.videos[name] for name in joining}
+    inventory.videos = {name: video._replace(name=name) for name, video in sorted(usable.items())}
+    inventory.records = joining
+
+    owner = f"{layout.root} takes its videos, labels and splits from {cached['data']}"
+    advice = f"To take them from {dataset.origin} from now on, run again with --take-over."
+    if not usable and not inventory.failures:
+        raise InputError(
+            f"{owner}, and none of the videos in {dataset.data} is one of those. "
+            f"For another dataset, name another folder with --cache. {advice}"
+        )
+    if lines:
+        inventory.notes.append("\n".join([f"{owner}. Not taken from this copy:", *lines, advice]))
+    return now

@@ -1,0 +1,97 @@
+"""Finds out what a video is: its bytes, its footage and its frames, and whether the cache already holds them."""
+
+import json
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import NamedTuple
+
+from yolomg.cache.array import StoredArray
+from yolomg.cache.layout import FRAMES, Layout, array_folder, strides_in
+from yolomg.cache.pins import digest_of
+from yolomg.cache.records import Record
+from yolomg.cache.tiles import encode_image
+from yolomg.core.errors import InputError
+from yolomg.video.source import fingerprint, probe, read_frames, stamp
+from yolomg.video.timeline import Timeline
+
+READER = 2
+"""Raise it when probing changes, so that the next build probes every video again and mends what was misread."""
+
+
+class Video(NamedTuple):
+    name: str
+    path: Path
+    stamp: str
+    fingerprint: str
+    timeline: Timeline
+    footage: str = ""
+    stored_as: str = ""
+
+    @property
+    def source(self) -> str:
+        """Names the folder of its arrays. The same bytes, read in another way, get another."""
+        reading = self.timeline.reading
+        return self.stored_as or (digest_of([self.fingerprint, reading]) if reading else self.fingerprint)
+
+    @property
+    def shape(self) -> Record:
+        return {key: getattr(self.timeline, key) for key in ("frames", "width", "height")}
+
+    def to_record(self) -> Record:
+        known_by = {"stamp": self.stamp, "fingerprint": self.fingerprint, "footage": self.footage}
+        return {"reader": READER, **known_by, "timeline": asdict(self.timeline)}
+
+
+def is_unchanged(path: Path, known: Record | None) -> bool:
+    """Whether `known`, an earlier probe, is this reader's and of the file as it stands."""
+    with suppress(OSError, InputError):
+        return bool(known and known.get("reader") == READER and known["stamp"] == stamp(path))
+    return False
+
+
+def probe_video(name: str, path: Path, known: Record | None) -> Video:
+    """Reads the whole file, unless it is unchanged."""
+    try:
+        now = stamp(path)
+        content = known["fingerprint"] if known and known["stamp"] == now else fingerprint(path)
+        if known and known["fingerprint"] == content and known.get("reader") == READER:
+            return Video(name, path, now, content, Timeline(**known["timeline"]), known["footage"])
+        timeline = Timeline(**json.loads(json.dumps(asdict(probe(path)))))  # As a later build will read it back.
+        if path.is_dir():
+            return Video(name, path, now, content, timeline, content)
+        from yolomg.preprocess.footage import footage_of  # Folders of frames need no PyAV.
+
+        return Video(name, path, now, content, timeline, footage_of(path))
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}).") from None
+
+
+def gives_stored_frames(video: Video, layout: Layout, source: Path, most: int | None) -> bool:
+    """Whether the first `most` stored frames, or all, are exactly what building this video would store."""
+    with suppress(InputError):
+        stored = StoredArray(source / array_folder(FRAMES, min(strides_in(source, FRAMES), default=1)), layout.store)
+        numbers = range(0, stored.tiling.frames, stored.tiling.stride)[:most]
+        frames = read_frames(video.path, video.timeline, numbers)
+        return all(encode_image(frame, stored.tiling) == stored.tiles(number) for number, frame in frames)
+    return False
+
+
+def recognise(video: Video, layout: Layout, name: str, cached: Record) -> Video | None:
+    """None unless the video is the footage that is cached as `name`. It shares those arrays if its frames are equal."""
+    same_bytes = video.fingerprint in (cached["source"], cached.get("fingerprint"))
+    same_footage = same_bytes or video.footage == cached.get("footage")
+    if not (video.shape.items() <= cached.items() and video.timeline.reading == cached.get("reading", {})):
+        if video.source == cached["source"]:  # An older reader found other frames in these bytes.
+            return video._replace(stored_as=digest_of([video.source, video.shape]))
+        return video if same_footage else None
+    source = layout.video(name) / cached["source"]
+    if same_footage:  # Another container may turn or colour the same pictures in another way.
+        same_frames = same_bytes or gives_stored_frames(video, layout, source, 1)
+    else:  # Version 1 did not record footage.
+        same_frames = (
+            "footage" not in cached and video.path.is_file() and gives_stored_frames(video, layout, source, None)
+        )
+    if same_frames:
+        return video._replace(stored_as=cached["source"])
+    return video if same_footage else None
