@@ -12,7 +12,9 @@ from factories import add_video, build, contents, flip, read_everything, run, sh
 import yolomg
 from yolomg.model.architecture import Architecture
 from yolomg.model.network import build_network
+from yolomg.motion.recipe import MotionRecipe
 from yolomg.samples.crops import CropSampler
+from yolomg.samples.sampler import Source
 from yolomg.training.batches import Batches, load
 from yolomg.training.config import TrainConfig
 
@@ -20,7 +22,8 @@ LAB = 54321
 
 
 def batches_of(cache):
-    sampler = CropSampler(yolomg.open_cache(cache).split("train").clips, TrainConfig(batch=4), 64)
+    source = Source(yolomg.open_cache(cache).split("train").clips, MotionRecipe())
+    sampler = CropSampler([source], TrainConfig(batch=4), 64)
     return Batches(sampler, build_network(Architecture()).head)
 
 
@@ -74,7 +77,8 @@ def test_a_colleague_can_add_a_recipe_and_an_unprivileged_user_can_read_everythi
         os.chown(cache, 0, LAB)
         cache.chmod(0o775)
         build(data, cache, "--format", store)
-        run("cache", "verify", cache)  # Imports all that is needed: others may not be able to read this Python.
+        run("cache", "verify", cache)  # These import all that is needed: others may not be able to read this Python.
+        yolomg.open_cache(cache)["a"].alignment(0)
         as_user(60001, [LAB], lambda: build(data, cache, "--set", "step=1"))
 
         def read():

@@ -67,7 +67,8 @@ def array_folders(layout: Layout, result: Verification) -> Iterator[Path]:
     if not recipes:
         result.problems[layout.recipe("default")] = "missing, and there is no other motion recipe"
     for name in kept_names(layout):
-        result.read(state_file(layout, name))
+        if not result.read(path := state_file(layout, name)):
+            result.problems[path] += ". No build can repair earlier labels: delete this file"
     arrays = [FRAMES, *sorted({motion_array(recipe["key"]) for recipe in recipes if recipe})]
     for name in layout.videos(dataset):
         result.read(layout.video(name) / PROBE)

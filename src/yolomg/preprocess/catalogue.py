@@ -124,12 +124,11 @@ class Update:
     """Takes a cache's records to the `wanted` state, once the one that it replaces is in the history."""
 
     def __init__(self, layout: Layout, inventory: Inventory, wanted: State) -> None:
-        cached = inventory.dataset
         self.layout, self.inventory, self.now = layout, inventory, wanted
-        # Without a dataset record, as beside another job's first build, only the videos' own records can be lost.
-        self.before = (
-            State(cached, inventory.cached) if cached else State(wanted.dataset, wanted.videos | inventory.cached)
-        )
+        # Writing a record that is damaged, or that another job's first build has not reached, changes nothing.
+        dataset = inventory.dataset or wanted.dataset
+        expected = {name: record for name, record in wanted.videos.items() if name in dataset["videos"]}
+        self.before = State(dataset, expected | inventory.cached)
         self.entries: dict[str, Entry] = {}
 
     def changes(self) -> list[str]:

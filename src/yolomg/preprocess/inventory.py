@@ -1,9 +1,11 @@
 """The first step of a build: probe each video and read its labels, before anything is written."""
 
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 from yolomg.cache.layout import DATASET, PROBE, Layout
+from yolomg.cache.pins import identities_of
 from yolomg.cache.records import Record, read_if_sound
 from yolomg.core.errors import InputError, listing
 from yolomg.datasets.dataset import Dataset
@@ -81,10 +83,13 @@ def find_in_cache(layout: Layout, inventory: Inventory) -> None:
             inventory.videos[name], inventory.cached_as[name] = video, cached_name
         return video is not None
 
-    in_place = [name for name in inventory.videos if name in inventory.cached and matches(name, name)]
-    candidates = sorted(inventory.videos, key=in_place.__contains__)
+    in_place = {name for name in inventory.videos if name in inventory.cached and matches(name, name)}
+    strangers = [name for name in inventory.videos if name not in in_place]
+    known = {key: name for name in sorted(in_place) for key in inventory.videos[name].identities}
     for old in sorted(inventory.cached.keys() - {*in_place, *inventory.failures}):
-        if new := next((name for name in candidates if name != old and matches(name, old)), None):
+        newcomers = (name for name in strangers if name != old and matches(name, old))
+        twins = (known[key] for key in sorted(identities_of(inventory.cached[old])) if key in known)
+        if new := next(chain(newcomers, twins), None):
             inventory.renamed[old] = new
 
 

@@ -35,6 +35,10 @@ class Video(NamedTuple):
         return self.stored_as or (digest_of([self.fingerprint, reading]) if reading else self.fingerprint)
 
     @property
+    def identities(self) -> set[str]:
+        return {self.source, self.fingerprint, self.footage}
+
+    @property
     def shape(self) -> Record:
         return {key: getattr(self.timeline, key) for key in ("frames", "width", "height")}
 
