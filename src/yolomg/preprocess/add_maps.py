@@ -11,11 +11,11 @@ from yolomg.datasets.dataset import Dataset
 from yolomg.datasets.descriptor import Descriptor
 from yolomg.motion.recipe import NamedRecipe
 from yolomg.preprocess import plan
-from yolomg.preprocess.build import run_pieces
 from yolomg.preprocess.catalogue import name_recipe
 from yolomg.preprocess.engines import Engine, open_engine
 from yolomg.preprocess.estimate import require_room
 from yolomg.preprocess.inventory import Inventory, probe_all
+from yolomg.preprocess.running import run_pieces
 
 
 def has_maps(layout: Layout, video: str, recipe: NamedRecipe) -> bool:

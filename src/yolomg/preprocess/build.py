@@ -20,12 +20,11 @@ from yolomg.datasets.splits import split_notes
 from yolomg.motion.recipe import NamedRecipe
 from yolomg.preprocess import ownership, plan
 from yolomg.preprocess.catalogue import Update, name_recipe
-from yolomg.preprocess.engines import Engine, WorkerDied, open_engine
+from yolomg.preprocess.engines import Engine, open_engine
 from yolomg.preprocess.estimate import require_room
 from yolomg.preprocess.inventory import Inventory, probe_all
-from yolomg.preprocess.progress import following
 from yolomg.preprocess.report import BuildReport
-from yolomg.preprocess.tasks import build_shards
+from yolomg.preprocess.running import run_pieces
 
 
 class BuildOptions(Settings):
@@ -46,20 +45,6 @@ class BuildOptions(Settings):
         if self.jobs and self.scheduler:
             raise ValueError("--jobs has no effect with --scheduler, whose workers are all used. Leave one out.")
         return self
-
-
-def run_pieces(pieces: list[plan.Piece], engine: Engine, inventory: Inventory) -> None:
-    runs = plan.group_into_tasks(pieces, engine.workers)
-    with following(runs, engine.workers):
-        for position, outcome in engine.run(build_shards, [(plan.as_task(run),) for run in runs]):
-            if isinstance(outcome, InputError):
-                video = runs[position][0].video
-                inventory.fail(video.name, video.path, outcome)
-                if isinstance(outcome, WorkerDied):
-                    inventory.interrupted.add(video.name)
-            else:
-                for writer in {array.writer for piece in runs[position] for array, _ in piece.shards}:
-                    writer.finish()
 
 
 def plan_update(layout: Layout, dataset: Dataset, engine: Engine, options: BuildOptions, borrowed: bool) -> Update:

@@ -42,14 +42,14 @@ def owners_update(
     layout: Layout, dataset: Dataset, inventory: Inventory, keep: Sequence[str], drop: Sequence[str]
 ) -> State:
     label_all(dataset, inventory)
-    kept, dropped = settle_absent(layout, dataset, inventory, inventory.dataset or {}, keep, drop)
+    kept, dropped = kept_and_dropped(layout, dataset, inventory, inventory.dataset or {}, keep, drop)
     wanted = wanted_state(layout, dataset, inventory, kept, dropped)
     identities = {name: identities_of(record) for name, record in wanted.videos.items()}
     require_no_leak(wanted.dataset["splits"], identities, dataset.origin)
     return wanted
 
 
-def settle_absent(
+def kept_and_dropped(
     layout: Layout, dataset: Dataset, inventory: Inventory, cached: Record, keep: Sequence[str], drop: Sequence[str]
 ) -> tuple[set[str], set[str]]:
     """Of the cached videos that were not found: those kept on request, and those dropped, now or earlier."""

@@ -1,0 +1,52 @@
+"""Hands a build's pieces to an engine, and shows their progress."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+
+from yolomg.core.console import progress
+from yolomg.core.errors import InputError
+from yolomg.preprocess.engines import Engine, WorkerDied
+from yolomg.preprocess.inventory import Inventory
+from yolomg.preprocess.plan import Piece, as_task, group_into_tasks
+from yolomg.preprocess.tasks import build_shards
+
+
+@contextmanager
+def following(runs: list[list[Piece]], workers: int) -> Iterator[None]:
+    """By the shards that appear on disk, which works the same for every engine."""
+    waiting, stop = [list(run) for run in runs], threading.Event()
+    with progress("Building", sum(piece.frames for run in runs for piece in run), "frames") as advance:
+
+        def look(most: int) -> None:
+            for run in islice(filter(None, waiting), most):
+                while run and all(array.writer.shard_path(shard).exists() for array, shard in run[0].shards):
+                    advance(run.pop(0).frames)
+
+        def watch() -> None:
+            while not stop.wait(0.5):
+                look(4 * workers + 16)
+
+        watcher = threading.Thread(target=watch, daemon=True)
+        watcher.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            watcher.join()
+        look(len(waiting))
+
+
+def run_pieces(pieces: list[Piece], engine: Engine, inventory: Inventory) -> None:
+    runs = group_into_tasks(pieces, engine.workers)
+    with following(runs, engine.workers):
+        for position, outcome in engine.run(build_shards, [(as_task(run),) for run in runs]):
+            if isinstance(outcome, InputError):
+                video = runs[position][0].video
+                inventory.fail(video.name, video.path, outcome)
+                if isinstance(outcome, WorkerDied):
+                    inventory.interrupted.add(video.name)
+            else:
+                for writer in {array.writer for piece in runs[position] for array, _ in piece.shards}:
+                    writer.finish()
