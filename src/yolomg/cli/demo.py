@@ -24,7 +24,7 @@ def demo(context: click.Context, overrides: tuple[str, ...]) -> None:
     load_train_config(DEMO, parse_overrides(overrides))  # A misspelt key must not cost the last demo's run.
     data, cache, run = Path("data") / DEMO, caches_folder() / DEMO, RUNS / DEMO
     click.echo(f"Generating labelled footage in {data}: drones, still look-alikes, birds and cars.")
-    context.invoke(motionmaps, dataset=str(generate_dataset(data)), cache=cache, recipes=("default",), shard=(0, 1))
+    context.invoke(motionmaps, dataset=str(generate_dataset(data)), cache=cache, take_over=True, drop=("*",))
     if run.exists():
         shutil.rmtree(run)
     context.invoke(train, caches=(cache,), recipe=DEMO, overrides=overrides, out=run)

@@ -18,6 +18,8 @@ LEAST_SPREAD_PX = 2.2
 BOX_HEAT = 0.2
 """Cells that are at least this hot learn the box, since any of them may turn out to be the peak."""
 TYPICAL_SIDE_PX = 16
+FOCAL_ODDS = 3
+"""The focal loss leaves odds near their cube root. Undoing that makes a threshold mean what it does for other heads."""
 BOX_GAIN = 1.0
 HEAT_GAIN = 1 / 128
 """So that the default of the setting `objectness` suits this head too."""
@@ -68,7 +70,7 @@ class CentreHead(Head):
                 heat[image, ..., class_id] = bells[sample.class_id == class_id].max(0)
             # A large target covers many cells, and must not outweigh a tiny one by their number.
             area = bells.sum((1, 2))[owner]
-            heat_weight[image] += (hottest > 0.05) * (np.minimum(np.sqrt(4 / area), 1) - 1)
+            heat_weight[image] += (hottest > 0.05) * (np.sqrt(4 / area).clip(0.35, 1) - 1)
             box_weight[image] = hottest / area * (hottest >= BOX_HEAT) * ~sample.loose[owner]
             boxes[image] = sample.boxes[owner]
         targets = {"heat": heat, "heat_weight": heat_weight, "boxes": boxes, "box_weight": box_weight}
@@ -95,5 +97,5 @@ class CentreHead(Head):
         """A cell that is not the hottest among its neighbours has a confidence of 0."""
         (raw,) = outputs
         logits = raw[..., 4:].permute(0, 3, 1, 2).contiguous()
-        scores = logits.sigmoid() * (logits == F.max_pool2d(logits, 3, 1, 1))
+        scores = (FOCAL_ODDS * logits).sigmoid() * (logits == F.max_pool2d(logits, 3, 1, 1))
         return self.boxes(raw).flatten(1, 2), scores.flatten(2).transpose(1, 2)

@@ -19,16 +19,24 @@ from yolomg.samples.planting.sprites import Sprite, blurred, render, view
 from yolomg.samples.sample import Sample, labelled_sample
 
 SMALLEST_PX, LARGEST_PX = 4, 120
-TARGETS, NON_TARGETS = 1.5, 0.9
+TARGETS, NON_TARGETS = 1.7, 1.3
 """The mean numbers in a crop of 128 px."""
-NON_TARGET_SHARES = {"bird": 0.25, "vehicle": 0.17, "person": 0.15, "lump": 0.15, "glints": 0.08, "overlay": 0.2}
+NON_TARGET_SHARES = {
+    "bird": 0.22,
+    "vehicle": 0.12,
+    "person": 0.12,
+    "lump": 0.1,
+    "speck": 0.22,
+    "glints": 0.1,
+    "overlay": 0.12,
+}
 FIXED_WING_SHARE = 0.18
 CUTOUT_SHARE = 0.7
 HOVER_SHARE = 0.2
 THERMAL_SHARE, GREY_SHARE = 0.15, 0.08
 MISALIGNED_SHARE = 0.2
 EDGE_SHARE = 0.06
-PLAIN_CLUTTER = 4
+PLAIN_CLUTTER = 2
 """Detail, in grey levels, below which a background is as plain as sky."""
 LUMINANCE = np.array([0.299, 0.587, 0.114], np.float32)
 
@@ -44,9 +52,9 @@ def any_direction(rng: np.random.Generator, length: float) -> np.ndarray:
 
 def target_side(rng: np.random.Generator) -> float:
     """Most are small, as in flight, and a few fill the crop."""
-    if rng.random() < 0.1:
-        return log_uniform(rng, 45, LARGEST_PX)
-    return min(max(rng.lognormal(math.log(16), 0.55), SMALLEST_PX), LARGEST_PX)
+    if rng.random() < 0.2:
+        return log_uniform(rng, 36, LARGEST_PX)
+    return min(max(rng.lognormal(math.log(14.5), 0.62), SMALLEST_PX), LARGEST_PX)
 
 
 class Spot(NamedTuple):
@@ -57,12 +65,19 @@ class Spot(NamedTuple):
     level: float
     clutter: float
 
+    @property
+    def shows_still(self) -> bool:
+        """Whether a target there could be told by its looks. A still speck on the ground looks like the ground."""
+        return self.clutter < PLAIN_CLUTTER or self.side > min(14 + self.clutter, 28)
+
 
 class Planting:
     """Of one crop. Targets and non-targets get their paint, blur and flight from the same methods."""
 
-    def __init__(self, frame: Rgb, taken: np.ndarray, step: int, thermal: bool, rng: np.random.Generator) -> None:
-        self.step, self.thermal, self.rng = step, thermal, rng
+    def __init__(
+        self, frame: Rgb, taken: np.ndarray, step: int, thermal: bool, mapped: bool, rng: np.random.Generator
+    ) -> None:
+        self.step, self.thermal, self.mapped, self.rng = step, thermal, mapped, rng
         self.levels = cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)
         self.detail = cv2.absdiff(self.levels, cv2.blur(self.levels, (11, 11)))
         self.taken, self.flights, self.targets = list(taken), list[Flight](), list[np.ndarray]()
@@ -75,10 +90,10 @@ class Planting:
         side = min(side, 0.95 * size)
         centre = self.rng.uniform(0.3 * side, size - 0.3 * side, 2)
         box = np.concatenate([centre - side / 2, centre + side / 2])
-        if self.taken and iou(np.array(self.taken), box).any():
+        if self.taken and iou(np.array(self.taken), box).max() > 0.03:
             return None
         self.taken.append(box)
-        x1, y1, x2, y2 = np.maximum(box + np.array([-6, -6, 6, 6]), 0).astype(int)
+        x1, y1, x2, y2 = np.maximum(box + np.array([-10, -10, 10, 10]), 0).astype(int)
         return Spot(centre, side, cv2.mean(self.levels[y1:y2, x1:x2])[0], cv2.mean(self.detail[y1:y2, x1:x2])[0])
 
     def paints(self, spot: Spot) -> tuple[np.ndarray, np.ndarray]:
@@ -119,32 +134,32 @@ class Planting:
         # Haze fades a thing, but never until it cannot be seen.
         middle = sprites[len(sprites) // 2]
         contrast = np.abs(middle[..., :3] @ LUMINANCE - spot.level * middle[..., 3]).max()
-        strength = max(rng.uniform(0.55, 1.8), (18 + 3.5 * spot.clutter) / max(contrast, 1))
+        strength = max(rng.uniform(0.55, 1.8), (10 + 4.5 * spot.clutter) / max(contrast, 1))
         sprites = [sprite * min(strength, 1 / max(sprite[..., 3].max(), 1e-3)) for sprite in sprites]
-        wobble = rng.normal(0, 0.1 + 0.1 * speed, (3, 2)) * [[1], [0], [1]]
+        wobble = rng.normal(0, 0.1 * speed + 0.03, (3, 2)) * [[1], [0], [1]]
         centres = spot.centre + (np.array([[-1], [0], [1]]) * velocity + wobble) * self.step
         self.flights.append(Flight(sprites * (3 // len(sprites)), centres))
 
-    def add_target(self, cutouts: Sequence[np.ndarray]) -> None:
+    def add_target(self, side: float, cutouts: Sequence[np.ndarray]) -> None:
         rng = self.rng
-        if not (spot := self.free_spot(target_side(rng))):
+        spot = self.free_spot(side)
+        if not spot or not (self.mapped or spot.shows_still):
             return
         if cutouts and rng.random() < CUTOUT_SHARE:
             sprite = posed(cutouts[rng.integers(len(cutouts))], spot.side, rng)
         else:
             airframe = shapes.fixed_wing if rng.random() < FIXED_WING_SHARE else shapes.multirotor
             sprite = render(airframe(rng, *self.paints(spot)), self.attitude(), spot.side)
-        # A still speck in clutter looks like the clutter, and calling it a target would teach false alarms.
-        can_hover = spot.side > 2 * spot.clutter or spot.side > 30
-        hovers = can_hover and rng.random() < HOVER_SHARE
-        self.fly([sprite], spot, 0 if hovers else self.speed(spot) + (0 if can_hover else 0.6))
-        half = np.maximum(sprite.shape[1::-1], 3) / 2
+        hovers = spot.shows_still and rng.random() < HOVER_SHARE
+        self.fly([sprite], spot, 0 if hovers else self.speed(spot) + (0 if spot.shows_still else 0.8))
+        half = np.minimum(np.array(sprite.shape[1::-1]) + 2 * self.softness, LARGEST_PX) / 2  # People box the blur too.
         self.targets.append(np.concatenate([spot.centre - half, spot.centre + half]))
 
     def add_bird(self) -> None:
         rng = self.rng
-        if spot := self.free_spot(log_uniform(rng, 9, 60)):
-            build, paint, attitude = rng.random(3), self.paints(spot)[0], self.attitude()
+        if spot := self.free_spot(log_uniform(rng, 8, 50)):
+            build, attitude = rng.random(3), self.attitude()
+            paint = min(self.paints(spot)[0], self.paints(spot)[0], key=sum)  # Most birds are dark.
             beats = rng.uniform(0, 2 * math.pi) + np.array([-1, 0, 1]) * self.step * rng.uniform(0, 1.3)
             self.fly([render(shapes.bird(build, b, paint), attitude, spot.side) for b in beats], spot, self.speed(spot))
 
@@ -152,19 +167,26 @@ class Planting:
         """Never in a plain sky, where a small one could not be told from a drone."""
         rng = self.rng
         spot = self.free_spot(log_uniform(rng, 10, 70))
-        if spot and (spot.clutter > PLAIN_CLUTTER or spot.side > 24):
+        if spot and (spot.clutter > 1.5 * PLAIN_CLUTTER or spot.side > 20):
             shape = {"vehicle": shapes.vehicle, "person": shapes.person, "lump": shapes.lump}[kind]
             attitude = view(rng.uniform(0, 2 * math.pi), rng.uniform(0.1, 1.5), rng.normal(0, 0.05))
             speed = log_uniform(rng, 0.2, 5) * (rng.random() < (0.4 if kind == "lump" else 0.85))
             self.fly([render(shape(rng, *self.paints(spot)), attitude, spot.side)], spot, speed)
 
+    def add_speck(self) -> None:
+        """A stone, a lamp or a stain that lies still on the ground."""
+        rng = self.rng
+        if (spot := self.free_spot(rng.uniform(4, 18))) and not spot.shows_still:
+            attitude = view(rng.uniform(0, 2 * math.pi), rng.uniform(0, 0.8), rng.normal(0, 0.2))
+            self.fly([render(shapes.slab(rng, self.paints(spot)[0]), attitude, spot.side)], spot, 0)
+
     def add_glints(self) -> None:
         """Sparks on water or glass, each of which lasts for one frame."""
         rng = self.rng
         if (spot := self.free_spot(rng.uniform(15, 50))) and spot.clutter > PLAIN_CLUTTER:
-            spark = np.tile(np.float32([255, 255, 255, 1]), (*rng.integers(1, 4, 2), 1))
+            spark = np.tile(np.float32([255, 255, 255, 1]), (*rng.integers(1, [4, 7]), 1))
             spark = blurred(spark, self.softness, any_direction(rng, 3 * rng.random()))
-            for moment in rng.integers(3, size=rng.integers(2, 12)):
+            for moment in rng.integers(3, size=rng.integers(1, 10)):
                 centres = np.tile(spot.centre + rng.uniform(-0.5, 0.5, 2) * spot.side, (3, 1))
                 self.flights.append(Flight([spark if i == moment else None for i in range(3)], centres))
 
@@ -181,7 +203,12 @@ class Planting:
 
     def add_non_target(self) -> None:
         kind = self.rng.choice(list(NON_TARGET_SHARES), p=list(NON_TARGET_SHARES.values()))
-        adders = {"bird": self.add_bird, "glints": self.add_glints, "overlay": self.add_overlay}
+        adders = {
+            "bird": self.add_bird,
+            "speck": self.add_speck,
+            "glints": self.add_glints,
+            "overlay": self.add_overlay,
+        }
         adders[kind]() if kind in adders else self.add_on_ground(kind)
 
 
@@ -204,11 +231,15 @@ class Planter:
         thermal = camera < THERMAL_SHARE
         if thermal:
             frame = screen.grey(frame, inverted=frame.mean() > 110)
-        planting, crowd = Planting(frame, sample.boxes, recipe.step, thermal, rng), max(len(frame) / 128, 0.75) ** 2
-        for is_target in rng.permutation([1] * rng.poisson(TARGETS * crowd) + [0] * rng.poisson(NON_TARGETS * crowd)):
-            planting.add_target(self.cutouts) if is_target else planting.add_non_target()
+        neighbours, crowd = slips(status, rng), max(len(frame) / 128, 0.75) ** 2
+        planting = Planting(frame, sample.boxes, recipe.step, thermal, bool(neighbours), rng)
+        # The largest first, or they would seldom find room.
+        for side in sorted((target_side(rng) for _ in range(rng.poisson(TARGETS * crowd))), reverse=True):
+            planting.add_target(side, self.cutouts)
+        for _ in range(rng.poisson(NON_TARGETS * crowd)):
+            planting.add_non_target()
 
-        frame, motion = draw_flights(frame, sample.motion, planting.flights, recipe, slips(status, rng))
+        frame, motion = draw_flights(frame, sample.motion, planting.flights, recipe, neighbours)
         if camera < THERMAL_SHARE + GREY_SHARE:
             frame = screen.grey(frame, inverted=False)
         added = (0, len(planting.targets))

@@ -28,11 +28,11 @@ def rotors(rng: np.random.Generator, hubs: np.ndarray, paint: np.ndarray) -> lis
 def multirotor(rng: np.random.Generator, paint: np.ndarray, trim: np.ndarray) -> list[Part]:
     """From a bare racing frame to a stout camera drone on skids. Its arms are about 1 long."""
     arms = (4, 4, 4, 4, 4, 4, 6, 6, 8, 3)[rng.integers(10)]
-    angles, stout = (np.arange(arms) + 0.5) * 2 * np.pi / arms, rng.random()
+    angles, stout = (np.arange(arms) + 0.5) * 2 * np.pi / arms, rng.random() ** 1.4
     tips = np.column_stack(
         [np.cos(angles) * rng.uniform(0.8, 1.15), np.sin(angles), np.full(arms, rng.uniform(0, 0.15))]
     )
-    thickness, motor = 0.035 + 0.11 * stout * rng.uniform(0.6, 1), rng.uniform(0.08, 0.22)
+    thickness, motor = 0.03 + 0.12 * stout * rng.uniform(0.6, 1), rng.uniform(0.08, 0.22)
     body = rng.uniform([0.1, 0.05, 0.02], [0.42, 0.2, 0.14])
     parts = [Part(CUBE * body, 0.08 + 0.13 * stout, shaded(rng, paint))]
     front, motors = (trim if rng.random() < share else paint for share in (0.2, 0.45))
@@ -120,6 +120,10 @@ def person(rng: np.random.Generator, paint: np.ndarray, trim: np.ndarray) -> lis
     if rng.random() < 0.5:
         parts.append(Part([[-0.7, 0, 0.3], [0.7, 0, 0.3], [0.5, 0, 0.8]], rng.uniform(0.05, 0.22), shaded(rng, trim)))
     return [*parts, cast_shadow(rng, np.array([[0, 0, 0], [0, 0, 1.6]]), 0.2)]
+
+
+def slab(rng: np.random.Generator, paint: np.ndarray) -> list[Part]:
+    return [Part(rng.normal(0, [0.5, 0.4, 0.1], (4, 3)), rng.uniform(0.05, 0.3), paint)]
 
 
 def lump(rng: np.random.Generator, paint: np.ndarray, trim: np.ndarray) -> list[Part]:
