@@ -43,7 +43,7 @@ def scoring(detector: yolomg.Detector, videos: dict, **how) -> Scoring:
     found = [(f.xyxy, f.confidence) for path in videos for f in detector.predict(path, confidence=0, **how)]
     labels = [(xyxy, np.ones(len(xyxy))) for frames in videos.values() for xyxy in frames]
     return Scoring(
-        Results(np.zeros(len(labels), int), as_table(labels), as_table(found)), "strict", detector.origin["confidence"]
+        Results(np.zeros(len(labels), int), as_table(labels), as_table(found)), "strict", detector.checkpoint.confidence
     )
 
 

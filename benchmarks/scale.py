@@ -90,7 +90,7 @@ def time_scoring(cache: Path, path: Path, each: int = 100) -> None:
                 confidence = np.sort(rng.uniform(0.18, 1, each).astype(np.float32) ** 4)[::-1]
                 writer.add(clip.name, i, clip.width, clip.height, Detections(xyxy, confidence, np.zeros(each, int)))
                 frames += 1
-        writer.finish({})
+        writer.finish()
     taken, peak = command("eval", path, "--cache", cache)
     print(
         f"Scoring {frames:,} frames with {each} saved detections each ({path.stat().st_size / 1e6:.0f} MB): "

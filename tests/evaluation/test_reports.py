@@ -1,14 +1,38 @@
 import json
+import shutil
+import signal
 import subprocess
 import sys
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import cv2
+import numpy as np
 import pytest
-from factories import box_at, build, run, texture, write_descriptor, write_pictures
+import torch
+from factories import box_at, build, contents, run, texture, write_descriptor, write_pictures
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
+from yolomg import InputError
+from yolomg.evaluation import plots
+from yolomg.evaluation.api import evaluate
+from yolomg.evaluation.result import Result
+
 SCORES = ("ap50", "ap50_95", "precision", "recall", "frames", "stride", "split", "protocol", "motion")
+
+
+@pytest.fixture(autouse=True)
+def quick_curves(monkeypatch, request):
+    """Matplotlib takes longer than the rest of a report, so it draws only where a test looks at the curve."""
+    if "real_curve" not in request.fixturenames:
+        monkeypatch.setattr(plots, "plot_pr_curve", lambda *arguments: arguments[-1].write_text("a curve"))
+
+
+@pytest.fixture
+def real_curve():
+    pass
 
 
 def result_of(*arguments):
@@ -16,7 +40,7 @@ def result_of(*arguments):
     return json.loads(Path("result.json").read_text())
 
 
-def test_saved_predictions_score_the_same_again_under_either_protocol_and_in_pycocotools(own_run):
+def test_saved_predictions_score_the_same_again_under_either_protocol_and_in_pycocotools(own_run, real_curve):
     direct = {p: result_of(own_run, "--split", "val", "--stride", 2, "--protocol", p) for p in ("strict", "paper")}
     folder = own_run / "eval/best-toy-val-stride2"
     assert {path.name for path in folder.iterdir()} == {
@@ -26,6 +50,7 @@ def test_saved_predictions_score_the_same_again_under_either_protocol_and_in_pyc
         again = result_of(folder / "predictions.json", "--protocol", protocol)
         assert [again[key] for key in SCORES] == [result[key] for key in SCORES] and result["ap50"] > 0.5
     assert (direct["paper"]["label_source"], direct["paper"]["motion"]["settings"]["step"]) == ("drone-vs-bird", 2)
+    assert direct["strict"]["validated_videos"] == again["validated_videos"] == ["b"]
     truth = COCO(folder / "labels.json")
     stock = COCOeval(truth, truth.loadRes(json.loads((folder / "predictions.json").read_text())["annotations"]), "bbox")
     stock.evaluate(), stock.accumulate(), stock.summarize()
@@ -60,13 +85,18 @@ def test_another_detectors_results_are_scored_without_torch(zarr_cache):
         ([answer(score=float("nan"))], "not finite"),
         ([{"bbox": [1, 2, 3, 4]}], "no 'image_id'"),
         ({"ap50": 1}, "no 'annotations'"),
+        ([answer(image_id="c/" + "9" * 5000)], "video/frame"),
+        (json.dumps([answer(category_id=7)]).replace("7", "7" * 5000), "5000 digits"),
+        ({"images": [], "annotations": [], "info": {"yolomg": {"stride": "all"}}}, "stride"),
+        ({"images": [{"id": 1, "file_name": "c/0", "width": 640, "height": 640}], "annotations": []}, "640×640"),
         (7, "not COCO predictions"),
     ],
+    ids=range(14),
 )
 def test_bad_predictions_name_the_file_and_the_cause(zarr_cache, content, cause):
-    Path("bad.json").write_text(json.dumps(content))
+    Path("bad.json").write_text(content if isinstance(content, str) else json.dumps(content))
     output = run("eval", "bad.json", "--cache", zarr_cache, ok=False)
-    assert "bad.json" in output and cause in output
+    assert "bad.json" in output and cause in output and len(output) < 300
 
 
 def test_speed_is_against_the_background():
@@ -92,7 +122,152 @@ def test_other_maps_need_asking_for_and_are_stamped(dataset, own_run):
     )
 
 
-def test_a_report_never_replaces_someone_elses_file(trained):
-    Path("labels.json").write_text("{}")
+@pytest.mark.parametrize("name", ["labels.json", "predictions.json", "result.json", "pr_curve.png", "worst.jpg"])
+def test_a_report_never_replaces_someone_elses_file(trained, name):
+    Path(name).write_text("{}")
     assert "not from an earlier report" in run("eval", trained, "--out", ".", ok=False)
-    assert Path("labels.json").read_text() == "{}"
+    assert "not an earlier result" in run("eval", trained, "--json", name, ok=False)
+    assert contents(Path()).keys() == {name} and Path(name).read_text() == "{}"
+
+
+def labelled_clips(rows, name="cache", classes=("drone",), seed=0, **lengths):
+    """A cache of tiny videos, all for testing. `rows` gives the lines of each one's label file."""
+    shutil.rmtree("data", ignore_errors=True)
+    for count, (video, frames) in enumerate(lengths.items()):
+        write_pictures(Path("data", video), [texture(160, 64, seed + count)] * frames)
+        Path("data", f"{video}.txt").write_text("".join(f"{row}\n" for row in rows(video)))
+    descriptor = write_descriptor(Path("data"), videos="*", classes=list(classes), splits={"test": list(lengths)})
+    shutil.rmtree(name, ignore_errors=True)
+    build(descriptor, name)
+
+
+def squares(frames, shift=0, name="drone"):
+    return [f"{frame} 1 {box_at(frame)[0] + shift} 30 10 10 {name}" for frame in frames]
+
+
+def test_a_report_of_other_labels_is_never_replaced():
+    Path("p.json").write_text(json.dumps([answer(0), answer(1)]))
+    labelled_clips(lambda _: squares(range(2)), c=2)
+    first = evaluate("p.json", cache="cache")
+    assert evaluate("p.json", cache="cache").folder == first.folder == Path("eval/p-toy-test-stride1")
+    labelled_clips(lambda _: squares(range(2), shift=5), c=2)
+    before, second = contents(first.folder), evaluate("p.json", cache="cache")
+    assert (first.ap50, second.ap50, second.folder) == (1, 0, Path("eval/p-toy-test-stride1-2"))
+    assert first.pins.labels != second.pins.labels and first.pins.videos == second.pins.videos
+    assert "of other labels" in run("eval", "p.json", "--cache", "cache", "--out", first.folder, ok=False)
+    assert contents(first.folder) == before and Result.read(first.folder / "result.json") == first
+
+    by_centre = evaluate("p.json", cache="cache", match="Centre")
+    assert (by_centre.ap50, by_centre.ap, by_centre.recall, second.ap_centre) == (0, 1, 1, 1)
+    assert second.misses == second.false_alarms == {"loose box": 2} and not by_centre.misses
+    assert "AP30 1.000" in run("eval", "p.json", "--cache", "cache", "--iou", 0.3)
+
+
+def test_predictions_are_not_scored_against_a_video_that_was_replaced(trained):
+    labelled_clips(lambda _: squares(range(2)), c=2)
+    run("predict", trained, "data/c", "--out", "found", "--save", "coco")
+    files = ["found/detections.json", evaluate(trained, cache="cache", out="report").folder / "predictions.json"]
+    assert "which lowers AP" in run("eval", files[0], "--cache", "cache")
+    labelled_clips(lambda _: squares(range(2)), seed=1, c=2)
+    assert all("from another video" in run("eval", file, "--cache", "cache", ok=False) for file in files)
+    Path("cache").rename("moved")
+    assert "--cache" in run("eval", files[1], ok=False)
+
+
+def test_a_result_says_which_frames_and_videos_it_skipped():
+    frames = {"c": range(6), "thin": [0, 1], "odd": [1]}
+    labelled_clips(lambda video: squares(frames[video]), c=6, thin=6, odd=4)
+    Path("p.json").write_text(json.dumps([answer()]))
+    result = evaluate("p.json", cache="cache", stride=2)
+    assert (result.frames, result.split_frames, result.videos, result.partial) == (4, 16, 2, True)
+    assert (result.mostly_skipped, result.missing_videos) == (["thin"], ["odd"])
+    assert all(part in str(result) for part in ("partial: 2 of 3", "4 frames at stride 2 (of 16)", ": thin", ": odd"))
+
+
+def test_results_for_every_tenth_frame_are_refused_at_a_finer_stride(zarr_cache):
+    Path("p.json").write_text(json.dumps([answer(frame, image_id=f"a/{frame}") for frame in range(0, 70, 10)]))
+    for stride in (None, 1, 2):
+        with pytest.raises(InputError, match="--stride 10"):
+            evaluate("p.json", cache=zarr_cache, split="train", stride=stride)
+    assert evaluate("p.json", cache=zarr_cache, split="train", stride=10).ap50 == 1
+    labelled_clips(lambda _: squares(range(0, 9, 4)) + squares([12, 16]), a=17)
+    Path("p.json").write_text(json.dumps([answer(frame, image_id=f"a/{frame}") for frame in range(0, 17, 4)]))
+    assert evaluate("p.json", cache="cache").ap50 == 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("--protocol paper --confidence 0.5", "takes no --confidence"),
+        ("--match centre --iou 0.3", "--iou has no effect"),
+        ("--split val --split test", "--split takes one value"),
+        ("--cache a --cache=b", "--cache takes one value"),
+        ("--cache a --dataset b", "Give one of them"),
+        ("--iou 0", "iou"),
+        *((f"--{option}", "is for weights") for option in ("link", "mode whole", "scale 2", "device cpu", "code a:b")),
+    ],
+)
+def test_an_option_that_could_take_no_effect_is_refused(arguments, cause):
+    assert cause in run("eval", "p.json", *arguments.split(), ok=False)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_unfinished_run_is_scored_only_by_naming_its_file(own_run, version):
+    best, last = (own_run / "weights" / name for name in ("best.pt", "last.pt"))
+    stopped = torch.load(best, weights_only=True) | {"format_version": version, "progress": 0.17}
+    if version == 1:
+        del stopped["progress"], stopped["validated_on"]
+    torch.save(stopped, best), torch.save(stopped | {"resume": {}}, last)
+    assert f"train --resume --out {own_run}" in run("eval", own_run, ok=False)
+    result = evaluate(best, split="val", stride=12)
+    assert result.unfinished and "had not finished" in str(result) and result.validated_videos == ["b"]
+    best.unlink()
+    assert str(last) in run("eval", own_run, ok=False)
+
+
+def test_pretrained_is_scored_on_any_single_class_and_never_written_beside(trained, monkeypatch):
+    Path("package").mkdir()
+    pretrained = Path(shutil.copy(trained / "weights/best.pt", "package/pretrained.pt"))
+    monkeypatch.setattr("yolomg.core.locations.PRETRAINED", pretrained)
+    labelled_clips(lambda _: squares(range(2), name="uav"), "cache/only", ["uav"], c=2)
+    before = contents(pretrained.parent)
+    result = evaluate("pretrained")
+    assert (result.weights, result.targets, result.folder.parents[1]) == ("pretrained", 2, Path("runs/pretrained"))
+    assert contents(pretrained.parent) == before
+    assert "has the classes ['uav']" in run("eval", trained, "--cache", "cache/only", ok=False)
+
+
+def test_the_api_works_on_a_thread_and_leaves_the_process_as_it_was(own_run):
+    def state():
+        generators = torch.get_rng_state().tolist(), np.random.get_state()[1].tolist()
+        return generators, cv2.getNumThreads(), torch.get_num_threads(), signal.getsignal(signal.SIGTERM), sys.stdout
+
+    class Run:
+        def __fspath__(self):
+            return str(own_run)
+
+    before = state()
+    with ThreadPoolExecutor(1) as pool:
+        result = pool.submit(evaluate, Run(), stride=6).result()
+    assert state() == before and result.by_video["c"].frames == 2 and result.motion.name == "default"
+    stored = json.loads((result.folder / "result.json").read_text())
+    assert stored.keys() == Result.model_fields.keys() - {"folder"} and stored["ap_centre"] == result.ap_centre
+
+
+def test_a_swarm_is_scored_whole_in_little_memory_and_shown():
+    places = [(12 * x + 2, 12 * y + 2) for x in range(25) for y in range(20)]
+    write_pictures(Path("v"), [texture(320, 256)] * 8)
+    boxes = [" ".join(f"{x + frame} {y} 6 6 drone" for x, y in places) for frame in range(8)]
+    Path("v.txt").write_text("".join(f"{frame} 500 {row}\n" for frame, row in enumerate(boxes)))
+    build(write_descriptor(Path(), videos="v", splits={"test": ["v"]}), "cache")
+    found = [answer(image_id=f"v/{i}", bbox=[x + i, y, 6, 6]) for i in range(8) for x, y in places[:400]]
+    Path("p.json").write_text(json.dumps(found))
+    tracemalloc.start()
+    result = evaluate("p.json", cache="cache")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert result.ap50 == pytest.approx(81 / 101) and result.by_speed["slow (0.5 to 2)"].targets == 4000
+    assert peak < 50e6, "the two million pairs of all labels would take several times this"
+    sheet = cv2.imread(str(result.folder / "predictions.jpg"))[..., ::-1].astype(int)
+    yellow = np.abs(sheet - plots.MISS).max(2) < 70
+    assert yellow[:, 460:590].mean() > 0.1 and yellow[:, 20:400].mean() < 0.01

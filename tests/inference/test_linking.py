@@ -21,7 +21,7 @@ def camera(frame):
 
 def follow(frames, seen, looks=lambda frame: [], cut=None):
     """`seen` and `looks` give each frame's rows in world coordinates. Returns {track: confidence} for each frame."""
-    linker, results = Linker(STEP, 0.5), []
+    linker, results = Linker(STEP, 0.375), []
     for frame in range(frames):
 
         def placed(rows, frame=frame):

@@ -1,9 +1,14 @@
 import csv
 import json
+import os
+import shutil
+import signal
+import sys
 import weakref
 from pathlib import Path
 
 import av
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -11,7 +16,9 @@ from factories import box_at, build, contents, panning, real, run, write_picture
 
 import yolomg
 from yolomg.core.boxes import iou
+from yolomg.core.console import progress
 from yolomg.demo.footage import write_video
+from yolomg.inference import run as predict_run
 from yolomg.inference.coco_json import read_coco
 from yolomg.inference.stream import Stopwatch
 from yolomg.video.source import play, probe, read_frames
@@ -22,16 +29,16 @@ def detector(trained):
     return yolomg.Detector.load(trained)
 
 
-@pytest.mark.parametrize("link", [False, True])
-def test_predict_gives_the_boxes_that_eval_gives_from_a_lossless_cache(dataset, detector, own_run, link):
+@pytest.mark.parametrize(("link", "scale"), [(False, 1), (True, 1), (False, 1.25)])
+def test_predict_gives_the_boxes_that_eval_gives_from_a_lossless_cache(dataset, detector, own_run, link, scale):
     build(dataset, "lossless", "--lossless")
-    run("eval", own_run, "--cache", "lossless", "--out", "report", *["--link"] * link)
+    run("eval", own_run, "--cache", "lossless", "--out", "report", "--scale", scale, *["--link"] * link)
     saved = read_coco(Path("report/predictions.json"))
-    results = list(detector.predict(dataset.parent / "c.mp4", mode="whole", link=link, confidence=0))
+    results = list(detector.predict(dataset.parent / "c.mp4", mode="whole", link=link, confidence=0, scale=scale))
     assert [found.frame for found in results] == list(range(12))
     assert np.concatenate([found.xyxy for found in results]) == pytest.approx(saved.found.xyxy, abs=2e-3)
     assert np.array_equal(np.concatenate([found.confidence for found in results]), saved.found.confidence)
-    assert sum(iou(found.xyxy[0], np.array(box_at(found.frame))) > 0.5 for found in results) >= 9
+    assert sum(iou(found.xyxy[0], np.array(box_at(found.frame))) > 0.5 / scale**2 for found in results) >= 9
 
 
 def test_a_cameras_frames_come_back_k_frames_late_even_from_one_buffer(detector):
@@ -55,7 +62,7 @@ def test_a_cameras_frames_come_back_k_frames_late_even_from_one_buffer(detector)
 
 def test_only_a_few_frames_are_held(dataset, detector):
     seen = []
-    for pair, _ in detector.watch(dataset.parent / "a.mp4", detector.method(link=True), None, Stopwatch()):
+    for pair, _ in detector.with_frames(dataset.parent / "b.mp4", detector.config(link=True), 0, Stopwatch()):
         seen.append(weakref.ref(pair.frame))
         assert sum(frame() is not None for frame in seen) <= 4
 
@@ -128,3 +135,99 @@ def test_a_result_never_replaces_an_input(trained):
         run("predict", trained, "frames/a", "--out", ".", "--overwrite")
     assert "no such file" in run("predict", trained, "typo.mp4", "--out", ".", "--overwrite", ok=False)
     assert probe(Path("videos/a.mp4")).width == 160 and Path("detections.csv").exists()
+
+
+def test_a_video_alone_gets_pretrained_a_new_folder_and_a_video(trained, monkeypatch):
+    pretrained = Path(shutil.copy(trained / "weights/best.pt", "pretrained.pt")).absolute()
+    monkeypatch.setattr("yolomg.core.locations.PRETRAINED", pretrained)
+    Path("flights").mkdir()
+    write_video(Path("flights/one.mp4"), panning(4)), write_video(Path("two.mp4"), panning(3))
+    output = run("predict", "two.mp4")
+    assert (
+        "with pretrained" in output
+        and "of 3 frames. The first is in frame" in output
+        and "runs/predict-1/videos/two.mp4" in output
+    )
+    assert contents(Path("runs/predict-1")).keys() == {"detections.csv", "summary.json", "videos/two.mp4"}
+    assert "runs/predict-2/detections.csv" in run("predict", "flights", "two.mp4")
+    assert len(list(Path("runs/predict-2/videos").iterdir())) == 2
+    for arguments, cause in [
+        (["runs/tpyo", "two.mp4"], "runs/tpyo: no such file"),
+        (["tpyo.mp4"], "tpyo.mp4: no such file"),
+        ([trained], "Name a video"),
+        (["two.mp4", trained], "weights come before"),
+        (["two.mp4", "--overwrite"], "needs --out"),
+        (["two.mp4", "--scale", 0.1], "16×10"),
+        (["two.mp4", "--scale", "nan"], "scale must be"),
+        (["two.mp4", "--out", "a", "--out", "b"], "takes one value"),
+    ]:
+        assert cause in run("predict", *arguments, ok=False)
+    assert sorted(os.listdir("runs")) == ["predict-1", "predict-2"]
+    assert yolomg.Detector.load("pretrained").classes == ["drone"]
+
+
+def test_scale_finds_a_drone_beyond_the_trained_sizes_in_source_pixels(detector):
+    frames = panning(5)
+    large = [cv2.resize(frame, None, fx=8, fy=8, interpolation=cv2.INTER_NEAREST) for frame in frames]
+    plain, scaled = (list(detector.predict(video, scale=scale))[2] for video, scale in ((frames, 1), (large, 1 / 8)))
+    assert scaled.xyxy == pytest.approx(8 * plain.xyxy) and iou(scaled.xyxy[0], 8 * np.array(box_at(2))) > 0.5
+
+
+def test_grey_and_thermal_arrays_give_what_their_files_give(detector):
+    grey = [cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in panning(3)]
+    for name, frames in (("grey", grey), ("thermal", [7000 + 2 * frame.astype(np.uint16) for frame in grey])):
+        Path(name).mkdir()
+        for number, frame in enumerate(frames):
+            cv2.imwrite(f"{name}/{number}.png", frame)
+        arrays, files = (list(detector.predict(video, confidence=0))[1] for video in (frames, name))
+        assert np.array_equal(arrays.xyxy, files.xyxy) and iou(arrays.xyxy[0], np.array(box_at(1))) > 0.3
+
+
+def test_overwrite_loses_nothing_but_earlier_results_and_those_only_for_new_ones(trained):
+    write_pictures(Path("v"), panning(2))
+    Path("notes.mp4").write_text("no video")
+    command = ("predict", trained, "--out", "out", "--save", "yolo", "--overwrite")
+    run(*command, "v")
+    Path("out/yolo/v/classes.txt").write_text("drone")
+    before = contents(Path("out"))
+    for videos in (["notes.mp4"], ["v", "notes.mp4"]):
+        assert "as they were" in run(*command, *videos, ok=False) and contents(Path("out")) == before
+    run(*command, "v")
+    assert contents(Path("out")).keys() == before.keys()
+    Path("out/yolo/v/000001.txt").write_text("corrected")
+    assert "not an earlier result" in run(*command, "v", ok=False)
+    run(*command, Path("v").rename("w"))
+    assert Path("out/yolo/v/000001.txt").read_text() == "corrected"
+
+
+def test_sigterm_leaves_whole_files_of_the_frames_so_far(trained, dataset, monkeypatch):
+    def count(found, video, count=predict_run.count):
+        count(found, video)
+        if found.frame == 2:
+            signal.raise_signal(signal.SIGTERM)
+
+    monkeypatch.setattr(predict_run, "count", count)
+    handler, videos = signal.getsignal(signal.SIGTERM), (dataset.parent / name for name in ("a.mp4", "b.mp4"))
+    options = ("--out", "out", "--save", "video", "--save", "coco", "--confidence", 0)
+    assert "a: stopped. 3 frames have results" in run("predict", trained, *videos, *options, ok=False)
+    assert {row["frame"] for row in csv.DictReader(Path("out/detections.csv").read_text().splitlines())} == {*"012"}
+    saved = read_coco(Path("out/detections.json"))
+    assert probe(Path("out/videos/a.mp4")).frames == len(saved.frames) == 3 and saved.origin.partial
+    assert "b: stopped" in Path("out/PARTIAL.txt").read_text() and signal.getsignal(signal.SIGTERM) == handler
+
+
+def test_a_name_in_the_progress_bar_is_not_markup(capsys, monkeypatch):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setattr("rich._console", None)
+    with progress("[/b][red]v", None, "frames") as advance:
+        advance(1)
+    assert "[/b][red]v" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(("version", "predicts_at"), [(1, 0.25), (2, 0.6)])
+def test_predict_uses_the_threshold_that_eval_does_except_with_version_1(trained, version, predicts_at):
+    content = torch.load(trained / "weights/best.pt", weights_only=True)
+    torch.save(content | {"format_version": version, "confidence": 0.6}, "w.pt")
+    assert yolomg.Detector.load("w.pt").confidence == predicts_at
+    assert "At confidence 0.60" in run("eval", "w.pt", "--stride", 12)

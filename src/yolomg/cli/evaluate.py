@@ -1,25 +1,42 @@
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import click
 
 from yolomg.cli import options
+from yolomg.cli.once import OnceEach
+
+scale = click.option(
+    "--scale",
+    type=float,
+    default=1.0,
+    metavar="S",
+    help="Resize frames by this first, for drones outside the trained sizes. Boxes stay in source pixels.",
+)
 
 
-@click.command("eval")
+@click.command("eval", cls=OnceEach)
 @click.argument("weights", type=options.PATH, required=False)
 @options.cache("the one that the weights were trained on")
 @options.dataset
-@click.option("--split", type=str.lower, metavar="NAME", help="A split or subset. Default: test.")
+@click.option("--split", metavar="NAME", help="A split or subset. Default: test.")
 @click.option("--stride", type=options.POSITIVE, metavar="N", help="Score every Nth frame. Default: 1.")
 @click.option("--protocol", type=click.Choice(["strict", "paper"], False), default="strict", help="Default: strict.")
-@click.option("--match", type=click.Choice(["iou", "centre"], False), default="iou", help="What makes a hit.")
-@click.option("--iou", type=click.FloatRange(0, 1, min_open=True), help="The overlap of a hit. Default: 0.5.")
+@click.option(
+    "--match",
+    type=click.Choice(["iou", "centre"], False),
+    default="iou",
+    help="What makes a hit: overlap, or a centre near the label's. Default: iou.",
+)
+@click.option("--iou", type=float, metavar="X", help="The overlap that makes a hit. Default: 0.5.")
 @click.option("--motion", metavar="NAME", help="Use these maps, in place of the ones trained on.")
 @options.mode("whole")
 @click.option("--link", is_flag=True, help="Link detections over time.")
-@options.confidence("The threshold for precision and recall. Default: the one chosen in validation.")
+@scale
+@options.confidence("The threshold for precision and recall. Default: the weights' own.")
 @options.device
+@options.code
 @click.option("--json", "json_file", type=options.FILE, metavar="FILE", help="Also write the result here.")
 @click.option("--out", type=options.FOLDER, metavar="DIR", help="For the report. Default: under eval/ in the run.")
 def evaluate(
@@ -27,28 +44,29 @@ def evaluate(
 ) -> None:
     """Score a detector, or saved predictions.
 
-    WEIGHTS is a checkpoint, a run's folder or a COCO JSON file of predictions. Default: the latest run.
+    WEIGHTS is a checkpoint, a run's folder, `pretrained` or a COCO JSON file of predictions. Default: the latest run.
     """
     from yolomg.core.console import say
-    from yolomg.core.locations import weights_file
-    from yolomg.evaluation.report import describe, write_result
-    from yolomg.evaluation.request import Request
+    from yolomg.evaluation.api import holds_predictions, score
+    from yolomg.evaluation.folder import require_replaceable_result
+    from yolomg.evaluation.request import request_of
 
-    path, request = weights_file(weights), Request(cache or options.cache_of(dataset), **rest)
-    if path.suffix.lower() == ".json":
-        from yolomg.evaluation.rescore import rescore
-
-        result, folder = rescore(path, request)
-    else:
-        from yolomg.core.distributed import init_distributed
-        from yolomg.evaluation import run
-
-        with init_distributed() as world:
-            result, folder = run.evaluate(path, request, world)
-        if not world.is_main:
-            return
-    say(describe(result))
+    if cache and dataset:
+        raise click.UsageError("--cache and --dataset both name the cache. Give one of them.")
+    request = request_of(cache=cache or options.cache_of(dataset), **rest)
     if json_file:
-        write_result(result, json_file)
-    if folder:
-        say(f"Pictures and result.json: {folder}")
+        require_replaceable_result(json_file)
+    with ExitStack() as stack:
+        world = None
+        if not holds_predictions(weights):  # Those need no torch.
+            from yolomg.core.distributed import init_distributed
+
+            world = stack.enter_context(init_distributed())
+        result = score(weights, request, world)
+    if result is None:
+        return
+    say(str(result))
+    if json_file:
+        result.write(json_file)
+    if result.folder:
+        say(f"Pictures and result.json: {result.folder}")

@@ -3,13 +3,13 @@ from pathlib import Path
 import click
 
 from yolomg.cli import options
-from yolomg.core.errors import InputError
+from yolomg.cli.evaluate import scale
+from yolomg.cli.once import OnceEach
 
 
-@click.command()
-@click.argument("weights", type=options.PATH)
-@click.argument("videos", type=options.PATH, nargs=-1, required=True, metavar="VIDEO...")
-@click.option("--out", type=options.FOLDER, required=True, metavar="DIR", help="For detections.csv and the rest.")
+@click.command(cls=OnceEach)
+@click.argument("paths", type=options.PATH, nargs=-1, required=True, metavar="[WEIGHTS] VIDEO...")
+@click.option("--out", type=options.FOLDER, metavar="DIR", help="Default: a new folder under runs/, with a video.")
 @click.option(
     "--save",
     type=click.Choice(["coco", "mot", "yolo", "video", "map"], False),
@@ -18,32 +18,36 @@ from yolomg.core.errors import InputError
 )
 @options.mode("whole")
 @click.option("--link", is_flag=True, help="Link detections over time: track numbers, and drones that stop.")
-@options.confidence("Leave out detections below this. Default: 0.25, or validation's threshold if lower.")
+@scale
+@options.confidence("Leave out detections below this. Default: the weights' own threshold.")
 @options.device
+@options.code
 @click.option("--overwrite", is_flag=True, help="Replace earlier results in DIR.")
 def predict(
-    weights: Path,
-    videos: tuple[Path, ...],
-    out: Path,
+    paths: tuple[Path, ...],
+    out: Path | None,
     save: tuple[str, ...],
     mode: str | None,
     link: bool,
+    scale: float,
     confidence: float | None,
     device: str,
+    code: tuple[str, ...],
     overwrite: bool,
 ) -> None:
-    """Find drones in videos or folders of frames, with no cache.
+    """Find drones in videos, with no cache.
 
-    WEIGHTS is a checkpoint or a run's folder.
+    A VIDEO is a file, a folder of frames or a folder of videos. WEIGHTS is a checkpoint or a run's folder.
+    Default: `pretrained`, the weights that come with yolomg.
     """
+    from yolomg.inference import run
     from yolomg.inference.detector import Detector
-    from yolomg.inference.folder import OutputFolder
-    from yolomg.inference.run import Job, named_videos
+    from yolomg.inference.inputs import weights_and_videos
 
-    detector, kinds = Detector.load(weights, device), {*save, "video"} if "map" in save else {*save}
-    least = detector.confidence if confidence is None else confidence
-    job = Job(detector, detector.method(mode, link), least, kinds, OutputFolder(out))
-    problems = job.run(named_videos(videos), weights, overwrite)
-    click.echo(f"Detections with a confidence of {least:.2f} or more: {job.out.csv}")
-    if problems:
-        raise InputError("The results are partial.\n" + "\n".join(problems))
+    if overwrite and not out:
+        raise click.UsageError("--overwrite needs --out. Without it, the results go to a new folder.")
+    weights, videos = weights_and_videos(paths)
+    kinds = frozenset([*save, "video"] if "map" in save or not out else save)
+    detector = Detector.load(weights, device, code=code)
+    job = run.Job(detector, weights, detector.config(mode, link, scale), detector.threshold(confidence), videos, kinds)
+    run.predict(job, out, overwrite)

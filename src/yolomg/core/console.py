@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
+from threading import current_thread, main_thread
 
 LOG_SECONDS = 20
 
@@ -27,11 +28,12 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 @contextmanager
 def progress(title: str, total: int | None, unit: str) -> Iterator[Callable[[int], None]]:
     """Yields a function that advances a bar on a terminal, or prints a line now and then into a log."""
-    if sys.stdout.isatty():
+    if sys.stdout.isatty() and current_thread() is main_thread():  # A bar takes over stdout, which all threads share.
+        from rich.markup import escape
         from rich.progress import MofNCompleteColumn, Progress
 
         with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), unit, transient=True) as bar:
-            task = bar.add_task(title, total=total)
+            task = bar.add_task(escape(title), total=total)
             yield lambda count: bar.advance(task, count)
         return
     started = printed = time.monotonic()

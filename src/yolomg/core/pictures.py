@@ -38,7 +38,7 @@ def outline(image: Rgb, boxes: Boxes, colour: Colour, notes: Sequence[str] = ())
     """Lines lie just outside each box, to leave a tiny target uncovered."""
     for count, (x1, y1, x2, y2) in enumerate(boxes.round().astype(int).tolist()):
         cv2.rectangle(image, (x1 - 1, y1 - 1), (x2, y2), colour, 1)
-        if notes:
+        if notes and notes[count]:
             write(image, notes[count], (x1, y2 + 2), colour)
     return image
 
@@ -65,4 +65,5 @@ def beside(parts: Sequence[Rgb]) -> Rgb:
 
 def save(image: Rgb, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    Image.fromarray(image).save(path, "JPEG" if path.suffix.lower() in (".jpg", ".jpeg") else "PNG", quality=92)
+    kind = "JPEG" if path.suffix.lower() in (".jpg", ".jpeg") else "PNG"
+    Image.fromarray(image).save(path, kind, quality=92, subsampling=0)  # Thin lines would lose their colour.

@@ -1,63 +1,94 @@
 """Runs a detector over frames of a cache, shared among the job's processes."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 
-from yolomg.core.arrays import Gray, Rgb
+from yolomg.cache.reader import Clip
 from yolomg.core.detections import Detections
 from yolomg.core.distributed import SINGLE_PROCESS, World
 from yolomg.core.errors import InputError
 from yolomg.evaluation.results import Frames, by_clip
+from yolomg.inference.stream import AHEAD_PIXELS, Pair, Stopwatch, ahead, with_maps
 from yolomg.inference.video_detector import InferenceConfig, VideoDetector
+from yolomg.motion.recipe import MotionRecipe
 
 READ_AHEAD = 6
 
 
-def read_ahead(frames: Frames) -> Iterator[tuple[Rgb, Gray]]:
+def stored_pair(clip: Clip, number: int) -> Pair:
+    frame = clip.frame(number)
+    return Pair(number, frame, clip.motion(number), clip.alignment(number), frame)
+
+
+def stored_pairs(frames: Frames) -> Iterator[Pair]:
     """Decodes on threads, since a GPU takes a frame faster than one core decodes it."""
     with ThreadPoolExecutor(READ_AHEAD) as pool:
-        reading: deque[Future[tuple[Rgb, Gray]]] = deque()
-        for pair in frames:
-            reading.append(pool.submit(lambda clip, frame: (clip.frame(frame), clip.motion(frame)), *pair))
-            if len(reading) > READ_AHEAD:
+        reading: deque[Future[Pair]] = deque()
+        for clip, number in frames:
+            reading.append(pool.submit(stored_pair, clip, number))
+            while len(reading) > min(READ_AHEAD, AHEAD_PIXELS // (clip.width * clip.height)):
                 yield reading.popleft().result()
-        yield from (future.result() for future in reading)
+        while reading:
+            yield reading.popleft().result()
 
 
-def frames_to_run(method: InferenceConfig, frames: Frames, world: World) -> Frames:
-    """This process's share. A method that remembers must also see the frames between those that are scored."""
-    if not method.remembers:
-        return frames[world.rank :: world.size]
+def with_neighbours(clip: Clip, numbers: Collection[int], step: int) -> list[int]:
+    around = {number + offset for number in numbers for offset in (-step, 0, step)}
+    return sorted(number for number in around if 0 <= number < len(clip))
+
+
+def scaled_pairs(frames: Frames, recipe: MotionRecipe, scale: float) -> Iterator[Pair]:
+    """With maps made from the scaled frames, as `predict` makes them."""
+    for clip, numbers in by_clip(frames).items():
+        stored = ((number, clip.frame(number)) for number in with_neighbours(clip, numbers, recipe.step))
+        yield from ahead(with_maps(stored, recipe, scale, Stopwatch(), numbers))
+
+
+def frames_to_run(config: InferenceConfig, frames: Frames, world: World) -> Frames:
+    """This process's share. A detector that remembers must also see the frames between those that are scored."""
     clips = by_clip(frames)
-    if sparse := next((clip for clip in clips if clip.stride > 1), None):
+    for clip in clips:
+        if config.remembers and clip.stride > 1:
+            need = "--mode guided and --link need every frame"
+        elif config.scale != 1 and any(config.step % stride for stride in clip.strides):
+            need = "--scale makes maps anew from each frame's neighbours"
+        else:
+            continue
         raise InputError(
-            f"--mode guided and --link need every frame, but {sparse.name} is stored at stride {sparse.stride}. "
-            "Build the cache again without --stride."
+            f"{need}, but {clip.name} is stored at stride {clip.strides[-1]}. Build the cache again without --stride."
         )
+    if not config.remembers:
+        return frames[world.rank :: world.size]
     return [(clip, frame) for clip in list(clips)[world.rank :: world.size] for frame in range(max(clips[clip]) + 1)]
 
 
 def detect_frames(
-    method: InferenceConfig,
+    config: InferenceConfig,
     frames: Frames,
     world: World = SINGLE_PROCESS,
     advance: Callable[[int], None] = lambda _: None,
+    motion_settings: dict[str, Any] | None = None,
 ) -> Detections:
-    """Every process gets the whole table."""
-    images, mine, rows = by_clip(frames), frames_to_run(method, frames, world), [np.empty((0, 7), np.float32)]
-    watchers = {clip: VideoDetector(method, clip.width, clip.height) for clip in images}
-    for (clip, frame), pair in zip(mine, read_ahead(mine), strict=True):
-        found = watchers[clip](*pair, clip.alignment(frame))
+    """Every process gets all of them. `motion_settings` are those of the cache's maps, for making them at a scale."""
+    images, mine = by_clip(frames), frames_to_run(config, frames, world)
+    if config.scale == 1:
+        pairs = stored_pairs(mine)
+    else:
+        pairs = scaled_pairs(mine, MotionRecipe.model_validate(motion_settings), config.scale)
+    detectors: dict[Clip, VideoDetector] = {}
+    rows = [np.empty((0, 7), np.float32)]
+    for (clip, frame), pair in zip(mine, pairs, strict=True):
+        if clip not in detectors:
+            detectors = {clip: VideoDetector(config, pair)}
+        found = detectors[clip](pair)
         if frame in images[clip]:
-            rows.append(
-                np.column_stack(
-                    [np.full(len(found.xyxy), images[clip][frame]), found.xyxy, found.confidence, found.class_id]
-                ).astype(np.float32)
-            )
+            image = np.full(len(found.xyxy), images[clip][frame])
+            rows.append(np.column_stack([found.xyxy, found.confidence, found.class_id, image]).astype(np.float32))
         advance(1)
     table = world.all_gather(np.concatenate(rows))
-    table = table[np.argsort(table[:, 0], kind="stable")]
-    return Detections(table[:, 1:5], table[:, 5], table[:, 6].astype(np.int32), table[:, 0].astype(np.int32))
+    table = table[np.argsort(table[:, 6], kind="stable")]
+    return Detections(table[:, :4], table[:, 4], table[:, 5].astype(np.int32), table[:, 6].astype(np.int32))

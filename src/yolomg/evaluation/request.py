@@ -1,46 +1,77 @@
-"""What the user asked `yolomg eval` for. None stands for a default that depends on what is being scored."""
+"""What the user asked `yolomg eval` for."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Literal, Self
 
-from yolomg.evaluation.matching import CENTRE, Criterion
-from yolomg.evaluation.report import EvalSet
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+
+from yolomg.core.settings import validate
+from yolomg.evaluation.matching import CENTRE, IOU_50, Criterion
+
+FOR_WEIGHTS = ("mode", "link", "scale", "device", "code")
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(BaseModel):
+    """None stands for a default that depends on what is being scored."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
     cache: Path | None = None
     split: str | None = None
-    stride: int | None = None
-    protocol: str = "strict"
+    stride: int | None = Field(None, ge=1)
+    protocol: Literal["strict", "paper"] = "strict"
+    match: Literal["iou", "centre"] = "iou"
+    iou: float | None = Field(None, ge=0.01, le=1)
     motion: str | None = None
-    mode: str | None = None
+    mode: Literal["whole", "guided"] | None = None
     link: bool = False
-    confidence: float | None = None
+    scale: float = 1
+    confidence: float | None = Field(None, ge=0, le=1)
     device: str = "auto"
     out: Path | None = None
-    match: str = "iou"
-    iou: float | None = None
+    code: tuple[str, ...] = ()
+
+    @field_validator("split", "protocol", "match", "mode", mode="before")
+    @classmethod
+    def _any_case(cls, name: object) -> object:
+        return name.lower() if isinstance(name, str) else name
+
+    @field_validator("cache", "out", mode="before")
+    @classmethod
+    def _any_path(cls, path: object) -> object:
+        return Path(path) if isinstance(path, os.PathLike) else path
+
+    @model_validator(mode="after")
+    def _each_takes_effect(self) -> Self:
+        if self.match == "centre" and self.iou is not None:
+            raise ValueError("--iou has no effect with --match centre. Give one of them.")
+        if self.protocol == "paper" and self.confidence is not None:
+            raise ValueError("--protocol paper reads precision and recall at the best F1, so it takes no --confidence.")
+        return self
 
     @property
     def criterion(self) -> Criterion:
-        return CENTRE if self.match == "centre" else Criterion(self.iou or 0.5)
+        return CENTRE if self.match == "centre" else Criterion(self.iou or IOU_50.iou)
 
-    def folder(self, home: Path, stem: str, eval_set: EvalSet) -> Path | None:
-        """Each way of scoring has its own. A colleague's run may be read-only, and then there is none."""
-        choices = (
-            *(
-                stem,
-                eval_set.cache.name,
-                eval_set.split.name,
-                f"stride{eval_set.stride}",
-                self.protocol != "strict" and self.protocol,
-            ),
-            self.match == "centre" and "centre",
-            self.iou and f"iou{self.iou:g}",
-            *(self.motion, self.mode == "guided" and self.mode, self.link and "linked"),
+    def options_for_weights(self) -> list[str]:
+        """Those given that only a network could follow."""
+        return [f"--{name}" for name in FOR_WEIGHTS if getattr(self, name) != Request.model_fields[name].default]
+
+    def departures(self) -> list[str]:
+        """A word for each choice that is not the default, so that each way of scoring has a folder of its own."""
+        words = [
+            self.protocol != "strict" and self.protocol,
+            self.match == "centre" and self.match,
+            self.iou is not None and f"iou{self.iou:g}",
+            self.motion,
+            self.mode == "guided" and self.mode,
+            self.link and "linked",
+            self.scale != 1 and f"scale{self.scale:g}",
             self.confidence is not None and f"confidence{self.confidence:g}",
-        )
-        name = "-".join(choice for choice in choices if choice)
-        return self.out or (home / "eval" / name if os.access(home, os.W_OK) else None)
+        ]
+        return [word for word in words if word]
+
+
+def request_of(**given: Any) -> Request:
+    return validate(Request, given, "eval")

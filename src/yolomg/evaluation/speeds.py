@@ -16,7 +16,8 @@ FASTEST_PX = 20
 
 def distances_moved(clip: Clip, frame: np.ndarray, targets: Detections, side: int, step: int) -> np.ndarray:
     """To the nearest label of its class in the aligned frame before (`side` 0) or after. NaN where there is none."""
-    labels, alignment, stride = clip.labels, clip.maps.alignment, clip.maps.tiling.stride
+    labels, maps = clip.labels, clip.maps_of(int(np.gcd.reduce(frame)))
+    alignment, stride = maps.alignment, maps.tiling.stride
     seen_from = labels.frame + (step, -step)[side]
     rows = np.flatnonzero(np.isin(seen_from, frame) & (labels.class_id >= 0))
     rows = rows[alignment.status[seen_from[rows] // stride, side] < Status.FAILED]

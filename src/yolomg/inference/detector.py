@@ -1,68 +1,87 @@
 """`yolomg.Detector`: trained weights with the motion recipe that they were trained on."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Generator, Iterable, Iterator
 from pathlib import Path
 
-from yolomg.core.arrays import Rgb
+import numpy as np
+
 from yolomg.core.detections import Detections
 from yolomg.core.errors import InputError
-from yolomg.core.locations import weights_file
+from yolomg.core.locations import PRETRAINED, weights_file
 from yolomg.core.settings import validate
 from yolomg.inference.frames import FrameDetector
 from yolomg.inference.stream import Pair, Stopwatch, ahead, copies, with_maps
-from yolomg.inference.video_detector import InferenceConfig, VideoDetector
+from yolomg.inference.video_detector import InferenceConfig, VideoDetector, sure_confidence
 from yolomg.model.checkpoint import Checkpoint, load_checkpoint
 from yolomg.motion.recipe import MotionRecipe
 from yolomg.video.source import of_one_size, play
+from yolomg.video.thermal import as_rgb
 
-Video = str | os.PathLike[str] | Iterable[Rgb]
-DEFAULT_MODE = "whole"
+Video = str | os.PathLike[str] | Iterable[np.ndarray]
 
 
 class Detector:
     def __init__(self, checkpoint: Checkpoint, device: str = "auto") -> None:
+        self.checkpoint = checkpoint
         self.classes: list[str] = checkpoint.classes
         self.confidence: float = checkpoint.predict_confidence
-        """The default threshold. Validation's is often just under the confidence of its own scenes' targets."""
+        """The default threshold."""
         self.recipe = validate(MotionRecipe, checkpoint.motion["settings"], "The weights' motion recipe")
         if self.recipe.key != checkpoint.motion["key"]:
             raise InputError("These weights were trained on maps that this yolomg does not make. Upgrade yolomg.")
-        self.origin = {key: getattr(checkpoint, key) for key in ("motion", "confidence", "trained_on")}
-        """For stamping results."""
         self.network = FrameDetector.of(checkpoint, device)
 
     @classmethod
-    def load(cls, weights: str | os.PathLike[str], device: str = "auto") -> "Detector":
-        """`weights` is a checkpoint or a run's folder."""
-        return cls(load_checkpoint(weights_file(Path(weights))), device)
-
-    def method(self, mode: str | None = None, link: bool = False) -> InferenceConfig:
-        default = "whole" if self.network.size else DEFAULT_MODE
-        return InferenceConfig(self.network, mode or default, link, self.recipe.step, self.origin["confidence"])
+    def load(
+        cls,
+        weights: str | os.PathLike[str] = PRETRAINED.stem,
+        device: str = "auto",
+        *,
+        code: str | Collection[str] = (),
+    ) -> "Detector":
+        """`weights` is a checkpoint, a run's folder or `pretrained`. `code` names your code that they may import."""
+        return cls(load_checkpoint(weights_file(Path(weights)), code), device)
 
     def predict(
-        self, video: Video, *, mode: str | None = None, link: bool = False, confidence: float | None = None
+        self,
+        video: Video,
+        *,
+        mode: str | None = None,
+        link: bool = False,
+        confidence: float | None = None,
+        scale: float = 1,
     ) -> Iterator[Detections]:
-        """A result for every frame of a file, a folder of frames, or an iterable of (H, W, 3) uint8 RGB frames.
+        """A result for every frame of a file, a folder of frames, or an iterable of RGB or grey arrays.
 
         Frame i's result comes once frame i + `recipe.step` has been read. A damaged video raises `InputError`
         after the results for the frames before the damage.
         """
-        return (found for _, found in self.watch(video, self.method(mode, link), confidence, Stopwatch()))
+        results = self.with_frames(video, self.config(mode, link, scale), self.threshold(confidence), Stopwatch())
+        return (found for _, found in results)
 
-    def watch(
-        self, video: Video, method: InferenceConfig, confidence: float | None, watch: Stopwatch
-    ) -> Iterator[tuple[Pair, Detections]]:
+    def config(self, mode: str | None = None, link: bool = False, scale: float = 1) -> InferenceConfig:
+        sure = sure_confidence(self.checkpoint)
+        return InferenceConfig(self.network, mode or "whole", link, scale, self.recipe.step, sure)
+
+    def threshold(self, confidence: float | None) -> float:
+        if confidence is not None and not 0 <= confidence <= 1:
+            raise InputError(f"The confidence must be from 0 to 1, not {confidence}.")
+        return self.confidence if confidence is None else confidence
+
+    def with_frames(
+        self, video: Video, config: InferenceConfig, confidence: float, stopwatch: Stopwatch
+    ) -> Generator[tuple[Pair, Detections], None, None]:
         """Each result with the frame and map that it came from."""
         if isinstance(video, str | os.PathLike):
-            pairs = ahead(with_maps(play(Path(video)), self.recipe, watch))
+            pairs = ahead(with_maps(enumerate(play(Path(video))), self.recipe, config.scale, stopwatch))
         else:  # Read on the caller's thread, and no earlier than needed.
-            pairs = with_maps(of_one_size(copies(video), "The frames"), self.recipe, watch)
-        watcher = None
+            frames = as_rgb(of_one_size(copies(video), "The frames"))
+            pairs = with_maps(enumerate(frames), self.recipe, config.scale, stopwatch)
+        detect = None
         for pair in pairs:
-            with watch.timing("network"):
-                watcher = watcher or VideoDetector(method, *pair.motion.shape[::-1])
-                found = watcher(pair.frame, pair.motion, pair.alignment)
-            kept = found.confidence >= (self.confidence if confidence is None else confidence)
-            yield pair, found.take(kept).replace(frame=pair.number)
+            with stopwatch.timing("network"):
+                detect = detect or VideoDetector(config, pair)
+                found = detect(pair)
+            yield pair, found.take(found.confidence >= confidence)
+            del pair

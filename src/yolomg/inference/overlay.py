@@ -1,5 +1,6 @@
 """Draws detections on a frame, with magnified insets, since a 10 px drone is invisible otherwise."""
 
+import math
 from collections.abc import Sequence
 
 import cv2
@@ -8,12 +9,14 @@ import numpy as np
 from yolomg.core import pictures
 from yolomg.core.arrays import Rgb
 from yolomg.core.boxes import centres, sides, window
-from yolomg.core.detections import Detections
+from yolomg.core.detections import ALWAYS_KEPT, Detections
 from yolomg.inference.stream import Pair
 
 INSETS = 4
-MOST_BOXES = 30
+MOST_FAINT_BOXES = 30
 LEAST_HEIGHT = 480
+LONGEST_SIDE = 1920
+"""Larger frames are shrunk to this. The insets are still cut from the source."""
 
 
 def inset(frame: Rgb, box: np.ndarray, side: int, note: str) -> Rgb:
@@ -24,23 +27,32 @@ def inset(frame: Rgb, box: np.ndarray, side: int, note: str) -> Rgb:
     return pictures.write(panel, note)
 
 
+def fitted(image: np.ndarray, width: int, height: int) -> np.ndarray:
+    shrinks = width < image.shape[1]
+    return cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
+
+
 def overlay(pair: Pair, found: Detections, classes: Sequence[str], with_map: bool) -> Rgb:
     """The insets stand in a column beside the frame, so that they cover nothing."""
-    height, width = pair.motion.shape
-    zoom = min(-(-LEAST_HEIGHT // height), 4)
-    boxes, tracks = found.xyxy[:MOST_BOXES], found.track_id[:MOST_BOXES]
-    names = [f"#{track}" if track > 0 else str(count) for count, track in enumerate(tracks, 1)]
-    views = [pair.frame, *([pictures.heat(pair.motion)] if with_map else [])]
-    views = [cv2.resize(view, (zoom * width, zoom * height)) for view in views]
+    zoom = min(math.ceil(LEAST_HEIGHT / pair.size[1]), 4, LONGEST_SIDE / max(pair.size))
+    width, height = (max(round(zoom * side), 4 * INSETS) for side in pair.size)
+    found = found.take(slice(max(MOST_FAINT_BOXES, np.count_nonzero(found.confidence >= ALWAYS_KEPT))))
+    names = [
+        f"#{track}" if track > 0 else str(count) if count <= INSETS else ""
+        for count, track in enumerate(found.track_id, 1)
+    ]
+    views = [fitted(pair.source, width, height)]
+    if with_map:
+        views.append(pictures.heat(fitted(pair.motion, width, height)))
     for view in views:
-        pictures.outline(view, boxes * zoom + [-3, -3, 3, 3], pictures.DETECTION, names)
+        pictures.outline(view, found.xyxy * zoom + [-3, -3, 3, 3], pictures.DETECTION, names)
     pictures.write(views[0], f"frame {pair.number}")
 
-    side = max(zoom * height // INSETS, 1)
-    column = np.full((zoom * height, side, 3), 32, np.uint8)
+    side = height // INSETS
+    column = np.full((height, side, 3), 32, np.uint8)
     # In the order of their tracks, so that an inset stays in its place as confidences change.
-    for place, row in enumerate(np.argsort(tracks[:INSETS], kind="stable").tolist()):
+    for place, row in enumerate(np.argsort(found.track_id[:INSETS], kind="stable").tolist()):
         note = f"{names[row]} {classes[found.class_id[row]]} {found.confidence[row]:.2f}"
-        panel = inset(pair.frame, boxes[row], side - 2, note)
+        panel = inset(pair.source, found.xyxy[row], side - 2, note)
         column[place * side : place * side + len(panel), 2 : 2 + panel.shape[1]] = panel
     return np.hstack([*views, column])

@@ -1,141 +1,168 @@
 """`yolomg predict`: videos to a folder of detections."""
 
-import csv
 import time
-from collections.abc import Callable, Collection, Sequence
-from contextlib import ExitStack
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from threading import Event
 
 from yolomg.core.console import progress, say
 from yolomg.core.detections import MIN_CONFIDENCE, Detections
-from yolomg.core.errors import InputError
-from yolomg.datasets.dataset import bare_videos
-from yolomg.inference import formats
-from yolomg.inference.coco_json import CocoWriter
+from yolomg.core.errors import InputError, Stopped
+from yolomg.core.locations import new_run
+from yolomg.core.signals import catching_stop
+from yolomg.inference import writers
 from yolomg.inference.detector import Detector
-from yolomg.inference.folder import OWN_FILES, OutputFolder
-from yolomg.inference.overlay import overlay
-from yolomg.inference.stream import Pair, Stopwatch
+from yolomg.inference.folder import OutputFolder, Summary, VideoSummary
+from yolomg.inference.inputs import why_unreadable
+from yolomg.inference.origin import Origin
+from yolomg.inference.stream import Stopwatch
 from yolomg.inference.video_detector import InferenceConfig
-from yolomg.video.discover import video_name
-from yolomg.video.source import frame_rate
-from yolomg.video.writer import video_writer
-
-Sink = Callable[[Pair, Detections], object]
-
-
-def named_videos(paths: Sequence[Path]) -> dict[str, Path]:
-    """A folder of videos stands for those in it."""
-    videos: dict[str, Path] = {}
-    for given in paths:
-        for name, path in (bare_videos(given).find_videos() if given.is_dir() else {video_name(given): given}).items():
-            twin = next((other for known, other in videos.items() if known.casefold() == name.casefold()), path)
-            if twin.resolve() != path.resolve():
-                raise InputError(f"{twin} and {path} have the same name. Rename one, or predict them separately.")
-            videos[name] = path
-    if not any(path.exists() for path in videos.values()):
-        raise InputError(f"{paths[0]}: no such file or folder.")
-    return videos
+from yolomg.inference.weights import origin_of
+from yolomg.video.source import fingerprint, frame_rate
 
 
 @dataclass(frozen=True)
 class Job:
     detector: Detector
-    method: InferenceConfig
+    weights: Path
+    config: InferenceConfig
     confidence: float
-    save: Collection[str]
+    videos: dict[str, Path]
+    save: frozenset[str]
     """Of coco, mot, yolo, video and map, which is a part of the video."""
-    out: OutputFolder
 
-    def own_sinks(self, name: str, path: Path, stack: ExitStack) -> list[Sink]:
-        """The outputs that each video has to itself."""
-        files, sinks = {kind: self.out.file_of(kind, name) for kind in OWN_FILES}, list[Sink]()
-        if "mot" in self.save:
-            files["mot"].parent.mkdir(exist_ok=True)
-            mot = stack.enter_context(files["mot"].open("w"))
-            sinks.append(lambda _, found: mot.writelines(formats.mot_lines(found)))
-        if "yolo" in self.save:
-            files["yolo"].mkdir(parents=True)
-            sinks.append(
-                lambda pair, found: (files["yolo"] / f"{pair.number:06d}.txt").write_text(
-                    "".join(formats.yolo_lines(found, *pair.motion.shape[::-1]))
-                )
-            )
-        if "video" in self.save:
-            files["video"].parent.mkdir(exist_ok=True)
-            write = stack.enter_context(video_writer(files["video"], frame_rate(path), crf="20"))
-            sinks.append(lambda pair, found: write(overlay(pair, found, self.detector.classes, "map" in self.save)))
-        return sinks
-
-    def one_video(self, name: str, path: Path, shared: Callable[[str, Pair, Detections], None]) -> dict[str, Any]:
-        watch, started, frames, detections, damage = Stopwatch(), time.perf_counter(), 0, 0, None
-        with ExitStack() as stack:
-            advance, sinks = stack.enter_context(progress(name, None, "frames")), None
-            try:
-                for pair, found in self.detector.watch(path, self.method, self.confidence, watch):
-                    with watch.timing("writing"):
-                        sinks = self.own_sinks(name, path, stack) if sinks is None else sinks
-                        shared(name, pair, found)
-                        for sink in sinks:
-                            sink(pair, found)
-                    frames, detections = frames + 1, detections + len(found.xyxy)
-                    advance(1)
-            except InputError as error:
-                damage = str(error)
-        return {
-            "source": str(path),
-            "frames": frames,
-            "detections": detections,
-            "partial": bool(damage),
-            "error": damage,
-            "frames_per_second": frames / (time.perf_counter() - started),
-            "ms_per_frame": {stage: 1000 * seconds / max(frames, 1) for stage, seconds in watch.seconds.items()},
-        }
-
-    def run(self, videos: dict[str, Path], weights: Path, overwrite: bool) -> list[str]:
-        """Returns what was wrong with any of the videos."""
-        stamp = self.detector.origin | {
-            "weights": str(weights),
-            "mode": self.method.mode,
-            "link": self.method.link,
-            "save": sorted(self.save),
-            "least_confidence": self.confidence if self.confidence > MIN_CONFIDENCE else 0,
-        }
-        self.out.start(videos, stamp, overwrite)
-        with ExitStack() as stack:
-            file = stack.enter_context(self.out.csv.open("w", encoding="utf-8", newline="", errors="replace"))
-            table = csv.writer(file, lineterminator="\n")
-            table.writerow(formats.CSV_HEADER)
-            coco = "coco" in self.save and CocoWriter(
-                stack.enter_context(self.out.coco.open("w")), self.detector.classes
-            )
-
-            def shared(name: str, pair: Pair, found: Detections) -> None:
-                table.writerows(formats.csv_rows(name, found, self.detector.classes))
-                if coco:
-                    height, width = pair.motion.shape
-                    coco.add(name, pair.number, width, height, found)
-
-            summaries = {}
-            for name, path in videos.items():
-                summaries[name] = self.one_video(name, path, shared)
-                say(describe(name, summaries[name]))
-            problems = [
-                f"{s['error']} {s['frames']:,} frames have results." for s in summaries.values() if s["partial"]
-            ]
-            if coco:
-                coco.finish({"yolomg": stamp | {"partial": bool(problems)}})
-        self.out.record(stamp, summaries, problems)
-        return problems
+    def origin(self) -> Origin:
+        origin = origin_of(self.weights, self.detector.checkpoint, self.config)
+        return origin.model_copy(update={"least_confidence": self.confidence * (self.confidence > MIN_CONFIDENCE)})
 
 
-def describe(name: str, summary: dict[str, Any]) -> str:
-    if not summary["frames"]:
+def predict(job: Job, out: Path | None, overwrite: bool) -> None:
+    """Without `out`, the results go to a new folder under runs/. Raises if they are partial."""
+    earlier = OutputFolder(out).replaceable(job.videos, job.save, overwrite) if out else set()
+    require_readable(job, every_one=bool(earlier))
+    folder = OutputFolder(out or new_run("predict"))
+    videos = {name: VideoSummary(source=str(path)) for name, path in job.videos.items()}
+    summary = Summary(**dict(job.origin()), save=sorted(job.save), videos=videos)
+    say(f"Looking at {len(videos)} video(s) with {summary.weights}, at a confidence of {job.confidence:.2f} or more.")
+    with catching_stop() as stop:
+        folder.start(summary, earlier)
+        write_videos(job, folder, summary, stop)
+        partial = {name: video for name, video in summary.videos.items() if video.partial}
+        problems = [
+            f"{video.error or f'{name}: stopped.'} {video.frames:,} frames have results."
+            for name, video in partial.items()
+        ]
+        folder.finish(summary, problems)
+    say(where_results_are(job, folder))
+    if problems:
+        raise (Stopped if stop.is_set() else InputError)("\n".join(["The results are partial.", *problems]))
+
+
+def require_readable(job: Job, every_one: bool) -> None:
+    """Before anything is written. Earlier results are given up only if every video can take their place."""
+    causes = []
+    for video in job.videos.values():
+        if cause := why_unreadable(video, job.config.scale):
+            causes.append(cause)
+        elif not every_one:
+            return
+    if causes:
+        raise InputError("\n".join([*causes, *["The earlier results are as they were."] * every_one]))
+
+
+def write_videos(job: Job, folder: OutputFolder, summary: Summary, stop: Event) -> None:
+    """Fills in `summary` as it goes."""
+
+    def origin() -> Origin:
+        seen = {name: [fingerprint(job.videos[name])] for name, video in summary.videos.items() if video.frames}
+        return job.origin().model_copy(
+            update={"footage": seen, "partial": any(video.partial for video in summary.videos.values())}
+        )
+
+    with ExitStack() as stack:
+        shared = [stack.enter_context(writers.csv_writer(folder.csv, job.detector.classes))]
+        if "coco" in job.save:
+            shared.append(stack.enter_context(writers.coco_writer(folder.coco, job.detector.classes, origin)))
+        for name, video in summary.videos.items():
+            if not stop.is_set():
+                write_video(job, folder, name, video, shared, stop)
+                say(describe(name, video))
+
+
+def own_writers(job: Job, folder: OutputFolder, name: str, stack: ExitStack) -> list[writers.Writer]:
+    """The outputs that each video has to itself."""
+    chosen = []
+    if "mot" in job.save:
+        chosen.append(writers.mot_writer(folder.file_of("mot", name)))
+    if "yolo" in job.save:
+        chosen.append(writers.yolo_writer(folder.file_of("yolo", name)))
+    if "video" in job.save:
+        path, fps = folder.file_of("video", name), frame_rate(job.videos[name])
+        chosen.append(writers.overlay_writer(path, fps, job.detector.classes, "map" in job.save))
+    return [stack.enter_context(writer) for writer in chosen]
+
+
+def write_video(
+    job: Job, folder: OutputFolder, name: str, video: VideoSummary, shared: Sequence[writers.Writer], stop: Event
+) -> None:
+    stopwatch, started, own = Stopwatch(), time.perf_counter(), None
+    results = job.detector.with_frames(job.videos[name], job.config, job.confidence, stopwatch)
+    with ExitStack() as stack, closing(results), progress(name, None, "frames") as advance:
+        try:
+            for pair, found in results:
+                with stopwatch.timing("writing"):
+                    if own is None:  # Only now, so that an unreadable video leaves no empty files.
+                        own = own_writers(job, folder, name, stack)
+                    for write in (*shared, *own):
+                        write(name, pair, found)
+                del pair  # An 8K frame is too large to hold beside the next.
+                count(found, video)
+                advance(1)
+                if stop.is_set():
+                    break
+            else:
+                video.partial = False
+        except InputError as error:
+            video.error = str(error)
+    video.frames_per_second = video.frames / (time.perf_counter() - started)
+    video.ms_per_frame = {stage: 1000 * seconds / max(video.frames, 1) for stage, seconds in stopwatch.seconds.items()}
+
+
+def count(found: Detections, video: VideoSummary) -> None:
+    video.frames += 1
+    if not len(found.xyxy):
+        return
+    video.detections += len(found.xyxy)
+    video.frames_with_detections += 1
+    video.tracks = max(video.tracks, int(found.track_id.max()))
+    if video.first_detection is None:
+        video.first_detection = found.frame
+    if found.confidence[0] > (video.best_confidence or 0):
+        video.best_confidence, video.best_frame = float(found.confidence[0]), found.frame
+
+
+def describe(name: str, video: VideoSummary) -> str:
+    if not video.frames:
         return f"{name}: could not be read."
-    stages = ", ".join(f"{stage} {ms:.1f}" for stage, ms in summary["ms_per_frame"].items())
-    return (
-        f"{name}{' (partial)' * summary['partial']}: {summary['detections']:,} detections in "
-        f"{summary['frames']:,} frames, {summary['frames_per_second']:.1f} frames a second. In ms a frame: {stages}."
-    )
+    found = f"nothing found in {video.frames:,} frames."
+    if video.detections:
+        tracks = f", on {video.tracks:,} track(s)" if video.tracks else ""
+        found = (
+            f"{video.detections:,} detections in {video.frames_with_detections:,} of {video.frames:,} frames{tracks}. "
+            f"The first is in frame {video.first_detection}, "
+            f"and the most confident ({video.best_confidence:.2f}) in frame {video.best_frame}."
+        )
+    stages = ", ".join(f"{stage} {ms:.1f}" for stage, ms in video.ms_per_frame.items())
+    speed = f"{video.frames_per_second:.1f} frames a second. In ms a frame: {stages}."
+    return f"{name}{' (partial)' * video.partial}: {found}\n  {speed}"
+
+
+def where_results_are(job: Job, folder: OutputFolder) -> str:
+    lines = [f"Detections: {folder.csv}", *[f"COCO: {folder.coco}"] * ("coco" in job.save)]
+    for kind, title in (("mot", "MOT"), ("yolo", "YOLO"), ("video", "Video")):
+        written = [path for name in job.videos if kind in job.save and (path := folder.file_of(kind, name)).exists()]
+        if written:
+            lines.append(f"{title}: {written[0].parent if written[1:] else written[0]}")
+    return "\n".join(lines)

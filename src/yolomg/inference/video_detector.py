@@ -4,16 +4,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from yolomg.core.arrays import Gray, Rgb
-from yolomg.core.detections import Detections, suppress
+from yolomg.core.arrays import Rgb
+from yolomg.core.detections import DEFAULT_CONFIDENCE, Detections, suppress, without_duplicates
 from yolomg.core.errors import InputError, suggestion
 from yolomg.core.resampling import resized
 from yolomg.inference.frames import FrameDetector
 from yolomg.inference.guided import Guide
 from yolomg.inference.linking import Linker
-from yolomg.motion.alignment import Alignment
+from yolomg.inference.stream import Pair
+from yolomg.model.checkpoint import Checkpoint
 
 MODES = ("whole", "guided")
+SCALES = (0.05, 8)
+VERSION_1_SURE_SHARE = 0.75
+"""Version 1 chose thresholds with no allowance for the lower confidences of a new scene."""
 
 
 @dataclass(frozen=True)
@@ -21,17 +25,24 @@ class InferenceConfig:
     detector: FrameDetector
     mode: str = "whole"
     link: bool = False
+    scale: float = 1
+    """Frames are resized by this before their maps are made."""
     step: int = 1
     """Of the motion recipe."""
-    threshold: float = 0.0
+    sure: float = DEFAULT_CONFIDENCE
+    """The confidence at which linking trusts a detection."""
 
     def __post_init__(self) -> None:
         if self.mode not in MODES:
             raise InputError(f"Unknown mode '{self.mode}'. {suggestion(self.mode, MODES)}")
+        if not SCALES[0] <= self.scale <= SCALES[1]:
+            raise InputError(f"The scale must be from {SCALES[0]} to {SCALES[1]}, not {self.scale}.")
         if self.mode == "guided" and self.detector.size:
             raise InputError(
                 "These weights were trained on resized frames, and guided tiles are not. Use --mode whole."
             )
+        if self.scale != 1 and self.detector.size:
+            raise InputError(f"These weights resize every frame to {self.detector.size} px, which would undo --scale.")
 
     @property
     def remembers(self) -> bool:
@@ -39,20 +50,32 @@ class InferenceConfig:
         return self.link or self.mode == "guided"
 
 
+def sure_confidence(checkpoint: Checkpoint) -> float:
+    return checkpoint.confidence * (VERSION_1_SURE_SHARE if checkpoint.format_version == 1 else 1)
+
+
 class VideoDetector:
-    """Detects in one video."""
+    """Detects in one video, whose frames come in order. It takes their size from the first pair."""
 
-    def __init__(self, method: InferenceConfig, width: int, height: int) -> None:
-        self.detector, self.width, self.height = method.detector, width, height
-        self.guide = Guide(method.detector, method.step, width, height) if method.mode == "guided" else None
-        self.linker = Linker(method.step, method.threshold) if method.link else None
+    def __init__(self, config: InferenceConfig, first: Pair) -> None:
+        self.detector, self.scale = config.detector, config.scale
+        self.height, self.width = first.motion.shape
+        self.guide = Guide(config.detector, config.step, self.width, self.height) if config.mode == "guided" else None
+        self.linker = Linker(config.step, config.sure) if config.link else None
 
-    def __call__(self, frame: Rgb, motion: Gray, alignment: Alignment) -> Detections:
-        expected = self.linker.advance(alignment) if self.linker else np.empty((0, 2))
-        found = self.guide(frame, motion, alignment, expected) if self.guide else self.detector(frame, motion)
+    def __call__(self, pair: Pair) -> Detections:
+        """In the pixels of the source."""
+        expected = self.linker.advance(pair.alignment) if self.linker else np.empty((0, 2))
+        if self.guide:
+            found = self.guide(pair.frame, pair.motion, pair.alignment, expected)
+        else:
+            found = self.detector(pair.frame, pair.motion)
         if self.linker:
-            return self.linker.link(found, lambda points: self.by_appearance(frame, points))
-        return found
+            found = self.linker.link(found, lambda points: self.by_appearance(pair.frame, points))
+        if self.scale != 1:
+            limits = np.array(pair.size * 2, np.float32)
+            found = without_duplicates(found.replace(xyxy=np.minimum(found.xyxy / self.scale, limits)))
+        return found.replace(frame=pair.number)
 
     def by_appearance(self, frame: Rgb, points: np.ndarray) -> Detections:
         zoom = self.detector.zoom(self.width, self.height)

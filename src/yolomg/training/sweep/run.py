@@ -6,8 +6,7 @@ from pathlib import Path
 from yolomg.cache.reader import Cache
 from yolomg.core.console import say
 from yolomg.core.errors import InputError, Stopped
-from yolomg.evaluation.request import Request
-from yolomg.evaluation.run import evaluate
+from yolomg.evaluation.api import evaluate
 from yolomg.preprocess.add_maps import add_maps
 from yolomg.training.config import MACHINE_SETTINGS
 from yolomg.training.folder import RunFolder
@@ -31,9 +30,16 @@ def carry_out(job: Job, sweep: Sweep, cache: Cache, motion: str) -> None:
     else:
         run.clear_if_unsaved()
         train([cache.path], job.config.model_copy(update={"motion": motion}), job.run)
-    request = Request(job.scored_on, job.split, sweep.stride, sweep.protocol, device=job.config.device, out=job.report)
-    result, _ = evaluate(run.best, request)
-    say(f"{job.variant.name}, seed {job.config.seed}: AP50 {result['ap50']:.3f}")
+    result = evaluate(
+        run.best,
+        cache=job.scored_on,
+        split=job.split,
+        stride=sweep.stride,
+        protocol=sweep.protocol,
+        device=job.config.device,
+        out=job.report,
+    )
+    say(f"{job.variant.name}, seed {job.config.seed}: AP50 {result.ap50:.3f}")
 
 
 def run_jobs(jobs: Sequence[Job], sweep: Sweep, cache: Cache, data: Path | None, shard: tuple[int, int]) -> list[str]:

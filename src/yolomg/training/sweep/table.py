@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,7 +12,7 @@ from matplotlib.figure import Figure
 
 from yolomg.core.files import write_atomically
 from yolomg.core.spreadsheets import as_text
-from yolomg.evaluation.report import Result, split_title
+from yolomg.evaluation.result import Result
 from yolomg.training.sweep.plan import Job, Sweep, Variant
 
 MEASURES = {"precision": "Precision", "recall": "Recall", "ap50": "AP50", "ap50_95": "AP50-95"}
@@ -24,7 +23,7 @@ class Line(NamedTuple):
     results: list[Result]
 
     def values(self, key: str) -> list[float]:
-        return [result[key] for result in self.results]
+        return [getattr(result, key) for result in self.results]
 
     def summary(self, key: str) -> tuple[float | None, float | None]:
         """The mean, and the sample standard deviation over seeds."""
@@ -35,14 +34,14 @@ class Line(NamedTuple):
     def scored_on(self) -> str:
         if not self.results:
             return "not run yet"
-        seen = ", with videos that were trained on" if self.results[0]["trained_videos"] else ""
-        return f"{split_title(self.results[0])}, stride {self.results[0]['stride']}{seen}"
+        seen = ", with videos that were trained on" if self.results[0].trained_videos else ""
+        return f"{self.results[0].split_title}, stride {self.results[0].stride}{seen}"
 
 
 def gather(sweep: Sweep, jobs: Sequence[Job]) -> list[Line]:
     files = [(job.variant, job.report / "result.json") for job in jobs if job.report]
     return [
-        Line(variant, [json.loads(path.read_bytes()) for owner, path in files if owner is variant and path.exists()])
+        Line(variant, [Result.read(path) for owner, path in files if owner is variant and path.exists()])
         for variant in sweep.variants
     ]
 
@@ -73,7 +72,7 @@ def spreadsheet(lines: Sequence[Line], extras: list[str], protocol: str) -> str:
     measures = [key + suffix for key in MEASURES for suffix in ("", "_spread")]
     writer.writerow(["variant", "scored_on", "protocol", "motion", "seeds", *measures, *map(as_text, extras)])
     for line in lines:
-        maps = line.results[0]["motion"]["name"] if line.results else ""
+        maps = line.results[0].motion.name if line.results else ""
         numbers = (value if value is None else round(value, 5) for key in MEASURES for value in line.summary(key))
         beside = (as_text(line.variant.beside.get(extra, "")) for extra in extras)
         writer.writerow(

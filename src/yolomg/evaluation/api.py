@@ -1,0 +1,73 @@
+"""`yolomg.evaluate`."""
+
+import os
+from collections.abc import Collection
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from yolomg.evaluation.request import Request, request_of
+from yolomg.evaluation.rescore import score_predictions
+from yolomg.evaluation.result import Result
+
+if TYPE_CHECKING:
+    from yolomg.cache.reader import Cache
+    from yolomg.core.distributed import World
+
+PathLike = str | os.PathLike[str]
+
+
+def evaluate(
+    weights: PathLike | None = None,
+    *,
+    split: str | None = None,
+    cache: "PathLike | Cache | None" = None,
+    stride: int | None = None,
+    protocol: str = "strict",
+    match: str = "iou",
+    iou: float | None = None,
+    motion: str | None = None,
+    mode: str | None = None,
+    link: bool = False,
+    scale: float = 1,
+    confidence: float | None = None,
+    device: str = "auto",
+    out: PathLike | None = None,
+    code: str | Collection[str] = (),
+) -> Result:
+    """Score a run, a checkpoint, `pretrained` or a COCO file of predictions, and save the report.
+
+    The keywords are the options of `yolomg eval`. With no `weights`, the latest run is scored.
+    """
+    request = request_of(
+        split=split,
+        cache=cache if isinstance(cache, str | os.PathLike | None) else cache.path,
+        stride=stride,
+        protocol=protocol,
+        match=match,
+        iou=iou,
+        motion=motion,
+        mode=mode,
+        link=link,
+        scale=scale,
+        confidence=confidence,
+        device=device,
+        out=out,
+        code=[code] if isinstance(code, str) else code,
+    )
+    result = score(None if weights is None else Path(weights), request)
+    assert result is not None
+    return result
+
+
+def holds_predictions(path: Path | None) -> bool:
+    return path is not None and path.suffix.lower() == ".json" and not path.is_dir()
+
+
+def score(path: Path | None, request: Request, world: "World | None" = None) -> Result | None:
+    """Of several processes, only the main one has a result."""
+    if path and holds_predictions(path):
+        return score_predictions(path, request)
+    from yolomg.core.distributed import SINGLE_PROCESS
+    from yolomg.evaluation.run import score_weights
+
+    return score_weights(path, request, world or SINGLE_PROCESS)

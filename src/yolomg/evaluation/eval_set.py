@@ -1,0 +1,67 @@
+"""The frames to be scored."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+from yolomg.cache.reader import Cache, Clip, Split
+from yolomg.core.errors import InputError
+from yolomg.core.locations import only_cache
+from yolomg.core.version import code_digest, digest_of_files
+from yolomg.evaluation.result import Pins
+from yolomg.evaluation.results import Frames, by_clip, labelled_frames
+
+
+@dataclass(frozen=True)
+class EvalSet:
+    cache: Cache
+    split: Split
+    """Its clips are those with a frame to score. Any other counts as missing."""
+    stride: int
+    frames: Frames
+
+    @classmethod
+    def of(cls, cache: Cache, split: str, stride: int) -> "EvalSet":
+        listed = cache.split(split)
+        stride = listed.common_stride(stride)
+        if not (frames := labelled_frames(listed.clips, stride)):
+            raise InputError(
+                f"{cache.path}: {listed.title} has no labelled frames at stride {stride}. Choose another --split."
+            )
+        scored = by_clip(frames)
+        missing = [*listed.missing, *(clip.name for clip in listed.clips if clip not in scored)]
+        return cls(cache, Split(listed.name, list(scored), missing), stride, frames)
+
+    @property
+    def clips(self) -> list[Clip]:
+        return self.split.clips
+
+    @property
+    def split_frames(self) -> int:
+        cached = filter(self.cache.__contains__, self.cache.videos_of(self.split.name))
+        return sum(self.cache.record(name)["frames"] for name in cached)
+
+    def among(self, fingerprints: Collection[str], names: Collection[str] = ()) -> list[str]:
+        """The videos with one of these fingerprints or names."""
+        fingerprints, names = set(fingerprints), set(names)
+        return [clip.name for clip in self.clips if clip.name in names or not fingerprints.isdisjoint(clip.identities)]
+
+    def pins(self, file: Path, own_code: Collection[str] = ()) -> Pins:
+        pin = self.cache.pin(clip.name for clip in self.clips)
+        return Pins(
+            labels=pin.labels,
+            videos=pin.videos,
+            split=self.cache.splits_digest(self.split.name),
+            maps=pin.maps,
+            file=digest_of_files([file]),
+            code=code_digest(own_code),
+        )
+
+
+def cache_for(file: Path, asked: Path | None, remembered: str | None) -> Path:
+    """The cache that was asked for, or else the one that weights or predictions remember, or else the only one."""
+    if not asked and remembered and not Path(remembered).is_dir():
+        raise InputError(
+            f"{file} was made from the cache at {remembered}, which is gone. Say where it is with --cache."
+        )
+    return Path(asked or remembered or only_cache())
