@@ -127,6 +127,18 @@ def test_staging_does_not_copy_damage_or_overwrite_a_real_cache(cache, clean):
     assert not Path("local", victim.relative_to(cache)).exists()
 
 
+def test_staging_hides_outdated_videos_but_leaves_them_to_the_run_that_reads_them(own_dataset):
+    build(own_dataset, "cache", "--stride", 40)
+    run("cache", "stage", "cache", "local")
+    reading = yolomg.open_cache("local")["c"]
+    (own_dataset.parent / "c.txt").write_text("0 0\n")
+    build(own_dataset, "cache", "--stride", 40)
+    run("cache", "stage", "cache", "local", "--split", "train")
+    assert list(yolomg.open_cache("local")) == ["a", "b"] and reading.frame(0).any()
+    run("cache", "stage", "cache", "local", "--split", "test")
+    assert yolomg.open_cache("local")["c"].boxes(0).size == 0
+
+
 def test_two_jobs_can_stage_at_once(clean):
     jobs = [start("cache", "stage", clean, "local", "--split", "train") for _ in range(2)]
     assert [(job.communicate()[0][:6], job.returncode) for job in jobs] == [("Staged", 0)] * 2
@@ -134,8 +146,8 @@ def test_two_jobs_can_stage_at_once(clean):
     assert list(yolomg.open_cache("local")) == ["a"]
 
 
-def test_a_training_setting_stages_by_itself(clean):
-    run("train", "--cache", clean, "--set", "epochs=0.2", "--set", "stage=scratch")
+def test_a_training_setting_stages_by_itself(zarr_cache):
+    run("train", "--cache", zarr_cache, "--set", "epochs=0.2", "--set", "stage=scratch")
     assert list(yolomg.open_cache(next(Path("scratch").iterdir()))) == ["a", "b"]
     assert "toy, test" in run("eval")
 

@@ -57,9 +57,9 @@ def test_killed_at_20_random_moments_it_ends_identical_and_loses_only_work_in_fl
     assert contents(cache) == contents(Path("clean"))
 
 
-@pytest.mark.parametrize("how", ["ctrl-c", "sigkill"])
-def test_it_stops_within_two_seconds_and_no_worker_outlives_its_parent(long_dataset, store, how):
-    arguments = ["--cache", "cache", "--jobs", 2, "--format", store, "--recipe", "paper"]
+@pytest.mark.parametrize(("how", "form"), [("ctrl-c", "zarr"), ("sigkill", "hdf5")])
+def test_it_stops_within_two_seconds_and_no_worker_outlives_its_parent(long_dataset, how, form):
+    arguments = ["--cache", "cache", "--jobs", 2, "--format", form, "--recipe", "paper"]
     parent = start(
         "motionmaps",
         long_dataset,

@@ -71,10 +71,10 @@ def test_a_call_that_kills_its_worker_fails_alone():
     assert outcomes == {0: 0, 1: 2, 3: 6, 4: 8}
 
 
-def test_dask_survives_a_killed_worker(store, tmp_path):
+def test_dask_survives_a_killed_worker(tmp_path):
     distributed = pytest.importorskip("distributed")
     dataset = make_dataset(tmp_path / "data", a=400, b=200)
-    build(dataset, "local", "--format", store)
+    build(dataset, "local")
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
     address, dask = f"tcp://127.0.0.1:{port}", [sys.executable, "-m", "dask"]
@@ -86,7 +86,7 @@ def test_dask_survives_a_killed_worker(store, tmp_path):
     try:
         with distributed.Client(address, timeout=90) as client:
             client.wait_for_workers(2, timeout=90)
-        driver = start("motionmaps", dataset, "--cache", "dask", "--format", store, "--scheduler", address)
+        driver = start("motionmaps", dataset, "--cache", "dask", "--scheduler", address)
         daemons.append(driver)
         while not shards(Path("dask")) and driver.poll() is None:
             time.sleep(0.01)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from yolomg.cache.array import StoredArray
 from yolomg.cache.layout import DAMAGED, DATASET, PROBE, RECORD, VIDEO, Layout
-from yolomg.cache.reader import Cache
+from yolomg.cache.reader import Cache, Clip
 from yolomg.cache.records import DamagedFile, read_bytes, read_if_sound, write_if_changed
 from yolomg.cache.shard import ShardFile
 from yolomg.cache.verify import READERS, verify_shard
@@ -44,6 +44,19 @@ def copy_shard(shard: ShardFile, copy: Path, root: Path) -> None:
         copy.with_name(copy.name + DAMAGED).unlink(missing_ok=True)
 
 
+def list_videos(cache: Cache, target: Layout, clips: Sequence[Clip]) -> None:
+    """Videos staged for another run stay on the disk, as it may be reading them, but are hidden once outdated."""
+
+    def is_outdated(name: str) -> bool:
+        staged, original = (read_if_sound(layout.video(name) / VIDEO) for layout in (target, cache.layout))
+        return name not in cache or staged != original
+
+    names = [clip.name for clip in clips]
+    hidden = [name for name in target.video_folders() if name not in names and is_outdated(name)]
+    listed = {"videos": names, "dropped": hidden, "staged_from": str(cache.path)}
+    target.write(target.root / DATASET, cache.dataset | listed)
+
+
 def stage_cache(cache: Cache, destination: Path, splits: Sequence[str] = (), videos: Sequence[str] = ()) -> Path:
     """Make `destination` a cache of these splits and videos (or of every video) with one set of maps.
 
@@ -70,17 +83,7 @@ def stage_cache(cache: Cache, destination: Path, splits: Sequence[str] = (), vid
     require_space(destination, sum(shard.size or 0 for shard in shards), "Free some, or stage to another disk.")
     target.create()
     target.upgrade()
-    # Videos staged for another run stay on the disk, as it may be reading them, but are hidden once outdated.
-    others = set(target.video_folders()) - names.intersection(cache)
-    outdated = [
-        name
-        for name in others
-        if name not in cache
-        or read_if_sound(target.video(name) / VIDEO) != read_if_sound(cache.layout.video(name) / VIDEO)
-    ]
-    # First, and listing the videos, so that an interrupted copy shows as incomplete.
-    listed = {"videos": [clip.name for clip in clips], "dropped": sorted(outdated), "staged_from": str(cache.path)}
-    target.write(target.root / DATASET, cache.dataset | listed)
+    list_videos(cache, target, clips)  # First, so that an interrupted copy shows as incomplete.
     target.write(target.recipe(cache.motion), cache.recipe)
     with ThreadPoolExecutor(READERS) as pool, progress("Staging", len(shards), "files") as advance:
         for _ in pool.map(lambda shard: copy_shard(shard, there_for(shard.path), target.root), shards):
@@ -94,4 +97,5 @@ def stage_cache(cache: Cache, destination: Path, splits: Sequence[str] = (), vid
         if probe := read_if_sound(cache.layout.video(clip.name) / PROBE):
             target.write(target.video(clip.name) / PROBE, probe)
         target.write(target.video(clip.name) / VIDEO, clip.record)
+    list_videos(cache, target, clips)  # Again: another job may have hidden them while they were incomplete.
     return destination

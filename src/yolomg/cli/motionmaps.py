@@ -40,4 +40,4 @@ def motionmaps(dataset: str, recipes: tuple[str, ...], overrides: tuple[str, ...
     settings = parse_overrides(overrides)
     validate(MotionRecipe, settings, "--set")
     tune_process()
-    build(dataset, recipe=recipes, **given, **settings)
+    build(dataset, recipe=recipes, **given | settings)

@@ -22,6 +22,8 @@ class MotionStream:
     `recipe` is a built-in name, a YAML file or a detector's `recipe`. Keywords change its settings.
     """
 
+    _shape: tuple[int, ...]
+
     def __init__(self, recipe: str | os.PathLike[str] | MotionRecipe = "default", **settings: Any) -> None:
         if isinstance(recipe, MotionRecipe):
             self.recipe = with_settings(recipe, settings, "MotionStream")
@@ -52,7 +54,7 @@ class MotionStream:
 
     def _start(self) -> None:
         self._window, self._pushed = MotionWindow(self.recipe), 0
-        self._shape: tuple[int, ...] = ()
+        self._shape = ()
 
     def _check(self, frame: Rgb) -> None:
         is_array = isinstance(frame, np.ndarray)

@@ -39,7 +39,7 @@ def build(
     The arguments are the options of `yolomg motionmaps`, and any other keyword is a motion setting.
     If some videos cannot be read, the others are built before `InputError` is raised.
     """
-    given = {"stride": stride, "format": format, "lossless": lossless, "jobs": jobs, "shard": shard}
+    given: dict[str, Any] = {"stride": stride, "format": format, "lossless": lossless, "jobs": jobs, "shard": shard}
     given |= {"scheduler": scheduler, "take_over": take_over, "keep": keep, "drop": drop}
     options = validate(BuildOptions, given, "The build")
     found, root, borrowed = locate(os.fspath(dataset), as_path(data), as_path(cache))
