@@ -3,10 +3,10 @@ name: nps-purdue
 download: |
   Get the videos and labels from Purdue's UAV dataset page (linked from github.com/jingliinpurdue/Fast-and-Robust-UAV-to-UAV-Detection-and-Tracking).
   Expected layout:
-    Videos/Clip_1.mov ... Clip_50.mov
+    Videos/Clip_1.mov ... Clip_50.mov, or folders of frames with those names
     Clip_1_gt.txt or Video_1_gt.txt ..., in any folder
 classes: [drone]
-videos: "**/Clip_*.mov"
+videos: ["**/Clip_*.mov", "**/Clip_*/"]
 numbered: true
 labels:
   format: purdue

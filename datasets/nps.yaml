@@ -3,10 +3,10 @@ name: nps
 download: |
   Get the videos from Purdue's UAV dataset page (linked from github.com/jingliinpurdue/Fast-and-Robust-UAV-to-UAV-Detection-and-Tracking)
   and the NPS labels from github.com/mwaseema/Drone-Detection. Expected layout:
-    Videos/Clip_1.mov ... Clip_50.mov
+    Videos/Clip_1.mov ... Clip_50.mov, or folders of frames with those names
     Clip_001.txt ... Clip_050.txt, in any folder
 classes: [drone]
-videos: "**/Clip_*.mov"
+videos: ["**/Clip_*.mov", "**/Clip_*/"]
 numbered: true
 labels:
   format: dogfight

@@ -178,8 +178,8 @@ def test_videos_without_targets_are_labelled_empty_and_split_like_any_others():
 
 def test_otb_rows_are_frames_in_turn():
     film(Path("data/a.mp4"))
-    Path("data/a.txt").write_text("1.5\t2\t3\t4\nNaN,NaN,NaN,NaN\n0 0 0 0\n5,6,7,8\n")
+    Path("data/a.txt").write_text("1.5\t2\t3\t4\nNaN,NaN,NaN,NaN\n0 0 0 0\n5,6,7,8\n" + "0 0 0 0\n" * 3)
     build(write_descriptor(Path("data"), labels={"format": "otb", "path": "{video}.txt"}), "cache")
     clip = yolomg.open_cache("cache")["a"]
     assert [clip.boxes(frame).tolist() for frame in range(4)] == [[[1.5, 2, 4.5, 6]], [], [], [[5, 6, 12, 14]]]
-    assert clip.boxes(4) is None
+    assert clip.boxes(7) is None

@@ -1,40 +1,17 @@
 """Every format, written from one known answer, reads back as that answer."""
 
-import json
 import zipfile
 from pathlib import Path
 
 import numpy as np
 import pytest
-from factories import real, write_descriptor, write_pictures
+from factories import real, write_pictures
+from label_samples import BOXES, coco, one_file, read, voc
 
 from yolomg.core.errors import InputError
-from yolomg.datasets.dataset import load_dataset
+from yolomg.datasets.classes import exporters_names
 from yolomg.datasets.formats import FORMATS
 from yolomg.datasets.formats.annotations import Annotations, LabelFile
-from yolomg.datasets.label_files import LabelIndex
-from yolomg.datasets.labelling import VideoShape, read_labels
-
-BOXES = {0: [[10, 20, 30, 36]], 2: [[40, 8, 50, 16], [100, 50, 120, 60]]}
-
-
-def voc(boxes, name="Drone ", size=(200, 100)):
-    sides = ("xmin", "ymin", "xmax", "ymax")
-    corners = ("".join(f"<{side}>{value}</{side}>" for side, value in zip(sides, box, strict=True)) for box in boxes)
-    things = "".join(f"<object><name>{name}</name>\n<bndbox>{box}</bndbox></object>\n" for box in corners)
-    head = f"<filename>wrong_99.jpg</filename><size><width>{size[0]}</width><height>{size[1]}</height></size>"
-    return f'<?xml version="1.0" encoding="utf-8"?>\n<annotation>{head}\n{things}</annotation>\n'
-
-
-def coco(names):
-    images = [{"id": i + 7, "file_name": name, "width": 200, "height": 100} for i, name in enumerate(names)]
-    things = [
-        {"image_id": i + 7, "category_id": 3, "bbox": [x1, y1, x2 - x1, y2 - y1]}
-        for i, boxes in BOXES.items()
-        for x1, y1, x2, y2 in boxes
-    ]
-    return json.dumps({"images": images, "annotations": things, "categories": [{"id": 3, "name": "drone"}]}, indent=1)
-
 
 CVAT = """<annotations><meta><task><size>3</size>
 <original_size><width>200</width><height>100</height></original_size></task></meta>
@@ -56,7 +33,7 @@ SAMPLES = {
     "coco": ({"path": "{video}.json", "first_frame": 0}, {"v.json": coco([f"frame_{i}.jpg" for i in range(3)])}),
     "cvat": ({"path": "{video}.xml"}, {"v.xml": CVAT}),
     "mot": (
-        {"path": "{video}/gt.txt"},
+        {"path": "{video}/gt.txt", "missing": "unlabelled"},
         {"v/gt.txt": "1,1,10,20,20,16,1,1,1\n2,9,5,5,5,5,0,1,1\n3,1,40,8,10,8,1,1,1\n3,2,100,50,20,10,1,1,1\n"},
     ),
     "drone-vs-bird": (
@@ -82,22 +59,8 @@ HABITS = {
 }
 
 
-def write(files):
-    for name, text in files.items():
-        Path(name).parent.mkdir(parents=True, exist_ok=True)
-        Path(name).write_bytes(text.encode())
-
-
-def read(form, source, files, video="v.mp4", shared=False, **entries):
-    write(files)
-    dataset = load_dataset(str(write_descriptor(Path(), labels={"format": form} | source, **entries)))
-    descriptor = dataset.descriptor
-    with LabelIndex(dataset.data, descriptor.labels.path, FORMATS[form], descriptor.key) as index:
-        return read_labels(index.of("v"), descriptor, VideoShape("v", Path(video), 5, 200, 100), shared)
-
-
 def rows(text, **entries):
-    return read("drone-vs-bird", {"path": "{video}.txt"} | entries.pop("source", {}), {"v.txt": text}, **entries)
+    return one_file("drone-vs-bird", text, **entries)
 
 
 def assert_is_the_answer(labels):
@@ -129,7 +92,7 @@ def test_labels_inside_a_zip(path):
 
 def test_one_coco_file_for_several_videos():
     files = {"all.json": coco(["v/0.jpg", "v_1.jpg", "images\\v\\2.jpg", "other/3.jpg", "v2_4.jpg"])}
-    assert_is_the_answer(read("coco", {"path": "all.json", "first_frame": 0}, files, shared=True))
+    assert_is_the_answer(read("coco", {"path": "all.json", "first_frame": 0}, files, others=["other"]))
 
 
 def test_labels_of_a_frame_folder_pair_by_picture_name():
@@ -160,9 +123,9 @@ def test_boxes_across_the_edge_are_clipped():
         ("1 1 1 1 5 5 drones", "unknown class 'drones'"),
         ("5 0", "labels frame 5, but v.mp4 has frames 0 to 4"),
         ("-1 0", "labels frame -1"),
-        ("0 0", "already labelled"),
+        ("0 1 1 1 5 5 drone", "already labelled"),
         ("1 2 1 1 5 5 drone", "2 boxes need 12 fields"),
-        ("1 1 1 1,5 5 5 drone", "expected a number, not '1,5'"),
+        ("1 1 1,005 1 5 5 drone", "'1,005' could be a fraction or a thousand"),
         ("1 1 nan 1 5 5 drone", "expected a number"),
         ("Labels for video v", "expected a number, not 'Labels'"),
         ("1 1 900 20 5 5 drone", "another frame size"),
@@ -244,7 +207,9 @@ def test_the_other_real_label_files_read():
         as_written("mot", real("labels/mot/cvat-export/gt/gt.txt")),
         as_written("cvat", real("labels/cvat/sample_video.xml")),
     )
-    exported = {(box.frame - 1, box.xyxy, mot.names[box.name - 1]) for box in mot.boxes}
+    folder = real("labels/mot/cvat-export/gt")
+    names = exporters_names(LabelFile(str(folder), "gt.txt", lambda name: contents_of(folder / name)))
+    exported = {(box.frame - 1, box.xyxy, names[box.name - 1]) for box in mot.boxes}
     assert exported - {box[:3] for box in cvat.boxes} == {
         (3, (440, 200, 590, 300), "car")
     }  # Outside, in CVAT's own file.

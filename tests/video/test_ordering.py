@@ -91,6 +91,8 @@ def test_the_build_and_check_flag_pictures_that_do_not_follow_one_another():
 
 
 def test_real_footage_is_flagged_only_when_shuffled():
-    frames = [frame[::4, ::4].copy() for frame, _ in zip(play(real("aerial", "person12.mp4")), range(30), strict=False)]
+    frames = [
+        frame[::4, ::4].copy() for frame, _ in zip(play(real("aerial", "building4.mp4")), range(30), strict=False)
+    ]
     assert not seems_shuffled(30, frames.__getitem__)
     assert seems_shuffled(30, random.Random(0).sample(frames, 30).__getitem__)

@@ -2,14 +2,18 @@
 
 import glob
 import os
+import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 from yolomg.core.errors import InputError, suggestion
 from yolomg.core.settings import builtin_names, find_yaml
 from yolomg.datasets.descriptor import Descriptor, read_descriptor
+from yolomg.datasets.formats import FORMATS
+from yolomg.datasets.label_files import LabelIndex
 from yolomg.datasets.splits import check_groups
-from yolomg.video.discover import is_video, matches, video_name
+from yolomg.video.discover import is_video, matches, names_for, normalised, video_name
 
 
 @dataclass(frozen=True)
@@ -23,37 +27,86 @@ class Dataset:
     def name(self) -> str:
         return self.descriptor.name
 
-    def find_videos(self) -> dict[str, Path]:
-        """The videos that are there, by name. Raises if there are none."""
-        found: dict[str, Path] = {}
+    def __post_init__(self) -> None:
+        if self.descriptor.split_folders:
+            object.__setattr__(self, "descriptor", self._with_splits_from_folders())
+
+    def _with_splits_from_folders(self) -> Descriptor:
+        """A video that `splits` lists stays there. Of several folders above a video, the nearest counts."""
+        descriptor = self.descriptor
+        split_of = {name.casefold(): split for split, names in descriptor.split_folders.items() for name in names}
+        splits = {split: list(videos) for split, videos in descriptor.splits.items()}
+        listed = {descriptor.key(video) for videos in splits.values() for video in videos}
+        for name, path in self._videos(()).items():
+            below_data = path.parent.parts[len(self.data.parts) - 1 :]
+            homes = [split_of[folder] for folder in map(str.casefold, below_data) if folder in split_of]
+            if homes and descriptor.key(name) not in listed:
+                splits.setdefault(homes[-1], []).append(name)
+        return descriptor.model_copy(update={"splits": splits})
+
+    def label_index(self) -> LabelIndex:
+        source = self.descriptor.labels
+        assert source is not None
+        return LabelIndex(self.data, source.path, FORMATS[source.format], self.descriptor.key)
+
+    def _lone_name(self, path: Path, known: Collection[str]) -> str:
+        """A single `SEQ/img1` is named SEQ if that is the name that its labels, or the cache, go by."""
+        own, key = video_name(path), self.descriptor.key
+        keys: set[str | None] = {*map(key, known), *(key(v) for some in self.descriptor.splits.values() for v in some)}
+        if key(own) not in keys and self.descriptor.labels:
+            with self.label_index() as index:
+                keys |= index.files.keys()
+        above = [normalised(folder.name) for folder in path.absolute().parents[:2]]
+        return next((name for name in (own, *above) if key(name) in keys), own)
+
+    def _named(self, pattern: str, known: Collection[str]) -> list[tuple[str, Path]]:
+        paths = [self.data / match for match in matches(self.data, pattern)]
+        # A wildcard suffix also matches subtitles and notes; a spelt-out one is taken at its word.
+        paths = [path for path in paths if is_video(path) or (path.is_file() and not pattern.endswith("*"))]
+        parts = pattern.rstrip("/").split("/")
+        if "{video}" in parts[:-1]:
+            return [(video_name(path.parents[parts[::-1].index("{video}") - 1]), path) for path in paths]
+        if len(parts) == 1 or re.search(r"[*?{]", parts[-1].removesuffix(".*")):
+            return [(video_name(path), path) for path in paths]
+        names = [self._lone_name(paths[0], known)] if len(paths) == 1 else names_for(paths)
+        return list(zip(names, paths, strict=True))
+
+    def _videos(self, known: Collection[str]) -> dict[str, Path]:
+        found: dict[str, tuple[str, Path]] = {}
         for pattern in self.descriptor.videos:
-            for path in (self.data / match for match in matches(self.data, pattern)):
-                # A wildcard suffix also matches subtitles and notes; a spelt-out one is taken at its word.
-                if is_video(path) or (path.is_file() and not pattern.endswith("*")):
-                    twin = found.setdefault(self.descriptor.key(video_name(path)), path)
-                    if twin != path:
-                        raise InputError(f"{twin} and {path} would have the same name. Rename or move one.")
-        if not found:
-            cause = (
-                f"no video matches {' or '.join(self.descriptor.videos)}" if self.data.is_dir() else "no such folder"
-            )
-            raise InputError(
-                f"{self.data}: {cause}.\n{self.descriptor.download}\n".replace("\n\n", "\n")
-                + "If the videos are elsewhere, run again with DATA=DIR (make) or --data DIR (yolomg)."
-            )
-        return {video_name(path): path for path in found.values()}
+            files_so_far = {key for key, (_, path) in found.items() if path.is_file()}
+            for name, path in self._named(pattern, known):
+                _, twin = found.setdefault(key := self.descriptor.key(name), (name, path))
+                if twin != path and not (path.is_dir() and key in files_so_far):  # Its frames, extracted beside it.
+                    raise InputError(f"{twin} and {path} would have the same name. Rename or move one.")
+        return dict(found.values())
+
+    def find_videos(self, known: Collection[str] = ()) -> dict[str, Path]:
+        """The videos that are there, by name. Raises if there are none. `known` are names that a cache has given."""
+        if found := self._videos(known):
+            return found
+        patterns = " or ".join(self.descriptor.videos)
+        cause = f"no video matches {patterns}" if self.data.is_dir() else "no such folder"
+        if ".zip/" in patterns.lower():
+            cause += ". Labels can be read inside a zip, but videos and pictures must be unpacked"
+        raise InputError(
+            f"{self.data}: {cause}.\n{self.descriptor.download}\n".replace("\n\n", "\n")
+            + "If the videos are elsewhere, run again with DATA=DIR (make) or --data DIR (yolomg)."
+        )
 
 
 def bare_videos(path: Path) -> Dataset:
     """A video, a folder of frames, or a folder of either, with no labels."""
     path = Path(os.path.abspath(path))
     if path.is_dir() and (not is_video(path) or any(p.is_file() and is_video(p) for p in path.glob("[!.]*"))):
-        return Dataset(Descriptor(name=video_name(path), videos=["*"]), path, path)
+        return Dataset(Descriptor(name=video_name(path), videos=["*", "{video}/img1"]), path, path)
     return Dataset(Descriptor(name=video_name(path), videos=[glob.escape(path.name)]), path, path.parent)
 
 
 def load_dataset(dataset: str, data: Path | None = None) -> Dataset:
     path = Path(dataset)
+    if (path / "dataset.yaml").is_file():
+        return load_dataset(str(path / "dataset.yaml"), data)
     if dataset.lower() in builtin_names("datasets"):
         path = find_yaml(dataset, "datasets")
         default_data = Path(os.environ.get("YOLOMG_DATA") or "data") / path.stem
@@ -62,8 +115,6 @@ def load_dataset(dataset: str, data: Path | None = None) -> Dataset:
             f"{dataset}: no such file or folder, and no built-in dataset. "
             f"{suggestion(dataset, builtin_names('datasets'))}"
         )
-    elif (path / "dataset.yaml").is_file():
-        return load_dataset(str(path / "dataset.yaml"), data)
     elif path.suffix.lower() in (".yaml", ".yml"):
         default_data = path.parent
     else:

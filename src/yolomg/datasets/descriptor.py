@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -11,6 +12,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from yolomg.core.errors import suggestion
 from yolomg.core.settings import Settings, read_yaml, validate
 from yolomg.datasets.formats import FORMATS
+from yolomg.datasets.formats.annotations import Corners
+from yolomg.datasets.formats.columns import SPELLINGS, gives_box, meanings
 from yolomg.video.discover import normalised
 
 
@@ -30,9 +33,25 @@ def folder_name(name: str) -> str:
     return name
 
 
+def for_every_video(regions: Any) -> Any:
+    return regions if isinstance(regions, dict) else {"*": regions}
+
+
+def has_area(region: Corners) -> Corners:
+    if region[2] - region[0] < 1 or region[3] - region[1] < 1:
+        raise ValueError("a region is [x1, y1, x2, y2] in pixels, with x2 and y2 the larger")
+    return region
+
+
+Regions = Annotated[dict[str, list[Annotated[Corners, AfterValidator(has_area)]]], BeforeValidator(for_every_video)]
 Names = Annotated[list[str], BeforeValidator(as_list)]
 Patterns = Annotated[Names, AfterValidator(lambda patterns: [p.replace("\\", "/") for p in patterns])]
 Groups = Annotated[dict[str, Names], AfterValidator(lambda groups: {k.lower(): v for k, v in groups.items()})]
+
+
+def is_like(video: str, pattern: str) -> bool:
+    video, pattern = normalised(video).casefold(), normalised(pattern).casefold()
+    return video == pattern or fnmatchcase(video, pattern)
 
 
 class LabelSource(Settings):
@@ -42,7 +61,29 @@ class LabelSource(Settings):
     shift: int = Field(0, description="Moves every label this many frames later, to mend an offset.")
     missing: Literal["empty", "unlabelled"] | None = Field(None, description="What a frame that they omit is.")
     names: Names = Field([], description="For formats that number their classes: the names, in that order.")
+    first_class: int | None = Field(None, ge=0, le=1, description="The number that the labels give to the first name.")
+    step: float | None = Field(None, ge=1 / 16, description="Frames of the video from one of the labels' to the next.")
+    numbering: Literal["positions", "names", "dictionary"] | None = Field(
+        None, description="How frame numbers count a folder's pictures."
+    )
+    columns: Names = Field([], description="For mot and otb: what each field of a row is.")
     size: tuple[int, int] | None = Field(None, description="Width and height of the frames that were labelled.")
+
+    @model_validator(mode="after")
+    def _keys_suit_the_format(self) -> Self:
+        if self.first_class is not None and self.format not in ("mot", "yolo"):
+            raise ValueError(f"'first_class' is for mot and yolo, not for {self.format}")
+        if not self.columns:
+            return self
+        if not FORMATS[self.format].has_columns:
+            raise ValueError(f"'columns' is for mot and otb, not for {self.format}")
+        known = meanings(self.columns)
+        for name, meaning in zip(self.columns, known, strict=True):
+            if not meaning and name.lower() != "skip":
+                raise ValueError(f"'columns' has {name}, unknown or repeated. {suggestion(name, [*SPELLINGS, 'skip'])}")
+        if not gives_box(known) or (self.format == "mot" and "frame" not in known):
+            raise ValueError("'columns' must give a box, such as x, y, w, h, and for mot a frame")
+        return self
 
 
 class Descriptor(Settings):
@@ -50,10 +91,13 @@ class Descriptor(Settings):
     videos: Patterns = Field(description="Patterns. Each match is one video: a file or a folder of frames.")
     classes: Names = Field(["drone"], min_length=1)
     ignore: Names = Field([], description="Labelled classes that count as background.")
-    rename: dict[str, str] = Field({}, description="A name in the labels to a name in `classes` or `ignore`.")
+    excuse: Names = Field([], description="Labelled classes that count as neither target nor background.")
+    excuse_regions: Regions = Field({}, description="Fixed regions that are neither, by a pattern of videos' names.")
+    rename: dict[str, str] = Field({}, description="A name in the labels to one in `classes`, `ignore` or `excuse`.")
     labels: LabelSource | None = None
     no_targets: bool = Field(False, description="The videos hold no target, so every frame is labelled and empty.")
     splits: Groups = Field({}, description="Videos by split. Without `val`, some of `train` are held out.")
+    split_folders: Groups = Field({}, description="For each split, the names of folders whose videos are in it.")
     rest: str | None = Field(None, description="The split that takes the videos which `splits` does not list.")
     subsets: Groups = Field({}, description="Named groups of videos inside the splits.")
     together: list[Names] = Field([], description="Groups of videos that share footage, kept in one split.")
@@ -62,19 +106,21 @@ class Descriptor(Settings):
 
     @model_validator(mode="after")
     def _classes_are_distinct(self) -> Self:
-        names = [name.casefold() for name in self.classes + self.ignore]
+        names = [name.casefold() for name in self.classes + self.ignore + self.excuse]
         for name in names:
             if names.count(name) > 1:
-                raise ValueError(f"'{name}' stands twice in classes and ignore")
+                raise ValueError(f"'{name}' stands twice in classes, ignore and excuse")
         for target in self.rename.values():
             if target.casefold() not in names:
-                raise ValueError(f"rename leads to '{target}', which is in neither classes nor ignore")
+                raise ValueError(f"rename leads to '{target}', which is in none of classes, ignore and excuse")
         return self
 
     @model_validator(mode="after")
     def _one_source_of_labels(self) -> Self:
         if self.no_targets and self.labels:
             raise ValueError("'no_targets' says that there is nothing to label. Remove either it or labels")
+        if self.excuse_regions and not self.label_source:
+            raise ValueError("'excuse_regions' applies to labelled frames. Add labels or no_targets")
         return self
 
     @property
@@ -86,7 +132,8 @@ class Descriptor(Settings):
     def label_rules(self) -> str:
         """Changes with any setting that changes how the same label file is read."""
         labels = self.labels and self.labels.model_dump(exclude={"path", "size"}, exclude_defaults=True)
-        return hashlib.sha256(json.dumps([self.classes, self.rename, labels], sort_keys=True).encode()).hexdigest()[:12]
+        rules = [self.classes, self.rename, labels, *filter(None, [self.excuse, self.excuse_regions])]
+        return hashlib.sha256(json.dumps(rules, sort_keys=True).encode()).hexdigest()[:12]
 
     def key(self, video: str) -> str:
         """What two spellings of one video's name have in common."""

@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from yolomg.core.errors import InputError
+from yolomg.datasets.classes import CLASS_LISTS
 from yolomg.datasets.formats.annotations import Format, LabelFile
 from yolomg.video.discover import matches
 
@@ -22,6 +23,15 @@ def pattern_regex(pattern: str) -> re.Pattern[str]:
     parts = (WILDCARDS.get(part, re.escape(part)) for part in re.split(r"(\*\*/|\*|\?)", pattern))
     first, *later = "".join(parts).split(re.escape("{video}"))
     return re.compile(first + ("(?P<video>[^/]+)" + "(?P=video)".join(later) if later else ""), re.IGNORECASE)
+
+
+def is_label_file(name: str, pattern: str, form: Format) -> bool:
+    """Exports also hold class lists, lists of pictures, notes and detections, which a wildcard takes in."""
+    file_name = name.rpartition("/")[2].lower()
+    if form.per_frame:
+        return file_name.endswith(form.suffix) and any(map(str.isdigit, file_name))
+    is_spelt_out = not pattern.lower().endswith(".zip") and "*" not in pattern.rpartition("/")[2]
+    return is_spelt_out or not (file_name in (*CLASS_LISTS, "det.txt") or file_name.startswith("readme"))
 
 
 def too_large(name: str, limit: int) -> InputError:
@@ -63,7 +73,7 @@ class LabelIndex(ExitStack):
                 pattern += f"/**/*{form.suffix}"
             found = defaultdict(list)
             for match, file in self._matches(data, pattern):
-                if not form.per_frame or form.is_frame_file(file.name):
+                if is_label_file(file.name, pattern, form):
                     found[key(match["video"]) if match.lastgroup else None].append(file)
             self.files = found | self.files
 
@@ -73,7 +83,7 @@ class LabelIndex(ExitStack):
 
     def _matches(self, data: Path, pattern: str) -> Iterator[tuple[re.Match[str], LabelFile]]:
         outer, inner = re.split(r"(?i)(?<=\.zip)/|$", pattern + "/" * pattern.lower().endswith(".zip"), maxsplit=1)
-        regex, on_disk = pattern_regex(pattern), matches(data, outer.replace("{video}", "*"))
+        regex, on_disk = pattern_regex(pattern), matches(data, outer)
         if not outer.lower().endswith(".zip"):
             read, place = partial(read_file, data, self.form.max_bytes), str(data)
             yield from ((m, LabelFile(place, name, read)) for name in on_disk if (m := regex.fullmatch(name)))

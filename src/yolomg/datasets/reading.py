@@ -1,13 +1,63 @@
 """Reads the labels of all of a dataset's videos."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import ExitStack, suppress
+from functools import cached_property
 
 from yolomg.core.errors import InputError
 from yolomg.core.labels import Labels
 from yolomg.datasets.dataset import Dataset
+from yolomg.datasets.descriptor import Descriptor, LabelSource, is_like
 from yolomg.datasets.formats import FORMATS
+from yolomg.datasets.formats.annotations import Annotations, LabelFile
+from yolomg.datasets.formats.columns import meanings
+from yolomg.datasets.formats.naming import names_in_picture, spelling
 from yolomg.datasets.label_files import LabelIndex
-from yolomg.datasets.labelling import VideoShape, all_empty, read_labels
+from yolomg.datasets.labelling import all_empty, read_annotations, to_labels, with_excused_regions
+from yolomg.datasets.numbering import VideoShape
+
+
+class LabelReader:
+    def __init__(self, descriptor: Descriptor, source: LabelSource, index: LabelIndex, names: Collection[str]) -> None:
+        self.descriptor, self.source, self.index, self.names = descriptor, source, index, names
+        self.form = FORMATS[source.format]
+
+    @cached_property
+    def first_class(self) -> int:
+        """Some tools number MOT's classes from 0. Only a class 0 shows it, and that may be in another video's file."""
+        if self.source.first_class is not None:
+            return self.source.first_class
+        for name in self.names if self.form.first_class else ():
+            found = Annotations(name, columns=meanings(self.source.columns))
+            with suppress(InputError):  # It is reported when its own video's turn comes.
+                for file in self.index.of(self.descriptor.key(name))[:1]:
+                    self.form.read(file, found)
+            if any(box.name == 0 and not box.excused for box in found.boxes):
+                return 0
+        return self.form.first_class
+
+    @cached_property
+    def shared_files(self) -> dict[str, list[LabelFile]]:
+        """The files of a pattern without {video}, by the videos that their names hold."""
+        by_video = defaultdict(list)
+        for file in self.index.files[None] if self.form.per_frame else ():
+            for name in names_in_picture(file.name[: -len(self.form.suffix)]):
+                by_video[name].append(file)
+        if not any(spelling(name) in by_video for name in self.names):
+            raise InputError(
+                f"{self.index.files[None][0]}: cannot label several videos. "
+                "Put {video} into labels.path in the descriptor."
+            )
+        return by_video
+
+    def read(self, video: VideoShape) -> Labels | None:
+        key = self.descriptor.key(video.name)
+        files, shared = self.index.of(key), len(self.names) > 1 and key not in self.index.files
+        if shared and not self.form.names_videos:
+            files = self.shared_files.get(spelling(video.name), [])
+        found = read_annotations(files, self.source, video, shared) if files else None
+        return found and to_labels(found, self.descriptor, video, files[0], self.first_class)
 
 
 def read_dataset_labels(
@@ -18,15 +68,16 @@ def read_dataset_labels(
     `names` are all the videos that were found, those that cannot be read included.
     """
     descriptor, source = dataset.descriptor, dataset.descriptor.labels
-    if descriptor.no_targets:
-        yield from ((video.name, all_empty(video.frames)) for video in videos)
-    if source is None:
-        return
-    with LabelIndex(dataset.data, source.path, FORMATS[source.format], descriptor.key) as index:
+    listed = [*names, *(video for videos in descriptor.splits.values() for video in videos)]
+    for pattern in descriptor.excuse_regions:
+        if not any(is_like(name, pattern) for name in listed):
+            raise InputError(f"{dataset.origin}: excuse_regions has '{pattern}', but no video has such a name.")
+    with ExitStack() as stack:
+        reader = source and LabelReader(descriptor, source, stack.enter_context(dataset.label_index()), names)
         for video in videos:
-            key = descriptor.key(video.name)
-            if files := index.of(key):
+            if descriptor.no_targets or (reader and reader.index.of(descriptor.key(video.name))):
                 try:
-                    yield video.name, read_labels(files, descriptor, video, len(names) > 1 and key not in index.files)
+                    labels = reader.read(video) if reader else all_empty(video.frames)
+                    yield video.name, labels and with_excused_regions(labels, descriptor, video)
                 except InputError as error:
                     yield video.name, error

@@ -10,7 +10,7 @@ from yolomg.core.arrays import Rgb
 RUN = 5
 """Pictures in a row, looked at in up to three places."""
 THUMBNAIL = (32, 24)
-LEAST_CHANGE = 2.0
+LEAST_CHANGE = 1.0
 """Grey levels between neighbours' thumbnails. Below this the scene is still, and order cannot be seen."""
 
 
@@ -20,6 +20,7 @@ def seems_shuffled(frames: int, read: Callable[[int], Rgb]) -> bool:
         return False
     numbers = np.unique(np.add.outer([0, (frames - RUN) // 2, frames - RUN], range(RUN)))
     small = np.array([cv2.resize(read(i), THUMBNAIL, interpolation=cv2.INTER_AREA).mean(2) for i in numbers])
+    small -= small.mean((1, 2), keepdims=True)  # Exposure may flicker.
     change = np.abs(small[:, None] - small).mean((2, 3))
     apart = np.abs(numbers[:, None] - numbers)
     to_neighbour, to_other = (np.where(chosen, change, np.inf).min(1) for chosen in (apart == 1, apart > 1))

@@ -22,7 +22,8 @@ def normalised(name: str) -> str:
 
 
 def matches(root: Path, pattern: str) -> list[str]:
-    """Paths relative to `root`, in natural order."""
+    """Paths relative to `root`, in natural order. `{video}` stands for any name."""
+    pattern = pattern.replace("{video}", "*")
     any_case = re.sub(r"\[.+?\]|([a-zA-Z])", lambda m: f"[{m[1].lower()}{m[1].upper()}]" if m[1] else m[0], pattern)
     # A folder that may be entered but not listed can be reached only by its exact name.
     found = glob.glob(any_case, root_dir=root, recursive=True) or glob.glob(pattern, root_dir=root, recursive=True)

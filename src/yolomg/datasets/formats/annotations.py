@@ -1,14 +1,15 @@
 """What every label reader is given, and what it fills in."""
 
 import posixpath
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from yolomg.core.errors import InputError
 
-CLASS_LISTS = ("classes.txt", "labels.txt", "obj.names")
-"""Files in which labelling tools keep class names, beside the labels."""
+Corners = tuple[float, float, float, float]
+Frame = int | str
+"""A frame's number, or its picture's name."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,25 +36,27 @@ class LabelFile:
             line = content.count(b"\n", 0, error.start) + 1
             raise InputError(f"{self}, line {line}: not UTF-8 text. Save the file as UTF-8.") from None
 
-    def class_list(self) -> list[str]:
-        """The names in a class list in this file's folder or the one above."""
-        folder = posixpath.dirname(self.name)
-        for name in (posixpath.join(f, n) for f in (folder, posixpath.dirname(folder)) for n in CLASS_LISTS):
-            if name != self.name and self.read(name) is not None:
-                return [
-                    line.strip() for line in LabelFile(self.place, name, self.read).text().splitlines() if line.strip()
-                ]
-        return []
-
 
 class Box(NamedTuple):
-    frame: int | str
-    xyxy: tuple[float, float, float, float]
+    frame: Frame
+    xyxy: Corners
     name: str | int | None
     """A class name, a class number, or None in a format without classes."""
     where: str
-    counts: bool = True
-    """False if the file itself marks the object as one to ignore."""
+    excused: bool = False
+    """The file itself says that the object is not to be counted."""
+    track: int | str | None = None
+    flaw: str = ""
+    """Why it cannot serve as a target, if it cannot."""
+
+
+class Span(NamedTuple):
+    """How many frames the labels say that the video has."""
+
+    frames: int
+    where: str
+    whole: bool
+    """False if a user may have chosen to label only the video's start."""
 
 
 @dataclass
@@ -61,20 +64,25 @@ class Annotations:
     video: str
     shared_file: bool = False
     """The file also holds other videos' labels."""
-    frames: dict[int | str, str] = field(default_factory=dict)
-    """Each frame that the labels list, by number or picture name, and where it stands."""
+    video_frames: int = 0
+    columns: Sequence[str] = ()
+    """From the descriptor."""
+    frames: dict[Frame, str] = field(default_factory=dict)
+    """Each frame that the labels list, and where it stands."""
     boxes: list[Box] = field(default_factory=list)
     sizes: dict[tuple[int, int], str] = field(default_factory=dict)
     """Each width and height that the labels state, and where."""
-    names: list[str] = field(default_factory=list)
-    """Names of numbered classes, if the labels come with them."""
-    reviewed: slice = field(default_factory=lambda: slice(0))
-    """0-based frames that the file says were gone through, with or without a box."""
+    span: Span | None = None
+    reviewed: list[range] = field(default_factory=list)
+    """Frames that the file says were gone through, with or without a box."""
     relative: bool = False
     """Coordinates are shares of the frame's sides."""
-    concerns_video: bool = True
+    counts_uploads: bool = False
+    """Frame numbers count pictures in the order that the labelling tool gave them."""
+    concerns_video: bool = False
+    """For formats that name their videos: a file had something to say about this one."""
 
-    def list_frame(self, frame: int | str, where: str) -> None:
+    def list_frame(self, frame: Frame, where: str) -> None:
         """For formats that give each frame once."""
         if frame in self.frames:
             raise InputError(f"{where}: frame {frame} is already labelled in {self.frames[frame]}.")
@@ -93,16 +101,23 @@ class Format(NamedTuple):
     first_frame: int | None = None
     """None if tools disagree, so that the descriptor must say."""
     first_class: int = 0
+    missing: str | None = None
+    """What a frame that the labels omit is, unless the descriptor says."""
     names_videos: bool = False
     """One file can label several videos."""
+    by_position: bool = False
+    """Its frame numbers count pictures, and are never the numbers in their names."""
+    has_columns: bool = False
 
     @property
     def max_bytes(self) -> int:
         return 1 << 20 if self.per_frame else 256 << 20
 
-    def is_frame_file(self, name: str) -> bool:
-        return name.lower().endswith(self.suffix) and posixpath.basename(name).lower() not in CLASS_LISTS
 
-
-def corners(x: float, y: float, width: float, height: float) -> tuple[float, float, float, float]:
+def corners(x: float, y: float, width: float, height: float) -> Corners:
     return x, y, x + width, y + height
+
+
+def around(points: Sequence[float]) -> Corners:
+    """The box that encloses x1, y1, x2, y2, ..."""
+    return min(points[::2]), min(points[1::2]), max(points[::2]), max(points[1::2])

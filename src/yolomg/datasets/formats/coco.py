@@ -1,59 +1,64 @@
 """COCO JSON. Each image is a frame, known by its file name. One file may hold several videos."""
 
-import json
-import re
 from collections import defaultdict
 from functools import lru_cache
-from pathlib import PureWindowsPath
-from typing import Any
+from typing import NamedTuple
 
 from yolomg.core.errors import InputError
-from yolomg.datasets.formats.annotations import Annotations, Box, LabelFile, corners
-from yolomg.datasets.formats.text import four, whole
-from yolomg.video.discover import normalised
+from yolomg.datasets.formats.annotations import Annotations, Box, Corners, LabelFile, around, corners
+from yolomg.datasets.formats.documents import Entry, expecting, load_json
+from yolomg.datasets.formats.naming import names_in_address, names_in_picture, picture_stem, spelling
+from yolomg.datasets.formats.values import four, number, whole, with_attributes
 
-Entry = dict[str, Any]
+
+class Picture(NamedTuple):
+    image: Entry
+    videos: set[str]
+    """The names that its video may have."""
+    things: list[tuple[int, Entry, str]]
+    """Each annotation, between its count in the file and its class."""
 
 
-@lru_cache(maxsize=1)
-def load(file: LabelFile) -> list[tuple[Entry, PureWindowsPath, list[tuple[int, Entry, str]]]]:
-    """Each image with its path and its annotations. Kept, as the next video may be in the same file."""
-    try:
-        content = json.loads(file.text(), object_hook=lambda entry: {k.strip().lower(): v for k, v in entry.items()})
-    except json.JSONDecodeError as error:
-        raise InputError(f"{file}, line {error.lineno}: not valid JSON ({error.msg}).") from None
+@lru_cache(maxsize=3)
+def load(file: LabelFile) -> list[Picture]:
+    """Kept, as the next video may be in the same files."""
+    content = load_json(file)
     names = {str(category["id"]): str(category["name"]).strip() for category in content["categories"]}
+    videos = {str(v.get("id")): str(v.get("name") or v.get("file_name")) for v in content.get("videos") or []}
     things = defaultdict(list)
     for count, thing in enumerate(content["annotations"], 1):
         if (category := str(thing["category_id"])) not in names:
-            raise InputError(f"{file}, annotation {count}: category {category} is not among the categories.")
+            raise InputError(f"{file}, annotation {count}: category {category[:40]} is not among the categories.")
         things[str(thing["image_id"])].append((count, thing, names[category]))
-    images = [(i, PureWindowsPath(normalised(i["file_name"])), things.pop(str(i["id"]), [])) for i in content["images"]]
-    for image_id, strays in things.items():
-        raise InputError(f"{file}, annotation {strays[0][0]}: image {image_id} is not among the images.")
-    return images
+    pictures = {}
+    for image in content["images"]:
+        if (key := str(image["id"])) in pictures:
+            raise InputError(f"{file}, image {image['file_name']}: another image has the id {key[:40]} too.")
+        listed = names_in_address(videos.get(str(image.get("video_id")), ""))
+        pictures[key] = Picture(image, names_in_picture(image["file_name"]) | listed, things.pop(key, []))
+    for key, strays in things.items():
+        raise InputError(f"{file}, annotation {strays[0][0]}: image {key[:40]} is not among the images.")
+    return list(pictures.values())
 
 
-def videos_named_by(path: PureWindowsPath) -> list[str]:
-    """`clip/0001.jpg` and `clip_0001.jpg` both belong to `clip`."""
-    return [name.casefold() for name in (*path.parts[:-1], re.sub(r"(?i)([_. -]?frame)?[_. -]?\d+$", "", path.stem))]
+def outline_of(thing: Entry, where: str) -> Corners:
+    polygons = thing.get("segmentation")
+    if not any(thing.get("bbox") or []) and isinstance(polygons, list) and any(len(some) > 1 for some in polygons):
+        return around([number(value, where) for polygon in polygons for value in polygon])
+    return corners(*four(thing["bbox"], where))
 
 
 def read(file: LabelFile, found: Annotations) -> None:
-    try:
-        images = load(file)
-        named = [entry for entry in images if found.video.casefold() in videos_named_by(entry[1])]
-        if named or found.shared_file:
-            images, found.concerns_video = named, bool(named)
-        for image, path, things in images:
-            where = f"{file}, image {image['file_name']}"
-            found.list_frame(path.stem, where)
+    with expecting(file, "COCO", "lists of images, annotations and categories"):
+        pictures, video = load(file), spelling(found.video)
+        named = [picture for picture in pictures if video in picture.videos]
+        found.concerns_video |= bool(named) or not found.shared_file
+        for image, _, things in named if named or found.shared_file else pictures:
+            where, frame = f"{file}, image {image['file_name']}", picture_stem(image["file_name"])
+            found.list_frame(frame, where)
             if image.get("width") and image.get("height"):
                 found.sizes.setdefault((whole(image["width"], where), whole(image["height"], where)), where)
             for count, thing, name in things:
                 where = f"{file}, annotation {count}"
-                found.add(Box(path.stem, corners(*four(thing["bbox"], where)), name, where, not thing.get("iscrowd")))
-    except KeyError as error:
-        raise InputError(f"{file}: not COCO labels: an entry lacks {error}.") from None
-    except (TypeError, AttributeError, RecursionError):
-        raise InputError(f"{file}: not COCO labels: expected lists of images, annotations and categories.") from None
+                attributes = thing["attributes"] if isinstance(thing.get("attributes"), dict) else {}
+                found.add(with_attributes(Box(frame, outline_of(thing, where), name, where), attributes | thing))

@@ -1,29 +1,140 @@
-"""CVAT for video: one XML file of tracks, each with a box for every frame."""
+"""CVAT's own XML, for video or for images, of a job, a task or a whole project."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import pairwise
+from typing import NamedTuple
 
 from yolomg.core.errors import InputError
-from yolomg.datasets.formats.annotations import Annotations, Box, LabelFile
-from yolomg.datasets.formats.markup import parse
-from yolomg.datasets.formats.text import four, whole
+from yolomg.datasets.formats.annotations import Annotations, Box, Corners, LabelFile, Span, around, corners
+from yolomg.datasets.formats.keyframes import between, furthest
+from yolomg.datasets.formats.markup import Node, parse
+from yolomg.datasets.formats.naming import names_in_address, names_in_picture, picture_stem, spelling
+from yolomg.datasets.formats.values import four, is_set, number, whole, with_attributes
+
+
+class Task(NamedTuple):
+    node: Node
+    where: str
+    frames: range
+    offsets: tuple[int, ...]
+    """What a project may have added to its frame numbers: the lengths of the tasks before it in its subset, or of all."""
+
+
+@lru_cache(maxsize=1)
+def load(file: LabelFile) -> Node:
+    """Kept, as the next video may be in the same project."""
+    return parse(file, file.text(), "annotations")
+
+
+def tasks_in(file: LabelFile, root: Node) -> Iterator[Task]:
+    lengths = Counter[str]()
+    nodes = root.all("meta", "task") + root.all("meta", "job") + root.all("meta", "project", "tasks", "task")
+    for node in nodes or [Node("task", {}, root.line)]:
+        where, subset = f"{file}, line {node.line}", node.value("subset")
+        start = whole(node.value("start_frame") or 0, where)
+        step = max(whole(node.value("frame_filter").removeprefix("step=") or 1, where), 1)
+        stop = start + step * whole(node.value("size") or 0, where)
+        yield Task(node, where, range(start, stop, step), (lengths[subset], lengths.total(), 0))
+        lengths[subset] += stop
+
+
+def outline_of(shape: Node, where: str) -> Corners | None:
+    """The upright box around a shape, or None for one that has no area, such as a point or a line."""
+
+    def values(*names: str) -> Corners:
+        return four([shape.value(name) for name in names], where)
+
+    if shape.tag == "polygon":
+        points = [number(value, where) for value in re.split("[,;]", shape.value("points"))]
+        return around(points) if len(points) > 1 else None
+    if shape.tag == "ellipse":
+        x, y, across, down = values("cx", "cy", "rx", "ry")
+        return x - across, y - down, x + across, y + down
+    if shape.tag == "mask":
+        return corners(*values("left", "top", "width", "height"))
+    return values("xtl", "ytl", "xbr", "ybr") if shape.tag == "box" else None
+
+
+def box_of(file: LabelFile, shape: Node, frame: int | str, track: Node | None) -> Box:
+    where = f"{file}, line {shape.line}"
+    xyxy = outline_of(shape, where)
+    flaw = "" if xyxy else f"a <{shape.tag}> gives no box"
+    box = Box(frame, xyxy or (0, 0, 0, 0), (track or shape).value("label"), where, flaw=flaw)
+    attributes = {some.value("name").lower(): some.text for some in shape.all("attribute")} | shape.attributes
+    return with_attributes(box._replace(track=track and track.value("id")), attributes)
+
+
+def offset_of(task: Task, frames: list[int]) -> int:
+    fits = (offset for offset in task.offsets if all(frame - offset in task.frames for frame in frames))
+    return next(fits, task.offsets[0])
+
+
+def read_tracks(file: LabelFile, tracks: list[Node], task: Task, found: Annotations) -> None:
+    """CVAT lists every frame. Other writers give only keyframes, and mean the boxes that CVAT would show for them."""
+    shapes = [[shape for shape in track.children if shape.tag != "attribute"] for track in tracks]
+    numbers = [[whole(shape.value("frame"), f"{file}, line {shape.line}") for shape in some] for some in shapes]
+    offset, step = offset_of(task, [frame for some in numbers for frame in some]), task.frames.step
+    for track, its_shapes, frames in zip(tracks, shapes, numbers, strict=True):
+        ordered = sorted(zip(frames, its_shapes, strict=True), key=lambda pair: pair[0])
+        boxes = [box_of(file, shape, frame - offset, track) for frame, shape in ordered]
+        only_keys = all(shape.value("keyframe") == "1" for shape in its_shapes)
+        is_sparse = only_keys and (len(frames) == 1 or any(b - a > step for a, b in pairwise(sorted(frames))))
+        for (_, shape), box, following in zip(ordered, boxes, [*boxes[1:], *boxes[-1:]], strict=True):
+            if not is_set(shape.value("outside"), box.where):
+                stop = int(following.frame) if following is not box else task.frames.stop if is_sparse else 0
+                for shown in between(box, following, range(int(box.frame), stop, step)[: furthest(found.video_frames)]):
+                    found.add(shown)
+
+
+def read_images(file: LabelFile, images: list[Node], task: Task, found: Annotations) -> None:
+    """A video's frames are known by their numbers, and uploaded pictures by their names."""
+    numbers = [whole(image.value("id"), f"{file}, line {image.line}") for image in images]
+    offset = offset_of(task, numbers)
+    for image, count in zip(images, numbers, strict=True):
+        where, name = f"{file}, line {image.line}", picture_stem(image.value("name"))
+        is_of_video = task.node.value("mode") == "interpolation" or name == f"frame_{count:06d}"
+        frame = count - offset if is_of_video else name
+        found.list_frame(frame, where)
+        if image.value("width") and image.value("height"):
+            found.sizes.setdefault((whole(image.value("width"), where), whole(image.value("height"), where)), where)
+        for shape in image.children:
+            if shape.tag != "tag":
+                found.add(box_of(file, shape, frame, None))
+
+
+def read_task(file: LabelFile, root: Node, task: Task, is_alone: bool, found: Annotations) -> None:
+    tracks, images = (
+        [node for node in root.all(tag) if is_alone or node.value("task_id") == task.node.value("id")]
+        for tag in ("track", "image")
+    )
+    found.concerns_video = True
+    read_tracks(file, tracks, task, found)
+    read_images(file, images, task, found)
+    for size in task.node.all("original_size") + root.all("meta", "original_size"):
+        where = f"{file}, line {size.line}"
+        found.sizes[whole(size.value("width"), where), whole(size.value("height"), where)] = where
+    found.counts_uploads |= bool(tracks) and task.node.value("mode") != "interpolation"
+    if task.frames and not any(isinstance(frame, str) for frame in found.frames):
+        found.reviewed += [] if images else [task.frames]
+        may_be_whole = task.node.tag == "task" and task.frames == range(len(task.frames))
+        if task.frames[-1] >= found.video_frames or (may_be_whole and task.node.value("stop_frame")):
+            found.span = Span(task.frames[-1] + 1, task.where, whole=False)
 
 
 def read(file: LabelFile, found: Annotations) -> None:
-    root = parse(file, "annotations")
-    if images := root.all("image"):
-        raise InputError(f"{file}, line {images[0].line}: this is 'CVAT for images'. Export as 'CVAT for video'.")
-    for size in root.all("meta", "task", "original_size") + root.all("meta", "original_size"):
-        where = f"{file}, line {size.line}"
-        found.sizes[whole(size.value("width"), where), whole(size.value("height"), where)] = where
-    for task in root.all("meta", "task") + root.all("meta", "job"):
-        where = f"{file}, line {task.line}"
-        start = whole(task.value("start_frame") or 0, where)
-        step = max(whole(task.value("frame_filter").removeprefix("step=") or 1, where), 1)
-        found.reviewed = slice(start, start + step * whole(task.value("size") or 0, where), step)
-    for track in root.all("track"):
-        for shape in track.children:
-            where = f"{file}, line {shape.line}"
-            if shape.tag != "box" or shape.value("rotation").strip("0."):
-                raise InputError(f"{where}: only upright boxes can be read, not this <{shape.tag}>.")
-            frame = whole(shape.value("frame"), where)
-            if not whole(shape.value("outside") or 0, where):
-                xyxy = four([shape.value(side) for side in ("xtl", "ytl", "xbr", "ybr")], where)
-                found.add(Box(frame, xyxy, track.value("label"), where))
+    root, video = load(file), spelling(found.video)
+    tasks = list(tasks_in(file, root))
+    is_alone = len(tasks) == 1
+    named = [task for task in tasks if video in names_in_address(task.node.value("source"))]
+    named = named or [task for task in tasks if video in names_in_address(task.node.value("name"))]
+    if named or (is_alone and not found.shared_file):
+        for task in named or tasks:
+            read_task(file, root, task, is_alone, found)
+    elif images := [image for image in root.all("image") if video in names_in_picture(image.value("name"))]:
+        found.concerns_video = True
+        read_images(file, images, tasks[0], found)
+    elif not root.all("meta", "project") and not root.all("image") and not tasks[0].node.value("source"):
+        raise InputError(f"{file}: does not say which video it labels. Put {{video}} into labels.path.")

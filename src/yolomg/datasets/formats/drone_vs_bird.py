@@ -1,11 +1,12 @@
 """The Drone-vs-Bird challenge's format: rows of `frame count x y width height class ...`."""
 
 from yolomg.datasets.formats.annotations import Annotations, Box, LabelFile, corners
-from yolomg.datasets.formats.text import counted, four, rows
+from yolomg.datasets.formats.text import counted, distinct_rows
+from yolomg.datasets.formats.values import four
 
 
 def read(file: LabelFile, found: Annotations) -> None:
-    for where, fields in rows(file):
+    for where, fields in distinct_rows(file):
         frame, boxes = counted(fields, 5, where)
         found.list_frame(frame, where)
         for *box, name in boxes:

@@ -28,7 +28,7 @@ class Node:
         return self.attributes.get(name, "").strip()
 
 
-def parse(file: LabelFile, root: str) -> Node:
+def parse(file: LabelFile, text: str, root: str) -> Node:
     """With expat itself, as ElementTree gives no line numbers and expands entities."""
     parser, stack = expat.ParserCreate(), [Node("", {}, 0)]
 
@@ -47,7 +47,6 @@ def parse(file: LabelFile, root: str) -> Node:
     parser.buffer_text = True
     parser.StartElementHandler, parser.EndElementHandler = start, lambda _: stack.pop()
     parser.CharacterDataHandler, parser.EntityDeclHandler = characters, refuse
-    text = file.text()
     body = text.lstrip()
     if body.startswith("<?xml"):  # The declaration must come first; the blank lines before it still count.
         text = body.replace("?>", "?>" + text[: len(text) - len(body)], 1)

@@ -1,17 +1,57 @@
-"""MOTChallenge: rows of `frame,track,x,y,width,height[,counts[,class,visibility]]`."""
+"""MOTChallenge and its kin: rows of `frame,track,x,y,width,height[,counts[,class,visibility]]`."""
 
 from yolomg.core.errors import InputError
-from yolomg.datasets.formats.annotations import Annotations, Box, LabelFile, corners
-from yolomg.datasets.formats.text import four, number, rows, whole
+from yolomg.datasets.formats.annotations import Annotations, Box, LabelFile
+from yolomg.datasets.formats.columns import box_of, by_column, gives_box
+from yolomg.datasets.formats.text import Row, table
+from yolomg.datasets.formats.values import identity, is_number, is_set, number, whole
+
+USUAL = ["frame", "track", "x", "y", "w", "h", "counts", "class", "", ""]
+
+
+def holds_position(row: Row) -> bool:
+    """Ten fields end with MOT15's x, y and z in the world, or with a class and two flags, as in VisDrone."""
+    if len(row.fields) != 10 or not is_number(row.fields[7]):
+        return False
+    x, y, z = (number(field, row.where) for field in row.fields[7:])
+    return not x.is_integer() or not (-1 <= y <= 2 and -1 <= z <= 2)
+
+
+def columns_in(header: list[str], file: LabelFile) -> list[str]:
+    """None where the usual order says as much."""
+    is_whole = "frame" in header and gives_box(header)
+    if all(name in (usual, "") for name, usual in zip(header, USUAL, strict=False)):
+        return header if is_whole and "class" in header else []
+    if not is_whole:
+        raise InputError(f"{file}: the header is not in MOT's order. Give labels.columns in the descriptor.")
+    return header
+
+
+def usual_row(row: Row, has_class: bool) -> dict[str, str]:
+    if not 6 <= len(row.fields) <= 10:
+        raise InputError(f"{row.where}: a MOT row has 6 to 10 fields, not {len(row.fields)}.")
+    if len(row.fields) == 9 and number(row.fields[8], row.where) > 1:
+        raise InputError(
+            f"{row.where}: MOT's ninth field is a visibility from 0 to 1, not {row.fields[8]}. Name the columns under "
+            "labels in the descriptor. For UAVDT's gt_whole files, "
+            "that is `columns: [frame, track, x, y, w, h, skip, skip, class]`."
+        )
+    return dict(zip(USUAL if has_class else USUAL[:7], row.fields, strict=False))
+
+
+def class_in(text: str, where: str) -> int | str | None:
+    if not is_number(text):
+        return text or None
+    return None if whole(text, where) < 0 else whole(text, where)
 
 
 def read(file: LabelFile, found: Annotations) -> None:
-    found.names = file.class_list()
-    for where, fields in rows(file):
-        frame = whole(fields[0], where)
-        if not 6 <= len(fields) <= 10:
-            raise InputError(f"{where}: a MOT row has 6 to 10 fields, not {len(fields)}.")
-        counts = len(fields) == 6 or number(fields[6], where) != 0
-        # The ten-field layout of MOT15 ends with a position in the world, and has no class.
-        class_id = whole(fields[7], where) if len(fields) in (8, 9) else -1
-        found.add(Box(frame, corners(*four(fields[2:6], where)), None if class_id < 0 else class_id, where, counts))
+    content = table(file)
+    columns = found.columns or columns_in(content.columns, file)
+    has_class = not columns and not any(map(holds_position, content.rows))
+    for row in content.rows:
+        where = row.where
+        values = by_column(columns, row.fields, where) if columns else usual_row(row, has_class)
+        frame, name = whole(values["frame"], where), class_in(values.get("class", ""), where)
+        excused = not is_set(values.get("counts") or 1, where)
+        found.add(Box(frame, box_of(values, where), name, where, excused, identity(values.get("track"))))

@@ -1,17 +1,19 @@
 """The two label sets of NPS-Drones. Dogfight's format also serves FL-Drones."""
 
 import re
+from itertools import dropwhile
 
 from yolomg.core.errors import InputError
 from yolomg.datasets.formats.annotations import Annotations, Box, LabelFile
-from yolomg.datasets.formats.text import counted, four, lines, rows, whole
+from yolomg.datasets.formats.text import counted, distinct_rows, lines
+from yolomg.datasets.formats.values import four, whole
 
 PURDUE_ROW = re.compile(r"time_layer\s*:\s*(\S+)\s+detections\s*:[\s,]*((?:\([^()]*\)[\s,]*)*)", re.IGNORECASE)
 
 
 def read_dogfight(file: LabelFile, found: Annotations) -> None:
     """Rows of `frame,count,x1,y1,x2,y2,...`."""
-    for where, fields in rows(file):
+    for where, fields in distinct_rows(file):
         frame, boxes = counted(fields, 4, where)
         found.list_frame(frame, where)
         for box in boxes:
@@ -20,7 +22,10 @@ def read_dogfight(file: LabelFile, found: Annotations) -> None:
 
 def read_purdue(file: LabelFile, found: Annotations) -> None:
     """Rows of `time_layer: 12 detections: (y1, x1, y2, x2), ...`. Note that y comes first."""
-    for where, line in lines(file):
+    first_lines = {line: count for count, line in reversed(list(lines(file)))}
+    rows = sorted((count, line) for line, count in first_lines.items())
+    for count, line in list(dropwhile(lambda row: "time_layer" not in row[1].lower(), rows)) or rows:  # Past a title.
+        where = f"{file}, line {count}"
         if not (row := PURDUE_ROW.fullmatch(line)):
             raise InputError(f"{where}: expected 'time_layer: N detections: (y1, x1, y2, x2), ...'.")
         frame = whole(row[1], where)

@@ -1,12 +1,42 @@
 """The format of OTB, UAV123 and other tracking benchmarks: one row of `x y width height` for each frame in turn."""
 
-from yolomg.datasets.formats.annotations import Annotations, Box, LabelFile, corners
-from yolomg.datasets.formats.text import four, rows
+from yolomg.core.errors import InputError
+from yolomg.datasets.formats.annotations import Annotations, Box, LabelFile, Span, around
+from yolomg.datasets.formats.columns import box_of, by_column, gives_box
+from yolomg.datasets.formats.text import Table, table
+from yolomg.datasets.formats.values import number
+
+USUAL = ["x", "y", "w", "h"]
+
+
+def frames_of_rows(file: LabelFile, content: Table, video_frames: int) -> tuple[list[int], int]:
+    """Each row's frame, and how many frames there are. A blank line is an empty frame if the video's length says so."""
+    rows = content.rows
+    if len(rows) != video_frames == len(file.text().splitlines()) + 1 - content.first_line:
+        return [row.line - content.first_line for row in rows], video_frames
+    if rows and len(rows) != video_frames and rows[-1].line - rows[0].line >= len(rows):
+        raise InputError(
+            f"{file}: has {len(rows)} rows for {video_frames} frames, with blank lines between them. "
+            "Write NaN,NaN,NaN,NaN for a frame without the target."
+        )
+    return list(range(len(rows))), len(rows)
+
+
+def blank_as_zero(field: str) -> str:
+    return "0" if field.lower() in ("", "nan", "-nan") else field
 
 
 def read(file: LabelFile, found: Annotations) -> None:
-    for frame, (where, fields) in enumerate(rows(file)):
+    content = table(file)
+    columns = found.columns or (content.columns if gives_box(content.columns) else ())
+    frames, count = frames_of_rows(file, content, found.video_frames)
+    found.span, found.reviewed = Span(count, str(file), whole=True), [range(count)]
+    for frame, (where, fields, _) in zip(frames, content.rows, strict=True):
         found.list_frame(frame, where)
-        box = four(["0" if field.lower() == "nan" else field for field in fields], where)
-        if any(box[2:]):
-            found.add(Box(frame, corners(*box), None, where))
+        if not columns and len(fields) == 8:  # VOT gives four corners.
+            xyxy = around([number(blank_as_zero(field), where) for field in fields])
+        else:
+            fields = fields + [""] * (len(columns) - len(fields))
+            xyxy = box_of(by_column(columns or USUAL, list(map(blank_as_zero, fields)), where), where)
+        if xyxy[:2] != xyxy[2:] and max(xyxy) > 0:  # Zeros or -1 stand where there is no target.
+            found.add(Box(frame, xyxy, None, where, track=0))

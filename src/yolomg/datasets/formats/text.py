@@ -1,51 +1,109 @@
-"""Rows and numbers for the line-based formats."""
+"""Rows of the line-based formats, as editors, scripts and spreadsheets save them."""
 
-import math
+import csv
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from yolomg.core.errors import InputError
 from yolomg.datasets.formats.annotations import LabelFile
+from yolomg.datasets.formats.columns import meanings
+from yolomg.datasets.formats.values import is_number, whole
+
+SPACED = re.compile(r'(-?\d+,\d+|[^,\s]+|"[^"]*")\s+[^,\s]')
+"""The start of a line whose fields are separated by spaces or tabs, even if its numbers have decimal commas."""
+DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
+THOUSANDS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 
 
-def lines(file: LabelFile) -> Iterator[tuple[str, str]]:
-    """Each line that is neither blank nor a comment, after its place: 'FILE, line N'."""
-    path = str(file)
+class Row(NamedTuple):
+    where: str
+    fields: list[str]
+    line: int
+
+
+class Table(NamedTuple):
+    columns: list[str]
+    """What the header says that each column means, or nothing if there is no header."""
+    rows: list[Row]
+    first_line: int
+    """The one after any title and header."""
+
+
+def lines(file: LabelFile) -> Iterator[tuple[int, str]]:
+    """Each line that is neither blank nor a comment, after its number."""
     for count, line in enumerate(file.text().splitlines(), 1):
-        if line.strip(" \t,;\xa0") and not line.lstrip().startswith("#"):
-            yield f"{path}, line {count}", line.strip()
+        if line.strip(' \t,;"\xa0') and not line.lstrip(' \t"').startswith("#"):
+            yield count, line.strip()
 
 
-def rows(file: LabelFile) -> Iterator[tuple[str, list[str]]]:
-    """Lines as fields. Only the separator after the first field splits, so a decimal comma is an error."""
-    for where, line in lines(file):
-        mark = re.match(r"[^,;\s]*\s*([,;])", line)
-        fields = line.rstrip(mark[1] + " \t").split(mark[1]) if mark else line.split()
-        yield where, [field.strip().strip('"') for field in fields]
+def split(line: str) -> list[str]:
+    line = line.rstrip(",; \t\xa0")
+    if ";" in line or ("," in line and not SPACED.match(line)):
+        separator = ";" if ";" in line else ","
+    else:
+        separator = "\t" if "\t" in line and not re.search(r"\d +[-\d]", line) else ""
+    if not separator:
+        fields = line.split()
+    elif '"' in line and len(line) < csv.field_size_limit():
+        fields = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    else:
+        fields = line.split(separator)
+    fields = [field.strip().strip('"').strip() for field in fields if separator != "\t" or field.strip()]
+    # A spreadsheet that did not know the separator saves the whole line as one quoted cell.
+    return split(fields[0]) if len(fields) == 1 and fields[0] and fields[0] != line else fields
 
 
-def number(text: object, where: str) -> float:
-    try:
-        value = float(str(text))
-    except ValueError:
-        value = math.nan
-    if not abs(value) < 1e9:
-        raise InputError(f"{where}: expected a number, not '{str(text)[:40]}'.")
-    return value
+def is_heading(fields: list[str]) -> bool:
+    """A title or a header. A row with one mistyped field is neither."""
+    if fields == list(map(str, range(max(len(fields), 6)))):  # What pandas calls columns that have no names.
+        return True
+    numeric = [is_number(field.replace(",", ".")) for field in fields]
+    return 2 * sum(numeric) <= len(fields) - 2 * numeric[0] and (len(fields) > 2 or not numeric[0])
 
 
-def whole(text: object, where: str) -> int:
-    value = number(text, where)
-    if not value.is_integer():
-        raise InputError(f"{where}: expected a whole number, not '{text}'.")
-    return int(value)
+def with_decimal_points(rows: list[Row]) -> list[Row]:
+    """`1,234` may be either a fraction or a thousand, so only the file's other numbers can make commas decimal."""
+    commas = [field for row in rows for field in row.fields if "," in field and DECIMAL_COMMA.fullmatch(field)]
+    if not commas:
+        return rows
+    is_decimal = not all(map(THOUSANDS.fullmatch, commas))
+    for row in rows:
+        for field in row.fields:
+            if THOUSANDS.fullmatch(field) and ("." if is_decimal else ",") in field:
+                raise InputError(
+                    f"{row.where}: '{field}' could be a fraction or a thousand. "
+                    "Save the file with decimal points and without thousands separators."
+                )
+    return [
+        row._replace(fields=[f.replace(",", ".") if DECIMAL_COMMA.fullmatch(f) else f for f in row.fields])
+        for row in rows
+    ]
 
 
-def four(fields: list[str], where: str) -> tuple[float, float, float, float]:
-    if len(fields) != 4:
-        raise InputError(f"{where}: a box needs 4 numbers, not {len(fields)}.")
-    a, b, c, d = (number(field, where) for field in fields)
-    return a, b, c, d
+def table(file: LabelFile) -> Table:
+    """The rows below any titles and header. Where files were joined, those may stand again further down."""
+    path, headings, rows = str(file), list[Row](), list[Row]()
+    for count, line in lines(file):
+        row = Row(f"{path}, line {count}", split(line), count)
+        if not rows and is_heading(row.fields):
+            headings.append(row)
+        elif not any(row.fields == heading.fields for heading in headings):
+            rows.append(row)
+    columns = meanings(headings[-1].fields) if headings else []
+    is_header = sum(map(bool, columns)) >= 3
+    if headings and not rows and not is_header:
+        raise InputError(f"{headings[0].where}: expected a number, not '{headings[0].fields[0][:40]}'.")
+    return Table(columns if is_header else [], with_decimal_points(rows), headings[-1].line + 1 if headings else 1)
+
+
+def distinct_rows(file: LabelFile) -> Iterator[tuple[str, list[str]]]:
+    """Each row after its place, 'FILE, line N'. One that stands twice counts once."""
+    seen = set()
+    for where, fields, _ in table(file).rows:
+        if tuple(fields) not in seen:
+            seen.add(tuple(fields))
+            yield where, fields
 
 
 def counted(fields: list[str], width: int, where: str) -> tuple[int, list[list[str]]]:

@@ -3,12 +3,15 @@
 from yolomg.core.errors import InputError
 from yolomg.datasets.formats.annotations import Annotations, Box, LabelFile
 from yolomg.datasets.formats.markup import parse
-from yolomg.datasets.formats.text import four, whole
+from yolomg.datasets.formats.values import four, whole, with_attributes
 
 
 def read(file: LabelFile, found: Annotations) -> None:
-    root, path, frame = parse(file, "annotation"), str(file), file.stem
+    path, frame = str(file), file.stem
     found.list_frame(frame, path)
+    if not (text := file.text()).strip():
+        return
+    root = parse(file, text, "annotation")
     for size in root.all("size"):
         where = f"{path}, line {size.line}"
         width, height = (whole(size.value(side) or 0, where) for side in ("width", "height"))
@@ -16,7 +19,10 @@ def read(file: LabelFile, found: Annotations) -> None:
             found.sizes.setdefault((width, height), where)
     for thing in root.all("object"):
         if not (boxes := thing.all("bndbox")):
-            raise InputError(f"{path}, line {thing.line}: the <object> has no <bndbox>.")
+            cause = "is a rotated box, which cannot be read" if thing.all("robndbox") else "has no <bndbox>"
+            raise InputError(f"{path}, line {thing.line}: the <object> {cause}.")
         where = f"{path}, line {boxes[0].line}"
         xyxy = four([boxes[0].value(side) for side in ("xmin", "ymin", "xmax", "ymax")], where)
-        found.add(Box(frame, xyxy, thing.value("name"), where))
+        attributes = {some.value("name").lower(): some.value("value") for some in thing.all("attributes", "attribute")}
+        attributes |= {child.tag: child.text for child in thing.children}
+        found.add(with_attributes(Box(frame, xyxy, thing.value("name"), where), attributes))

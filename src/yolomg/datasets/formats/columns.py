@@ -1,0 +1,53 @@
+"""The meaning of a table's columns, from its header or from the descriptor."""
+
+import re
+from collections.abc import Sequence
+
+from yolomg.core.errors import InputError
+from yolomg.datasets.formats.annotations import Corners
+from yolomg.datasets.formats.values import number
+
+SPELLINGS = {
+    "frame": "frame frameid frameindex frameidx framenumber framenum frameno",
+    "track": "track id trackid trackerid targetid objectid objid",
+    "x": "x left xmin minx x1 xtl",
+    "y": "y top ymin miny y1 ytl",
+    "w": "w width",
+    "h": "h height",
+    "x2": "x2 right xmax maxx xbr",
+    "y2": "y2 bottom ymax maxy ybr",
+    "cx": "cx xc xcenter xcentre centerx centrex",
+    "cy": "cy yc ycenter ycentre centery centrey",
+    "counts": "counts conf confidence score flag mark notignored",
+    "class": "class classid classname cls category categoryid objectcategory label",
+}
+MEANINGS = {spelling: meaning for meaning, spellings in SPELLINGS.items() for spelling in spellings.split()}
+
+
+def meanings(header: Sequence[str]) -> list[str]:
+    """For each column, a key of `SPELLINGS` or ''. Of two that mean the same, the first counts."""
+    found = [MEANINGS.get(re.sub(r"^\W*(bbox|bb|box)|[\W_]|\bpx\b", "", name.lower()), "") for name in header]
+    return [meaning if found.index(meaning) == at else "" for at, meaning in enumerate(found)]
+
+
+def gives_box(columns: Sequence[str]) -> bool:
+    layouts = ({"x", "y", "w", "h"}, {"x", "y", "x2", "y2"}, {"cx", "cy", "w", "h"})
+    return any(layout.issubset(columns) for layout in layouts)
+
+
+def by_column(columns: Sequence[str], fields: Sequence[str], where: str) -> dict[str, str]:
+    if len(fields) > len(columns) or any(columns[len(fields) :]):
+        raise InputError(f"{where}: expected {len(columns)} fields, one for each column, not {len(fields)}.")
+    return dict(zip(columns, fields, strict=False))
+
+
+def box_of(row: dict[str, str], where: str) -> Corners:
+    def sides(start: str, end: str, centre: str, length: str) -> tuple[float, float]:
+        if start in row and end in row:
+            return number(row[start], where), number(row[end], where)
+        side = number(row[length], where)
+        low = number(row[start], where) if start in row else number(row[centre], where) - side / 2
+        return low, low + side
+
+    (x1, x2), (y1, y2) = sides("x", "x2", "cx", "w"), sides("y", "y2", "cy", "h")
+    return x1, y1, x2, y2

@@ -1,0 +1,72 @@
+"""Label Studio's JSON or JSON-MIN export of videos: tracks of keyframes, in percent of the frame."""
+
+from collections.abc import Iterator
+
+from yolomg.core.errors import InputError
+from yolomg.datasets.formats.annotations import Annotations, Box, LabelFile, Span, corners
+from yolomg.datasets.formats.documents import Entry, expecting, load_json
+from yolomg.datasets.formats.keyframes import between, furthest
+from yolomg.datasets.formats.naming import names_in_address, spelling
+from yolomg.datasets.formats.values import four, is_set, whole, with_attributes
+
+
+def is_about(task: Entry, video: str) -> bool:
+    addresses = [value for value in task.get("data", task).values() if isinstance(value, str)]
+    return any(spelling(video) in names_in_address(address) for address in addresses)
+
+
+def tracks_of(task: Entry, where: str) -> list[Entry] | None:
+    """None if nobody has labelled the video."""
+    if "data" not in task:  # JSON-MIN has each result's value under the name of its control.
+        if "annotation_id" not in task and not any(isinstance(value, list) for value in task.values()):
+            raise KeyError("data")
+        return [item for value in task.values() if isinstance(value, list) for item in value if "sequence" in item]
+    made = [some for some in task.get("annotations", []) if not some.get("was_cancelled")]
+    made = [some for some in made if some.get("ground_truth")] or made
+    if len(made) > 1:
+        raise InputError(f"{where}: has {len(made)} annotations. In Label Studio, delete all but one.")
+    if not made:
+        return None
+    values = [result["value"] for result in made[0]["result"] if "value" in result]
+    if any("width" in value or "points" in value for value in values):
+        raise InputError(f"{where}: labels a picture, not a video. Export the project as COCO or YOLO.")
+    return [value for value in values if "sequence" in value]
+
+
+def boxes_of(track: Entry, number: int, last_frame: int, where: str) -> Iterator[Box]:
+    """An enabled keyframe moves on to the next, and the last one stays until the video ends."""
+    names = track.get("labels") or track.get("videorectanglelabels") or [None]
+    keys = []
+    for key in track["sequence"]:
+        x, y, width, height = (v / 100 for v in four([key[k] for k in ("x", "y", "width", "height")], where))
+        box = Box(whole(key["frame"], where), corners(x, y, width, height), names[0] and str(names[0]), where)
+        keys.append((with_attributes(box, key)._replace(track=number), is_set(key.get("enabled", True), where)))
+    keys.sort(key=lambda key: key[0].frame)
+    for (box, enabled), (following, _) in zip(keys, [*keys[1:], *keys[-1:]], strict=True):
+        stop = last_frame + 1 if following is box else min(int(following.frame), furthest(last_frame))
+        yield from between(box, following, range(int(box.frame), stop if enabled else 0))
+
+
+def read(file: LabelFile, found: Annotations) -> None:
+    found.relative = True
+    with expecting(file, "Label Studio", "a list of tasks"):
+        content = load_json(file)
+        tasks = content if isinstance(content, list) else [content]
+        if len(tasks) > 1 or found.shared_file:
+            tasks = [task for task in tasks if is_about(task, found.video)]
+        for task in tasks:
+            where = f"{file}, task {str(task.get('id', 1))[:40]}"
+            if (tracks := tracks_of(task, where)) is None:
+                continue
+            if found.concerns_video:
+                raise InputError(f"{where}: labels {found.video} a second time. In Label Studio, delete one of them.")
+            counts = [whole(track["framescount"], where) for track in tracks if track.get("framescount")]
+            frames = max(counts, default=found.video_frames)
+            found.concerns_video, found.span = True, Span(frames, where, whole=True)
+            if frames == found.video_frames + 1:  # It rounds the duration up.
+                frames, found.span = found.video_frames, None
+            frames = min(frames, furthest(found.video_frames))
+            found.reviewed = [range(1, frames + 1)]
+            for number, track in enumerate(tracks):
+                for box in boxes_of(track, number, frames, where):
+                    found.add(box)

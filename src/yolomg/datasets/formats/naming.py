@@ -1,0 +1,42 @@
+"""Which video a picture or an upload belongs to, in an export that holds several."""
+
+import re
+from functools import lru_cache
+from pathlib import PureWindowsPath
+from urllib.parse import unquote
+
+from yolomg.video.discover import PICTURE_SUFFIXES, VIDEO_SUFFIXES, normalised
+from yolomg.video.ordering import ROBOFLOW_SUFFIX
+
+VIDEO_SUFFIX = "[._](" + "|".join(suffix[1:] for suffix in sorted(VIDEO_SUFFIXES)) + ")"
+UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}(-|__)")
+
+
+def picture_stem(path: str) -> str:
+    picture = PureWindowsPath(normalised(path))
+    return picture.stem if picture.suffix.lower() in PICTURE_SUFFIXES else picture.name
+
+
+@lru_cache(maxsize=4096)
+def spellings(name: str) -> set[str]:
+    """A video's name as an upload may have changed it: tools add a prefix, keep the suffix and replace spaces."""
+    stem = re.sub(f"{VIDEO_SUFFIX}$", "", normalised(name).casefold())
+    return {spelling(some) for some in (name, stem, UPLOAD_PREFIX.sub("", stem))}
+
+
+def names_in_address(address: str) -> set[str]:
+    """`/data/upload/1/0a1b2c3d-clip.mp4` and `https://host/clip.mp4?key=1` both hold the name `clip`."""
+    files = [part for part in re.split(r"[/\\?=&]", unquote(address)) if re.search(f"(?i){VIDEO_SUFFIX}$", part)]
+    return set().union(*map(spellings, files or [address]))
+
+
+def names_in_picture(path: str) -> set[str]:
+    """So do `clip/0001.jpg`, `clip.mp4/1.jpg`, `clip_0001.jpg` and Roboflow's `clip_mp4-1_jpg.rf.HASH.jpg`."""
+    stem = ROBOFLOW_SUFFIX.sub("", picture_stem(path).casefold())
+    before_number = re.sub(r"([_. -]?frame)?[_. -]?\d+$", "", stem)
+    return set().union(*map(spellings, (*re.split(r"[/\\]", path)[:-1], before_number)))
+
+
+def spelling(name: str) -> str:
+    """What a video's name has in common with the names above."""
+    return re.sub(r"[ _.-]+", "_", normalised(name).casefold())

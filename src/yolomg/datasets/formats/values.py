@@ -1,0 +1,67 @@
+"""Numbers, flags and identities, whether a file gives them as text or as JSON."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from yolomg.core.errors import InputError
+from yolomg.datasets.formats.annotations import Box, Corners
+
+EXCUSING = ("iscrowd", "is_crowd", "ignore", "ignored", "difficult")
+IDENTIFYING = ("track_id", "trackid", "instance_id")
+
+
+def is_number(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True
+
+
+def number(text: object, where: str) -> float:
+    try:
+        value = float(str(text))
+    except ValueError:
+        value = math.nan
+    if not abs(value) < 1e9:
+        raise InputError(f"{where}: expected a number, not '{str(text)[:40]}'.")
+    return value
+
+
+def whole(text: object, where: str) -> int:
+    value = number(text, where)
+    if not value.is_integer():
+        raise InputError(f"{where}: expected a whole number, not '{text}'.")
+    return int(value)
+
+
+def four(fields: Sequence[object], where: str) -> Corners:
+    if len(fields) != 4:
+        raise InputError(f"{where}: a box needs 4 numbers, not {len(fields)}.")
+    a, b, c, d = (number(field, where) for field in fields)
+    return a, b, c, d
+
+
+def is_set(flag: object, where: str) -> bool:
+    text = str(flag).strip().lower()
+    if text in ("", "none", "false", "no", "unspecified"):
+        return False
+    return text in ("true", "yes") or number(text, where) != 0
+
+
+def identity(track: object) -> int | str | None:
+    """A track's number or name. Tools write -1 for none."""
+    text = "" if track is None else str(track).strip()
+    if is_number(text) and float(text).is_integer() and float(text) < 1e9:
+        return int(float(text)) if float(text) >= 0 else None
+    return text or None
+
+
+def with_attributes(box: Box, attributes: Mapping[str, Any]) -> Box:
+    """Tools keep an object's flags, track and angle under the same names in every format that they export."""
+    angle = number(attributes.get("rotation") or 0, box.where)
+    turned = f"the box is rotated by {angle:g}°, and only upright boxes can be read" if round(angle, 2) % 180 else ""
+    track = next((attributes[key] for key in IDENTIFYING if key in attributes), box.track)
+    excused = any(is_set(attributes[key], box.where) for key in EXCUSING if key in attributes)
+    return box._replace(excused=excused, track=identity(track), flaw=box.flaw or turned)

@@ -1,0 +1,84 @@
+"""Videos get the names that their labels and their users know them by."""
+
+from pathlib import Path
+
+import pytest
+from factories import box_at, build, panning, write_descriptor, write_pictures
+from label_samples import write
+
+import yolomg
+from yolomg.core.errors import InputError
+from yolomg.datasets.dataset import load_dataset
+from yolomg.demo.footage import write_video
+
+
+def names(files, videos, path="{video}/gt.txt", known=()):
+    write(dict.fromkeys(files.split(), ""))
+    descriptor = write_descriptor(Path(), videos=videos, labels={"format": "mot", "path": path})
+    return list(load_dataset(str(descriptor)).find_videos(known))
+
+
+@pytest.mark.parametrize(
+    ("files", "videos", "expected"),
+    [
+        ("a/img1/1.jpg b/img1/1.jpg", "*/img1", ["a", "b"]),
+        ("x/a/visible.mp4 y/b/visible.mp4", "**/visible.*", ["a", "b"]),
+        ("a/cam/img1/1.jpg b/cam/img1/1.jpg", "*/cam/img1", ["a", "b"]),
+        ("a/img1/1.jpg a/gt.txt", "*/img1", ["a"]),
+        ("a/img1/1.jpg", "{video}/img1", ["a"]),
+        ("a/clip.mp4", "*/clip.mp4", ["clip"]),
+        ("a/clip.mp4 a/gt.txt clip/gt.txt", "*/clip.mp4", ["clip"]),
+        ("a/x.mp4 b/y.mp4", "*/*.mp4", ["x", "y"]),
+    ],
+)
+def test_a_video_is_named_by_the_folder_above_only_where_its_own_name_fails(files, videos, expected):
+    assert names(files, videos) == expected
+
+
+def test_a_cache_finds_a_lone_sequence_again_and_true_twins_are_refused():
+    assert names("a/img1/1.jpg", "*/img1", known=["a"]) == ["a"]
+    with pytest.raises(InputError, match="would have the same name"):
+        names("train/x.mp4 test/x.mp4", "*/*.mp4")
+
+
+def rectangle(frame):
+    return [box_at(frame)[0], 30, 10, 10]
+
+
+def sequence(name, folder, frames):
+    rectangles = {"exist": [1] * 3, "gt_rect": [rectangle(i) for i in range(3)]}
+    if name == "motchallenge":
+        write(
+            {folder / "gt/gt.txt": "".join("{},1,{},{},{},{},1,1,1\n".format(i + 1, *rectangle(i)) for i in range(3))}
+        )
+        write_pictures(folder / "img1", frames)
+    elif folder.name == "b" and name == "anti-uav":
+        write({write_pictures(folder, frames) / "IR_label.json": rectangles})
+    else:
+        stem = "infrared" if name == "anti-uav" else "visible"
+        write({folder / f"{stem}.json": rectangles})
+        write_video(folder / f"{stem}.mp4", frames)
+
+
+@pytest.mark.parametrize("name", ["motchallenge", "anti-uav", "anti-uav-rgb"])
+def test_built_in_trees_take_their_splits_from_their_folders(name):
+    for seed, folder in enumerate(["train/a", "val/b", "test/c"]):
+        sequence(name, Path("data", name, folder), panning(3, seed=seed))
+    build(name, "cache")
+    cache = yolomg.open_cache("cache")
+    assert [[clip.name for clip in cache.split(split).clips] for split in ("train", "val", "test")] == [
+        *map(list, "abc")
+    ]
+    assert all(clip.boxes(2).tolist() == [box_at(2)] for clip in cache.values())
+
+
+def test_nps_takes_folders_of_frames_and_prefers_the_video_beside_one():
+    write(dict.fromkeys(["n/Clip_1/00000.png", "n/Clip_2/00000.png", "n/Videos/Clip_2.mov", "n/Clip_001.txt"], ""))
+    found = load_dataset("nps", Path("n")).find_videos()
+    assert {name: path.name for name, path in found.items()} == {"Clip_1": "Clip_1", "Clip_2": "Clip_2.mov"}
+
+
+def test_ones_own_folder_wins_over_a_built_in_of_its_name():
+    Path("anti-uav").mkdir()
+    write_descriptor(Path("anti-uav"))
+    assert load_dataset("anti-uav").name == "toy"

@@ -1,0 +1,117 @@
+"""Rows as scripts and spreadsheets save them."""
+
+import random
+
+import pytest
+from label_samples import coco, one_file, read, targets, voc
+
+from yolomg.core.errors import InputError
+
+BOX = [10.5, 20, 30.5, 36]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "frame,id,bb_left,bb_top,bb_width,bb_height,conf,x,y,z\n2,1,10.5,20,20,16,1,-1,-1,-1",
+        "Flight 3;;;;;\r\n;;;;;\r\nBild;Spur;Links;Oben;Breite;Höhe\r\n2;1;10,5;20;20;16\r\n",
+        "sep=;\n2;1;10,5;20;20;16",
+        '"2","1","10,5","20","20","16"',
+        '"2,1,10.5,20,20,16"',
+        "2\t1\t10,5\t20\t20\t16",
+        "2.000e+00 1.000e+00 1.050e+01 2.000e+01 2.000e+01 1.600e+01",
+        "0,1,2,3,4,5\n2,1,10.5,20,20,16",
+        ",frame,id,x,y,w,h\n0,2,1,10.5,20,20,16",
+        "Frame ID\tTrack ID\txmin\tymin\txmax\tymax\tLabel\n2\tabc\t10.5\t20\t30.5\t36\tdrone",
+        "track_id,frame,x_center,y_center,width,height\n1,2,20.5,28,20,16",
+        "frame,id,x,y,w,h\n2,1,10.5,20,20,16\n" * 2,
+    ],
+    ids=range(12),
+)
+def test_mot_tables_read_as_the_clean_one(text):
+    assert targets(one_file("mot", text)) == {1: [BOX]}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("l,1,10,20,20,16\n2,1,10,20,20,16", "line 1: expected a number, not 'l'"),
+        ("2,1,10,20,20,16\nTotal,1", "line 2"),
+        ("Nothing but a note", "line 1: expected a number"),
+        ("2;1;1.010;20,5;20;16", "'1.010' could be a fraction or a thousand"),
+        ("picture,id,x1,y1,x2,y2\n2,1,10,20,30,36", "labels.columns"),
+        ("2,1,0.1,0.2,0.05,0.08", "under a pixel wide"),
+    ],
+    ids=range(6),
+)
+def test_a_table_that_could_be_misread_is_refused(text, cause):
+    with pytest.raises(InputError, match=cause):
+        one_file("mot", text)
+
+
+@pytest.mark.parametrize("text", ["", "frame,id,x,y,w,h\n", "3,1,10,20,20,16\n"])
+def test_in_mot_a_frame_without_rows_is_empty(text):
+    assert one_file("mot", text).labelled.all()
+    assert one_file("mot", text, {"missing": "unlabelled"}).labelled.sum() == text.startswith("3")
+
+
+@pytest.mark.parametrize(
+    ("text", "track"),
+    [
+        ("0 0.1025 0.28 0.1 0.16 0.874", None),
+        ("0 0.1025 0.28 0.1 0.16 12", [12]),
+        ("0 0.1025 0.28 0.1 0.16 0.874 12", [12]),
+        ("0 1 0.1025 0.28 0.1 0.16", [1]),
+        ("0 0,1025 0,28 0,1 0,16\n" * 2, None),
+        ("class x y w h\ndrone 0.1025 0.28 0.1 0.16", None),
+        ("0 0.0525 0.2 0.1525 0.25 0.1 0.36", None),
+        ("0 0.0525 0.2 0.1525 0.2 0.1525 0.36 0.0525 0.36 0.9", None),
+    ],
+    ids=range(8),
+)
+def test_yolo_rows_with_more_than_a_box(text, track):
+    labels = read("yolo", {"path": "{video}", "first_frame": 0}, {"v/1.txt": text})
+    assert targets(labels) == {1: [BOX]} and track == (None if labels.track is None else labels.track.tolist())
+
+
+@pytest.mark.parametrize("absent", ["NaN,NaN,NaN,NaN", "0,0,0,0", "-1,-1,-1,-1", ",,,", ""])
+@pytest.mark.parametrize("head", ["", "x,y,w,h\n"])
+def test_otb_rows_keep_their_places(absent, head):
+    labels = one_file("otb", head + "\n".join([absent, "10.5,20,20,16", absent, "10.5,20,20,16", absent]) + "\n")
+    assert targets(labels) == {1: [BOX], 3: [BOX]} and labels.labelled.all()
+
+
+def test_otb_rows_that_do_not_match_the_videos_length_are_refused():
+    with pytest.raises(InputError, match=r"for 2 frames, but v.mp4 has 5.*`step: 1`"):
+        one_file("otb", "10.5,20,20,16\n" * 2)
+    assert targets(one_file("otb", "10.5,20,20,16\n" * 2, {"step": 1, "shift": 1})) == {1: [BOX], 2: [BOX]}
+    with pytest.raises(InputError, match="blank lines"):
+        one_file("otb", "1,1,5,5\n\n1,1,5,5\n1,1,5,5\n")
+
+
+def test_doubled_rows_and_titles_in_the_counted_formats():
+    assert targets(one_file("dogfight", "Clip 1\n" + "1,1,10.5,20,30.5,36\n" * 2)) == {1: [BOX]}
+    assert targets(one_file("purdue", "Clip 1\n" + "time_layer: 2 detections: (20, 10.5, 36, 30.5),\n" * 2)) == {
+        1: [BOX]
+    }
+
+
+def test_an_empty_voc_file_is_an_empty_frame():
+    labels = read("voc", {"path": "{video}", "first_frame": 0}, {"v/0.xml": "", "v/1.xml": voc([BOX])})
+    assert labels.labelled.tolist() == [True, True, False, False, False] and targets(labels) == {1: [BOX]}
+
+
+def test_a_coco_id_of_thousands_of_digits_gets_a_message():
+    with pytest.raises(InputError, match="thousands of digits"):
+        one_file("coco", coco(["0.jpg", "1.jpg", "2.jpg"]).replace('"id": 7', '"id": ' + "7" * 5000))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_any_separator_and_decimal_mark_give_the_same_boxes(seed):
+    rng = random.Random(seed)
+    separator, mark = rng.choice([(",", "."), (", ", "."), (" ", ","), (";", ","), ("; ", "."), ("\t", ",")])
+    boxes = [
+        [rng.randrange(1, 200) / 4 for _ in range(2)] + [rng.randrange(8, 99) / 4 for _ in range(2)] for _ in "vwxyz"
+    ]
+    text = "\n".join(separator.join(f"{value:g}".replace(".", mark) for value in box) for box in boxes)
+    assert targets(one_file("otb", text)) == {i: [[x, y, x + w, y + h]] for i, (x, y, w, h) in enumerate(boxes)}
