@@ -27,7 +27,7 @@ def read_annotations(
 
 
 def pixel_boxes(boxes: list[Box], is_target: np.ndarray, relative: bool, video: VideoShape) -> np.ndarray:
-    """(N, 4) boxes clipped to the frame. One that has only just left it, or is no target, may come back with no area."""
+    """(N, 4) boxes clipped to the frame. One that has just left it, or is no target, may come back with no area."""
     size = np.tile([video.width, video.height], 2)
     xyxy = np.array([box.xyxy for box in boxes], float).reshape(-1, 4) * (size if relative else 1)
     sides = xyxy[:, 2:] - xyxy[:, :2]

@@ -12,6 +12,8 @@ RUN = 5
 THUMBNAIL = (32, 24)
 LEAST_CHANGE = 1.0
 """Grey levels between neighbours' thumbnails. Below this the scene is still, and order cannot be seen."""
+MOST_RATIO = 0.9
+"""Of the change between neighbours to that between any others."""
 
 
 def seems_shuffled(frames: int, read: Callable[[int], Rgb]) -> bool:
@@ -24,4 +26,6 @@ def seems_shuffled(frames: int, read: Callable[[int], Rgb]) -> bool:
     change = np.abs(small[:, None] - small).mean((2, 3))
     apart = np.abs(numbers[:, None] - numbers)
     to_neighbour, to_other = (np.where(chosen, change, np.inf).min(1) for chosen in (apart == 1, apart > 1))
-    return bool((to_other < to_neighbour).mean() > 0.5 and np.median(change[apart == 1]) > LEAST_CHANGE)
+    near, far = np.median(change[apart == 1]), np.median(change[apart > 1])
+    is_disordered = (to_other < to_neighbour).mean() > 0.5 or near > MOST_RATIO * far
+    return bool(is_disordered and near > LEAST_CHANGE)

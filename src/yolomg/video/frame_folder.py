@@ -23,7 +23,7 @@ def counts_in_colour(picture: ImageFile.ImageFile, path: Path) -> np.ndarray | N
 
 
 def read_picture(path: Path) -> np.ndarray:
-    """(H, W, 3) uint8, or (H, W) if deep grey. With Pillow, which refuses a cut-off JPEG that OpenCV fills with grey."""
+    """(H, W, 3) uint8, or (H, W) if deep grey. Pillow refuses a cut-off JPEG, which OpenCV fills with grey."""
     try:
         with Image.open(path, formats=("JPEG", "PNG", "BMP", "TIFF", "WEBP")) as picture:
             check_size(path, *picture.size)

@@ -53,7 +53,7 @@ def is_counter(values: Sequence[int | Decimal]) -> bool:
 
 
 def fields_of(names: list[str]) -> list[Fields]:
-    """The numbers that vary between names of one pattern. In `12.5` and `12.25` they are fractions, unless they count."""
+    """The numbers that vary between names of one pattern. `12.5` and `12.25` end in fractions, unless those count."""
     columns: list[Sequence[int | Decimal]] = []
     for texts in zip(*(re.findall(r"\d{1,30}(?:\.\d{1,30})*", name) for name in names), strict=True):
         parts = [text.split(".") for text in texts]

@@ -20,7 +20,7 @@ class Task(NamedTuple):
     where: str
     frames: range
     offsets: tuple[int, ...]
-    """What a project may have added to its frame numbers: the lengths of the tasks before it in its subset, or of all."""
+    """What a project may have added to its frame numbers: the length of earlier tasks, in its subset or in all."""
 
 
 @lru_cache(maxsize=1)
