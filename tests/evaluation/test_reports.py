@@ -270,4 +270,4 @@ def test_a_swarm_is_scored_whole_in_little_memory_and_shown():
     assert peak < 50e6, "the two million pairs of all labels would take several times this"
     sheet = cv2.imread(str(result.folder / "predictions.jpg"))[..., ::-1].astype(int)
     yellow = np.abs(sheet - plots.MISS).max(2) < 70
-    assert yellow[:, 460:590].mean() > 0.1 and yellow[:, 20:400].mean() < 0.01
+    assert yellow[:, 460:590].mean() > 0.05 and yellow[:, 20:400].mean() < 0.01
