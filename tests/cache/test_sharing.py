@@ -44,7 +44,7 @@ def test_a_moved_cache_works_without_the_videos_and_readers_write_nothing(own_da
 def test_batches_are_the_same_under_fork_and_spawn(clean):
     def first(workers, context):
         stream = load(batches_of(clean), 0, workers, torch.device("cpu"), context)
-        return [t for _ in range(3) for b in [next(stream)] for t in (b.frames, b.maps, *b.matches[0])]
+        return [t for _ in range(3) for b in [next(stream)] for t in (b.frames, b.maps, *b.targets.values())]
 
     alone = first(0, None)
     for workers, context in ((2, "fork"), (1, "spawn")):

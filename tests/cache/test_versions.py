@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from factories import ROOT, build, contents, run
+from factories import ROOT, add_video, build, contents, run, write_descriptor
 
 import yolomg
 from yolomg.motion.alignment import Status
@@ -56,3 +56,14 @@ def test_a_cache_of_each_released_format_opens_whole(name):
         assert clip.motion(i)[20, 12 + 16 * i] > 80 and not clip.motion(i)[36:].any()
     assert clip.boxes(3).tolist() == [[56, 16, 64, 24]]
     assert clip.alignment(0).status.tolist() == [Status.ABSENT, Status.PLAIN]
+
+
+@pytest.mark.parametrize("name", ["v1-zarr", "v1-hdf5"])
+def test_a_version_1_cache_can_be_added_to_and_its_checkpoints_digest_still_holds(name):
+    folder = shutil.copytree(FIXTURES / name, "cache")
+    add_video(Path("data"), "new", 5)
+    build(write_descriptor(Path("data"), splits={"train": ["ramp"], "test": ["new"]}), folder, "--take-over")
+    cache = yolomg.open_cache(folder)
+    assert [len(cache.split(split).clips[0]) for split in ("train", "test")] == [6, 5]
+    assert "is sound" in run("cache", "verify", folder) and cache.layout.version == 2
+    assert cache.digest(["ramp"]) == "7d21d50c5ddd32352614812e2ae926ef6c6369e3c3c41456360876f844247cc1"
