@@ -2,9 +2,11 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
 from factories import box_at, build, panning, write_descriptor, write_pictures
 from label_samples import write
+from PIL import Image
 
 import yolomg
 from yolomg.core.errors import InputError
@@ -82,3 +84,20 @@ def test_ones_own_folder_wins_over_a_built_in_of_its_name():
     Path("anti-uav").mkdir()
     write_descriptor(Path("anti-uav"))
     assert load_dataset("anti-uav").name == "toy"
+
+
+def test_a_pattern_picks_the_videos_out_of_a_mixed_folder():
+    films = {"Clip_1": panning(3, seed=1), "Clip_10": panning(4, seed=2)}
+    Path("frames").mkdir()
+    for name, frames in films.items():
+        for number, frame in enumerate(frames):
+            Image.fromarray(frame).save(f"frames/{name}_{number}.png")
+            Image.fromarray(frame[::2, ::2]).save(f"frames/{name}_{number}.jpg")
+    write({"labels/Clip_1_2.txt": "0 0.5 0.5 0.25 0.25"})
+    labels = {"format": "yolo", "path": "labels"}
+    assert "`videos: frames/{video}_*.png`" in build(write_descriptor(Path(), videos="frames"), "cache", ok=False)
+    build(write_descriptor(Path(), videos="frames/{video}_*.png", labels=labels), "cache", "--lossless")
+    cache = yolomg.open_cache("cache")
+    assert all(np.array_equal([cache[name].frame(i) for i in cache[name].stored], films[name]) for name in films)
+    assert cache["Clip_1"].boxes(2).tolist() == [[60, 36, 100, 60]] and cache["Clip_10"].boxes(2) is None
+    assert names("a/img/1.jpg a/img/1.tiff b/img/1.tiff c/img/1.jpg", "*/img/*.tiff") == ["a", "b"]

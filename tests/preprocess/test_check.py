@@ -22,7 +22,9 @@ def test_sizes_fall_into_the_papers_bins():
 def test_check_reports_clean_labels_without_a_cache(dataset):
     output = run("check", dataset, "--jobs", 1)
     assert "WARNING" not in output and "confirms the labels' timing in 3 video(s)" in output
-    assert ["train", "1", "of", "1", "70", "70", "0", "0", "70", "0"] in [line.split() for line in output.splitlines()]
+    assert ["train", "1", "of", "1", "70", "70", "0", "0", "70", "0", "0"] in [
+        line.split() for line in output.splitlines()
+    ]
     assert {path.name for path in Path("runs/check/toy").iterdir()} == {"sizes.png", "targets.jpg"}
     assert not Path("cache").exists()
 

@@ -2,9 +2,9 @@
 
 import glob
 import os
-import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 
 from yolomg.core.errors import InputError, suggestion
@@ -12,8 +12,9 @@ from yolomg.core.settings import builtin_names, find_yaml
 from yolomg.datasets.descriptor import Descriptor, read_descriptor
 from yolomg.datasets.formats import FORMATS
 from yolomg.datasets.label_files import LabelIndex
+from yolomg.datasets.layouts import named_matches
 from yolomg.datasets.splits import check_groups
-from yolomg.video.discover import is_video, matches, names_for, normalised, video_name
+from yolomg.video.discover import is_video, video_name
 
 
 @dataclass(frozen=True)
@@ -49,33 +50,21 @@ class Dataset:
         assert source is not None
         return LabelIndex(self.data, source.path, FORMATS[source.format], self.descriptor.key)
 
-    def _lone_name(self, path: Path, known: Collection[str]) -> str:
-        """A single `SEQ/img1` is named SEQ if that is the name that its labels, or the cache, go by."""
-        own, key = video_name(path), self.descriptor.key
-        keys: set[str | None] = {*map(key, known), *(key(v) for some in self.descriptor.splits.values() for v in some)}
-        if key(own) not in keys and self.descriptor.labels:
-            with self.label_index() as index:
-                keys |= index.files.keys()
-        above = [normalised(folder.name) for folder in path.absolute().parents[:2]]
-        return next((name for name in (own, *above) if key(name) in keys), own)
-
-    def _named(self, pattern: str, known: Collection[str]) -> list[tuple[str, Path]]:
-        paths = [self.data / match for match in matches(self.data, pattern)]
-        # A wildcard suffix also matches subtitles and notes; a spelt-out one is taken at its word.
-        paths = [path for path in paths if is_video(path) or (path.is_file() and not pattern.endswith("*"))]
-        parts = pattern.rstrip("/").split("/")
-        if "{video}" in parts[:-1]:
-            return [(video_name(path.parents[parts[::-1].index("{video}") - 1]), path) for path in paths]
-        if len(parts) == 1 or re.search(r"[*?{]", parts[-1].removesuffix(".*")):
-            return [(video_name(path), path) for path in paths]
-        names = [self._lone_name(paths[0], known)] if len(paths) == 1 else names_for(paths)
-        return list(zip(names, paths, strict=True))
+    def _names_in_use(self, known: Collection[str]) -> set[str | None]:
+        """The keys of the videos that a cache, the splits or the label files mention."""
+        listed = [video for videos in self.descriptor.splits.values() for video in videos]
+        keys: set[str | None] = set(map(self.descriptor.key, [*known, *listed]))
+        if not self.descriptor.labels:
+            return keys
+        with self.label_index() as index:
+            return keys | index.files.keys()
 
     def _videos(self, known: Collection[str]) -> dict[str, Path]:
+        in_use = cache(partial(self._names_in_use, known))
         found: dict[str, tuple[str, Path]] = {}
         for pattern in self.descriptor.videos:
             files_so_far = {key for key, (_, path) in found.items() if path.is_file()}
-            for name, path in self._named(pattern, known):
+            for name, path in named_matches(self.data, pattern, lambda name: self.descriptor.key(name) in in_use()):
                 _, twin = found.setdefault(key := self.descriptor.key(name), (name, path))
                 if twin != path and not (path.is_dir() and key in files_so_far):  # Its frames, extracted beside it.
                     raise InputError(f"{twin} and {path} would have the same name. Rename or move one.")

@@ -13,7 +13,7 @@ from yolomg.datasets.descriptor import LabelSource
 from yolomg.datasets.formats import FORMATS
 from yolomg.datasets.formats.annotations import Annotations, Frame, Span
 from yolomg.datasets.formats.naming import VIDEO_SUFFIX
-from yolomg.video.discover import frame_files, normalised
+from yolomg.video.discover import frame_files, is_pictures, normalised
 from yolomg.video.ordering import frame_numbers_in, plain_names
 
 NOWHERE = -1
@@ -190,7 +190,7 @@ def count_frames(
 
 def place_frames(found: Annotations, source: LabelSource, video: VideoShape) -> tuple[dict[Frame, int], set[int]]:
     """The video's frame for each frame of the labels that it has, and all the frames that count as labelled."""
-    pictures = frame_files(video.path) if video.path.is_dir() else []
+    pictures = frame_files(video.path) if is_pictures(video.path) else []
     if source.numbering in ("names", "dictionary") and not pictures:
         raise InputError(f"{video.path}: `numbering: {source.numbering}` is for folders of pictures, not for a file.")
     missing = source.missing or FORMATS[source.format].missing

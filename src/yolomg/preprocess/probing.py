@@ -62,7 +62,7 @@ def probe_video(name: str, path: Path, known: Record | None) -> Video:
         if known and known["fingerprint"] == content and known.get("reader") == READER:
             return Video(name, path, now, content, Timeline(**known["timeline"]), known["footage"])
         timeline = Timeline(**json.loads(json.dumps(asdict(probe(path)))))  # As a later build will read it back.
-        if path.is_dir():
+        if not path.is_file():
             return Video(name, path, now, content, timeline, content)
         from yolomg.preprocess.footage import footage_of  # Folders of frames need no PyAV.
 

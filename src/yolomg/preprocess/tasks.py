@@ -59,7 +59,7 @@ class ShardFiller:
             if path.is_file() and stamp(path) != self.video.stamp and fingerprint(path) != self.video.fingerprint:
                 raise InputError(f"{path}: changed while it was being read. Run again once it is complete.")
             self.writer.write(
-                shard, self.tiles, {"libraries": libraries("pillow" if path.is_dir() else "av"), **self.notes}
+                shard, self.tiles, {"libraries": libraries("av" if path.is_file() else "pillow"), **self.notes}
             )
             self.tiles.clear()
             self.notes.clear()

@@ -5,6 +5,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from natsort import natsorted
@@ -34,9 +35,21 @@ def picture_names(folder: Path) -> list[str]:
     return [n for n in os.listdir(folder) if n[0] != "." and os.path.splitext(n)[1].lower() in PICTURE_SUFFIXES]
 
 
-def frame_files(folder: Path) -> list[Path]:
+def picks_pictures(path: Path) -> bool:
+    """A path such as `frames/north_*.png` stands for the video that those pictures make."""
+    return "*" in path.name and path.suffix.lower() in PICTURE_SUFFIXES
+
+
+def is_pictures(source: Path) -> bool:
+    return picks_pictures(source) or source.is_dir()
+
+
+def frame_files(source: Path) -> list[Path]:
     """In playing order."""
-    return [folder / name for name in playing_order(folder, picture_names(folder))]
+    if not picks_pictures(source):
+        return [source / name for name in playing_order(source, picture_names(source))]
+    picked = [name for name in picture_names(source.parent) if fnmatchcase(name.lower(), source.name.lower())]
+    return [source.parent / name for name in playing_order(source.parent, picked)]
 
 
 def is_video(path: Path) -> bool:
@@ -44,8 +57,11 @@ def is_video(path: Path) -> bool:
 
 
 def video_name(path: Path) -> str:
-    name = normalised(path.name if path.is_dir() else path.stem)
-    if not name or name.startswith("."):
+    return checked_name(path.name if path.is_dir() else path.stem, path)
+
+
+def checked_name(name: str, path: Path) -> str:
+    if not (name := normalised(name)) or name.startswith("."):
         raise InputError(f"{path}: a video's name cannot be blank or start with a dot. Rename it.")
     return name
 

@@ -83,7 +83,8 @@ def is_timed(names: list[str], fields: list[Fields]) -> bool:
 def not_one_video(folder: Path, first: str, second: str, cause: str) -> InputError:
     return InputError(
         f"{folder}: {first} and {second} {cause}. A folder is one video, with one numbered picture for each frame: "
-        "move the others out, or give each clip a folder of its own."
+        "move the others out, or pick the pictures in a descriptor, as in `videos: clip/*.tiff` or, for several "
+        "clips in one folder, `videos: frames/{video}_*.png`."
     )
 
 

@@ -7,13 +7,13 @@ from pathlib import Path
 from yolomg.core.arrays import Rgb
 from yolomg.core.errors import InputError
 from yolomg.video import frame_folder
-from yolomg.video.discover import frame_files
+from yolomg.video.discover import frame_files, is_pictures
 from yolomg.video.thermal import as_rgb, to_rgb
 from yolomg.video.timeline import DEFAULT_FPS, Timeline
 
 
 def files_of(source: Path) -> list[Path]:
-    return frame_files(source) if source.is_dir() else [source]
+    return frame_files(source) if is_pictures(source) else [source]
 
 
 def stamp(source: Path) -> str:
@@ -32,7 +32,7 @@ def fingerprint(source: Path) -> str:
 
 
 def probe(source: Path) -> Timeline:
-    if source.is_dir():
+    if is_pictures(source):
         return frame_folder.probe(source)
     from yolomg.video import video_file  # Folders of frames need no PyAV.
 
@@ -41,7 +41,7 @@ def probe(source: Path) -> Timeline:
 
 def read_frames(source: Path, timeline: Timeline, numbers: Sequence[int]) -> Iterator[tuple[int, Rgb]]:
     """The upright RGB frames with these ascending numbers."""
-    if source.is_dir():
+    if is_pictures(source):
         frames = frame_folder.read(source, numbers)
     else:
         from yolomg.video import video_file
@@ -63,9 +63,9 @@ def of_one_size(frames: Iterable[Rgb], source: str, shape: tuple[int, ...] | Non
 
 def play(source: Path) -> Iterator[Rgb]:
     """Every upright RGB frame, as far as they can be read."""
-    if not source.exists():
+    if not source.exists() and not is_pictures(source):
         raise InputError(f"{source}: no such file or folder.")
-    if source.is_dir():
+    if is_pictures(source):
         return of_one_size(as_rgb(frame_folder.play(source)), str(source))
     from yolomg.video import video_file
 
@@ -73,7 +73,7 @@ def play(source: Path) -> Iterator[Rgb]:
 
 
 def frame_rate(source: Path) -> float:
-    if source.is_dir():
+    if is_pictures(source):
         return DEFAULT_FPS
     from yolomg.video import video_file
 

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from yolomg.core.boxes import SIZE_NAMES, SIZE_SIDES, sides
 from yolomg.core.console import table
-from yolomg.core.labels import IGNORED, Labels
+from yolomg.core.labels import EXCUSED, IGNORED, Labels
 
 
 def target_areas(labels: list[Labels]) -> np.ndarray:
@@ -23,12 +23,13 @@ def count_tables(splits: dict[str, list[str]], labels: dict[str, Labels]) -> str
     for split, listed in splits.items():
         present = [labels[name] for name in listed if name in labels]
         frames, labelled = sum(len(some.labelled) for some in present), sum(some.labelled.sum() for some in present)
-        with_target = sum(len(np.unique(some.frame[some.class_id != IGNORED])) for some in present)
-        areas, ignored = target_areas(present), sum((some.class_id == IGNORED).sum() for some in present)
-        numbers = (frames, with_target, labelled - with_target, frames - labelled, len(areas), ignored)
+        with_target = sum(len(np.unique(some.frame[some.class_id >= 0])) for some in present)
+        areas = target_areas(present)
+        others = (sum((some.class_id == kind).sum() for some in present) for kind in (IGNORED, EXCUSED))
+        numbers = (frames, with_target, labelled - with_target, frames - labelled, len(areas), *others)
         counts.append([split, f"{len(present)} of {len(listed)}", *(f"{number:,}" for number in numbers)])
         sizes.append([split, *(f"{share:.1%}" for share in size_shares(areas))])
-    header = ["Split", "Videos", "Frames", "With a target", "Empty", "Unlabelled", "Targets", "Ignored"]
+    header = ["Split", "Videos", "Frames", "With a target", "Empty", "Unlabelled", "Targets", "Ignored", "Excused"]
     return table(header, counts) + "\n\n" + table(["Area in px", *SIZE_NAMES], sizes)
 
 

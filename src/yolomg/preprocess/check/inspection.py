@@ -13,9 +13,9 @@ from yolomg.core.boxes import centres, sides, window
 from yolomg.core.labels import Labels
 from yolomg.motion.recipe import MotionRecipe
 from yolomg.motion.scale import enlarge
-from yolomg.motion.stream import MotionStream
+from yolomg.motion.stream import MotionWindow
 from yolomg.preprocess.check.timing import MapReader, Verdict, frames_to_test, judge_clip, judge_labels, spread
-from yolomg.preprocess.tasks import Video
+from yolomg.preprocess.probing import Video
 from yolomg.video.source import read_frames
 
 THUMBNAIL = 176
@@ -51,7 +51,7 @@ def inspect_video(video: Video, labels: Labels, thumbnails: int) -> Inspection:
     needed = sorted({frame + side * recipe.step for frame in tested for side in (-1, 0, 1)}.union(to_show))
 
     def maps() -> Iterator[tuple[int, MapReader]]:
-        stream = MotionStream(recipe)
+        stream = MotionWindow(recipe)
         for number, frame in read_frames(video.path, video.timeline, needed) if needed else ():
             if number in to_show:
                 shown.append(thumbnail(frame, labels, video.name, number))

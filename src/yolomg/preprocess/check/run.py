@@ -11,7 +11,8 @@ from yolomg.core.console import progress, say
 from yolomg.core.errors import CacheError, InputError
 from yolomg.core.labels import Labels
 from yolomg.datasets.dataset import Dataset
-from yolomg.datasets.splits import resolve_splits, split_notes
+from yolomg.datasets.splits import split_notes
+from yolomg.preprocess.catalogue import splits_for
 from yolomg.preprocess.check.counts import count_tables, plot_sizes
 from yolomg.preprocess.check.inspection import Inspection, inspect_clip, inspect_video
 from yolomg.preprocess.check.timing import findings
@@ -31,11 +32,8 @@ def inspect_all(
         for name in with_targets if recipe["settings"]["frames"] == 3 else ():
             with suppress(CacheError):
                 clip = Clip(layout, name, recipe["key"])
-                if (
-                    name not in done
-                    and clip.record["source"] == inventory.videos[name].fingerprint
-                    and clip.stride == 1
-                ):
+                is_current = clip.record["source"] == inventory.videos[name].source
+                if name not in done and is_current and clip.stride == 1:
                     done[name] = inspect_clip(clip, labels[name], recipe["settings"]["step"], each)
     calls = [(inventory.videos[name], labels[name], each) for name in with_targets if name not in done]
     with progress("Decoding", len(calls), "videos") as advance:
@@ -61,17 +59,9 @@ def check_dataset(dataset: Dataset, cache: Path, out: Path, jobs: int | None) ->
         labels = {
             name: Labels.from_json(record["labels"], record["frames"]) for name, record in records if record["labels"]
         }
-        splits, subsets = resolve_splits(dataset.descriptor, sorted({*inventory.videos, *inventory.failures}))
-        say(
-            "\n".join(
-                [
-                    count_tables(splits | subsets, labels),
-                    "",
-                    *inventory.notes,
-                    *split_notes(splits, set(inventory.videos)),
-                ]
-            )
-        )
+        splits, subsets = splits_for(layout, dataset, inventory)
+        notes = inventory.notes + split_notes(splits, set(inventory.videos))
+        say("\n".join([count_tables(splits | subsets, labels), "", *notes]))
         inspections = inspect_all(inventory, labels, layout, engine)
 
     verdicts = {name: inspection.verdict for name, inspection in inspections.items()}

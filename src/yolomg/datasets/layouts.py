@@ -1,0 +1,41 @@
+"""Finds the videos that one of a descriptor's patterns matches, and names them."""
+
+import glob
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from yolomg.datasets.label_files import pattern_regex
+from yolomg.video.discover import checked_name, is_video, matches, names_for, normalised, picks_pictures, video_name
+
+
+def picked_pictures(data: Path, pattern: str, is_in_use: Callable[[str], bool]) -> list[tuple[str, Path]]:
+    """`clip/*.tiff` makes a video of some of a folder's pictures, and `frames/{video}_*.png` makes several."""
+    folders, _, files = pattern.rpartition("/")
+    if "{video}" not in files:
+        named = named_matches(data, f"{folders}/", is_in_use) if folders else [(video_name(data), data)]
+        return [(name, folder / files) for name, folder in named if matches(folder, files)]
+    regex, paths = pattern_regex(files), (data / match for match in matches(data, pattern))
+    clips = {(found["video"], path.parent) for path in paths if (found := regex.fullmatch(path.name))}
+    return [
+        (checked_name(name, folder), folder / files.replace("{video}", glob.escape(name)))
+        for name, folder in sorted(clips)
+    ]
+
+
+def named_matches(data: Path, pattern: str, is_in_use: Callable[[str], bool]) -> list[tuple[str, Path]]:
+    """A video has its own name, unless the pattern spells that out for all of them, as `*/img1` does."""
+    if picks_pictures(Path(pattern)):
+        return picked_pictures(data, pattern, is_in_use)
+    paths = [data / match for match in matches(data, pattern)]
+    # A wildcard suffix also matches subtitles and notes; a spelt-out one is taken at its word.
+    paths = [path for path in paths if is_video(path) or (path.is_file() and not pattern.endswith("*"))]
+    *above, last = pattern.rstrip("/").split("/")
+    if "{video}" in above:
+        return [(video_name(path.parents[above[::-1].index("{video}")]), path) for path in paths]
+    if not above or re.search(r"[*?{]", last.removesuffix(".*")):
+        return [(video_name(path), path) for path in paths]
+    if len(paths) != 1:
+        return list(zip(names_for(paths), paths, strict=True))
+    names = [video_name(paths[0]), *(normalised(folder.name) for folder in paths[0].parents[:2])]
+    return [(next(filter(is_in_use, names), names[0]), paths[0])]
