@@ -20,6 +20,7 @@ from yolomg.core.console import progress
 from yolomg.demo.footage import write_video
 from yolomg.inference import run as predict_run
 from yolomg.inference.coco_json import read_coco
+from yolomg.inference.inputs import named_videos
 from yolomg.inference.stream import Stopwatch
 from yolomg.video.source import play, probe, read_frames
 
@@ -164,6 +165,13 @@ def test_a_video_alone_gets_pretrained_a_new_folder_and_a_video(trained, monkeyp
         assert cause in run("predict", *arguments, ok=False)
     assert sorted(os.listdir("runs")) == ["predict-1", "predict-2"]
     assert yolomg.Detector.load("pretrained").classes == ["drone"]
+
+
+def test_videos_of_one_name_are_told_apart_by_their_folders():
+    paths = [Path(folder, "visible.mp4") for folder in ("A", "B", "A")]
+    assert named_videos(paths) == {"A": paths[0], "B": paths[1]}
+    with pytest.raises(yolomg.InputError, match="the same name"):
+        named_videos([*paths, Path("other.mp4")])
 
 
 def test_scale_finds_a_drone_beyond_the_trained_sizes_in_source_pixels(detector):

@@ -34,10 +34,10 @@ def write(image: Rgb, text: str, at: tuple[int, int] = (0, 0), colour: Colour = 
     return image
 
 
-def outline(image: Rgb, boxes: Boxes, colour: Colour, notes: Sequence[str] = ()) -> Rgb:
+def outline(image: Rgb, boxes: Boxes, colour: Colour, notes: Sequence[str] = (), thickness: int = 1) -> Rgb:
     """Lines lie just outside each box, to leave a tiny target uncovered."""
     for count, (x1, y1, x2, y2) in enumerate(boxes.round().astype(int).tolist()):
-        cv2.rectangle(image, (x1 - 1, y1 - 1), (x2, y2), colour, 1)
+        cv2.rectangle(image, (x1 - 1, y1 - 1), (x2, y2), colour, thickness)
         if notes and notes[count]:
             write(image, notes[count], (x1, y2 + 2), colour)
     return image

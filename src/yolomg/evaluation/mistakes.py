@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from yolomg.core.boxes import sides
 from yolomg.evaluation.matching import centred_on
 from yolomg.evaluation.scoring import Scoring
 
@@ -29,13 +30,14 @@ def misses(scoring: Scoring) -> Mistakes:
     confidence = np.zeros(len(labels.xyxy))
     confidence[outcomes[outcomes >= 0]] = found.confidence[outcomes >= 0]
     alarms = found.take(scoring.false_alarms)
-    near = centred_on(alarms, labels)
+    near, (centred, _) = centred_on(alarms, labels), scoring.matcher.by_centre
 
     kinds = np.full(len(labels.xyxy), MISSED, object)  # Each line overrules those before it.
+    kinds[centred.label[centred.detection >= scoring.above]] = BELOW_THRESHOLD
     kinds[near.label] = WRONG_CLASS
     kinds[confidence > 0] = BELOW_THRESHOLD
     kinds[near.of_one_class(alarms, labels).label] = LOOSE_BOX
-    area = (labels.xyxy[:, 2:] - labels.xyxy[:, :2]).prod(1)
+    area = sides(labels.xyxy).prod(1)
     order = np.lexsort((-area, confidence))
     rows = order[~scoring.label_found[order]]
     return Mistakes(rows, kinds[rows])
@@ -51,5 +53,7 @@ def false_alarms(scoring: Scoring) -> Mistakes:
     kinds[centred_on(alarms, scoring.results.ignored).detection] = BIRD
     kinds[near.detection] = WRONG_CLASS
     kinds[alike.detection] = DUPLICATE
-    kinds[alike.detection[~scoring.label_found[alike.label]]] = LOOSE_BOX
+    on_missed = alike.take(~scoring.label_found[alike.label])
+    first_on_each = np.unique(on_missed.label, return_index=True)[1]
+    kinds[on_missed.detection[first_on_each]] = LOOSE_BOX
     return Mistakes(scoring.false_alarms, kinds)

@@ -78,7 +78,7 @@ class Sheets:
         groups = {
             "found": (scoring.labels.xyxy[here & scoring.label_found], pictures.LABEL),
             "missed": (scoring.labels.xyxy[here & ~scoring.label_found], MISS),
-            "false alarms": (alarms.xyxy[alarms.image == image], pictures.DETECTION),
+            "false": (alarms.xyxy[alarms.image == image], pictures.DETECTION),
         }
         frame, zoom = pictures.magnified(clip.frame(number), width), width / clip.width
         pictures.outline(frame, self.results.excused.of(image).xyxy * zoom, EXCUSED)

@@ -9,7 +9,7 @@ from yolomg.core.locations import PRETRAINED, weights_file
 from yolomg.datasets.dataset import bare_videos
 from yolomg.inference.stream import scaled
 from yolomg.inference.weights import is_pretrained
-from yolomg.video.discover import VIDEO_SUFFIXES, video_name
+from yolomg.video.discover import VIDEO_SUFFIXES, names_for, video_name
 from yolomg.video.source import play
 
 WEIGHTS_SUFFIXES = {".pt", ".pth", ".ckpt", ".onnx"}
@@ -35,16 +35,21 @@ def weights_and_videos(arguments: Sequence[Path]) -> tuple[Path, dict[str, Path]
 
 
 def named_videos(paths: Sequence[Path]) -> dict[str, Path]:
-    """A folder of videos stands for those in it."""
-    by_folded_name: dict[str, tuple[str, Path]] = {}
+    """A folder of videos stands for those in it, and a video that is given twice counts once."""
+    distinct: dict[Path, tuple[str, Path]] = {}
     for given in paths:
         if given.exists() and names_weights(given):
             raise InputError(f"{given}: weights come before the videos, as in `yolomg predict WEIGHTS VIDEO`.")
         for name, path in (bare_videos(given).find_videos() if given.is_dir() else {video_name(given): given}).items():
-            _, twin = by_folded_name.setdefault(name.casefold(), (name, path))
-            if twin.resolve() != path.resolve():
-                raise InputError(f"{twin} and {path} have the same name. Rename one, or predict them separately.")
-    return dict(by_folded_name.values())
+            distinct.setdefault(path.resolve(), (name, path))
+    names, videos = map(list, zip(*distinct.values(), strict=True))
+    if len(videos) > 1 and len({name.casefold() for name in names}) == 1:
+        names = names_for(videos)
+    owners: dict[str, Path] = {}
+    for name, path in zip(names, videos, strict=True):
+        if (twin := owners.setdefault(name.casefold(), path)) != path:
+            raise InputError(f"{twin} and {path} have the same name. Rename one, or predict them separately.")
+    return dict(zip(names, videos, strict=True))
 
 
 def why_unreadable(video: Path, scale: float) -> str | None:

@@ -14,6 +14,7 @@ from yolomg.inference.stream import Pair
 
 INSETS = 4
 MOST_FAINT_BOXES = 30
+MARGIN_PX = 4
 LEAST_HEIGHT = 480
 LONGEST_SIDE = 1920
 """Larger frames are shrunk to this. The insets are still cut from the source."""
@@ -44,8 +45,10 @@ def overlay(pair: Pair, found: Detections, classes: Sequence[str], with_map: boo
     views = [fitted(pair.source, width, height)]
     if with_map:
         views.append(pictures.heat(fitted(pair.motion, width, height)))
+    thickness = 1 + height // 720
+    around = found.xyxy * zoom + MARGIN_PX * thickness * np.array([-1, -1, 1, 1])
     for view in views:
-        pictures.outline(view, found.xyxy * zoom + [-3, -3, 3, 3], pictures.DETECTION, names)
+        pictures.outline(view, around, pictures.DETECTION, names, thickness)
     pictures.write(views[0], f"frame {pair.number}")
 
     side = height // INSETS
