@@ -67,3 +67,21 @@ def test_a_version_1_cache_can_be_added_to_and_its_checkpoints_digest_still_hold
     assert [len(cache.split(split).clips[0]) for split in ("train", "test")] == [6, 5]
     assert "is sound" in run("cache", "verify", folder) and cache.layout.version == 2
     assert cache.digest(["ramp"]) == "7d21d50c5ddd32352614812e2ae926ef6c6369e3c3c41456360876f844247cc1"
+
+
+def test_a_version_2_cache_opens_whole_with_its_digests_and_its_history():
+    """Four thermal frames of a ramp with a hot square. Its labels were corrected once, and a video was dropped."""
+    folder = shutil.copytree(FIXTURES / "v2-zarr", "cache")
+    assert "is sound" in run("cache", "verify", folder)
+    cache = yolomg.open_cache(folder)
+    clip = cache["warm"]
+    assert list(cache) == ["warm"] and clip.record["reading"] == {"tone": [7000, 7400]}
+    assert np.abs(clip.frame(0)[[40, 20], [0, 12], 0].astype(int) - [24, 231]).max() <= 2
+    assert clip.motion(1)[20, 24] > 60
+    assert (clip.boxes(1).tolist(), clip.labels.excused(1).tolist()) == ([[20, 16, 28, 24]], [[0, 40, 20, 48]])
+    assert clip.labels.track.tolist() == [7, 7, 9, 7]
+    assert cache.pin(cache) == ("bbe18ca0bd4c5cd9", "d37f3f40780ef482", "7674a781fc38")
+    assert cache.splits_digest("train", "test") == "b8d8cebbbfd56929"
+    run("cache", "restore", folder, "21b5ca25")
+    earlier = yolomg.open_cache(folder)
+    assert len(earlier["warm"].labels.targets()) == 1 and earlier["gone"].frame(0).any()

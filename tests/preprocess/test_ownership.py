@@ -282,3 +282,12 @@ def test_a_video_that_an_older_reader_got_wrong_is_mended(fault, monkeypatch):
     monkeypatch.setattr(probing, "probe", lambda _: right)
     assert "other frames: clip" in build(folder, "cache") and "Nothing to build" in build(folder, "cache")
     assert (yolomg.open_cache("cache")["clip"].frame(4) == frames[4]).all()
+
+
+def test_labels_that_only_gain_tracks_keep_their_digests(data):
+    cache = yolomg.open_cache("cache")
+    record = cache.record("a")
+    before = cache.pin("a"), cache.digest("a")
+    cache.layout.write(cache.path / "videos/a/video.json", record | {"labels": record["labels"] | {"track": [3] * 5}})
+    cache = yolomg.open_cache("cache")
+    assert (cache.pin("a"), cache.digest("a")) == before and cache["a"].labels.track.tolist() == [3] * 5

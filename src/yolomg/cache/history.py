@@ -35,10 +35,9 @@ def count_labels(video: Record) -> tuple[int, int]:
 
 
 def label_change(name: str, before: Record, after: Record) -> str:
-    (frames, targets), (new_frames, new_targets) = count_labels(before), count_labels(after)
-    if (frames, targets) == (new_frames, new_targets):
-        return name
-    return f"{name} ({frames:,} to {new_frames:,} labelled frames, {targets:,} to {new_targets:,} targets)"
+    counts = zip(count_labels(before), count_labels(after), ("labelled frames", "targets"), strict=True)
+    changed = [f"{old:,} to {new:,} {what}" for old, new, what in counts if old != new]
+    return f"{name} ({', '.join(changed)})" if changed else name
 
 
 def changes(before: State, after: State) -> list[str]:

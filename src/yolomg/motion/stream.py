@@ -91,9 +91,6 @@ class MotionWindow:
         return Motion(number, motion, Alignment(homographies, status, strongest_peaks(motion, recipe.reduce)))
 
 
-MotionStream = MotionWindow
-
-
 def in_source_pixels(homographies: np.ndarray, reduce: int) -> np.ndarray:
     centre = (reduce - 1) / 2
     enlarge = np.array([[reduce, 0, centre], [0, reduce, centre], [0, 0, 1]])

@@ -30,7 +30,9 @@ def has_maps(layout: Layout, video: str, recipe: NamedRecipe) -> bool:
 def find_again(layout: Layout, videos: Sequence[str], data: Path | None, engine: Engine) -> Inventory:
     record = layout.dataset()
     folder = (data or Path(record["data"])).absolute()
-    paths = Dataset(Descriptor(name=record["name"], videos=record["patterns"]), layout.root, folder).find_videos()
+    paths = Dataset(Descriptor(name=record["name"], videos=record["patterns"]), layout.root, folder).find_videos(
+        record["videos"]
+    )
     if absent := [name for name in videos if name not in paths]:
         raise InputError(f"{folder}: lacks {listing(absent)}, and new maps come from the videos. Name --data DIR.")
     inventory = probe_all({name: paths[name] for name in videos}, layout, engine)
