@@ -157,11 +157,11 @@ def test_restoring_leaves_a_video_whose_old_frames_were_removed(data):
 def test_a_remuxed_video_keeps_its_labels_its_arrays_and_its_digests(data, version):
     if version == 1:
         as_version_1("cache")
-    before = meaning(), yolomg.open_cache("cache").digest("abc")
+    before = meaning(), yolomg.open_cache("cache").digest(["a", "b", "c"])
     remux_in_place(data, "a")
     for _ in range(2):
         assert "Nothing to build" in build("data", "cache")
-        assert (meaning(), yolomg.open_cache("cache").digest("abc")) == before
+        assert (meaning(), yolomg.open_cache("cache").digest(["a", "b", "c"])) == before
 
 
 def test_another_video_without_labels_does_not_erase_the_cached_ones(data):
@@ -258,12 +258,12 @@ def test_the_hold_out_follows_footage_through_a_change_of_names(videos):
 
 def test_a_version_1_cache_stays_one_for_a_guest_and_keeps_its_digest_for_the_owner(data):
     as_version_1("cache")
-    before, digest = contents(Path("cache")), yolomg.open_cache("cache").digest("abc")
+    before, digest = contents(Path("cache")), yolomg.open_cache("cache").digest(["a", "b", "c"])
     build("copy", "cache", "--set", "step=1")
     assert before.items() <= contents(Path("cache")).items()
     output = build("data", "cache")
     assert "format version 2" in output and "Nothing to build" in output and "now has" not in output
-    assert yolomg.open_cache("cache").digest("abc") == digest
+    assert yolomg.open_cache("cache").digest(["a", "b", "c"]) == digest
 
 
 @pytest.mark.parametrize("fault", ["pixels", "count"])

@@ -80,8 +80,9 @@ class Cache(Mapping[str, Clip]):
         return identities_of(self.record(video))
 
     def pin(self, videos: Iterable[str]) -> Pin:
-        """Digests of those of these videos that are cached, whatever their order."""
-        records = {name: self.record(name) for name in videos if name in self}
+        """Digests of one video, or of those of several that are cached, whatever their order."""
+        names = [videos] if isinstance(videos, str) else videos
+        records = {name: self.record(name) for name in names if name in self}
         sources = {name: record["source"] for name, record in records.items()}
         labels = {name: boxes_of(record) for name, record in records.items()}
         return Pin(digest_of(sources), digest_of([self.classes, labels]), self.recipe["key"])

@@ -37,7 +37,7 @@ def motionmaps(dataset: str, recipes: tuple[str, ...], overrides: tuple[str, ...
     from yolomg.preprocess.api import build
     from yolomg.preprocess.engines import tune_process
 
-    settings = parse_overrides(overrides)
+    settings: dict[str, Any] = parse_overrides(overrides)
     validate(MotionRecipe, settings, "--set")
     tune_process()
     build(dataset, recipe=recipes, **given | settings)
