@@ -1,5 +1,8 @@
-# For `make demo`: a time budget, so that it ends within ten minutes on any machine.
-minutes: 6.5
+# For `make demo`: a time budget, so that it ends within four minutes on a small machine.
+network: lite
+minutes: 2.5
+crop: 64
+rate: 0.008
 # The scenes have buildings and colours enough of their own.
 structures: 0
 colour: 0.5

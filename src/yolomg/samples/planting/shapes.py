@@ -12,7 +12,7 @@ SHADOW = np.zeros(3)
 
 def shaded(rng: np.random.Generator, paint: np.ndarray) -> np.ndarray:
     """Each part faces the light in its own way."""
-    return np.minimum(paint * rng.uniform(0.72, 1.08) + 12 * rng.random(), 255)
+    return paint * (0.78 + 0.18 * rng.random()) + 10 * rng.random()
 
 
 def rotors(rng: np.random.Generator, hubs: np.ndarray, paint: np.ndarray) -> list[Part]:
@@ -120,6 +120,14 @@ def person(rng: np.random.Generator, paint: np.ndarray, trim: np.ndarray) -> lis
     if rng.random() < 0.5:
         parts.append(Part([[-0.7, 0, 0.3], [0.7, 0, 0.3], [0.5, 0, 0.8]], rng.uniform(0.05, 0.22), shaded(rng, trim)))
     return [*parts, cast_shadow(rng, np.array([[0, 0, 0], [0, 0, 1.6]]), 0.2)]
+
+
+def building(rng: np.random.Generator, paint: np.ndarray, trim: np.ndarray) -> list[Part]:
+    """A block with bands of windows or balconies."""
+    half, floors = rng.uniform([0.4, 0.3, 0.3], [1, 0.6, 0.9]), int(rng.integers(2, 7))
+    storey = half * [1, 1, 0.5 / floors]
+    levels = enumerate(np.linspace(-half[2], half[2], 2 * floors + 1))
+    return [Part(CUBE * storey + height * UP, 0, trim if i % 2 else paint) for i, height in levels]
 
 
 def slab(rng: np.random.Generator, paint: np.ndarray) -> list[Part]:

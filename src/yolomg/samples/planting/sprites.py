@@ -12,6 +12,7 @@ from yolomg.core.arrays import Rgb
 Sprite = np.ndarray
 """(H, W, 4) float32: colour already multiplied by opacity, then opacity from 0 to 1."""
 FRACTION_BITS = 3
+LUMINANCE = (0.299, 0.587, 0.114)
 
 
 class Part(NamedTuple):
@@ -38,7 +39,7 @@ def render(parts: Sequence[Part], rotation: np.ndarray, side: float) -> Sprite:
     points = np.concatenate([part.points for part in parts]) @ rotation.T
     radii = np.repeat([part.radius for part in parts], counts)[:, None]
     low, high = (points[:, :2] - radii).min(0), (points[:, :2] + radii).max(0)
-    zoom = min(5 * side, max(2 * side, 96)) / (high - low).max()
+    zoom = min(5 * side, max(2 * side, 72)) / (high - low).max()
     canvas = np.zeros((*np.ceil((high - low) * zoom + 1).astype(int)[::-1], 4), np.uint8)
     drawn = ((points[:, :2] - low) * (zoom * 2**FRACTION_BITS)).astype(np.int32)
     starts = np.cumsum([0, *counts])
@@ -64,14 +65,32 @@ def fitted(picture: np.ndarray, side: float) -> Sprite:
 
 
 def blurred(sprite: Sprite, softness: float, streak: np.ndarray) -> Sprite:
-    """As a lens and a shutter blur it: by a Gaussian, stretched along the `streak` that it travels. It stays centred."""
-    covariance = softness**2 * np.eye(2) + np.outer(streak, streak) / 12
-    reach = math.ceil(2 * math.sqrt(covariance.max()))
-    (xx, xy), (_, yy) = np.linalg.inv(covariance)
-    x = np.arange(-reach, reach + 1)
-    kernel = np.exp(-(xx * x**2 + 2 * xy * x * x[:, None] + yy * x[:, None] ** 2) / 2)
+    """As a lens and a shutter blur it: by a Gaussian, and along the `streak` that it travels. It stays centred."""
+    length = math.hypot(*streak)
+    reach = math.ceil(2 * softness + length / 2)
     sprite = cv2.copyMakeBorder(sprite, reach, reach, reach, reach, cv2.BORDER_CONSTANT)
-    return cv2.filter2D(sprite, -1, kernel / kernel.sum(), borderType=cv2.BORDER_CONSTANT)
+    if length > 1:
+        taps = np.linspace(-0.5, 0.5, math.ceil(length) + 1)[:, None] * streak
+        kernel = np.zeros((2 * reach + 1,) * 2, np.float32)
+        np.add.at(kernel, tuple((reach + taps.round().astype(int)).T[::-1]), 1 / len(taps))
+        sprite = cv2.filter2D(sprite, -1, kernel, borderType=cv2.BORDER_CONSTANT)
+    return cv2.GaussianBlur(sprite, (2 * math.ceil(2 * softness) + 1,) * 2, softness)
+
+
+def faded(sprites: Sequence[Sprite], level: float, strength: float, least_contrast: float) -> list[Sprite]:
+    """With their contrast against that grey level multiplied by `strength`, or by as much as gives `least_contrast`.
+
+    Haze draws colours towards the background's, and leaves a thing as solid as it was. More contrast makes thin parts
+    more solid, as sharpening does.
+    """
+    middle = sprites[len(sprites) // 2]
+    contrast = float(np.abs(cv2.transform(middle, np.array([[*LUMINANCE, -level]]))).max())
+    strength = max(strength, least_contrast / max(contrast, 1))
+    if strength > 1:
+        return [sprite * min(strength, 1 / max(float(middle[..., 3].max()), 1e-3)) for sprite in sprites]
+    haze = np.diag([strength] * 3 + [1])
+    haze[:3, 3] = (1 - strength) * level
+    return [cv2.transform(sprite, haze) for sprite in sprites]
 
 
 def paste(frame: Rgb, sprite: Sprite, corner: Sequence[float] | np.ndarray) -> None:
@@ -83,4 +102,5 @@ def paste(frame: Rgb, sprite: Sprite, corner: Sequence[float] | np.ndarray) -> N
     if right > left and bottom > top:
         placed = cv2.warpAffine(sprite, np.array([[1, 0, x - left], [0, 1, y - top]]), (right - left, bottom - top))
         patch = frame[top:bottom, left:right]
-        patch[:] = cv2.convertScaleAbs(patch * (1 - placed[..., 3:]) + placed[..., :3])
+        clear = cv2.cvtColor(1 - placed[..., 3], cv2.COLOR_GRAY2RGB)
+        patch[:] = cv2.convertScaleAbs(clear * patch + cv2.cvtColor(placed, cv2.COLOR_RGBA2RGB))
