@@ -4,27 +4,55 @@
 PYTHON ?= python3
 ENV := $(or $(CONDA_PREFIX),.venv)
 
-# Clusters export names such as DATA, so these count only on make's command line.
-$(foreach name,DATASET DATA CACHE JOBS STRIDE FORMAT RECIPE SET WEIGHTS SPLIT PROTOCOL SWEEP VIDEO,\
-	$(if $(filter environment,$(origin $(name))),$(eval $(name) :=)))
+# The variables that each target takes.
+TAKES.demo := SET
+TAKES.motionmaps := DATASET DATA CACHE JOBS STRIDE FORMAT RECIPE SET TAKE_OVER KEEP DROP
+TAKES.check := DATASET DATA CACHE JOBS
+TAKES.train := DATASET CACHE RECIPE STRIDE SET CODE
+TAKES.eval := WEIGHTS DATASET CACHE SPLIT STRIDE PROTOCOL CODE
+TAKES.sweep := SWEEP DATASET CACHE DATA RECIPE STRIDE SET CODE
+TAKES.pretrained := DATA JOBS SET
+TAKES.bench := VIDEO
+NAMES := $(sort $(foreach name,$(filter TAKES.%,$(.VARIABLES)),$($(name))))
+GIVEN := $(foreach name,$(.VARIABLES),$(if $(filter command line,$(origin $(name))),$(name)))
+
+# Clusters export names such as DATA, so these count only on make's command line. A $ in a value stays as it is.
+$(foreach name,$(NAMES),$(eval override $(name) := $(if $(filter $(name),$(GIVEN)),$$(value $(name)))))
+
+# Names such as CUDA_VISIBLE_DEVICES are for the commands' environment. Any other must be one that a goal takes.
+FOR_ENVIRONMENT := PYTHON% ENV PATH HOME LANG SHELL TMPDIR \
+	$(filter-out $(NAMES),$(foreach name,$(GIVEN),$(if $(findstring _,$(name)),$(name))))
+TAKEN := $(sort $(foreach goal,$(MAKECMDGOALS),$(TAKES.$(goal))))
+$(foreach name,$(filter-out $(TAKEN) $(FOR_ENVIRONMENT),$(GIVEN)),$(if $(value $(name)),\
+	$(error `make $(MAKECMDGOALS)` takes no $(name). It takes: $(or $(TAKEN),nothing))))
 
 quote = '$(subst ','\'',$(1))'
 # A shell leaves the ~ of DATA=~/videos alone, and so would the quotes.
 expand = $(if $(filter ~/%,$(firstword $(1))),$(HOME)$(patsubst ~%,%,$(1)),$(1))
 argument = $(if $(1),$(call quote,$(call expand,$(1))))
 option = $(if $(2),--$(1) $(call argument,$(2)))
+each = $(foreach word,$(2),$(call option,$(1),$(word)))
+# A value names several things, unless it is itself a path with spaces.
+paths = $(if $(shell test -e $(call quote,$(call expand,$(2))) && echo one),$(call option,$(1),$(2)),$(call each,$(1),$(2)))
 RUN := $(call quote,$(ENV)/bin/python) -m
-SETTINGS = $(foreach pair,$(SET),--set $(call quote,$(pair)))
+# SET is cut only before each key=, so a value may hold spaces.
+SETTINGS = $(if $(strip $(SET)),--set $(shell printf '%s\n' $(call quote,$(call quote,$(SET))) | \
+	sed -E "s/^' +/'/; s/ +([A-Za-z_]+=)/' --set '\1/g"))
+TRAINING = $(call paths,dataset,$(DATASET)) $(call paths,cache,$(CACHE)) $(call option,recipe,$(RECIPE)) \
+	$(call each,code,$(CODE)) $(SETTINGS)
 
-.PHONY: help install demo motionmaps check train eval sweep test lint bench
+.PHONY: help install demo motionmaps check train eval sweep pretrained test lint bench
 
 help:
 	@echo 'make demo [SET="key=value"]         generated footage, from video to scores'
 	@echo 'make motionmaps DATASET=name|file   [DATA=dir] [CACHE=dir] [JOBS=n] [STRIDE=n] [FORMAT=hdf5] [RECIPE=name] [SET=...]'
-	@echo 'make check DATASET=name|file        [DATA=dir] [CACHE=dir]'
-	@echo 'make train                          [DATASET=name] [CACHE=dir] [RECIPE=name] [SET="minutes=20 seed=1"]'
-	@echo 'make eval                           [WEIGHTS=file] [DATASET=name] [CACHE=dir] [SPLIT=name] [STRIDE=n] [PROTOCOL=paper]'
-	@echo 'make sweep SWEEP=name|file          [DATASET=name] [CACHE=dir] [DATA=dir] [RECIPE=name] [SET=...]'
+	@echo '                                    [TAKE_OVER=1] [KEEP="video ..."] [DROP="video ..."]'
+	@echo 'make check DATASET=name|file        [DATA=dir] [CACHE=dir] [JOBS=n]'
+	@echo 'make train                          [DATASET="name ..." | CACHE="dir ..."] [RECIPE=name] [STRIDE=n] [SET="minutes=20 seed=1"]'
+	@echo 'make eval                           [WEIGHTS=file] [DATASET=name | CACHE=dir] [SPLIT=name] [STRIDE=n] [PROTOCOL=paper]'
+	@echo 'make sweep SWEEP=name|file          [DATASET="name ..." | CACHE="dir ..."] [DATA=dir] [RECIPE=name] [STRIDE=n] [SET=...]'
+	@echo '                                    train, eval and sweep also take [CODE="module:name ..."]'
+	@echo 'make pretrained DATA=dir            [JOBS=n] [SET=...]  trains the shipped weights again'
 	@echo 'make bench                          [VIDEO=file]'
 	@echo 'make install | test | lint'
 
@@ -47,23 +75,34 @@ motionmaps check: DATASET_ARGUMENTS = \
 
 motionmaps: install
 	@$(RUN) yolomg motionmaps $(DATASET_ARGUMENTS) $(call option,stride,$(STRIDE)) $(call option,format,$(FORMAT)) \
-		$(call option,recipe,$(RECIPE)) $(SETTINGS)
+		$(call option,recipe,$(RECIPE)) $(if $(filter-out 0 no false,$(TAKE_OVER)),--take-over) \
+		$(call each,keep,$(KEEP)) $(call each,drop,$(DROP)) $(SETTINGS)
 
 check: install
 	@$(RUN) yolomg check $(DATASET_ARGUMENTS)
 
 train: install
-	@$(RUN) yolomg train $(call option,dataset,$(DATASET)) $(call option,cache,$(CACHE)) \
-		$(call option,recipe,$(RECIPE)) $(if $(STRIDE),--set stride=$(STRIDE)) $(SETTINGS)
+	@$(RUN) yolomg train $(TRAINING) $(if $(STRIDE),--set $(call quote,stride=$(STRIDE)))
 
 eval: install
 	@$(RUN) yolomg eval $(call argument,$(WEIGHTS)) $(call option,dataset,$(DATASET)) $(call option,cache,$(CACHE)) \
-		$(call option,split,$(SPLIT)) $(call option,stride,$(STRIDE)) $(call option,protocol,$(PROTOCOL))
+		$(call option,split,$(SPLIT)) $(call option,stride,$(STRIDE)) $(call option,protocol,$(PROTOCOL)) \
+		$(call each,code,$(CODE))
 
 sweep: install
 	@$(RUN) yolomg sweep $(call argument,$(or $(SWEEP),$(error Name a sweep, as in: make sweep SWEEP=table3))) \
-		$(call option,dataset,$(DATASET)) $(call option,cache,$(CACHE)) $(call option,data,$(DATA)) \
-		$(call option,recipe,$(RECIPE)) $(call option,stride,$(STRIDE)) $(SETTINGS)
+		$(call option,data,$(DATA)) $(call option,stride,$(STRIDE)) $(TRAINING)
+
+pretrained: FOOTAGE = $(or $(DATA),$(error Name the folder that holds halmstad/, aerial/ and backgrounds/, as in: DATA=dir))
+pretrained: cached = $(call argument,$(or $(YOLOMG_CACHE),cache)/$(1))
+pretrained: BUILD = $(RUN) yolomg motionmaps $(call option,jobs,$(JOBS))
+pretrained: install
+	@$(BUILD) $(call argument,$(FOOTAGE)/halmstad) --cache $(call cached,halmstad)
+	@$(BUILD) train/pretrained/backgrounds.yaml $(call option,data,$(FOOTAGE)) --cache $(call cached,backgrounds)
+	@$(RUN) yolomg refilm $(call cached,backgrounds) --out data/refilmed
+	@$(BUILD) data/refilmed --cache $(call cached,refilmed)
+	@$(RUN) yolomg train $(foreach name,halmstad backgrounds refilmed,--cache $(call cached,$(name))) \
+		--recipe pretrained --out runs/pretrained --resume $(SETTINGS)
 
 test: install
 	$(RUN) pytest --quiet --numprocesses 2

@@ -23,9 +23,8 @@ from yolomg.core.console import say
 from yolomg.demo.footage import label_row
 from yolomg.demo.scene import CAST, film
 from yolomg.inference.frames import FrameDetector
-from yolomg.model.checkpoint import load_checkpoint, network_of
+from yolomg.model.checkpoint import load_checkpoint
 from yolomg.model.device import fastest_dtype, pick_device
-from yolomg.model.loss import detection_loss
 from yolomg.training.batches import Batches
 from yolomg.training.config import TrainConfig
 from yolomg.training.data import open_training_data
@@ -61,12 +60,12 @@ def check_against_the_cpu(cache: Path) -> None:
     config = TrainConfig(crop=64)
     data = open_training_data([cache], config)
     network = fresh_network(config, data)
-    batch, outcomes = Batches(make_sampler(config, data), network.head)[0], []
+    batch, outcomes = Batches(make_sampler(config, data), network.head).batch(0), []
     with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
         for device in (torch.device("cpu"), DEVICE):
             # In evaluation mode, since the CPU's training batch norm takes its statistics in parts.
             copy, moved = deepcopy(network).place(device).eval(), batch.to(device)
-            losses = detection_loss(copy(moved.frames, moved.maps), moved.matches, copy.head, config.objectness)
+            losses = torch.stack([*copy.head.loss(copy(moved.frames, moved.maps), moved.targets).values()])
             losses.sum().backward()
             outcomes.append([losses.detach().cpu(), torch.cat([p.grad.flatten() for p in copy.parameters()]).cpu()])
     errors = [float((ours - cpus).norm() / cpus.norm()) for cpus, ours in zip(*outcomes, strict=True)]
@@ -106,15 +105,15 @@ def report_training(title: str, run: Path) -> None:
 def train_stop_and_resume(cache: Path, run: Path) -> None:
     budget = {"minutes": 0.8} if CUDA else {"epochs": 12}
     with start_training(cache, run, **budget) as training:
-        while not (run / "weights/last.pt").exists() and training.poll() is None:
+        while not (run / "results.csv").exists() and training.poll() is None:
             time.sleep(0.02)
         training.terminate()
         assert "Stopped and saved" in (errors := training.communicate()[1]), errors
-    stopped = load_checkpoint(run / "weights/last.pt")["step"]
+    stopped = load_checkpoint(run / "weights/last.pt").step
     with start_training(cache, run, **budget) as training:
         errors = training.communicate()[1]
     assert not training.returncode, errors
-    say(f"Stopped at step {stopped} and resumed to step {load_checkpoint(run / 'weights/last.pt')['step']}")
+    say(f"Stopped at step {stopped} and resumed to step {load_checkpoint(run / 'weights/last.pt').step}")
     report_training("Without torch.compile", run)
 
 
@@ -134,7 +133,7 @@ def train_compiled(cache: Path, run: Path) -> None:
 
 def time_inference(cache: Path, run: Path) -> None:
     clip, count = open_training_data([cache], TrainConfig()).val.clips[0], 200 if CUDA else 1
-    pair, network = (clip.frame(4), clip.motion(4)), network_of(load_checkpoint(run / "weights/best.pt"))
+    pair, network = (clip.frame(4), clip.motion(4)), load_checkpoint(run / "weights/best.pt").network()
     for size, theirs in PAPER_FPS.items():
         detector = FrameDetector(network, DEVICE, size)
         detector(*pair)

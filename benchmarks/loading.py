@@ -12,8 +12,10 @@ from measuring import command, compare, forget, seconds, seconds_apart
 
 from yolomg.core.console import say
 from yolomg.model.device import pick_device
+from yolomg.motion.recipe import MotionRecipe
 from yolomg.samples.crops import CropSampler
 from yolomg.samples.mosaic import MosaicSampler
+from yolomg.samples.sampler import Source
 from yolomg.training.batches import Batches, load
 from yolomg.training.config import TrainConfig, load_train_config
 from yolomg.training.data import open_training_data
@@ -36,13 +38,17 @@ def stores(video: Path, scratch: Path) -> tuple[Path, Path, Path]:
     return paths
 
 
+def sources_of(cache: Path) -> list[Source]:
+    return [Source([peers.only_clip(cache)], MotionRecipe())]
+
+
 def bytes_read() -> int:
     return int(Path("/proc/self/io").read_text().split()[1])
 
 
 def crops(video: Path, scratch: Path, rounds: int) -> dict[str, float]:
     zarr, hdf5, jpeg = stores(video, scratch)
-    sampler = CropSampler([peers.only_clip(zarr)], TrainConfig(), 256)
+    sampler = CropSampler(sources_of(zarr), TrainConfig(), 256)
     sources = {
         "yolomg, zarr": (peers.ours(zarr), zarr),
         "yolomg, HDF5": (peers.ours(hdf5), hdf5),
@@ -54,7 +60,8 @@ def crops(video: Path, scratch: Path, rounds: int) -> dict[str, float]:
 
     def draw(source: peers.Source) -> None:
         clip, frame = next(source)
-        sampler.draw(clip, frame, np.random.default_rng(frame))
+        sampler.clips = [clip]
+        sampler.draw(frame, np.random.default_rng(frame))
 
     def warm(source: peers.Source, _: Path) -> float:
         return SAMPLES / seconds(lambda: [draw(source) for _ in range(SAMPLES)])
@@ -83,7 +90,7 @@ def crops(video: Path, scratch: Path, rounds: int) -> dict[str, float]:
 
 def mosaics(video: Path, scratch: Path, rounds: int) -> dict[str, float]:
     zarr, _, jpeg = stores(video, scratch)
-    sampler = MosaicSampler([peers.only_clip(zarr)], load_train_config("paper-1280", {}), 1280)
+    sampler = MosaicSampler(sources_of(zarr), load_train_config("paper-1280", {}), 1280)
     pairs = [(jpeg / f"{i}.frame.jpg", jpeg / f"{i}.map.jpg") for i in range(SAMPLES)]
     contenders = {
         "authors": lambda: seconds_apart(authors.mosaics, pairs, 1280, 10) * 100,

@@ -18,13 +18,18 @@ set -euo pipefail
 python=${YOLOMG_PYTHON:-${CONDA_PREFIX:-.venv}/bin/python}
 leader=$(scontrol show hostnames "$SLURM_JOB_NODELIST" | sed -n 1p)
 
+out=(--out "runs/job-$SLURM_JOB_ID")
+for argument in "$@"; do
+  [[ $argument == --out || $argument == --out=* ]] && out=()
+done
+
 # Requeueing sends SIGTERM, on which the trainer saves.
 trap 'scontrol requeue "$SLURM_JOB_ID"' USR1
 trap : TERM
 srun --cpus-per-task="$SLURM_CPUS_PER_TASK" "$python" -m torch.distributed.run \
   --nnodes "$SLURM_JOB_NUM_NODES" --nproc-per-node "${PROCESSES:-${SLURM_GPUS_ON_NODE:-1}}" \
   --rdzv-backend c10d --rdzv-id "$SLURM_JOB_ID" --rdzv-endpoint "$leader:$((20000 + SLURM_JOB_ID % 10000))" \
-  -m yolomg train --resume --out "runs/job-$SLURM_JOB_ID" "$@" &
+  -m yolomg train --resume ${out[@]+"${out[@]}"} "$@" &
 job=$!
 # A signal ends `wait` early.
 while kill -0 "$job" 2>/dev/null; do wait "$job" || true; done

@@ -1,4 +1,4 @@
-"""Find tiny drones in video from a moving camera."""
+"""Find tiny drones in video from a moving camera. docs/python.md describes these names."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -8,16 +8,69 @@ from yolomg.core.errors import CacheError, InputError
 if TYPE_CHECKING:
     from yolomg.cache.reader import Cache, Clip, open_cache
     from yolomg.core.detections import Found
+    from yolomg.evaluation.api import evaluate
+    from yolomg.evaluation.result import Result
     from yolomg.inference.detector import Detector
+    from yolomg.model.architecture import Architecture
+    from yolomg.model.export import export
+    from yolomg.model.head import Head
+    from yolomg.model.network import Network
+    from yolomg.motion.api import Motion, MotionStream
+    from yolomg.preprocess.api import build
+    from yolomg.samples.dataset import CropDataset, collate
+    from yolomg.samples.sample import Sample
+    from yolomg.training.api import train
+    from yolomg.training.run import Run
 
-__all__ = ["Cache", "CacheError", "Clip", "Detector", "Found", "InputError", "open_cache"]
-
-_HOMES = dict.fromkeys(["Cache", "Clip", "open_cache"], "yolomg.cache.reader")
-_HOMES |= {"Detector": "yolomg.inference.detector", "Found": "yolomg.core.detections"}
+_MODULES = {
+    "cache.reader": ["Cache", "Clip", "open_cache"],
+    "core.detections": ["Found"],
+    "evaluation.api": ["evaluate"],
+    "evaluation.result": ["Result"],
+    "inference.detector": ["Detector"],
+    "model.architecture": ["Architecture"],
+    "model.export": ["export"],
+    "model.head": ["Head"],
+    "model.network": ["Network"],
+    "motion.api": ["Motion", "MotionStream"],
+    "preprocess.api": ["build"],
+    "samples.dataset": ["CropDataset", "collate"],
+    "samples.sample": ["Sample"],
+    "training.api": ["train"],
+    "training.run": ["Run"],
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names}
+__all__ = [
+    "Architecture",
+    "Cache",
+    "CacheError",
+    "Clip",
+    "CropDataset",
+    "Detector",
+    "Found",
+    "Head",
+    "InputError",
+    "Motion",
+    "MotionStream",
+    "Network",
+    "Result",
+    "Run",
+    "Sample",
+    "build",
+    "collate",
+    "evaluate",
+    "export",
+    "open_cache",
+    "train",
+]
 
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that `yolomg --help` loads neither OpenCV nor torch."""
     if name not in _HOMES:
         raise AttributeError(f"module 'yolomg' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    return getattr(import_module(f"yolomg.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -9,9 +9,11 @@ from factories import add_video, build, run, write_descriptor, write_times
 import yolomg
 from yolomg.core.settings import builtin_names
 from yolomg.preprocess import tasks
-from yolomg.training.sweep.plan import SWEEPS, plan_jobs, read_sweep
+from yolomg.training.sweep.file import SWEEPS, read_sweep
+from yolomg.training.sweep.plan import plan_jobs
 
 SWEEP = """
+recipe: lite
 train: {epochs: 0.05, crop: 32, batch: 4}
 seeds: [0, 1]
 stride: 4
@@ -64,8 +66,8 @@ def test_the_built_in_sweeps_plan_distinct_jobs(name, dataset):
     splits = {"splits": {"train": ["b"], "test": ["c"]}, "subsets": {"low-light": ["c"]}}
     build(write_descriptor(Path(), videos="[bc].mp4", **splits), "cache/toy", "--data", dataset.parent, "--stride", 12)
     sweep, path = read_sweep(name, {})
-    jobs = plan_jobs(sweep, path, yolomg.open_cache("cache/toy"), {}, Path("out"))
-    assert len({(job.run, job.scored_on, job.split) for job in jobs}) == len(jobs) == 3 * len(sweep.variants)
+    jobs = plan_jobs(sweep, path, [yolomg.open_cache("cache/toy")], {}, Path("out"))
+    assert len({(job.run.path, job.scored_on) for job in jobs}) == len(jobs) == 3 * len(sweep.variants)
 
 
 @pytest.mark.parametrize(

@@ -31,6 +31,9 @@ caches = click.option(
     metavar="DIR",
     help="A cache to train on. Repeat for several. Default: the only one there is.",
 )
+datasets = click.option(
+    "--dataset", "datasets", multiple=True, metavar="DATASET", help="Use its default cache. Repeat for several."
+)
 cache_folder = click.argument("folder", type=PATH, metavar="DIR")
 
 
@@ -66,3 +69,25 @@ def cache_of(dataset: str | None) -> Path | None:
         return None
     named = caches_folder() / dataset
     return named if named.name == dataset and named.is_dir() else caches_folder() / load_dataset(dataset).name
+
+
+def caches_of(caches: tuple[Path, ...], datasets: tuple[str, ...]) -> list[Path]:
+    if caches and datasets:
+        raise click.UsageError("--cache and --dataset both say which cache to use. Give only one of them.")
+    return [path for path in (*caches, *map(cache_of, datasets)) if path]
+
+
+def training_settings(overrides: tuple[str, ...]) -> dict[str, str]:
+    """Checked here, since a key such as `out` would pass for an argument of `yolomg.train`."""
+    from yolomg.core.settings import parse_overrides, validate
+    from yolomg.training.config import TrainConfig
+
+    validate(TrainConfig, settings := parse_overrides(overrides), "--set")
+    return settings
+
+
+def leave_the_cores_to_torch() -> None:
+    """OpenCV's threads gain nothing on crops, and compete with torch's."""
+    import cv2
+
+    cv2.setNumThreads(0)

@@ -4,13 +4,14 @@ from typing import Any
 import click
 
 from yolomg.cli import options
+from yolomg.cli.once import OnceEach
 from yolomg.core.errors import InputError
 
 
-@click.command()
+@click.command(cls=OnceEach)
 @click.argument("name", metavar="SWEEP")
-@options.cache("the only one there is")
-@options.dataset
+@options.caches
+@options.datasets
 @options.data
 @click.option("--recipe", metavar="NAME", help="A training recipe in place of the sweep's.")
 @options.overrides
@@ -20,35 +21,42 @@ from yolomg.core.errors import InputError
 @click.option("--stride", type=options.POSITIVE, metavar="N", help="Score every Nth frame.")
 @options.shard
 @click.option("--out", type=options.FOLDER, metavar="DIR", help="Default: runs/sweeps/<sweep>-<dataset>.")
+@options.code
 def sweep(
     name: str,
-    cache: Path | None,
-    dataset: str | None,
+    caches: tuple[Path, ...],
+    datasets: tuple[str, ...],
     data: Path | None,
     overrides: tuple[str, ...],
     seeds: int | None,
     shard: tuple[int, int],
     out: Path | None,
+    code: tuple[str, ...],
     **changes: Any,
 ) -> None:
     """Train and score variants over seeds, into one table.
 
-    SWEEP is a YAML file, or table2, table3, table4, table5 or alignment. Finished work is skipped.
+    SWEEP is a YAML file, or a built-in name such as table3. Finished work is skipped.
     """
     from yolomg.core.console import say
+    from yolomg.core.distributed import under_torchrun
     from yolomg.core.locations import RUNS, only_cache
-    from yolomg.core.settings import parse_overrides
-    from yolomg.training.sweep.plan import any_maps, plan_jobs, read_sweep
-    from yolomg.training.sweep.run import run_jobs
+    from yolomg.training.sweep.file import read_sweep
+    from yolomg.training.sweep.plan import any_maps, cache_named, plan_jobs
+    from yolomg.training.sweep.run import Runner
     from yolomg.training.sweep.table import write_tables
 
-    changes["seeds"], settings = seeds and list(range(seeds)), parse_overrides(overrides)
+    if under_torchrun():
+        raise InputError("A sweep does not run under torchrun. Share it among jobs with --shard I/N.")
+    changes["seeds"], settings = seeds and list(range(seeds)), options.training_settings(overrides)
     planned, path = read_sweep(name, {key: value for key, value in changes.items() if value})
-    opened = any_maps(cache or options.cache_of(dataset) or only_cache())
-    out = out or RUNS / "sweeps" / f"{path.stem}-{opened.name}"
-    jobs = plan_jobs(planned, path, opened, settings, out)
-    problems = run_jobs(jobs, planned, opened, data, shard)
-    say("\n" + write_tables(planned, jobs, opened.name, settings, out))
+    paths = options.caches_of(caches, datasets) or [cache_named(dataset) for dataset in planned.caches]
+    opened = [any_maps(place) for place in paths or [only_cache()]]
+    out = out or RUNS / "sweeps" / f"{path.stem}-{opened[0].name}"
+    jobs = plan_jobs(planned, path, opened, settings, out, code)
+    options.leave_the_cores_to_torch()
+    problems = Runner(planned, opened, data, shard).run(jobs)
+    say("\n" + write_tables(planned, jobs, ", ".join(cache.name for cache in opened), settings, out))
     say(f"table.md, table.csv, table.png and the runs: {out}")
     if problems:
         raise InputError("\n".join(problems))

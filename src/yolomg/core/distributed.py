@@ -61,12 +61,18 @@ class World:
 SINGLE_PROCESS = World()
 
 
+def under_torchrun() -> bool:
+    return int(os.environ.get("WORLD_SIZE", 1)) > 1 and "LOCAL_RANK" in os.environ
+
+
 @contextmanager
 def init_distributed() -> Iterator[World]:
-    if int(os.environ.get("WORLD_SIZE", 1)) == 1 or "LOCAL_RANK" not in os.environ:
+    if not under_torchrun():
         yield SINGLE_PROCESS
         return
-    dist.init_process_group("cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo", timeout=PATIENCE)
+    is_ours = not dist.is_initialized()  # A caller's own group is used, and left standing.
+    if is_ours:
+        dist.init_process_group("cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo", timeout=PATIENCE)
     world = World(dist.get_rank(), dist.get_world_size())
     try:
         if world.is_main:
@@ -75,4 +81,5 @@ def init_distributed() -> Iterator[World]:
             with open(os.devnull, "w") as nowhere, redirect_stdout(nowhere):
                 yield world
     finally:
-        dist.destroy_process_group()
+        if is_ours:
+            dist.destroy_process_group()

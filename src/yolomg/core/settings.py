@@ -82,12 +82,13 @@ def find_yaml(name: str, folder: str) -> Path:
 
 
 def parse_overrides(pairs: Iterable[str]) -> dict[str, str]:
-    overrides = {}
+    overrides: dict[str, str] = {}
     for pair in pairs:
         key, _, value = pair.partition("=")
         if not key.strip() or not value.strip():
             raise InputError(f"--set {pair}: expected KEY=VALUE, such as seed=1.")
-        overrides[key.strip().lower()] = value.strip()
+        if overrides.setdefault(key.strip().lower(), value.strip()) != value.strip():
+            raise InputError(f"--set {key.strip()} is given twice, with different values. Keep one.")
     return overrides
 
 

@@ -25,7 +25,11 @@ class CacheRecord(BaseModel):
     name: str
     path: str
     videos: dict[str, list[str]] = Field(description="The names in `train` and in `val`.")
-    digest: str = Field(description="Of those videos and their labels.")
+    missing: dict[str, list[str]] = Field({}, description="Those that the splits listed and the cache lacked.")
+    frames: int | None = Field(None, description="How many were trained on.")
+    loose: bool = False
+    pins: dict[str, str] = Field({}, description="Digests of the videos, of their labels and of the maps' recipe.")
+    digest: str | None = Field(None, description="Version 1's one digest of videos and labels, in place of `pins`.")
 
 
 class Checkpoint(BaseModel):
@@ -48,6 +52,9 @@ class Checkpoint(BaseModel):
     splits: dict[str, str] = {}
     caches: list[CacheRecord] = []
     versions: dict[str, str] = {}
+    code: list[str] = Field([], description="Digests of the source that trained it: several if a resume changed that.")
+    cutouts: str | None = Field(None, description="A digest of the cut-outs that were planted.")
+    validation: list[Any] | None = Field(None, repr=False, description="In best.pt: each validation video's counts.")
     step: int = 0
     progress: float = Field(1, description="The share of the run that was done when the file was written.")
     validated_on: list[str] = Field([], description="Fingerprints of the videos that chose the weights or threshold.")
@@ -125,8 +132,13 @@ def as_checkpoint(content: dict[Any, Any], path: Path) -> Checkpoint:
     return validate(Checkpoint, content, f"{path}: not a yolomg checkpoint that this version can use")
 
 
+def read_checkpoint(path: Path) -> Checkpoint:
+    """For its tensors and records alone."""
+    return as_checkpoint(load_tensors(path), path)
+
+
 def load_checkpoint(path: Path, code: str | Collection[str] = ()) -> Checkpoint:
     """`code` holds the `module:callable` names that the caller allows its network to import."""
-    checkpoint = as_checkpoint(load_tensors(path), path)
+    checkpoint = read_checkpoint(path)
     checkpoint.architecture.require_named([code] if isinstance(code, str) else code, path)
     return checkpoint

@@ -7,9 +7,12 @@ import torch
 from torch import Tensor
 
 from yolomg.core.errors import InputError
-from yolomg.model.checkpoint import as_checkpoint, load_tensors
+from yolomg.model.architecture import Architecture
+from yolomg.model.checkpoint import Checkpoint, as_checkpoint, load_tensors
 from yolomg.model.network import Network
 
+LEAST_SHARE = 0.01
+"""Of the parameters. Two different networks share less than this, by chance."""
 YOLOV5_ROLES = (
     (r"\.m\.(\d+)\.cv1\.", r".bottlenecks.\1.mix."),
     (r"\.m\.(\d+)\.cv2\.", r".bottlenecks.\1.spread."),
@@ -34,12 +37,18 @@ def from_yolov5s(name: str) -> str:
     return f"backbone.stages.{stage}.{part}{rest}"
 
 
-def start_from(network: Network, path: Path) -> tuple[float, list[str]]:
-    """Returns the share of the parameters that was loaded, and the videos that those are known to have learnt from."""
-    content, trained_on = load_tensors(path), []
+def architecture_in(path: Path) -> Architecture | None:
+    """None for a plain state dict."""
+    content = load_tensors(path)
+    return as_checkpoint(content, path).architecture if "format_version" in content else None
+
+
+def start_from(network: Network, path: Path) -> tuple[float, Checkpoint | None]:
+    """Returns the share of the parameters that was loaded, and the checkpoint if the file is one."""
+    content, checkpoint = load_tensors(path), None
     if "format_version" in content:
         checkpoint = as_checkpoint(content, path)
-        offered, trained_on = checkpoint.model, checkpoint.trained_on
+        offered = checkpoint.model
     else:
         inner = next((content[key] for key in ("model", "state_dict") if isinstance(content.get(key), dict)), content)
         offered = {from_yolov5s(str(name)): tensor for name, tensor in inner.items() if isinstance(tensor, Tensor)}
@@ -51,8 +60,13 @@ def start_from(network: Network, path: Path) -> tuple[float, list[str]]:
         # A head's weights mean something only together with the anchors that they were learnt for.
         fitting = {name: tensor for name, tensor in fitting.items() if not name.startswith("head.")}
     counts = {name: parameter.numel() for name, parameter in network.named_parameters()}
-    if not (loaded := sum(counts.get(name, 0) for name in fitting)):
-        raise InputError(f"{path}: none of its tensors fits. `init` takes a yolomg checkpoint or a YOLOv5s state dict.")
+    share = sum(counts.get(name, 0) for name in fitting) / sum(counts.values())
+    if share < LEAST_SHARE:
+        theirs = f"a '{checkpoint.architecture.network}' network" if checkpoint else "not a yolomg checkpoint"
+        raise InputError(
+            f"{path}: {'almost ' * bool(share)}none of its tensors fits this '{network.architecture.network}' network, "
+            f"and it is {theirs}. `init` takes a checkpoint of the same network, or a YOLOv5s state dict."
+        )
     with torch.no_grad():
         network.load_state_dict(fitting, strict=False)
-    return loaded / sum(counts.values()), trained_on
+    return share, checkpoint

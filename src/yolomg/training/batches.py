@@ -1,10 +1,11 @@
 """Gathers samples into batches, with their targets already assigned by the head, and loads them ahead."""
 
 import itertools
+import multiprocessing
 import signal
 from collections.abc import Generator
 from copy import deepcopy
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import cv2
 import numpy as np
@@ -17,6 +18,7 @@ from yolomg.core.errors import InputError
 from yolomg.model.head import Head
 from yolomg.samples.sample import Sample, join
 from yolomg.samples.sampler import Sampler
+from yolomg.training.config import TrainConfig
 
 
 class Batch(NamedTuple):
@@ -38,9 +40,10 @@ class Batches(Dataset[Batch | InputError]):
 
     def __init__(self, sampler: Sampler, head: Head, world: World = SINGLE_PROCESS) -> None:
         self.sampler, self.head, self.world = sampler, deepcopy(head).cpu(), world
+        self.config = cast(TrainConfig, sampler.config)
 
     def images(self, number: int) -> list[Sample]:
-        config = self.sampler.config
+        config = self.config
         share = config.batch // self.world.size
         first = number * config.batch + self.world.rank * share
         samples = [self.sampler[position] for position in range(first, first + share)]
@@ -48,13 +51,16 @@ class Batches(Dataset[Batch | InputError]):
             return samples
         return [join(samples[start : start + 4], 2) for start in range(0, share, 4)]
 
-    def __getitem__(self, number: int) -> Batch | InputError:
-        try:
-            images = self.images(number)
-        except InputError as error:
-            return error  # Raised in a worker, it would reach the user wrapped in a traceback.
+    def batch(self, number: int) -> Batch:
+        images = self.images(number)
         frames, maps = np.stack([image.frame for image in images]), np.stack([image.motion for image in images])
         return Batch(torch.from_numpy(frames), torch.from_numpy(maps), self.head.assign(images))
+
+    def __getitem__(self, number: int) -> Batch | InputError:
+        try:
+            return self.batch(number)
+        except InputError as error:
+            return error  # Raised in a worker, it would reach the user wrapped in a traceback.
 
 
 def start_worker(_: int) -> None:
@@ -68,7 +74,8 @@ def load(
     batches: Batches, first: int, workers: int, device: torch.device, context: str | None = None
 ) -> Generator[Batch, None, None]:
     """An endless stream, the same for any number of workers."""
-    cv2.setNumThreads(0)
+    # Left to itself, the loader would fix the process's start method and draw on torch's global generator.
+    context = context or multiprocessing.get_start_method(allow_none=True) or multiprocessing.get_all_start_methods()[0]
     loader = DataLoader(
         batches,
         batch_size=None,
@@ -76,7 +83,8 @@ def load(
         num_workers=workers,
         pin_memory=device.type == "cuda",
         worker_init_fn=start_worker,
-        multiprocessing_context=context,
+        multiprocessing_context=context if workers else None,
+        generator=torch.Generator(),
     )
     iterator = iter(loader)
     try:

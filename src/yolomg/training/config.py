@@ -1,15 +1,21 @@
 """The settings of a training run."""
 
+import os
 from typing import Any, Literal
 
 from pydantic import Field, PositiveFloat, ValidationInfo, field_validator
 
-from yolomg.core.settings import find_yaml, load_recipe
+from yolomg.core.console import say
+from yolomg.core.errors import InputError
+from yolomg.core.settings import find_yaml, load_recipe, validate
 from yolomg.model.architecture import Architecture, checked_name
+from yolomg.model.checkpoint import Checkpoint
 from yolomg.samples.config import SampleConfig
 
 MACHINE_SETTINGS = {"device", "workers", "stage", "compile", "tensorboard"}
 """They say how a run is carried out, not what it is, so they may change when it is resumed."""
+CROP_SETTINGS = ("crop", "on_target", "rotate", "structures", "plant", "cutouts", "hard_negatives")
+ORIGIN = "The training settings"
 
 
 class TrainConfig(SampleConfig):
@@ -19,7 +25,7 @@ class TrainConfig(SampleConfig):
     shares: list[PositiveFloat] = Field([], description="Each cache's share of the samples. Default: by frames.")
     loose: list[str] = Field([], description="The caches whose boxes teach presence and not size.")
 
-    init: str | None = Field(None, description="A checkpoint, or a YOLOv5s state dict, to start from.")
+    init: str | None = Field(None, description="A run, a checkpoint, `pretrained` or a YOLOv5s state dict.")
     inputs: Literal["rgb+motion", "rgb+rgb"] = Field("rgb+motion", description="What the two stems see.")
     network: str = Field("paper", description="`paper`, `lite` or module:callable.")
     backbone: str | None = Field(None, description="`paper`, `lite` or module:callable. Default: the network's own.")
@@ -34,25 +40,42 @@ class TrainConfig(SampleConfig):
     rate: float = Field(0.004, gt=0, description="The peak learning rate.")
     warm_up: float = Field(0.03, gt=0, lt=1, description="Share of the run in which the rate rises to its peak.")
     final_rate: float = Field(0.02, ge=0, le=1, description="The rate at the end, as a share of the peak.")
-    decay: float = Field(0.05, ge=0, description="Weight decay of the convolutions.")
+    decay: float = Field(0.05, ge=0, description="Weight decay of the matrices outside the head and fusion.")
     objectness: float = Field(128, gt=0, description="Gain of the objectness loss.")
 
     validations: int | None = Field(None, ge=1, description="How often to validate. Default: what 6% of the run buys.")
+    false_alarms: float | None = Field(
+        None, ge=0, description="Choose the lowest threshold that gives at most this many a frame in validation."
+    )
     tensorboard: bool = Field(False, description="Also log to the run's tensorboard/ folder.")
     compile: bool = Field(False, description="Use torch.compile.")
     device: str = Field("auto", description="auto, cpu, mps, cuda or cuda:N.")
     workers: int | None = Field(None, ge=0, description="Loader processes. Default: by device and cores.")
     stage: str | None = Field(None, description="A node-local folder to copy the run's data into first.")
 
+    _given: frozenset[str] = frozenset()
+
+    @field_validator("init", "cutouts", "stage", mode="before")
+    @classmethod
+    def _path_as_text(cls, given: Any) -> Any:
+        return os.fspath(given) if isinstance(given, os.PathLike) else given
+
     @field_validator("shares", "loose", mode="before")
     @classmethod
     def _listed(cls, given: Any) -> Any:
-        return given.split(",") if isinstance(given, str) else [given] if isinstance(given, int | float) else given
+        """From `1,2`, `[1, 2]`, one value or a list."""
+        items = given.strip("[] ").split(",") if isinstance(given, str) else given
+        return [str(item) for item in (items if isinstance(items, list | tuple) else [items]) if item not in ("", None)]
 
     @field_validator("network", "backbone", "fusion")
     @classmethod
     def _known_part(cls, name: str | None, info: ValidationInfo) -> str | None:
         return name and checked_name(str(info.field_name), name)
+
+    @property
+    def given(self) -> frozenset[str]:
+        """The keys that were given for this run, and not by its recipe."""
+        return self._given
 
     @property
     def step_samples(self) -> int:
@@ -63,11 +86,72 @@ class TrainConfig(SampleConfig):
         """Whether crops are joined in fours."""
         return not self.size and self.batch % 4 == 0
 
+    @property
+    def own_code(self) -> list[str]:
+        return self.architecture(1).own_code
+
     def architecture(self, classes: int) -> Architecture:
         return Architecture(classes=classes, **self.model_dump(include=set(Architecture.model_fields)))
 
+    def without_effect(self) -> dict[str, str]:
+        """The settings that the others leave without effect, each with the reason. A value of 0 holds anyway."""
+        rules = (
+            (self.size, CROP_SETTINGS, "with `size`, samples are whole frames and not crops"),
+            (not self.size, ["mosaic"], "it needs `size`"),
+            (not self.plant, ["cutouts"], "it needs `plant` above 0"),
+            (self.minutes, ["epochs"], "`minutes` replaces it"),
+            (self.inputs == "rgb+rgb", ["blank"], "with inputs=rgb+rgb the network sees no map"),
+            (self.network == "lite", ["small_head"], "lite has one head"),
+            (self.final_rate == 1, ["warm_up"], "with final_rate=1 the rate never changes"),
+        )
+        reasons = {key: reason for holds, keys, reason in rules if holds for key in keys}
+        return {key: reason for key, reason in reasons.items() if getattr(self, key) or getattr(self, key) is False}
 
-def load_train_config(recipe: str, overrides: dict[str, Any], origin: str = "--set") -> TrainConfig:
+    def require_effect(self, origin: str) -> None:
+        for key, reason in self.without_effect().items():
+            # A recipe's planting and mining are refused too, as a run without them would be another experiment.
+            if key in self.given | {"plant", "hard_negatives"}:
+                raise InputError(f"{origin}: {key}={getattr(self, key)} would have no effect: {reason}.")
+
+
+def lifting_budget(settings: dict[str, Any]) -> dict[str, Any]:
     """Setting `epochs` alone also lifts a recipe's time budget."""
-    budget = {"minutes": None} if "epochs" in overrides else {}
-    return load_recipe(TrainConfig, find_yaml(recipe, "train"), budget | overrides, origin)
+    settings = {key.strip().lower(): value for key, value in settings.items()}
+    return ({"minutes": None} if "epochs" in settings else {}) | settings
+
+
+def load_train_config(recipe: str, settings: dict[str, Any], origin: str = ORIGIN, strict: bool = True) -> TrainConfig:
+    """With `strict`, any of `settings` that would have no effect is refused."""
+    settings = lifting_budget(settings)
+    config = load_recipe(TrainConfig, find_yaml(recipe, "train"), settings, origin)
+    config._given = frozenset(settings)
+    if strict:
+        config.require_effect(origin)
+    return config
+
+
+def say_unused(config: TrainConfig) -> None:
+    """A recipe keeps working when one of its own settings has no effect."""
+    for key, reason in config.without_effect().items():
+        if key in config.model_fields_set - {"epochs"}:
+            say(f"The recipe's `{key}` is not used: {reason}.")
+
+
+def resumed_config(checkpoint: Checkpoint, recipe: str | None, settings: dict[str, Any], run: str) -> TrainConfig:
+    """Settings may be given again as they were first asked for, or as they were then filled in."""
+    before, asked, settings = (
+        TrainConfig(**checkpoint.config),
+        TrainConfig(**checkpoint.asked),
+        lifting_budget(settings),
+    )
+    if recipe:
+        now = load_train_config(recipe, settings, strict=False)
+    else:
+        now = validate(TrainConfig, checkpoint.config | settings, ORIGIN)
+    followed_init = Architecture.model_fields.keys() - now.model_fields_set if before.init else set()
+    for key, value in now:
+        if key not in MACHINE_SETTINGS | followed_init and value not in (getattr(before, key), getattr(asked, key)):
+            raise InputError(f"{run} began with {key}={getattr(before, key)}, which cannot change on --resume.")
+    # The machine may be another, so what was left open for it is filled in anew.
+    machine = asked.model_dump(include=MACHINE_SETTINGS) | now.model_dump(include=MACHINE_SETTINGS & settings.keys())
+    return before.model_copy(update=machine)

@@ -5,7 +5,9 @@ import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -15,12 +17,12 @@ from yolomg.cache.stage import stage_cache
 from yolomg.core.boxes import sides
 from yolomg.core.console import say
 from yolomg.core.errors import InputError, listing, suggestion
-from yolomg.model.checkpoint import CacheRecord
+from yolomg.model.checkpoint import CacheRecord, Checkpoint
 from yolomg.motion.recipe import MotionRecipe
+from yolomg.samples.planting.planter import LARGEST_PX, SMALLEST_PX
 from yolomg.samples.sampler import Source
 from yolomg.training.config import TrainConfig
 
-PLANTED_SIDES_PX = (4, 120)
 PLANTED_ASPECT = 0.6
 
 
@@ -31,24 +33,23 @@ class TrainingCache:
     cache: Cache
     train: Split
     val: Split
+    loose: bool
 
-    @property
-    def names(self) -> set[str]:
-        """What the setting `loose` may call it."""
-        return {self.cache.name, self.origin.name}
-
-    def record(self) -> CacheRecord:
+    def record(self, stride: int) -> CacheRecord:
         videos = {split.name: [clip.name for clip in split.clips] for split in (self.train, self.val)}
-        digest = self.cache.digest([*videos["train"], *videos["val"]])
-        return CacheRecord(name=self.cache.name, path=str(self.origin), videos=videos, digest=digest)
-
-    def restricted_to(self, videos: dict[str, list[str]]) -> "TrainingCache":
-        """Without the videos that have been added since a run began."""
-        train, val = (
-            replace(split, clips=[clip for clip in split.clips if clip.name in videos[split.name]])
-            for split in (self.train, self.val)
+        return CacheRecord(
+            name=self.cache.name,
+            path=str(self.origin),
+            videos=videos,
+            missing={split.name: split.missing for split in (self.train, self.val)},
+            frames=sum(len(clip.labelled(stride)) for clip in self.train.clips),
+            loose=self.loose,
+            pins=self.cache.pin([*videos["train"], *videos["val"]])._asdict(),
         )
-        return replace(self, train=train, val=val)
+
+
+def merged(name: str, splits: Sequence[Split]) -> Split:
+    return Split(name, [c for split in splits for c in split.clips], [v for split in splits for v in split.missing])
 
 
 @dataclass(frozen=True)
@@ -65,32 +66,37 @@ class TrainingData:
         return "+".join(part.cache.name for part in self.caches)
 
     @property
-    def train_clips(self) -> list[Clip]:
-        return [clip for part in self.caches for clip in part.train.clips]
+    def train(self) -> Split:
+        return merged("train", [part.train for part in self.caches])
 
     @property
     def val(self) -> Split:
-        splits = [part.val for part in self.caches]
-        return Split("val", [c for s in splits for c in s.clips], [video for s in splits for video in s.missing])
+        return merged("val", [part.val for part in self.caches])
+
+    def can_validate(self, config: TrainConfig) -> bool:
+        """Frames without a target would favour silence, so they serve only to meet a limit on false alarms."""
+        if config.false_alarms is not None:
+            return any(len(clip.labelled(config.stride)) for clip in self.val.clips)
+        return has_targets(self.val.clips, config.stride)
 
     def stride(self, asked: int) -> int:
-        """Within a cache no video counts for more than another. A sparse cache does not thin out the others."""
+        """A sparse cache does not thin out the others."""
         return math.gcd(*(part.train.common_stride(asked) for part in self.caches))
 
     def sources(self, config: TrainConfig) -> list[Source]:
         recipe = MotionRecipe(**self.first.recipe["settings"])
         return [
-            Source(part.train.clips, recipe, share, loose=bool(part.names & set(config.loose)))
-            for part, share in zip(self.caches, config.shares or [None] * len(self.caches), strict=True)
+            Source(part.train.clips, recipe, share, part.loose)
+            for part, share in zip_longest(self.caches, config.shares)
         ]
 
     def target_sides(self, config: TrainConfig) -> np.ndarray:
         """(N, 2) of the targets that teach size, as the network will see them."""
-        clips = [clip for source in self.sources(config) if not source.loose for clip in source.clips]
+        clips = [clip for part in self.caches if not part.loose for clip in part.train.clips]
         labelled = np.concatenate([np.empty((0, 2), np.float32), *(seen_sides(clip, config) for clip in clips)])
         if not config.plant:
             return labelled
-        planted = np.geomspace(*PLANTED_SIDES_PX, max(len(labelled), 100), dtype=np.float32)
+        planted = np.geomspace(SMALLEST_PX, LARGEST_PX, max(len(labelled), 100), dtype=np.float32)
         return np.concatenate([labelled, np.column_stack([planted, planted * PLANTED_ASPECT])])
 
 
@@ -103,43 +109,40 @@ def has_targets(clips: Sequence[Clip], stride: int) -> bool:
     return any(len(clip.labels.targets(clip.labelled(stride))) for clip in clips)
 
 
-def open_like(path: Path, first: Cache) -> Cache:
-    """With the same classes and maps as `first`. The maps may have another name there."""
-    names = [
-        name for name, recipe in Layout.open(path.absolute()).recipes().items() if recipe["key"] == first.recipe["key"]
-    ]
+def open_like(path: Path, maps: dict[str, Any], classes: list[str]) -> Cache:
+    """With the classes and maps of the run. The maps may have another name in this cache."""
+    names = [name for name, recipe in Layout.open(path.absolute()).recipes().items() if recipe["key"] == maps["key"]]
     if not names:
-        settings = " ".join(f"--set {key}={value}".lower() for key, value in first.recipe["settings"].items())
+        settings = " ".join(f"--set {key}={value}".lower() for key, value in maps["settings"].items())
         raise InputError(
-            f"{path} lacks the '{first.motion}' maps of {first.path}, and a run's caches need the same maps. "
+            f"{path} lacks the '{maps['name']}' maps of this run. "
             f"Add them with `yolomg motionmaps DATASET --cache {path} {settings}`."
         )
-    cache = open_cache(path, first.motion if first.motion in names else names[0])
-    if [name.casefold() for name in cache.classes] != [name.casefold() for name in first.classes]:
-        raise InputError(
-            f"{path} has the classes {cache.classes} and {first.path} has {first.classes}, "
-            "but a run's caches need the same classes in the same order."
-        )
+    cache = open_cache(path, maps["name"] if maps["name"] in names else names[0])
+    if [name.casefold() for name in cache.classes] != [name.casefold() for name in classes]:
+        raise InputError(f"{path} has the classes {cache.classes}, but this run needs {classes}, in that order.")
     return cache
 
 
-def open_splits(origin: Path, cache: Cache, stage: str | None) -> TrainingCache:
+def listed_videos(origin: Path, cache: Cache) -> dict[str, list[str]]:
     if "train" not in cache.splits:
         raise InputError(f"{origin} has no train split. Build it from a descriptor that has labels and a train split.")
-    names = [name for name in ("train", "val") if name in cache.splits]
+    return {name: cache.splits.get(name, []) for name in ("train", "val")}
+
+
+def open_splits(
+    origin: Path, cache: Cache, videos: dict[str, list[str]], loose: bool, stage: str | None
+) -> TrainingCache:
     if stage:
         place = hashlib.sha256(bytes(cache.path.resolve())).hexdigest()[:8]
         copy = Path(stage).expanduser() / f"{cache.name}-{place}-{os.getuid()}"
         say(f"Staging to {copy}.")
-        cache = open_cache(stage_cache(cache, copy, names), cache.motion)
-    val = cache.split("val") if "val" in names else Split("val", [], [])
-    return TrainingCache(origin.absolute(), cache, cache.split("train"), val)
+        cache = open_cache(stage_cache(cache, copy, videos=[*videos["train"], *videos["val"]]), cache.motion)
+    train, val = (cache.split_of(name, videos[name]) for name in ("train", "val"))
+    return TrainingCache(origin.absolute(), cache, train, val, loose)
 
 
 def require_trainable(data: TrainingData, config: TrainConfig) -> None:
-    known = {name for part in data.caches for name in part.names}
-    if unknown := [name for name in config.loose if name not in known]:
-        raise InputError(f"loose: '{unknown[0]}' is not one of the run's caches. {suggestion(unknown[0], known)}")
     stride = data.stride(config.stride)
     for part in data.caches:
         if not any(len(clip.labelled(stride)) for clip in part.train.clips):
@@ -147,7 +150,7 @@ def require_trainable(data: TrainingData, config: TrainConfig) -> None:
                 f"{part.origin}: {part.train.title} has no labelled frame among those that are stored. "
                 f"See `yolomg cache info {part.origin}`."
             )
-    if not config.plant and not has_targets(data.train_clips, stride):
+    if not config.plant and not has_targets(data.train.clips, stride):
         raise InputError(
             f"{listing([str(part.origin) for part in data.caches])}: train has no labelled target in its stored "
             "frames. Add a cache that has some, or plant them with plant=0.5."
@@ -159,14 +162,62 @@ def require_trainable(data: TrainingData, config: TrainConfig) -> None:
         )
 
 
-def open_training_data(paths: Sequence[Path], config: TrainConfig) -> TrainingData:
+def loose_caches(caches: Sequence[Cache], loose: Sequence[str]) -> list[bool]:
+    """The setting may give a cache's name, its folder's name or its path."""
+    names = [{cache.name, cache.path.name, str(cache.path)} for cache in caches]
+    wanted = [str(Path(name).expanduser().absolute()) if "/" in name else name for name in loose]
+    if unknown := [name for name in wanted if not any(name in some for some in names)]:
+        advice = suggestion(unknown[0], [cache.name for cache in caches])
+        raise InputError(f"loose: '{unknown[0]}' is not one of the run's caches. {advice}")
+    return [not some.isdisjoint(wanted) for some in names]
+
+
+def require_distinct(paths: Sequence[Path], shares: Sequence[float]) -> None:
     places = [path.resolve() for path in paths]
     if twice := [path for path in paths if places.count(path.resolve()) > 1]:
         raise InputError(f"{twice[0]} is given twice. To weigh a cache more, use the setting `shares`.")
-    if config.shares and len(config.shares) != len(paths):
-        raise InputError(f"shares has {len(config.shares)} number(s) for {len(paths)} cache(s). Give one for each.")
+    if shares and (len(shares) != len(paths) or len(paths) == 1):
+        raise InputError(
+            f"shares has {len(shares)} number(s) for {len(paths)} cache(s). It takes one for each of two or more."
+        )
+
+
+def open_training_data(paths: Sequence[Path], config: TrainConfig) -> TrainingData:
+    require_distinct(paths, config.shares)
     first = open_cache(paths[0], config.motion)
-    caches = [first, *(open_like(path, first) for path in paths[1:])]
-    data = TrainingData([open_splits(path, cache, config.stage) for path, cache in zip(paths, caches, strict=True)])
+    maps = {"name": first.motion, **first.recipe}
+    caches = [first, *(open_like(path, maps, first.classes) for path in paths[1:])]
+    parts = zip(paths, caches, loose_caches(caches, config.loose), strict=True)
+    data = TrainingData(
+        [open_splits(p, cache, listed_videos(p, cache), loose, config.stage) for p, cache, loose in parts]
+    )
     require_trainable(data, config)
     return data
+
+
+def reopen(path: Path, was: CacheRecord, config: TrainConfig, checkpoint: Checkpoint, run: str) -> TrainingCache:
+    cache = open_like(path, checkpoint.motion, checkpoint.classes)
+    videos = [*was.videos["train"], *was.videos["val"]]
+    changed = [key for key, now in cache.pin(videos)._asdict().items() if now != was.pins.get(key, now)]
+    if changed or was.digest not in (None, cache.digest(videos)):
+        raise InputError(
+            f"{path}: its {changed[0] if changed else 'videos or labels'} have changed since {run} began. "
+            "Restore them, or start a new run."
+        )
+    part = open_splits(path, cache, was.videos, was.loose, config.stage)
+    if was.frames not in (None, part.record(config.stride).frames):
+        raise InputError(f"{path} is stored at another stride than when {run} began. Start a new run.")
+    train, val = (replace(split, missing=was.missing.get(split.name, [])) for split in (part.train, part.val))
+    return replace(part, train=train, val=val)
+
+
+def reopen_training_data(paths: Sequence[Path], config: TrainConfig, checkpoint: Checkpoint, run: str) -> TrainingData:
+    """Just the videos that a run began with, whatever has since been added or moved to another split."""
+    records = checkpoint.caches
+    if not paths and (gone := [record.path for record in records if not Path(record.path).is_dir()]):
+        raise InputError(f"{run} trains on {gone[0]}, which is no longer there. If it has moved, name it with --cache.")
+    paths = paths or [Path(record.path) for record in records]
+    if len(paths) != len(records):
+        names = listing([record.name for record in records])
+        raise InputError(f"{run} trains on {names}. Give --cache once for each, in that order, or leave it out.")
+    return TrainingData([reopen(path, was, config, checkpoint, run) for path, was in zip(paths, records, strict=True)])

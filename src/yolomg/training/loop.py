@@ -1,172 +1,198 @@
-"""The training loop: steps, with a pause now and then to log, validate and save."""
+"""The training loop: steps, with a pause now and then to measure and validate. Callbacks print and save."""
 
-import signal
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
-from threading import Event, current_thread, main_thread
+from collections.abc import Sequence
+from contextlib import closing
+from threading import Event
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from yolomg.core.console import duration, say
-from yolomg.core.distributed import World
-from yolomg.core.errors import Stopped
-from yolomg.evaluation.results import labelled_frames
-from yolomg.inference.frames import FrameDetector
-from yolomg.model.checkpoint import Checkpoint
+from yolomg.core.signals import catching_stop
 from yolomg.training.batches import Batches, load
-from yolomg.training.data import has_targets
-from yolomg.training.journal import Journal
 from yolomg.training.mining import frames_to_search, mine, rounds_due
-from yolomg.training.plots import Row
-from yolomg.training.schedule import (
-    INFERENCE_COST,
-    VALIDATION_SHARE,
-    Schedule,
-    inference_pixels,
-    plan_validation,
-    spread_over,
-)
+from yolomg.training.reports import Meter, Report
+from yolomg.training.schedule import VALIDATION_SHARE, Schedule
+from yolomg.training.trainer import Trainer
+from yolomg.training.validator import Outcome, Plan, Validator
 
 REPORTS = 40
 LONGEST_SILENCE_SECONDS = 120
 TIMED_STEPS = (2, 8)
 """The run's length is estimated between these steps. The first ones include warming up."""
+PLOTTING_SECONDS = 2
 
 
-@contextmanager
-def catching_stop() -> Iterator[Event]:
-    """Ctrl-C and SIGTERM set an event, so that the run can stop between two steps."""
-    stop, numbers = Event(), (signal.SIGINT, signal.SIGTERM) if current_thread() is main_thread() else ()
-    previous = {number: signal.signal(number, lambda *_: stop.set()) for number in numbers}
-    try:
-        yield stop
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
+class NotFinite(Exception):
+    """Raised before anything that is not finite can replace good weights."""
 
 
-class Meter:
-    """Losses and times since the last report."""
+class Estimate(NamedTuple):
+    seconds_left: float
+    epochs: float
+    validation: Plan
 
-    def __init__(self, device: torch.device) -> None:
-        self.losses = torch.zeros((), device=device)
-        self.steps, self.waited, self.started = 0, 0.0, time.monotonic()
 
-    def row(self, step_samples: int, world: World, names: list[str]) -> Row:
-        *losses, waited = world.all_gather(np.array([[*self.losses.tolist(), self.waited]])).mean(0).tolist()
-        seconds = time.monotonic() - self.started
-        return {f"{name}_loss": loss / self.steps for name, loss in zip(names, losses, strict=True)} | {
-            "samples_per_second": self.steps * step_samples / seconds,
-            "data_wait_share": waited / seconds,
-        }
+class Callback:
+    """Only the job's main process has callbacks."""
+
+    def on_start(self, loop: "Loop") -> None: ...
+
+    def on_estimate(self, estimate: Estimate) -> None: ...
+
+    def on_mining(self, false_alarms: int, frames: int) -> None: ...
+
+    def before_validation(self, loop: "Loop") -> None: ...
+
+    def on_report(self, loop: "Loop", outcome: Outcome | None) -> None:
+        """The report is `loop.reports[-1]`. There is an outcome if the run has just been validated."""
 
 
 class Loop:
-    def __init__(self, journal: Journal, batches: Batches, schedule: Schedule) -> None:
-        self.journal, self.batches, self.schedule = journal, batches, schedule
-        self.trainer, self.config, self.world = journal.trainer, journal.trainer.config, journal.world
-        usable = has_targets(journal.data.val.clips, self.config.stride)
-        self.val_groups = [labelled_frames(c.val.clips, self.config.stride) for c in journal.data.caches if usable]
-        self.val_frames = [pair for group in self.val_groups for pair in group]
-        self.mined = 0
-        self.step_pixels = self.config.step_samples * batches.sampler.side**2
-        self.validation = None if schedule.seconds else self.plan(schedule.steps)
-        """How many times, and on how many frames."""
+    """Every process of the job runs one, and all decide alike."""
 
-    def plan(self, steps: int) -> tuple[int, int]:
-        return plan_validation(self.val_frames, steps * self.step_pixels, self.config)
+    def __init__(
+        self, trainer: Trainer, batches: Batches, validator: Validator, started: float, callbacks: Sequence[Callback]
+    ) -> None:
+        self.trainer, self.batches, self.validator, self.callbacks = trainer, batches, validator, callbacks
+        self.config, self.world, self.sampler = trainer.config, trainer.world, batches.sampler
+        self.schedule = Schedule(self.config, len(self.sampler), started)
+        self.step_pixels = self.config.step_samples * self.sampler.side**2
+        self.plan = None if self.schedule.seconds else validator.plan(self.schedule.steps * self.step_pixels)
+        self.reports = list[Report]()
+        self.mining_rounds = 0
+        self.progress = self.reported = self.timed = 0.0
+        """The share of the run that is done, that share at the last report, and the clock at the first timed step."""
+        self.first_step, self.stopping = 0, False
+        """Since this process started, which may have been a resume."""
+        self.meter = Meter(trainer.device)
+
+    @property
+    def finished(self) -> bool:
+        return self.progress >= 1 and self.trainer.steps > self.first_step
 
     def epochs(self, steps: int) -> float:
-        return steps * self.config.step_samples / len(self.batches.sampler)
+        return steps * self.config.step_samples / len(self.sampler)
 
-    def restore(self, checkpoint: Checkpoint) -> None:
-        state = checkpoint.resume
-        assert state
-        self.trainer.restore(state, checkpoint.model)
-        self.journal.rows, self.validation = state["rows"], state["validation"]
-        if "hard_negatives" in state:
-            self.mined, self.batches.sampler.hard_negatives = state["mined"], state["hard_negatives"].numpy()
-        self.schedule.started -= state["rows"][-1]["seconds"]
+    def state(self) -> dict[str, Any]:
+        """What a checkpoint needs, beside its averaged weights, for the run to go on exactly."""
+        return self.trainer.state() | {
+            "rows": [report.row() for report in self.reports],
+            "validation": self.plan and tuple(self.plan),
+            "mined": self.mining_rounds,
+            "hard_negatives": torch.from_numpy(self.sampler.hard_negatives),
+        }
 
-    def state(self) -> dict[str, object]:
-        negatives = torch.from_numpy(self.batches.sampler.hard_negatives)
-        return {"validation": self.validation, "mined": self.mined, "hard_negatives": negatives}
+    def restore(self, state: dict[str, Any], averaged: dict[str, Tensor]) -> None:
+        self.trainer.restore(state, averaged)
+        self.reports = [Report.from_row(row) for row in state["rows"]]
+        self.plan = state["validation"] and Plan(*state["validation"])
+        if "mined" in state:  # Version 1 has no hard negatives.
+            self.mining_rounds, self.sampler.hard_negatives = state["mined"], state["hard_negatives"].numpy()
+        self.first_step = self.trainer.steps
+        self.schedule.started -= self.reports[-1].seconds if self.reports else 0
+        self.progress = self.reported = self.world.all_max(self.schedule.progress(self.first_step))[0]
 
-    def find_hard_negatives(self, progress: float) -> None:
-        trainer, sampler = self.trainer, self.batches.sampler
-        self.mined = rounds_due(progress)
-        self.world.broadcast_weights(trainer.average.network)
-        indices = frames_to_search(sampler, self.mined, round(trainer.steps / progress) * self.step_pixels)
-        found = mine(FrameDetector(trainer.average.network, trainer.device), sampler, indices, self.world)
-        sampler.hard_negatives = np.concatenate([sampler.hard_negatives, found])
-        say(f"      hard negatives: {len(found):,} more from {len(indices):,} frames")
+    def run(self) -> None:
+        """Until the run has finished, or a signal has set `stopping`."""
+        with catching_stop() as stop:
+            for callback in self.callbacks:
+                callback.on_start(self)
+            while not self.finished and not self.stopping:
+                if self.mining_is_due:
+                    self.find_hard_negatives()
+                self.train_until_mining(stop)
+        self.stopping = self.stopping or stop.is_set()
 
-    def announce(self, seconds_per_step: float) -> None:
+    def train_until_mining(self, stop: Event) -> None:
+        """With a loader of its own, so that no worker has drawn ahead from the hard negatives of before."""
+        trainer, accumulate = self.trainer, self.config.accumulate
+        with closing(
+            load(self.batches, trainer.steps * accumulate, self.config.workers or 0, trainer.device)
+        ) as stream:
+            while not (self.finished or self.stopping or self.mining_is_due):
+                asked = time.monotonic()
+                batches = [next(stream) for _ in range(accumulate)]
+                waited = time.monotonic() - asked
+                self.meter.add(trainer.step(batches, self.progress), waited)
+                self.after_step(stop)
+
+    def after_step(self, stop: Event) -> None:
+        steps_here = self.trainer.steps - self.first_step
+        if steps_here in TIMED_STEPS:
+            self.time_steps()
+        self.progress, stopping, silence = self.world.all_max(
+            self.schedule.progress(self.trainer.steps), stop.is_set(), self.meter.seconds
+        )
+        self.stopping = bool(stopping)
+        validate = self.finished or (self.has_crossed(self.plan.times if self.plan else 1) and not self.stopping)
+        due = (self.has_crossed(REPORTS) and steps_here >= TIMED_STEPS[1]) or silence > LONGEST_SILENCE_SECONDS
+        if validate or due or self.stopping:
+            self.report(validate)
+
+    def has_crossed(self, parts: int) -> bool:
+        """Whether one of the run's equal parts has ended since the last report."""
+        return int(self.progress * parts) > int(self.reported * parts)
+
+    def time_steps(self) -> None:
+        self.meter.losses.tolist()  # Waits for the device.
+        if self.timed:
+            seconds = self.world.all_max(time.monotonic() - self.timed)[0]
+            estimate = self.estimate(seconds / (TIMED_STEPS[1] - TIMED_STEPS[0]))
+            for callback in self.callbacks:
+                callback.on_estimate(estimate)
+        self.timed = time.monotonic()
+
+    def estimate(self, seconds_per_step: float) -> Estimate:
+        """A run with a time budget can plan its validation only now."""
         steps = self.schedule.expected_steps(seconds_per_step)
-        times, frames = self.validation = self.validation or self.plan(steps)
-        pixels = inference_pixels(spread_over(self.val_groups, frames), self.config.size)
+        self.plan = self.plan or self.validator.plan(steps * self.step_pixels)
         if budget := self.schedule.seconds:
-            self.schedule.reserved = min(pixels * INFERENCE_COST / self.step_pixels * seconds_per_step + 2, budget / 4)
+            validation_steps = self.validator.cost(self.validator.chosen(self.plan.frames)) / self.step_pixels
+            self.schedule.reserved = min(validation_steps * seconds_per_step + PLOTTING_SECONDS, budget / 4)
             left = budget - self.schedule.elapsed
         else:
             left = (steps - self.trainer.steps) * seconds_per_step * (1 + VALIDATION_SHARE)
-        checks = f", validating {times} time(s) on {frames:,} whole frames" if frames else ""
-        say(f"This will take about {duration(max(left, 0))} for {self.epochs(steps):.3g} epochs{checks}.")
+        return Estimate(max(left, 0), self.epochs(steps), self.plan)
 
-    def train(self) -> None:
-        trainer, config, meter = self.trainer, self.config, Meter(self.trainer.device)
-        first, timed = trainer.steps, 0.0
-        reported = progress = self.world.all_max(self.schedule.progress(first))[0]
-        with catching_stop() as stop, ExitStack() as loading:
-            stream = None
-            while progress < 1 or trainer.steps == first:
-                if config.hard_negatives and trainer.steps and rounds_due(progress) > self.mined:
-                    loading.close()
-                    self.find_hard_negatives(progress)
-                    stream = None
-                if stream is None:
-                    stream = load(self.batches, trainer.steps * config.accumulate, config.workers or 0, trainer.device)
-                    loading.enter_context(closing(stream))
-                asked = time.monotonic()
-                batches = [next(stream) for _ in range(config.accumulate)]
-                meter.waited += time.monotonic() - asked
-                meter.losses = meter.losses + trainer.step(batches, progress)
-                meter.steps += 1
-                if trainer.steps - first in TIMED_STEPS:
-                    meter.losses.tolist()  # Waits for the device.
-                    if timed:
-                        self.announce(
-                            self.world.all_max(time.monotonic() - timed)[0] / (TIMED_STEPS[1] - TIMED_STEPS[0])
-                        )
-                    timed = time.monotonic()
-                progress, stopping, silence = self.world.all_max(
-                    self.schedule.progress(trainer.steps), stop.is_set(), time.monotonic() - meter.started
-                )
-                times = self.validation[0] if self.validation else 1
-                validate = progress >= 1 or (int(progress * times) > int(reported * times) and not stopping)
-                due = int(progress * REPORTS) > int(reported * REPORTS) and trainer.steps - first >= TIMED_STEPS[1]
-                if validate or due or stopping or silence > LONGEST_SILENCE_SECONDS:
-                    self.report(meter, progress, validate, bool(stopping))
-                    reported, meter = progress, Meter(trainer.device)
-                    if stopping and progress < 1:
-                        raise Stopped(
-                            f"Stopped and saved. Continue with `yolomg train --resume --out {self.journal.run.path}`."
-                        )
-        if stop.is_set():
-            raise Stopped(f"Stopped just as {self.journal.run.path} finished.")
-
-    def report(self, meter: Meter, progress: float, validate: bool, stopping: bool) -> None:
-        steps = self.trainer.steps
-        row = {"step": steps, "epoch": self.epochs(steps)} | meter.row(
-            self.config.step_samples, self.world, self.trainer.loss_names
+    def measure(self) -> Report:
+        losses, waiting = self.meter.means(self.world)
+        return Report(
+            step=self.trainer.steps,
+            epoch=self.epochs(self.trainer.steps),
+            seconds=self.schedule.elapsed,
+            samples_per_second=self.meter.steps * self.config.step_samples / self.meter.seconds,
+            data_wait_share=waiting,
+            losses=dict(zip(self.trainer.loss_names, losses, strict=True)),
         )
-        self.journal.add(row, progress)
-        if validate:
-            if progress < 1:  # A job may be killed before validation ends.
-                self.journal.save_last(self.state(), self.schedule.elapsed)
-            self.journal.validate(spread_over(self.val_groups, (self.validation or self.plan(0))[1]))
-        resumable = self.state() if progress < 1 else None
-        self.journal.write(resumable, self.schedule.elapsed, urgent=validate or stopping)
-        self.world.all_max(0)  # No process may exit before the leader has saved, or torchrun would end it.
+
+    def report(self, validate: bool) -> None:
+        report, outcome = self.measure(), None
+        if self.world.all_max(not (report.is_finite and self.trainer.is_finite()))[0]:
+            raise NotFinite
+        self.reports.append(report)
+        if validate and self.validator.frames:
+            for callback in self.callbacks:
+                callback.before_validation(self)
+            plan = self.plan or self.validator.plan(0)
+            outcome = self.validator.score(self.trainer.detector(), plan.frames, self.world)
+            report.scores, report.seconds = outcome.scores, self.schedule.elapsed
+        for callback in self.callbacks:
+            callback.on_report(self, outcome)
+        self.world.all_max(0)  # No process may exit before the main one has saved, or torchrun would end it.
+        self.reported, self.meter = self.progress, Meter(self.trainer.device)
+
+    @property
+    def mining_is_due(self) -> bool:
+        return bool(self.config.hard_negatives) and rounds_due(self.progress) > self.mining_rounds
+
+    def find_hard_negatives(self) -> None:
+        self.mining_rounds = rounds_due(self.progress)
+        expected_steps = round(self.trainer.steps / self.progress)
+        indices = frames_to_search(self.sampler, self.mining_rounds, expected_steps * self.step_pixels)
+        found = mine(self.trainer.detector(), self.sampler, indices, self.world)
+        self.sampler.hard_negatives = np.concatenate([self.sampler.hard_negatives, found])
+        for callback in self.callbacks:
+            callback.on_mining(len(found), len(indices))

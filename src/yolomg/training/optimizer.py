@@ -6,8 +6,9 @@ from functools import reduce
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from yolomg.core.errors import InputError
 from yolomg.model.device import fastest_dtype
 from yolomg.model.network import Network
 from yolomg.training.config import TrainConfig
@@ -66,24 +67,43 @@ class Muon(torch.optim.Optimizer):
         for weight in group["params"]:
             by_shape[weight.shape].append(weight)
         for weights in by_shape.values():
-            # Channels last, as the weights lie in memory. The order of a matrix's columns does not matter.
-            gradients = torch.stack([weight.grad.permute(0, 2, 3, 1) for weight in weights])
-            state = self.state[weights[0]]
-            if not state:
-                state["average"] = torch.zeros_like(gradients)
-            state["average"].lerp_(gradients, 1 - group["momentum"])
-            updates = orthogonalise(gradients.lerp_(state["average"], group["momentum"]).flatten(2), self.shortcut)
-            size = 0.2 * max(updates.shape[1:]) ** 0.5  # That of an AdamW update, so that one rate serves both.
-            updates = gradients.copy_(updates.reshape(gradients.shape)).permute(0, 1, 4, 2, 3)
-            torch._foreach_mul_(weights, 1 - group["lr"] * group["weight_decay"])
-            torch._foreach_add_(weights, list(updates), alpha=-group["lr"] * size)
+            updates = self.directions(weights, group["momentum"])
+            rows, columns = len(weights[0]), weights[0][0].numel()
+            size = 0.2 * max(rows, columns) ** 0.5  # That of an AdamW update, so that one rate serves both.
+            if used := [i for i, weight in enumerate(weights) if weight.grad is not None]:
+                moving = [weights[i] for i in used]
+                torch._foreach_mul_(moving, 1 - group["lr"] * group["weight_decay"])
+                torch._foreach_add_(moving, [updates[i] for i in used], alpha=-group["lr"] * size)
+
+    def directions(self, weights: list[Tensor], momentum: float) -> Tensor:
+        """The orthogonalised Nesterov momentum of weights of one shape, stacked."""
+        # Channels last, as the weights lie in memory. The order of a matrix's columns does not matter.
+        gradients = torch.stack([(torch.zeros_like(w) if w.grad is None else w.grad).movedim(1, -1) for w in weights])
+        state = self.state[weights[0]]
+        if not state:
+            state["average"] = torch.zeros_like(gradients)
+        state["average"].lerp_(gradients, 1 - momentum)
+        updates = orthogonalise(gradients.lerp_(state["average"], momentum).flatten(2), self.shortcut)
+        return gradients.copy_(updates.reshape(gradients.shape)).movedim(-1, 2)
+
+
+def parameter_groups(network: Network) -> tuple[list[Tensor], list[Tensor]]:
+    """What learns: the matrices that make features, and the rest. Those of the head and fusion give scores."""
+    scorers = [part for part in (network.head, getattr(network, "fusion", None)) if isinstance(part, nn.Module)]
+    scoring = {id(parameter) for module in scorers for parameter in module.parameters()}
+    inner: list[Tensor] = []
+    rest: list[Tensor] = []
+    for parameter in network.parameters():
+        if parameter.requires_grad:
+            is_matrix = parameter.ndim > 1 and 1 < len(parameter) < parameter.numel()
+            (inner if is_matrix and id(parameter) not in scoring else rest).append(parameter)
+    if not inner + rest:
+        raise InputError("Every parameter of this network is frozen, so it cannot learn.")
+    return inner, rest
 
 
 def make_optimizers(network: Network, config: TrainConfig) -> list[torch.optim.Optimizer]:
-    inner: list[Tensor] = []
-    rest: list[Tensor] = []
-    for name, parameter in network.named_parameters():
-        (inner if name.endswith(".conv.weight") else rest).append(parameter)
+    inner, rest = parameter_groups(network)
     if config.optimizer in ("adam", "sgd"):
         groups: list[dict[str, Any]] = [
             {"params": rest},
@@ -92,8 +112,8 @@ def make_optimizers(network: Network, config: TrainConfig) -> list[torch.optim.O
         if config.optimizer == "sgd":
             return [torch.optim.SGD(groups, config.rate, config.momentum, nesterov=True)]
         return [torch.optim.Adam(groups, config.rate, (config.momentum, 0.999), fused=True)]
-    adam = torch.optim.AdamW(rest, config.rate, (config.momentum, 0.99), weight_decay=0, fused=True)
-    if config.optimizer == "muon":
+    adam = torch.optim.AdamW([{"params": rest}], config.rate, (config.momentum, 0.99), weight_decay=0, fused=True)
+    if config.optimizer == "muon" and inner:
         # The shortcut rounds differently. Beside the paper's network it saves nothing, so seeded results of that stand.
         return [adam, Muon(inner, config.rate, config.decay, config.momentum, shortcut=config.network != "paper")]
     adam.add_param_group({"params": inner, "weight_decay": config.decay})
@@ -106,7 +126,8 @@ class WeightAverage:
     def __init__(self, network: Network) -> None:
         self.network = deepcopy(network).eval().requires_grad_(False)
         self.mine, self.theirs = (
-            [t for t in n.state_dict().values() if t.is_floating_point()] for n in (self.network, network)
+            [t.detach() for t in (*n.parameters(), *n.buffers()) if t.is_floating_point()]
+            for n in (self.network, network)
         )
 
     def update(self, step: int) -> None:

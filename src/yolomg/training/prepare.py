@@ -2,20 +2,47 @@
 
 import math
 import os
+from collections.abc import Collection
+from pathlib import Path
 
 import numpy as np
 import torch
 
+from yolomg.core.locations import weights_file
+from yolomg.core.version import digest_of_files
 from yolomg.model.network import SIDE_MULTIPLE, Network, build_network
+from yolomg.model.transfer import architecture_in
 from yolomg.preprocess.engines import available_cores
 from yolomg.samples.crops import CropSampler
 from yolomg.samples.mosaic import MosaicSampler
+from yolomg.samples.planting.cutouts import cutout_files
+from yolomg.samples.planting.planter import LARGEST_PX
 from yolomg.samples.sampler import Sampler
-from yolomg.training.config import TrainConfig
-from yolomg.training.data import PLANTED_SIDES_PX, TrainingData
+from yolomg.training.config import ORIGIN, TrainConfig
+from yolomg.training.data import TrainingData
 
 GPU_CROP = 256
 SMALLEST_CROP = 64
+
+
+def init_file(init: str) -> Path:
+    return weights_file(Path(init).expanduser())
+
+
+def following_init(config: TrainConfig, code: Collection[str]) -> TrainConfig:
+    """The network, the backbone and any fusion of one's own are those of `init`, unless the settings name others."""
+    earlier = architecture_in(init_file(config.init)) if config.init else None
+    if not earlier or ("network" in config.model_fields_set and config.network != earlier.network):
+        return config
+    parts = {"network", "backbone", *(["fusion"] if ":" in earlier.fusion else [])} - config.model_fields_set
+    followed = config.model_copy(update=earlier.model_dump(include=parts))
+    followed.architecture(1).require_named([*code, *config.own_code], config.init)
+    followed.require_effect(ORIGIN)
+    return followed
+
+
+def cutouts_digest(config: TrainConfig) -> str | None:
+    return digest_of_files(cutout_files(Path(config.cutouts).expanduser())) if config.cutouts and config.plant else None
 
 
 def default_crop(config: TrainConfig, data: TrainingData, device: torch.device) -> int:
@@ -23,7 +50,7 @@ def default_crop(config: TrainConfig, data: TrainingData, device: torch.device) 
     if device.type == "cuda":
         return GPU_CROP
     large = np.percentile(data.target_sides(config).max(1), 90)
-    side = max(large, PLANTED_SIDES_PX[1] if config.plant else SMALLEST_CROP)
+    side = max(large, LARGEST_PX if config.plant else SMALLEST_CROP)
     return min(math.ceil(side / SIDE_MULTIPLE) * SIDE_MULTIPLE, GPU_CROP)
 
 
@@ -44,9 +71,10 @@ def resolve_defaults(config: TrainConfig, data: TrainingData, device: torch.devi
 
 
 def fresh_network(config: TrainConfig, data: TrainingData) -> Network:
-    torch.manual_seed(config.seed)
-    network = build_network(config.architecture(len(data.first.classes)))
-    network.head.fit(data.target_sides(config), config.scale)
+    with torch.random.fork_rng(devices=[]):  # The caller's generator is put back as it was.
+        torch.default_generator.manual_seed(config.seed)
+        network = build_network(config.architecture(len(data.first.classes)))
+        network.head.fit(data.target_sides(config), config.scale)
     return network
 
 

@@ -1,14 +1,17 @@
 """The network with all that changes as it learns, and the step that changes it."""
 
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.parallel import DistributedDataParallel
 
 from yolomg.core.distributed import SINGLE_PROCESS, World
+from yolomg.core.errors import InputError
+from yolomg.inference.frames import FrameDetector
 from yolomg.model.device import fastest_dtype, mixed_precision
 from yolomg.model.network import Network
 from yolomg.training.batches import Batch
@@ -21,7 +24,11 @@ class Trainer:
         self, network: Network, config: TrainConfig, device: torch.device, world: World = SINGLE_PROCESS
     ) -> None:
         self.network, self.config, self.device, self.world = network.place(device).train(), config, device, world
-        self.shared = DistributedDataParallel(self.network) if world.size > 1 else None
+        self.is_custom = bool(network.architecture.own_code)
+        """Then it may leave parameters unused or draw random numbers, which ours never do."""
+        self.shared = None
+        if world.size > 1:
+            self.shared = DistributedDataParallel(self.network, find_unused_parameters=self.is_custom)
         self.forward: Callable[..., list[Tensor]] = self.shared or self.network
         if config.compile:
             self.forward = torch.compile(self.forward, dynamic=False)
@@ -29,27 +36,52 @@ class Trainer:
         self.scaler = torch.GradScaler(device.type, enabled=fastest_dtype(device) == torch.float16)
         self.average = WeightAverage(self.network)
         self.norms = [module for module in self.network.modules() if isinstance(module, torch.nn.BatchNorm2d)]
-        self.steps = 0
+        self.steps, self.loss_names = 0, list[str]()
+
+    def loss_terms(self, forward: Callable[..., list[Tensor]], batch: Batch) -> dict[str, Tensor]:
+        with mixed_precision(self.device):
+            outputs = forward(batch.frames, batch.maps)
+        terms = self.network.head.loss(outputs, batch.targets)
+        self.loss_names = self.loss_names or list(terms)
+        if terms.keys() != set(self.loss_names):
+            raise InputError(
+                f"The head gave the losses {self.loss_names} and then {list(terms)}. Always give the same."
+            )
+        return terms
+
+    def require_term(self, name: str, batch: Batch) -> None:
+        if name not in self.loss_terms(self.average.network, batch):
+            raise InputError(f"`{name}` would have no effect: the head's losses are {', '.join(self.loss_names)}.")
 
     def gradients(self, batch: Batch) -> Tensor:
-        with mixed_precision(self.device):
-            outputs = self.forward(batch.frames, batch.maps)
-        terms = self.network.head.loss(outputs, batch.targets)
-        self.loss_names = list(terms)
-        losses = torch.stack([t * self.config.objectness if name == "objectness" else t for name, t in terms.items()])
-        losses = losses / self.config.accumulate
+        terms = self.loss_terms(self.forward, batch)
+        if "objectness" in terms:
+            terms["objectness"] = terms["objectness"] * self.config.objectness
+        losses = torch.stack([terms[name] for name in self.loss_names]) / self.config.accumulate
         self.scaler.scale(losses.sum()).backward()
         return losses.detach()
 
+    @contextmanager
+    def seeded(self) -> Iterator[None]:
+        """Dropout and the like depend only on the seed and the step, and the caller's generators are put back."""
+        on_cuda = self.device.type == "cuda"
+        seed = int(np.random.SeedSequence([self.config.seed, 3, self.steps, self.world.rank]).generate_state(1)[0])
+        with torch.random.fork_rng([self.device] if on_cuda else []):
+            torch.default_generator.manual_seed(seed)
+            if on_cuda:
+                torch.cuda.manual_seed(seed)
+            yield
+
     def step(self, batches: Sequence[Batch], progress: float) -> Tensor:
-        """Learn from `accumulate` batches. The losses stay on the device, as reading them would wait for it."""
+        """Learn from `accumulate` batches. Returns the losses, in the order of `loss_names`."""
         momentum = max(1 / (self.steps + 1), 0.1)  # A plain mean at first, or a short run keeps the initial statistics.
-        if self.norms[0].momentum != momentum and not self.config.compile:  # Each new value would compile again.
+        if self.norms and self.norms[0].momentum != momentum and not self.config.compile:  # It would compile again.
             for norm in self.norms:
                 norm.momentum = momentum
-        with self.shared.no_sync() if self.shared else nullcontext():
-            earlier = [self.gradients(batch) for batch in batches[:-1]]
-        losses = sum(earlier, self.gradients(batches[-1]))
+        with self.seeded() if self.is_custom else nullcontext():
+            with self.shared.no_sync() if self.shared else nullcontext():
+                earlier = [self.gradients(batch) for batch in batches[:-1]]
+            losses = sum(earlier, self.gradients(batches[-1]))
         for optimizer in self.optimizers:
             for group in optimizer.param_groups:
                 group["lr"] = rate_at(progress, self.config)
@@ -59,6 +91,11 @@ class Trainer:
         self.average.update(self.steps)
         self.steps += 1
         return losses
+
+    def detector(self) -> FrameDetector:
+        """Of the averaged weights, and the same in every process."""
+        self.world.broadcast_weights(self.average.network)
+        return FrameDetector(self.average.network, self.device, self.config.size)
 
     def is_finite(self) -> bool:
         return bool(torch.stack([tensor.sum() for tensor in self.average.mine]).isfinite().all())

@@ -1,77 +1,64 @@
-"""A sweep's file, and the jobs that it stands for."""
+"""The jobs that a sweep stands for. Each is named by all that decides it, so a stale one is never reused."""
 
-import hashlib
-import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
-
-from pydantic import Field, field_validator
+from typing import Any
 
 from yolomg.cache.layout import Layout
+from yolomg.cache.pins import digest_of
 from yolomg.cache.reader import Cache, open_cache
 from yolomg.core.errors import InputError
 from yolomg.core.locations import caches_folder
-from yolomg.core.settings import Settings, builtin_names, find_yaml, read_yaml, validate
+from yolomg.core.settings import builtin_names
+from yolomg.core.version import code_digest, digest_of_files
 from yolomg.model.device import pick_device
 from yolomg.motion.recipe import NamedRecipe, load_motion_recipe
-from yolomg.training.config import MACHINE_SETTINGS, TrainConfig, load_train_config
+from yolomg.training.config import MACHINE_SETTINGS, TrainConfig, lifting_budget, load_train_config
+from yolomg.training.prepare import cutouts_digest, following_init, init_file
+from yolomg.training.run import Run
+from yolomg.training.sweep.file import Sweep, Variant
 
-SWEEPS = "train/sweeps"
-
-
-class Variant(Settings):
-    name: str
-    train: dict[str, str] = Field({}, description="Training settings.")
-    motion: dict[str, str] = Field({}, description="Motion settings.")
-    recipe: str | None = Field(None, description="A training recipe in place of the sweep's.")
-    dataset: str | None = Field(None, description="Score on this dataset's cache, or on the cache at this path.")
-    split: str | None = Field(None, description="Score on this split or subset.")
-    beside: dict[str, str] = Field({}, description="More columns for the table, such as published figures.")
+PLACES = {"init", "cutouts"}
+"""Settings that count by what they point to."""
 
 
-class Sweep(Settings):
-    title: str = ""
-    recipe: str = "crops"
-    train: dict[str, str] = Field({}, description="Training settings for every variant.")
-    maps: str = Field("default", description="The motion recipe that the variants change.")
-    seeds: list[int] = Field([0, 1, 2], min_length=1)
-    protocol: Literal["strict", "paper"] = "strict"
-    split: str = "test"
-    stride: int = Field(1, ge=1)
-    variants: list[Variant] = Field(min_length=1)
+@dataclass(frozen=True)
+class Training:
+    """How a variant is trained, but for the seed."""
 
-    @field_validator("variants")
-    @classmethod
-    def _distinct(cls, variants: list[Variant]) -> list[Variant]:
-        names = [variant.name for variant in variants]
-        if twice := [name for name in names if names.count(name) > 1]:
-            raise ValueError(f"two variants are named '{twice[0]}'")
-        return variants
+    recipe: str
+    settings: dict[str, Any]
+    config: TrainConfig
+    maps: NamedRecipe
+    inputs: str
+    """`inputs_digest` when the sweep began."""
 
 
-def read_sweep(name: str, changes: dict[str, Any]) -> tuple[Sweep, Path]:
-    path = find_yaml(name, SWEEPS)
-    sweep = validate(Sweep, written := read_yaml(path), path)
-    if "recipe" in changes and any(variant.recipe for variant in sweep.variants):
-        raise InputError(f"{path}: its variants name their own recipes, so --recipe cannot apply. Use --set.")
-    return validate(Sweep, written | changes, "The command line"), path
+@dataclass(frozen=True)
+class ScoredSet:
+    cache: Path
+    split: str
+    stride: int
+    contents: str | None
+    """`contents_digest` when the sweep began, or None while the cache is absent."""
 
 
 @dataclass(frozen=True)
 class Job:
-    """One variant with one seed."""
+    """One variant with one seed, scored on one set."""
 
     variant: Variant
-    config: TrainConfig
-    maps: NamedRecipe
-    run: Path
-    """Named by all that decides its weights, so that a finished run is reused and a stale one never is."""
-    scored_on: Path
-    split: str
-    report: Path | None
-    """None while the cache to score on is absent."""
+    training: Training
+    seed: int
+    run: Run
+    scored_on: ScoredSet
+    report: Path
+
+    @property
+    def result(self) -> Path:
+        return self.report / "result.json"
 
 
 def any_maps(path: Path) -> Cache:
@@ -79,63 +66,118 @@ def any_maps(path: Path) -> Cache:
     return open_cache(path, next(iter(Layout.open(path).recipe_names()), None))
 
 
-def cache_named(dataset: str, own: Cache) -> Path:
-    """Beside the sweep's own cache, or where caches go by default, or at that very path."""
-    places = [own.path.parent / dataset, caches_folder() / dataset, Path(dataset)]
-    return own.path if dataset == own.name else next((path for path in places if path.is_dir()), places[0]).absolute()
-
-
-def contents(cache: Cache, splits: list[str]) -> str:
-    videos = [video for split in splits for video in cache.videos_of(split)]
-    return short_hash(
-        [videos, cache.digest(videos), [cache.layout.stored_stride(video) for video in videos if video in cache]]
-    )
-
-
-def short_hash(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:8]
-
-
-def settings_of(
-    sweep: Sweep, variant: Variant, path: Path, overrides: dict[str, str]
-) -> tuple[TrainConfig, NamedRecipe]:
-    def located(recipe: str, folder: str) -> str:
-        nearby = path.parent / recipe
-        return str(nearby) if recipe.lower() not in builtin_names(folder) and nearby.is_file() else recipe
-
-    settings: dict[str, Any] = {}
-    for layer in (sweep.train, overrides, variant.train):
-        layer = {key.strip().lower(): value for key, value in layer.items()}
-        settings |= ({"minutes": None} if "epochs" in layer else {}) | layer
-    origin = f"{path}, variant '{variant.name}'"
-    if reserved := sorted({"seed", "motion"} & settings.keys()):
-        raise InputError(
-            f"{origin}: a sweep sets `{reserved[0]}` itself. Use `seeds`, `maps` and a variant's `motion`."
-        )
-    config = load_train_config(located(variant.recipe or sweep.recipe, "train"), settings, origin)
-    return config, load_motion_recipe(located(sweep.maps, "preprocess"), variant.motion, origin)
-
-
-def plan_jobs(sweep: Sweep, path: Path, cache: Cache, overrides: dict[str, str], out: Path) -> list[Job]:
-    data, jobs, runs = contents(cache, training_splits(cache)), [], dict[str, Path]()
-    for variant in sweep.variants:
-        base, maps = settings_of(sweep, variant, path, overrides)
-        scored_on, split = cache_named(variant.dataset or cache.name, cache), (variant.split or sweep.split).lower()
-        eval_set = contents(any_maps(scored_on), [split]) if scored_on.is_dir() else None
-        start = base.init and hashlib.sha256(Path(base.init).expanduser().read_bytes()).hexdigest()
-        # The device decides the default crop, and how far a time budget goes.
-        device = pick_device(base.device).type if base.minutes or not (base.crop or base.size) else None
-        for seed in dict.fromkeys(sweep.seeds):
-            config = base.model_copy(update={"seed": seed})
-            key = short_hash(
-                [config.model_dump(exclude=MACHINE_SETTINGS | {"init"}), start, maps.recipe.key, data, device]
-            )
-            slug = re.sub(r"\W+", "-", variant.name.lower()).strip("-")[:60]
-            run = runs.setdefault(key, next(out.glob(f"*-{key}"), out / f"{slug}-seed{seed}-{key}"))
-            report = run / "eval" / f"{scored_on.name}-{split}-stride{sweep.stride}-{sweep.protocol}-{eval_set}"
-            jobs.append(Job(variant, config, maps, run, scored_on, split, report if eval_set else None))
-    return jobs
+def cache_named(dataset: str, own: Sequence[Cache] = ()) -> Path:
+    """One of the sweep's own caches, or beside the first, or where caches go by default, or at that very path."""
+    named = [cache.path for cache in own if cache.name == dataset]
+    beside = [cache.path.parent / dataset for cache in own[:1]]
+    places = [*named, *beside, caches_folder() / dataset, Path(dataset).expanduser()]
+    return next((path for path in places if path.is_dir()), places[0]).absolute()
 
 
 def training_splits(cache: Cache) -> list[str]:
     return ["train", "val"] if "val" in cache.splits else ["train"]
+
+
+def contents_digest(cache: Cache, splits: Sequence[str]) -> str:
+    """Of the splits, their videos and labels, and the frames that are stored."""
+    videos = sorted({video for split in splits for video in cache.videos_of(split) if video in cache})
+    pin, strides = cache.pin(videos), [cache.layout.stored_strides(video) for video in videos]
+    return digest_of([cache.splits_digest(*splits), pin.videos, pin.labels, strides])[:8]
+
+
+def training_digests(caches: Sequence[Cache]) -> list[str]:
+    return [contents_digest(cache, training_splits(cache)) for cache in caches]
+
+
+def inputs_digest(config: TrainConfig) -> str:
+    """Of what a run reads besides its caches: code, starting weights and cut-outs."""
+    start = config.init and digest_of_files([init_file(config.init)])
+    return digest_of([code_digest(config.own_code), start, cutouts_digest(config)])
+
+
+def tidied(settings: dict[str, Any]) -> dict[str, Any]:
+    return {key.strip().lower(): value for key, value in settings.items()}
+
+
+def layered(*layers: dict[str, Any]) -> dict[str, Any]:
+    """A later layer's `epochs` or `minutes` replaces either in an earlier one."""
+    settings: dict[str, Any] = {}
+    for layer in map(lifting_budget, layers):
+        if "minutes" in layer:
+            settings.pop("epochs", None)
+        settings |= layer
+    return settings
+
+
+def plan_training(
+    sweep: Sweep, variant: Variant, path: Path, overrides: dict[str, str], code: Sequence[str], stored: set[str]
+) -> Training:
+    """A setting for all variants is left out of one in which it has no effect."""
+
+    def located(recipe: str, folder: str) -> str:
+        nearby = path.parent / recipe
+        return str(nearby) if recipe.lower() not in builtin_names(folder) and nearby.is_file() else recipe
+
+    origin, recipe = f"{path}, variant '{variant.name}'", located(variant.recipe or sweep.recipe, "train")
+    settings = layered(sweep.train, overrides, variant.train)
+    if reserved := sorted({"seed", "motion"} & settings.keys()):
+        raise InputError(
+            f"{origin}: a sweep sets `{reserved[0]}` itself. Use `seeds`, `maps` and a variant's `motion`."
+        )
+    idle = load_train_config(recipe, settings, origin, strict=False).without_effect().keys() - tidied(variant.train)
+    settings = {key: value for key, value in settings.items() if key not in idle}
+    config = following_init(load_train_config(recipe, settings, origin), code)
+    maps = load_motion_recipe(located(sweep.maps, "preprocess"), variant.motion, origin, stored)
+    return Training(recipe, settings, config, maps, inputs_digest(config))
+
+
+def require_effect(sweep: Sweep, trainings: list[Training], overrides: dict[str, str], code: Sequence[str]) -> None:
+    """A setting for all variants must reach at least one."""
+    for key in layered(sweep.train, overrides).keys() & {*tidied(sweep.train), *overrides}:
+        users = [variant for variant, one in zip(sweep.variants, trainings, strict=True) if key in one.config.given]
+        if not users or (key in overrides and all(key in tidied(variant.train) for variant in users)):
+            raise InputError(f"`{key}` would have no effect on any of this sweep's variants. Leave it out.")
+    if unused := set(code).difference(*(training.config.own_code for training in trainings)):
+        raise InputError(f"--code {min(unused)}: no variant's network has a part of that name.")
+
+
+def run_key(training: Training, seed: int, data: list[str]) -> str:
+    config = training.config
+    # The device decides the default crop, and how far a time budget goes.
+    device = pick_device(config.device).type if config.minutes or not (config.crop or config.size) else None
+    settings = config.model_dump(exclude=MACHINE_SETTINGS | PLACES) | {"seed": seed}
+    return digest_of([settings, training.inputs, training.maps.recipe.key, data, device])[:8]
+
+
+def plan_jobs(
+    sweep: Sweep, path: Path, caches: Sequence[Cache], overrides: dict[str, str], out: Path, code: Sequence[str] = ()
+) -> list[Job]:
+    stored, data = caches[0].layout.recipe_keys(), training_digests(caches)
+    trainings = [plan_training(sweep, variant, path, overrides, code, stored) for variant in sweep.variants]
+    require_effect(sweep, trainings, overrides, code)
+
+    sets = {}
+    for entry in {entry for variant in sweep.variants for entry in sweep.sets_of(variant)}:
+        dataset, split, stride = entry
+        place = cache_named(dataset, caches) if dataset else caches[0].path
+        sets[entry] = ScoredSet(
+            place, split, stride, contents_digest(any_maps(place), [split]) if place.is_dir() else None
+        )
+
+    jobs, runs = [], dict[str, Path]()
+    for variant, training in zip(sweep.variants, trainings, strict=True):
+        slug = re.sub(r"\W+", "-", variant.name.lower()).strip("-")[:60]
+        for seed in dict.fromkeys(sweep.seeds):
+            key = run_key(training, seed, data)
+            run = runs.setdefault(key, next(out.glob(f"*-{key}"), out / f"{slug}-seed{seed}-{key}"))
+            for one in dict.fromkeys(sets[entry] for entry in sweep.sets_of(variant)):
+                words = [
+                    one.cache.name,
+                    one.split,
+                    f"stride{one.stride}",
+                    sweep.protocol,
+                    sweep.match,
+                    str(one.contents),
+                ]
+                jobs.append(Job(variant, training, seed, Run(run), one, run / "eval" / "-".join(words)))
+    return jobs

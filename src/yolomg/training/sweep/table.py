@@ -13,13 +13,19 @@ from matplotlib.figure import Figure
 from yolomg.core.files import write_atomically
 from yolomg.core.spreadsheets import as_text
 from yolomg.evaluation.result import Result
-from yolomg.training.sweep.plan import Job, Sweep, Variant
+from yolomg.training.sweep.file import Sweep, Variant
+from yolomg.training.sweep.plan import Job, ScoredSet
 
 MEASURES = {"precision": "Precision", "recall": "Recall", "ap50": "AP50", "ap50_95": "AP50-95"}
+MEASURES |= {"ap_centre": "AP by centre", "false_alarms_per_frame": "False alarms a frame"}
+PLOTTED = ("ap50", "ap_centre")
 
 
 class Line(NamedTuple):
+    """A variant on one set, with a result for each seed that is finished."""
+
     variant: Variant
+    scored_set: ScoredSet
     results: list[Result]
 
     def values(self, key: str) -> list[float]:
@@ -33,17 +39,22 @@ class Line(NamedTuple):
     @property
     def scored_on(self) -> str:
         if not self.results:
-            return "not run yet"
-        seen = ", with videos that were trained on" if self.results[0].trained_videos else ""
-        return f"{self.results[0].split_title}, stride {self.results[0].stride}{seen}"
+            return f"{self.scored_set.cache.name}, {self.scored_set.split}: not run yet"
+        result = self.results[0]
+        seen = ", with videos that were trained on" if result.trained_videos else ""
+        chose = ", with videos that chose the weights" if result.validated_videos else ""
+        return f"{result.split_title}, stride {result.stride}{seen}{chose}"
 
 
 def gather(sweep: Sweep, jobs: Sequence[Job]) -> list[Line]:
-    files = [(job.variant, job.report / "result.json") for job in jobs if job.report]
-    return [
-        Line(variant, [Result.read(path) for owner, path in files if owner is variant and path.exists()])
-        for variant in sweep.variants
-    ]
+    """With several sets for each variant, a set's lines stand together."""
+    lines: dict[tuple[str, ScoredSet], Line] = {}
+    for job in jobs:
+        line = lines.setdefault((job.variant.name, job.scored_on), Line(job.variant, job.scored_on, []))
+        if job.result.exists():
+            line.results.append(Result.read(job.result))
+    sets = list(dict.fromkeys(job.scored_on for job in jobs))
+    return sorted(lines.values(), key=lambda line: sets.index(line.scored_set) if sweep.scored_on[1:] else 0)
 
 
 def markdown(lines: Sequence[Line], extras: list[str], heading: str) -> str:
@@ -72,7 +83,7 @@ def spreadsheet(lines: Sequence[Line], extras: list[str], protocol: str) -> str:
     measures = [key + suffix for key in MEASURES for suffix in ("", "_spread")]
     writer.writerow(["variant", "scored_on", "protocol", "motion", "seeds", *measures, *map(as_text, extras)])
     for line in lines:
-        maps = line.results[0].motion.name if line.results else ""
+        maps = next((result.motion.name for result in line.results if result.motion), "")
         numbers = (value if value is None else round(value, 5) for key in MEASURES for value in line.summary(key))
         beside = (as_text(line.variant.beside.get(extra, "")) for extra in extras)
         writer.writerow(
@@ -82,16 +93,22 @@ def spreadsheet(lines: Sequence[Line], extras: list[str], protocol: str) -> str:
 
 
 def plot(lines: Sequence[Line], title: str) -> bytes:
-    figure = Figure(figsize=(8, 1.5 + 0.45 * len(lines)), layout="constrained")
-    axes = figure.subplots()
-    for row, line in enumerate(lines):
-        axes.barh(row, line.summary("ap50")[0] or 0, 0.6, color="lightsteelblue")
-        axes.plot(line.values("ap50"), [row] * len(line.results), "o", color="navy", markersize=4)
-    names = [line.variant.name + " (partial)" * any(line.values("partial")) for line in lines]
-    axes.set_yticks(range(len(lines)), names, parse_math=False)
-    axes.set(xlim=(0, 1), ylim=(len(lines) - 0.5, -0.5), xlabel="AP50: the mean, and each seed")
+    figure = Figure(figsize=(10, 1.7 + 0.4 * len(lines)), layout="constrained")
+    for axes, key in zip(figure.subplots(1, len(PLOTTED), sharey=True), PLOTTED, strict=True):
+        for row, line in enumerate(lines):
+            axes.barh(row, line.summary(key)[0] or 0, 0.6, color="lightsteelblue")
+            axes.plot(line.values(key), [row] * len(line.results), "o", color="navy", markersize=4)
+        axes.set(xlim=(0, 1.02), ylim=(len(lines) - 0.5, -0.5), xlabel=f"{MEASURES[key]}: the mean, and each seed")
+        axes.grid(axis="x", alpha=0.3)
+    several_sets = len({line.scored_set for line in lines}) > 1
+    names = [
+        f"{line.scored_set.cache.name}, {line.scored_set.split}: " * several_sets
+        + line.variant.name
+        + " (partial)" * any(line.values("partial"))
+        for line in lines
+    ]
+    figure.axes[0].set_yticks(range(len(lines)), names, parse_math=False)
     figure.suptitle(title, parse_math=False, wrap=True, fontsize=10)
-    axes.grid(axis="x", alpha=0.3)
     figure.savefig(picture := io.BytesIO(), format="png", dpi=110)
     return picture.getvalue()
 
@@ -103,6 +120,7 @@ def write_tables(sweep: Sweep, jobs: Sequence[Job], dataset: str, overrides: dic
     recipes = ", ".join(dict.fromkeys(variant.recipe or sweep.recipe for variant in sweep.variants))
     settings = "".join(f", {key}={value}" for key, value in (sweep.train | overrides).items())
     how = f"Trained on {dataset} with {recipes}{settings} and '{sweep.maps}' maps; {sweep.protocol} protocol."
+    how += " Precision, recall and false alarms are by centre." * (sweep.match == "centre")
     spread = " Mean ± standard deviation over seeds." if sweep.seeds[1:] else ""
     text = markdown(lines, extras, f"{sweep.title} {how}{spread}")
     out.mkdir(parents=True, exist_ok=True)

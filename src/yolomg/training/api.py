@@ -1,0 +1,96 @@
+"""`yolomg.train`, which `yolomg train` wraps: starts a run, or continues one."""
+
+import os
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any
+
+from yolomg.cache.reader import Cache
+from yolomg.core.console import say
+from yolomg.core.distributed import World, init_distributed
+from yolomg.core.errors import InputError
+from yolomg.core.locations import RUNS, only_cache
+from yolomg.model.checkpoint import load_checkpoint
+from yolomg.training.config import TrainConfig, load_train_config, resumed_config, say_unused
+from yolomg.training.data import open_training_data, reopen_training_data
+from yolomg.training.launch import launch, usable_device
+from yolomg.training.prepare import following_init
+from yolomg.training.run import Run, clear_if_unsaved, require_unused
+
+PathLike = str | os.PathLike[str]
+DEFAULT_RECIPE = "crops"
+
+
+def train(
+    cache: PathLike | Cache | Sequence[PathLike | Cache] | None = None,
+    *,
+    recipe: PathLike | None = None,
+    out: PathLike | None = None,
+    resume: bool = False,
+    code: str | Collection[str] = (),
+    **settings: Any,
+) -> Run:
+    """Train a detector on one cache or several, and return its run.
+
+    The arguments are the options of `yolomg train`, and any other keyword is a training setting.
+    """
+    if not isinstance(resume, bool):
+        raise InputError("resume is True or False. Name the run to continue with out=.")
+    caches = [cache] if isinstance(cache, str | os.PathLike | Cache) else list(cache or ())
+    paths = [given.path if isinstance(given, Cache) else Path(given).expanduser() for given in caches]
+    if caches and isinstance(caches[0], Cache):
+        settings = {"motion": caches[0].motion} | settings
+    recipe_name = None if recipe is None else os.fspath(recipe)
+    names = [code] if isinstance(code, str) else list(code)
+    run = Run(out) if out is not None else latest_unfinished() if resume else None
+    with init_distributed() as world:
+        if resume and run and run.last.exists():
+            return continue_run(run, paths, recipe_name, settings, names, world)
+        config = following_init(load_train_config(recipe_name or DEFAULT_RECIPE, settings), names)
+        require_used(names, config)
+        say_unused(config)
+        if run and world.is_main:
+            if resume:
+                clear_if_unsaved(run)
+            require_unused(run)
+        device = usable_device(config, world)
+        return launch(open_training_data(paths or [only_cache()], config), config, device, run, world)
+
+
+def continue_run(
+    run: Run, paths: list[Path], recipe: str | None, settings: dict[str, Any], code: list[str], world: World
+) -> Run:
+    """Naming a part again, in the recipe or the settings, allows its code as `code` does."""
+    named = load_train_config(recipe or DEFAULT_RECIPE, settings, strict=False).own_code
+    checkpoint = load_checkpoint(run.last, [*code, *named])
+    config = resumed_config(checkpoint, recipe, settings, str(run))
+    require_used(code, config)
+    if not checkpoint.resume:
+        say(f"{run} has already finished.")
+        return run
+    device = usable_device(config, world)
+    return launch(reopen_training_data(paths, config, checkpoint, str(run)), config, device, run, world, checkpoint)
+
+
+def require_used(code: list[str], config: TrainConfig) -> None:
+    if unused := [name for name in code if name not in config.own_code]:
+        raise InputError(f"--code {unused[0]}: no part of this run's network has that name. Set it as one, or omit it.")
+
+
+def latest_unfinished() -> Run:
+    """The run under runs/ that was worked on last. It never falls back on an older one."""
+    files = [*RUNS.glob("*/config.yaml"), *RUNS.glob("*/weights/last.pt")]
+    if not files:
+        raise InputError(f"There is no run in {RUNS}/ to resume. Name one with --out, or start one without --resume.")
+    run = Run(RUNS / max(files, key=lambda path: path.stat().st_mtime_ns).relative_to(RUNS).parts[0])
+    if not run.last.exists():
+        raise InputError(
+            f"The latest run, {run}, has no weights/last.pt to continue from. "
+            f"To start it again, repeat its command with --resume --out {run}."
+        )
+    if run.finished:
+        raise InputError(
+            f"The latest run, {run}, has finished, so nothing was resumed. Name another with --out. "
+            "A run that was killed before it had a folder starts again without --resume."
+        )
+    return run

@@ -1,0 +1,70 @@
+"""What a run measures between two pauses: a row of results.csv."""
+
+import math
+import time
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from yolomg.core.distributed import World
+
+COLUMNS = (
+    *("step", "epoch", "seconds", "box_loss", "objectness_loss", "class_loss", "samples_per_second", "data_wait_share"),
+    *("ap50", "ap50_95", "precision", "recall", "false_alarms_per_frame", "confidence", "frames", "missing_videos"),
+    "ap_centre",
+)
+"""Any other loss term of a head follows these."""
+MEASURES = ("epoch", "seconds", "samples_per_second", "data_wait_share")
+
+
+@dataclass
+class Report:
+    step: int
+    epoch: float
+    seconds: float
+    samples_per_second: float
+    data_wait_share: float
+    losses: dict[str, float]
+    """The mean of each of the head's terms since the report before."""
+    scores: dict[str, float] = field(default_factory=dict)
+    """Empty unless the run was validated at this step."""
+
+    def row(self) -> dict[str, float]:
+        losses = {f"{name}_loss": loss for name, loss in self.losses.items()}
+        return {"step": self.step} | {key: getattr(self, key) for key in MEASURES} | losses | self.scores
+
+    @classmethod
+    def from_row(cls, row: dict[str, float]) -> "Report":
+        rest = {key: value for key, value in row.items() if key not in ("step", *MEASURES)}
+        return cls(
+            step=int(row["step"]),
+            losses={key.removesuffix("_loss"): value for key, value in rest.items() if key.endswith("_loss")},
+            scores={key: value for key, value in rest.items() if not key.endswith("_loss")},
+            **{key: row[key] for key in MEASURES},
+        )
+
+    @property
+    def is_finite(self) -> bool:
+        return all(map(math.isfinite, self.losses.values()))
+
+
+class Meter:
+    """Losses and times since the last report. The losses stay on the device, as reading them would wait for it."""
+
+    def __init__(self, device: torch.device) -> None:
+        self.losses = torch.zeros((), device=device)
+        self.steps, self.waited, self.started = 0, 0.0, time.monotonic()
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self.started
+
+    def add(self, losses: Tensor, waited: float) -> None:
+        self.losses, self.waited, self.steps = self.losses + losses, self.waited + waited, self.steps + 1
+
+    def means(self, world: World) -> tuple[list[float], float]:
+        """Over the job's processes: each loss term for one step, and the share of the time spent waiting for data."""
+        *losses, waited = world.all_gather(np.array([[*self.losses.tolist(), self.waited]])).mean(0).tolist()
+        return [loss / self.steps for loss in losses], waited / self.seconds

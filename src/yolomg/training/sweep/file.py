@@ -1,0 +1,77 @@
+"""A sweep's file."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, field_validator
+
+from yolomg.core.errors import InputError
+from yolomg.core.settings import Settings, find_yaml, read_yaml, validate
+
+SWEEPS = "train/sweeps"
+TrainSettings = dict[str, str | list[str]]
+
+
+class ScoredOn(Settings):
+    """What is left out is the sweep's own."""
+
+    dataset: str | None = Field(None, description="A dataset's name, or the path of its cache.")
+    split: str | None = None
+    stride: int | None = Field(None, ge=1)
+
+
+class Variant(Settings):
+    name: str
+    train: TrainSettings = Field({}, description="Training settings.")
+    motion: dict[str, str] = Field({}, description="Motion settings.")
+    recipe: str | None = Field(None, description="A training recipe in place of the sweep's.")
+    dataset: str | None = Field(None, description="Score only on this dataset's cache, or on the cache at this path.")
+    split: str | None = Field(None, description="Score on this split or subset.")
+    beside: dict[str, str] = Field({}, description="More columns for the table, such as published figures.")
+
+
+class Sweep(Settings):
+    title: str = ""
+    caches: list[str] = Field([], description="The datasets or caches to train on, unless the command names some.")
+    recipe: str = "crops"
+    train: TrainSettings = Field({}, description="Training settings for every variant.")
+    maps: str = Field("default", description="The motion recipe that the variants change.")
+    seeds: list[int] = Field([0, 1, 2], min_length=1)
+    protocol: Literal["strict", "paper"] = "strict"
+    match: Literal["iou", "centre"] = Field("iou", description="For precision, recall and false alarms.")
+    split: str = "test"
+    stride: int = Field(1, ge=1)
+    scored_on: list[ScoredOn] = Field([ScoredOn()], min_length=1, description="Default: the first training cache.")
+    variants: list[Variant] = Field(min_length=1)
+
+    @field_validator("scored_on", mode="before")
+    @classmethod
+    def _bare_names(cls, given: Any) -> Any:
+        entries = given if isinstance(given, list) else [given]
+        return [{"dataset": entry} if isinstance(entry, str) else entry for entry in entries]
+
+    @field_validator("variants")
+    @classmethod
+    def _distinct(cls, variants: list[Variant]) -> list[Variant]:
+        names = [variant.name for variant in variants]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"two variants are named '{twice[0]}'")
+        return variants
+
+    def sets_of(self, variant: Variant) -> list[tuple[str | None, str, int]]:
+        """The dataset, split and stride of each of a variant's scores."""
+        entries = [ScoredOn(dataset=variant.dataset)] if variant.dataset else self.scored_on
+        sets = [(e.dataset, (variant.split or e.split or self.split).lower(), e.stride or self.stride) for e in entries]
+        return list(dict.fromkeys(sets))
+
+
+def read_sweep(name: str, changes: dict[str, Any]) -> tuple[Sweep, Path]:
+    """`changes` come from the command line. Its split and stride replace those in `scored_on` too."""
+    path = find_yaml(name, SWEEPS)
+    sweep = validate(Sweep, written := read_yaml(path), path)
+    if "recipe" in changes and any(variant.recipe for variant in sweep.variants):
+        raise InputError(f"{path}: its variants name their own recipes, so --recipe cannot apply. Use --set.")
+    if "split" in changes and all(variant.split for variant in sweep.variants):
+        raise InputError(f"{path}: its variants name their own splits, so --split cannot apply.")
+    scored_on = [entry.model_dump(exclude=set(changes)) for entry in sweep.scored_on]
+    return validate(Sweep, written | changes | {"scored_on": scored_on}, "The command line"), path
