@@ -115,3 +115,7 @@ def test_a_position_in_the_world_is_no_class_and_a_class_is_no_visibility():
     assert len(targets(one_file("mot", "1,1,10,20,20,16,1,4,5,0\n2,1,10,20,20,16,1,4.4852,5.5016,0"))) == 2
     with pytest.raises(InputError, match=r"line 1: .*visibility.*columns"):
         one_file("mot", "1,1,10,20,20,16,1,1,2")
+
+
+def test_a_class_is_the_same_however_its_accents_are_stored():
+    assert targets(one_file("drone-vs-bird", "0 1 10 20 20 16 Ae\u0301ronef", classes=["a\xe9ronef"])) == {0: [DRONE]}

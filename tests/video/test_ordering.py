@@ -24,6 +24,9 @@ def at(seconds):
 NAMINGS = {
     "unpadded": lambda i: f"frame{i}",
     "mixed case": lambda i: f"{'Frame' if i % 2 else 'frame'}_{i:04d}",
+    "hexadecimal letter": lambda i: f"f{i:06d}",
+    "tenths": lambda i: f"{i / 10:.1f}",
+    "epoch in tenths": lambda i: f"{1718000000.7 + i / 10:.1f}",
     "after a dot": lambda i: f"cam1.{i}",
     "constant ending": lambda i: f"Clip_1_{i}_640x512",
     "label studio": lambda i: f"{digest(i)[:8]}-frame_{i:04d}",
@@ -81,10 +84,11 @@ def test_a_folder_that_is_not_one_video_is_refused(files, cause):
 def test_the_build_and_check_flag_pictures_that_do_not_follow_one_another():
     write_pictures(Path("whole"), panning(12))
     write_pictures(Path("shuffled"), random.Random(0).sample(panning(40), 12))
+    (write_pictures(Path("gaps"), panning(9)) / "0004.png").unlink()
     write_pictures(Path("stills"), [texture(160, 96, seed) for seed in range(6)])
     descriptor, warning = (
         write_descriptor(Path(), videos="*", labels=None, no_targets=True),
-        "of shuffled, stills do not",
+        "of gaps, shuffled, stills do not",
     )
     assert warning in build(descriptor, ".cache") and warning in build(descriptor, ".cache")
     assert warning in run("check", descriptor, "--jobs", 1)

@@ -10,10 +10,15 @@ from yolomg.core.errors import InputError, listing
 from yolomg.core.labels import EXCUSED, IGNORED
 from yolomg.datasets.descriptor import Descriptor
 from yolomg.datasets.formats.annotations import Box, LabelFile
+from yolomg.video.discover import normalised
 
 CLASS_LISTS = ("classes.txt", "labels.txt", "obj.names", "classes.names", "_darknet.labels", "label.labels")
 YOLO_SETTINGS = ("data.yaml", "data.yml", "dataset.yaml")
 """Files in which labelling tools keep their classes' names, beside the labels or above them."""
+
+
+def folded(name: str) -> str:
+    return normalised(name).casefold()
 
 
 def files_near(file: LabelFile) -> Iterator[LabelFile]:
@@ -54,8 +59,8 @@ def names_by_number(descriptor: Descriptor, file: LabelFile, first_class: int) -
     names = dict(enumerate(descriptor.labels.names)) or exporters_names(file)
     if not names:
         # Once another number is said to be a class, that class's place in the descriptor says nothing.
-        taken = {new.casefold() for old, new in descriptor.rename.items() if old.isdigit()}
-        names = {number: name for number, name in enumerate(descriptor.classes) if name.casefold() not in taken}
+        taken = {folded(new) for old, new in descriptor.rename.items() if old.isdigit()}
+        names = {number: name for number, name in enumerate(descriptor.classes) if folded(name) not in taken}
     return {number + first_class: name for number, name in names.items()}
 
 
@@ -66,13 +71,13 @@ def class_of(box: Box, descriptor: Descriptor, names: dict[int, str]) -> int:
         if len(descriptor.classes) > 1:
             raise InputError(f"{box.where}: the box has no class, and the descriptor lists several.")
         return 0
-    meanings = {name.casefold(): number for number, name in enumerate(descriptor.classes)}
-    meanings |= {name.casefold(): IGNORED for name in descriptor.ignore}
-    meanings |= {name.casefold(): EXCUSED for name in descriptor.excuse}
-    renamed = {old.casefold(): meanings[new.casefold()] for old, new in descriptor.rename.items()}
+    meanings = {folded(name): number for number, name in enumerate(descriptor.classes)}
+    meanings |= {folded(name): IGNORED for name in descriptor.ignore}
+    meanings |= {folded(name): EXCUSED for name in descriptor.excuse}
+    renamed = {folded(old): meanings[folded(new)] for old, new in descriptor.rename.items()}
     is_numbered = isinstance(box.name, int) and str(box.name) not in renamed
     name = names.get(int(box.name), str(box.name)) if is_numbered else str(box.name)
-    if (meaning := (meanings | renamed).get(name.casefold())) is not None:
+    if (meaning := (meanings | renamed).get(folded(name))) is not None:
         return meaning
     if is_numbered and box.name not in names:
         known = listing([f"{number} as {name}" for number, name in names.items()]) or "nothing"

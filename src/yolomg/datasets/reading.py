@@ -57,7 +57,7 @@ class LabelReader:
         if shared and not self.form.names_videos:
             files = self.shared_files.get(spelling(video.name), [])
         found = read_annotations(files, self.source, video, shared) if files else None
-        return found and to_labels(found, self.descriptor, video, files[0], self.first_class)
+        return to_labels(found, self.descriptor, video, files[0], self.first_class) if found else None
 
 
 def read_dataset_labels(

@@ -10,6 +10,7 @@ from PIL import Image, ImageFile, ImageOps
 from yolomg.core.errors import InputError
 from yolomg.video.continuity import seems_shuffled
 from yolomg.video.discover import frame_files
+from yolomg.video.ordering import has_gaps
 from yolomg.video.thermal import to_rgb, tone_of
 from yolomg.video.timeline import Timeline, check_size
 
@@ -46,7 +47,8 @@ def probe(folder: Path) -> Timeline:
     files = pictures_in(folder)
     tone, first = tone_of(map(read_picture, files))
     height, width = first[0].shape[:2]
-    shuffled = seems_shuffled(len(files), lambda number: to_rgb(read_picture(files[number]), tone))
+    shuffled = has_gaps([file.stem for file in files])
+    shuffled = shuffled or seems_shuffled(len(files), lambda number: to_rgb(read_picture(files[number]), tone))
     return Timeline(len(files), width, height, reading={"tone": tone} if tone else {}, shuffled=shuffled)
 
 

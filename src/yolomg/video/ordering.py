@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from decimal import Decimal
 from itertools import pairwise
 from pathlib import Path
+from statistics import median_low
 
 from yolomg.core.errors import InputError
 
@@ -20,9 +21,13 @@ RANDOM_PARTS = [
 NUMBER = re.compile(r"\d{1,30}")
 CLOCK = re.compile(r"(\d{9,}|(?<!\d)(?!000)[012]\d(\D?[0-5]\d){2})\D*$")
 """Text that ends with seconds since 1970, or with a time of day."""
+DECIMAL_END = re.compile(r"(\d\.|^\D*)\d+\D*$")
+BARE_DECIMAL = re.compile(r"\d+(\.\d)?")
 NEXT_SECOND = (1, 41, -59)
 """What a second adds to the last number of a time: 1259 becomes 1300, and 59 becomes 0."""
 MOST_FRAMES_A_SECOND = 240
+MOST_GAPS = 0.02
+"""The share of frames that may follow a gap. A camera drops a few."""
 
 Fields = tuple[int | Decimal, ...]
 
@@ -32,8 +37,10 @@ def plain_names(stems: Sequence[str]) -> list[str]:
     names = [ROBOFLOW_SUFFIX.sub("", stem.casefold()) for stem in stems]
     for part in RANDOM_PARTS:
         found = {match["digits"] for match in map(part.search, names) if match}
-        is_random = any(re.search("[a-f]", digits) for digits in found) and 2 * len(found) > len(names)
-        if is_random:
+        # `f00001` is hexadecimal too, but its letters stay in their place.
+        shapes = {re.sub(r"\d+", "0", digits) for digits in found}
+        is_scrambled = len(shapes) > 1 or any(re.search("[a-f]0[a-f]", shape) for shape in shapes)
+        if is_scrambled and 2 * len(found) > len(names):
             names = [part.sub("", name, count=1) for name in names]
     return names
 
@@ -46,10 +53,19 @@ def frame_numbers_in(stems: Sequence[str]) -> list[int | None]:
     return [some[place] if some else None for some in numbers]
 
 
+def has_gaps(stems: Sequence[str]) -> bool:
+    """Whether the numbers of names in playing order often skip, as when only some of a video's frames were kept."""
+    steps = [(later or 0) - (earlier or 0) for earlier, later in pairwise(frame_numbers_in(stems))]
+    if not steps or min(steps) < 1:
+        return False
+    usual = median_low(steps)
+    return sum(step >= 2 * usual for step in steps) > MOST_GAPS * len(steps)
+
+
 def is_counter(values: Sequence[int | Decimal]) -> bool:
     """All differ, and most are one apart."""
     steps = [later - earlier for earlier, later in pairwise(sorted(values))]
-    return bool(steps) and 0 not in steps and sorted(steps)[(len(steps) - 1) // 2] == 1
+    return bool(steps) and 0 not in steps and median_low(steps) == 1
 
 
 def fields_of(names: list[str]) -> list[Fields]:
@@ -70,8 +86,11 @@ def fields_of(names: list[str]) -> list[Fields]:
 def is_timed(names: list[str], fields: list[Fields]) -> bool:
     """Whether the names, in playing order, end with a time, or with a time and the frame within that second."""
     seconds = Counter(some[:-1] for some in fields)
-    if len(set(seconds)) > 1 and all(re.search(r"\d\.\d+\D*$|^\D*\d+\D*$", name) for name in names):
-        return not all(is_counter([some[-1] for some in fields if some[:-1] == head]) for head in list(seconds)[:2])
+    if all(DECIMAL_END.search(name) for name in names):
+        # `clip1.0`, `clip1.1`, `clip2.0` count, and so do tenths of a second.
+        lasts = [[some[-1] for some in fields if some[:-1] == second] for second in list(seconds)[:2]]
+        if not all(map(is_counter, lasts)) or all(BARE_DECIMAL.fullmatch(name) for name in names):
+            return True
     if all(CLOCK.search(name) for name in names) and max(seconds.values()) <= 60 >= max(some[-1] for some in fields):
         return True
     ticks = [later[-1] - earlier[-1] for earlier, later in pairwise(seconds)]

@@ -38,7 +38,7 @@ class Converter:
     def pixels(self, frame: av.VideoFrame) -> np.ndarray:
         channels = frame.format.components
         if len(channels) <= 2 and channels[0].bits > 8:
-            return self.to_array(frame, "gray16le")
+            return self.to_array(frame, "grayf32le" if frame.format.name.startswith("grayf") else "gray16le")
         if channels[0].bits > 12:  # Raw counts are sometimes saved in a colour format.
             deep = self.to_array(frame, "rgb48le" if frame.format.is_rgb else "yuv444p16le")
             first, second, third = deep.transpose(2, 0, 1)

@@ -30,7 +30,7 @@ def measure_tone(frames: Iterable[np.ndarray]) -> Tone:
     first = [np.ma.masked_invalid(frame.astype(np.float32)) for frame in islice(frames, FIRST_FRAMES)]
     first = [frame for frame in first if frame.count() and frame.min() < frame.max()] or first
     values = np.concatenate([frame.compressed() for frame in first])
-    steps = np.concatenate([np.abs(np.diff(frame[::4])).compressed() for frame in first])
+    steps = np.concatenate([np.abs(np.ma.diff(frame[::4]).compressed()) for frame in first])
     if not len(steps):
         return [0.0, 1.0]
     low, high = np.percentile(values, PERCENTILES).tolist()

@@ -45,6 +45,8 @@ def outline_of(thing: Entry, where: str) -> Corners:
     polygons = thing.get("segmentation")
     if not any(thing.get("bbox") or []) and isinstance(polygons, list) and any(len(some) > 1 for some in polygons):
         return around([number(value, where) for polygon in polygons for value in polygon])
+    if len(thing["bbox"]) == 5:
+        raise InputError(f"{where}: the box has 5 numbers, as rotated ones do. Only upright boxes can be read.")
     return corners(*four(thing["bbox"], where))
 
 

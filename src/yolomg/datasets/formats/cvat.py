@@ -64,7 +64,7 @@ def box_of(file: LabelFile, shape: Node, frame: int | str, track: Node | None) -
     flaw = "" if xyxy else f"a <{shape.tag}> gives no box"
     box = Box(frame, xyxy or (0, 0, 0, 0), (track or shape).value("label"), where, flaw=flaw)
     attributes = {some.value("name").lower(): some.text for some in shape.all("attribute")} | shape.attributes
-    return with_attributes(box._replace(track=track and track.value("id")), attributes)
+    return with_attributes(box._replace(track=track.value("id") if track else None), attributes)
 
 
 def offset_of(task: Task, frames: list[int]) -> int:

@@ -1,7 +1,9 @@
 """The format of OTB, UAV123 and other tracking benchmarks: one row of `x y width height` for each frame in turn."""
 
+from collections.abc import Sequence
+
 from yolomg.core.errors import InputError
-from yolomg.datasets.formats.annotations import Annotations, Box, LabelFile, Span, around
+from yolomg.datasets.formats.annotations import Annotations, Box, Corners, LabelFile, Span, around
 from yolomg.datasets.formats.columns import box_of, by_column, gives_box
 from yolomg.datasets.formats.text import Table, table
 from yolomg.datasets.formats.values import number
@@ -22,21 +24,27 @@ def frames_of_rows(file: LabelFile, content: Table, video_frames: int) -> tuple[
     return list(range(len(rows))), len(rows)
 
 
-def blank_as_zero(field: str) -> str:
-    return "0" if field.lower() in ("", "nan", "-nan") else field
+def box_in(columns: Sequence[str], fields: list[str], where: str) -> Corners:
+    if not columns and len(fields) == 8:  # VOT gives four corners.
+        return around([number(field, where) for field in fields])
+    return box_of(by_column(columns or USUAL, fields, where), where)
+
+
+def is_absent(columns: Sequence[str], fields: list[str], where: str) -> bool:
+    """NaN, blanks, zeros or -1 stand where there is no target."""
+    padded = fields + [""] * (len(columns) - len(fields))
+    xyxy = box_in(columns, ["0" if field.lower() in ("", "nan", "-nan") else field for field in padded], where)
+    return xyxy[:2] == xyxy[2:] or max(xyxy) <= 0
 
 
 def read(file: LabelFile, found: Annotations) -> None:
     content = table(file)
     columns = found.columns or (content.columns if gives_box(content.columns) else ())
     frames, count = frames_of_rows(file, content, found.video_frames)
+    if not count:
+        raise InputError(f"{file}: holds no rows, and each frame needs one.")
     found.span, found.reviewed = Span(count, str(file), whole=True), [range(count)]
     for frame, (where, fields, _) in zip(frames, content.rows, strict=True):
         found.list_frame(frame, where)
-        if not columns and len(fields) == 8:  # VOT gives four corners.
-            xyxy = around([number(blank_as_zero(field), where) for field in fields])
-        else:
-            fields = fields + [""] * (len(columns) - len(fields))
-            xyxy = box_of(by_column(columns or USUAL, list(map(blank_as_zero, fields)), where), where)
-        if xyxy[:2] != xyxy[2:] and max(xyxy) > 0:  # Zeros or -1 stand where there is no target.
-            found.add(Box(frame, xyxy, None, where, track=0))
+        if not is_absent(columns, fields, where):
+            found.add(Box(frame, box_in(columns, fields, where), None, where, track=0))
