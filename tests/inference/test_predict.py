@@ -1,4 +1,5 @@
 import csv
+import errno
 import json
 import os
 import shutil
@@ -20,7 +21,7 @@ from yolomg.core.console import progress
 from yolomg.demo.footage import write_video
 from yolomg.inference import run as predict_run
 from yolomg.inference.coco_json import read_coco
-from yolomg.inference.inputs import named_videos
+from yolomg.inference.inputs import identities_of, named_videos
 from yolomg.inference.stream import Stopwatch
 from yolomg.video.source import play, probe, read_frames
 
@@ -222,6 +223,30 @@ def test_sigterm_leaves_whole_files_of_the_frames_so_far(trained, dataset, monke
     saved = read_coco(Path("out/detections.json"))
     assert probe(Path("out/videos/a.mp4")).frames == len(saved.frames) == 3 and saved.origin.partial
     assert "b: stopped" in Path("out/PARTIAL.txt").read_text() and signal.getsignal(signal.SIGTERM) == handler
+
+
+def test_a_full_disk_is_told_truly_and_spares_an_earlier_report(trained, dataset, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    scoring = ("eval", trained, "--stride", 12, "--out", "report")
+    run(*scoring)
+    before = contents(Path("report"))
+    monkeypatch.setattr("yolomg.inference.coco_json.CocoWriter.start_image", full)
+    output = run(*scoring, ok=False)
+    assert "AP50" in output and "was not saved" in output and contents(Path("report")) == before
+    output = run("predict", trained, dataset.parent / "c.mp4", "--out", "out", "--save", "coco", ok=False)
+    assert "--out out --overwrite" in output and "kept" not in output and Path("out/PARTIAL.txt").exists()
+
+
+def test_a_remuxed_copy_is_known_as_the_cached_video(dataset, zarr_cache):
+    with av.open(str(dataset.parent / "c.mp4")) as source, av.open("c.mkv", "w") as copy:
+        stream = copy.add_stream_from_template(source.streams.video[0])
+        for packet in source.demux(video=0):
+            if packet.size:
+                packet.stream = stream
+                copy.mux(packet)
+    assert not yolomg.open_cache(zarr_cache)["c"].identities.isdisjoint(identities_of(Path("c.mkv")))
 
 
 def test_a_name_in_the_progress_bar_is_not_markup(capsys, monkeypatch):

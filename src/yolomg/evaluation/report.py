@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from yolomg.core import pictures
+from yolomg.core.console import say
 from yolomg.core.detections import Detections
+from yolomg.core.errors import InputError
 from yolomg.evaluation import breakdown, mistakes
 from yolomg.evaluation.eval_set import EvalSet
 from yolomg.evaluation.folder import RESULT, ReportFolder
@@ -37,14 +39,21 @@ class Report:
         scores = scoring.scores()
         result = self.result(scoring, scores)
         if self.folder:
-            with self.folder.writing() as folder:
-                if not self.predictions:
-                    self.save_coco(scoring.results, threshold, folder)
-                sheets, title = Sheets(frames, scoring.results, scoring), f"{result.split_title}, {request.protocol}"
-                plot_results(sheets, scores, title, folder)
-                pictures.save(sheets.worst(title), folder / "worst.jpg")
-                result.write(folder / RESULT)
+            try:
+                with self.folder.writing() as folder:
+                    if not self.predictions:
+                        self.save_coco(scoring.results, threshold, folder)
+                    self.save_pictures(scoring, scores, f"{result.split_title}, {request.protocol}", folder)
+                    result.write(folder / RESULT)
+            except OSError as error:  # Such as a full disk. The scores may have taken hours.
+                say(str(result))
+                raise InputError(f"{self.folder.path}: {error.strerror or error}. The report was not saved.") from None
         return result
+
+    def save_pictures(self, scoring: Scoring, scores: Scores, title: str, folder: Path) -> None:
+        sheets = Sheets(self.eval_set.frames, scoring.results, scoring)
+        plot_results(sheets, scores, title, folder)
+        pictures.save(sheets.worst(title), folder / "worst.jpg")
 
     def provenance(self) -> Provenance:
         origin, among = self.origin, self.eval_set.among

@@ -2,6 +2,7 @@
 
 import zipfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from yolomg.core.errors import InputError
@@ -10,7 +11,7 @@ from yolomg.datasets.dataset import bare_videos
 from yolomg.inference.stream import scaled
 from yolomg.inference.weights import is_pretrained
 from yolomg.video.discover import VIDEO_SUFFIXES, names_for, video_name
-from yolomg.video.source import play
+from yolomg.video.source import fingerprint, play
 
 WEIGHTS_SUFFIXES = {".pt", ".pth", ".ckpt", ".onnx"}
 
@@ -50,6 +51,17 @@ def named_videos(paths: Sequence[Path]) -> dict[str, Path]:
         if (twin := owners.setdefault(name.casefold(), path)) != path:
             raise InputError(f"{twin} and {path} have the same name. Rename one, or predict them separately.")
     return dict(zip(names, videos, strict=True))
+
+
+def identities_of(video: Path) -> list[str]:
+    """What a cache would know it by: its bytes, and its coded pictures, which a remuxed copy shares."""
+    identities = [fingerprint(video)]
+    if video.is_file():
+        from yolomg.preprocess.footage import footage_of  # Folders of frames need no PyAV.
+
+        with suppress(InputError):
+            identities.append(footage_of(video))
+    return identities
 
 
 def why_unreadable(video: Path, scale: float) -> str | None:

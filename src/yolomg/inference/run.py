@@ -15,12 +15,12 @@ from yolomg.core.signals import catching_stop
 from yolomg.inference import writers
 from yolomg.inference.detector import Detector
 from yolomg.inference.folder import OutputFolder, Summary, VideoSummary
-from yolomg.inference.inputs import why_unreadable
+from yolomg.inference.inputs import identities_of, why_unreadable
 from yolomg.inference.origin import Origin
 from yolomg.inference.stream import Stopwatch
 from yolomg.inference.video_detector import InferenceConfig
 from yolomg.inference.weights import origin_of
-from yolomg.video.source import fingerprint, frame_rate
+from yolomg.video.source import frame_rate
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,13 @@ def predict(job: Job, out: Path | None, overwrite: bool) -> None:
     say(f"Looking at {len(videos)} video(s) with {summary.weights}, at a confidence of {job.confidence:.2f} or more.")
     with catching_stop() as stop:
         folder.start(summary, earlier)
-        write_videos(job, folder, summary, stop)
+        try:
+            write_videos(job, folder, summary, stop)
+        except OSError as error:  # Such as a full disk. Unlike a build, this cannot go on from where it was.
+            raise InputError(
+                f"{error.filename or folder.path}: {error.strerror}. The results in {folder.path} are partial. "
+                f"To start again, add --out {folder.path} --overwrite."
+            ) from None
         partial = {name: video for name, video in summary.videos.items() if video.partial}
         problems = [
             f"{video.error or f'{name}: stopped.'} {video.frames:,} frames have results."
@@ -76,7 +82,7 @@ def write_videos(job: Job, folder: OutputFolder, summary: Summary, stop: Event) 
     """Fills in `summary` as it goes."""
 
     def origin() -> Origin:
-        seen = {name: [fingerprint(job.videos[name])] for name, video in summary.videos.items() if video.frames}
+        seen = {name: identities_of(job.videos[name]) for name, video in summary.videos.items() if video.frames}
         return job.origin().model_copy(
             update={"footage": seen, "partial": any(video.partial for video in summary.videos.values())}
         )

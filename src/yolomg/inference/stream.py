@@ -3,7 +3,7 @@
 import time
 from collections import defaultdict, deque
 from collections.abc import Container, Generator, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from typing import NamedTuple
 
@@ -129,13 +129,13 @@ def with_maps(
 
 
 def ahead(pairs: Generator[Pair, None, None]) -> Iterator[Pair]:
-    """The same pairs, made on another thread while the caller works."""
+    """The same pairs, made on another thread while the caller works, unless they are too large to hold."""
     with closing(pairs), ThreadPoolExecutor(1) as pool:
-        coming = deque([pool.submit(next, pairs, None)])
-        while (pair := coming.popleft().result()) is not None:
-            room = min(AHEAD, AHEAD_PIXELS // max(pair.motion.size, pair.source.size // 3))
+        pair = next(pairs, None)
+        room = min(AHEAD, AHEAD_PIXELS // max(pair.motion.size, pair.source.size // 3)) if pair else 0
+        coming = deque[Future[Pair | None]]()
+        while pair:
             coming.extend(pool.submit(next, pairs, None) for _ in range(room - len(coming)))
             yield pair
             del pair
-            if not coming:
-                coming.append(pool.submit(next, pairs, None))
+            pair = coming.popleft().result() if coming else next(pairs, None)
