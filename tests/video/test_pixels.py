@@ -124,4 +124,4 @@ def test_an_empty_sky_stays_quiet_and_a_later_drift_keeps_the_drone():
     film[9] += 40
     film[9, 20:24, 46:50] += 200
     frames = list(as_rgb(film))
-    assert frames[0].std() < 10 and contrast(frames[9], 9) > 20
+    assert frames[0].std() < 6 and contrast(frames[9], 9) > 20

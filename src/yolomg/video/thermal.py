@@ -13,9 +13,9 @@ PERCENTILES = (0.5, 99.5)
 """Of the pixels, so that dead ones and the sun do not flatten the scene."""
 SHOULDER = 24
 """Grey levels kept at either end for what is colder or hotter than that."""
-LEAST_SPAN_IN_NOISE = 24
-LEAST_SPAN_IN_COUNTS = 64
-"""These two keep an empty sky's noise from being stretched over the whole range."""
+LEAST_SPAN_IN_NOISE = 48
+LEAST_SPAN_IN_COUNTS = 128
+"""These two keep an empty sky's noise from being stretched over the whole range, and leave it room to drift."""
 
 Tone = list[float]
 """The two values that become the grey levels `SHOULDER` and 255 - `SHOULDER`."""
