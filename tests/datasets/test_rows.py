@@ -96,8 +96,8 @@ def test_doubled_rows_and_titles_in_the_counted_formats():
     }
 
 
-def test_an_empty_voc_file_is_an_empty_frame():
-    labels = read("voc", {"path": "{video}", "first_frame": 0}, {"v/0.xml": "", "v/1.xml": voc([BOX])})
+def test_voc_files_may_be_empty_or_have_decimal_commas():
+    labels = read("voc", {"path": "{video}", "first_frame": 0}, {"v/0.xml": "", "v/1.xml": voc([["10,5", *BOX[1:]]])})
     assert labels.labelled.tolist() == [True, True, False, False, False] and targets(labels) == {1: [BOX]}
 
 

@@ -3,6 +3,7 @@
 from yolomg.core.errors import InputError
 from yolomg.datasets.formats.annotations import Annotations, Box, LabelFile
 from yolomg.datasets.formats.markup import parse
+from yolomg.datasets.formats.text import Row, with_decimal_points
 from yolomg.datasets.formats.values import four, whole, with_attributes
 
 
@@ -22,7 +23,8 @@ def read(file: LabelFile, found: Annotations) -> None:
             cause = "is a rotated box, which cannot be read" if thing.all("robndbox") else "has no <bndbox>"
             raise InputError(f"{path}, line {thing.line}: the <object> {cause}.")
         where = f"{path}, line {boxes[0].line}"
-        xyxy = four([boxes[0].value(side) for side in ("xmin", "ymin", "xmax", "ymax")], where)
+        sides = [boxes[0].value(side) for side in ("xmin", "ymin", "xmax", "ymax")]
+        xyxy = four(with_decimal_points([Row(where, sides, boxes[0].line)])[0].fields, where)
         attributes = {some.value("name").lower(): some.value("value") for some in thing.all("attributes", "attribute")}
         attributes |= {child.tag: child.text for child in thing.children}
         found.add(with_attributes(Box(frame, xyxy, thing.value("name"), where), attributes))
