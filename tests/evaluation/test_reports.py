@@ -11,11 +11,12 @@ import cv2
 import numpy as np
 import pytest
 import torch
-from factories import box_at, build, contents, run, texture, write_descriptor, write_pictures
+from factories import box_at, build, contents, panning, run, texture, write_descriptor, write_pictures
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from yolomg import InputError
+from yolomg.core.version import code_digest
 from yolomg.evaluation import plots
 from yolomg.evaluation.api import evaluate
 from yolomg.evaluation.result import Result
@@ -252,6 +253,36 @@ def test_the_api_works_on_a_thread_and_leaves_the_process_as_it_was(own_run):
     assert state() == before and result.by_video["c"].frames == 2 and result.motion.name == "default"
     stored = json.loads((result.folder / "result.json").read_text())
     assert stored.keys() == Result.model_fields.keys() - {"folder"} and stored["ap_centre"] == result.ap_centre
+
+
+def test_the_code_pin_follows_ones_own_modules_without_running_them(monkeypatch):
+    Path("nets").mkdir()
+    files = {"nets/mine.py": "from . import layers\nimport numpy, helper\nraise SystemExit", "nets/layers.py": ""}
+    for name, text in (files | {"helper.py": "", "unrelated.py": ""}).items():
+        Path(name).write_text(text)
+    monkeypatch.syspath_prepend(Path.cwd())
+    digests = [code_digest(), code_digest(["nets.mine:Net"])]
+    for name in ("nets/layers.py", "helper.py", "unrelated.py"):
+        Path(name).write_text("width = 2")
+        digests.append(code_digest(["nets.mine:Net"]))
+    assert len(set(digests[:4])) == 4 and digests[4] == digests[3]
+
+
+def test_excused_regions_of_a_cache_are_scored_as_pycocotools_scores_the_saved_labels(trained):
+    """The white square is a target in the first frames, and is then marked as one to ignore."""
+    write_pictures(Path("v"), panning(5))
+    rows = [f"{i + 1},1,{box_at(i)[0]},30,10,10,1,1,1" for i in range(2)]
+    Path("v.txt").write_text("\n".join(rows + [f"{i + 1},2,90,10,50,50,0,1,1" for i in range(2, 5)]))
+    labels = {"format": "mot", "path": "{video}.txt"}
+    build(write_descriptor(Path(), videos="v", labels=labels, splits={"test": ["v"]}), "cache")
+    result = evaluate(trained, cache="cache", out="report", confidence=0.3)
+    found = json.loads(Path("report/predictions.json").read_text())["annotations"]
+    assert {entry["image_id"] for entry in found if entry["score"] > 0.3} >= {3, 4}
+    assert result.targets == 2 and result.empty_frames.false_alarms == 0
+    truth = COCO("report/labels.json")
+    stock = COCOeval(truth, truth.loadRes(found), "bbox")
+    stock.evaluate(), stock.accumulate(), stock.summarize()
+    assert (result.ap50_95, result.ap50) == pytest.approx(tuple(stock.stats[:2]), abs=1e-4)
 
 
 def test_a_swarm_is_scored_whole_in_little_memory_and_shown():

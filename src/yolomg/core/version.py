@@ -1,11 +1,13 @@
 """Says which code made a run or a score, so that neither is taken for the work of other code."""
 
+import ast
 import hashlib
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cache
-from importlib import import_module
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1]
@@ -25,26 +27,53 @@ def our_digest() -> str:
     return digest_of_files(sorted(PACKAGE.rglob("*.py")))
 
 
+def files_of(module: str, root: Path) -> list[Path]:
+    """Those under `root` that importing it would run."""
+    parts = module.split(".")
+    places = [root.joinpath(*parts[: count + 1]) for count in range(len(parts))]
+    return [path for place in places for path in (place / "__init__.py", Path(f"{place}.py")) if path.is_file()]
+
+
+def imports_of(path: Path, root: Path) -> Iterator[str]:
+    """Every name that may be a module that this file imports."""
+    package = path.relative_to(root).parts[:-1]
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            start = package[: len(package) + 1 - node.level] if node.level else ()
+            yield from (".".join(filter(None, [*start, node.module, alias.name])) for alias in node.names)
+
+
+def place_of(project: str) -> Path | None:
+    """The file or folder of a top-level module. A notebook's has none."""
+    if project in sys.modules and not hasattr(sys.modules[project], "__path__"):  # Such as `__main__`.
+        place = getattr(sys.modules[project], "__file__", None)
+    else:
+        spec = find_spec(project)
+        place = spec and next(iter(spec.submodule_search_locations or []), spec.origin)
+    return Path(place) if place else None
+
+
 def sources_of(name: str) -> set[Path]:
-    """The module of a `module:callable`, and those that it takes names from in its own project."""
-    top = name.partition(":")[0]
-    import_module(top)
-    root = Path(sys.modules[top.partition(".")[0]].__file__ or sys.modules[top].__file__ or "").parent
-    found, waiting = set[Path](), [sys.modules[top]]
+    """The module of a `module:callable`, and all that it imports from its own project. None of them is run."""
+    project, *within = name.partition(":")[0].split(".")
+    if not (place := place_of(project)):
+        return set()
+    root, module = place.parent, ".".join([place.stem, *within])
+    among_libraries = root.name in ("site-packages", "dist-packages")
+    found, waiting = set[Path](), [module]
     while waiting:
-        module = waiting.pop()
-        path = Path(getattr(module, "__file__", None) or "")
-        is_own = path.is_file() and path.is_relative_to(root) and not path.is_relative_to(PACKAGE)
-        if is_own and path not in found and "site-packages" not in path.relative_to(root).parts:
+        for path in set(files_of(waiting.pop(), root)) - found:
             found.add(path)
-            for value in vars(module).values():
-                home = value if isinstance(value, type(sys)) else sys.modules.get(getattr(value, "__module__", ""))
-                waiting.extend([home] if home else [])
+            with suppress(SyntaxError):  # Importing it will say so.
+                names = imports_of(path, root)
+                waiting += [name for name in names if not among_libraries or name.partition(".")[0] == project]
     return found
 
 
 def code_digest(own_code: Iterable[str] = ()) -> str:
-    """Our version, with a digest of our source and of the modules of these names, which it imports."""
+    """Our version, with a digest of our source and of that of these `module:callable` names."""
     own = sorted({path for name in own_code for path in sources_of(name)})
     digest = hashlib.sha256(f"{our_digest()}{digest_of_files(own)}".encode()).hexdigest()[:16]
     return f"{version('yolomg')}+{digest}"

@@ -37,6 +37,7 @@ def evaluate(
     """Score a run, a checkpoint, `pretrained` or a COCO file of predictions, and save the report.
 
     The keywords are the options of `yolomg eval`. With no `weights`, the latest run is scored.
+    `cache` says only where the data is: the maps are those trained on, unless `motion` names others.
     """
     request = request_of(
         split=split,

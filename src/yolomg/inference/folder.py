@@ -111,8 +111,9 @@ class OutputFolder:
         for output in earlier:
             for path in files_in(output):
                 path.unlink()
-            with suppress(OSError):
-                output.rmdir()
+            for folder in (output, output.parent) if output.parent != self.path else ():
+                with suppress(OSError):  # Unless it is empty.
+                    folder.rmdir()
         self.path.mkdir(parents=True, exist_ok=True)
         self.record(summary, ["Prediction has not finished."])
 
