@@ -3,9 +3,12 @@
 import os
 from pathlib import Path
 
+import click
 import pytest
 import torch
 from factories import build, run
+
+from yolomg.cli import main
 
 
 @pytest.mark.parametrize(
@@ -22,6 +25,24 @@ from factories import build, run
         ("train --cache nowhere", "make motionmaps"),
         ("train --dataset ard100", "cache/ard100: there is no cache here"),
         ("train --set epoch=1", "Did you mean 'epochs'"),
+        ("train --set out=x", "unknown key 'out'"),
+        ("train --set seed=1 --set seed=2", "seed is given twice"),
+        ("train --cache a --dataset b", "Give only one"),
+        ("eval --cache a --dataset b", "--cache"),
+        ("sweep table3 --cache a --dataset b", "Give only one"),
+        ("train --resume", "no run in runs/ to resume"),
+        ("train --code mine:Net", "no part of this run's network"),
+        ("train --set epochs=1 --set minutes=1", "epochs=1.0 would have no effect"),
+        ("train --set mosaic=false", "it needs `size`"),
+        ("train --set cutouts=mine", "it needs `plant`"),
+        ("train --set inputs=rgb+rgb --set blank=0.5", "sees no map"),
+        ("train --recipe lite --set small_head=true", "lite has one head"),
+        ("train --set final_rate=1 --set warm_up=0.5", "never changes"),
+        *(
+            (f"train --recipe paper-640 --set {pair}", "samples are whole frames")
+            for pair in ("rotate=5", "structures=1", "on_target=1", "crop=64", "plant=1", "hard_negatives=0.5")
+        ),
+        ("train --recipe paper-640 --set cutouts=x", "would have no effect"),
         ("demo --set minute=1", "Did you mean 'minutes'"),
         ("eval", "make train"),
         ("eval none.pt", "none.pt: no such file"),
@@ -58,9 +79,29 @@ def test_training_says_what_it_cannot_use(dataset, zarr_cache):
 
 
 def test_evaluation_refuses_other_maps_and_newer_checkpoints(dataset, zarr_cache):
-    run("train", "--cache", zarr_cache, "--set", "epochs=0.1")
+    run("train", "--cache", zarr_cache, "--recipe", "lite", "--set", "epochs=0.1")
     build(dataset, "other", "--set", "step=1", "--stride", 10)
     assert "lacks the 'default' maps" in run("eval", "--cache", "other", ok=False)
     assert "Did you mean 'test'" in run("eval", "--split", "tset", ok=False)
     torch.save(torch.load("runs/toy-1/weights/best.pt", weights_only=True) | {"format_version": 99}, "new.pt")
     assert "Upgrade yolomg" in run("eval", "new.pt", ok=False)
+
+
+def test_an_unknown_part_in_a_checkpoint_is_named(trained):
+    content = torch.load(trained / "weights/best.pt", weights_only=True)
+    torch.save(content | {"architecture": content["architecture"] | {"fusion": "psychic"}}, "odd.pt")
+    assert "unknown fusion 'psychic'" in run("eval", "odd.pt", ok=False)
+
+
+def test_no_command_keeps_only_the_last_of_a_repeated_option():
+    def commands(command, words):
+        if isinstance(command, click.Group):
+            return [pair for name, inner in command.commands.items() for pair in commands(inner, [*words, name])]
+        return [(words, option) for option in command.params if isinstance(option, click.Option)]
+
+    single = [
+        (words, option.opts[0]) for words, option in commands(main, []) if not option.multiple and not option.is_flag
+    ]
+    assert (["cache", "preview"], "--motion") in single and (["motionmaps"], "--cache") in single
+    for words, option in single:
+        assert f"{option} takes one value" in run(*words, option, "1", f"{option}=2", ok=False)

@@ -5,13 +5,14 @@ from pathlib import Path
 
 import pytest
 import torch
-from factories import run, same_weights, weights
+from factories import run, same_weights
 
 WATCHED = """
 import os, sys
 from pathlib import Path
 import torch
 from yolomg.cli import main
+from yolomg.training import mining
 from yolomg.training.trainer import Trainer
 from yolomg.samples.sampler import Sampler
 
@@ -26,22 +27,19 @@ def stepping(self, *arguments):
 
 def drawing(self, position):
     with open(f"seen{rank}", "a") as file:
-        print(self.frame_at(position)[1], file=file)
+        print(self.frame(self.index_at(position))[1], file=file)
     return draw(self, position)
 
-Trainer.step, Sampler.__getitem__ = stepping, drawing
+Trainer.step, Sampler.__getitem__, mining.LEAST_CONFIDENCE = stepping, drawing, 0
+if len(sys.argv) > 2:  # A caller's own group serves every command.
+    torch.distributed.init_process_group("gloo")
 for command in sys.argv[1:]:
     main(command.split(), standalone_mode=False)
 """
 
 
 def torchrun(*commands):
-    """Each command has its own group in real use. Here one serves them all, to spare the start-up."""
-    lasting = (
-        "import torch.distributed as d; d.init_process_group('gloo')\n"
-        "d.init_process_group = d.destroy_process_group = lambda *_, **__: None\n"
-    )
-    Path("watched.py").write_text(lasting * (len(commands) > 1) + WATCHED)
+    Path("watched.py").write_text(WATCHED)
     launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--nnodes=1"]
     loopback = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
     done = subprocess.run([*launch, *loopback, "watched.py", *commands], capture_output=True, text=True, timeout=200)
@@ -53,22 +51,26 @@ def on_loopback(monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo" if sys.platform == "linux" else "lo0")
 
 
+@pytest.mark.usefixtures("awkward")
 def test_two_processes_share_the_samples_score_as_one_does_and_resume_exactly(zarr_cache, own_run, monkeypatch):
-    training = f"train --cache {zarr_cache} --set epochs=1 --set batch=10 --set crop=32 --set device=cpu"
+    training = f"train --cache {zarr_cache} --recipe lite --set epochs=1 --set batch=10 --set crop=32 --set device=cpu"
+    awkward = f"{training} --set network=awkward:Awkward --set hard_negatives=0.5"
     scoring = f"eval {own_run} --split train --stride 10 --device cpu"
     monkeypatch.setenv("STOP_AT", "3")
-    assert "Stopped and saved" in torchrun(f"{training} --out broken")
+    assert "Stopped and saved" in torchrun(f"{awkward} --out broken")
     monkeypatch.delenv("STOP_AT")
     for rank in "01":
         Path(f"seen{rank}").unlink()
 
-    output = torchrun(training, f"{scoring} --json two.json", "train --resume --out broken")
-    assert output.count("Trained in") == 2 and [path.name for path in Path("runs").iterdir()] == ["toy-1"], output
+    output = torchrun(
+        training, f"{awkward} --out whole", f"{scoring} --json two.json", f"{awkward} --resume --out broken"
+    )
+    assert output.count("Trained in") == 3 and [path.name for path in Path("runs").iterdir()] == ["toy-1"], output
     first, second = (Path(f"seen{rank}").read_text().split() for rank in "01")
     assert sorted(map(int, first[5:40] + second[:35])) == list(range(70))  # The leader also draws a batch to plot.
     first, second = (torch.load(f"parameters{rank}.pt") for rank in "01")
     assert all(first[name].equal(second[name]) for name in first)
-    assert same_weights("runs/toy-1", "broken") and "head.anchors" in weights("broken/weights/best.pt")
+    assert same_weights("whole", "broken")
 
     run(*scoring.split(), "--json", "one.json")
     one, two = (json.loads(Path(name).read_text()) for name in ("one.json", "two.json"))

@@ -1,18 +1,21 @@
-import json
+import shutil
 from pathlib import Path
 
 import pytest
 import torch
-import yaml
 from factories import run, train, weights
 from torch import nn
 
+import yolomg
+from yolomg.core import locations
 from yolomg.core.errors import InputError
 from yolomg.model.architecture import Architecture
 from yolomg.model.network import build_network
 from yolomg.model.transfer import start_from
 from yolomg.training.config import load_train_config
+from yolomg.training.data import open_training_data
 from yolomg.training.optimizer import make_optimizers, rate_at
+from yolomg.training.prepare import fresh_network
 
 
 def test_the_paper_recipes_have_the_papers_settings():
@@ -24,15 +27,18 @@ def test_the_paper_recipes_have_the_papers_settings():
         assert [rate_at(progress, config) for progress in (0.03, 1)] == pytest.approx([0.01, 0.0001])
 
 
-@pytest.mark.parametrize("optimizer", ["adam", "sgd"])
-def test_whole_frames_are_learnt_at_their_size_and_found_in_source_pixels(zarr_cache, optimizer):
-    epochs = 6 if optimizer == "adam" else 0.2
-    train(zarr_cache, "--recipe", "paper-640", size=96, epochs=epochs, batch=4, objectness=64, optimizer=optimizer)
-    assert yaml.safe_load(Path("runs/toy-1/config.yaml").read_text())["config"]["size"] == 96
-    assert weights("runs/toy-1/weights/best.pt")["head.anchors"].max() < 10 * 96 / 160 * 1.5
-    run("eval", "--json", "result.json")
-    assert json.loads(Path("result.json").read_text())["ap50"] >= (0.5 if optimizer == "adam" else 0)
+@pytest.mark.parametrize(("optimizer", "rate"), [("adam", 0.01), ("sgd", 0.002)])
+def test_whole_frames_are_learnt_at_their_size_and_found_in_source_pixels(zarr_cache, optimizer, rate):
+    settings = {"size": 128, "epochs": 4, "batch": 4, "objectness": 128, "optimizer": optimizer, "rate": rate}
+    done = yolomg.train(zarr_cache, recipe="paper-640", network="lite", **settings)
+    assert done.config.size == 128 and yolomg.evaluate(done, stride=2).ap50 >= 0.5
     assert "--mode whole" in run("eval", "--mode", "guided", ok=False)
+
+
+def test_anchors_are_fitted_to_the_targets_as_the_network_sees_them(zarr_cache):
+    config = load_train_config("paper-640", {"size": 96})
+    anchors = fresh_network(config, open_training_data([zarr_cache], config)).head.anchors
+    assert 10 * 96 / 160 / 1.5 <= anchors.min() < anchors.max() <= 10 * 96 / 160 * 1.5
 
 
 class Block(nn.Module):
@@ -84,13 +90,17 @@ def test_yolov5s_stages_transfer_by_role():
 def test_init_from_our_checkpoint_keeps_its_anchors_and_what_it_learnt_from(zarr_cache, trained):
     best = trained / "weights/best.pt"
     assert "Loaded 100% of the parameters" in train(
-        zarr_cache, "--out", "same", init=best, epochs=0.1, rate=1e-9, scale=1
+        zarr_cache, "--out", "same", init=trained, epochs=0.05, batch=4, crop=32, rate=1e-9, scale=1
     )
     before, after = weights(best), weights("same/weights/best.pt")
     assert all(torch.allclose(before[name], after[name], atol=1e-6) for name in before if "norm.r" not in name)
     other = build_network(Architecture(classes=3))
-    share, sources = start_from(other, best)
-    assert 0.99 < share < 1 and len(sources) == 1 and not other.head.anchors.equal(before["head.anchors"])
+    share, earlier = start_from(other, best)
+    assert (
+        0.99 < share < 1
+        and earlier.trained_on == sorted(yolomg.open_cache(zarr_cache)["a"].identities)
+        and not other.head.anchors.equal(before["head.anchors"])
+    )
 
 
 @pytest.mark.parametrize(
@@ -100,3 +110,11 @@ def test_init_refuses_what_it_cannot_use(content, cause):
     torch.save(content, "w.pt")
     with pytest.raises(InputError, match=cause):
         start_from(build_network(Architecture()), Path("w.pt"))
+
+
+def test_init_brings_its_network_unless_another_is_named(zarr_cache, quick, monkeypatch):
+    monkeypatch.setattr(locations, "PRETRAINED", Path(shutil.copy(quick(zarr_cache).best, "pretrained.pt")).absolute())
+    assert "Loaded 100%" in train(zarr_cache, "--out", "tuned", init="pretrained", epochs=0.05, crop=32)
+    assert yolomg.Run("tuned").config.network == "lite"
+    assert "already finished" in train(zarr_cache, "--out", "tuned", "--resume", init="pretrained", epochs=0.05)
+    assert "it is a 'lite' network" in train(zarr_cache, init="pretrained", network="paper", ok=False)

@@ -1,22 +1,28 @@
 import csv
+import errno
 import json
 import os
-import shutil
-import signal
-import time
+import subprocess
+import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 import yaml
-from factories import as_settings, contents, run, same_weights, start, train, weights
+from factories import add_video, build, contents, run, same_weights, texture, train, weights, write_descriptor
 
+import yolomg
 from yolomg.demo import footage
-from yolomg.training.trainer import Trainer
+from yolomg.demo.footage import write_video
+from yolomg.evaluation.resamples import Tally
+from yolomg.evaluation.validation import THRESHOLDS, Validation
+from yolomg.model.checkpoint import Checkpoint, read_checkpoint
 
 
-def test_a_run_learns_and_leaves_a_whole_folder(zarr_cache, trained):
-    output = train(zarr_cache, epochs=3, batch=8)
+@pytest.mark.usefixtures("real_plots")
+def test_a_run_learns_and_leaves_a_whole_folder(zarr_cache):
+    output = train(zarr_cache, "--recipe", "lite", epochs=6, batch=8, crop=64, structures=0, validations=1)
     assert output.index("This will take about") < output.index("val: AP50")
     folder = Path("runs/toy-1")
     assert set(contents(folder)) == {
@@ -24,80 +30,159 @@ def test_a_run_learns_and_leaves_a_whole_folder(zarr_cache, trained):
         *("losses.png", "pr_curve.png", "train_batch.jpg", "predictions.jpg"),
     }
     config = yaml.safe_load((folder / "config.yaml").read_text())
-    assert config["config"]["crop"] == 64 and config["motion"]["settings"]["step"] == 2
+    assert config["config"]["network"] == "lite" and config["motion"]["settings"]["step"] == 2
+    pins = yolomg.open_cache(zarr_cache).pin("ab")._asdict()
+    assert config["caches"][0]["pins"] == pins and config["code"] == read_checkpoint(folder / "weights/best.pt").code
     rows = list(csv.DictReader((folder / "results.csv").read_text().splitlines()))
-    assert float(rows[-1]["box_loss"]) < float(rows[0]["box_loss"]) and int(rows[-1]["step"]) == 27
-    run("eval", shutil.copytree(trained, "longer"), "--json", "result.json", "--stride", 2)
+    assert float(rows[-1]["box_loss"]) < float(rows[0]["box_loss"]) and int(rows[-1]["step"]) == 53
+    assert yolomg.Run(folder).history[-1].scores["ap_centre"] == float(rows[-1]["ap_centre"]) > 0.5
+    run("eval", "--json", "result.json", "--stride", 2)
     result = json.loads(Path("result.json").read_text())
     assert result["ap50"] > 0.5 and (result["frames"], result["protocol"], result["split"]) == (6, "strict", "test")
-    assert "were trained on" in run("eval", folder, "--split", "train", "--stride", 20)
+    best, cache = read_checkpoint(folder / "weights/best.pt"), yolomg.open_cache(zarr_cache)
+    assert (best.progress, {*best.trained_on}, {*best.validated_on}) == (
+        1,
+        cache["a"].identities,
+        cache["b"].identities,
+    )
 
 
-def test_a_run_is_never_overwritten(zarr_cache):
+def test_training_learns_from_motion(tmp_path):
+    """Still squares look just as the moving one does, so only the map can tell them apart."""
+    for seed, name in enumerate("ab"):
+        rng, film, rows = np.random.default_rng(seed), [], []
+        world = texture(128, 96, seed)
+        for number in range(40):
+            if number % 10 == 0:  # Each scene lasts long enough for maps, and none can be learnt by heart.
+                places = rng.permutation(4) * 22 + 8
+                starts = rng.integers(10, 60, 4)
+            frame, x = world.copy(), starts[0] + 5 * (number % 10)
+            for left, top in zip([x, *starts[1:] + 25], places, strict=True):
+                frame[top : top + 10, left : left + 10] = 255
+            film.append(frame)
+            if 2 <= number % 10 < 8:
+                rows.append(f"{number} 1 {x} {places[0]} 10 10 drone\n")
+        write_video(tmp_path / f"{name}.mp4", film)
+        (tmp_path / f"{name}.txt").write_text("".join(rows))
+    cache = yolomg.build(write_descriptor(tmp_path, splits={"train": ["a"], "test": ["b"]}), jobs=1)
+    settings = {"recipe": "lite", "epochs": 20, "batch": 8, "crop": 32, "structures": 0, "scale": 1, "colour": 0}
+    seeing, blind = (yolomg.evaluate(yolomg.train(cache, blank=blank, **settings)).ap_centre for blank in (0, 1))
+    assert seeing > 0.85 and blind < 0.6
+
+
+def test_a_run_is_never_overwritten(zarr_cache, quick):
     for _ in range(2):
-        train(zarr_cache, epochs=0.1)
+        quick(zarr_cache)
     before = contents(Path("runs"))
     assert "never overwritten" in train(zarr_cache, "--out", "runs/toy-1", ok=False)
     assert contents(Path("runs")) == before and Path("runs/toy-2/weights/best.pt").exists()
 
 
 def test_a_time_budget_replaces_epochs(zarr_cache):
-    train(zarr_cache, minutes=0.03, epochs=1e6)
-    assert "resume" not in torch.load("runs/toy-1/weights/last.pt", weights_only=True)
+    Path("endless.yaml").write_text("{network: lite, epochs: 1e6}")
+    assert yolomg.train(zarr_cache, recipe=Path("endless.yaml"), minutes=0.005, crop=32).finished
 
 
-def after_step(monkeypatch, number, action):
-    step = Trainer.step
-
-    def stepping(self, *arguments):
-        losses = step(self, *arguments)
-        if self.steps == number:
-            action(self)
-        return losses
-
-    monkeypatch.setattr(Trainer, "step", stepping)
+def scoring(found):
+    """Eight videos of ten targets, of which this many are found with no false alarm."""
+    hits = np.full((8, len(THRESHOLDS)), found)
+    return Validation(*[Tally(hits, hits, np.full(8, 10))] * 2)
 
 
-@pytest.mark.filterwarnings("ignore:.*fork")
-def test_a_resumed_run_ends_with_the_same_weights(zarr_cache, monkeypatch):
-    train(zarr_cache, "--out", "whole", epochs=0.6, batch=4)
-    after_step(monkeypatch, 5, lambda _: signal.raise_signal(signal.SIGTERM))
-    assert "Stopped and saved" in train(zarr_cache, "--out", "broken", epochs=0.6, batch=4, ok=False)
-    assert "cannot change" in train(zarr_cache, "--out", "broken", "--resume", batch=8, ok=False)
-    assert "cannot change" in train(zarr_cache, "--out", "broken", "--resume", "--recipe", "paper-640", ok=False)
-    train(zarr_cache, "--out", "broken", "--resume", workers=2)
-    assert same_weights("whole", "broken")
+@pytest.mark.parametrize(
+    ("found", "best"),
+    [((9, 9, 9), 2), ((5, 7, 9), 2), ((3, 9, 2), 1), ((10, 9.5, 9), 0), ((9.5, 9, 9), 2)],
+    ids=["tie", "rising", "collapse", "slow decline", "within chance"],
+)
+def test_the_final_weights_are_the_best_unless_earlier_ones_are_clearly_better(
+    zarr_cache, quick, monkeypatch, found, best
+):
+    counts = map(scoring, found)
+    monkeypatch.setattr(Validation, "of", lambda _: next(counts))
+    done = quick(zarr_cache, epochs=0.34, validations=3, stride=2)
+    checkpoint = read_checkpoint(done.best)
+    assert (checkpoint.step, checkpoint.progress) == (best + 1, 1)
+    assert checkpoint.confidence == pytest.approx(done.history[best].scores["confidence"])
 
 
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
-def test_a_killed_run_with_workers_resumes_to_the_weights_of_an_unbroken_one_without(zarr_cache, number):
-    settings = {"epochs": 0.9, "batch": 2, "accumulate": 2, "crop": 32}
-    train(zarr_cache, "--out", "whole", workers=0, **settings)
-    arguments = ("--cache", zarr_cache, "--out", "broken", "--resume", *as_settings(settings | {"workers": 2}))
-    with start("train", *arguments, start_new_session=True) as process:
-        while not Path("broken/weights/last.pt").exists():
-            assert process.poll() is None, process.stdout.read()
-            time.sleep(0.01)
-        os.killpg(process.pid, number)
-        output = process.stdout.read()
-    assert "Traceback" not in output and ("Stopped and saved" in output) == (number == signal.SIGTERM)
-    assert "resume" in torch.load("broken/weights/last.pt", weights_only=True)
-    train(zarr_cache, "--out", "broken", "--resume", workers=0)
-    assert same_weights("whole", "broken")
+def test_a_validation_split_without_targets_chooses_nothing(quick):
+    add_video(Path("data"), "a", 8), add_video(Path("data"), "b", 4, seed=1)
+    Path("data/b.txt").write_text("".join(f"{frame} 0\n" for frame in range(4)))
+    build(write_descriptor(Path("data"), splits={"train": ["a"], "val": ["b"]}), "cache")
+    done = quick("cache")
+    best = read_checkpoint(done.best)
+    assert (best.confidence, best.validated_on, done.history[-1].scores) == (0.25, [], {})
+    assert "no validation video with a target" in train("cache", validations=2, ok=False)
+    assert quick("cache", false_alarms=1).history[-1].scores["false_alarms_per_frame"] <= 1
 
 
-def test_tensorboard_gets_what_results_csv_gets(zarr_cache):
+def test_a_full_disk_says_how_to_go_on(zarr_cache, quick, monkeypatch):
+    def saving_until(step):
+        def saving(self, path):
+            if self.step >= step:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(path))
+            save(self, path)
+
+        monkeypatch.setattr(Checkpoint, "save", saving)
+
+    save = Checkpoint.save
+    saving_until(0)
+    with pytest.raises(yolomg.InputError, match="run the same command again: nothing had been saved"):
+        quick(zarr_cache, out="my run")
+    saving_until(1)
+    with pytest.raises(yolomg.InputError, match=r"disk is full.*`yolomg train --resume --out 'my run'`"):
+        quick(zarr_cache, out="my run")
+    monkeypatch.setattr(Checkpoint, "save", save)
+    assert yolomg.train(out="my run", resume=True).finished
+
+
+GUEST = """
+import multiprocessing, random, signal, sys, threading
+import cv2, numpy, torch, yolomg
+from yolomg.core.memory import keep_freed_memory
+
+def state():
+    return (
+        torch.get_rng_state().tolist(), numpy.random.get_state()[1].tolist(), random.getstate(),
+        cv2.getNumThreads(), torch.get_num_threads(), keep_freed_memory.cache_info(),
+        signal.getsignal(signal.SIGINT), signal.getsignal(signal.SIGTERM),
+        multiprocessing.get_start_method(allow_none=True), "matplotlib.pyplot" in sys.modules, "av" in sys.modules,
+    )
+
+def train(out, workers):
+    yolomg.train(sys.argv[1], recipe="lite", out=out, epochs=0.2, batch=4, crop=32, stride=4, workers=workers)
+
+if __name__ == "__main__":
+    cv2.setNumThreads(3)
+    before = state()
+    train("here", 0)
+    assert state() == before
+    multiprocessing.set_start_method("spawn")
+    before = state()
+    (thread := threading.Thread(target=train, args=("there", 1))).start()
+    thread.join()
+    assert state() == before
+"""
+
+
+def test_the_api_is_a_good_guest_off_the_main_thread_and_with_spawned_workers(zarr_cache):
+    Path("guest.py").write_text(GUEST)
+    subprocess.run([sys.executable, "guest.py", zarr_cache], check=True, timeout=200)
+    assert same_weights("here", "there")
+
+
+def test_tensorboard_gets_what_results_csv_gets(zarr_cache, quick):
     from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-    train(zarr_cache, "--out", "run", epochs=0.3, tensorboard=True)
+    quick(zarr_cache, out="run", epochs=0.6, tensorboard=True)
     logged = EventAccumulator("run/tensorboard").Reload().Scalars("box_loss")
     rows = list(csv.DictReader(Path("run/results.csv").read_text().splitlines()))
     assert [event.value for event in logged] == pytest.approx([float(row["box_loss"]) for row in rows], abs=1e-5)
 
 
-def test_a_loss_that_is_not_finite_stops_the_run_and_spares_the_last_weights(zarr_cache, monkeypatch):
-    after_step(monkeypatch, 10, lambda trainer: next(trainer.network.parameters()).data.fill_(torch.nan))
-    assert "no longer finite" in train(zarr_cache, epochs=1, batch=4, ok=False)
+def test_a_loss_that_is_not_finite_stops_the_run_and_spares_the_last_weights(zarr_cache, after_step):
+    after_step(10, lambda trainer: next(trainer.network.parameters()).data.fill_(torch.nan))
+    assert "no longer finite" in train(zarr_cache, "--recipe", "lite", epochs=1, batch=4, crop=32, ok=False)
     assert all(tensor.isfinite().all() for tensor in weights("runs/toy-1/weights/last.pt").values())
 
 

@@ -1,5 +1,6 @@
 import csv
 import json
+import shutil
 import statistics
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from factories import add_video, build, run, write_descriptor, write_times
 import yolomg
 from yolomg.core.settings import builtin_names
 from yolomg.preprocess import tasks
+from yolomg.training.sweep import run as running
 from yolomg.training.sweep.file import SWEEPS, read_sweep
 from yolomg.training.sweep.plan import plan_jobs
 
@@ -55,7 +57,7 @@ def test_a_sweep_builds_trains_scores_and_skips_what_is_finished(own_dataset, mo
     before = {path: time for path, time in write_times(Path("runs")).items() if not path.name.startswith("table")}
     assert "0 of the sweep's 6" in run(*sweep)
     Path("moved/c.txt").write_text("0 1 5 5 9 9 drone\n")
-    build("moved/dataset.yaml", "cache/toy", "--stride", 2)
+    build("moved/dataset.yaml", "cache/toy", "--stride", 2, "--take-over")
     output = run(*sweep, "--seeds", 1)
     assert "2 of the sweep's 3" in output and "Training on" not in output
     assert before.items() <= write_times(Path("runs")).items()
@@ -67,7 +69,11 @@ def test_the_built_in_sweeps_plan_distinct_jobs(name, dataset):
     build(write_descriptor(Path(), videos="[bc].mp4", **splits), "cache/toy", "--data", dataset.parent, "--stride", 12)
     sweep, path = read_sweep(name, {})
     jobs = plan_jobs(sweep, path, [yolomg.open_cache("cache/toy")], {}, Path("out"))
-    assert len({(job.run.path, job.scored_on) for job in jobs}) == len(jobs) == 3 * len(sweep.variants)
+    assert (
+        len({(job.run.path, job.scored_on) for job in jobs})
+        == len(jobs)
+        == 3 * len(sweep.variants) * len(sweep.scored_on)
+    )
 
 
 @pytest.mark.parametrize(
@@ -77,6 +83,7 @@ def test_the_built_in_sweeps_plan_distinct_jobs(name, dataset):
         ("variants: [{name: a, motion: {frames: 5}}]", "variant 'a': frames"),
         ("variants: [{name: a}, {name: a}]", "two variants"),
         ("variants: [{name: a, train: {seed: 1}}]", "sets `seed` itself"),
+        ("variants: [{name: a, train: {mosaic: false}}]", "variant 'a': mosaic=False would have no effect"),
         ("variant: []", "Did you mean 'variants'"),
     ],
 )
@@ -84,3 +91,72 @@ def test_a_mistake_in_a_sweep_is_found_before_anything_runs(zarr_cache, text, ca
     Path("bad.yaml").write_text(text)
     output = run("sweep", "bad.yaml", "--cache", zarr_cache, ok=False)
     assert "bad.yaml" in output and cause in output and not Path("runs").exists()
+
+
+SEVERAL = """
+caches: [toy, sky]
+recipe: lite
+train: {epochs: 0.05, crop: 32, batch: 4, shares: [1, 2], blank: 0.5}
+seeds: [0]
+scored_on: [{dataset: toy, stride: 6}, {dataset: sky, split: val, stride: 2}]
+variants: [{name: both}, {name: blind, train: {inputs: rgb+rgb}}]
+"""
+
+
+def test_a_sweep_trains_on_several_caches_and_scores_each_variant_on_several(zarr_cache, sky):
+    shutil.copytree(zarr_cache, "cache/toy"), shutil.copytree(sky, "cache/sky")
+    Path("mine.yaml").write_text(SEVERAL)
+    assert "`mosaic` would have no effect on any" in run("sweep", "mine.yaml", "--set", "mosaic=false", ok=False)
+    run("sweep", "mine.yaml")
+    assert [(row["scored_on"].partition(", with")[0], row["variant"]) for row in rows()] == [
+        (where, variant) for where in ("toy, test, stride 6", "sky, val, stride 2") for variant in ("both", "blind")
+    ]
+    both, blind = (yolomg.Run(*Path("runs/sweeps/mine-toy").glob(f"{name}-*")) for name in ("both", "blind"))
+    assert (both.config.shares, both.config.blank, blind.config.blank) == ([1, 2], 0.5, 0.08)
+    result = yolomg.Result.read(*both.path.glob("eval/toy-*/result.json"))
+    assert float(rows()[0]["ap_centre"]) == pytest.approx(result.ap_centre, abs=1e-5) and result.frames == 2
+
+
+TWINS = """
+recipe: lite
+train: {epochs: 0.05, crop: 32, batch: 4}
+seeds: [0]
+stride: 12
+variants: [{name: one}, {name: two, train: {rate: 0.0041}}]
+"""
+
+
+@pytest.mark.parametrize(("video", "moment", "done"), [("a", "after", 1), ("a", "before", 0), ("c", "after", 0)])
+def test_a_rebuild_in_mid_sweep_stops_it_and_is_never_mixed_in(
+    zarr_cache, own_dataset, monkeypatch, video, moment, done
+):
+    def relabel(text):
+        (own_dataset.parent / f"{video}.txt").write_text(text)
+        yolomg.build(own_dataset, cache="cache/toy", jobs=1, take_over=True)
+
+    def training(*arguments, **keywords):
+        if moment == "before":
+            relabel("0 1 5 5 9 9 drone\n")
+        yolomg.train(*arguments, **keywords)
+        relabel("0 1 5 5 9 9 drone\n")
+
+    shutil.copytree(zarr_cache, "cache/toy")
+    Path("mine.yaml").write_text(TWINS)
+    labels = (own_dataset.parent / f"{video}.txt").read_text()
+    with monkeypatch.context() as patch:
+        patch.setattr(running, "train", training)
+        assert "changed while the sweep ran" in run("sweep", "mine.yaml", ok=False)
+    assert [int(row["seeds"]) for row in rows()] == [done, 0]
+    relabel(labels)
+    output = run("sweep", "mine.yaml")
+    assert f"{2 - done} of the sweep's 2" in output and output.count("Training on") == 1 + (moment == "before")
+
+
+def test_editing_ones_own_network_gives_new_runs(zarr_cache, awkward):
+    Path("mine.yaml").write_text(
+        TWINS.partition("variants")[0] + "variants: [{name: a, train: {network: awkward:Awkward}}]"
+    )
+    assert "Training on" in run("sweep", "mine.yaml", "--cache", zarr_cache)
+    assert "0 of the sweep's 1" in run("sweep", "mine.yaml", "--cache", zarr_cache)
+    awkward.write_text(awkward.read_text() + "# Edited.\n")
+    assert "Training on" in run("sweep", "mine.yaml", "--cache", zarr_cache)

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from yolomg.cli import cache, check, demo, evaluate, export, motionmaps, predict, refilm, sweep, train
+from yolomg.cli.once import refuse_repeats
 from yolomg.core.errors import InputError
 from yolomg.core.memory import keep_freed_memory
 
@@ -18,6 +19,12 @@ ADVICE = {
 
 
 class Commands(click.Group):
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        name, command, rest = super().resolve_command(ctx, args)
+        if command:
+            refuse_repeats(command, ctx, rest)
+        return name, command, rest
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)

@@ -5,7 +5,6 @@ from typing import Any
 import click
 
 from yolomg.cli import options
-from yolomg.cli.once import OnceEach
 
 scale = click.option(
     "--scale",
@@ -16,7 +15,7 @@ scale = click.option(
 )
 
 
-@click.command("eval", cls=OnceEach)
+@click.command("eval")
 @click.argument("weights", type=options.PATH, required=False)
 @options.cache("the one that the weights were trained on")
 @options.dataset

@@ -3,10 +3,12 @@
 import click
 
 
-class OnceEach(click.Command):
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        *_, given = self.make_parser(ctx).parse_args(list(args))
-        for option in given:
-            if isinstance(option, click.Option) and not (option.multiple or option.is_flag) and given.count(option) > 1:
-                raise click.UsageError(f"{option.opts[0]} takes one value. Run the command once for each.", ctx)
-        return super().parse_args(ctx, args)
+def refuse_repeats(command: click.Command, parent: click.Context, args: list[str]) -> None:
+    """For a command and any subcommand, before either parses its arguments."""
+    context = click.Context(command, parent, command.name, resilient_parsing=True)
+    _, rest, given = command.make_parser(context).parse_args(list(args))
+    for option in given:
+        if isinstance(option, click.Option) and not (option.multiple or option.is_flag) and given.count(option) > 1:
+            raise click.UsageError(f"{option.opts[0]} takes one value. Run the command once for each.", context)
+    if isinstance(command, click.Group) and rest and (inner := command.get_command(context, rest[0])):
+        refuse_repeats(inner, context, rest[1:])

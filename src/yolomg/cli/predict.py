@@ -4,10 +4,9 @@ import click
 
 from yolomg.cli import options
 from yolomg.cli.evaluate import scale
-from yolomg.cli.once import OnceEach
 
 
-@click.command(cls=OnceEach)
+@click.command()
 @click.argument("paths", type=options.PATH, nargs=-1, required=True, metavar="[WEIGHTS] VIDEO...")
 @click.option("--out", type=options.FOLDER, metavar="DIR", help="Default: a new folder under runs/, with a video.")
 @click.option(

@@ -4,11 +4,10 @@ from typing import Any
 import click
 
 from yolomg.cli import options
-from yolomg.cli.once import OnceEach
 from yolomg.core.errors import InputError
 
 
-@click.command(cls=OnceEach)
+@click.command()
 @click.argument("name", metavar="SWEEP")
 @options.caches
 @options.datasets

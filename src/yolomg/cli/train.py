@@ -3,10 +3,9 @@ from pathlib import Path
 import click
 
 from yolomg.cli import options
-from yolomg.cli.once import OnceEach
 
 
-@click.command(cls=OnceEach)
+@click.command()
 @options.caches
 @options.datasets
 @click.option("--recipe", metavar="NAME", help="crops (the default), lite, paper-640, paper-1280 or a YAML file.")

@@ -1,0 +1,47 @@
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from factories import run, same_weights, train, weights
+
+import yolomg
+from yolomg.model.network import build_network
+from yolomg.training import logger
+
+NAME = "awkward:Awkward"
+pytestmark = pytest.mark.usefixtures("awkward")
+
+
+@pytest.mark.parametrize("optimizer", ["muon", "adamw", "adam", "sgd"])
+def test_frozen_and_unused_layers_stay_and_the_others_learn(zarr_cache, quick, optimizer):
+    torch.manual_seed(0)
+    before = build_network(yolomg.Architecture(network=NAME)).state_dict()
+    after = weights(quick(zarr_cache, network=NAME, optimizer=optimizer, epochs=0.15, stride=2).last)
+    moved = {name.partition(".")[0] for name in before if not before[name].equal(after[name])}
+    assert moved == {"wide", "linear", "alias", "head"}
+
+
+def test_every_loss_term_reaches_the_log_the_table_and_the_plot(zarr_cache, monkeypatch):
+    titles = []
+    monkeypatch.setattr(
+        logger.Figure, "savefig", lambda self, *_, **__: titles.extend(a.get_title() for a in self.axes)
+    )
+    output = train(zarr_cache, "--out", "run", network=NAME, epochs=0.05, crop=32)
+    header = Path("run/results.csv").read_text().splitlines()[0]
+    assert header.startswith("step,epoch,seconds,box_loss,objectness_loss,class_loss,")
+    assert header.endswith(",heat_loss,sparsity_loss") and "  sparsity " in output and "Sparsity loss" in titles
+    assert yolomg.Run("run").history[-1].losses["sparsity"] > 0
+    assert "the head's losses are box, heat, sparsity" in train(zarr_cache, network=NAME, objectness=2, ok=False)
+
+
+def test_resume_and_init_import_nothing_until_the_code_is_named(zarr_cache, quick, stopped):
+    quick(zarr_cache, out="whole", network=NAME, epochs=0.2)
+    stopped(zarr_cache, 2, network=NAME, epochs=0.2)
+    del sys.modules["awkward"]
+    assert f"add --code {NAME}" in run("train", "--resume", "--out", "broken", ok=False)
+    assert f"add --code {NAME}" in train(zarr_cache, init="whole", ok=False)
+    assert "awkward" not in sys.modules
+    run("train", "--resume", "--out", "broken", "--code", NAME)
+    assert same_weights("whole", "broken")  # Dropout included.
+    assert quick(zarr_cache, recipe=None, init=yolomg.Run("whole"), code=NAME).config.network == NAME
