@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 import pytest
 import torch
-from factories import build, run
+from factories import ROOT, build, run
 
 from yolomg.cli import main
 
@@ -87,8 +87,8 @@ def test_evaluation_refuses_other_maps_and_newer_checkpoints(dataset, zarr_cache
     assert "Upgrade yolomg" in run("eval", "new.pt", ok=False)
 
 
-def test_an_unknown_part_in_a_checkpoint_is_named(trained):
-    content = torch.load(trained / "weights/best.pt", weights_only=True)
+def test_an_unknown_part_in_a_checkpoint_is_named():
+    content = torch.load(ROOT / "tests/fixtures/v1.pt", weights_only=True)
     torch.save(content | {"architecture": content["architecture"] | {"fusion": "psychic"}}, "odd.pt")
     assert "unknown fusion 'psychic'" in run("eval", "odd.pt", ok=False)
 

@@ -12,6 +12,7 @@ import os, sys
 from pathlib import Path
 import torch
 from yolomg.cli import main
+from yolomg.inference import frames
 from yolomg.training import mining
 from yolomg.training.trainer import Trainer
 from yolomg.samples.sampler import Sampler
@@ -30,10 +31,12 @@ def drawing(self, position):
         print(self.frame(self.index_at(position))[1], file=file)
     return draw(self, position)
 
-Trainer.step, Sampler.__getitem__, mining.LEAST_CONFIDENCE = stepping, drawing, 0
+Trainer.step, Sampler.__getitem__ = stepping, drawing
+mining.LEAST_CONFIDENCE, floor = 0, frames.MIN_CONFIDENCE
 if len(sys.argv) > 2:  # A caller's own group serves every command.
     torch.distributed.init_process_group("gloo")
 for command in sys.argv[1:]:
+    frames.MIN_CONFIDENCE = floor if command.startswith("eval") else 0
     main(command.split(), standalone_mode=False)
 """
 
@@ -71,6 +74,8 @@ def test_two_processes_share_the_samples_score_as_one_does_and_resume_exactly(za
     first, second = (torch.load(f"parameters{rank}.pt") for rank in "01")
     assert all(first[name].equal(second[name]) for name in first)
     assert same_weights("whole", "broken")
+
+    assert "hard negatives: 5 more" in output
 
     run(*scoring.split(), "--json", "one.json")
     one, two = (json.loads(Path(name).read_text()) for name in ("one.json", "two.json"))

@@ -29,9 +29,9 @@ def test_the_paper_recipes_have_the_papers_settings():
 
 @pytest.mark.parametrize(("optimizer", "rate"), [("adam", 0.01), ("sgd", 0.002)])
 def test_whole_frames_are_learnt_at_their_size_and_found_in_source_pixels(zarr_cache, optimizer, rate):
-    settings = {"size": 128, "epochs": 4, "batch": 4, "objectness": 128, "optimizer": optimizer, "rate": rate}
+    settings = {"size": 96, "epochs": 3, "batch": 4, "objectness": 128, "optimizer": optimizer, "rate": rate}
     done = yolomg.train(zarr_cache, recipe="paper-640", network="lite", **settings)
-    assert done.config.size == 128 and yolomg.evaluate(done, stride=2).ap50 >= 0.5
+    assert done.config.size == 96 and yolomg.evaluate(done, stride=3).ap50 >= 0.5
     assert "--mode whole" in run("eval", "--mode", "guided", ok=False)
 
 

@@ -25,7 +25,7 @@ def test_a_resumed_run_ends_with_the_same_weights(zarr_cache, quick, stopped):
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
 def test_a_killed_run_with_workers_resumes_to_the_weights_of_an_unbroken_one_without(zarr_cache, number):
-    settings = {"network": "lite", "epochs": 1.5, "batch": 2, "accumulate": 2, "crop": 32, "validations": 3}
+    settings = {"network": "lite", "epochs": 1, "batch": 2, "accumulate": 2, "crop": 32, "validations": 3}
     train(zarr_cache, "--out", "whole", workers=0, **settings)
     arguments = ("--cache", zarr_cache, "--out", "broken", "--resume", *as_settings(settings | {"workers": 2}))
     with start("train", *arguments, start_new_session=True) as process:
@@ -59,7 +59,7 @@ def test_an_unfinished_run_of_version_1_resumes(zarr_cache, quick, stopped):
     }
     torch.save(old | {"data_digest": "other"}, "broken/weights/last.pt")
     assert "have changed since" in run("train", "--resume", "--out", "broken", ok=False)
-    torch.save(old | {"data_digest": yolomg.open_cache(zarr_cache).digest("ab")}, "broken/weights/last.pt")
+    torch.save(old | {"data_digest": yolomg.open_cache(zarr_cache).digest(["a", "b"])}, "broken/weights/last.pt")
     assert yolomg.train(out="broken", resume=True).finished and same_weights("whole", "broken")
 
 

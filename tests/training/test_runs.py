@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 import pytest
@@ -18,6 +19,7 @@ from yolomg.demo.footage import write_video
 from yolomg.evaluation.resamples import Tally
 from yolomg.evaluation.validation import THRESHOLDS, Validation
 from yolomg.model.checkpoint import Checkpoint, read_checkpoint
+from yolomg.model.fusion import Concatenation
 
 
 @pytest.mark.usefixtures("real_plots")
@@ -31,7 +33,7 @@ def test_a_run_learns_and_leaves_a_whole_folder(zarr_cache):
     }
     config = yaml.safe_load((folder / "config.yaml").read_text())
     assert config["config"]["network"] == "lite" and config["motion"]["settings"]["step"] == 2
-    pins = yolomg.open_cache(zarr_cache).pin("ab")._asdict()
+    pins = yolomg.open_cache(zarr_cache).pin(["a", "b"])._asdict()
     assert config["caches"][0]["pins"] == pins and config["code"] == read_checkpoint(folder / "weights/best.pt").code
     rows = list(csv.DictReader((folder / "results.csv").read_text().splitlines()))
     assert float(rows[-1]["box_loss"]) < float(rows[0]["box_loss"]) and int(rows[-1]["step"]) == 53
@@ -169,6 +171,13 @@ def test_the_api_is_a_good_guest_off_the_main_thread_and_with_spawned_workers(za
     Path("guest.py").write_text(GUEST)
     subprocess.run([sys.executable, "guest.py", zarr_cache], check=True, timeout=200)
     assert same_weights("here", "there")
+
+
+def test_a_part_that_was_defined_in_a_notebook_trains_and_is_scored(zarr_cache, quick, monkeypatch):
+    monkeypatch.setitem(sys.modules, "__main__", notebook := ModuleType("__main__"))
+    notebook.Mine = Concatenation
+    done = quick(zarr_cache, fusion="__main__:Mine")
+    assert yolomg.evaluate(done, code="__main__:Mine", stride=6).frames == 2
 
 
 def test_tensorboard_gets_what_results_csv_gets(zarr_cache, quick):

@@ -8,6 +8,7 @@ from factories import add_video, build, run, same_weights, train, write_descript
 
 import yolomg
 from yolomg.core.detections import Detections
+from yolomg.inference import frames
 from yolomg.model.checkpoint import read_checkpoint
 from yolomg.training import mining
 from yolomg.training.config import TrainConfig
@@ -99,10 +100,11 @@ def test_mining_is_spread_over_the_caches_and_costs_a_twentieth(zarr_cache, sky)
 def test_hard_negatives_accumulate_and_resume_exactly(zarr_cache, sky, quick, stopped, monkeypatch, step):
     """A round is due just after step 4 of the 10."""
     monkeypatch.setattr(mining, "LEAST_CONFIDENCE", 0)
+    monkeypatch.setattr(frames, "MIN_CONFIDENCE", 0)
     caches, settings = [zarr_cache, shutil.copytree(sky, "mine")], {"epochs": 0.5, "loose": "mine", "shares": "1,1"}
     quick(caches, out="whole", hard_negatives=0.5, **settings)
     state = read_checkpoint(stopped(caches, step, hard_negatives=0.5, workers=1, **settings).last).resume
     assert state["mined"] == step - 3 and len(state["hard_negatives"]) == state["mined"] * 2 * mining.MOST_IN_A_FRAME
     assert "once for each" in train(zarr_cache, "--resume", "--out", "broken", ok=False)
     run("train", "--resume", "--out", "broken", "--set", "workers=2")
-    assert same_weights("whole", "broken")
+    assert same_weights("whole", "broken") and not same_weights("whole", quick(caches, **settings))

@@ -9,9 +9,10 @@ from pathlib import Path
 from yolomg.cache.records import Record, read_if_sound, read_record, write_record
 from yolomg.core.errors import CacheError
 from yolomg.core.files import TEMPORARY, retry_if_stale
+from yolomg.core.locations import CACHE_HEADER
 
 FORMAT_VERSION = 2
-HEADER = "yolomg-cache.json"
+HEADER = CACHE_HEADER
 DATASET = "dataset.json"
 HISTORY = "history"
 VIDEO = "video.json"

@@ -7,6 +7,8 @@ from yolomg.core.errors import InputError
 
 RUNS = Path("runs")
 DEMO = "demo"
+CACHE_HEADER = "yolomg-cache.json"
+"""The file that makes a folder a cache."""
 PRETRAINED = Path(__file__).parents[1] / "model" / "pretrained.pt"
 
 
@@ -15,9 +17,7 @@ def caches_folder() -> Path:
 
 
 def only_cache() -> Path:
-    from yolomg.cache.layout import HEADER
-
-    found = sorted(header.parent for header in caches_folder().glob(f"*/{HEADER}"))
+    found = sorted(header.parent for header in caches_folder().glob(f"*/{CACHE_HEADER}"))
     found = [cache for cache in found if cache.name != DEMO] or found  # Trying the demo must not get in the way.
     if not found:
         raise InputError(
