@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 import pytest
 import torch
-from factories import box_at, build, contents, panning, real, run, write_pictures
+from factories import add_video, box_at, build, contents, panning, real, run, write_descriptor, write_pictures
 
 import yolomg
 from yolomg.core.boxes import iou
@@ -31,12 +31,21 @@ def detector(trained):
     return yolomg.Detector.load(trained)
 
 
+@pytest.fixture(scope="module")
+def lossless(tmp_path_factory):
+    """A video and its cache."""
+    folder = tmp_path_factory.mktemp("lossless")
+    add_video(folder / "data", "c", 12, seed=2)
+    build(write_descriptor(folder / "data", splits={"test": ["c"]}), folder / "cache", "--lossless")
+    return folder / "data/c.mp4", folder / "cache"
+
+
 @pytest.mark.parametrize(("link", "scale"), [(False, 1), (True, 1), (False, 1.25)])
-def test_predict_gives_the_boxes_that_eval_gives_from_a_lossless_cache(dataset, detector, own_run, link, scale):
-    build(dataset, "lossless", "--lossless")
-    run("eval", own_run, "--cache", "lossless", "--out", "report", "--scale", scale, *["--link"] * link)
+def test_predict_gives_the_boxes_that_eval_gives_from_a_lossless_cache(lossless, detector, trained, link, scale):
+    video, cache = lossless
+    run("eval", trained, "--cache", cache, "--out", "report", "--scale", scale, *["--link"] * link)
     saved = read_coco(Path("report/predictions.json"))
-    results = list(detector.predict(dataset.parent / "c.mp4", mode="whole", link=link, confidence=0, scale=scale))
+    results = list(detector.predict(video, mode="whole", link=link, confidence=0, scale=scale))
     assert [found.frame for found in results] == list(range(12))
     assert np.concatenate([found.xyxy for found in results]) == pytest.approx(saved.found.xyxy, abs=2e-3)
     assert np.array_equal(np.concatenate([found.confidence for found in results]), saved.found.confidence)
