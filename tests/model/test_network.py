@@ -66,7 +66,7 @@ def test_fusion_after_a_stride_scales_each_window_by_its_own_gains():
     fusion, rgb, motion = AdaptiveFusion(6, 2, 4), torch.rand(2, 6, 16, 24), torch.rand(2, 2, 16, 24)
     both = torch.cat([rgb, motion], 1)
     assert torch.allclose(
-        fusion(rgb, motion), both * fusion.gains(both).repeat_interleave(8, 2).repeat_interleave(8, 3)
+        fusion(rgb, motion), both * (0.5 + fusion.gains(both)).repeat_interleave(8, 2).repeat_interleave(8, 3)
     )
 
 

@@ -9,6 +9,8 @@ WINDOW = 32
 
 Pooling over the whole input would give a crop and the frame it came from different weights.
 """
+LEAST_GAIN = 0.5
+"""In `lite`. Without it, a high learning rate can switch the RGB stream off early in a run, and for good."""
 
 
 def perceptron(inputs: int, outputs: int) -> nn.Sequential:
@@ -74,7 +76,7 @@ class AdaptiveFusion(nn.Module):
         x = torch.cat([rgb, motion], 1)
         if self.spatial_attention:
             return self.spatial_attention(x * F.interpolate(self.gains(x), scale_factor=self.window))
-        gains = self.gains(x.detach()).permute(0, 2, 3, 1).contiguous()
+        gains = (LEAST_GAIN + self.gains(x.detach())).permute(0, 2, 3, 1).contiguous()
         windows = x.permute(0, 2, 3, 1).unflatten(2, (-1, self.window)).unflatten(1, (-1, self.window))
         return (windows * gains[:, :, None, :, None]).flatten(3, 4).flatten(1, 2).permute(0, 3, 1, 2)
 
