@@ -70,7 +70,7 @@ class CentreHead(Head):
                 heat[image, ..., class_id] = bells[sample.class_id == class_id].max(0)
             # A large target covers many cells, and must not outweigh a tiny one by their number.
             area = bells.sum((1, 2))[owner]
-            heat_weight[image] += (hottest > 0.05) * (np.sqrt(4 / area).clip(0.35, 1) - 1)
+            heat_weight[image] += (hottest > 0.05) * (np.sqrt(4 / area).clip(0.45, 1) - 1)
             box_weight[image] = hottest / area * (hottest >= BOX_HEAT) * ~sample.loose[owner]
             boxes[image] = sample.boxes[owner]
         targets = {"heat": heat, "heat_weight": heat_weight, "boxes": boxes, "box_weight": box_weight}

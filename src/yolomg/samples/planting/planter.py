@@ -17,12 +17,12 @@ SMALLEST_PX, LARGEST_PX = 4, 120
 TARGETS, NON_TARGETS = 1.6, 1.4
 """The mean numbers that are tried in a crop of 128 px."""
 NON_TARGET_SHARES = {
-    "bird": 0.28,
+    "bird": 0.32,
     "vehicle": 0.1,
     "person": 0.1,
-    "lump": 0.07,
+    "lump": 0.05,
     "building": 0.06,
-    "speck": 0.19,
+    "speck": 0.17,
     "glints": 0.09,
     "overlay": 0.11,
 }
@@ -33,8 +33,8 @@ EDGE_SHARE = 0.06
 
 def target_side(rng: np.random.Generator) -> float:
     """Most are small, as in flight. Some are mere specks, and some fill the crop."""
-    if (kind := rng.random()) < 0.25:
-        return log_uniform(rng, 36, LARGEST_PX) if kind < 0.17 else SMALLEST_PX
+    if (kind := rng.random()) < 0.28:
+        return log_uniform(rng, 42, LARGEST_PX) if kind < 0.19 else SMALLEST_PX
     return min(max(rng.lognormal(math.log(16), 0.55), SMALLEST_PX), LARGEST_PX)
 
 

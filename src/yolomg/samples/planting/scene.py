@@ -91,7 +91,7 @@ class Scene:
         for _ in range(4):
             level = rng.uniform(200, 255) if rng.random() < light_share else rng.uniform(5, 70)
             level = rng.uniform(70, 200) if rng.random() < 0.15 else level
-            if abs(level - spot.level) > 30 + 2 * spot.clutter:
+            if abs(level - spot.level) > min(30, 4 * spot.side) + 2 * spot.clutter:
                 break
         else:
             level = 15 if spot.level > 128 else 245
@@ -112,8 +112,8 @@ class Scene:
     def fly(self, sprites: Sequence[Sprite], spot: Spot, speed: float, contrast: float | None = None) -> None:
         """With one sprite, or one for each of the three moments. `contrast` fades it to that many grey levels."""
         rng, heading = self.rng, any_direction(self.rng, 1)
-        streak = heading * min(speed * self.shutter, spot.side / 2.5, 20)
-        softness = min(self.softness * max(spot.side / 40, 1) ** rng.random(), spot.side / 7)
+        streak = heading * min(speed * self.shutter, spot.side / 2.5, 28)
+        softness = min(self.softness * max(spot.side / 30, 1) ** rng.random(), spot.side / 7)
         sprites = [blurred(sprite, softness, streak) for sprite in sprites]
         # Haze fades a thing, but never until it cannot be seen.
         least, strength = (contrast, 0.0) if contrast else (20 + 4 * spot.clutter, rng.uniform(0.55, 1.7))
@@ -133,9 +133,9 @@ class Scene:
         else:
             airframe = shapes.fixed_wing if rng.random() < FIXED_WING_SHARE else shapes.multirotor
             # Only its shade tells a speck of a drone from one of a bird, and most birds are dark.
-            sprite = render(airframe(rng, *self.paints(spot, 0.75 if speck else 0.45)), self.attitude(), spot.side)
+            sprite = render(airframe(rng, *self.paints(spot, 0.88 if speck else 0.45)), self.attitude(), spot.side)
         if speck and spot.shows_still and rng.random() < 0.7:  # Far away in the sky: faint, and slow.
-            self.fly([sprite], spot, self.speed(spot) * 0.25 * (rng.random() < 0.6), log_uniform(rng, 12, 45))
+            self.fly([sprite], spot, self.speed(spot) * 0.25 * (rng.random() < 0.6), log_uniform(rng, 10, 45))
         elif spot.shows_still:
             self.fly([sprite], spot, self.speed(spot) * (rng.random() > HOVER_SHARE))
         else:
@@ -147,8 +147,8 @@ class Scene:
 
     def add_bird(self) -> None:
         rng = self.rng
-        if spot := self.free_spot(log_uniform(rng, 5, 48)):
-            build, paint, attitude = rng.random(3), self.paints(spot, 0.2)[0], self.attitude()
+        if spot := self.free_spot(log_uniform(rng, 4, 48)):
+            build, paint, attitude = rng.random(3), self.paints(spot, 0.15)[0], self.attitude()
             beats = rng.uniform(0, 2 * math.pi) + MOMENTS[:, 0] * self.step * rng.uniform(0, 1.3)
             self.fly([render(shapes.bird(build, b, paint), attitude, spot.side) for b in beats], spot, self.speed(spot))
 
