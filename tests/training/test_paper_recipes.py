@@ -27,11 +27,17 @@ def test_the_paper_recipes_have_the_papers_settings():
         assert [rate_at(progress, config) for progress in (0.03, 1)] == pytest.approx([0.01, 0.0001])
 
 
-@pytest.mark.parametrize(("optimizer", "rate"), [("adam", 0.01), ("sgd", 0.002)])
-def test_whole_frames_are_learnt_at_their_size_and_found_in_source_pixels(zarr_cache, optimizer, rate):
-    settings = {"size": 96, "epochs": 3, "batch": 4, "objectness": 128, "optimizer": optimizer, "rate": rate}
-    done = yolomg.train(zarr_cache, recipe="paper-640", network="lite", **settings)
-    assert done.config.size == 96 and yolomg.evaluate(done, stride=3).ap50 >= 0.5
+@pytest.mark.parametrize(
+    ("settings", "measure", "least"),
+    [
+        ({"size": 128, "epochs": 4}, "ap50", 0.5),
+        ({"size": 96, "epochs": 2, "optimizer": "sgd", "rate": 0.002}, "ap_centre", 0.7),
+    ],
+    ids=["adam", "sgd"],
+)
+def test_whole_frames_are_learnt_at_their_size_and_found_in_source_pixels(zarr_cache, settings, measure, least):
+    done = yolomg.train(zarr_cache, recipe="paper-640", network="lite", batch=4, objectness=128, **settings)
+    assert done.config.size == settings["size"] and getattr(yolomg.evaluate(done, stride=2), measure) >= least
     assert "--mode whole" in run("eval", "--mode", "guided", ok=False)
 
 

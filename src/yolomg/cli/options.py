@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -37,14 +38,19 @@ datasets = click.option(
 cache_folder = click.argument("folder", type=PATH, metavar="DIR")
 
 
-def parse_shard(context: click.Context, parameter: click.Parameter, text: str) -> tuple[int, int]:
-    index, _, count = text.partition("/")
-    if not (index.isdecimal() and count.isdecimal() and int(index) < int(count)):
-        raise click.BadParameter("expected I/N with I from 0 to N-1, such as 0/4.")
-    return int(index), int(count)
+class Shard(click.ParamType):
+    """A type and not a callback, so that its default is also parsed when one command invokes another."""
+
+    name = "shard"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> tuple[int, int]:
+        index, _, count = value.partition("/")
+        if not (index.isdecimal() and count.isdecimal() and int(index) < int(count)):
+            self.fail("expected I/N with I from 0 to N-1, such as 0/4.", param, ctx)
+        return int(index), int(count)
 
 
-shard = click.option("--shard", default="0/1", callback=parse_shard, metavar="I/N", help="Do share I of N, from 0.")
+shard = click.option("--shard", default="0/1", type=Shard(), metavar="I/N", help="Do share I of N, from 0.")
 
 
 def mode(default: str) -> Option:
