@@ -54,7 +54,8 @@ class FrameDetector:
         where = (scores > MIN_CONFIDENCE).nonzero()
         confidence, top = scores[where.unbind(1)].topk(min(len(where), MOST_CANDIDATES))
         image, candidate, class_id = where[top].unbind(1)
-        return Detections(*(column.cpu().numpy() for column in (boxes[image, candidate], confidence, class_id, image)))
+        columns = {"xyxy": boxes[image, candidate], "confidence": confidence, "class_id": class_id, "image": image}
+        return Detections(**{name: column.cpu().numpy() for name, column in columns.items()})
 
     def in_parts(self, frame: Rgb, motion: Gray) -> Detections:
         """The whole frame's candidates. A large frame is run in parts, which overlap by as far as the network sees."""
