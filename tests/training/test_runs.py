@@ -203,7 +203,7 @@ def test_the_demo_runs_from_nothing_and_replaces_its_own_run(monkeypatch):
     assert "The footage is generated" in output and "demo, test: 3 frames" in output
     assert Path("runs/demo/predict/videos/flight.mp4").exists()
     assert Path("runs/demo/preview.png").exists() and not Path("runs/demo/old").exists()
-    assert weights("runs/demo/weights/best.pt")["motion_stem.0.conv.weight"].shape[1] == 3
+    assert weights("runs/demo/weights/best.pt")["motion_stem.conv.weight"].shape[1] == 3
 
 
 def test_resuming_never_clears_a_folder_that_is_not_an_unsaved_run(zarr_cache, own_run):

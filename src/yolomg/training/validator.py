@@ -62,13 +62,13 @@ class Validator:
         caches = data.caches if data.can_validate(config) else []
         groups = [labelled_frames(part.val.clips, config.stride) for part in caches]
         self.sizes, self.frames = [len(group) for group in groups], [pair for group in groups for pair in group]
+        self.with_target = np.flatnonzero([len(clip.labels.of(frame)[0]) for clip, frame in self.frames])
 
     def chosen(self, count: int) -> Frames:
         """The same each time, and never without a target if there is one."""
         positions = spread_over(self.sizes, count)
-        with_target = np.flatnonzero([len(clip.labels.of(frame)[0]) for clip, frame in self.frames])
-        if not np.isin(positions, with_target).any():
-            positions = np.union1d(positions, evenly(with_target, FEWEST_FRAMES))
+        if not np.isin(positions, self.with_target).any():
+            positions = np.union1d(positions, evenly(self.with_target, FEWEST_FRAMES))
         return [self.frames[position] for position in positions]
 
     def cost(self, frames: Frames) -> float:
