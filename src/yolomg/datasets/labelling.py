@@ -9,8 +9,7 @@ from yolomg.datasets.descriptor import Descriptor, LabelSource, is_like
 from yolomg.datasets.formats import FORMATS
 from yolomg.datasets.formats.annotations import Annotations, Box, LabelFile
 from yolomg.datasets.formats.columns import meanings
-from yolomg.datasets.numbering import VideoShape as VideoShape
-from yolomg.datasets.numbering import place_frames
+from yolomg.datasets.numbering import VideoShape, place_frames
 
 
 def read_annotations(
