@@ -1,4 +1,5 @@
 # The light network on crops: an experiment in minutes on a laptop.
 network: lite
 epochs: 30
-crop: 96
+batch: 32
+rate: 0.008
