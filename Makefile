@@ -102,7 +102,7 @@ pretrained: install
 	@$(RUN) yolomg refilm $(call cached,backgrounds) --out data/refilmed
 	@$(BUILD) data/refilmed --cache $(call cached,refilmed)
 	@$(RUN) yolomg train $(foreach name,halmstad backgrounds refilmed,--cache $(call cached,$(name))) \
-		--recipe pretrained --out runs/pretrained --resume $(SETTINGS)
+		--recipe pretrained --out runs/retrained --resume $(SETTINGS)
 
 test: install
 	$(RUN) pytest --quiet --numprocesses 2

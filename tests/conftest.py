@@ -55,7 +55,7 @@ def zarr_cache(dataset, tmp_path_factory):
 def trained(zarr_cache, tmp_path_factory):
     """A run that finds the white square. Not to be changed."""
     path = tmp_path_factory.mktemp("runs") / "run"
-    train(zarr_cache, "--out", path, epochs=8, batch=8, structures=0, validations=1)
+    train(zarr_cache, "--out", path, "--recipe", "lite", epochs=20, batch=8, structures=0, validations=1)
     return path
 
 

@@ -1,6 +1,7 @@
 """Small datasets and caches for the tests."""
 
 import hashlib
+import json
 import os
 import subprocess
 import sys
@@ -136,3 +137,25 @@ def read_everything(cache):
         for name, clip in cache.items()
         for i in clip.stored
     }
+
+
+def agrees_with_pytorch(path, code=()):
+    """An ONNX file, against the checkpoint beside it, at any batch and size."""
+    import onnxruntime
+    import torch
+
+    from yolomg.model.checkpoint import load_checkpoint
+
+    session, network = (
+        onnxruntime.InferenceSession(path),
+        load_checkpoint(path.with_suffix(".pt"), code).network().eval(),
+    )
+    assert json.loads(session.get_modelmeta().custom_metadata_map["motion"])["settings"]["step"] == 2
+    assert b"site-packages" not in path.read_bytes()
+    for count, width, height in ((1, 160, 96), (3, 32, 224)):
+        frames = np.stack(panning(count, width, height))
+        maps = frames[..., 0] // 8
+        boxes, scores = session.run(["boxes", "scores"], {"frames": frames, "maps": maps})
+        with torch.no_grad():
+            expected = network.head.decode(network(torch.from_numpy(frames), torch.from_numpy(maps)))
+        assert boxes == pytest.approx(expected[0], abs=0.01) and scores == pytest.approx(expected[1], abs=1e-4)

@@ -28,10 +28,13 @@ def test_a_frame_in_parts_gives_the_whole_frames_results(name):
     for norm in (module for module in network.modules() if isinstance(module, torch.nn.BatchNorm2d)):
         norm.momentum = 1  # Untrained weights pass on nothing until their norms have seen an image.
     network(torch.tensor(texture(256, 64))[None], torch.tensor(texture(256, 64)[..., 0] // 8)[None])
+    if name == "lite":
+        network.head.output.bias.data[4] = 0
     detector = FrameDetector(network, torch.device("cpu"))
     whole = detector.in_parts(frame, motion).take(slice(500))
     detector.network.most_pixels = 32 * 864
     assert len(plan_parts(30, 1290, 32 * 864, network.reach)) > 1
     parts = detector.in_parts(frame, motion)
+    assert len(whole.xyxy) > 50
     assert parts.confidence[: len(whole.xyxy)] == pytest.approx(whole.confidence, abs=2e-3)
     assert np.abs(whole.xyxy[:, None] - parts.xyxy).max(2).min(1).max() < 0.2

@@ -7,6 +7,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import yolomg
 from yolomg.core.detections import Detections, suppress
+from yolomg.model import device
 from yolomg.model.anchors import fit_anchors
 from yolomg.model.architecture import Architecture
 from yolomg.model.blocks import BatchNorm, Conv
@@ -120,10 +121,23 @@ def test_suppression_merges_a_cluster_and_keeps_other_classes():
     assert suppress(Detections(xyxy[:0], np.zeros(0, np.float32), np.zeros(0, int)), 99, 99).xyxy.shape == (0, 4)
 
 
-def test_a_checkpoint_of_each_released_format_opens_and_computes_what_it_did():
-    """The fixture's tensors are views of a few random numbers, to keep it small. Never rebuild it: add one."""
+def test_a_version_1_checkpoint_computes_what_it_did():
+    """The fixtures' tensors are views of a few random numbers, to keep them small. Never rebuild one: add one."""
     path, frames = ROOT / "tests/fixtures/v1.pt", (torch.arange(64 * 64 * 3) * 7 % 251).byte().view(1, 64, 64, 3)
     levels = load_checkpoint(path).network().eval()(frames, frames[..., 0] // 4)
     spreads = [float(raw[..., :4].detach().std((0, 1, 2)).mean()) for raw in levels]
     assert spreads == pytest.approx([0.02073, 0.01327, 0.02413, 0.0472], abs=2e-5)
-    assert len(list(yolomg.Detector.load(path).predict(frames.numpy()))) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "best"),
+    [
+        ("v1.pt", [[0, 51.523, 16.0727, 61.0142, 0.0406], [0, 36.224, 15.9401, 44.4647, 0.0405]]),
+        ("v2.pt", [[49.1794, 0, 64, 11.3497, 0.2174], [0, 54.7563, 20.3353, 64, 0.2158]]),
+    ],
+)
+def test_a_checkpoint_of_each_format_gives_the_boxes_that_its_own_release_gave(name, best, monkeypatch):
+    monkeypatch.setattr(device, "fastest_dtype", lambda _: torch.float32)
+    frames = (np.arange(3 * 64 * 64 * 3) * 7 % 251).astype(np.uint8).reshape(3, 64, 64, 3)
+    found = list(yolomg.Detector.load(ROOT / "tests/fixtures" / name, "cpu").predict(frames, confidence=0))[1]
+    assert np.column_stack([found.xyxy, found.confidence])[:2] == pytest.approx(np.array(best), abs=2e-3)

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 import torch
 import yaml
-from factories import ROOT, run
+from factories import ROOT, agrees_with_pytorch, run
 
 import yolomg
 from yolomg.model.architecture import Architecture
@@ -23,7 +23,7 @@ def test_the_example_backbone_goes_through_train_eval_predict_and_export(zarr_ca
     own_backbone.main(zarr_cache, dataset.parent / "c.mp4", epochs=16)
     printed = capsys.readouterr().out
     assert float(re.search(r"AP50: (\S+)", printed)[1]) > 0.3 and int(re.search(r"Detections: (\d+)", printed)[1]) > 0
-    assert Path("runs/toy-1/weights/best.onnx").stat().st_size > 100_000
+    agrees_with_pytorch(Path("runs/toy-1/weights/best.onnx"), own_backbone.NAME)
     assert yaml.safe_load(Path("runs/toy-1/config.yaml").read_text())["config"]["backbone"] == "own_backbone:Plain"
     run("predict", "runs/toy-1", dataset.parent / "c.mp4", "--out", "found", "--code", own_backbone.NAME)
 

@@ -2,7 +2,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 from factories import build, write_descriptor, write_pictures
 
 import yolomg
@@ -20,7 +19,6 @@ from yolomg.samples.sampler import Source
 from yolomg.samples.structures import add_structures
 from yolomg.training.batches import Batches
 from yolomg.training.config import TrainConfig
-from yolomg.training.optimizer import orthogonalise
 
 
 @pytest.fixture
@@ -85,13 +83,6 @@ def test_dark_frames_stay_legible():
     for seed in range(100):
         changed = recolour(Sample(frame, frame[..., 0], None, None, None), np.random.default_rng(seed), 1).frame
         assert changed[14:18, 14:18].mean() - changed[:8].mean() > 8
-
-
-@pytest.mark.parametrize("shape", [(2, 16, 72), (2, 72, 16)])
-def test_muons_update_is_near_the_svds(shape):
-    matrices = torch.randn(shape, generator=torch.manual_seed(0))
-    u, _, v = torch.linalg.svd(matrices, full_matrices=False)
-    assert torch.cosine_similarity(orthogonalise(matrices).float().flatten(), (u @ v).flatten(), 0) > 0.97
 
 
 def test_painted_structures_never_touch_a_target():

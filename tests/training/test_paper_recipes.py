@@ -93,19 +93,19 @@ def test_yolov5s_stages_transfer_by_role():
     assert torch.allclose(nn.Sequential(*ours.backbone.stages[1:])(x), theirs["model"][1:7](x), atol=1e-5)
 
 
-def test_init_from_our_checkpoint_keeps_its_anchors_and_what_it_learnt_from(zarr_cache, trained):
+def test_init_from_our_checkpoint_keeps_its_head_and_what_it_learnt_from(zarr_cache, trained):
     best = trained / "weights/best.pt"
     assert "Loaded 100% of the parameters" in train(
         zarr_cache, "--out", "same", init=trained, epochs=0.05, batch=4, crop=32, rate=1e-9, scale=1
     )
     before, after = weights(best), weights("same/weights/best.pt")
     assert all(torch.allclose(before[name], after[name], atol=1e-6) for name in before if "norm.r" not in name)
-    other = build_network(Architecture(classes=3))
+    other = build_network(Architecture(network="lite", classes=3))
     share, earlier = start_from(other, best)
     assert (
         0.99 < share < 1
         and earlier.trained_on == sorted(yolomg.open_cache(zarr_cache)["a"].identities)
-        and not other.head.anchors.equal(before["head.anchors"])
+        and not other.head.large.equal(before["head.large"])
     )
 
 

@@ -18,6 +18,10 @@ TILE_RIM = 1 / 6
 """The share of a tile's side, at each inner edge, in which a target may be cut off."""
 
 
+def on_host(tensor: torch.Tensor) -> np.ndarray:
+    return tensor.cpu().numpy()
+
+
 def padded(frame: Rgb, motion: Gray, below: int, right: int) -> tuple[Rgb, Gray]:
     if not below and not right:
         return frame, motion
@@ -54,8 +58,7 @@ class FrameDetector:
         where = (scores > MIN_CONFIDENCE).nonzero()
         confidence, top = scores[where.unbind(1)].topk(min(len(where), MOST_CANDIDATES))
         image, candidate, class_id = where[top].unbind(1)
-        columns = {"xyxy": boxes[image, candidate], "confidence": confidence, "class_id": class_id, "image": image}
-        return Detections(**{name: column.cpu().numpy() for name, column in columns.items()})
+        return Detections(on_host(boxes[image, candidate]), on_host(confidence), on_host(class_id), on_host(image))
 
     def in_parts(self, frame: Rgb, motion: Gray) -> Detections:
         """The whole frame's candidates. A large frame is run in parts, which overlap by as far as the network sees."""

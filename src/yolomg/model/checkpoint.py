@@ -90,6 +90,11 @@ class Checkpoint(BaseModel):
             raise InputError(f"The weights do not fit their network. {cause}\n{error}") from None
         return network
 
+    def for_sharing(self) -> "Checkpoint":
+        """Without this machine's paths, and without what only its own run needs."""
+        caches = [record.model_copy(update={"path": record.name}) for record in self.caches]
+        return self.model_copy(update={"cache": None, "caches": caches, "validation": None, "resume": None})
+
     def save(self, path: Path) -> None:
         entries = {key: value for key, value in self if value is not None}
         records = self.model_dump(include={"architecture", "caches"})

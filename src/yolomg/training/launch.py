@@ -27,7 +27,14 @@ from yolomg.training.config import TrainConfig
 from yolomg.training.data import TrainingData
 from yolomg.training.logger import Logger, TensorBoard
 from yolomg.training.loop import Callback, Loop, NotFinite
-from yolomg.training.prepare import cutouts_digest, fresh_network, init_file, make_sampler, resolve_defaults
+from yolomg.training.prepare import (
+    cutouts_digest,
+    fresh_network,
+    init_file,
+    leaving_cores_to_the_loader,
+    make_sampler,
+    resolve_defaults,
+)
 from yolomg.training.run import Run, clear_if_unsaved, create
 from yolomg.training.trainer import Trainer
 from yolomg.training.validator import Validator
@@ -181,7 +188,7 @@ def launch(
     introduce(data, config, sampler, device, world)
 
     run = Run(world.broadcast_text(str(run or new_run(data.first.name)) if world.is_main else ""))
-    with explaining_failure(run, trainer), ExitStack() as open_files:
+    with explaining_failure(run, trainer), leaving_cores_to_the_loader(config, device), ExitStack() as open_files:
         callbacks = list[Callback]()
         if world.is_main:
             if not resumed:

@@ -2,7 +2,8 @@
 
 import math
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -54,16 +55,38 @@ def default_crop(config: TrainConfig, data: TrainingData, device: torch.device) 
     return min(math.ceil(side / SIDE_MULTIPLE) * SIDE_MULTIPLE, GPU_CROP)
 
 
-def default_workers(device: torch.device) -> int:
-    cores = max(available_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)), 1)
-    return cores // 8 if device.type == "cpu" else min(cores - 1, 16)
+def own_cores() -> int:
+    return max(available_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)), 1)
+
+
+def halves_the_cores(config: TrainConfig, device: torch.device) -> bool:
+    """On a CPU, `lite` learns from a crop in about the time that it takes to make one."""
+    return device.type == "cpu" and config.network == "lite"
+
+
+def default_workers(config: TrainConfig, device: torch.device) -> int:
+    if device.type != "cpu":
+        return min(own_cores() - 1, 16)
+    return min(own_cores() // 2, 16) if halves_the_cores(config, device) else own_cores() // 8
+
+
+@contextmanager
+def leaving_cores_to_the_loader(config: TrainConfig, device: torch.device) -> Iterator[None]:
+    """Whatever `workers` is, since the number of torch's threads changes how sums are rounded, and so the weights."""
+    threads = torch.get_num_threads()
+    fewer = max(own_cores() - default_workers(config, device), 1) if halves_the_cores(config, device) else threads
+    torch.set_num_threads(min(threads, fewer))
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def resolve_defaults(config: TrainConfig, data: TrainingData, device: torch.device) -> TrainConfig:
     """Fill in what was left open."""
     chosen = {
         "crop": None if config.size else config.crop or default_crop(config, data, device),
-        "workers": default_workers(device) if config.workers is None else config.workers,
+        "workers": default_workers(config, device) if config.workers is None else config.workers,
         "motion": data.first.motion,
         "stride": data.stride(config.stride),
     }

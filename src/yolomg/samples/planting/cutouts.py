@@ -48,9 +48,7 @@ def read_cutout(path: Path) -> np.ndarray:
 def posed(cutout: np.ndarray, side: float, rng: np.random.Generator) -> Sprite:
     """Mirrored, banked and lit at random."""
     room = max(cutout.shape[:2]) // 2
-    picture = cv2.copyMakeBorder(
-        cv2.flip(cutout, 1) if rng.random() < 0.5 else cutout, *[room] * 4, cv2.BORDER_CONSTANT
-    )
+    picture = np.pad(cutout[:, ::-1] if rng.random() < 0.5 else cutout, ((room, room), (room, room), (0, 0)))
     size = picture.shape[1::-1]
     turn = cv2.getRotationMatrix2D((size[0] / 2, size[1] / 2), rng.normal(0, 12), 1)
     sprite = fitted(trimmed(cv2.warpAffine(picture, turn, size)), side)

@@ -129,7 +129,7 @@ class Scene:
             return
         speck = spot.side < SPECK_PX
         if cutouts and rng.random() < CUTOUT_SHARE:
-            sprite = posed(cutouts[rng.integers(len(cutouts))], spot.side, rng)
+            sprite = posed(cutouts[int(rng.integers(len(cutouts)))], spot.side, rng)
         else:
             airframe = shapes.fixed_wing if rng.random() < FIXED_WING_SHARE else shapes.multirotor
             # Only its shade tells a speck of a drone from one of a bird, and most birds are dark.
@@ -173,7 +173,7 @@ class Scene:
         """Sparks on water or glass, each of which lasts for one frame."""
         rng = self.rng
         if (spot := self.free_spot(rng.uniform(15, 50))) and spot.clutter > PLAIN_CLUTTER:
-            spark = np.tile(np.float32([255, 255, 255, 1]), (*rng.integers(1, [4, 7]), 1))
+            spark = np.tile(np.array([255, 255, 255, 1], np.float32), (*rng.integers(1, [4, 7]), 1))
             spark = blurred(spark, self.softness, any_direction(rng, 3 * rng.random()))
             for moment in rng.integers(3, size=rng.integers(1, 10)):
                 centres = np.tile(spot.centre + rng.uniform(-0.5, 0.5, 2) * spot.side, (3, 1))

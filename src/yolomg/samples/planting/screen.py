@@ -50,7 +50,7 @@ def reticle(rng: np.random.Generator) -> Sprite:
 def grey(frame: Rgb, inverted: bool) -> Rgb:
     """Inverted, daylight looks much like thermal video: a dark sky over bright trees."""
     levels = cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)
-    return cv2.cvtColor(~levels if inverted else levels, cv2.COLOR_GRAY2RGB)
+    return cv2.cvtColor(cv2.bitwise_not(levels) if inverted else levels, cv2.COLOR_GRAY2RGB)
 
 
 def with_edge(sample: Sample, rng: np.random.Generator) -> Sample:
