@@ -9,7 +9,10 @@ import numpy as np
 
 from yolomg.model.network import SIDE_MULTIPLE
 
-MOST_PARTS_ACROSS = 12
+MOST_PARTS_ACROSS = 18
+HUGE_PIXELS = 8192 * 4320
+HUGE_SHARE = 0.5
+"""Frames beyond 8K take so much memory themselves that their parts may be only this share of the usual size."""
 
 
 class Span(NamedTuple):
@@ -38,6 +41,8 @@ def spans(length: int, count: int, reach: int) -> list[Span]:
 @cache
 def plan_parts(height: int, width: int, most_pixels: int, reach: int) -> list[tuple[Span, Span]]:
     """The rows and columns of each part: the division with the least work among those whose parts are small enough."""
+    if height * width > HUGE_PIXELS:
+        most_pixels = int(most_pixels * HUGE_SHARE)
     plans = []
     for down, across in product(range(1, MOST_PARTS_ACROSS + 1), repeat=2):
         parts = list(product(spans(height, down, reach), spans(width, across, reach)))
