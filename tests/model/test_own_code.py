@@ -57,9 +57,17 @@ def test_a_checkpoint_never_imports_what_it_names(trained, dataset, zarr_cache, 
         ({"backbone": "no_such_module:Part"}, "cannot be imported"),
         ({"backbone": "torch.nn:Linear"}, "declares channels"),
         ({"network": "torch.nn:Identity"}, "must give a yolomg.Network"),
+        (
+            {"network": "lite", "backbone": "own_backbone:Shifted"},
+            r"returns channels=\[24, 40, 56\] and strides=\[8, 16, 32",
+        ),
+        ({"network": "lite", "small_head": False}, "`small_head` would have no effect"),
         ({"fusion": "math:pi"}, "neither a class nor a function"),
     ],
 )
-def test_a_part_that_does_not_fit_is_named(parts, cause):
+def test_a_part_that_does_not_fit_is_named(parts, cause, monkeypatch):
+    import own_backbone
+
+    monkeypatch.setattr(own_backbone, "Shifted", lambda channels, _: own_backbone.Plain(channels, 2), raising=False)
     with pytest.raises(yolomg.InputError, match=cause):
         build_network(Architecture(**parts))

@@ -113,6 +113,8 @@ def test_cutouts_are_planted_and_opaque_pictures_are_refused():
     samples = [planted(seed, np.full((128, 128, 3), 60, np.uint8), "mine") for seed in range(20)]
     middles = [s.frame[int(y1 + y2) // 2, int(x1 + x2) // 2] for s in samples for x1, y1, x2, y2 in s.boxes]
     assert 0.3 < np.mean([green > 2 * int(red) + 20 for red, green, _ in middles]) < 0.9
+    hidden = [planted(seed, np.full((128, 128, 3), 125, np.uint8), "mine") for seed in range(20)]  # As bright as green.
+    assert sum(len(s.boxes) for s in hidden) < 0.85 * len(middles)
     Image.fromarray(picture[..., :3]).save("mine/photo.jpg")
     with pytest.raises(yolomg.InputError, match=r"photo\.jpg.*transparent"):
         planter.Planter("mine")

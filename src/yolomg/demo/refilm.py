@@ -4,6 +4,7 @@ One homography cannot undo a wide lens or a rolling shutter, so the maps of such
 A network that has never seen this takes clouds and bushes for drones.
 """
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -80,6 +81,9 @@ def refilm(cache: Cache, folder: Path, count: int) -> Path:
     # An empty val split, since none of these is independent of the footage that it came from.
     content = {"name": "refilmed", "videos": "*.mp4", "classes": cache.classes, "no_targets": True}
     descriptor = claim_folder(folder, BANNER, content | {"splits": {"train": names, "val": []}})
+    for earlier in folder.glob("refilmed[0-9][0-9][0-9]*.mp4"):
+        earlier.unlink()
+    clips = clips[:: math.ceil(len(clips) / count)]  # From all over a large cache.
     for seed, name in enumerate(names):
         rng = np.random.default_rng(seed)
         write_video(folder / f"{name}.mp4", refilmed(clips[seed % len(clips)], rng), crf=str(rng.integers(17, 28)))

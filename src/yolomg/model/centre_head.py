@@ -29,6 +29,7 @@ class CentreHead(Head):
     """A cell's outputs are the centre's offset (2), the logarithm of the sides (2), then a heat for each class."""
 
     large: Tensor
+    refitted = ("large",)
 
     def __init__(self, channels: int, stride: int, classes: int, grid: int) -> None:
         super().__init__()

@@ -93,7 +93,8 @@ class Checkpoint(BaseModel):
     def for_sharing(self) -> "Checkpoint":
         """Without this machine's paths, and without what only its own run needs."""
         caches = [record.model_copy(update={"path": record.name}) for record in self.caches]
-        return self.model_copy(update={"cache": None, "caches": caches, "validation": None, "resume": None})
+        settings = {name: without_folders(getattr(self, name)) for name in ("config", "asked")}
+        return self.model_copy(update=settings | {"cache": None, "caches": caches, "validation": None, "resume": None})
 
     def save(self, path: Path) -> None:
         entries = {key: value for key, value in self if value is not None}
@@ -101,6 +102,10 @@ class Checkpoint(BaseModel):
         content = io.BytesIO()
         torch.save(on_cpu(entries | records), content)
         write_atomically(path, [content.getbuffer()])
+
+
+def without_folders(settings: dict[str, Any]) -> dict[str, Any]:
+    return settings | {key: Path(settings[key]).name for key in ("init", "cutouts", "stage") if settings.get(key)}
 
 
 def on_cpu(value: Any) -> Any:

@@ -14,6 +14,8 @@ class Head(nn.Module, ABC):
 
     grid: int = 32
     """The coarsest stride of the features. Moving an image by a multiple of it moves the boxes and changes no more."""
+    refitted: tuple[str, ...] = ()
+    """Buffers that `fit` sets and the weights do not depend on, so that `init` leaves them alone."""
 
     @property
     def large_side(self) -> float:

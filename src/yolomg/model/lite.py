@@ -6,7 +6,6 @@ from itertools import pairwise
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from yolomg.core.errors import InputError
 from yolomg.model.architecture import Architecture
 from yolomg.model.blocks import ReluConv
 from yolomg.model.centre_head import CentreHead
@@ -62,8 +61,6 @@ class LiteNetwork(TwoStreamNetwork):
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__(architecture)
-        if not architecture.small_head:
-            raise InputError("small_head is a setting of the paper's network: lite has one head, at stride 4.")
         self.rgb_stem = ReluConv(3, RGB_CHANNELS, STRIDE, STRIDE)
         self.motion_stem = ReluConv(self.motion_inputs, MOTION_CHANNELS, STRIDE, STRIDE)
         self.add_fusion_and_backbone(RGB_CHANNELS, MOTION_CHANNELS, STRIDE, "lite")

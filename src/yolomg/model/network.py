@@ -19,6 +19,8 @@ SIDE_MULTIPLE = 32
 
 class Network(nn.Module, ABC):
     head: Head
+    settings: tuple[str, ...] = ()
+    """Those of `inputs`, `backbone`, `fusion` and `small_head` that it heeds. The others are refused."""
     reach: int = 288
     """How far an output sees, in pixels, rounded up to `SIDE_MULTIPLE`. The parts of a large frame overlap by this."""
     most_pixels: int = 1920 * 1088
@@ -36,7 +38,9 @@ class Network(nn.Module, ABC):
         """
 
     def place(self, device: torch.device) -> Self:
-        return self.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        for convolution in (module for module in self.modules() if isinstance(module, nn.Conv2d)):
+            convolution.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        return self.to(device)
 
     def for_inference(self) -> Self:
         """A copy with each batch norm of our blocks folded into its convolution."""
@@ -47,9 +51,24 @@ class Network(nn.Module, ABC):
         return network
 
 
+@torch.no_grad()
+def require_declared_levels(backbone: Any, name: str, channels: int, stride: int) -> None:
+    """A wrong stride would otherwise train to the end, with every box on the wrong grid."""
+    side = 2 * SIDE_MULTIPLE
+    levels = deepcopy(backbone).eval()(torch.zeros(1, channels, side // stride, side // stride))
+    returned = [level.shape[1] for level in levels], [side // level.shape[-1] for level in levels]
+    if returned != (list(backbone.channels), list(backbone.strides)):
+        raise InputError(
+            f"backbone={name} declares channels={list(backbone.channels)} and strides={list(backbone.strides)}, "
+            f"but returns channels={returned[0]} and strides={returned[1]}. Strides count in frame pixels, "
+            f"and its input already has a stride of {stride}."
+        )
+
+
 class TwoStreamNetwork(Network):
     """The paper's method (III-B): the frame and its map each pass through a stem, and are fused before the backbone."""
 
+    settings: tuple[str, ...] = ("inputs", "backbone", "fusion")
     rgb_stem: nn.Module
     motion_stem: nn.Module
     neck: nn.Module
@@ -73,6 +92,7 @@ class TwoStreamNetwork(Network):
                 "level, with strides in frame pixels that lie from 2 to 32 and double from level to level."
             )
         if self.architecture.backbone:
+            require_declared_levels(self.backbone, name, rgb_channels + motion_channels, stride)
             self.reach = SIDE_MULTIPLE * -(-getattr(self.backbone, "reach", Network.reach) // SIDE_MULTIPLE)
             self.most_pixels = Network.most_pixels
 
@@ -92,4 +112,9 @@ def build_network(architecture: Architecture) -> Network:
     network = load_part("network", architecture.network)(architecture)
     if not isinstance(network, Network) or not isinstance(getattr(network, "head", None), Head):
         raise InputError(f"network={architecture.network} must give a yolomg.Network whose `head` is a yolomg.Head.")
+    changed = architecture.model_dump(exclude={"classes", "network"}, exclude_defaults=True)
+    if idle := sorted(changed.keys() - set(network.settings)):
+        raise InputError(
+            f"`{idle[0]}` would have no effect: it is not among the `settings` of network={architecture.network}."
+        )
     return network

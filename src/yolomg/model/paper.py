@@ -65,6 +65,8 @@ class Neck(nn.Module):
 
 
 class PaperNetwork(TwoStreamNetwork):
+    settings = (*TwoStreamNetwork.settings, "small_head")
+
     def __init__(self, architecture: Architecture) -> None:
         super().__init__(architecture)
         self.rgb_stem, self.motion_stem = stem(3), stem(self.motion_inputs)

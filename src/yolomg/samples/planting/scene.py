@@ -12,7 +12,7 @@ from yolomg.core.boxes import sides
 from yolomg.samples.planting import screen, shapes
 from yolomg.samples.planting.cutouts import posed
 from yolomg.samples.planting.flights import Flight
-from yolomg.samples.planting.sprites import Sprite, blurred, faded, render, view
+from yolomg.samples.planting.sprites import Sprite, blurred, faded, peak_contrast, render, view
 
 FIXED_WING_SHARE = 0.18
 CUTOUT_SHARE = 0.7
@@ -46,6 +46,10 @@ class Spot(NamedTuple):
     side: float
     level: float
     clutter: float
+
+    @property
+    def least_contrast(self) -> float:
+        return 20 + 4 * self.clutter
 
     @property
     def shows_still(self) -> bool:
@@ -116,7 +120,7 @@ class Scene:
         softness = min(self.softness * max(spot.side / 30, 1) ** rng.random(), spot.side / 7)
         sprites = [blurred(sprite, softness, streak) for sprite in sprites]
         # Haze fades a thing, but never until it cannot be seen.
-        least, strength = (contrast, 0.0) if contrast else (20 + 4 * spot.clutter, rng.uniform(0.55, 1.7))
+        least, strength = (contrast, 0.0) if contrast else (spot.least_contrast, rng.uniform(0.55, 1.7))
         sprites = faded(sprites, spot.level, strength, least)
         wobble = rng.normal(0, 0.03 + 0.1 * speed, (3, 2)) * MOMENTS
         centres = spot.centre + (MOMENTS * heading * speed + wobble) * self.step
@@ -130,6 +134,8 @@ class Scene:
         speck = spot.side < SPECK_PX
         if cutouts and rng.random() < CUTOUT_SHARE:
             sprite = posed(cutouts[int(rng.integers(len(cutouts)))], spot.side, rng)
+            if peak_contrast(sprite, spot.level) < spot.least_contrast:  # Its colours cannot be chosen to show.
+                return
         else:
             airframe = shapes.fixed_wing if rng.random() < FIXED_WING_SHARE else shapes.multirotor
             # Only its shade tells a speck of a drone from one of a bird, and most birds are dark.

@@ -77,6 +77,11 @@ def blurred(sprite: Sprite, softness: float, streak: np.ndarray) -> Sprite:
     return cv2.GaussianBlur(sprite, (2 * math.ceil(2 * softness) + 1,) * 2, softness)
 
 
+def peak_contrast(sprite: Sprite, level: float) -> float:
+    """The most grey levels by which it changes a background of that level."""
+    return float(np.abs(cv2.transform(sprite, np.array([[*LUMINANCE, -level]]))).max())
+
+
 def faded(sprites: Sequence[Sprite], level: float, strength: float, least_contrast: float) -> list[Sprite]:
     """With their contrast against that grey level multiplied by `strength`, or by as much as gives `least_contrast`.
 
@@ -84,8 +89,7 @@ def faded(sprites: Sequence[Sprite], level: float, strength: float, least_contra
     more solid, as sharpening does.
     """
     middle = sprites[len(sprites) // 2]
-    contrast = float(np.abs(cv2.transform(middle, np.array([[*LUMINANCE, -level]]))).max())
-    strength = max(strength, least_contrast / max(contrast, 1))
+    strength = max(strength, least_contrast / max(peak_contrast(middle, level), 1))
     if strength > 1:
         return [sprite * min(strength, 1 / max(float(middle[..., 3].max()), 1e-3)) for sprite in sprites]
     haze = np.diag([strength] * 3 + [1])
