@@ -291,3 +291,22 @@ def test_labels_that_only_gain_tracks_keep_their_digests(data):
     cache.layout.write(cache.path / "videos/a/video.json", record | {"labels": record["labels"] | {"track": [3] * 5}})
     cache = yolomg.open_cache("cache")
     assert (cache.pin("a"), cache.digest("a")) == before and cache["a"].labels.track.tolist() == [3] * 5
+
+
+def test_the_setting_that_keeps_mots_old_reading_keeps_a_version_1_runs_digest():
+    """Version 1 read a frame without rows as unlabelled, and kept no tracks."""
+    data, mot = Path("data"), {"format": "mot", "path": "{video}.txt"}
+    add_video(data, "a", 3)
+    (data / "a.txt").write_text("1,7,20,30,10,10,1,1,1\n3,7,24,30,10,10,1,1,1\n")
+    build(write_descriptor(data, labels=mot), "cache")
+    cache = yolomg.open_cache("cache")
+    labels = {key: value for key, value in cache.record("a")["labels"].items() if key != "track"}
+    cache.layout.write(
+        cache.path / "videos/a/video.json", cache.record("a") | {"labels": labels | {"labelled": [[0, 1], [2, 3]]}}
+    )
+    as_version_1("cache")
+    digest = yolomg.open_cache("cache").digest(["a"])
+    assert "2 to 3 labelled frames" in build(data, "cache") and yolomg.open_cache("cache").digest(["a"]) != digest
+    build(write_descriptor(data, labels=mot | {"missing": "unlabelled"}), "cache")
+    cache = yolomg.open_cache("cache")
+    assert cache.digest(["a"]) == digest and cache["a"].labels.track.tolist() == [7, 7]

@@ -34,7 +34,18 @@ def identities_of(video: Record) -> frozenset[str]:
     return frozenset(video[key] for key in ("source", "fingerprint", "footage") if key in video)
 
 
+def version_1_rules(video: Record) -> str | None:
+    """The `label_rules` that version 1 recorded, if it ever held this video. Only version 1 records no footage."""
+    return video.get("version_1_rules", None if "footage" in video else video["label_rules"])
+
+
+def as_version_1(video: Record) -> Record:
+    """A label setting that was added since, such as one that keeps the old reading, counts only by its effect."""
+    rules = version_1_rules(video) or video["label_rules"]
+    return {key: video[key] for key in VERSION_1_KEYS} | {"label_rules": rules, "labels": boxes_of(video)}
+
+
 def version_1_digest(videos: Iterable[Record]) -> str:
     """Of the records as version 1 wrote them, which is what its checkpoints hold."""
-    records = ({key: video[key] for key in VERSION_1_KEYS} | {"labels": boxes_of(video)} for video in videos)
+    records = map(as_version_1, videos)
     return hashlib.sha256(b"".join(json.dumps(record).encode() for record in records)).hexdigest()

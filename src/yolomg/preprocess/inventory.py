@@ -5,7 +5,7 @@ from itertools import chain
 from pathlib import Path
 
 from yolomg.cache.layout import DATASET, PROBE, Layout
-from yolomg.cache.pins import identities_of
+from yolomg.cache.pins import identities_of, version_1_rules
 from yolomg.cache.records import Record, read_if_sound
 from yolomg.core.errors import InputError, listing
 from yolomg.datasets.dataset import Dataset
@@ -97,6 +97,7 @@ def video_record(video: Video, descriptor: Descriptor, cached: Record | None) ->
     # Containers round the frame rate in different ways.
     fps = cached["fps"] if cached and cached["source"] == video.source else video.timeline.fps
     known_by = {"fingerprint": video.fingerprint, "footage": video.footage, "reading": video.timeline.reading}
+    earlier_rules = cached and version_1_rules(cached)
     return {
         "source": video.source,
         **video.shape,
@@ -104,7 +105,7 @@ def video_record(video: Video, descriptor: Descriptor, cached: Record | None) ->
         **known_by,
         "label_rules": descriptor.label_rules,
         "labels": None,
-    }
+    } | ({"version_1_rules": earlier_rules} if earlier_rules else {})
 
 
 def read_all_labels(dataset: Dataset, inventory: Inventory) -> bool:
