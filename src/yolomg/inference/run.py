@@ -1,8 +1,9 @@
 """`yolomg predict`: videos to a folder of detections."""
 
+import os
 import time
-from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
@@ -46,15 +47,9 @@ def predict(job: Job, out: Path | None, overwrite: bool) -> None:
     videos = {name: VideoSummary(source=str(path)) for name, path in job.videos.items()}
     summary = Summary(**dict(job.origin()), save=sorted(job.save), videos=videos)
     say(f"Looking at {len(videos)} video(s) with {summary.weights}, at a confidence of {job.confidence:.2f} or more.")
-    with catching_stop() as stop:
+    with catching_stop() as stop, explaining_failure(folder):
         folder.start(summary, earlier)
-        try:
-            write_videos(job, folder, summary, stop)
-        except OSError as error:  # Such as a full disk. Unlike a build, this cannot go on from where it was.
-            raise InputError(
-                f"{error.filename or folder.path}: {error.strerror}. The results in {folder.path} are partial. "
-                f"To start again, add --out {folder.path} --overwrite."
-            ) from None
+        write_videos(job, folder, summary, stop)
         partial = {name: video for name, video in summary.videos.items() if video.partial}
         problems = [
             f"{video.error or f'{name}: stopped.'} {video.frames:,} frames have results."
@@ -64,6 +59,19 @@ def predict(job: Job, out: Path | None, overwrite: bool) -> None:
     say(where_results_are(job, folder))
     if problems:
         raise (Stopped if stop.is_set() else InputError)("\n".join(["The results are partial.", *problems]))
+
+
+@contextmanager
+def explaining_failure(folder: OutputFolder) -> Iterator[None]:
+    """Such as a full disk. Unlike a build, this cannot go on from where it was."""
+    try:
+        yield
+    except OSError as error:
+        left = f"The results in {folder.path} are partial. To start again, add --out {folder.path} --overwrite."
+        raise InputError(
+            f"{error.filename or folder.path}: {error.strerror}. "
+            + (left if os.path.exists(folder.summary) else "No results were written.")
+        ) from None
 
 
 def require_readable(job: Job, every_one: bool) -> None:
