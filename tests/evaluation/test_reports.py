@@ -185,6 +185,17 @@ def test_a_result_says_which_frames_and_videos_it_skipped():
     assert all(part in str(result) for part in ("partial: 2 of 3", "4 frames at stride 2 (of 16)", ": thin", ": odd"))
 
 
+def test_a_video_that_stands_twice_in_a_split_is_not_counted_twice():
+    labelled_clips(lambda _: squares(range(2)), c=2)
+    shutil.copytree("data/c", "data/again"), shutil.copy("data/c.txt", "data/again.txt")
+    build(write_descriptor(Path("data"), videos="*", rest="test"), "cache")
+    Path("p.json").write_text(json.dumps([answer(0), answer(1)]))
+    assert "again and c in test are the same video" in run("eval", "p.json", "--cache", "cache", ok=False)
+    shutil.rmtree("data/again")
+    build("data", "cache")
+    assert evaluate("p.json", cache="cache").targets == 2
+
+
 def test_results_for_every_tenth_frame_are_refused_at_a_finer_stride(zarr_cache):
     Path("p.json").write_text(json.dumps([answer(frame, image_id=f"a/{frame}") for frame in range(0, 70, 10)]))
     for stride in (None, 1, 2):

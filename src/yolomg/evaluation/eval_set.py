@@ -1,6 +1,6 @@
 """The frames to be scored."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,6 +29,7 @@ class EvalSet:
                 f"{cache.path}: {listed.title} has no labelled frames at stride {stride}. Choose another --split."
             )
         scored = by_clip(frames)
+        require_distinct(cache, split, scored)
         missing = [*listed.missing, *(clip.name for clip in listed.clips if clip not in scored)]
         return cls(cache, Split(listed.name, list(scored), missing), stride, frames)
 
@@ -56,6 +57,18 @@ class EvalSet:
             file=digest_of_files([file]),
             code=code_digest(own_code),
         )
+
+
+def require_distinct(cache: Cache, split: str, clips: Iterable[Clip]) -> None:
+    """Here and not in the build, because a cache of version 1 may already hold a renamed video under both names."""
+    first: dict[str, str] = {}
+    for clip in clips:
+        for identity in clip.identities:
+            if (other := first.setdefault(identity, clip.name)) != clip.name:
+                raise InputError(
+                    f"{cache.path}: {other} and {clip.name} in {split} are the same video, which would count twice. "
+                    "Take one out of the data and the descriptor, and run `yolomg motionmaps` again."
+                )
 
 
 def cache_for(file: Path, asked: Path | None, remembered: str | None) -> Path:
