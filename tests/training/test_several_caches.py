@@ -108,3 +108,22 @@ def test_hard_negatives_accumulate_and_resume_exactly(zarr_cache, sky, quick, st
     assert "once for each" in train(zarr_cache, "--resume", "--out", "broken", ok=False)
     run("train", "--resume", "--out", "broken", "--set", "workers=2")
     assert same_weights("whole", "broken") and not same_weights("whole", quick(caches, **settings))
+
+
+def test_each_caches_videos_are_evened_out_without_thinning_the_others(sky):
+    data = Path("data")
+    add_video(data, "dense", 8, 1)
+    build(write_descriptor(data, splits={"train": ["dense", "sparse"], "val": []}), "uneven")
+    add_video(data, "sparse", 8, 2)
+    build(data, "uneven", "--stride", 4)
+    sampler = sampler_of([Path("uneven"), sky])
+    frames = [(clip.name, frame) for clip, frame in map(sampler.frame, range(len(sampler)))]
+    assert frames == [("dense", 0), ("dense", 4), ("sparse", 0), ("sparse", 4), *(("x", i) for i in range(10))]
+
+
+def test_a_video_cannot_train_in_one_cache_and_validate_in_another(sky):
+    add_video(Path("data"), "copy", 4)
+    shutil.copy(sky.parent / "y.mp4", "data/copy.mp4")
+    build(write_descriptor(Path("data")), "other")
+    output = train("other", "--cache", sky, ok=False)
+    assert "copy in the train split" in output and "y in the val split" in output

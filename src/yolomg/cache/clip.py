@@ -1,5 +1,6 @@
 """One cached video: its frames, maps and labels."""
 
+import copy
 import math
 import operator
 from functools import cached_property
@@ -30,6 +31,8 @@ from yolomg.motion.scale import enlarge, support
 
 class Clip:
     """One video. Frame numbers count from 0 in playback order, whatever the stride."""
+
+    _every = 1
 
     def __init__(self, layout: Layout, name: str, motion_key: str, record: Record | None = None) -> None:
         self.name = name
@@ -87,8 +90,14 @@ class Clip:
 
     def labelled(self, stride: int = 1) -> np.ndarray:
         """The stored, labelled frames whose number is a multiple of `stride`."""
-        frames = np.arange(0, len(self), min(math.lcm(stride, stored) for stored in self.strides))
+        frames = np.arange(0, len(self), min(math.lcm(stride, self._every, stored) for stored in self.strides))
         return frames[self.labels.labelled[frames]]
+
+    def thinned(self, stride: int) -> "Clip":
+        """A view whose `labelled` gives only multiples of `stride`. Every stored frame can still be read."""
+        view = copy.copy(self)
+        view._every = stride
+        return view
 
     def frame(self, i: int, region: Region | None = None) -> Rgb:
         """(H, W, 3) uint8 RGB: the whole frame, or the region x1, y1, x2, y2."""

@@ -29,6 +29,11 @@ class Split:
             common = {math.lcm(so_far, stored) for so_far in common for stored in clip.strides}
         return min(common)
 
+    def evened(self, stride: int) -> "Split":
+        """With every clip at the common stride, whatever finer one it is asked for."""
+        common = self.common_stride(stride)
+        return Split(self.name, [clip.thinned(common) for clip in self.clips], self.missing)
+
     @property
     def title(self) -> str:
         """The name to show beside any result, which says so if the split is not whole."""

@@ -5,7 +5,7 @@ import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import zip_longest
+from itertools import permutations, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -131,15 +131,15 @@ def listed_videos(origin: Path, cache: Cache) -> dict[str, list[str]]:
 
 
 def open_splits(
-    origin: Path, cache: Cache, videos: dict[str, list[str]], loose: bool, stage: str | None
+    origin: Path, cache: Cache, videos: dict[str, list[str]], loose: bool, config: TrainConfig
 ) -> TrainingCache:
-    if stage:
+    if config.stage:
         place = hashlib.sha256(bytes(cache.path.resolve())).hexdigest()[:8]
-        copy = Path(stage).expanduser() / f"{cache.name}-{place}-{os.getuid()}"
+        copy = Path(config.stage).expanduser() / f"{cache.name}-{place}-{os.getuid()}"
         say(f"Staging to {copy}.")
         cache = open_cache(stage_cache(cache, copy, videos=[*videos["train"], *videos["val"]]), cache.motion)
     train, val = (cache.split_of(name, videos[name]) for name in ("train", "val"))
-    return TrainingCache(origin.absolute(), cache, train, val, loose)
+    return TrainingCache(origin.absolute(), cache, train.evened(config.stride), val, loose)
 
 
 def require_trainable(data: TrainingData, config: TrainConfig) -> None:
@@ -160,6 +160,18 @@ def require_trainable(data: TrainingData, config: TrainConfig) -> None:
             "Every target's box is loose, so nothing would teach size. "
             "Add a cache with tight boxes, or plant targets with plant=0.5."
         )
+
+
+def require_unseen_validation(data: TrainingData) -> None:
+    """A build keeps one cache's splits apart, but knows nothing of other caches."""
+    for trained, validated in permutations(data.caches, 2):
+        names = {identity: clip.name for clip in trained.train.clips for identity in clip.identities}
+        for clip in validated.val.clips:
+            if shared := clip.identities & names.keys():
+                raise InputError(
+                    f"{names[min(shared)]} in the train split of {trained.origin} and {clip.name} in the val split of "
+                    f"{validated.origin} are the same video. Put it on the same side in both, or take it out of one."
+                )
 
 
 def loose_caches(caches: Sequence[Cache], loose: Sequence[str]) -> list[bool]:
@@ -188,10 +200,9 @@ def open_training_data(paths: Sequence[Path], config: TrainConfig) -> TrainingDa
     maps = {"name": first.motion, **first.recipe}
     caches = [first, *(open_like(path, maps, first.classes) for path in paths[1:])]
     parts = zip(paths, caches, loose_caches(caches, config.loose), strict=True)
-    data = TrainingData(
-        [open_splits(p, cache, listed_videos(p, cache), loose, config.stage) for p, cache, loose in parts]
-    )
+    data = TrainingData([open_splits(p, cache, listed_videos(p, cache), loose, config) for p, cache, loose in parts])
     require_trainable(data, config)
+    require_unseen_validation(data)
     return data
 
 
@@ -202,9 +213,9 @@ def reopen(path: Path, was: CacheRecord, config: TrainConfig, checkpoint: Checkp
     if changed or was.digest not in (None, cache.digest(videos)):
         raise InputError(
             f"{path}: its {changed[0] if changed else 'videos or labels'} have changed since {run} began. "
-            "Restore them, or start a new run."
+            f"To bring them back, see `yolomg cache history {path}`. Otherwise start a new run."
         )
-    part = open_splits(path, cache, was.videos, was.loose, config.stage)
+    part = open_splits(path, cache, was.videos, was.loose, config)
     if was.frames not in (None, part.record(config.stride).frames):
         raise InputError(f"{path} is stored at another stride than when {run} began. Start a new run.")
     train, val = (replace(split, missing=was.missing.get(split.name, [])) for split in (part.train, part.val))
