@@ -8,13 +8,14 @@ from factories import add_video, build, run, same_weights, train, write_descript
 
 import yolomg
 from yolomg.core.detections import Detections
+from yolomg.core.distributed import SINGLE_PROCESS
 from yolomg.inference import frames
 from yolomg.model.checkpoint import read_checkpoint
 from yolomg.training import mining
 from yolomg.training.config import TrainConfig
 from yolomg.training.data import open_training_data
 from yolomg.training.prepare import make_sampler, resolve_defaults
-from yolomg.training.validator import spread_over
+from yolomg.training.validator import Validator, spread_over
 
 CPU = torch.device("cpu")
 
@@ -127,3 +128,20 @@ def test_a_video_cannot_train_in_one_cache_and_validate_in_another(sky):
     build(write_descriptor(Path("data")), "other")
     output = train("other", "--cache", sky, ok=False)
     assert "copy in the train split" in output and "y in the val split" in output
+
+
+def test_loose_boxes_are_validated_by_centre_at_the_same_threshold(zarr_cache, monkeypatch):
+    def small_boxes(_, frames, __):
+        xyxy = np.concatenate([clip.boxes(frame) for clip, frame in frames]) + np.float32([3, 3, -3, -3])
+        images = np.arange(len(frames), dtype=np.int32)
+        return Detections(xyxy, np.full(len(frames), 0.9, np.float32), 0 * images, images)
+
+    monkeypatch.setattr("yolomg.training.validator.detect_frames", small_boxes)
+    monkeypatch.setattr("yolomg.training.validator.InferenceConfig", lambda _: None)
+    tight, loose = (
+        Validator(open_training_data([zarr_cache], config), config).score(None, 4, SINGLE_PROCESS)
+        for config in (TrainConfig(), TrainConfig(loose="toy", plant=0.5))
+    )
+    assert (tight.scores["recall"], loose.scores["recall"], loose.scores["precision"]) == (0, 1, 1)
+    assert all(tight.scores[key] == loose.scores[key] for key in ("confidence", "ap50", "ap_centre"))
+    assert tight.counts.to_json() == loose.counts.to_json()

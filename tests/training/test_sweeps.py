@@ -107,7 +107,8 @@ def test_a_sweep_trains_on_several_caches_and_scores_each_variant_on_several(zar
     shutil.copytree(zarr_cache, "cache/toy"), shutil.copytree(sky, "cache/sky")
     Path("mine.yaml").write_text(SEVERAL)
     assert "`mosaic` would have no effect on any" in run("sweep", "mine.yaml", "--set", "mosaic=false", ok=False)
-    run("sweep", "mine.yaml")
+    output = run("sweep", "mine.yaml")
+    assert "both, seed 0, on toy, test: AP50" in output and "both, seed 0, on sky, val: AP50" in output
     assert [(row["scored_on"].partition(", with")[0], row["variant"]) for row in rows()] == [
         (where, variant) for where in ("toy, test, stride 6", "sky, val, stride 2") for variant in ("both", "blind")
     ]

@@ -48,7 +48,8 @@ class Logger(Callback):
         if outcome:
             titles = APS | {"precision": "precision", "recall": "recall", "confidence": "at confidence"}
             scores = "  ".join(f"{title} {report.scores[key]:.3f}" for key, title in titles.items())
-            say(f"      {self.validated_on}: {scores}")
+            by_centre = outcome.sheets.scoring.criterion.iou is None
+            say(f"      {self.validated_on}: {scores}{', by centre' * by_centre}")
         write_results(loop.reports, self.run.path / "results.csv")
         if outcome or loop.finished:
             plot_losses(loop.reports, self.validated_on, self.run.path / "losses.png")

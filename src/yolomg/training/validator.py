@@ -9,6 +9,7 @@ import numpy as np
 
 from yolomg.core.distributed import World
 from yolomg.evaluation.detect import detect_frames
+from yolomg.evaluation.matching import CENTRE, IOU_50
 from yolomg.evaluation.plots import Sheets, plot_results
 from yolomg.evaluation.results import Frames, by_clip, labelled_frames, with_labels
 from yolomg.evaluation.scoring import Scoring
@@ -103,6 +104,7 @@ class Validator:
         frames, val = self.chosen(count), self.data.val
         results = with_labels(frames, detect_frames(InferenceConfig(detector), frames, world))
         counts = Validation.of(Scoring(results, "strict", None))
-        scoring = Scoring(results, "strict", self.threshold(counts, frames))
+        criterion = CENTRE if any(part.loose for part in self.data.caches) else IOU_50
+        scoring = Scoring(results, "strict", self.threshold(counts, frames), criterion)
         scores = scoring.scores()._asdict() | {"missing_videos": len(val.missing)}
         return Outcome(counts, scores, Sheets(frames, results, scoring), f"{self.data.name}, {val.title}")

@@ -163,4 +163,5 @@ class Runner:
             code=config.own_code,
         )
         require_unchanged()
-        say(f"{job.variant.name}, seed {job.seed}: AP50 {result.ap50:.3f}, AP by centre {result.ap_centre:.3f}")
+        scores = f"AP50 {result.ap50:.3f}, AP by centre {result.ap_centre:.3f}"
+        say(f"{job.variant.name}, seed {job.seed}, on {result.split_title}: {scores}")
