@@ -1,6 +1,7 @@
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from factories import run, same_weights, train, weights
@@ -8,6 +9,9 @@ from factories import run, same_weights, train, weights
 import yolomg
 from yolomg.model.network import build_network
 from yolomg.training import logger
+from yolomg.training.batches import Batch
+from yolomg.training.config import TrainConfig
+from yolomg.training.trainer import Trainer
 
 NAME = "awkward:Awkward"
 pytestmark = pytest.mark.usefixtures("awkward")
@@ -45,3 +49,14 @@ def test_resume_and_init_import_nothing_until_the_code_is_named(zarr_cache, quic
     run("train", "--resume", "--out", "broken", "--code", NAME)
     assert same_weights("whole", "broken")  # Dropout included.
     assert quick(zarr_cache, recipe=None, init=yolomg.Run("whole"), code=NAME).config.network == NAME
+
+
+def test_a_frozen_batch_norm_keeps_its_statistics():
+    network = build_network(yolomg.Architecture(network="lite"))
+    network.rgb_stem.requires_grad_(False).norm.running_mean.fill_(5)
+    trainer = Trainer(network, TrainConfig(network="lite"), torch.device("cpu"))
+    frames = torch.randint(256, (2, 32, 32, 3), dtype=torch.uint8)
+    empty = yolomg.Sample(None, frames[0, ..., 0], *np.zeros((3, 0)))
+    trainer.step([Batch(frames, frames[..., 0], network.head.assign([empty] * 2))], 0.5)
+    assert (trainer.average.network.rgb_stem.norm.running_mean == 5).all()
+    assert trainer.average.network.motion_stem.norm.running_mean.any()

@@ -99,13 +99,18 @@ def test_init_from_our_checkpoint_keeps_its_head_and_what_it_learnt_from(zarr_ca
         zarr_cache, "--out", "same", init=trained, epochs=0.05, batch=4, crop=32, rate=1e-9, scale=1
     )
     before, after = weights(best), weights("same/weights/best.pt")
-    assert all(torch.allclose(before[name], after[name], atol=1e-6) for name in before if "norm.r" not in name)
+    assert (before.pop("head.large"), after["head.large"]) == (14, 10)  # Fitted to this run's targets and scale.
+    assert all(
+        torch.allclose(before[name], after[name], atol=1e-6)
+        for name in before
+        if "norm.r" not in name and "norm.n" not in name
+    )
     other = build_network(Architecture(network="lite", classes=3))
-    share, earlier = start_from(other, best)
+    share, fresh, earlier = start_from(other, best)
     assert (
         0.99 < share < 1
         and earlier.trained_on == sorted(yolomg.open_cache(zarr_cache)["a"].identities)
-        and not other.head.large.equal(before["head.large"])
+        and fresh == ["head"]
     )
 
 

@@ -13,8 +13,8 @@ from yolomg.core.errors import InputError
 from yolomg.core.memory import keep_freed_memory
 
 ADVICE = {
-    errno.ENOSPC: "The disk is full. Free some space and run the same command again: finished work is kept.",
-    errno.EDQUOT: "The disk quota is used up. Free some space and run the same command again: finished work is kept.",
+    errno.ENOSPC: "The disk is full. Free some space and run the same command again.",
+    errno.EDQUOT: "The disk quota is used up. Free some space and run the same command again.",
 }
 
 

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -43,8 +44,16 @@ def architecture_in(path: Path) -> Architecture | None:
     return as_checkpoint(content, path).architecture if "format_version" in content else None
 
 
-def start_from(network: Network, path: Path) -> tuple[float, Checkpoint | None]:
-    """Returns the share of the parameters that was loaded, and the checkpoint if the file is one."""
+class Start(NamedTuple):
+    share: float
+    """Of the parameters, loaded."""
+    fresh: list[str]
+    """The network's parts of which some parameter was not."""
+    checkpoint: Checkpoint | None
+    """None for a plain state dict."""
+
+
+def start_from(network: Network, path: Path) -> Start:
     content, checkpoint = load_tensors(path), None
     if "format_version" in content:
         checkpoint = as_checkpoint(content, path)
@@ -67,6 +76,9 @@ def start_from(network: Network, path: Path) -> tuple[float, Checkpoint | None]:
             f"{path}: {'almost ' * bool(share)}none of its tensors fits this '{network.architecture.network}' network, "
             f"and it is {theirs}. `init` takes a checkpoint of the same network, or a YOLOv5s state dict."
         )
+    for name in network.head.refitted:
+        fitting.pop(f"head.{name}", None)
     with torch.no_grad():
         network.load_state_dict(fitting, strict=False)
-    return share, checkpoint
+    fresh = dict.fromkeys(name.partition(".")[0] for name in counts if name not in fitting)
+    return Start(share, list(fresh), checkpoint)

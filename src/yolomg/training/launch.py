@@ -108,8 +108,10 @@ def starting_network(
         return resumed.network()
     network = fresh_network(config, data)
     if config.init:
-        share, earlier = start_from(network, init_file(config.init))
-        say(f"Loaded {share:.0%} of the parameters from {config.init}.")
+        share, fresh, earlier = start_from(network, init_file(config.init))
+        say(f"Loaded {min(share, 0.99) if fresh else share:.0%} of the parameters from {config.init}.")
+        if fresh:
+            say(f"These start afresh, wholly or in part: {', '.join(fresh)}.")
         if earlier:
             inherit(provenance, earlier)
     return network
@@ -178,6 +180,8 @@ def launch(
     started = time.monotonic()  # After staging, which a time budget must not pay for.
     config = resolve_defaults(asked, data, device)
     require_validation(config, data)
+    if config.network == "lite" and config.crop == 32 and config.batch == world.size:
+        raise InputError("One crop of 32 px leaves lite's coarsest batch norm a single value. Raise `batch` or `crop`.")
     provenance = new_provenance(asked, config, data)
     if resumed:
         carry_over(provenance, resumed)

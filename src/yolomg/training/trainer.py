@@ -24,6 +24,9 @@ class Trainer:
         self, network: Network, config: TrainConfig, device: torch.device, world: World = SINGLE_PROCESS
     ) -> None:
         self.network, self.config, self.device, self.world = network.place(device).train(), config, device, world
+        self.norms = [module for module in self.network.modules() if isinstance(module, torch.nn.BatchNorm2d)]
+        for frozen in [norm for norm in self.norms if norm.affine and not norm.weight.requires_grad]:
+            self.norms.remove(frozen.eval())  # Its statistics are part of what was frozen.
         self.is_custom = bool(network.architecture.own_code)
         """Then it may leave parameters unused or draw random numbers, which ours never do."""
         self.shared = None
@@ -35,7 +38,6 @@ class Trainer:
         self.optimizers = make_optimizers(self.network, config)
         self.scaler = torch.GradScaler(device.type, enabled=fastest_dtype(device) == torch.float16)
         self.average = WeightAverage(self.network)
-        self.norms = [module for module in self.network.modules() if isinstance(module, torch.nn.BatchNorm2d)]
         self.steps, self.loss_names = 0, list[str]()
 
     def loss_terms(self, forward: Callable[..., list[Tensor]], batch: Batch) -> dict[str, Tensor]:
