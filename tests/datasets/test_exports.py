@@ -178,3 +178,42 @@ def test_a_coco_export_in_several_files_names_videos_with_their_suffix():
     files = {"train/a.json": coco(["v.mp4/0.jpg", "w.mp4/1.jpg", "v.mp4/2.jpg"]), "valid/a.json": empty}
     labels = read("coco", {"path": "*/a.json", "first_frame": 0}, files, others=["w"])
     assert labels.labelled.nonzero()[0].tolist() == [0, 2, 4] and list(targets(labels)) == [0, 2]
+
+
+def test_cvat_pictures_are_all_paired_by_name_though_the_first_has_its_own_number():
+    names = ["frame_000000.jpg", "frame_000005.jpg"]
+    write({f"v/{name}": b"" for name in names})
+    images = "".join(f'<image id="{i}" name="{name}">{box(0, 10)}</image>' for i, name in enumerate(names))
+    labels = one_file("cvat", cvat(images, task(size=2, more="<mode>annotation</mode>")), video="v", frames=2)
+    assert targets(labels) == {0: at(10), 1: at(10)}
+
+
+def test_the_only_video_takes_only_its_own_files_from_a_shared_folder():
+    files = {"all/v_1.xml": voc(at(10)), "all/w_2.xml": voc(at(50))}
+    assert targets(read("voc", {"path": "all", "first_frame": 0}, files)) == {1: at(10)}
+
+
+def test_a_class_list_may_have_a_capital():
+    files = {"v/0.txt": "0 0.1 0.28 0.1 0.16", "Classes.txt": "bird\ndrone"}
+    assert targets(read("yolo", {"path": "{video}", "first_frame": 0}, files, ignore=["bird"])) == {}
+
+
+def test_a_time_in_a_name_is_not_a_frame_number():
+    files = {"v/frame_1_40ms.xml": voc(at(10)), "v/frame_2_80ms.xml": voc(at(20))}
+    source = {"path": "{video}", "first_frame": 0}
+    assert targets(read("voc", source, files, frames=100)) == {1: at(10), 2: at(20)}
+    with pytest.raises(InputError, match="holds a time"):
+        read("voc", source | {"path": "vott"}, {"vott/v.mp4#t=1.xml": voc(at(10))})
+
+
+@pytest.mark.parametrize(("rows", "frames", "step"), [(51, 101, "2"), (8000, 9990, "1.24875")])
+def test_the_step_that_is_advised_does_not_drift(rows, frames, step):
+    with pytest.raises(InputError, match=f"`step: {step}`"):
+        one_file("anti-uav", {"gt_rect": [[]] * rows}, frames=frames)
+
+
+def test_the_advice_for_pictures_from_0_and_labels_from_1_gives_the_right_frame():
+    write({f"v/{number}.jpg": b"" for number in (0, 1, 2, 4, 5)})
+    with pytest.raises(InputError, match="`numbering: names` with `shift: -1`"):
+        one_file("mot", "5,1,10,20,20,16", video="v")
+    assert targets(one_file("mot", "5,1,10,20,20,16", {"numbering": "names", "shift": -1}, video="v")) == {3: at(10)}

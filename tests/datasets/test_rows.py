@@ -115,3 +115,50 @@ def test_any_separator_and_decimal_mark_give_the_same_boxes(seed):
     ]
     text = "\n".join(separator.join(f"{value:g}".replace(".", mark) for value in box) for box in boxes)
     assert targets(one_file("otb", text)) == {i: [[x, y, x + w, y + h]] for i, (x, y, w, h) in enumerate(boxes)}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Frame ID,Track ID,x1,y1,x2,y2\n1,1,10,20,30,36",
+        "# made by a script\n# frame,id,x1,y1,x2,y2\n1,1,10,20,30,36",
+        "# boxes are x y w h\n1,1,10,20,20,16,1",
+        "frame,id,x,y,w,h,ignore\n1,1,10,20,20,16,0\n2,1,10,20,20,16,1",
+        "frame,species,x,y,w,h\n1,drone,10,20,20,16\n2,bird,10,20,20,16",
+        "x_min,y_min,x_max,y_max,class_id,class_name,frame\n10,20,30,36,14,drone,1\n10,20,30,36,0,bird,2",
+    ],
+    ids=range(6),
+)
+def test_a_mot_header_says_what_its_columns_mean(text):
+    assert targets(one_file("mot", text, ignore=["bird"])) == {0: [[10, 20, 30, 36]]}
+
+
+def test_a_seventh_column_of_another_meaning_excuses_nothing():
+    with pytest.raises(InputError, match=r"labels\.columns"):
+        one_file("mot", "frame,id,x,y,w,h,occluded\n1,1,10,20,20,16,0")
+
+
+def test_otb_heeds_its_other_columns():
+    text = "frame,x,y,w,h,class\n1,10,20,20,16,drone\n2,10,20,20,16,bird\n3,0,0,0,0,"
+    assert targets(one_file("otb", text, frames=3, ignore=["bird"])) == {0: [[10, 20, 30, 36]]}
+    with pytest.raises(InputError, match="format: mot"):
+        one_file("otb", text.replace("\n3,", "\n5,"))
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        "0.1 0.28 0.1 0.16 0.93 1.0",
+        "0.1 0.28 0.1 0.16 1 0.93",
+        "0.05 0.2 0.15 0.2 0.15 0.36 0.05 0.36 0.93 1",
+        "0.05 0.2 0.15 0.2 0.15 0.36 0.05 0.36 1",
+    ],
+)
+def test_a_yolo_track_is_never_taken_for_a_corner(row):
+    labels = read("yolo", {"path": "{video}", "first_frame": 0}, {"v/0.txt": f"0 {row}"})
+    assert targets(labels) == {0: [[10, 20, 30, 36]]} and labels.track.tolist() == [1]
+
+
+def test_yolo_keypoints_are_never_taken_for_a_polygon():
+    with pytest.raises(InputError, match="keypoints"):
+        read("yolo", {"path": "{video}", "first_frame": 0}, {"v/0.txt": "0 0.1 0.28 0.1 0.16 0.1 0.3 2.000000"})

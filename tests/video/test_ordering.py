@@ -100,3 +100,10 @@ def test_real_footage_is_flagged_only_when_shuffled():
     ]
     assert not seems_shuffled(30, frames.__getitem__)
     assert seems_shuffled(30, random.Random(0).sample(frames, 30).__getitem__)
+
+
+@pytest.mark.parametrize("pattern", ["{random}_{number}.jpg", "img_{number}_{random}.jpg"])
+def test_random_letters_at_either_end_do_not_hide_the_order(pattern):
+    randoms = ["zK3qPx7", "Hw92mTs", "a7YtRn0", "Q1vLs8k", "m5XoWg2", "B6jUz4r"]
+    names = [pattern.format(random=random, number=number) for number, random in enumerate(randoms)]
+    assert playing_order(Path("clip"), names) == names

@@ -125,3 +125,11 @@ def test_an_empty_sky_stays_quiet_and_a_later_drift_keeps_the_drone():
     film[9, 20:24, 46:50] += 200
     frames = list(as_rgb(film))
     assert frames[0].std() < 6 and contrast(frames[9], 9) > 20
+
+
+@pytest.mark.parametrize(("filler", "kind"), [(0, np.uint16), (65535, np.uint16), (-9999, np.float32)])
+def test_a_border_does_not_flatten_a_thermal_scene(filler, kind):
+    frame = np.tile(np.linspace(7900, 8100, 80), (60, 1)).astype(kind)
+    frame[:4] = filler
+    (shown,) = as_rgb([frame])
+    assert np.ptp(shown[4:]) > 190

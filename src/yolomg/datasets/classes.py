@@ -25,7 +25,8 @@ def files_near(file: LabelFile) -> Iterator[LabelFile]:
     """The class lists in the file's folder and in those above it, up to the data folder or the top of its archive."""
     folders = file.name.split("/")[:-1]
     depths = range(len(folders), -1, -1)
-    names = ["/".join([*folders[:depth], name]) for depth in depths for name in CLASS_LISTS + YOLO_SETTINGS]
+    spelt = [case(name) for name in CLASS_LISTS + YOLO_SETTINGS for case in (str, str.capitalize, str.upper)]
+    names = ["/".join([*folders[:depth], name]) for depth in depths for name in spelt]
     for name in [*names, "../data.yaml"]:  # The data folder may be an export's train/.
         with suppress(PermissionError):
             if name != file.name and file.read(name) is not None:
@@ -45,7 +46,7 @@ def names_in_settings(file: LabelFile) -> dict[int, str]:
 def exporters_names(file: LabelFile) -> dict[int, str]:
     """From the nearest class list, counting from 0."""
     for near in files_near(file):
-        if near.name.endswith(YOLO_SETTINGS):
+        if near.name.lower().endswith(YOLO_SETTINGS):
             names = names_in_settings(near)
         else:
             names = dict(enumerate(filter(None, map(str.strip, near.text().splitlines()))))

@@ -20,6 +20,8 @@ NOWHERE = -1
 OTHER_RATES = (1.2, 1.25, 2, 2.4, 2.5, 3, 4, 5, 6, 10)
 """Ratios of usual frame rates."""
 SAMPLED_BY_ROBOFLOW = re.compile(rf"{VIDEO_SUFFIX}-\d+_\w+\.rf\.", re.IGNORECASE)
+TIME_IN_VIDEO = re.compile(r"#t=[\d.]+$|^\D*\d+\.\d+s?$")
+"""Seconds from the start, as VoTT and scripts name the frames that they extract."""
 
 Locate = Callable[[int], int]
 """From a frame number in the labels to the video's frame, or to one that it does not have."""
@@ -83,11 +85,12 @@ def settle_numbering(found: Annotations, source: LabelSource, pictures: list[Pat
     steps = [later - earlier for earlier, later in pairwise(numbers)]
     if not steps or min(steps) < 1:  # Times, not a count.
         return "positions"
+    by_names = "`numbering: names`" + " with `shift: -1`" * (numbers[0] == 0 and first == 1 and 0 not in used)
     if median(steps) == 1 < max(steps):
         at = steps.index(max(steps))
         raise InputError(
             f"{folder}: {names[at]} is followed by {names[at + 1]}, so the labels' frame numbers would slip. Restore "
-            "the missing pictures or remove the stray ones, or add `numbering: names` or `numbering: positions` "
+            f"the missing pictures or remove the stray ones, or add {by_names} or `numbering: positions` "
             "under labels in the descriptor."
         )
     is_settled = max(steps) == 1 and (numbers[0] <= 1 or source.first_frame is not None or source.shift)
@@ -98,13 +101,20 @@ def settle_numbering(found: Annotations, source: LabelSource, pictures: list[Pat
         return "names" if used <= named else "positions"
     for slip in (0, 1, -1):  # Pictures and labels may count from 0 and 1.
         if all(n - slip in named for n in used) and any(numbers[n - first] != n - slip for n in used):
-            remedy = f"`first_frame: {numbers[0]}`" if max(steps) == 1 else "`numbering: names`"
+            remedy = f"`first_frame: {numbers[0]}`" if max(steps) == 1 else by_names
             raise InputError(
                 f"{folder}: starts with {names[0]} and {names[1]}, so the labels' frame numbers could be those in the "
                 f"pictures' names, or count the pictures. Under labels in the descriptor, add {remedy} for the "
                 "first, or `numbering: positions` for the second."
             )
     return "positions"
+
+
+def likely_step(labelled: int, frames: int) -> float:
+    """A ratio of usual rates if one fits, as the lengths' own ratio is out by up to a frame at the video's end."""
+    ratio = frames / max(labelled, 1)
+    usual = min((*OTHER_RATES, *(1 / rate for rate in OTHER_RATES)), key=lambda rate: abs(rate - ratio))
+    return usual if abs(labelled * usual - frames) < max(usual, 1) else ratio
 
 
 def require_same_length(span: Span, source: LabelSource, video: VideoShape) -> None:
@@ -116,8 +126,8 @@ def require_same_length(span: Span, source: LabelSource, video: VideoShape) -> N
         remedy = "a negative `shift` if the video lost its start" if is_longer else "`step: 1` if they cover its start"
         raise InputError(
             f"{span.where}: the labels are for {span.frames} frames, but {video.path.name} has {video.frames}. Under "
-            f"labels in the descriptor, add `step: {video.frames / max(span.frames, 1):.4g}` if they were made at "
-            f"another frame rate, or {remedy}."
+            f"labels in the descriptor, add `step: {likely_step(span.frames, video.frames):.7g}` if they were made "
+            f"at another frame rate, or {remedy}."
         )
 
 
@@ -156,6 +166,11 @@ def count_frames(
     for frame, number in numbers_written(found).items():
         if number is None:
             raise InputError(f"{found.frames[frame]}: the name {frame} holds no frame number.")
+        if TIME_IN_VIDEO.search(str(frame)) and source.step is None:
+            raise InputError(
+                f"{found.frames[frame]}: the name {frame} holds a time, not a frame number. Make the video the folder "
+                "of pictures that were labelled, or put frame numbers into the labels' names."
+            )
         numbers[frame] = number
     is_named = any(isinstance(frame, str) for frame in numbers)
     first = FORMATS[source.format].first_frame if source.first_frame is None and not is_named else source.first_frame

@@ -44,7 +44,7 @@ class LabelReader:
         for file in self.index.files[None] if self.form.per_frame else ():
             for name in names_in_picture(file.name[: -len(self.form.suffix)]):
                 by_video[name].append(file)
-        if not any(spelling(name) in by_video for name in self.names):
+        if len(self.names) > 1 and not any(spelling(name) in by_video for name in self.names):
             raise InputError(
                 f"{self.index.files[None][0]}: cannot label several videos. "
                 "Put {video} into labels.path in the descriptor."
@@ -54,8 +54,8 @@ class LabelReader:
     def read(self, video: VideoShape) -> Labels | None:
         key = self.descriptor.key(video.name)
         files, shared = self.index.of(key), len(self.names) > 1 and key not in self.index.files
-        if shared and not self.form.names_videos:
-            files = self.shared_files.get(spelling(video.name), [])
+        if key not in self.index.files and not self.form.names_videos:  # Other videos may be absent, but labelled.
+            files = self.shared_files.get(spelling(video.name), [] if shared else files)
         found = read_annotations(files, self.source, video, shared) if files else None
         return to_labels(found, self.descriptor, video, files[0], self.first_class) if found else None
 

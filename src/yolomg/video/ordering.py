@@ -18,6 +18,9 @@ RANDOM_PARTS = [
     re.compile(r"[-_.]+(?P<digits>[0-9a-f]{6,})(?=[-_.])"),
 ]
 """A UUID, and a hash at the start (Label Studio's), at the end or in the middle."""
+RANDOM_ENDS = [re.compile(r"^([0-9a-z]{4,})[-_.]+"), re.compile(r"[-_.]+([0-9a-z]{4,})$")]
+"""Any letters and digits, if nearly every name has its own."""
+CALLED_FRAME = re.compile(r"frame[-_ ]?(\d{1,30})")
 NUMBER = re.compile(r"\d{1,30}")
 CLOCK = re.compile(r"(\d{9,}|(?<!\d)(?!000)[012]\d(\D?[0-5]\d){2})\D*$")
 """Text that ends with seconds since 1970, or with a time of day."""
@@ -42,12 +45,20 @@ def plain_names(stems: Sequence[str]) -> list[str]:
         is_scrambled = len(shapes) > 1 or any(re.search("[a-f]0[a-f]", shape) for shape in shapes)
         if is_scrambled and 2 * len(found) > len(names):
             names = [part.sub("", name, count=1) for name in names]
+    for part in RANDOM_ENDS:
+        shapes = {re.sub(r"\d+", "0", match[1]) for match in map(part.search, names) if match}
+        if len(shapes) > max(3, 0.75 * len(names)):
+            names = [part.sub("", name) for name in names]
     return names
 
 
 def frame_numbers_in(stems: Sequence[str]) -> list[int | None]:
     """The last number in each name, passing over those that end every name alike, as in `0007_640x512`."""
-    numbers = [[int(digits) for digits in NUMBER.findall(name)] for name in plain_names(stems)]
+    names = plain_names(stems)
+    called = [int(match[1]) for match in map(CALLED_FRAME.search, names) if match]
+    if len(set(called)) == len(names) > 1:  # What follows may be a time, as in `frame_12_400ms`.
+        return list(called)
+    numbers = [[int(digits) for digits in NUMBER.findall(name)] for name in names]
     places = range(-1, -1 - min(map(len, numbers), default=0), -1)
     place = next((place for place in places if len({some[place] for some in numbers}) > 1), -1)
     return [some[place] if some else None for some in numbers]

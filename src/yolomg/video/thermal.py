@@ -25,6 +25,18 @@ def is_deep(frame: np.ndarray) -> bool:
     return frame.dtype != np.uint8
 
 
+def without_filler(values: np.ndarray) -> np.ndarray:
+    """Borders, dead rows and "no data" hold one value far from the scene's, in more pixels than percentiles omit."""
+    least, most = values.min(), values.max()
+    inner = values[(least < values) & (values < most)]
+    if 2 * len(inner) < len(values):
+        return values
+    low, high = np.percentile(inner, PERCENTILES)
+    is_far = (values < low - 2 * (high - low)) | (values > high + 2 * (high - low))
+    is_common = np.isin(values, [v for v in (least, most) if 100 * (values == v).mean() >= PERCENTILES[0]])
+    return values[~(is_far & is_common)] if high > low else values
+
+
 def measure_tone(frames: Iterable[np.ndarray]) -> Tone:
     """From the first of these (H, W) frames. Blank ones, as a closed shutter gives, count only if all are."""
     first = [np.ma.masked_invalid(frame.astype(np.float32)) for frame in islice(frames, FIRST_FRAMES)]
@@ -33,7 +45,7 @@ def measure_tone(frames: Iterable[np.ndarray]) -> Tone:
     steps = np.concatenate([np.abs(np.ma.diff(frame[::4]).compressed()) for frame in first])
     if not len(steps):
         return [0.0, 1.0]
-    low, high = np.percentile(values, PERCENTILES).tolist()
+    low, high = np.percentile(without_filler(values), PERCENTILES).tolist()
     are_counts = (values == values.round()).all()
     span = max(high - low, LEAST_SPAN_IN_NOISE * float(np.median(steps)), LEAST_SPAN_IN_COUNTS * int(are_counts))
     span = span or float(np.ptp(values)) or 1.0

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from yolomg.core.errors import InputError
 from yolomg.datasets.formats.annotations import Corners
-from yolomg.datasets.formats.values import number
+from yolomg.datasets.formats.values import is_number, is_set, number, whole
 
 SPELLINGS = {
     "frame": "frame frameid frameindex frameidx framenumber framenum frameno",
@@ -18,8 +18,10 @@ SPELLINGS = {
     "y2": "y2 bottom ymax maxy ybr",
     "cx": "cx xc xcenter xcentre centerx centrex",
     "cy": "cy yc ycenter ycentre centery centrey",
-    "counts": "counts conf confidence score flag mark notignored",
-    "class": "class classid classname cls category categoryid objectcategory label",
+    "counts": "counts conf confidence score flag mark notignored consider considered active valid",
+    "ignore": "ignore ignored iscrowd difficult",
+    "class": "class classid cls clsid category categoryid objectcategory objectclass objecttype type label labelid",
+    "name": "name classname categoryname labelname species",
 }
 MEANINGS = {spelling: meaning for meaning, spellings in SPELLINGS.items() for spelling in spellings.split()}
 
@@ -51,3 +53,15 @@ def box_of(row: dict[str, str], where: str) -> Corners:
 
     (x1, x2), (y1, y2) = sides("x", "x2", "cx", "w"), sides("y", "y2", "cy", "h")
     return x1, y1, x2, y2
+
+
+def class_of(row: dict[str, str], where: str) -> int | str | None:
+    """A name says more than a number beside it. Tools write -1 for none."""
+    text = row.get("name") or row.get("class", "")
+    if not is_number(text):
+        return text or None
+    return None if whole(text, where) < 0 else whole(text, where)
+
+
+def is_excused(row: dict[str, str], where: str) -> bool:
+    return not is_set(row.get("counts") or 1, where) or is_set(row.get("ignore"), where)

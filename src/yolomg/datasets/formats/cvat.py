@@ -93,10 +93,10 @@ def read_images(file: LabelFile, images: list[Node], task: Task, found: Annotati
     """A video's frames are known by their numbers, and uploaded pictures by their names."""
     numbers = [whole(image.value("id"), f"{file}, line {image.line}") for image in images]
     offset = offset_of(task, numbers)
-    for image, count in zip(images, numbers, strict=True):
-        where, name = f"{file}, line {image.line}", picture_stem(image.value("name"))
-        is_of_video = task.node.value("mode") == "interpolation" or name == f"frame_{count:06d}"
-        frame = count - offset if is_of_video else name
+    names = [picture_stem(image.value("name")) for image in images]
+    is_of_video = task.node.value("mode") == "interpolation" or names == [f"frame_{count:06d}" for count in numbers]
+    for image, count, name in zip(images, numbers, names, strict=True):
+        where, frame = f"{file}, line {image.line}", count - offset if is_of_video else name
         found.list_frame(frame, where)
         if image.value("width") and image.value("height"):
             found.sizes.setdefault((whole(image.value("width"), where), whole(image.value("height"), where)), where)

@@ -2,9 +2,9 @@
 
 from yolomg.core.errors import InputError
 from yolomg.datasets.formats.annotations import Annotations, Box, LabelFile
-from yolomg.datasets.formats.columns import box_of, by_column, gives_box
+from yolomg.datasets.formats.columns import box_of, by_column, class_of, gives_box, is_excused
 from yolomg.datasets.formats.text import Row, table
-from yolomg.datasets.formats.values import identity, is_number, is_set, number, whole
+from yolomg.datasets.formats.values import identity, is_number, number, whole
 
 USUAL = ["frame", "track", "x", "y", "w", "h", "counts", "class", "", ""]
 
@@ -39,12 +39,6 @@ def usual_row(row: Row, has_class: bool) -> dict[str, str]:
     return dict(zip(USUAL if has_class else USUAL[:7], row.fields, strict=False))
 
 
-def class_in(text: str, where: str) -> int | str | None:
-    if not is_number(text):
-        return text or None
-    return None if whole(text, where) < 0 else whole(text, where)
-
-
 def read(file: LabelFile, found: Annotations) -> None:
     content = table(file)
     columns = found.columns or columns_in(content.columns, file)
@@ -52,6 +46,10 @@ def read(file: LabelFile, found: Annotations) -> None:
     for row in content.rows:
         where = row.where
         values = by_column(columns, row.fields, where) if columns else usual_row(row, has_class)
-        frame, name = whole(values["frame"], where), class_in(values.get("class", ""), where)
-        excused = not is_set(values.get("counts") or 1, where)
+        frame, name, excused = whole(values["frame"], where), class_of(values, where), is_excused(values, where)
+        if excused and not columns and content.columns[6:7] == [""]:
+            raise InputError(
+                f"{where}: a 0 in MOT's seventh field excuses the object, but the header calls that field something "
+                "else. Give labels.columns in the descriptor, with `counts` for it if it does, or `skip`."
+            )
         found.add(Box(frame, box_of(values, where), name, where, excused, identity(values.get("track"))))

@@ -1,10 +1,11 @@
 """The format of OTB, UAV123 and other tracking benchmarks: one row of `x y width height` for each frame in turn."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 from yolomg.core.errors import InputError
 from yolomg.datasets.formats.annotations import Annotations, Box, Corners, LabelFile, Span, around
-from yolomg.datasets.formats.columns import box_of, by_column, gives_box
+from yolomg.datasets.formats.columns import box_of, by_column, class_of, gives_box, is_excused
 from yolomg.datasets.formats.text import Table, table
 from yolomg.datasets.formats.values import number
 
@@ -24,6 +25,16 @@ def frames_of_rows(file: LabelFile, content: Table, video_frames: int) -> tuple[
     return list(range(len(rows))), len(rows)
 
 
+def require_every_frame(content: Table, column: int) -> None:
+    numbers = [(number((row.fields[column:] or [""])[0], row.where), row.where) for row in content.rows]
+    steps = [(later - earlier, where) for (earlier, _), (later, where) in pairwise(numbers)]
+    for step, where in steps:
+        if step != steps[0][0] or step < 1:
+            raise InputError(
+                f"{where}: otb needs a row for each frame in turn. To go by the numbers, use `format: mot`."
+            )
+
+
 def box_in(columns: Sequence[str], fields: list[str], where: str) -> Corners:
     if not columns and len(fields) == 8:  # VOT gives four corners.
         return around([number(field, where) for field in fields])
@@ -40,6 +51,8 @@ def is_absent(columns: Sequence[str], fields: list[str], where: str) -> bool:
 def read(file: LabelFile, found: Annotations) -> None:
     content = table(file)
     columns = found.columns or (content.columns if gives_box(content.columns) else ())
+    if "frame" in columns:
+        require_every_frame(content, columns.index("frame"))
     frames, count = frames_of_rows(file, content, found.video_frames)
     if not count:
         raise InputError(f"{file}: holds no rows, and each frame needs one.")
@@ -47,4 +60,5 @@ def read(file: LabelFile, found: Annotations) -> None:
     for frame, (where, fields, _) in zip(frames, content.rows, strict=True):
         found.list_frame(frame, where)
         if not is_absent(columns, fields, where):
-            found.add(Box(frame, box_in(columns, fields, where), None, where, track=0))
+            row, xyxy = dict(zip(columns, fields, strict=False)), box_in(columns, fields, where)
+            found.add(Box(frame, xyxy, class_of(row, where), where, is_excused(row, where), track=0))

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 from yolomg.core.errors import InputError
 from yolomg.datasets.formats.annotations import LabelFile
-from yolomg.datasets.formats.columns import meanings
+from yolomg.datasets.formats.columns import gives_box, meanings
 from yolomg.datasets.formats.values import is_number, whole
 
 SPACED = re.compile(r'(-?\d+,\d+|[^,\s]+|"[^"]*")\s+[^,\s]')
 """The start of a line whose fields are separated by spaces or tabs, even if its numbers have decimal commas."""
+COMMA_BEFORE_WORD = re.compile(r',\s*"?[^\W\d]')
 DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
 THOUSANDS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 
@@ -39,7 +40,8 @@ def lines(file: LabelFile) -> Iterator[tuple[int, str]]:
 
 def split(line: str) -> list[str]:
     line = line.rstrip(",; \t\xa0")
-    if ";" in line or ("," in line and not SPACED.match(line)):
+    is_header = len(COMMA_BEFORE_WORD.findall(line)) > 2  # Its names may hold spaces, as in `Frame ID,Left,Top,...`.
+    if ";" in line or is_header or ("," in line and not SPACED.match(line)):
         separator = ";" if ";" in line else ","
     else:
         separator = "\t" if "\t" in line and not re.search(r"\d +[-\d]", line) else ""
@@ -81,6 +83,13 @@ def with_decimal_points(rows: list[Row]) -> list[Row]:
     ]
 
 
+def commented_header(file: LabelFile, first: Row) -> list[str]:
+    """NumPy writes its header as a comment. One that names a box and each field of the first row is taken as such."""
+    above = (line.strip().lstrip("# ") for line in file.text().splitlines()[: first.line - 1])
+    headers = (meanings(split(line)) for line in above)
+    return next((header for header in headers if gives_box(header) and len(header) == len(first.fields)), [])
+
+
 def table(file: LabelFile) -> Table:
     """The rows below any titles and header. Where files were joined, those may stand again further down."""
     path, headings, rows = str(file), list[Row](), list[Row]()
@@ -94,7 +103,9 @@ def table(file: LabelFile) -> Table:
     is_header = sum(map(bool, columns)) >= 3
     if headings and not rows and not is_header:
         raise InputError(f"{headings[0].where}: expected a number, not '{headings[0].fields[0][:40]}'.")
-    return Table(columns if is_header else [], with_decimal_points(rows), headings[-1].line + 1 if headings else 1)
+    if not is_header:
+        columns = commented_header(file, rows[0]) if rows and rows[0].line > 1 else []
+    return Table(columns, with_decimal_points(rows), headings[-1].line + 1 if headings else 1)
 
 
 def distinct_rows(file: LabelFile) -> Iterator[tuple[str, list[str]]]:

@@ -6,25 +6,30 @@ from yolomg.datasets.formats.text import distinct_rows
 from yolomg.datasets.formats.values import identity, is_number, number, whole
 
 
-def shape_and_track(fields: list[str], where: str) -> tuple[list[str], str | None]:
+def shape_and_track(fields: list[str], where: str) -> tuple[list[float], float | None]:
     """Of what follows the class. A box or a polygon may be followed by a confidence, a track, or both."""
-    if len(fields) < 4:
-        raise InputError(f"{where}: a box needs 4 numbers, not {len(fields)}.")
-    if len(fields) == 5 and fields[0].isdigit() and not fields[4].isdigit():  # JDE and FairMOT put the track first.
-        return fields[1:], fields[0]
-    if len(fields) in (5, 6) and fields[-1].removeprefix("-").isdigit():
-        return fields[:4], fields[-1]
-    if len(fields) > 6 and len(fields) % 2 and fields[-1] == "2":
+    values = [number(field, where) for field in fields]
+    if len(values) < 4:
+        raise InputError(f"{where}: a box needs 4 numbers, not {len(values)}.")
+    if len(values) == 5 and fields[0].isdigit() and not fields[4].isdigit():  # JDE and FairMOT put the track first.
+        return values[1:], values[0]
+    tracks = [value for value in values[4:] if value.is_integer()]
+    if len(values) <= 6 and tracks:
+        return values[:4], None if values[4:] == [1] and "." in fields[4] else tracks[-1]  # 1.0 is a confidence.
+    if len(values) % 3 == 1 and 2 in values[6::3] and set(values[6::3]) <= {0, 1, 2}:
         raise InputError(f"{where}: the row seems to hold keypoints. Export boxes or polygons.")
-    return fields[: len(fields) // 2 * 2], None
+    if len(values) > 6 and values[-1].is_integer():
+        ys = values[1:-2:2]
+        if len(values) % 2 or values[-1] > min(max(ys) + 2 * (max(ys) - min(ys)), 1.5):  # Too far off for a corner.
+            return values[: (len(values) - 1) // 2 * 2], values[-1]
+    return values[: len(values) // 2 * 2], None
 
 
 def read(file: LabelFile, found: Annotations) -> None:
     found.relative = True
     found.list_frame(file.stem, str(file))
     for where, (kind, *fields) in distinct_rows(file):
-        shape, track = shape_and_track(fields, where)
-        values = [number(field, where) for field in shape]
+        values, track = shape_and_track(fields, where)
         if max(values) > 1.5:
             raise InputError(f"{where}: YOLO coordinates are shares of the frame from 0 to 1, not pixels.")
         x, y, width, height = values[:4]
