@@ -217,3 +217,35 @@ def test_the_advice_for_pictures_from_0_and_labels_from_1_gives_the_right_frame(
     with pytest.raises(InputError, match="`numbering: names` with `shift: -1`"):
         one_file("mot", "5,1,10,20,20,16", video="v")
     assert targets(one_file("mot", "5,1,10,20,20,16", {"numbering": "names", "shift": -1}, video="v")) == {3: at(10)}
+
+
+BIRD_AND_DRONE = "0 0.5 0.5 0.1 0.1\n1 0.1 0.28 0.1 0.16"
+
+
+def test_a_zip_with_backslashes_still_has_its_class_list():
+    with zipfile.ZipFile("v.zip", "w") as archive:
+        archive.writestr("export\\labels\\0.txt", BIRD_AND_DRONE)
+        archive.writestr("export\\classes.txt", "bird\ndrone")
+    assert targets(read("yolo", {"path": "{video}.zip", "first_frame": 0}, {}, ignore=["bird"])) == {0: at(10)}
+
+
+def test_renaming_a_class_that_is_called_1_leaves_the_class_numbered_1():
+    files = {"v/0.txt": BIRD_AND_DRONE, "data.yaml": "names: ['1', drone]"}
+    labels = read("yolo", {"path": "{video}", "first_frame": 0}, files, ignore=["bird"], rename={"1": "bird"})
+    assert targets(labels) == {0: at(10)}
+
+
+def test_a_class_list_that_counts_from_1_is_not_moved_up():
+    write({"data.yaml": "names: {1: drone, 2: bird}"})
+    assert targets(one_file("mot", "1,1,10,20,20,16,1,1,1\n2,2,10,20,20,16,1,2,1", ignore=["bird"])) == {0: at(10)}
+
+
+def test_a_coco_attribute_excuses_whatever_the_field_of_that_name_says():
+    content = json.loads(coco(["0.jpg", "1.jpg", "2.jpg"]))
+    content["annotations"][0] |= {"ignore": 0, "attributes": {"ignore": True}}
+    assert list(targets(one_file("coco", content, {"first_frame": 0}))) == [2]
+
+
+def test_yolo_rows_under_a_header_of_corners_are_refused():
+    with pytest.raises(InputError, match="corners"):
+        read("yolo", {"path": "{video}", "first_frame": 0}, {"v/0.txt": "class x1 y1 x2 y2\n0 0.05 0.2 0.15 0.36"})

@@ -9,7 +9,7 @@ from factories import build, panning, real, run, texture, write_descriptor, writ
 
 from yolomg.core.errors import InputError
 from yolomg.video.continuity import seems_shuffled
-from yolomg.video.ordering import playing_order
+from yolomg.video.ordering import has_gaps, playing_order
 from yolomg.video.source import play
 
 
@@ -107,3 +107,24 @@ def test_random_letters_at_either_end_do_not_hide_the_order(pattern):
     randoms = ["zK3qPx7", "Hw92mTs", "a7YtRn0", "Q1vLs8k", "m5XoWg2", "B6jUz4r"]
     names = [pattern.format(random=random, number=number) for number, random in enumerate(randoms)]
     assert playing_order(Path("clip"), names) == names
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        lambda i: f"clip.mp4#t={i / 15:g}",
+        lambda i: f"clip.mp4#t={i / 10:g}",
+        lambda i: f"clip_00m{i // 25:02d}s{i % 25 * 40:03d}",
+        lambda i: f"{random.Random(i).getrandbits(16):04x}_{i}",
+        lambda i: f"{random.Random(i).getrandbits(30)}_{5 * i}",
+    ],
+    ids=range(5),
+)
+def test_times_in_the_video_and_short_or_numeric_prefixes_give_the_order(name):
+    names = [f"{name(i)}.png" for i in range(60)]
+    assert playing_order(Path("clip"), names) == names
+
+
+def test_a_counter_that_began_again_is_flagged():
+    assert has_gaps([f"DSC_{number:04d}" for number in (*range(1, 50), *range(9950, 10000))])
+    assert not has_gaps([f"DSC_{number:04d}" for number in range(1, 1000)])

@@ -58,6 +58,8 @@ def exporters_names(file: LabelFile) -> dict[int, str]:
 def names_by_number(descriptor: Descriptor, file: LabelFile, first_class: int) -> dict[int, str]:
     assert descriptor.labels is not None
     names = dict(enumerate(descriptor.labels.names)) or exporters_names(file)
+    if names and 0 not in names:  # The list gives its own numbers.
+        return names
     if not names:
         # Once another number is said to be a class, that class's place in the descriptor says nothing.
         taken = {folded(new) for old, new in descriptor.rename.items() if old.isdigit()}
@@ -76,7 +78,8 @@ def class_of(box: Box, descriptor: Descriptor, names: dict[int, str]) -> int:
     meanings |= {folded(name): IGNORED for name in descriptor.ignore}
     meanings |= {folded(name): EXCUSED for name in descriptor.excuse}
     renamed = {folded(old): meanings[folded(new)] for old, new in descriptor.rename.items()}
-    is_numbered = isinstance(box.name, int) and str(box.name) not in renamed
+    # A key of rename is a class's number, unless the exporter has a class of that name.
+    is_numbered = isinstance(box.name, int) and (str(box.name) not in renamed or str(box.name) in names.values())
     name = names.get(int(box.name), str(box.name)) if is_numbered else str(box.name)
     if (meaning := (meanings | renamed).get(folded(name))) is not None:
         return meaning

@@ -47,10 +47,8 @@ def read_file(root: Path, limit: int, name: str) -> bytes | None:
     return path.read_bytes()
 
 
-def read_member(archive: zipfile.ZipFile, limit: int, name: str) -> bytes | None:
-    try:
-        member = archive.getinfo(name)
-    except KeyError:
+def read_member(archive: zipfile.ZipFile, members: dict[str, zipfile.ZipInfo], limit: int, name: str) -> bytes | None:
+    if (member := members.get(name)) is None:
         return None
     if member.file_size > limit:
         raise too_large(f"{archive.filename}/{name}", limit)
@@ -94,7 +92,8 @@ class LabelIndex(ExitStack):
                 archive = self.enter_context(zipfile.ZipFile(data / path))
             except zipfile.BadZipFile:
                 raise InputError(f"{data / path}: not a zip archive, or cut off. Download it again.") from None
-            read, place = partial(read_member, archive, self.form.max_bytes), str(data / path)
-            for name in archive.namelist():
+            members = {member.filename.replace("\\", "/"): member for member in archive.infolist()}  # PowerShell's too.
+            read, place = partial(read_member, archive, members, self.form.max_bytes), str(data / path)
+            for name in members:
                 if "/." not in f"/{name}" and (m := regex.fullmatch(f"{path}/{name}")):
                     yield m, LabelFile(place, name, read)

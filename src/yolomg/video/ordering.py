@@ -24,8 +24,9 @@ CALLED_FRAME = re.compile(r"frame[-_ ]?(\d{1,30})")
 NUMBER = re.compile(r"\d{1,30}")
 CLOCK = re.compile(r"(\d{9,}|(?<!\d)(?!000)[012]\d(\D?[0-5]\d){2})\D*$")
 """Text that ends with seconds since 1970, or with a time of day."""
-DECIMAL_END = re.compile(r"(\d\.|^\D*)\d+\D*$")
-BARE_DECIMAL = re.compile(r"\d+(\.\d)?")
+DECIMAL_END = re.compile(r"\d\.\d+\D*$")
+BARE_DECIMAL = re.compile(r"(.*t=)?\d+(\.\d)?")
+WITH_UNITS = re.compile(r"\dm\D?\d+s\D?\d*\D*$")
 NEXT_SECOND = (1, 41, -59)
 """What a second adds to the last number of a time: 1259 becomes 1300, and 59 becomes 0."""
 MOST_FRAMES_A_SECOND = 240
@@ -46,8 +47,9 @@ def plain_names(stems: Sequence[str]) -> list[str]:
         if is_scrambled and 2 * len(found) > len(names):
             names = [part.sub("", name, count=1) for name in names]
     for part in RANDOM_ENDS:
-        shapes = {re.sub(r"\d+", "0", match[1]) for match in map(part.search, names) if match}
-        if len(shapes) > max(3, 0.75 * len(names)):
+        ends = {match[1] for match in map(part.search, names) if match}
+        kinds = Counter(re.sub(r"\d+", "0", end) for end in ends)
+        if len(ends) > max(3, 0.75 * len(names)) and 2 * max(kinds.values()) < len(ends):
             names = [part.sub("", name) for name in names]
     return names
 
@@ -66,11 +68,13 @@ def frame_numbers_in(stems: Sequence[str]) -> list[int | None]:
 
 def has_gaps(stems: Sequence[str]) -> bool:
     """Whether the numbers of names in playing order often skip, as when only some of a video's frames were kept."""
-    steps = [(later or 0) - (earlier or 0) for earlier, later in pairwise(frame_numbers_in(stems))]
+    numbers = [number or 0 for number in frame_numbers_in(stems)]
+    steps = [later - earlier for earlier, later in pairwise(numbers)]
     if not steps or min(steps) < 1:
         return False
     usual = median_low(steps)
-    return sum(step >= 2 * usual for step in steps) > MOST_GAPS * len(steps)
+    wraps = numbers[-1] in (999, 9999) and numbers[0] <= 1 and max(steps) > 99  # A camera's counter began again.
+    return wraps or sum(step >= 2 * usual for step in steps) > MOST_GAPS * len(steps)
 
 
 def is_counter(values: Sequence[int | Decimal]) -> bool:
@@ -97,7 +101,9 @@ def fields_of(names: list[str]) -> list[Fields]:
 def is_timed(names: list[str], fields: list[Fields]) -> bool:
     """Whether the names, in playing order, end with a time, or with a time and the frame within that second."""
     seconds = Counter(some[:-1] for some in fields)
-    if all(DECIMAL_END.search(name) for name in names):
+    if all(map(WITH_UNITS.search, names)):
+        return True
+    if any(map(DECIMAL_END.search, names)):
         # `clip1.0`, `clip1.1`, `clip2.0` count, and so do tenths of a second.
         lasts = [[some[-1] for some in fields if some[:-1] == second] for second in list(seconds)[:2]]
         if not all(map(is_counter, lasts)) or all(BARE_DECIMAL.fullmatch(name) for name in names):
@@ -138,7 +144,9 @@ def playing_order(folder: Path, files: list[str]) -> list[str]:
     fields = [some for some, _, _ in rows]
     clips = Counter(some[:-1] for some in fields)
     counts = [some[-1] for some in fields]
-    if len(clips) == len(rows) and is_counter(counts) and sum(a > b for a, b in pairwise(counts)) > 1:
+    is_even = len(rows) > 10 and len({later - earlier for earlier, later in pairwise(sorted(set(counts)))}) == 1
+    is_count = is_counter(counts) or (is_even and len(set(counts)) == len(rows))
+    if len(clips) == len(rows) and is_count and sum(a > b for a, b in pairwise(counts)) > 1:
         rows.sort(key=lambda row: row[0][-1])  # What comes before the counter is random.
     elif 1 < len(clips) < len(rows) and not is_timed([name for _, _, name in rows], fields):
         raise not_one_video(folder, rows[0][1], rows[clips[fields[0][:-1]]][1], "seem to be of different clips")

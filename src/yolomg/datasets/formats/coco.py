@@ -63,4 +63,5 @@ def read(file: LabelFile, found: Annotations) -> None:
             for count, thing, name in things:
                 where = f"{file}, annotation {count}"
                 attributes = thing["attributes"] if isinstance(thing.get("attributes"), dict) else {}
-                found.add(with_attributes(Box(frame, outline_of(thing, where), name, where), attributes | thing))
+                box = with_attributes(Box(frame, outline_of(thing, where), name, where), attributes)
+                found.add(with_attributes(box, thing))

@@ -63,5 +63,5 @@ def with_attributes(box: Box, attributes: Mapping[str, Any]) -> Box:
     angle = number(attributes.get("rotation") or 0, box.where)
     turned = f"the box is rotated by {angle:g}°, and only upright boxes can be read" if round(angle, 2) % 180 else ""
     track = next((attributes[key] for key in IDENTIFYING if key in attributes), box.track)
-    excused = any(is_set(attributes[key], box.where) for key in EXCUSING if key in attributes)
+    excused = box.excused or any(is_set(attributes[key], box.where) for key in EXCUSING if key in attributes)
     return box._replace(excused=excused, track=identity(track), flaw=box.flaw or turned)

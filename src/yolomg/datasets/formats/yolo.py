@@ -2,7 +2,7 @@
 
 from yolomg.core.errors import InputError
 from yolomg.datasets.formats.annotations import Annotations, Box, LabelFile, around, corners
-from yolomg.datasets.formats.text import distinct_rows
+from yolomg.datasets.formats.text import table
 from yolomg.datasets.formats.values import identity, is_number, number, whole
 
 
@@ -28,10 +28,13 @@ def shape_and_track(fields: list[str], where: str) -> tuple[list[float], float |
 def read(file: LabelFile, found: Annotations) -> None:
     found.relative = True
     found.list_frame(file.stem, str(file))
-    for where, (kind, *fields) in distinct_rows(file):
+    content = table(file)
+    for where, (kind, *fields), _ in content.rows:
         values, track = shape_and_track(fields, where)
         if max(values) > 1.5:
             raise InputError(f"{where}: YOLO coordinates are shares of the frame from 0 to 1, not pixels.")
+        if len(values) == 4 and "x2" in content.columns:
+            raise InputError(f"{file}: the header gives corners, but YOLO rows are `class cx cy w h`. Convert them.")
         x, y, width, height = values[:4]
         xyxy = corners(x - width / 2, y - height / 2, width, height) if len(values) == 4 else around(values)
         name = whole(kind, where) if is_number(kind) else kind
