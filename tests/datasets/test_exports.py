@@ -249,3 +249,36 @@ def test_a_coco_attribute_excuses_whatever_the_field_of_that_name_says():
 def test_yolo_rows_under_a_header_of_corners_are_refused():
     with pytest.raises(InputError, match="corners"):
         read("yolo", {"path": "{video}", "first_frame": 0}, {"v/0.txt": "class x1 y1 x2 y2\n0 0.05 0.2 0.15 0.36"})
+
+
+def export_naming(form, name):
+    if form == "coco":
+        return coco([name.format(i) for i in range(5)])
+    if form == "cvat":
+        return cvat(track(box(0, 10, "")), task(source=name))
+    return [studio_task(name, studio_track((1, 10, False)))]
+
+
+@pytest.mark.parametrize(
+    ("form", "name"),
+    [
+        ("coco", "w.mp4/{}.jpg"),
+        ("coco", "w_mp4-{}_jpg.rf.0123456789abcdef.jpg"),
+        ("cvat", "w.mp4"),
+        ("label-studio", "/data/upload/1/0a1b2c3d-w.mp4"),
+    ],
+)
+def test_the_only_video_refuses_another_videos_export_unless_the_path_pairs_them(form, name):
+    files = {"v.json": export_naming(form, name)}
+    with pytest.raises(InputError, match=r"w.mp4, not v\.mp4.*\{video\} into labels\.path"):
+        read(form, {"path": "v.json", "first_frame": int(form == "label-studio")}, files)
+    assert targets(read(form, {"path": "{video}.json", "first_frame": int(form == "label-studio")}, files))[0] == at(10)
+
+
+@pytest.mark.parametrize(
+    ("form", "name"),
+    [("coco", "images/frame_00000{}.png"), ("coco", "cam_ts_{}.png"), ("cvat", ""), ("cvat", "visible.mp4")],
+)
+def test_the_only_video_takes_an_export_that_names_no_other(form, name):
+    labels = read(form, {"path": "a.json", "first_frame": 0}, {"a.json": export_naming(form, name)}, "v/visible.mp4")
+    assert targets(labels)[0] == at(10)

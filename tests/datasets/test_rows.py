@@ -162,3 +162,31 @@ def test_a_yolo_track_is_never_taken_for_a_corner(row):
 def test_yolo_keypoints_are_never_taken_for_a_polygon():
     with pytest.raises(InputError, match="keypoints"):
         read("yolo", {"path": "{video}", "first_frame": 0}, {"v/0.txt": "0 0.1 0.28 0.1 0.16 0.1 0.3 2.000000"})
+
+
+def yolo_row(row, **source):
+    return read("yolo", {"path": "{video}", "first_frame": 0} | source, {"v/0.txt": f"0 {row}"})
+
+
+@pytest.mark.parametrize(
+    ("row", "box"),
+    [
+        ("0.9 0.5 0.95 0.6 1 0.55", [180, 50, 200, 60]),
+        ("0.05 0.5 0.02 0.6 0.0 0.55", [0, 50, 10, 60]),
+        ("0.5 0.9 0.6 0.9 0.55 1.000000", [100, 90, 120, 100]),
+        ("0.5 0.1 0.6 0.1 0.55 0", [100, 0, 120, 10]),
+    ],
+)
+def test_a_yolo_triangle_may_end_on_the_frames_edge(row, box):
+    labels = yolo_row(row)
+    assert targets(labels) == {0: [box]} and labels.track is None
+
+
+def test_a_yolo_row_that_may_be_a_triangle_or_a_box_is_settled_by_shapes():
+    row = "0.5 0.5 0.7 0.5 0.6 1"
+    with pytest.raises(InputError, match="`shapes: polygons` or `shapes: boxes`"):
+        yolo_row(row)
+    assert targets(yolo_row(row, shapes="polygons")) == {0: [[100, 50, 140, 100]]}
+    assert targets(yolo_row(row, shapes="boxes")) == {0: [[30, 25, 170, 75]]}
+    with pytest.raises(InputError, match="shapes"):
+        one_file("mot", "1,1,10,20,20,16", {"shapes": "boxes"})

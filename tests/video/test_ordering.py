@@ -128,3 +128,17 @@ def test_times_in_the_video_and_short_or_numeric_prefixes_give_the_order(name):
 def test_a_counter_that_began_again_is_flagged():
     assert has_gaps([f"DSC_{number:04d}" for number in (*range(1, 50), *range(9950, 10000))])
     assert not has_gaps([f"DSC_{number:04d}" for number in range(1, 1000)])
+
+
+@pytest.mark.parametrize("day", ["%d-%m-%Y", "%d.%m.%Y", "%d%m%Y", "%d-%m-%y", "%d%m%y", "%m-%d-%Y", "%y-%m-%d"])
+@pytest.mark.parametrize("time", ["_%H-%M-%S.%f", "_%H%M%S_%f"])
+@pytest.mark.parametrize("month", [1, 12])
+def test_dates_give_the_order_across_the_end_of_a_month_or_year(day, time, month):
+    start = datetime(2024, month, 31, 23, 59, 58)
+    files = [f"cam_{start + timedelta(seconds=i / 5):{day}{time}}.jpg" for i in range(20)]
+    assert playing_order(Path(), files[::-1]) == files
+
+
+def test_dates_whose_order_is_in_doubt_are_refused():
+    with pytest.raises(InputError, match="day or the month first"):
+        playing_order(Path(), ["01-02-2024_120000.jpg", "02-01-2024_120000.jpg"])

@@ -3,6 +3,7 @@
 import struct
 from pathlib import Path
 
+import av
 import cv2
 import numpy as np
 import pytest
@@ -133,3 +134,26 @@ def test_a_border_does_not_flatten_a_thermal_scene(filler, kind):
     frame[:4] = filler
     (shown,) = as_rgb([frame])
     assert np.ptp(shown[4:]) > 190
+
+
+def save_yuv(film, bits, chroma):
+    np.concatenate([film, np.full_like(film, chroma)[:, :32]], 1).tofile("raw")
+    ffmpeg("-f", "rawvideo", "-pix_fmt", f"yuv420p{bits}le", "-s", "96x64", "-i", "raw", "-c:v", "ffv1", "clip.mkv")
+    return Path("clip.mkv")
+
+
+def test_counts_in_12_bit_yuv_keep_their_contrast():
+    film = thermal() // 4
+    assert np.array_equal(every_frame(save_yuv(film, 12, 2048)), list(as_rgb(film)))
+
+
+@pytest.mark.parametrize("kind", ["10 bits", "colour", "wide", "black start"])
+def test_other_deep_yuv_is_shown_as_it_is(kind):
+    film = thermal() // (16 if kind == "10 bits" else 4)
+    if kind == "wide":
+        film[:] = np.linspace(256, 3760, 96)
+    if kind == "black start":
+        film[:8] = 256
+    path = save_yuv(film, *{"10 bits": (10, 512), "colour": (12, 2200)}.get(kind, (12, 2048)))
+    with av.open(path) as container:
+        assert np.array_equal(every_frame(path), [f.to_ndarray(format="rgb24") for f in container.decode(video=0)])

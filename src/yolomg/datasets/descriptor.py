@@ -67,12 +67,15 @@ class LabelSource(Settings):
         None, description="How frame numbers count a folder's pictures."
     )
     columns: Names = Field([], description="For mot and otb: what each field of a row is.")
+    shapes: Literal["boxes", "polygons"] | None = Field(None, description="For yolo: what a row in doubt is.")
     size: tuple[int, int] | None = Field(None, description="Width and height of the frames that were labelled.")
 
     @model_validator(mode="after")
     def _keys_suit_the_format(self) -> Self:
         if self.first_class is not None and self.format not in ("mot", "yolo"):
             raise ValueError(f"'first_class' is for mot and yolo, not for {self.format}")
+        if self.shapes and self.format != "yolo":
+            raise ValueError(f"'shapes' is for yolo, not for {self.format}")
         if not self.columns:
             return self
         if not FORMATS[self.format].has_columns:

@@ -19,7 +19,7 @@ def read_annotations(
     form = FORMATS[source.format]
     if len(files) > 1 and not form.per_frame and not form.names_videos:
         raise InputError(f"{files[0]} and {files[1]} both match {video.name}. Narrow labels.path in the descriptor.")
-    found = Annotations(video.name, shared, video.frames, meanings(source.columns))
+    found = Annotations(video.name, shared, video.frames, meanings(source.columns), source.shapes)
     for file in files:
         form.read(file, found)
     return found if found.concerns_video or not form.names_videos else None

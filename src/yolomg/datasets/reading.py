@@ -12,10 +12,11 @@ from yolomg.datasets.descriptor import Descriptor, LabelSource, is_like
 from yolomg.datasets.formats import FORMATS
 from yolomg.datasets.formats.annotations import Annotations, LabelFile
 from yolomg.datasets.formats.columns import meanings
-from yolomg.datasets.formats.naming import names_in_picture, spelling
+from yolomg.datasets.formats.naming import names_in_picture, other_video, spelling
 from yolomg.datasets.label_files import LabelIndex
 from yolomg.datasets.labelling import all_empty, read_annotations, to_labels, with_excused_regions
 from yolomg.datasets.numbering import VideoShape
+from yolomg.video.discover import is_pictures
 
 
 class LabelReader:
@@ -57,6 +58,12 @@ class LabelReader:
         if key not in self.index.files and not self.form.names_videos:  # Other videos may be absent, but labelled.
             files = self.shared_files.get(spelling(video.name), [] if shared else files)
         found = read_annotations(files, self.source, video, shared) if files else None
+        is_by_default = key not in self.index.files and not is_pictures(video.path)  # A folder may have any name.
+        if found and is_by_default and (other := other_video(found.sources, (video.name, video.path.name))):
+            raise InputError(
+                f"{files[0]}: labels {other}, not {video.path.name}. Point labels.path at this video's export. "
+                "If the video was only renamed, name the export after it and put {video} into labels.path."
+            )
         return to_labels(found, self.descriptor, video, files[0], self.first_class) if found else None
 
 

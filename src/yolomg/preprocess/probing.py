@@ -15,7 +15,7 @@ from yolomg.core.errors import InputError
 from yolomg.video.source import fingerprint, probe, read_frames, stamp
 from yolomg.video.timeline import Timeline
 
-READER = 2
+READER = 3
 """Raise it when probing changes, so that the next build probes every video again and mends what was misread."""
 
 

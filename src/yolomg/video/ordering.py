@@ -9,6 +9,7 @@ from pathlib import Path
 from statistics import median_low
 
 from yolomg.core.errors import InputError
+from yolomg.video.dates import with_year_first
 
 ROBOFLOW_SUFFIX = re.compile(r"(_(jpe?g|png|bmp|tiff?|webp))?\.rf\.[0-9a-z]{16,}$")
 RANDOM_PARTS = [
@@ -137,6 +138,7 @@ def playing_order(folder: Path, files: list[str]) -> list[str]:
     if "0" not in usual:
         raise not_one_video(folder, files[0], files[1], "hold no numbers to order them by")
 
+    names = with_year_first(folder, names)
     rows = sorted(zip(fields_of(names), files, names, strict=True))
     for (earlier, first, _), (later, second, _) in pairwise(rows):
         if earlier == later:

@@ -1,8 +1,17 @@
 """Turns a decoded frame into the array that a player shows."""
 
+from collections.abc import Iterator
+from itertools import chain, islice
+
 import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
+
+from yolomg.video.thermal import FIRST_FRAMES, PERCENTILES, without_filler
+
+NEUTRAL_CHROMA = 1 << 11
+NARROW_SPAN = 1 << 10
+"""A quarter of the 12-bit range. Grey video that fills more was made to be watched as it is."""
 
 
 def display_matrix(frame: av.VideoFrame) -> np.ndarray:
@@ -23,10 +32,35 @@ def as_shown(pixels: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(pixels[:: -1 if down < 0 else 1, :: -1 if across < 0 else 1])
 
 
+def grey_of_12_bits(frame: av.VideoFrame) -> np.ndarray | None:
+    """The (H, W) luma as it is stored, if the frame is 12-bit YUV without colour."""
+    if not (frame.format.name.startswith("yuv") and frame.format.name.endswith("p12le")):
+        return None
+    luma, *chroma = (np.frombuffer(bytes(p), "<u2").reshape(p.height, -1)[:, : p.width] for p in frame.planes[:3])
+    is_grey = all(plane.min() >= NEUTRAL_CHROMA - 1 and plane.max() <= NEUTRAL_CHROMA + 1 for plane in chroma)
+    return luma if is_grey else None
+
+
+def are_counts(frames: list[av.VideoFrame]) -> bool:
+    """Whether these are all grey and in a narrow range. Blank frames alone, as before a fade, do not show it."""
+    greys = [grey for grey in map(grey_of_12_bits, frames) if grey is not None]
+    spans = [np.ptp(np.percentile(without_filler(grey.ravel()), PERCENTILES)) for grey in greys]
+    return len(greys) == len(frames) and bool(0 < max(spans, default=0) < NARROW_SPAN)
+
+
+def converted(frames: Iterator[av.VideoFrame]) -> Iterator[np.ndarray]:
+    """A video from its start, whose first frames decide how all are read."""
+    first = list(islice(frames, 1))
+    if first and grey_of_12_bits(first[0]) is not None:
+        first += islice(frames, FIRST_FRAMES - 1)
+    return map(Converter(are_counts(first)), chain(first, frames))
+
+
 class Converter:
     """Gives (H, W, 3) uint8 for ordinary video, and (H, W) for grey video of more than 8 bits."""
 
-    def __init__(self) -> None:
+    def __init__(self, holds_counts: bool) -> None:
+        self.holds_counts = holds_counts
         self.reformatter = VideoReformatter()
         self.matrices: dict[int, np.ndarray] = {}  # By angle. A frame whose side data were read is slow to be freed.
 
@@ -39,6 +73,8 @@ class Converter:
         channels = frame.format.components
         if len(channels) <= 2 and channels[0].bits > 8:
             return self.to_array(frame, "grayf32le" if frame.format.name.startswith("grayf") else "gray16le")
+        if self.holds_counts and (grey := grey_of_12_bits(frame)) is not None:
+            return grey
         if channels[0].bits > 12:  # Raw counts are sometimes saved in a colour format.
             deep = self.to_array(frame, "rgb48le" if frame.format.is_rgb else "yuv444p16le")
             first, second, third = deep.transpose(2, 0, 1)

@@ -12,7 +12,7 @@ import numpy as np
 from av.container import InputContainer
 
 from yolomg.core.errors import InputError
-from yolomg.video.pixels import Converter, is_mirrored
+from yolomg.video.pixels import Converter, converted, is_mirrored
 from yolomg.video.thermal import tone_of
 from yolomg.video.timeline import DEFAULT_FPS, MAX_SIDE, Timeline, check_size
 from yolomg.video.truncation import declared_bytes
@@ -85,11 +85,11 @@ def frame_rate(path: Path) -> float:
 
 def play(path: Path) -> Iterator[np.ndarray]:
     """Every frame in one pass, with no index. Damage raises only after the frames that come before it."""
-    convert, frame = Converter(), None
+    frame = None
     with open_video(path) as (container, stream):
         check_size(path, stream.width, stream.height)
-        for frame in decoded(path, container.demux(stream), stream):
-            yield convert(frame)
+        for frame in converted(decoded(path, container.demux(stream), stream)):
+            yield frame
         require_whole(path, stream)
     if frame is None:
         raise broken(path, "holds no frames")
@@ -127,7 +127,7 @@ def probe(path: Path) -> Timeline:
         frames = decoded(path, packets, stream)
         if (first := next(frames, None)) is None:
             raise broken(path, "holds no frames")
-        tone, shown = tone_of(map(Converter(), chain([first], frames)))
+        tone, shown = tone_of(converted(chain([first], frames)))
         deque(packets, maxlen=0)
         require_complete_packets(path, stamps, container.format.name)
         # AVI has no presentation times, so with B-frames the ones that FFmpeg makes up are out of order.
@@ -152,7 +152,7 @@ def probe(path: Path) -> Timeline:
 
 def read_from(path: Path, timeline: Timeline, wanted: deque[int], start: int) -> Iterator[np.ndarray]:
     """Decode from keyframe `start`, taking frames off `wanted`, until it is empty or seeking is quicker."""
-    convert, number = Converter(), start
+    convert, number = Converter("tone" in timeline.reading), start
     with open_video(path) as (container, stream):
         if start:
             container.seek(timeline.timestamps[start], stream=stream)

@@ -67,6 +67,8 @@ class Annotations:
     video_frames: int = 0
     columns: Sequence[str] = ()
     """From the descriptor."""
+    shapes: str | None = None
+    """So is this."""
     frames: dict[Frame, str] = field(default_factory=dict)
     """Each frame that the labels list, and where it stands."""
     boxes: list[Box] = field(default_factory=list)
@@ -81,6 +83,8 @@ class Annotations:
     """Frame numbers count pictures in the order that the labelling tool gave them."""
     concerns_video: bool = False
     """For formats that name their videos: a file had something to say about this one."""
+    sources: set[str] = field(default_factory=set)
+    """Where a file does not name this video: the addresses and pictures' paths that it gives instead."""
 
     def list_frame(self, frame: Frame, where: str) -> None:
         """For formats that give each frame once."""

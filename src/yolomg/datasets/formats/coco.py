@@ -15,6 +15,7 @@ class Picture(NamedTuple):
     image: Entry
     videos: set[str]
     """The names that its video may have."""
+    listed_video: str
     things: list[tuple[int, Entry, str]]
     """Each annotation, between its count in the file and its class."""
 
@@ -34,8 +35,9 @@ def load(file: LabelFile) -> list[Picture]:
     for image in content["images"]:
         if (key := str(image["id"])) in pictures:
             raise InputError(f"{file}, image {image['file_name']}: another image has the id {key[:40]} too.")
-        listed = names_in_address(videos.get(str(image.get("video_id")), ""))
-        pictures[key] = Picture(image, names_in_picture(image["file_name"]) | listed, things.pop(key, []))
+        listed = videos.get(str(image.get("video_id")), "")
+        its_videos = names_in_picture(image["file_name"]) | names_in_address(listed)
+        pictures[key] = Picture(image, its_videos, listed, things.pop(key, []))
     for key, strays in things.items():
         raise InputError(f"{file}, annotation {strays[0][0]}: image {key[:40]} is not among the images.")
     return list(pictures.values())
@@ -55,7 +57,8 @@ def read(file: LabelFile, found: Annotations) -> None:
         pictures, video = load(file), spelling(found.video)
         named = [picture for picture in pictures if video in picture.videos]
         found.concerns_video |= bool(named) or not found.shared_file
-        for image, _, things in named if named or found.shared_file else pictures:
+        for image, _, listed, things in named if named or found.shared_file else pictures:
+            found.sources.update(() if named else (image["file_name"], listed))
             where, frame = f"{file}, image {image['file_name']}", picture_stem(image["file_name"])
             found.list_frame(frame, where)
             if image.get("width") and image.get("height"):

@@ -131,6 +131,9 @@ def read(file: LabelFile, found: Annotations) -> None:
     named = [task for task in tasks if video in names_in_address(task.node.value("source"))]
     named = named or [task for task in tasks if video in names_in_address(task.node.value("name"))]
     if named or (is_alone and not found.shared_file):
+        if not named:
+            found.sources.add(tasks[0].node.value("source") or tasks[0].node.value("name"))
+            found.sources.update(image.value("name") for image in root.all("image"))
         for task in named or tasks:
             read_task(file, root, task, is_alone, found)
     elif images := [image for image in root.all("image") if video in names_in_picture(image.value("name"))]:

@@ -10,9 +10,12 @@ from yolomg.datasets.formats.naming import names_in_address, spelling
 from yolomg.datasets.formats.values import four, is_set, whole, with_attributes
 
 
+def addresses_in(task: Entry) -> list[str]:
+    return [value for value in task.get("data", task).values() if isinstance(value, str)]
+
+
 def is_about(task: Entry, video: str) -> bool:
-    addresses = [value for value in task.get("data", task).values() if isinstance(value, str)]
-    return any(spelling(video) in names_in_address(address) for address in addresses)
+    return any(spelling(video) in names_in_address(address) for address in addresses_in(task))
 
 
 def tracks_of(task: Entry, where: str) -> list[Entry] | None:
@@ -60,6 +63,7 @@ def read(file: LabelFile, found: Annotations) -> None:
                 continue
             if found.concerns_video:
                 raise InputError(f"{where}: labels {found.video} a second time. In Label Studio, delete one of them.")
+            found.sources.update(() if is_about(task, found.video) else addresses_in(task))
             counts = [whole(track["framescount"], where) for track in tracks if track.get("framescount")]
             frames = max(counts, default=found.video_frames)
             found.concerns_video, found.span = True, Span(frames, where, whole=True)

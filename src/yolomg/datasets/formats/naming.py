@@ -1,6 +1,7 @@
 """Which video a picture or an upload belongs to, in an export that holds several."""
 
 import re
+from collections.abc import Collection
 from functools import lru_cache
 from pathlib import PureWindowsPath
 from urllib.parse import unquote
@@ -9,6 +10,10 @@ from yolomg.video.discover import PICTURE_SUFFIXES, VIDEO_SUFFIXES, normalised
 from yolomg.video.ordering import ROBOFLOW_SUFFIX
 
 VIDEO_SUFFIX = "[._](" + "|".join(suffix[1:] for suffix in sorted(VIDEO_SUFFIXES)) + ")"
+VIDEO_FILE = re.compile(
+    rf"(?i)(?<![^/\\?=&])[^/\\?=&]+(?=\.){VIDEO_SUFFIX}(?![a-z0-9])|(?<![^/\\])[^/\\]+{VIDEO_SUFFIX}(?=-\d+_.*\.rf\.)"
+)
+"""A name with a video's suffix, as it is or as Roboflow writes it."""
 UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}(-|__)")
 
 
@@ -35,6 +40,16 @@ def names_in_picture(path: str) -> set[str]:
     stem = ROBOFLOW_SUFFIX.sub("", picture_stem(path).casefold())
     before_number = re.sub(r"([_. -]?frame)?[_. -]?\d+$", "", stem)
     return set().union(*map(spellings, (*re.split(r"[/\\]", path)[:-1], before_number)))
+
+
+def other_video(sources: Collection[str], own_names: Collection[str]) -> str | None:
+    """A video file that the sources name, unless one of them is this video. `Clip_1` may be `Clip_001`."""
+
+    def unpadded(names: Collection[str]) -> set[str]:
+        return {re.sub(r"(?<!\d)0+(?=\d)", "", some) for name in names for some in spellings(name)}
+
+    files = {match[0] for source in sources for match in VIDEO_FILE.finditer(unquote(source[-1000:]))}
+    return None if unpadded(files) & unpadded(own_names) else min(files, default=None)
 
 
 def spelling(name: str) -> str:

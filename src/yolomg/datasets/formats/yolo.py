@@ -6,13 +6,31 @@ from yolomg.datasets.formats.text import table
 from yolomg.datasets.formats.values import identity, is_number, number, whole
 
 
-def shape_and_track(fields: list[str], where: str) -> tuple[list[float], float | None]:
+def is_triangle(values: list[float], shapes: str | None, where: str) -> bool:
+    """A last corner on the frame's edge looks like a confidence and track 0 or 1. The wrong reading is far larger."""
+    if len(values) != 6 or not {0, 1} & set(values[4:]) or max(values[4:]) > 1.5:
+        return False
+    if shapes:
+        return shapes == "polygons"
+    x1, y1, x2, y2 = around(values)
+    as_triangle, as_box = max(x2 - x1, y2 - y1), max(values[2:4])
+    if as_box / 2 <= as_triangle <= as_box * 2:
+        raise InputError(
+            f"{where}: the row may be a triangle, or a box with a confidence and a track. "
+            "Under labels in the descriptor, say `shapes: polygons` or `shapes: boxes`."
+        )
+    return as_triangle < as_box
+
+
+def shape_and_track(fields: list[str], shapes: str | None, where: str) -> tuple[list[float], float | None]:
     """Of what follows the class. A box or a polygon may be followed by a confidence, a track, or both."""
     values = [number(field, where) for field in fields]
     if len(values) < 4:
         raise InputError(f"{where}: a box needs 4 numbers, not {len(values)}.")
     if len(values) == 5 and fields[0].isdigit() and not fields[4].isdigit():  # JDE and FairMOT put the track first.
         return values[1:], values[0]
+    if is_triangle(values, shapes, where):
+        return values, None
     tracks = [value for value in values[4:] if value.is_integer()]
     if len(values) <= 6 and tracks:
         return values[:4], None if values[4:] == [1] and "." in fields[4] else tracks[-1]  # 1.0 is a confidence.
@@ -30,7 +48,7 @@ def read(file: LabelFile, found: Annotations) -> None:
     found.list_frame(file.stem, str(file))
     content = table(file)
     for where, (kind, *fields), _ in content.rows:
-        values, track = shape_and_track(fields, where)
+        values, track = shape_and_track(fields, found.shapes, where)
         if max(values) > 1.5:
             raise InputError(f"{where}: YOLO coordinates are shares of the frame from 0 to 1, not pixels.")
         if len(values) == 4 and "x2" in content.columns:

@@ -1,0 +1,51 @@
+"""Rewrites the dates in pictures' names so that they sort by time."""
+
+import re
+from contextlib import suppress
+from datetime import date
+from itertools import pairwise
+from pathlib import Path
+
+from yolomg.core.errors import InputError
+
+PLAIN_DATE = re.compile(r"(?<!\d)(?<!20\d\d\D)(\d\d?)[-_. ](\d\d?)[-_. ](20\d\d)(?!\d)")
+POSSIBLE_DATES = [
+    re.compile(r"(?<!\d)(\d\d)(\d\d)(20\d\d)"),
+    re.compile(r"(?<!\d)(\d\d)[-_. ](\d\d)[-_. ](\d\d)(?!\d)"),
+    re.compile(r"(?<!\d)(\d\d)(\d\d)(\d\d)"),
+]
+"""Counters and times look like these too, so they are dates only if they give days that follow one another."""
+
+
+def readings_of(written: list[tuple[int, ...]]) -> list[list[date]]:
+    """With the day first and with the month first, as far as the calendar allows."""
+    readings = []
+    for day, month in ((0, 1), (1, 0)):
+        with suppress(ValueError):
+            readings.append([date(2000 + parts[2] % 100, parts[month], parts[day]) for parts in written])
+    return readings
+
+
+def are_consecutive(days: list[date]) -> bool:
+    return all((later - earlier).days == 1 for earlier, later in pairwise(sorted(days)))
+
+
+def with_year_first(folder: Path, names: list[str]) -> list[str]:
+    """Changes the names only if their dates, as written, would sort wrongly."""
+    for pattern in (PLAIN_DATE, *POSSIBLE_DATES):
+        matches = [match for match in map(pattern.search, names) if match]
+        if len(matches) < len(names):
+            continue
+        dates = [tuple(map(int, match.groups())) for match in matches]
+        written = sorted(set(dates))
+        readings = readings_of(written)
+        readings = list(filter(are_consecutive, readings)) or (readings if pattern is PLAIN_DATE else [])
+        if len({tuple(sorted(range(len(days)), key=days.__getitem__)) for days in readings}) > 1:
+            raise InputError(
+                f"{folder}: dates such as {matches[0][0]} may have the day or the month first, and the order depends "
+                "on it. Rename the pictures with the year first, or pick one day's with `videos` in a descriptor."
+            )
+        if readings and readings[0] != sorted(readings[0]):
+            day_of = dict(zip(written, readings[0], strict=True))
+            return [pattern.sub(f"{day_of[day]:%Y%m%d}", name, count=1) for name, day in zip(names, dates, strict=True)]
+    return names
