@@ -1,4 +1,4 @@
-# Run it beside the caches that `make pretrained` builds and those of the sets below: see docs/pretrained.md.
+# Run it beside the caches that `make pretrained` builds and those of the sets below: see docs/figures.md.
 title: What the motion map is worth on real footage.
 caches: [halmstad, backgrounds, refilmed]
 recipe: pretrained

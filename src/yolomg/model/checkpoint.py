@@ -91,7 +91,7 @@ class Checkpoint(BaseModel):
         return network
 
     def for_sharing(self) -> "Checkpoint":
-        """Without this machine's paths, and without what only its own run needs."""
+        """Without local paths, and without what only its own run needs."""
         caches = [record.model_copy(update={"path": record.name}) for record in self.caches]
         settings = {name: without_folders(getattr(self, name)) for name in ("config", "asked")}
         return self.model_copy(update=settings | {"cache": None, "caches": caches, "validation": None, "resume": None})
