@@ -18,7 +18,7 @@ LUMINANCE = (0.299, 0.587, 0.114)
 class Part(NamedTuple):
     """The convex hull of some points, grown by a radius: one point makes a ball, two a rod and three a plate."""
 
-    points: np.ndarray | Sequence[Sequence[float]]
+    points: np.ndarray | Sequence[np.ndarray | Sequence[float]]
     """(N, 3): forward, right and up."""
     radius: float
     colour: np.ndarray
