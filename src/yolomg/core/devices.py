@@ -1,0 +1,22 @@
+"""Tells whether this process was given NVIDIA GPUs, without importing torch."""
+
+import os
+from glob import glob
+
+SLURM_GPU_VARIABLES = ("SLURM_STEP_GPUS", "SLURM_JOB_GPUS")
+"""Each lists the numbers of the job's GPUs, so "0" is one GPU."""
+GPU_FILES = "/dev/nvidia[0-9]*"
+
+
+def gpus_given() -> bool:
+    """By `CUDA_VISIBLE_DEVICES`, else by SLURM, else by the device files of the container or machine.
+
+    Whether torch can use these GPUs is another matter.
+    """
+    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+        # CUDA reads the list up to its first invalid entry, such as -1 or SLURM's NoDevFiles.
+        first = visible.split(",")[0].strip()
+        return first.isdecimal() or first.startswith(("GPU-", "MIG-"))
+    if "SLURM_JOB_ID" in os.environ:  # The node's other GPUs belong to other jobs.
+        return any(os.environ.get(name) for name in SLURM_GPU_VARIABLES)
+    return any(os.access(path, os.R_OK | os.W_OK) for path in glob(GPU_FILES))
