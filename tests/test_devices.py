@@ -1,0 +1,26 @@
+import pytest
+
+from yolomg.core import devices
+
+
+@pytest.mark.parametrize(
+    ("variables", "files", "given"),
+    [
+        ({}, [], False),
+        ({}, ["nvidiactl", "nvidia-uvm"], False),
+        ({}, ["nvidiactl", "nvidia3"], True),
+        ({"CUDA_VISIBLE_DEVICES": "0,1"}, [], True),
+        ({"CUDA_VISIBLE_DEVICES": "GPU-8932f937"}, [], True),
+        ({"CUDA_VISIBLE_DEVICES": "", "SLURM_JOB_ID": "7", "SLURM_JOB_GPUS": "0"}, ["nvidia0"], False),
+        ({"CUDA_VISIBLE_DEVICES": "-1"}, ["nvidia0"], False),
+        ({"CUDA_VISIBLE_DEVICES": "NoDevFiles"}, ["nvidia0"], False),
+        ({"SLURM_JOB_ID": "7", "SLURM_JOB_GPUS": "0"}, [], True),
+        ({"SLURM_JOB_ID": "7"}, ["nvidia0"], False),
+    ],
+)
+def test_whether_gpus_were_given(monkeypatch, tmp_path, variables, files, given):
+    monkeypatch.setattr("os.environ", variables)
+    monkeypatch.setattr(devices, "GPU_FILES", devices.GPU_FILES.replace("/dev", str(tmp_path)))
+    for name in files:
+        (tmp_path / name).touch()
+    assert devices.gpus_given() is given
