@@ -11,7 +11,7 @@ import numpy as np
 
 from yolomg.core.boxes import centres, iou, sides
 from yolomg.core.detections import DEFAULT_CONFIDENCE, NO_TRACK, Detections, joined, without_duplicates
-from yolomg.inference.tracks import MEMORY, Track
+from yolomg.inference.tracks import MEMORY, PATIENCE_FRAMES, Track
 from yolomg.motion.alignment import Alignment, Status
 
 WEAKEST = 0.03
@@ -77,11 +77,14 @@ class Linker:
         self.numbered = 0
         self.has_past = False
 
-    def advance(self, alignment: Alignment) -> np.ndarray:
-        """Go to the next frame, and return where the tracks should be in it, the most confident first."""
+    def advance(self, alignment: Alignment, frames: int = 1) -> np.ndarray:
+        """Go on by `frames`, which is more than 1 if some were skipped. Returns where the tracks should be."""
         if alignment.status[0] == Status.FAILED:  # A cut.
             self.tracks, self.has_past = [], False
         for track in self.tracks:
+            for _ in range(min(frames - 1, PATIENCE_FRAMES)):
+                track.follow_camera(alignment, self.step, evenly=True)
+                track.places.append(track.expected)
             track.follow_camera(alignment, self.step)
         return np.array([track.expected for track in self.tracks]).reshape(-1, 2)
 

@@ -56,8 +56,8 @@ class Track:
     def lost(self) -> bool:
         return self.unseen > (PATIENCE_FRAMES if self.held else BLINK_FRAMES * (1 + self.proven))
 
-    def follow_camera(self, alignment: Alignment, step: int) -> None:
-        if len(self.places) == step and alignment.status[0] < Status.FAILED:
+    def follow_camera(self, alignment: Alignment, step: int, evenly: bool = False) -> None:
+        if not evenly and len(self.places) == step and alignment.status[0] < Status.FAILED:
             self.resting, self.span = project(self.places[0], alignment.homographies[0]), step
         else:
             self.resting, self.span = one_frame_on(self.places[-1], alignment, step), 1
