@@ -23,6 +23,7 @@ from yolomg.core.console import say
 from yolomg.demo.footage import label_row
 from yolomg.demo.scene import CAST, film
 from yolomg.inference.frames import FrameDetector
+from yolomg.inference.torch_runtime import TorchRuntime
 from yolomg.model.checkpoint import load_checkpoint
 from yolomg.model.device import fastest_dtype, pick_device
 from yolomg.training.batches import Batches
@@ -135,7 +136,7 @@ def time_inference(cache: Path, run: Path) -> None:
     clip, count = open_training_data([cache], TrainConfig()).val.clips[0], 200 if CUDA else 1
     pair, network = (clip.frame(4), clip.motion(4)), load_checkpoint(run / "weights/best.pt").network()
     for size, theirs in PAPER_FPS.items():
-        detector = FrameDetector(network, DEVICE, size)
+        detector = FrameDetector(TorchRuntime(network, DEVICE), size)
         detector(*pair)
         rate = count / seconds(lambda detector=detector: [detector(*pair) for _ in range(count)], time.perf_counter)
         say(

@@ -5,6 +5,7 @@ import pytest
 from factories import build, make_dataset, train
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # Tests run two at a time.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # For the tests that import ONNX Runtime themselves.
 
 
 @pytest.fixture(autouse=True)

@@ -5,6 +5,7 @@ from factories import texture
 
 from yolomg.inference.frames import FrameDetector
 from yolomg.inference.parts import plan_parts
+from yolomg.inference.torch_runtime import TorchRuntime
 from yolomg.model.architecture import Architecture
 from yolomg.model.network import build_network
 
@@ -30,9 +31,9 @@ def test_a_frame_in_parts_gives_the_whole_frames_results(name):
     network(torch.tensor(texture(256, 64))[None], torch.tensor(texture(256, 64)[..., 0] // 8)[None])
     if name == "lite":
         network.head.output.bias.data[4] = 0
-    detector = FrameDetector(network, torch.device("cpu"))
+    detector = FrameDetector(TorchRuntime(network, torch.device("cpu")))
     whole = detector.in_parts(frame, motion).take(slice(500))
-    detector.network.most_pixels = 32 * 864
+    detector.geometry.most_pixels = 32 * 864
     assert len(plan_parts(30, 1290, 32 * 864, network.reach)) > 1
     parts = detector.in_parts(frame, motion)
     assert len(whole.xyxy) > 50

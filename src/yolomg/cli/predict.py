@@ -36,8 +36,8 @@ def predict(
 ) -> None:
     """Find drones in videos, with no cache.
 
-    A VIDEO is a file, a folder of frames or a folder of videos. WEIGHTS is a checkpoint or a run's folder.
-    Default: `pretrained`, the weights that come with yolomg.
+    A VIDEO is a file, a folder of frames or a folder of videos. WEIGHTS is a checkpoint, an ONNX file or a
+    run's folder. Default: `pretrained`, the weights that come with yolomg.
     """
     from yolomg.inference import run
     from yolomg.inference.detector import Detector
@@ -48,5 +48,5 @@ def predict(
     weights, videos = weights_and_videos(paths)
     kinds = frozenset([*save, "video"] if "map" in save or not out else save)
     detector = Detector.load(weights, device, code=code)
-    job = run.Job(detector, weights, detector.config(mode, link, scale), detector.threshold(confidence), videos, kinds)
+    job = run.Job(detector, detector.config(mode, link, scale), detector.threshold(confidence), videos, kinds)
     run.predict(job, out, overwrite)

@@ -10,6 +10,7 @@ DEMO = "demo"
 CACHE_HEADER = "yolomg-cache.json"
 """The file that makes a folder a cache."""
 PRETRAINED = Path(__file__).parents[1] / "model" / "pretrained.pt"
+PRETRAINED_ONNX = PRETRAINED.with_suffix(".onnx")
 
 
 def caches_folder() -> Path:

@@ -1,6 +1,7 @@
 """`yolomg eval`: scores a checkpoint on one split of a cache."""
 
 from pathlib import Path
+from typing import Any
 
 from yolomg.cache.layout import Layout
 from yolomg.cache.reader import Cache, open_cache
@@ -14,30 +15,30 @@ from yolomg.evaluation.folder import choose_folder
 from yolomg.evaluation.report import Report
 from yolomg.evaluation.request import Request
 from yolomg.evaluation.result import Result
-from yolomg.inference.frames import FrameDetector
 from yolomg.inference.origin import Maps, Origin
-from yolomg.inference.video_detector import InferenceConfig, sure_confidence
-from yolomg.inference.weights import is_pretrained, is_unfinished, origin_of
-from yolomg.model.checkpoint import Checkpoint, load_checkpoint
+from yolomg.inference.video_detector import InferenceConfig
+from yolomg.inference.weights import Weights, is_pretrained, load_weights
 
 
 def score_weights(given: Path | None, request: Request, world: World) -> Result | None:
     """Only the main process has a result."""
-    weights = weights_file(given)
-    checkpoint = load_finished(weights, request, named=weights == given)
-    cache = open_matching_cache(weights, checkpoint, request)
+    path = weights_file(given)
+    weights = load_finished(path, request, named=path == given)
+    cache = open_matching_cache(weights, request)
     eval_set = EvalSet.of(cache, request.split or "test", request.stride or 1)
     config = InferenceConfig(
-        FrameDetector.of(checkpoint, request.device),
+        weights.detector,
         request.mode or "whole",
         request.link,
         request.scale,
         cache.recipe["settings"]["step"],
-        sure_confidence(checkpoint),
+        weights.card.sure_confidence,
     )
-    origin = origin_in(cache, weights, checkpoint, config)
-    pins = eval_set.pins(weights, checkpoint.architecture.own_code)
-    folder = choose_folder(request, eval_set, pins, home_of(weights), weights.stem)
+    origin = origin_in(cache, weights, config)
+    pins = eval_set.pins(path, weights.own_code)
+    folder = choose_folder(
+        request, eval_set, pins, home_of(path), path.name if path.suffix.lower() == ".onnx" else path.stem
+    )
     total = len(frames_to_run(config, eval_set.frames, world))
     say(f"Scoring {origin.weights} on {len(eval_set.frames):,} frames of {cache.name}, {eval_set.split.title}.")
     with progress("Scoring", total, "frames") as advance:
@@ -52,34 +53,33 @@ def home_of(weights: Path) -> Path:
     return weights.parents[1] if weights.parent.name == "weights" else weights.parent
 
 
-def load_finished(weights: Path, request: Request, named: bool) -> Checkpoint:
+def load_finished(path: Path, request: Request, named: bool) -> Weights:
     """A run stands for its finished weights. Those so far are scored only if their file is `named`."""
-    so_far = weights if weights.exists() or named else weights.with_name("last.pt")
-    checkpoint = load_checkpoint(so_far if so_far.exists() else weights, request.code)
-    if not named and is_unfinished(so_far, checkpoint):
-        run = home_of(weights)
+    so_far = path if path.exists() or named else path.with_name("last.pt")
+    weights = load_weights(so_far if so_far.exists() else path, request.device, request.code)
+    if not named and weights.card.unfinished:
+        run = home_of(path)
         raise InputError(
             f"{run} has not finished. If it was stopped, continue it with `yolomg train --resume --out {run}`. "
             f"To score its weights so far, name their file: {so_far}."
         )
-    return checkpoint if so_far == weights else load_checkpoint(weights, request.code)
+    return weights if so_far == path else load_weights(path, request.device, request.code)
 
 
-def open_matching_cache(weights: Path, checkpoint: Checkpoint, request: Request) -> Cache:
+def open_matching_cache(weights: Weights, request: Request) -> Cache:
     """`pretrained` finds drones under whatever name a cache of one class gives them."""
-    path = cache_for(weights, request.cache, None if is_pretrained(weights) else checkpoint.cache)
-    cache = open_cache(path, request.motion) if request.motion else with_trained_maps(checkpoint, path)
-    theirs, ours = ([name.casefold() for name in classes] for classes in (cache.classes, checkpoint.classes))
-    if theirs != ours and not (is_pretrained(weights) and len(theirs) == len(ours) == 1):
-        raise InputError(
-            f"{path} has the classes {cache.classes}, but the weights were trained on {checkpoint.classes}."
-        )
+    card, shipped = weights.card, is_pretrained(weights.path)
+    path = cache_for(weights.path, request.cache, None if shipped else weights.cache)
+    cache = open_cache(path, request.motion) if request.motion else with_trained_maps(card.motion, path)
+    theirs, ours = ([name.casefold() for name in classes] for classes in (cache.classes, card.classes))
+    if theirs != ours and not (shipped and len(theirs) == len(ours) == 1):
+        raise InputError(f"{path} has the classes {cache.classes}, but the weights were trained on {card.classes}.")
     return cache
 
 
-def with_trained_maps(checkpoint: Checkpoint, path: Path) -> Cache:
+def with_trained_maps(trained: dict[str, Any], path: Path) -> Cache:
     """The cache with the maps that the network was trained on, under whatever name they have there."""
-    layout, trained = Layout.open(path.absolute()), checkpoint.motion
+    layout = Layout.open(path.absolute())
     names = [name for name, recipe in layout.recipes().items() if recipe["key"] == trained["key"]]
     if not names:
         settings = " ".join(f"--set {key}={value}".lower() for key, value in trained["settings"].items())
@@ -91,11 +91,9 @@ def with_trained_maps(checkpoint: Checkpoint, path: Path) -> Cache:
     return Cache(layout, trained["name"] if trained["name"] in names else names[0])
 
 
-def origin_in(cache: Cache, weights: Path, checkpoint: Checkpoint, config: InferenceConfig) -> Origin:
-    origin = origin_of(weights, checkpoint, config)
-    if cache.recipe["key"] != checkpoint.motion["key"]:
+def origin_in(cache: Cache, weights: Weights, config: InferenceConfig) -> Origin:
+    origin = weights.origin(config)
+    if cache.recipe["key"] != weights.card.motion["key"]:
         origin.motion = Maps(name=cache.motion, key=cache.recipe["key"], settings=cache.recipe["settings"])
-    if checkpoint.format_version == 1:  # It knows its validation videos only by name.
-        own = [record for record in checkpoint.caches if record.name == cache.name]
-        origin.validated_videos = [name for record in own for name in record.videos.get("val", [])]
+    origin.validated_videos = weights.card.validated_videos.get(cache.name, [])
     return origin

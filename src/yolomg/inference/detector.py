@@ -10,10 +10,9 @@ from yolomg.core.detections import Detections
 from yolomg.core.errors import InputError
 from yolomg.core.locations import PRETRAINED, weights_file
 from yolomg.core.settings import validate
-from yolomg.inference.frames import FrameDetector
 from yolomg.inference.stream import Pair, Stopwatch, ahead, copies, with_maps
-from yolomg.inference.video_detector import InferenceConfig, VideoDetector, sure_confidence
-from yolomg.model.checkpoint import Checkpoint, load_checkpoint
+from yolomg.inference.video_detector import InferenceConfig, VideoDetector
+from yolomg.inference.weights import Weights, load_weights
 from yolomg.motion.recipe import MotionRecipe
 from yolomg.video.source import of_one_size, play
 from yolomg.video.thermal import as_rgb
@@ -22,15 +21,14 @@ Video = str | os.PathLike[str] | Iterable[np.ndarray]
 
 
 class Detector:
-    def __init__(self, checkpoint: Checkpoint, device: str = "auto") -> None:
-        self.checkpoint = checkpoint
-        self.classes: list[str] = checkpoint.classes
-        self.confidence: float = checkpoint.predict_confidence
+    def __init__(self, weights: Weights) -> None:
+        self.weights, self.network, card = weights, weights.detector, weights.card
+        self.classes: list[str] = card.classes
+        self.confidence: float = card.predict_confidence
         """The default threshold."""
-        self.recipe = validate(MotionRecipe, checkpoint.motion["settings"], "The weights' motion recipe")
-        if self.recipe.key != checkpoint.motion["key"]:
+        self.recipe = validate(MotionRecipe, card.motion["settings"], "The weights' motion recipe")
+        if self.recipe.key != card.motion["key"]:
             raise InputError("These weights were trained on maps that this yolomg does not make. Upgrade yolomg.")
-        self.network = FrameDetector.of(checkpoint, device)
 
     @classmethod
     def load(
@@ -40,8 +38,11 @@ class Detector:
         *,
         code: str | Collection[str] = (),
     ) -> "Detector":
-        """`weights` is a checkpoint, a run's folder or `pretrained`. `code` names your code that they may import."""
-        return cls(load_checkpoint(weights_file(Path(weights)), code), device)
+        """`weights` is a checkpoint, an ONNX file, a run's folder or `pretrained`.
+
+        `code` names your code that a checkpoint may import.
+        """
+        return cls(load_weights(weights_file(Path(weights)), device, code))
 
     def predict(
         self,
@@ -61,7 +62,7 @@ class Detector:
         return (found for _, found in results)
 
     def config(self, mode: str | None = None, link: bool = False, scale: float = 1) -> InferenceConfig:
-        sure = sure_confidence(self.checkpoint)
+        sure = self.weights.card.sure_confidence
         return InferenceConfig(self.network, mode or "whole", link, scale, self.recipe.step, sure)
 
     def threshold(self, confidence: float | None) -> float:

@@ -2,24 +2,17 @@
 
 import cv2
 import numpy as np
-import torch
 
 from yolomg.core.arrays import Gray, Rgb
 from yolomg.core.boxes import centres
-from yolomg.core.detections import MIN_CONFIDENCE, Detections, joined, suppress
+from yolomg.core.detections import Detections, joined, suppress
 from yolomg.core.resampling import resized
 from yolomg.inference.parts import plan_parts
-from yolomg.model.checkpoint import Checkpoint
-from yolomg.model.device import mixed_precision, pick_device
-from yolomg.model.network import SIDE_MULTIPLE, Network
+from yolomg.inference.runtime import MOST_CANDIDATES, Runtime
+from yolomg.model.card import SIDE_MULTIPLE
 
-MOST_CANDIDATES = 3000
 TILE_RIM = 1 / 6
 """The share of a tile's side, at each inner edge, in which a target may be cut off."""
-
-
-def on_host(tensor: torch.Tensor) -> np.ndarray:
-    return tensor.cpu().numpy()
 
 
 def padded(frame: Rgb, motion: Gray, below: int, right: int) -> tuple[Rgb, Gray]:
@@ -37,37 +30,21 @@ class FrameDetector:
     With `size`, frames are first resized to that longer side, as for a network trained on mosaics.
     """
 
-    def __init__(self, network: Network, device: torch.device, size: int | None = None) -> None:
-        self.network, self.device, self.size = network.for_inference().place(device), device, size
-        self.grid = network.head.grid
-        fewest = (
-            2 if self.grid < SIDE_MULTIPLE else 3
-        )  # A tile moves in steps of the grid, and must still centre on a target.
-        self.tile_side = int(np.clip(round(1.5 * network.head.large_side / SIDE_MULTIPLE), fewest, 8)) * SIDE_MULTIPLE
-
-    @classmethod
-    def of(cls, checkpoint: Checkpoint, device: str) -> "FrameDetector":
-        return cls(checkpoint.network(), pick_device(device), checkpoint.size)
-
-    @torch.inference_mode()
-    def candidates(self, frames: np.ndarray, maps: np.ndarray) -> Detections:
-        """Of a stack of images, most confident first."""
-        with mixed_precision(self.device):
-            outputs = self.network(*(torch.tensor(images, device=self.device) for images in (frames, maps)))
-        boxes, scores = self.network.head.decode(outputs)
-        where = (scores > MIN_CONFIDENCE).nonzero()
-        confidence, top = scores[where.unbind(1)].topk(min(len(where), MOST_CANDIDATES))
-        image, candidate, class_id = where[top].unbind(1)
-        return Detections(on_host(boxes[image, candidate]), on_host(confidence), on_host(class_id), on_host(image))
+    def __init__(self, runtime: Runtime, size: int | None = None) -> None:
+        self.runtime, self.geometry, self.size = runtime, runtime.geometry, size
+        self.grid = self.geometry.grid
+        # A tile moves in steps of the grid, and must still centre on a target.
+        fewest = 2 if self.grid < SIDE_MULTIPLE else 3
+        self.tile_side = int(np.clip(round(1.5 * self.geometry.large_side / SIDE_MULTIPLE), fewest, 8)) * SIDE_MULTIPLE
 
     def in_parts(self, frame: Rgb, motion: Gray) -> Detections:
         """The whole frame's candidates. A large frame is run in parts, which overlap by as far as the network sees."""
         height, width = motion.shape
         parts = []
-        for rows, columns in plan_parts(height, width, self.network.most_pixels, self.network.reach):
+        for rows, columns in plan_parts(height, width, self.geometry.most_pixels, self.geometry.reach):
             part = np.s_[rows.start : rows.stop, columns.start : columns.stop]
             below, right = (-side % SIDE_MULTIPLE for side in motion[part].shape)
-            found = self.candidates(*(image[None] for image in padded(frame[part], motion[part], below, right)))
+            found = self.runtime.candidates(*(image[None] for image in padded(frame[part], motion[part], below, right)))
             found = found.replace(xyxy=found.xyxy + np.array([columns.start, rows.start] * 2, np.float32))
             x, y = centres(found.xyxy).T
             parts.append(found.take(columns.owns(x) & rows.owns(y)))
@@ -95,7 +72,7 @@ class FrameDetector:
         for x, y in corners:
             part = np.s_[y : y + side, x : x + side]
             tiles.append(padded(frame[part], motion[part], *(side - length for length in motion[part].shape)))
-        found = self.candidates(*map(np.stack, zip(*tiles, strict=True)))
+        found = self.runtime.candidates(*map(np.stack, zip(*tiles, strict=True)))
         corner, centre = corners[found.image], centres(found.xyxy)
         clear_before = (corner == 0) | (centre > TILE_RIM * side) | (found.xyxy[:, :2] > 4)
         clear_after = (corner + side >= size) | (centre < (1 - TILE_RIM) * side) | (found.xyxy[:, 2:] < side - 4)

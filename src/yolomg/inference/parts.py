@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from yolomg.model.network import SIDE_MULTIPLE
+from yolomg.model.card import SIDE_MULTIPLE
 
 MOST_PARTS_ACROSS = 18
 HUGE_PIXELS = 8192 * 4320

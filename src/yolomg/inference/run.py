@@ -20,14 +20,12 @@ from yolomg.inference.inputs import identities_of, why_unreadable
 from yolomg.inference.origin import Origin
 from yolomg.inference.stream import Stopwatch
 from yolomg.inference.video_detector import InferenceConfig
-from yolomg.inference.weights import origin_of
 from yolomg.video.source import frame_rate
 
 
 @dataclass(frozen=True)
 class Job:
     detector: Detector
-    weights: Path
     config: InferenceConfig
     confidence: float
     videos: dict[str, Path]
@@ -35,7 +33,7 @@ class Job:
     """Of coco, mot, yolo, video and map, which is a part of the video."""
 
     def origin(self) -> Origin:
-        origin = origin_of(self.weights, self.detector.checkpoint, self.config)
+        origin = self.detector.weights.origin(self.config)
         return origin.model_copy(update={"least_confidence": self.confidence * (self.confidence > MIN_CONFIDENCE)})
 
 

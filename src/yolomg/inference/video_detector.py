@@ -12,12 +12,9 @@ from yolomg.inference.frames import FrameDetector
 from yolomg.inference.guided import Guide
 from yolomg.inference.linking import Linker
 from yolomg.inference.stream import Pair
-from yolomg.model.checkpoint import Checkpoint
 
 MODES = ("whole", "guided")
 SCALES = (0.05, 8)
-VERSION_1_SURE_SHARE = 0.75
-"""Version 1 chose thresholds with no allowance for the lower confidences of a new scene."""
 
 
 @dataclass(frozen=True)
@@ -48,10 +45,6 @@ class InferenceConfig:
     def remembers(self) -> bool:
         """Whether a frame's result depends on the frames before it."""
         return self.link or self.mode == "guided"
-
-
-def sure_confidence(checkpoint: Checkpoint) -> float:
-    return checkpoint.confidence * (VERSION_1_SURE_SHARE if checkpoint.format_version == 1 else 1)
 
 
 class VideoDetector:

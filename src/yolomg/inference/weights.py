@@ -1,37 +1,79 @@
-"""What a checkpoint's file says about the detections that it makes."""
+"""Opens a checkpoint, an ONNX file or `pretrained`, on the runtime that suits it."""
 
-from contextlib import suppress
+from collections.abc import Collection
+from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 
 from yolomg.core import locations
+from yolomg.core.devices import gpus_given
 from yolomg.core.errors import InputError
+from yolomg.inference.frames import FrameDetector
+from yolomg.inference.onnx_runtime import OnnxRuntime
 from yolomg.inference.origin import Maps, Origin
 from yolomg.inference.video_detector import InferenceConfig
-from yolomg.model.checkpoint import Checkpoint, load_tensors
+from yolomg.model.card import Card
+
+
+@dataclass(frozen=True)
+class Weights:
+    path: Path
+    card: Card
+    detector: FrameDetector
+    cache: str | None = None
+    """Where the first cache that they were trained on was."""
+    own_code: Collection[str] = ()
+
+    def origin(self, config: InferenceConfig) -> Origin:
+        return Origin(
+            weights=locations.PRETRAINED.stem if is_pretrained(self.path) else str(self.path),
+            unfinished=self.card.unfinished,
+            motion=Maps(**self.card.motion),
+            trained_motion=Maps(**self.card.motion),
+            mode=config.mode,
+            link=config.link,
+            scale=config.scale,
+            confidence=self.card.confidence,
+            trained_on=self.card.trained_on,
+            validated_on=self.card.validated_on,
+        )
 
 
 def is_pretrained(path: Path) -> bool:
     return path.resolve() == locations.PRETRAINED.resolve()
 
 
-def is_unfinished(path: Path, checkpoint: Checkpoint) -> bool:
-    """Version 1 does not record its progress, but the `last.pt` of an unfinished run can be resumed from."""
-    if checkpoint.format_version == 1 and path.name == "best.pt":
-        with suppress(InputError):
-            return "resume" in load_tensors(path.with_name("last.pt"))
-    return checkpoint.progress < 1 or checkpoint.resume is not None
+def wants_torch(device: str) -> bool:
+    """For `pretrained`, which ships in both forms. On a CPU, ONNX Runtime is the faster."""
+    if device.lower() == "auto":
+        return gpus_given() and find_spec("torch") is not None
+    return device.lower() != "cpu" and find_spec("torch") is not None
 
 
-def origin_of(path: Path, checkpoint: Checkpoint, config: InferenceConfig) -> Origin:
-    return Origin(
-        weights=locations.PRETRAINED.stem if is_pretrained(path) else str(path),
-        unfinished=is_unfinished(path, checkpoint),
-        motion=Maps(**checkpoint.motion),
-        trained_motion=Maps(**checkpoint.motion),
-        mode=config.mode,
-        link=config.link,
-        scale=config.scale,
-        confidence=checkpoint.confidence,
-        trained_on=checkpoint.trained_on,
-        validated_on=checkpoint.validated_on,
-    )
+def load_weights(path: Path, device: str = "auto", code: str | Collection[str] = ()) -> Weights:
+    """`code` holds the `module:callable` names that a checkpoint may import."""
+    if is_pretrained(path) and not wants_torch(device):
+        return on_onnx_runtime(path, locations.PRETRAINED_ONNX, device)
+    if path.suffix.lower() == ".onnx":
+        return on_onnx_runtime(path, path, device)
+    return on_torch(path, device, code)
+
+
+def on_onnx_runtime(named: Path, file: Path, device: str) -> Weights:
+    runtime = OnnxRuntime(file, device)
+    return Weights(named, runtime.card, FrameDetector(runtime, runtime.card.size))
+
+
+def on_torch(path: Path, device: str, code: str | Collection[str]) -> Weights:
+    if not find_spec("torch"):
+        raise InputError(
+            f"{path} needs PyTorch, which is not installed. Run `yolomg export` on it where PyTorch is, "
+            "and name the .onnx file here."
+        )
+    from yolomg.inference.torch_runtime import TorchRuntime
+    from yolomg.model.checkpoint import load_checkpoint
+    from yolomg.model.device import pick_device
+
+    checkpoint = load_checkpoint(path, code)
+    detector = FrameDetector(TorchRuntime(checkpoint.network(), pick_device(device)), checkpoint.size)
+    return Weights(path, checkpoint.card(path), detector, checkpoint.cache, checkpoint.architecture.own_code)

@@ -3,6 +3,7 @@
 import io
 import warnings
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +15,12 @@ from yolomg.core.errors import InputError
 from yolomg.core.files import write_atomically
 from yolomg.core.settings import validate
 from yolomg.model.architecture import Architecture
+from yolomg.model.card import Card
 from yolomg.model.network import Network, build_network
 
 FORMAT_VERSION = 2
+VERSION_1_SURE_SHARE = 0.75
+"""Version 1 chose thresholds with no allowance for the lower confidences of a new scene."""
 
 
 class CacheRecord(BaseModel):
@@ -78,6 +82,29 @@ class Checkpoint(BaseModel):
     def predict_confidence(self) -> float:
         """Version 1 chose thresholds that are too high for a new scene, so `predict` caps them."""
         return min(self.confidence, DEFAULT_CONFIDENCE) if self.format_version == 1 else self.confidence
+
+    def is_unfinished(self, path: Path) -> bool:
+        """Version 1 does not record its progress, but the `last.pt` of an unfinished run can be resumed from."""
+        if self.format_version == 1 and path.name == "best.pt":
+            with suppress(InputError):
+                return "resume" in load_tensors(path.with_name("last.pt"))
+        return self.progress < 1 or self.resume is not None
+
+    def card(self, path: Path) -> Card:
+        """`path` is the file that it was read from. Version 1 knows its validation videos only by name."""
+        is_first = self.format_version == 1
+        return Card(
+            motion=self.motion,
+            classes=self.classes,
+            size=self.size,
+            confidence=self.confidence,
+            predict_confidence=self.predict_confidence,
+            sure_confidence=self.confidence * (VERSION_1_SURE_SHARE if is_first else 1),
+            unfinished=self.is_unfinished(path),
+            trained_on=self.trained_on,
+            validated_on=self.validated_on,
+            validated_videos={record.name: record.videos.get("val", []) for record in self.caches if is_first},
+        )
 
     def network(self) -> Network:
         """Building it draws random weights, which must not move the caller's generator."""

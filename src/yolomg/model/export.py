@@ -1,6 +1,5 @@
 """`yolomg export`: the network as ONNX, with what a caller needs to feed it in its metadata."""
 
-import json
 import logging
 import os
 import warnings
@@ -11,12 +10,12 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from yolomg.core.detections import NMS_IOU
 from yolomg.core.errors import InputError, require_extra
 from yolomg.core.files import write_atomically
-from yolomg.core.locations import PRETRAINED, weights_file
-from yolomg.model.checkpoint import Checkpoint, load_checkpoint
-from yolomg.model.network import SIDE_MULTIPLE, Network
+from yolomg.core.locations import PRETRAINED, PRETRAINED_ONNX, weights_file
+from yolomg.model.card import SIDE_MULTIPLE, as_metadata
+from yolomg.model.checkpoint import load_checkpoint
+from yolomg.model.network import Network
 
 
 class WithBoxes(nn.Module):
@@ -56,11 +55,17 @@ def export(
     path = Path(out or (Path(source.name) if source == PRETRAINED else source).with_suffix(".onnx"))
     if path.suffix.lower() != ".onnx":
         raise InputError(f"{path}: expected a file whose name ends in .onnx.")
-    write_onnx(load_checkpoint(source, code), path)
+    if source.suffix.lower() == ".onnx":
+        raise InputError(f"{source} is ONNX already. Name a checkpoint or a run.")
+    content = PRETRAINED_ONNX.read_bytes() if source == PRETRAINED else as_onnx(source, code)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(path, [content])
     return path
 
 
-def write_onnx(checkpoint: Checkpoint, path: Path) -> None:
+def as_onnx(source: Path, code: str | Collection[str] = ()) -> bytes:
+    checkpoint = load_checkpoint(source, code)
+    network = checkpoint.network()
     require_extra("onnx", "onnx", "onnxscript")
     import onnx
 
@@ -68,7 +73,7 @@ def write_onnx(checkpoint: Checkpoint, path: Path) -> None:
     free = {0: batch, 1: SIDE_MULTIPLE * rows, 2: SIDE_MULTIPLE * columns}
     with quietly(), torch.no_grad():
         program = torch.onnx.export(
-            WithBoxes(checkpoint.network()).eval(),
+            WithBoxes(network).eval(),
             (torch.zeros(2, 96, 128, 3, dtype=torch.uint8), torch.zeros(2, 96, 128, dtype=torch.uint8)),
             input_names=["frames", "maps"],
             output_names=["boxes", "scores"],
@@ -80,8 +85,5 @@ def write_onnx(checkpoint: Checkpoint, path: Path) -> None:
     model = program.model_proto
     for node in model.graph.node:
         del node.metadata_props[:]  # Stack traces, with the paths of this machine.
-    metadata = {key: getattr(checkpoint, key) for key in ("motion", "classes", "confidence")}
-    metadata |= {"size": checkpoint.size, "side_multiple": SIDE_MULTIPLE, "nms_iou": NMS_IOU}
-    onnx.helper.set_model_props(model, {key: json.dumps(value) for key, value in metadata.items()})
-    path.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(path, [model.SerializeToString()])
+    onnx.helper.set_model_props(model, as_metadata(checkpoint.card(source), network.geometry))
+    return bytes(model.SerializeToString())

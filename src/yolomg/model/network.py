@@ -12,9 +12,8 @@ from torch.nn.utils import fuse_conv_bn_eval
 from yolomg.core.errors import InputError
 from yolomg.model.architecture import Architecture, load_part
 from yolomg.model.blocks import Conv
+from yolomg.model.card import SIDE_MULTIPLE, Geometry
 from yolomg.model.head import Head
-
-SIDE_MULTIPLE = 32
 
 
 class Network(nn.Module, ABC):
@@ -36,6 +35,11 @@ class Network(nn.Module, ABC):
 
         H and W are multiples of `SIDE_MULTIPLE`.
         """
+
+    @property
+    def geometry(self) -> Geometry:
+        head = self.head
+        return Geometry(grid=head.grid, large_side=head.large_side, reach=self.reach, most_pixels=self.most_pixels)
 
     def place(self, device: torch.device) -> Self:
         for convolution in (module for module in self.modules() if isinstance(module, nn.Conv2d)):

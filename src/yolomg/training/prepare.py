@@ -11,7 +11,8 @@ import torch
 
 from yolomg.core.locations import weights_file
 from yolomg.core.version import digest_of_files
-from yolomg.model.network import SIDE_MULTIPLE, Network, build_network
+from yolomg.model.card import SIDE_MULTIPLE
+from yolomg.model.network import Network, build_network
 from yolomg.model.transfer import architecture_in
 from yolomg.preprocess.engines import available_cores
 from yolomg.samples.crops import CropSampler

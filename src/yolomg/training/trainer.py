@@ -12,6 +12,7 @@ from torch.nn.parallel import DistributedDataParallel
 from yolomg.core.distributed import SINGLE_PROCESS, World
 from yolomg.core.errors import InputError
 from yolomg.inference.frames import FrameDetector
+from yolomg.inference.torch_runtime import TorchRuntime
 from yolomg.model.device import fastest_dtype, mixed_precision
 from yolomg.model.network import Network
 from yolomg.training.batches import Batch
@@ -97,7 +98,7 @@ class Trainer:
     def detector(self) -> FrameDetector:
         """Of the averaged weights, and the same in every process."""
         self.world.broadcast_weights(self.average.network)
-        return FrameDetector(self.average.network, self.device, self.config.size)
+        return FrameDetector(TorchRuntime(self.average.network, self.device), self.config.size)
 
     def is_finite(self) -> bool:
         return bool(torch.stack([tensor.sum() for tensor in self.average.mine]).isfinite().all())

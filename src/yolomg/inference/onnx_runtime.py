@@ -1,0 +1,76 @@
+"""Runs an exported network on ONNX Runtime, without torch."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from yolomg.core.detections import MIN_CONFIDENCE, Detections
+from yolomg.core.errors import InputError
+from yolomg.inference.runtime import MOST_CANDIDATES
+from yolomg.model.card import from_metadata
+
+CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+
+
+def import_onnxruntime() -> Any:
+    """Its wheels send telemetry to their maker, unless this variable is set before the library starts."""
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    import onnxruntime
+
+    return onnxruntime
+
+
+def thread_count() -> int:
+    """Left to itself, ONNX Runtime would take every core of a shared node."""
+    from joblib import cpu_count
+
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    return int(asked) if asked.isdecimal() and int(asked) else cpu_count(only_physical_cores=True)
+
+
+def providers_for(device: str) -> list[Any]:
+    kind, _, index = device.lower().partition(":")
+    has_cuda = CUDA in import_onnxruntime().get_available_providers()
+    if device.lower() == "cpu" or (device.lower() == "auto" and not has_cuda):
+        return [CPU]
+    if has_cuda and kind in ("auto", "cuda") and (index or "0").isdecimal():
+        return [(CUDA, {"device_id": int(index or os.environ.get("LOCAL_RANK", 0))}), CPU]
+    raise InputError(
+        f"device={device} is not available for an ONNX file. Use auto or cpu. "
+        "For cuda, install onnxruntime-gpu in place of onnxruntime, or name the checkpoint."
+    )
+
+
+def open_session(path: Path, device: str) -> Any:
+    onnxruntime, providers = import_onnxruntime(), providers_for(device)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = thread_count()
+    options.log_severity_level = 3
+    # Threads that spin between frames would take the cores from decoding and maps.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    if not path.is_file():
+        raise InputError(f"{path}: no such file. Write one with `yolomg export`.")
+    try:
+        return onnxruntime.InferenceSession(path.read_bytes(), options, providers)
+    except Exception as error:  # Its errors share no other base class.
+        raise InputError(f"{path}: ONNX Runtime cannot load it. {error}") from None
+
+
+class OnnxRuntime:
+    def __init__(self, path: Path, device: str = "auto") -> None:
+        self.session = open_session(path, device)
+        self.card, self.geometry = from_metadata(self.session.get_modelmeta().custom_metadata_map, path)
+        on_cuda = CUDA in self.session.get_providers()
+        if device.lower().startswith("cuda") and not on_cuda:
+            raise InputError(f"ONNX Runtime could not start device={device}. Use cpu, or name the checkpoint.")
+        self.name = f"ONNX Runtime on {'cuda' if on_cuda else 'cpu'}"
+
+    def candidates(self, frames: np.ndarray, maps: np.ndarray) -> Detections:
+        boxes, scores = self.session.run(["boxes", "scores"], {"frames": frames, "maps": maps})
+        flat = scores.reshape(-1)
+        where = np.flatnonzero(flat > MIN_CONFIDENCE)
+        where = where[np.argsort(-flat[where], kind="stable")[:MOST_CANDIDATES]]
+        image, candidate, class_id = np.unravel_index(where, scores.shape)
+        return Detections(boxes[image, candidate], flat[where], class_id, image)

@@ -1,0 +1,29 @@
+"""Runs a network on PyTorch."""
+
+import numpy as np
+import torch
+
+from yolomg.core.detections import MIN_CONFIDENCE, Detections
+from yolomg.inference.runtime import MOST_CANDIDATES
+from yolomg.model.device import mixed_precision
+from yolomg.model.network import Network
+
+
+def on_host(tensor: torch.Tensor) -> np.ndarray:
+    return tensor.cpu().numpy()
+
+
+class TorchRuntime:
+    def __init__(self, network: Network, device: torch.device) -> None:
+        self.network, self.device = network.for_inference().place(device), device
+        self.geometry, self.name = network.geometry, f"PyTorch on {device}"
+
+    @torch.inference_mode()
+    def candidates(self, frames: np.ndarray, maps: np.ndarray) -> Detections:
+        with mixed_precision(self.device):
+            outputs = self.network(*(torch.tensor(images, device=self.device) for images in (frames, maps)))
+        boxes, scores = self.network.head.decode(outputs)
+        where = (scores > MIN_CONFIDENCE).nonzero()
+        confidence, top = scores[where.unbind(1)].topk(min(len(where), MOST_CANDIDATES))
+        image, candidate, class_id = where[top].unbind(1)
+        return Detections(on_host(boxes[image, candidate]), on_host(confidence), on_host(class_id), on_host(image))

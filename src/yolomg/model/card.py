@@ -1,0 +1,52 @@
+"""What running and scoring need to know about weights, in a checkpoint or an ONNX file alike. It needs no torch."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from yolomg.core.detections import NMS_IOU
+from yolomg.core.errors import InputError
+from yolomg.core.settings import validate
+
+SIDE_MULTIPLE = 32
+
+
+class Geometry(BaseModel):
+    """How a network's input may be cut into tiles and parts. `Network` and `Head` say what each field means."""
+
+    grid: int = Field(ge=1)
+    large_side: float = Field(gt=0)
+    reach: int = Field(ge=0)
+    most_pixels: int = Field(ge=1)
+
+
+class Card(BaseModel):
+    motion: dict[str, Any] = Field(description="The name, key and settings of the maps that were trained on.")
+    classes: list[str]
+    size: int | None = Field(description="The longer side that frames are resized to, if they are.")
+    confidence: float = Field(description="The threshold that validation chose.")
+    predict_confidence: float = Field(description="The default threshold on a new video.")
+    sure_confidence: float = Field(description="The confidence at which linking trusts a detection.")
+    unfinished: bool
+    trained_on: list[str] = Field(description="Fingerprints of the videos that the weights have learnt from.")
+    validated_on: list[str]
+    validated_videos: dict[str, list[str]] = Field(description="By cache, where only their names are known.")
+
+
+def as_metadata(card: Card, geometry: Geometry) -> dict[str, str]:
+    """For an ONNX file."""
+    entries = card.model_dump() | geometry.model_dump() | {"side_multiple": SIDE_MULTIPLE, "nms_iou": NMS_IOU}
+    return {key: json.dumps(value) for key, value in entries.items()}
+
+
+def from_metadata(metadata: dict[str, str], path: Path) -> tuple[Card, Geometry]:
+    keys = Card.model_fields.keys() | Geometry.model_fields.keys()
+    if not keys <= metadata.keys():
+        raise InputError(f"{path} lacks the settings that `yolomg export` now stores. Export its checkpoint again.")
+    try:
+        entries = {key: json.loads(metadata[key]) for key in keys}
+    except ValueError:
+        raise InputError(f"{path}: its metadata is damaged. Export its checkpoint again.") from None
+    return validate(Card, entries, str(path)), validate(Geometry, entries, str(path))
