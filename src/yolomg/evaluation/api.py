@@ -5,6 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from yolomg.core.errors import InputError
 from yolomg.evaluation.request import Request, request_of
 from yolomg.evaluation.rescore import score_predictions
 from yolomg.evaluation.result import Result
@@ -30,6 +31,7 @@ def evaluate(
     link: bool = False,
     scale: float = 1,
     confidence: float | None = None,
+    fps: float | None = None,
     device: str = "auto",
     out: PathLike | None = None,
     code: str | Collection[str] = (),
@@ -51,6 +53,7 @@ def evaluate(
         link=link,
         scale=scale,
         confidence=confidence,
+        fps=fps,
         device=device,
         out=out,
         code=[code] if isinstance(code, str) else code,
@@ -68,6 +71,8 @@ def score(path: Path | None, request: Request, world: "World | None" = None) -> 
     """Of several processes, only the main one has a result."""
     if path and holds_predictions(path):
         return score_predictions(path, request)
+    if request.fps and not request.link:
+        raise InputError("--fps times the scores of tracks, so it needs --link.")
     from yolomg.core.distributed import SINGLE_PROCESS
     from yolomg.evaluation.run import score_weights
 

@@ -80,15 +80,16 @@ def detect_frames(
     else:
         pairs = scaled_pairs(mine, MotionRecipe.model_validate(motion_settings), config.scale)
     detectors: dict[Clip, VideoDetector] = {}
-    rows = [np.empty((0, 7), np.float32)]
+    rows = [np.empty((0, 8), np.float32)]
     for (clip, frame), pair in zip(mine, pairs, strict=True):
         if clip not in detectors:
             detectors = {clip: VideoDetector(config, pair)}
         found = detectors[clip](pair)
         if frame in images[clip]:
             image = np.full(len(found.xyxy), images[clip][frame])
-            rows.append(np.column_stack([found.xyxy, found.confidence, found.class_id, image]).astype(np.float32))
+            columns = [found.xyxy, found.confidence, found.class_id, image, found.track_id]
+            rows.append(np.column_stack(columns).astype(np.float32))
         advance(1)
     table = world.all_gather(np.concatenate(rows))
     table = table[np.argsort(table[:, 6], kind="stable")]
-    return Detections(table[:, :4], table[:, 4], table[:, 5].astype(np.int32), table[:, 6].astype(np.int32))
+    return Detections(table[:, :4], table[:, 4], *table[:, 5:].T.astype(np.int32))

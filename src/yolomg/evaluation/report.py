@@ -15,9 +15,10 @@ from yolomg.evaluation.plots import Sheets, plot_results
 from yolomg.evaluation.request import Request
 from yolomg.evaluation.resamples import ap_interval
 from yolomg.evaluation.result import Pins, Result
-from yolomg.evaluation.results import Results, with_labels
+from yolomg.evaluation.results import Results, by_clip, with_labels
 from yolomg.evaluation.scoring import Scores, Scoring
 from yolomg.evaluation.speeds import target_speeds
+from yolomg.evaluation.tracking import Footage, TrackScores, score_tracks
 from yolomg.inference.coco_json import CocoWriter
 from yolomg.inference.origin import Origin, Provenance
 
@@ -63,6 +64,16 @@ class Report:
         }
         return Provenance(**dict(origin) | seen)
 
+    def track_scores(self, scoring: Scoring) -> TrackScores:
+        """Over every frame, whichever of them the protocol scores."""
+        if not self.origin.link and not (scoring.results.found.track_id >= 0).any():
+            if self.request.fps:
+                raise InputError(f"{self.predictions}: holds no tracks, so --fps would have no effect.")
+            return TrackScores()
+        cache, scored = self.eval_set.cache, by_clip(self.eval_set.frames)
+        videos = [Footage.of(cache, clip, list(frames), self.request.fps) for clip, frames in scored.items()]
+        return score_tracks(scoring.results, videos, scoring.confidence, scoring.criterion)
+
     def result(self, scoring: Scoring, scores: Scores) -> Result:
         eval_set, cache, split = self.eval_set, self.eval_set.cache, self.eval_set.split
         by_video = breakdown.by_video(scoring, [clip.name for clip in split.clips])
@@ -72,7 +83,7 @@ class Report:
         if scoring.criterion != IOU_50:
             ap50_interval = ap_interval(scoring, scoring.matcher.outcomes(IOU_50))
         return Result(
-            **dict(self.provenance()) | scores._asdict(),
+            **dict(self.provenance()) | scores._asdict() | dict(self.track_scores(scoring)),
             ap=scoring.ap(scoring.outcomes),
             ap50_interval=ap50_interval,
             ap_interval=interval,

@@ -28,6 +28,7 @@ class Request(BaseModel):
     link: bool = False
     scale: float = 1
     confidence: float | None = Field(None, ge=0, le=1)
+    fps: float | None = Field(None, gt=0, allow_inf_nan=False)
     device: str = "auto"
     out: Path | None = None
     code: tuple[str, ...] = ()
@@ -69,6 +70,7 @@ class Request(BaseModel):
             self.link and "linked",
             self.scale != 1 and f"scale{self.scale:g}",
             self.confidence is not None and f"confidence{self.confidence:g}",
+            self.fps is not None and f"fps{self.fps:g}",
         ]
         return [word for word in words if word]
 

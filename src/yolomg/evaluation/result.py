@@ -11,6 +11,7 @@ from yolomg.core.errors import listing
 from yolomg.core.files import write_atomically
 from yolomg.evaluation.breakdown import EmptyFrames, SizeRow, SpeedRow, VideoRow
 from yolomg.evaluation.matching import IOU_50, Criterion
+from yolomg.evaluation.tracking import TrackScores
 from yolomg.inference.origin import Provenance
 
 
@@ -29,7 +30,7 @@ class Pins(BaseModel):
         return self.labels, self.videos, self.split
 
 
-class Result(Provenance):
+class Result(TrackScores, Provenance):
     ap50: float
     ap50_95: float
     ap_centre: float
@@ -91,7 +92,7 @@ class Result(Provenance):
             rows_table("Area in px", self.by_size, self.iou),
             rows_table("Speed in px a frame", self.by_speed, self.iou),
         ]
-        return "\n\n".join([*tables, "\n".join([*headlines(self), *caveats(self)])])
+        return "\n\n".join([*tables, "\n".join([*headlines(self), *track_lines(self), *caveats(self)])])
 
 
 def ap_title(iou: float | None) -> str:
@@ -134,6 +135,23 @@ def headlines(result: Result) -> list[str]:
     if empty.frames:
         lines.append(f"False alarms in {empty.frames_with_false_alarm:,} of {empty.frames:,} empty frames")
     return lines
+
+
+def track_lines(result: TrackScores) -> list[str]:
+    if not (counts := result.tracks):
+        return []
+    shares = {"HOTA": result.hota, "IDF1": result.idf1, "MOTA": result.mota}
+    lines = ["   ".join(f"{title} {'-' if share is None else f'{share:.3f}'}" for title, share in shares.items())]
+    if counts.switches is not None:
+        lines[0] += f"   ({counts.switches:,} identity switches)"
+    lines.append(f"False tracks: {counts.false:,} of {counts.reported:,}")
+    if result.false_alarms_per_minute is not None:
+        lines[-1] += f", which is {result.false_alarms_per_minute:.2f} false alarms per minute"
+    if counts.drones:
+        lines.append(f"Drones found: {counts.drones_found:,} of {counts.drones:,}")
+    if result.seconds_to_detect is not None:
+        lines[-1] += f", with a median of {result.seconds_to_detect:.2f} seconds to detect"
+    return [*lines, *counts.notes]
 
 
 def caveats(result: Result) -> list[str]:

@@ -51,6 +51,7 @@ def with_labels(frames: Frames, found: Detections) -> Results:
         image_of[list(images)] = list(images.values())
         labels = clip.labels
         boxes = Detections(labels.xyxy, np.ones(len(labels.frame), np.float32), labels.class_id, image_of[labels.frame])
+        boxes = boxes if labels.track is None else boxes.replace(track_id=labels.track)
         parts.append(boxes.take(boxes.image >= 0))
     boxes = joined(parts)
     kind = boxes.class_id
