@@ -1,4 +1,5 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -8,7 +9,7 @@ from yolomg.core.errors import CacheError
 
 @click.group()
 def cache() -> None:
-    """Inspect, verify, stage, restore and tidy a cache."""
+    """Inspect, verify, stage, export, restore and tidy a cache."""
 
 
 @cache.command()
@@ -70,6 +71,22 @@ def stage(folder: Path, destination: Path, motion: str | None, splits: tuple[str
 
     stage_cache(open_cache(folder, motion), destination, splits)
     click.echo(f"Staged and verified. Use it with --cache {destination}")
+
+
+@cache.command()
+@options.cache_folder
+@click.argument("out", type=options.FOLDER)
+@click.option("--format", type=click.Choice(["yolo", "coco"], False), required=True, help="The form of the labels.")
+@click.option("--stride", type=options.POSITIVE, default=1, metavar="N", help="Only every Nth frame. Default: all.")
+@click.option("--split", "splits", multiple=True, metavar="NAME", help="Only these splits. Default: all.")
+@click.option("--maps", is_flag=True, help="Also write the motion maps, as PNG.")
+@options.motion
+@options.jobs
+def export(folder: Path, out: Path, **settings: Any) -> None:
+    """Write JPEG frames, labels and splits for another detector."""
+    from yolomg.cache.export import export_cache
+
+    click.echo(f"Exported: {export_cache(folder, out, **settings)}")
 
 
 @cache.command()
