@@ -17,14 +17,24 @@ ANCHORS_PER_LEVEL = 4
 BOX_GAIN = 0.05
 CLASS_GAIN = 0.5
 LEVEL_WEIGHTS = {2: 4.0, 4: 1.0, 8: 0.25, 16: 0.06, 32: 0.015}
+PIXELS_PER_MATCH, LEAST_MATCHES_PER_IMAGE = 128, 768
+"""The room for a batch's matches. A box has up to 48, so it holds ten boxes for each crop of 256 px."""
 
 
-def decode_box(raw: Tensor, cell: Tensor, anchor: Tensor, stride: int) -> Tensor:
+def decode_box(raw: Tensor, cell: Tensor, anchor: Tensor, stride: Tensor | int) -> Tensor:
     """Raw (..., 4) outputs at cell (x, y) to x1, y1, x2, y2 in pixels."""
     unit = raw.sigmoid() * 2
     centre = (cell + unit[..., :2] - 0.5) * stride
     half = unit[..., 2:] ** 2 * anchor / 2
     return torch.cat([centre - half, centre + half], -1)
+
+
+def room_for(matches: int, images: int, side: int) -> int:
+    """The same for every batch of a run, but doubled as often as it takes for one that is too crowded for that."""
+    room = images * max(side**2 // PIXELS_PER_MATCH, LEAST_MATCHES_PER_IMAGE)
+    while room < matches:
+        room *= 2
+    return room
 
 
 class AnchorHead(Head):
@@ -62,40 +72,56 @@ class AnchorHead(Head):
             ]
 
     def assign(self, samples: Sequence[Sample]) -> dict[str, Tensor]:
-        """The batch's boxes, and for each level the (M, 5) box, image, row, column and anchor of its matches."""
-        image = np.repeat(np.arange(len(samples)), [len(sample.boxes) for sample in samples])
-        targets = {key: np.concatenate([getattr(s, key) for s in samples]) for key in ("boxes", "class_id", "loose")}
+        """A row for each match of a box with an anchor in a cell, on any level. Rows of zeros fill the room left."""
+        side, image = len(samples[0].motion), np.repeat(np.arange(len(samples)), [len(s.boxes) for s in samples])
+        labels = {key: np.concatenate([getattr(s, key) for s in samples]) for key in ("boxes", "class_id", "loose")}
+        levels, first_place = [], 0
         for anchors, stride in zip(self.anchors.numpy(), self.strides, strict=True):
-            box, place = match_anchors(targets["boxes"], anchors, stride, len(samples[0].motion))
-            targets[f"matches{stride}"] = np.column_stack([box, image[box], place])
-        return {key: torch.from_numpy(array) for key, array in targets.items()}
+            box, where = match_anchors(labels["boxes"], anchors, stride, side)
+            shape = len(samples), side // stride, side // stride, ANCHORS_PER_LEVEL
+            matches = {
+                "place": first_place + np.ravel_multi_index((image[box], *where.T), shape),
+                "cell": where[:, [1, 0]].astype(np.float32),
+                "anchor": anchors[where[:, 2]],
+                "stride": np.full((len(box), 1), stride, np.float32),
+                "weight": np.full(len(box), 1 / max(len(box), 1), np.float32),  # Each level gives its own mean.
+            }
+            levels.append(matches | {key: array[box] for key, array in labels.items()})
+            first_place += math.prod(shape)
+        rows = {key: np.concatenate([level[key] for level in levels]) for key in levels[0]}
+        spare = room_for(len(rows["place"]), len(samples), side) - len(rows["place"])
+        return {
+            key: torch.from_numpy(np.concatenate([array, np.zeros((spare, *array.shape[1:]), array.dtype)]))
+            for key, array in rows.items()
+        }
 
     def loss(self, outputs: Sequence[Tensor], targets: dict[str, Tensor]) -> dict[str, Tensor]:
-        box_loss = objectness_loss = class_loss = outputs[0].new_zeros(())
-        for raw, anchors, stride in zip(outputs, self.anchors, self.strides, strict=True):
-            _, rows, columns, per_cell, _ = raw.shape
-            aim = raw.new_zeros(raw.shape[:4].numel())
-            if len(matches := targets[f"matches{stride}"]):
-                box, image, row, column, anchor = matches.unbind(1)
-                flat = ((image * rows + row) * columns + column) * per_cell + anchor
-                chosen = raw.flatten(0, 3).index_select(0, flat)
-                found = decode_box(chosen[:, :4], torch.stack([column, row], 1), anchors[anchor], stride)
-                # Any box fits a loose label perfectly, so that it teaches presence and not size.
-                fit = complete_iou(found, targets["boxes"][box]).masked_fill(targets["loose"][box], 1)
-                box_loss = box_loss + (1 - fit).mean()
-                aim.scatter_reduce_(0, flat, fit.detach(), "amax")
-                if self.classes > 1:
-                    wanted = targets["class_id"][box, None] == torch.arange(self.classes, device=raw.device)
-                    class_loss = class_loss + F.binary_cross_entropy_with_logits(chosen[:, 5:], wanted.float())
-            # Scaled by area, so that one cell weighs the same in an image of any size.
-            weight = LEVEL_WEIGHTS[stride] * rows * columns * (stride / 640) ** 2
-            objectness_loss = objectness_loss + weight * F.binary_cross_entropy_with_logits(raw[..., 4].flatten(), aim)
+        """All levels at once. A row of zeros has no weight and a fit of 0, so it changes nothing."""
+        raw = torch.cat([level.flatten(0, 3) for level in outputs])
+        chosen = raw.index_select(0, targets["place"])
+        found = decode_box(chosen[:, :4], targets["cell"], targets["anchor"], targets["stride"])
+        # Any box fits a loose label perfectly, so that it teaches presence and not size.
+        fit = complete_iou(found, targets["boxes"]).masked_fill(targets["loose"], 1)
+        box_loss = ((1 - fit) * targets["weight"]).sum()
+
+        aim = raw.new_zeros(len(raw)).scatter_reduce_(0, targets["place"], fit.detach(), "amax")
+        errors = F.binary_cross_entropy_with_logits(raw[:, 4], aim, reduction="none")
+        objectness_loss = class_loss = raw.new_zeros(())
+        for level, stride in zip(errors.split([out.shape[:4].numel() for out in outputs]), self.strides, strict=True):
+            # A sum over cells, so that one cell weighs the same in an image of any size.
+            weight = LEVEL_WEIGHTS[stride] * (stride / 640) ** 2 / (len(outputs[0]) * ANCHORS_PER_LEVEL)
+            objectness_loss = objectness_loss + weight * level.sum()
+
+        if self.classes > 1:
+            wanted = targets["class_id"][:, None] == torch.arange(self.classes, device=raw.device)
+            errors = F.binary_cross_entropy_with_logits(chosen[:, 5:], wanted.float(), reduction="none")
+            class_loss = (errors.mean(1) * targets["weight"]).sum()
         terms = {
             "box": BOX_GAIN * box_loss,
             "objectness": objectness_loss,
             "class": CLASS_GAIN * self.classes / 80 * class_loss,
         }
-        return {name: term * 3 / len(outputs) for name, term in terms.items()}
+        return {name: term * (3 / len(outputs)) for name, term in terms.items()}
 
     def decode(self, outputs: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
         """With one class, objectness is the confidence."""

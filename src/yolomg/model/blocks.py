@@ -7,6 +7,12 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 
+def enlarged(x: Tensor, factor: int) -> Tensor:
+    """Each cell repeated, in the type that it has. CUDA's autocast would give float32, and twice the bytes."""
+    with torch.autocast(x.device.type, enabled=False):
+        return F.interpolate(x, scale_factor=factor)
+
+
 class BatchNorm(nn.BatchNorm2d):
     """Batch norm that stays fast on the CPU for the few channels of the full-resolution layers.
 

@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from yolomg.model.blocks import enlarged
+
 WINDOW = 32
 """Side in pixels of the squares that fusion pools over.
 
@@ -75,7 +77,7 @@ class AdaptiveFusion(nn.Module):
     def forward(self, rgb: Tensor, motion: Tensor) -> Tensor:
         x = torch.cat([rgb, motion], 1)
         if self.spatial_attention:
-            return self.spatial_attention(x * F.interpolate(self.gains(x), scale_factor=self.window))
+            return self.spatial_attention(x * enlarged(self.gains(x), self.window))
         gains = (LEAST_GAIN + self.gains(x.detach())).permute(0, 2, 3, 1).contiguous()
         windows = x.permute(0, 2, 3, 1).unflatten(2, (-1, self.window)).unflatten(1, (-1, self.window))
         return (windows * gains[:, :, None, :, None]).flatten(3, 4).flatten(1, 2).permute(0, 3, 1, 2)

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from yolomg.model.architecture import Architecture
-from yolomg.model.blocks import ReluConv
+from yolomg.model.blocks import ReluConv, enlarged
 from yolomg.model.centre_head import CentreHead
 from yolomg.model.network import TwoStreamNetwork
 
@@ -51,7 +50,7 @@ class TopDown(nn.Module):
     def forward(self, levels: Sequence[Tensor]) -> Tensor:
         x = levels[-1]
         for i in reversed(range(len(self.mix))):
-            x = self.mix[i](levels[i] + F.interpolate(self.reduce[i](x), scale_factor=2))
+            x = self.mix[i](levels[i] + enlarged(self.reduce[i](x), 2))
         return x
 
 

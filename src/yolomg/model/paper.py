@@ -5,12 +5,11 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from yolomg.core.errors import InputError
 from yolomg.model.anchor_head import AnchorHead
 from yolomg.model.architecture import Architecture
-from yolomg.model.blocks import C3, SPPF, Conv
+from yolomg.model.blocks import C3, SPPF, Conv, enlarged
 from yolomg.model.network import TwoStreamNetwork
 
 STEM_CHANNELS = 8
@@ -57,7 +56,7 @@ class Neck(nn.Module):
         x, reduced = levels[-1], {}
         for i in reversed(range(len(self.reduce))):
             reduced[i] = self.reduce[i](x)
-            x = self.top_down[i](torch.cat([F.interpolate(reduced[i], scale_factor=2), levels[i]], 1))
+            x = self.top_down[i](torch.cat([enlarged(reduced[i], 2), levels[i]], 1))
         outputs = [x]
         for i in range(len(self.reduce)):
             outputs.append(self.bottom_up[i](torch.cat([self.shrink[i](outputs[-1]), reduced[i]], 1)))

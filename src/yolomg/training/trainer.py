@@ -17,6 +17,7 @@ from yolomg.model.device import fastest_dtype, mixed_precision
 from yolomg.model.network import Network
 from yolomg.training.batches import Batch
 from yolomg.training.config import TrainConfig
+from yolomg.training.muon import Muon
 from yolomg.training.optimizer import WeightAverage, make_optimizers, rate_at
 
 
@@ -34,17 +35,26 @@ class Trainer:
         if world.size > 1:
             self.shared = DistributedDataParallel(self.network, find_unused_parameters=self.is_custom)
         self.forward: Callable[..., list[Tensor]] = self.shared or self.network
+        self.loss, self.optimizers = self.network.head.loss, make_optimizers(self.network, config)
         if config.compile:
-            self.forward = torch.compile(self.forward, dynamic=False)
-        self.optimizers = make_optimizers(self.network, config)
+            self.compile()
         self.scaler = torch.GradScaler(device.type, enabled=fastest_dtype(device) == torch.float16)
         self.average = WeightAverage(self.network)
         self.steps, self.loss_names = 0, list[str]()
 
+    def compile(self, **options: Any) -> None:
+        """The network, the loss and Muon, each with its own graph. torch's Adam is one fused operator already."""
+        self.forward = torch.compile(self.forward, dynamic=False, **options)
+        # If the targets change shape, as those of one's own head may, it is compiled once more, for any shape.
+        self.loss = torch.compile(self.loss, **options)
+        for optimizer in self.optimizers:
+            if isinstance(optimizer, Muon):
+                optimizer.update = torch.compile(optimizer.update, dynamic=False, **options)
+
     def loss_terms(self, forward: Callable[..., list[Tensor]], batch: Batch) -> dict[str, Tensor]:
         with mixed_precision(self.device):
             outputs = forward(batch.frames, batch.maps)
-        terms = self.network.head.loss(outputs, batch.targets)
+        terms = self.loss(outputs, batch.targets)
         self.loss_names = self.loss_names or list(terms)
         if terms.keys() != set(self.loss_names):
             raise InputError(
