@@ -1,3 +1,4 @@
+from contextlib import closing
 from pathlib import Path
 
 import click
@@ -7,7 +8,7 @@ from yolomg.cli.evaluate import scale
 
 
 @click.command()
-@click.argument("paths", type=options.PATH, nargs=-1, required=True, metavar="[WEIGHTS] VIDEO...")
+@click.argument("sources", nargs=-1, required=True, metavar="[WEIGHTS] VIDEO...")
 @click.option("--out", type=options.FOLDER, metavar="DIR", help="Default: a new folder under runs/, with a video.")
 @click.option(
     "--save",
@@ -23,7 +24,7 @@ from yolomg.cli.evaluate import scale
 @options.code
 @click.option("--overwrite", is_flag=True, help="Replace earlier results in DIR.")
 def predict(
-    paths: tuple[Path, ...],
+    sources: tuple[str, ...],
     out: Path | None,
     save: tuple[str, ...],
     mode: str | None,
@@ -36,8 +37,10 @@ def predict(
 ) -> None:
     """Find drones in videos, with no cache.
 
-    A VIDEO is a file, a folder of frames or a folder of videos. WEIGHTS is a checkpoint, an ONNX file or a
-    run's folder. Default: `pretrained`, the weights that come with yolomg.
+    A VIDEO is a file, a folder of frames or a folder of videos. It may also be a pipe (-), a camera (camera:0 or
+    /dev/video0) or a stream's URL (rtsp://...), for which a video is saved only with --save.
+
+    WEIGHTS is a checkpoint, an ONNX file or a run's folder. Default: `pretrained`, the weights that come with yolomg.
     """
     from yolomg.inference import run
     from yolomg.inference.detector import Detector
@@ -45,8 +48,14 @@ def predict(
 
     if overwrite and not out:
         raise click.UsageError("--overwrite needs --out. Without it, the results go to a new folder.")
-    weights, videos = weights_and_videos(paths)
-    kinds = frozenset([*save, "video"] if "map" in save or not out else save)
+    weights, videos = weights_and_videos(sources)
+    # A feed may never end, so its video could fill the disk, and encoding it would cost frames.
+    saves_video = "map" in save or (not out and isinstance(videos, dict))
+    kinds = frozenset([*save, "video"] if saves_video else save)
     detector = Detector.load(weights, device, code=code)
-    job = run.Job(detector, detector.config(mode, link, scale), detector.threshold(confidence), videos, kinds)
-    run.predict(job, out, overwrite)
+    config, threshold = detector.config(mode, link, scale), detector.threshold(confidence)
+    if isinstance(videos, dict):
+        run.predict(run.Job(detector, config, threshold, videos, kinds), out, overwrite)
+    else:
+        with closing(detector.receiver(videos)) as receiver:
+            run.predict(run.Job(detector, config, threshold, {videos.name: receiver}, kinds), out, overwrite)

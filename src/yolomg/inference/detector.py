@@ -1,8 +1,10 @@
 """`yolomg.Detector`: trained weights with the motion recipe that they were trained on."""
 
 import os
-from collections.abc import Collection, Generator, Iterable, Iterator
+from collections.abc import Collection, Generator, Iterable
+from contextlib import closing
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,14 +12,22 @@ from yolomg.core.detections import Detections
 from yolomg.core.errors import InputError
 from yolomg.core.locations import PRETRAINED, weights_file
 from yolomg.core.settings import validate
-from yolomg.inference.stream import Pair, Stopwatch, ahead, copies, with_maps
-from yolomg.inference.video_detector import InferenceConfig, VideoDetector
+from yolomg.inference.feed_maps import feed_pairs
+from yolomg.inference.pushed import Finder, Stream
+from yolomg.inference.results import Results
+from yolomg.inference.stream import Pair, Stopwatch, ahead, with_maps
+from yolomg.inference.video_detector import InferenceConfig
 from yolomg.inference.weights import Weights, load_weights
 from yolomg.motion.recipe import MotionRecipe
-from yolomg.video.source import of_one_size, play
-from yolomg.video.thermal import as_rgb
+from yolomg.video.feeds import Feed, source_of
+from yolomg.video.source import play
+from yolomg.video.timeline import MIN_SIDE
+
+if TYPE_CHECKING:
+    from yolomg.video.receiver import Receiver
 
 Video = str | os.PathLike[str] | Iterable[np.ndarray]
+PUSH = "To give frames one at a time, call `stream = detector.stream()`, then `stream.push(frame)` for each."
 
 
 class Detector:
@@ -29,6 +39,7 @@ class Detector:
         self.recipe = validate(MotionRecipe, card.motion["settings"], "The weights' motion recipe")
         if self.recipe.key != card.motion["key"]:
             raise InputError("These weights were trained on maps that this yolomg does not make. Upgrade yolomg.")
+        self._was_one_frame = False
 
     @classmethod
     def load(
@@ -52,14 +63,49 @@ class Detector:
         link: bool = False,
         confidence: float | None = None,
         scale: float = 1,
-    ) -> Iterator[Detections]:
-        """A result for every frame of a file, a folder of frames, or an iterable of RGB or grey arrays.
+    ) -> Results:
+        """The results for a file, a folder of frames, a pipe, a camera, a URL, or an iterable of RGB or grey arrays.
 
-        Frame i's result comes once frame i + `recipe.step` has been read. A damaged video raises `InputError`
-        after the results for the frames before the damage.
+        Frame i's result comes once frame i + `recipe.step` has been read. Only a camera or a URL skips frames.
+        A damaged video raises `InputError` after the results for the frames before the damage.
         """
-        results = self.with_frames(video, self.config(mode, link, scale), self.threshold(confidence), Stopwatch())
-        return (found for _, found in results)
+        if not isinstance(video, str | os.PathLike):
+            if isinstance(video, np.ndarray) and video.ndim < 4 and min(video.shape[2:], default=0) < MIN_SIDE:
+                raise InputError(
+                    f"predict() takes a whole video, and an array of shape {video.shape} is not one. {PUSH}"
+                )
+            return Results(self._pushing(video, self.stream(mode=mode, link=link, confidence=confidence, scale=scale)))
+        config, threshold, source = self.config(mode, link, scale), self.threshold(confidence), source_of(video)
+        if isinstance(source, Path):
+            return Results(found for _, found in self.with_frames(source, config, threshold, Stopwatch()))
+        receiver = self.receiver(source)
+        results = self.with_frames(receiver, config, threshold, Stopwatch())
+        return Results((found for _, found in results), lambda: receiver.reconnections)
+
+    def stream(
+        self, *, mode: str | None = None, link: bool = False, confidence: float | None = None, scale: float = 1
+    ) -> Stream:
+        """For frames that you `push` one at a time. Its results are those that `predict` gives for the same frames."""
+        return Stream(self.recipe, self.config(mode, link, scale), self.threshold(confidence))
+
+    def _pushing(self, frames: Iterable[np.ndarray], stream: Stream) -> Generator[Detections, None, None]:
+        """Reads on the caller's thread, and no earlier than needed."""
+        count = 0
+        for frame in frames:
+            count += 1
+            yield from stream.push(frame)
+        was_one_frame, self._was_one_frame = self._was_one_frame, count == 1
+        if was_one_frame and count == 1:
+            raise InputError(
+                "predict() was given a single frame twice in a row. Each call is a video of its own, which starts "
+                f"at frame 0 with no motion and no tracks. {PUSH} For unrelated pictures, use a new stream for each."
+            )
+        yield from stream.finish()
+
+    def receiver(self, feed: Feed) -> "Receiver":
+        from yolomg.video.receiver import Receiver  # Arrays and folders of frames need no PyAV.
+
+        return Receiver(feed, self.recipe.step)
 
     def config(self, mode: str | None = None, link: bool = False, scale: float = 1) -> InferenceConfig:
         sure = self.weights.card.sure_confidence
@@ -71,18 +117,15 @@ class Detector:
         return self.confidence if confidence is None else confidence
 
     def with_frames(
-        self, video: Video, config: InferenceConfig, confidence: float, stopwatch: Stopwatch
+        self, video: "Path | Receiver", config: InferenceConfig, confidence: float, stopwatch: Stopwatch
     ) -> Generator[tuple[Pair, Detections], None, None]:
         """Each result with the frame and map that it came from."""
-        if isinstance(video, str | os.PathLike):
-            pairs = ahead(with_maps(enumerate(play(Path(video))), self.recipe, config.scale, stopwatch))
-        else:  # Read on the caller's thread, and no earlier than needed.
-            frames = as_rgb(of_one_size(copies(video), "The frames"))
-            pairs = with_maps(enumerate(frames), self.recipe, config.scale, stopwatch)
-        detect = None
-        for pair in pairs:
-            with stopwatch.timing("network"):
-                detect = detect or VideoDetector(config, pair)
-                found = detect(pair)
-            yield pair, found.take(found.confidence >= confidence)
-            del pair
+        if isinstance(video, Path):
+            pairs = ahead(with_maps(enumerate(play(video)), self.recipe, config.scale, stopwatch))
+        else:
+            pairs = feed_pairs(video, self.recipe, config.scale, stopwatch)
+        find = Finder(config, confidence, stopwatch)
+        with closing(pairs):
+            for pair in pairs:
+                yield pair, find(pair)
+                del pair

@@ -20,6 +20,8 @@ OWN_FILES = {"mot": "mot/{}.txt", "yolo": "yolo/{}", "video": "videos/{}.mp4"}
 class VideoSummary(BaseModel):
     source: str = ""
     frames: int = 0
+    skipped: int = Field(0, description="Frames of a camera or a URL that have no results.")
+    reconnections: int = 0
     detections: int = 0
     frames_with_detections: int = 0
     first_detection: int | None = Field(None, description="A frame's number.")

@@ -4,14 +4,19 @@ import zipfile
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from yolomg.core.errors import InputError
 from yolomg.core.locations import PRETRAINED, weights_file
 from yolomg.datasets.dataset import bare_videos
-from yolomg.inference.stream import scaled
+from yolomg.inference.stream import scaled_size
 from yolomg.inference.weights import is_pretrained
 from yolomg.video.discover import VIDEO_SUFFIXES, names_for, video_name
+from yolomg.video.feeds import Feed, source_of
 from yolomg.video.source import fingerprint, play
+
+if TYPE_CHECKING:
+    from yolomg.video.receiver import Receiver
 
 WEIGHTS_SUFFIXES = {".pt", ".pth", ".ckpt", ".onnx"}
 
@@ -25,14 +30,26 @@ def names_weights(path: Path) -> bool:
     return path.suffix.lower() not in VIDEO_SUFFIXES and (not path.exists() or zipfile.is_zipfile(path))
 
 
-def weights_and_videos(arguments: Sequence[Path]) -> tuple[Path, dict[str, Path]]:
-    first, *rest = arguments
-    if not names_weights(first):
-        return weights_file(Path(PRETRAINED.stem)), named_videos(arguments)
+def weights_and_videos(arguments: Sequence[str]) -> tuple[Path, dict[str, Path] | Feed]:
+    first, *rest = map(source_of, arguments)
+    if isinstance(first, Feed) or not names_weights(first):
+        return weights_file(Path(PRETRAINED.stem)), videos_or_feed([first, *rest])
     if not rest:
         exists = first.exists() or is_pretrained(weights_file(first))
         raise InputError(f"Name a video after the weights, {first}." if exists else f"{first}: no such file or folder.")
-    return weights_file(first), named_videos(rest)
+    return weights_file(first), videos_or_feed(rest)
+
+
+def videos_or_feed(sources: Sequence[Path | Feed]) -> dict[str, Path] | Feed:
+    feeds = [source for source in sources if isinstance(source, Feed)]
+    if not feeds:
+        return named_videos([source for source in sources if isinstance(source, Path)])
+    if len(sources) > 1:
+        raise InputError(
+            f"{feeds[0]}: a pipe, a camera or a URL may never end, so it must be the only video, after any weights. "
+            "Run one command for each."
+        )
+    return feeds[0]
 
 
 def named_videos(paths: Sequence[Path]) -> dict[str, Path]:
@@ -53,8 +70,10 @@ def named_videos(paths: Sequence[Path]) -> dict[str, Path]:
     return dict(zip(names, videos, strict=True))
 
 
-def identities_of(video: Path) -> list[str]:
+def identities_of(video: "Path | Receiver") -> list[str]:
     """What a cache would know it by: its bytes, and its coded pictures, which a remuxed copy shares."""
+    if not isinstance(video, Path):
+        return []
     identities = [fingerprint(video)]
     if video.is_file():
         from yolomg.preprocess.footage import footage_of  # Folders of frames need no PyAV.
@@ -64,12 +83,18 @@ def identities_of(video: Path) -> list[str]:
     return identities
 
 
-def why_unreadable(video: Path, scale: float) -> str | None:
+def why_unreadable(video: "Path | Receiver", scale: float) -> str | None:
+    """A feed stays connected, since what was read from it cannot be read again."""
     try:
-        first = next(play(video), None)
-        if first is None:
-            return f"{video}: has no frames."
-        scaled(first, scale)
+        if isinstance(video, Path):
+            first = next(play(video), None)
+            if first is None:
+                return f"{video}: has no frames."
+            height, width = first.shape[:2]
+        else:
+            video.connect()
+            width, height = video.size
+        scaled_size(height, width, scale)
     except InputError as error:
         return str(error)
     return None

@@ -2,11 +2,12 @@
 
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
+from typing import TYPE_CHECKING
 
 from yolomg.core.console import progress, say
 from yolomg.core.detections import MIN_CONFIDENCE, Detections
@@ -22,13 +23,16 @@ from yolomg.inference.stream import Stopwatch
 from yolomg.inference.video_detector import InferenceConfig
 from yolomg.video.source import frame_rate
 
+if TYPE_CHECKING:
+    from yolomg.video.receiver import Receiver
+
 
 @dataclass(frozen=True)
 class Job:
     detector: Detector
     config: InferenceConfig
     confidence: float
-    videos: dict[str, Path]
+    videos: Mapping[str, "Path | Receiver"]
     save: frozenset[str]
     """Of coco, mot, yolo, video and map, which is a part of the video."""
 
@@ -39,7 +43,8 @@ class Job:
 
 def predict(job: Job, out: Path | None, overwrite: bool) -> None:
     """Without `out`, the results go to a new folder under runs/. Raises if they are partial."""
-    earlier = OutputFolder(out).replaceable(job.videos, job.save, overwrite) if out else set()
+    paths = {name: video if isinstance(video, Path) else video.feed.path for name, video in job.videos.items()}
+    earlier = OutputFolder(out).replaceable(paths, job.save, overwrite) if out else set()
     require_readable(job, every_one=bool(earlier))
     folder = OutputFolder(out or new_run("predict"))
     videos = {name: VideoSummary(source=str(path)) for name, path in job.videos.items()}
@@ -101,6 +106,8 @@ def write_videos(job: Job, folder: OutputFolder, summary: Summary, stop: Event) 
             if not stop.is_set():
                 write_video(job, folder, name, video, shared, stop)
                 say(describe(name, video))
+                if video.frames and not isinstance(source := job.videos[name], Path) and source.is_endless:
+                    say(describe_losses(video))
 
 
 def own_writers(job: Job, folder: OutputFolder, name: str, stack: ExitStack) -> list[writers.Writer]:
@@ -111,7 +118,8 @@ def own_writers(job: Job, folder: OutputFolder, name: str, stack: ExitStack) -> 
     if "yolo" in job.save:
         chosen.append(writers.yolo_writer(folder.file_of("yolo", name)))
     if "video" in job.save:
-        path, fps = folder.file_of("video", name), frame_rate(job.videos[name])
+        path, source = folder.file_of("video", name), job.videos[name]
+        fps = frame_rate(source) if isinstance(source, Path) else source.fps
         chosen.append(writers.overlay_writer(path, fps, job.detector.classes, "map" in job.save))
     return [stack.enter_context(writer) for writer in chosen]
 
@@ -120,7 +128,13 @@ def write_video(
     job: Job, folder: OutputFolder, name: str, video: VideoSummary, shared: Sequence[writers.Writer], stop: Event
 ) -> None:
     stopwatch, started, own = Stopwatch(), time.perf_counter(), None
-    results = job.detector.with_frames(job.videos[name], job.config, job.confidence, stopwatch)
+    source = job.videos[name]
+    receiver = None if isinstance(source, Path) else source
+    if receiver:
+        receiver.stop, receiver.notify = stop, say
+        if receiver.is_endless:
+            say(f"{receiver}: connected. Results go to {folder.csv} as they come. Press Ctrl-C to stop.")
+    results = job.detector.with_frames(source, job.config, job.confidence, stopwatch)
     with ExitStack() as stack, closing(results), progress(name, None, "frames") as advance:
         try:
             for pair, found in results:
@@ -135,15 +149,19 @@ def write_video(
                 if stop.is_set():
                     break
             else:
+                video.partial = bool(receiver) and stop.is_set()
+            if receiver and receiver.is_endless:  # Stopping is how it ends.
                 video.partial = False
         except InputError as error:
             video.error = str(error)
+    video.reconnections = receiver.reconnections if receiver else 0
     video.frames_per_second = video.frames / (time.perf_counter() - started)
     video.ms_per_frame = {stage: 1000 * seconds / max(video.frames, 1) for stage, seconds in stopwatch.seconds.items()}
 
 
 def count(found: Detections, video: VideoSummary) -> None:
     video.frames += 1
+    video.skipped = found.frame + 1 - video.frames
     if not len(found.xyxy):
         return
     video.detections += len(found.xyxy)
@@ -169,6 +187,12 @@ def describe(name: str, video: VideoSummary) -> str:
     stages = ", ".join(f"{stage} {ms:.1f}" for stage, ms in video.ms_per_frame.items())
     speed = f"{video.frames_per_second:.1f} frames a second. In ms a frame: {stages}."
     return f"{name}{' (partial)' * video.partial}: {found}\n  {speed}"
+
+
+def describe_losses(video: VideoSummary) -> str:
+    skipped = f"Skipped {video.skipped:,} of {video.frames + video.skipped:,} frames."
+    advice = " --mode guided or a smaller --scale would keep up with more." if 10 * video.skipped > video.frames else ""
+    return f"  {skipped}{advice} Reconnected {video.reconnections:,} time(s)."
 
 
 def where_results_are(job: Job, folder: OutputFolder) -> str:

@@ -2,12 +2,10 @@
 
 import time
 from collections import defaultdict, deque
-from collections.abc import Container, Generator, Iterable, Iterator
+from collections.abc import Callable, Container, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from typing import NamedTuple
-
-import numpy as np
 
 from yolomg.core.arrays import Gray, Rgb
 from yolomg.core.errors import InputError
@@ -54,37 +52,65 @@ class Stopwatch:
             self.seconds[stage] += time.perf_counter() - started
 
 
-def copies(frames: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-    """Of a caller's own frames, once checked: a camera may fill the same buffer again."""
-    for number, frame in enumerate(frames):
-        if not is_frame(frame):
-            what = f"{frame.dtype} of shape {frame.shape}" if isinstance(frame, np.ndarray) else type(frame).__name__
-            raise InputError(
-                f"Frame {number} is {what}. Frames are (H, W, 3) uint8 RGB arrays or (H, W) grey ones, "
-                f"{MIN_SIDE} to {MAX_SIDE} px a side."
-            )
-        yield np.array(frame[..., 0] if frame.shape[2:] == (1,) else frame, order="C")
-
-
-def is_frame(frame: object) -> bool:
-    if not isinstance(frame, np.ndarray) or frame.ndim < 2:
-        return False
-    is_rgb = frame.shape[2:] == (3,) and frame.dtype == np.uint8
-    is_grey = frame.shape[2:] in ((), (1,)) and frame.dtype.kind in "uif"
-    return (is_rgb or is_grey) and fits(*frame.shape[:2])
-
-
 def fits(height: int, width: int) -> bool:
     return min(width, height) >= MIN_SIDE and max(width, height) <= MAX_SIDE
 
 
-def scaled(frame: Rgb, scale: float) -> Rgb:
-    height, width = (round(side * scale) for side in frame.shape[:2])
+def scaled_size(height: int, width: int, scale: float) -> tuple[int, int]:
+    """The height and width at this scale. Raises if they are beyond the limits."""
+    height, width = round(height * scale), round(width * scale)
     if not fits(height, width):
         raise InputError(
             f"At --scale {scale:g}, frames would be {width}×{height}. Sides must be {MIN_SIDE} to {MAX_SIDE} px."
         )
+    return height, width
+
+
+def scaled(frame: Rgb, scale: float) -> Rgb:
+    scaled_size(frame.shape[0], frame.shape[1], scale)
     return resized(frame, scale)
+
+
+class Pairing:
+    """Frames are scaled first, so that a recipe's blur is as wide beside a target as it was in training."""
+
+    def __init__(self, recipe: MotionRecipe, scale: float, stopwatch: Stopwatch) -> None:
+        self.recipe, self.scale, self.stopwatch = recipe, scale, stopwatch
+        self.window = MotionWindow(recipe)
+        self.held: dict[int, tuple[Rgb, Rgb]] = {}
+        """The frames that may still get a map, scaled and as they came."""
+
+    def push(self, number: int, source: Rgb, wanted: bool = True) -> list[Pair]:
+        """A frame comes out once the one `step` later has come in. One not `wanted` serves only as a neighbour."""
+        ready = self.add(number, source, wanted)
+        if not wanted:
+            del self.held[number]
+        return [self.paired(motion) for motion in ready]
+
+    def finish(self) -> list[Pair]:
+        with self.stopwatch.timing("motion"):
+            rest = list(self.window.finish())
+        return [self.paired(motion) for motion in rest]
+
+    def pair_of(self, number: int, new: dict[int, Rgb]) -> Pair:
+        """For a source that skips, in place of `push`. `new` is the frame and its neighbours, unless given before."""
+        self.window.want(number)
+        ready = [motion for given, source in new.items() for motion in self.add(given, source, wanted=False)]
+        [pair] = [self.paired(motion) for motion in ready] or self.finish()
+        self.held = {later: frames for later, frames in self.held.items() if later > number}
+        return pair
+
+    def add(self, number: int, source: Rgb, wanted: bool) -> list[Motion]:
+        with self.stopwatch.timing("motion"):
+            frame = scaled(source, self.scale)
+            self.held[number] = frame, source
+            return self.window.push(number, frame, wanted)
+
+    def paired(self, motion: Motion) -> Pair:
+        frame, source = self.held.pop(motion.frame)
+        with self.stopwatch.timing("motion"):
+            enlarged = enlarge(motion.map, self.recipe.reduce, (0, 0, frame.shape[1], frame.shape[0]))
+        return Pair(motion.frame, frame, enlarged, motion.alignment, source)
 
 
 def with_maps(
@@ -94,48 +120,37 @@ def with_maps(
     stopwatch: Stopwatch,
     wanted: Container[int] | None = None,
 ) -> Generator[Pair, None, None]:
-    """A frame comes out once the one `step` later has come in. Damage raises after the frames before it.
-
-    Frames are scaled first, so that a recipe's blur is as wide beside a target as it was in training.
-    With `wanted`, the other frames serve only as neighbours.
-    """
-    window, waiting, damage = MotionWindow(recipe), deque[tuple[Rgb, Rgb]](), None
-
-    def push(number: int, source: Rgb) -> list[Motion]:
-        frame, is_wanted = scaled(source, scale), wanted is None or number in wanted
-        if is_wanted:
-            waiting.append((frame, source))
-        return window.push(number, frame, is_wanted)
-
-    def paired(motion: Motion) -> Pair:
-        frame, source = waiting.popleft()
-        with stopwatch.timing("motion"):
-            enlarged = enlarge(motion.map, recipe.reduce, (0, 0, frame.shape[1], frame.shape[0]))
-        return Pair(motion.frame, frame, enlarged, motion.alignment, source)
-
+    """Damage raises after the frames before it. With `wanted`, the other frames serve only as neighbours."""
+    pairing = Pairing(recipe, scale, stopwatch)
     while True:
         try:
             with stopwatch.timing("decoding"):
-                numbered = next(frames, None)
-        except InputError as error:
-            numbered, damage = None, error
-        with stopwatch.timing("motion"):
-            ready = push(*numbered) if numbered else list(window.finish())
-        yield from map(paired, ready)
-        if not numbered:
+                number, frame = next(frames)
+        except StopIteration:
             break
-    if damage:
-        raise damage
+        except InputError:
+            yield from pairing.finish()
+            raise
+        yield from pairing.push(number, frame, wanted is None or number in wanted)
+    yield from pairing.finish()
 
 
-def ahead(pairs: Generator[Pair, None, None]) -> Iterator[Pair]:
-    """The same pairs, made on another thread while the caller works, unless they are too large to hold."""
+def ahead(
+    pairs: Generator[Pair, None, None], most: int = AHEAD, interrupt: Callable[[], None] = lambda: None
+) -> Generator[Pair, None, None]:
+    """The same pairs, made on another thread while the caller works, unless they are too large to hold.
+
+    `interrupt` is called at the end, to wake that thread if it waits for its source.
+    """
     with closing(pairs), ThreadPoolExecutor(1) as pool:
-        pair = next(pairs, None)
-        room = min(AHEAD, AHEAD_PIXELS // max(pair.motion.size, pair.source.size // 3)) if pair else 0
-        coming = deque[Future[Pair | None]]()
-        while pair:
-            coming.extend(pool.submit(next, pairs, None) for _ in range(room - len(coming)))
-            yield pair
-            del pair
-            pair = coming.popleft().result() if coming else next(pairs, None)
+        try:
+            pair = next(pairs, None)
+            room = min(most, AHEAD_PIXELS // max(pair.motion.size, pair.source.size // 3)) if pair else 0
+            coming = deque[Future[Pair | None]]()
+            while pair:
+                coming.extend(pool.submit(next, pairs, None) for _ in range(room - len(coming)))
+                yield pair
+                del pair
+                pair = coming.popleft().result() if coming else next(pairs, None)
+        finally:
+            interrupt()

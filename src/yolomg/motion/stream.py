@@ -55,6 +55,10 @@ class MotionWindow:
             self.links.pop(old, None)
         return ready
 
+    def want(self, number: int) -> None:
+        """Ask for the map of a frame that is pushed as a neighbour, before the frame `step` later is pushed."""
+        self.waiting.append(number)
+
     def finish(self) -> Iterator[Motion]:
         """The maps of the last frames, which have no later neighbour."""
         while self.waiting:

@@ -79,9 +79,32 @@ def tone_of(frames: Iterator[np.ndarray]) -> tuple[Tone | None, list[np.ndarray]
     return measure_tone(frame for frame in first if frame.ndim == 2 and is_deep(frame)), first
 
 
+class Toner:
+    """Turns one video's frames into RGB as they are pushed. Deep ones are held until they have fixed the tone."""
+
+    def __init__(self) -> None:
+        self.first: list[np.ndarray] = []
+        self.tone: Tone | None = None
+        self.is_fixed = False
+
+    def push(self, frame: np.ndarray) -> list[Rgb]:
+        if self.is_fixed:
+            return [to_rgb(frame, self.tone)]
+        self.first.append(frame.copy() if is_deep(frame) else frame)  # A camera reuses its buffer.
+        return [] if is_deep(self.first[0]) and len(self.first) < FIRST_FRAMES else self.finish()
+
+    def finish(self) -> list[Rgb]:
+        """The frames that are still held."""
+        if self.is_fixed:
+            return []
+        self.tone, first = tone_of(iter(self.first))
+        self.first, self.is_fixed = [], True
+        return [to_rgb(frame, self.tone) for frame in first]
+
+
 def as_rgb(frames: Iterable[np.ndarray]) -> Iterator[Rgb]:
     """One video's frames as a cache would hold them. Each is (H, W, 3) uint8, or (H, W) of any integer or float."""
-    frames = iter(frames)
-    tone, first = tone_of(frames)
-    for frame in chain(first, frames):
-        yield to_rgb(frame, tone)
+    toner = Toner()
+    for frame in frames:
+        yield from toner.push(frame)
+    yield from toner.finish()

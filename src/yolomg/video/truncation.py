@@ -29,7 +29,11 @@ def avi_end(file: BinaryIO) -> int:
     return end
 
 
-def declared_bytes(path: Path) -> int:
+def declared_in(file: BinaryIO) -> int:
     """The length that the container says it has, or 0 if it does not say."""
+    return matroska_end(file) if file.read(4) == MATROSKA else avi_end(file)
+
+
+def declared_bytes(path: Path) -> int:
     with path.open("rb") as file:
-        return matroska_end(file) if file.read(4) == MATROSKA else avi_end(file)
+        return declared_in(file)

@@ -1,0 +1,77 @@
+"""The latest frames of a feed, between the thread that decodes them and the one that looks at them."""
+
+from collections.abc import Callable
+from threading import Condition
+from typing import Generic, NamedTuple, TypeVar
+
+POLL_SECONDS = 0.05
+Frame = TypeVar("Frame")
+
+
+class Turn(NamedTuple, Generic[Frame]):
+    """The frame to look at next."""
+
+    number: int
+    connection: int
+    frames: dict[int, Frame]
+    """Itself and the neighbours that it has, in ascending order."""
+
+
+class Backlog(Generic[Frame]):
+    """When it is full, the oldest frame makes room. A frame has its turn only while both neighbours are still here.
+
+    Frames are skipped once `slack` of them are waiting. `is_stopped` ends the waiting on both sides.
+    """
+
+    def __init__(self, step: int, slack: int, is_stopped: Callable[[], bool]) -> None:
+        self.step, self.capacity, self.is_stopped = step, 2 * step + slack, is_stopped
+        self.changed = Condition()
+        self.held: dict[int, tuple[int, Frame | None]] = {}
+        """Each frame with its connection, by number. A damaged frame is None."""
+        self.received = self.connection = 0
+        self.next = self.settled = 0
+        """The frames from `next` and before `settled` wait for their turn, and for no neighbour."""
+        self.has_ended = False
+
+    def put(self, frame: Frame | None, can_wait: Callable[[], bool]) -> None:
+        with self.changed:
+            while len(self.held) >= self.capacity and can_wait() and not self.is_stopped():
+                self.changed.wait(POLL_SECONDS)
+            if len(self.held) >= self.capacity:
+                self.advance_to(min(self.held) + 1 + self.step)
+            self.held[self.received] = self.connection, frame
+            self.received += 1
+            self.settled = max(self.settled, self.received - self.step)
+            self.changed.notify_all()
+
+    def disconnect(self, for_good: bool = False) -> None:
+        """The frames so far get no later neighbours, and those to come no earlier ones."""
+        with self.changed:
+            self.connection, self.settled, self.has_ended = self.connection + 1, self.received, for_good
+            self.changed.notify_all()
+
+    def take(self) -> Turn[Frame] | None:
+        """Waits for the next turn. There is none after the last, or once stopped."""
+        with self.changed:
+            while not self.is_stopped():
+                if self.next < self.settled:
+                    turn = self.turn_of(self.next)
+                    self.advance_to(self.next + 1)
+                    self.changed.notify_all()
+                    if turn.number in turn.frames:
+                        return turn
+                elif self.has_ended:
+                    break
+                else:
+                    self.changed.wait(POLL_SECONDS)
+        return None
+
+    def turn_of(self, number: int) -> Turn[Frame]:
+        connection = self.held[number][0]
+        around = {n: self.held[n] for n in (number - self.step, number, number + self.step) if n in self.held}
+        frames = {n: frame for n, (its, frame) in around.items() if its == connection and frame is not None}
+        return Turn(number, connection, frames)
+
+    def advance_to(self, number: int) -> None:
+        self.next = number
+        self.held = {n: entry for n, entry in self.held.items() if n >= number - self.step}

@@ -1,0 +1,82 @@
+"""Tells pipes, cameras and stream URLs from files. They can be read only once, as their frames come."""
+
+import os
+import re
+import stat
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from yolomg.core.errors import InputError, listing
+from yolomg.video.discover import video_name
+
+SCHEMES = ("rtsp", "rtsps", "http", "https", "udp", "tcp", "rtp", "rtmp", "rtmps", "srt")
+STDIN = "-"
+HOST = re.compile(r"([\w.-]*|\[[0-9a-fA-F:.]+\])(:\d{1,5})?")
+
+
+@dataclass(frozen=True)
+class Feed:
+    kind: Literal["pipe", "camera", "url"]
+    address: str = field(repr=False)
+    """For FFmpeg alone, since a URL may hold a password."""
+    shown: str
+    name: str
+    """For files of results."""
+    driver: str | None = None
+
+    def __str__(self) -> str:
+        return self.shown
+
+    @property
+    def path(self) -> Path:
+        """The file that it reads, which no result may replace."""
+        return Path("/dev/stdin" if self.address == STDIN else self.address if self.kind == "pipe" else os.devnull)
+
+
+def source_of(given: str | os.PathLike[str]) -> Path | Feed:
+    text = os.fspath(given)
+    if url := re.fullmatch(r"\s*([a-zA-Z][a-zA-Z0-9+]+):(/+)(.*?)\s*", text, re.DOTALL):
+        scheme, slashes, rest = url.groups()
+        if len(slashes) > 1 or scheme.lower() in SCHEMES:  # A `Path` leaves one slash of the two.
+            return url_feed(scheme.lower(), rest)
+    if text in (STDIN, "/dev/stdin"):
+        return Feed("pipe", STDIN, "standard input", "stdin")
+    if text.startswith("camera:") and not os.path.exists(text):
+        return camera_feed(text.removeprefix("camera:"))
+    return special_file(Path(text)) or Path(text)
+
+
+def url_feed(scheme: str, rest: str) -> Feed:
+    """Only the host and port are shown, since passwords and tokens are put before them, in the path and the query."""
+    if scheme not in SCHEMES:
+        raise InputError(f"{scheme}:// cannot be read. A stream's URL starts with one of: {listing(SCHEMES, 20)}.")
+    authority = re.split(r"[/?#]", rest)[0]
+    host = authority.rpartition("@")[2]
+    # After a password with a slash in it, what looks like the host is a part of the password.
+    if "@" in rest.removeprefix(authority) or not HOST.fullmatch(host):
+        host = ""
+    name = re.sub(r"[^\w.]+", "-", host).strip("-.") or "stream"
+    return Feed("url", f"{scheme}://{rest}", f"{scheme}://{host or '...'}", name)
+
+
+def camera_feed(index: str) -> Feed:
+    if not index.isdecimal():
+        raise InputError(f"camera:{index}: a camera is named by its number, as in camera:0.")
+    if sys.platform == "darwin":
+        return Feed("camera", f"{index}:none", f"camera:{index}", f"camera-{index}", "avfoundation")
+    return Feed("camera", f"/dev/video{index}", f"camera:{index} (/dev/video{index})", f"camera-{index}", "v4l2")
+
+
+def special_file(path: Path) -> Feed | None:
+    try:
+        mode = path.stat().st_mode
+    except (OSError, ValueError):
+        return None
+    if stat.S_ISFIFO(mode):
+        name = "pipe" if path.parent.name == "fd" else video_name(path)  # The shell's <(...) is /dev/fd/63.
+        return Feed("pipe", str(path.absolute()), str(path), name)
+    if stat.S_ISCHR(mode):
+        return Feed("camera", str(path.absolute()), str(path), path.name, "v4l2")
+    return None

@@ -1,0 +1,194 @@
+import csv
+import io
+import json
+import os
+import signal
+import socket
+import threading
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+from factories import panning, run
+
+import yolomg
+from yolomg.inference import run as predict_run
+from yolomg.inference.coco_json import read_coco
+from yolomg.inference.stream import Stopwatch
+from yolomg.motion.alignment import Status
+from yolomg.video.feeds import source_of
+from yolomg.video.source import probe
+
+OK = b"HTTP/1.1 200 OK\r\n"
+
+
+@pytest.fixture(scope="module")
+def detector():
+    return yolomg.Detector.load("pretrained")
+
+
+@pytest.fixture(autouse=True)
+def impatient(monkeypatch):
+    monkeypatch.setattr("yolomg.video.receiver.RECONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("yolomg.video.receiver.PAUSE_SECONDS", 0.02)
+
+
+def encoded(frames, container="mpegts", codec="libx264", pixels="yuv420p"):
+    with av.open(file := io.BytesIO(), "w", container) as output:
+        stream = output.add_stream(codec, 30, {"preset": "ultrafast"}, pix_fmt=pixels)
+        stream.height, stream.width = frames[0].shape[:2]
+        for frame in frames:
+            output.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24" if frame.ndim == 3 else pixels)))
+        output.mux(stream.encode())
+    return file.getvalue()
+
+
+def decoded(content):
+    with av.open(io.BytesIO(content)) as video:
+        return [frame.to_ndarray(format="rgb24") for frame in video.decode()]
+
+
+def rows(results):
+    return [(found.frame, found.xyxy.tolist(), found.track_id.tolist()) for found in results]
+
+
+def piped(content, name="feed"):
+    def write():
+        with suppress(BrokenPipeError):
+            Path(name).write_bytes(content)
+
+    os.mkfifo(name)
+    threading.Thread(target=write, daemon=True).start()
+    return name
+
+
+@contextmanager
+def serving(*answers, http=False, then_silent=False):
+    """One answer for each connection, after which it refuses any more. Gives the host and port."""
+    listener, ended = socket.create_server(("127.0.0.1", 0)), threading.Event()
+
+    def serve():
+        with listener, suppress(OSError):
+            for answer in answers:
+                with listener.accept()[0] as peer:
+                    if http:
+                        peer.recv(4096)
+                    peer.sendall(answer)
+                    ended.wait(None if then_silent else 0)
+
+    host = f"127.0.0.1:{listener.getsockname()[1]}"
+    threading.Thread(target=serve, daemon=True).start()
+    try:
+        yield host
+    finally:
+        ended.set()
+
+
+@pytest.mark.parametrize(
+    "encoding", [("mpegts",), ("yuv4mpegpipe", "rawvideo"), ("matroska", "ffv1", "gray16le")], ids=lambda e: e[0]
+)
+def test_a_pipe_gives_every_frame_as_the_arrays_would(detector, encoding):
+    frames = panning(16)
+    if is_thermal := "gray16le" in encoding:
+        frames = [7000 + 2 * frame[..., 1].astype(np.uint16) for frame in frames]
+    content = encoded(frames, *encoding)
+    results = detector.predict(piped(content), link=True, confidence=0)
+    assert rows(results) == rows(detector.predict(frames if is_thermal else decoded(content), link=True, confidence=0))
+    assert results.skipped == 0
+
+
+def test_a_pipe_that_is_no_whole_video_says_why():
+    frames = panning(8)
+    assert "not a video" in run("predict", piped(b"some notes\n" * 500, "a"), ok=False)
+    assert "index is at its end" in run(
+        "predict", piped(encoded(frames * 8, "mp4", "mjpeg", "yuvj420p"), "b"), ok=False
+    )
+    assert not Path("runs").exists()
+    assert "cut off" in run("predict", piped(encoded(frames, "matroska")[:-300], "c"), ok=False)
+    assert sorted(os.listdir("runs/predict-1")) == ["PARTIAL.txt", "detections.csv", "summary.json"]
+    assert "the only video" in run("predict", "-", "flight.mp4", ok=False)
+
+
+def test_skipped_frames_still_serve_as_neighbours(detector):
+    content = encoded(panning(40), "h264")
+    with serving(content) as host:
+        receiver = detector.receiver(source_of(f"tcp://{host}"))
+        pairs = []
+        for pair, _ in detector.with_frames(receiver, detector.config(), 0, Stopwatch()):
+            pairs.append(pair)
+            while receiver.backlog.received < 40:  # As slow as a detector can be.
+                time.sleep(0.01)
+    frames = decoded(content)
+    maps = list(yolomg.MotionStream(detector.recipe).maps(frames))
+    assert len(pairs) < 16 and pairs[-1].number == 39
+    assert all((p.motion == maps[p.number].map).all() and (p.source == frames[p.number]).all() for p in pairs)
+
+
+def test_no_map_or_track_spans_a_reconnection(trained):
+    detector = yolomg.Detector.load(trained)
+    parts = [encoded(frames) for frames in (panning(12)[:6], panning(12)[6:])]
+    with serving(*parts) as host:
+        receiver = detector.receiver(source_of(f"tcp://{host}"))
+        pairs, found = zip(*detector.with_frames(receiver, detector.config(link=True), 0, Stopwatch()), strict=True)
+    apart = [motion.map for part in parts for motion in yolomg.MotionStream(detector.recipe).maps(decoded(part))]
+    assert [pair.number for pair in pairs] == list(range(12)) and receiver.reconnections == 1
+    assert np.array_equal([pair.motion for pair in pairs], apart) and pairs[6].alignment.status[0] == Status.FAILED
+    before, after = ({track for f in part for track in f.track_id if track > 0} for part in (found[:6], found[6:]))
+    assert before and after and before.isdisjoint(after)
+
+
+@pytest.mark.parametrize("states_length", [True, False])
+def test_a_file_over_http_is_read_once_and_whole(detector, states_length):
+    content = encoded(panning(40), "flv")
+    answer = OK + b"Content-Length: %d\r\n" % len(content) * states_length + b"\r\n" + content
+    with serving(*[answer] * 4, http=True) as host, pytest.MonkeyPatch.context() as patch:
+        patch.setattr("yolomg.video.connection.CLOCK_TOLERANCE", 0)  # However slow this machine is.
+        results = detector.predict(f"http://{host}/flight.flv")
+        assert [found.frame for found in results] == list(range(40))
+    assert (results.skipped, results.reconnections) == (0, 0)
+
+
+def test_ctrl_c_ends_a_silent_stream_with_whole_files_and_no_secret(monkeypatch):
+    def count(found, video, count=predict_run.count):
+        count(found, video)
+        written.append(Path("out/detections.csv").read_text().splitlines()[-1].split(",")[1] == str(found.frame))
+        if video.frames == 3:
+            signal.raise_signal(signal.SIGINT)
+
+    written = []
+    monkeypatch.setattr(predict_run, "count", count)
+    with serving(OK + b"\r\n" + encoded(panning(40), "h264"), http=True, then_silent=True) as host:
+        url = f"http://s3cret:s3cret@{host}/s3cret.h264?token=s3cret"
+        output = run("predict", url, "--out", "out", "--confidence", 0, "--save", "coco", "--save", "video")
+    [(name, summary)] = json.loads(Path("out/summary.json").read_text())["videos"].items()
+    numbers = sorted({int(row["frame"]) for row in csv.DictReader(Path("out/detections.csv").read_text().splitlines())})
+    assert written == [True] * 3 and not summary["partial"] and not Path("out/PARTIAL.txt").exists()
+    assert summary["skipped"] == numbers[-1] - 2 and f"Skipped {summary['skipped']} of" in output
+    assert read_coco(Path("out/detections.json")).frames == [(name, number) for number in numbers]
+    assert probe(Path(f"out/videos/{name}.mp4")).frames == 3
+    files = [path for path in Path("out").rglob("*") if path.is_file()]
+    assert "s3cret" not in output and not any("s3cret" in f"{path} {path.read_bytes()}" for path in files)
+
+
+def test_a_source_that_fails_is_an_error_that_names_no_secret(detector, monkeypatch):
+    monkeypatch.setattr("yolomg.video.connection.TIMEOUT_SECONDS", 0.3)
+    with socket.socket() as unheard, serving(b"HTTP/1.1 401 No\r\n\r\n", http=True) as refusing:
+        unheard.bind(("127.0.0.1", 0))
+        with serving(b"", then_silent=True) as silent:
+            for url, cause in [
+                (f"rtsp://me:s3cret@127.0.0.1:{unheard.getsockname()[1]}/a", "Connection refused"),
+                (f"http://me:s3cret@{refusing}/", "401"),
+                (f"tcp://{silent}", "silent for 0.3 s"),
+            ]:
+                output = run("predict", url, ok=False)
+                assert cause in output and "s3cret" not in output and not Path("runs").exists()
+    numbers = []
+    with (
+        serving(encoded(panning(30)), then_silent=True) as host,
+        pytest.raises(yolomg.InputError, match="not restored"),
+    ):
+        numbers.extend(found.frame for found in detector.predict(f"tcp://{host}"))
+    assert numbers[0] == 0

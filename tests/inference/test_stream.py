@@ -1,0 +1,75 @@
+import cv2
+import numpy as np
+import pytest
+from factories import panning, write_pictures
+
+import yolomg
+
+
+@pytest.fixture(scope="module")
+def detector():
+    return yolomg.Detector.load("pretrained")
+
+
+def rows(results):
+    return [(f.frame, f.xyxy.tolist(), f.confidence.tolist(), f.track_id.tolist()) for f in results]
+
+
+def through_one_buffer(stream, frames):
+    buffer, ready = np.empty_like(frames[0]), []
+    for frame in frames:
+        buffer[:] = frame
+        ready.append(stream.push(buffer))
+    buffer[:] = 0
+    return [*ready, stream.finish()]
+
+
+@pytest.mark.parametrize(
+    ("size", "options"),
+    [((160, 96), {}), ((160, 96), {"link": True, "scale": 1.5}), ((512, 256), {"link": True, "mode": "guided"})],
+)
+def test_pushed_frames_give_what_their_files_give(detector, tmp_path, size, options):
+    frames = panning(5, *size)
+    ready = through_one_buffer(detector.stream(confidence=0, **options), frames)
+    assert [[found.frame for found in part] for part in ready] == [[], [], [0], [1], [2], [3, 4]]
+    stored = rows(detector.predict(write_pictures(tmp_path / "v", frames), confidence=0, **options))
+    assert rows(found for part in ready for found in part) == stored and all(boxes for _, boxes, _, _ in stored)
+
+
+@pytest.mark.parametrize(("count", "sizes"), [(3, [0, 0, 0, 3]), (9, [0, 0, 0, 0, 0, 0, 0, 6, 1, 2])])
+def test_thermal_frames_wait_for_their_tone(detector, tmp_path, count, sizes):
+    frames = [7000 + 2 * frame[..., 1].astype(np.uint16) for frame in panning(count)]
+    for number, frame in enumerate(frames):
+        cv2.imwrite(f"{number}.png", frame)
+    ready = through_one_buffer(detector.stream(confidence=0), frames)
+    assert list(map(len, ready)) == sizes
+    assert rows(found for part in ready for found in part) == rows(detector.predict(tmp_path, confidence=0))
+
+
+def test_a_refused_frame_changes_nothing_and_a_finished_stream_takes_none(detector):
+    frames, stream = panning(3), detector.stream(confidence=0)
+    results = stream.push(frames[0])
+    for bad, cause in [
+        (frames[1][:50], "160×50, but the first is 160×96"),
+        (frames[1] / 255, "uint8 RGB"),
+        (frames[1][..., 0].astype(np.uint16), "first is uint8"),
+        (None, "Frame 1 is NoneType"),
+    ]:
+        with pytest.raises(yolomg.InputError, match=cause):
+            stream.push(bad)
+    results += stream.push(frames[1]) + stream.push(frames[2]) + stream.finish()
+    assert rows(results) == rows(detector.predict(np.stack(frames), confidence=0)) and stream.finish() == []
+    with pytest.raises(yolomg.InputError, match="has finished"):
+        stream.push(frames[0])
+    assert detector.stream().finish() == []
+
+
+def test_predict_frame_by_frame_points_to_stream(detector):
+    frames = panning(2)
+    for frame in (frames[0], frames[0][..., 0], frames[0][..., :1]):
+        with pytest.raises(yolomg.InputError, match=r"detector\.stream\(\)"):
+            detector.predict(frame)
+    assert len(list(detector.predict(np.stack(frames)[..., 0]))) == 2
+    assert len(list(detector.predict([frames[0]]))) == 1
+    with pytest.raises(yolomg.InputError, match=r"twice in a row.*detector\.stream\(\)"):
+        list(detector.predict([frames[1]]))
