@@ -4,7 +4,7 @@ from factories import texture
 
 import yolomg
 from yolomg.core.boxes import iou
-from yolomg.inference.guided import PIXEL_BUDGET, Guide
+from yolomg.inference.guided import Guide
 
 NO_LEADS = np.empty((0, 2))
 
@@ -28,7 +28,7 @@ def test_tiles_find_what_the_whole_frame_finds_even_at_its_edge(detector):
 def test_the_work_is_bounded_when_everything_moves_and_leads_come_first(detector):
     guide = Guide(detector.network, 2, 1920, 1080)
     points = guide.points(np.random.default_rng(0).integers(0, 255, (1080, 1920), np.uint8), np.array([[707.0, 309.0]]))
-    assert len(points) * detector.network.tile_side**2 <= PIXEL_BUDGET and points[0].tolist() == [720, 304]
+    assert len(points) * detector.network.tile_side**2 <= 512**2 and points[0].tolist() == [720, 304]
 
 
 @pytest.mark.parametrize("size", [(1280, 720), (641, 353), (3000, 40)])

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import deque
 
 import cv2
 import numpy as np
@@ -14,12 +15,14 @@ from yolomg.motion.alignment import Alignment
 from yolomg.motion.camera import one_frame_on
 from yolomg.motion.difference import cell_maxima
 
-PIXEL_BUDGET = 24 * 64**2
-"""What the network sees of a frame, however much moves in it. A frame within it is seen whole."""
 FEWEST_TILES = 6
+WHOLE_WITHIN = 1.3
+"""A frame of up to this many times the tiles' pixels is seen whole, since tiles overlap and cost more to cut."""
 LEAD_SHARE = 1 / 2
-SWEEP_SHARE = 1 / 6
+SWEEP_SHARE = 1 / 4
 """Of the tiles: at most this many for leads, and at least this many for the sweep."""
+REST_FRAMES = 5
+"""A peak that a tile has seen within this many frames goes behind the others, so that weaker peaks get a turn."""
 LEAD_CONFIDENCE = 0.03
 CELL = 16
 MIN_LEVEL = 3
@@ -49,9 +52,19 @@ class Guide:
 
     def __init__(self, detector: FrameDetector, step: int, width: int, height: int) -> None:
         self.detector, self.step, self.width, self.height = detector, step, width, height
-        self.tiles = max(PIXEL_BUDGET // detector.tile_side**2, FEWEST_TILES)
-        self.sweep = itertools.cycle(sweep_points(np.array([width, height]), detector.tile_side, detector.grid))
+        self.tiles = max(detector.geometry.guided_pixels // detector.tile_side**2, FEWEST_TILES)
+        self.cover = sweep_points(np.array([width, height]), detector.tile_side, detector.grid)
+        self.sweep = itertools.cycle(self.cover)
         self.leads = np.empty((0, 2))
+        self.looked_at = deque[np.ndarray](maxlen=REST_FRAMES)
+        """The centres of the tiles of the last frames."""
+
+    def in_turn(self, peaks: np.ndarray) -> np.ndarray:
+        """The strongest peak, then those that no tile has seen lately, then the rest."""
+        recent = np.vstack([np.empty((0, 2)), *self.looked_at])
+        seen = (np.abs(peaks[:, None] - recent) <= self.detector.tile_side * (1 / 2 - TILE_RIM)).all(2).any(1)
+        seen[:1] = False
+        return peaks[np.argsort(seen, kind="stable")]
 
     def spaced(self, chosen: np.ndarray, wanted: np.ndarray, most: int) -> np.ndarray:
         """The tile centres `chosen`, and one for each wanted point that is not yet near one, up to `most` in all."""
@@ -66,15 +79,24 @@ class Guide:
     def points(self, motion: Gray, leads: np.ndarray) -> np.ndarray:
         """Always the same number, so that the work is bounded and the network's kernels are chosen once."""
         points = self.spaced(np.empty((0, 2)), leads[:MOST_PEAKS], int(self.tiles * LEAD_SHARE))
-        points = self.spaced(points, motion_peaks(motion), self.tiles - math.ceil(self.tiles * SWEEP_SHARE))
-        return np.vstack([points, *itertools.islice(self.sweep, self.tiles - len(points))])
+        peaks = self.in_turn(motion_peaks(motion))
+        points = self.spaced(points, peaks, self.tiles - math.ceil(self.tiles * SWEEP_SHARE))
+        points = np.vstack([points, *itertools.islice(self.sweep, self.tiles - len(points))])
+        self.looked_at.append(points)
+        return points
+
+    def whole_cover(self) -> np.ndarray:
+        """The whole sweep at once, in batches of the usual size, so that what is there from the start is found."""
+        return np.resize(self.cover, (math.ceil(len(self.cover) / self.tiles), self.tiles, 2))
 
     def __call__(self, frame: Rgb, motion: Gray, alignment: Alignment, expected: np.ndarray) -> Detections:
         """`expected` holds the (N, 2) places at which tracks should be in this frame."""
-        if motion.size <= self.tiles * self.detector.tile_side**2:
+        if motion.size <= WHOLE_WITHIN * self.tiles * self.detector.tile_side**2:
             return self.detector(frame, motion)
-        leads = np.vstack([expected, one_frame_on(self.leads, alignment, self.step)])
-        whole, cut = self.detector.in_tiles(frame, motion, self.points(motion, leads))
+        is_first = not self.looked_at
+        points = self.points(motion, np.vstack([expected, one_frame_on(self.leads, alignment, self.step)]))
+        batches = [points, *(self.whole_cover() if is_first else [])]
+        whole, cut = map(joined, zip(*(self.detector.in_tiles(frame, motion, batch) for batch in batches), strict=True))
         found = suppress(whole, self.width, self.height)
         seen = joined([found, cut])
         order = np.argsort(-seen.confidence, kind="stable")[: np.count_nonzero(seen.confidence >= LEAD_CONFIDENCE)]

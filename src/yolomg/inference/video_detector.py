@@ -55,10 +55,12 @@ class VideoDetector:
         self.height, self.width = first.motion.shape
         self.guide = Guide(config.detector, config.step, self.width, self.height) if config.mode == "guided" else None
         self.linker = Linker(config.step, config.sure) if config.link else None
+        self.last_number = first.number - 1
 
     def __call__(self, pair: Pair) -> Detections:
         """In the pixels of the source."""
-        expected = self.linker.advance(pair.alignment) if self.linker else np.empty((0, 2))
+        gap, self.last_number = pair.number - self.last_number, pair.number
+        expected = self.linker.advance(pair.alignment, gap) if self.linker else np.empty((0, 2))
         if self.guide:
             found = self.guide(pair.frame, pair.motion, pair.alignment, expected)
         else:

@@ -20,6 +20,7 @@ class Geometry(BaseModel):
     large_side: float = Field(gt=0)
     reach: int = Field(ge=0)
     most_pixels: int = Field(ge=1)
+    guided_pixels: int = Field(ge=1)
 
 
 class Card(BaseModel):

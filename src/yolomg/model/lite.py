@@ -57,6 +57,7 @@ class TopDown(nn.Module):
 class LiteNetwork(TwoStreamNetwork):
     reach = 224
     most_pixels = 2560 * 1600
+    guided_pixels = 512**2
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__(architecture)

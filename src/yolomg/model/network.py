@@ -24,6 +24,8 @@ class Network(nn.Module, ABC):
     """How far an output sees, in pixels, rounded up to `SIDE_MULTIPLE`. The parts of a large frame overlap by this."""
     most_pixels: int = 1920 * 1088
     """A larger frame is run in parts, to bound the memory."""
+    guided_pixels: int = 24 * 64**2
+    """How much of a frame it sees in guided mode, however much moves there."""
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
@@ -38,8 +40,13 @@ class Network(nn.Module, ABC):
 
     @property
     def geometry(self) -> Geometry:
-        head = self.head
-        return Geometry(grid=head.grid, large_side=head.large_side, reach=self.reach, most_pixels=self.most_pixels)
+        return Geometry(
+            grid=self.head.grid,
+            large_side=self.head.large_side,
+            reach=self.reach,
+            most_pixels=self.most_pixels,
+            guided_pixels=self.guided_pixels,
+        )
 
     def place(self, device: torch.device) -> Self:
         for convolution in (module for module in self.modules() if isinstance(module, nn.Conv2d)):
@@ -98,7 +105,7 @@ class TwoStreamNetwork(Network):
         if self.architecture.backbone:
             require_declared_levels(self.backbone, name, rgb_channels + motion_channels, stride)
             self.reach = SIDE_MULTIPLE * -(-getattr(self.backbone, "reach", Network.reach) // SIDE_MULTIPLE)
-            self.most_pixels = Network.most_pixels
+            self.most_pixels, self.guided_pixels = Network.most_pixels, Network.guided_pixels
 
     def forward(self, frames: Tensor, maps: Tensor) -> list[Tensor]:
         rgb = frames.permute(0, 3, 1, 2).float().div_(64).sub_(2)
