@@ -1,19 +1,21 @@
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
-from factories import build, write_descriptor, write_pictures
+from factories import build, panning, write_descriptor, write_pictures
 
 import yolomg
 from yolomg.core.boxes import iou
 from yolomg.core.labels import EXCUSED, Labels
+from yolomg.core.resampling import resized
 from yolomg.model.architecture import Architecture
 from yolomg.model.network import build_network
 from yolomg.motion.recipe import MotionRecipe
 from yolomg.samples.augment import recolour
 from yolomg.samples.config import SampleConfig
 from yolomg.samples.crops import CropSampler
-from yolomg.samples.mosaic import MosaicSampler, arrange
+from yolomg.samples.mosaic import MosaicSampler, arrange, read_resized
 from yolomg.samples.sample import Sample, read_pair
 from yolomg.samples.sampler import Source
 from yolomg.samples.structures import add_structures
@@ -157,3 +159,18 @@ def test_an_excused_region_is_painted_out_but_a_target_in_it_is_not(clips):
     frame, motion = read_pair(clip, 0, (5, 5, 100, 100))
     assert (frame[10:22, 10:16] == 255).all() and frame[10:22, 16:22].max() < 10
     assert motion[10:22, 10:16].all() and not motion[10:22, 16:35].any()
+
+
+@pytest.mark.parametrize(("options", "zoom"), [((), 0.2), ((), 0.45), ((), 0.8), (("--lossless",), 0.5)])
+def test_a_mosaics_short_cuts_give_the_pixels_that_inference_resizes(options, zoom):
+    write_pictures(Path("v"), [cv2.GaussianBlur(frame, (5, 5), 0) for frame in panning(3, 275, 147)])
+    build("v", "cache", "--set", "step=1", *options)
+    clip = yolomg.open_cache("cache")["v"]
+    for region in ((0, 0, 275, 147), (124, 60, 263, 133)):
+        for quick, whole in zip(read_resized(clip, 1, region, zoom), read_pair(clip, 1, region), strict=True):
+            expected = resized(whole, zoom)
+            assert np.abs(np.subtract(quick.shape, expected.shape)).max() <= 1
+            shared = tuple(map(slice, np.minimum(quick.shape, expected.shape)))
+            error = quick[shared] - expected[shared].astype(float)
+            in_grey = error @ (0.299, 0.587, 0.114) if error.ndim == 3 else error
+            assert np.abs(in_grey).mean() < 0.5 and np.abs(error).mean() < 3  # Colour comes out a little sharper.

@@ -64,10 +64,14 @@ class StoredArray:
             return file.tiles(file.entries(row).reshape(-1, 2))
 
     @retry_if_stale
-    def read(self, frame: int, region: Region) -> np.ndarray:
-        """A region, in this array's own pixels, decoded from just the tiles under it."""
+    def read(self, frame: int, region: Region, halve: bool = False) -> np.ndarray:
+        """A region, in this array's own pixels, decoded from just the tiles under it.
+
+        With `halve`, the region is one of the image at half its size, without an odd last row or column.
+        """
         x1, y1, x2, y2 = region
-        tiling, side = self.tiling, self.tiling.tile
+        tiling = self.tiling
+        side = tiling.tile // 2 if halve else tiling.tile
         shard, row = divmod(frame // tiling.stride, tiling.shard_rows)
         image = np.empty((y2 - y1, x2 - x1, *tiling.depth), np.uint8)
         with self.shards[shard].open() as file:
@@ -77,6 +81,6 @@ class StoredArray:
                 lefts = range(x1 - x1 % side, x2, side)
                 for left, stored in zip(lefts, file.tiles(entries[top // side]), strict=True):
                     xa, xb = max(left, x1), min(left + side, x2)
-                    tile = decode_tile(stored, tiling)
+                    tile = decode_tile(stored, tiling, halve)
                     image[ya - y1 : yb - y1, xa - x1 : xb - x1] = tile[ya - top : yb - top, xa - left : xb - left]
         return image

@@ -101,7 +101,7 @@ class Clip:
 
     def frame(self, i: int, region: Region | None = None) -> Rgb:
         """(H, W, 3) uint8 RGB: the whole frame, or the region x1, y1, x2, y2."""
-        return self._frames[self._stride_of(i)].read(operator.index(i), self._inside(region))
+        return self.frames_of(i).read(operator.index(i), self._inside(region))
 
     def motion(self, i: int, region: Region | None = None) -> Gray:
         """(H, W) uint8 in grey levels, at the frame's size."""
@@ -123,6 +123,10 @@ class Clip:
     def alignment(self, i: int) -> Alignment:
         maps = self.maps_of(i)
         return Alignment(*(column[i // maps.tiling.stride] for column in maps.alignment))
+
+    def frames_of(self, i: int) -> StoredArray:
+        """The array that holds this frame."""
+        return self._frames[self._stride_of(i)]
 
     def maps_of(self, i: int) -> StoredArray:
         """The array that holds this frame's map."""

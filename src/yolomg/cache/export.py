@@ -13,8 +13,8 @@ from joblib import cpu_count
 
 from yolomg.cache.export_labels import Frames, coco_json, data_yaml, yolo_rows
 from yolomg.cache.export_names import ExportedNames, image_stem
+from yolomg.cache.jpeg import JPEG_QUALITY
 from yolomg.cache.reader import Cache, Clip, open_cache
-from yolomg.cache.tiles import JPEG_QUALITY
 from yolomg.core.arrays import Boxes
 from yolomg.core.console import progress, say, table
 from yolomg.core.errors import InputError, listing

@@ -1,20 +1,19 @@
 """How a video's images are cut into tiles, and how one tile is encoded."""
 
-import re
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 import cv2
 import numpy as np
 from google_crc32c import value as crc32c
 from numcodecs import zstd
 
+from yolomg.cache.jpeg import decode_jpeg, decode_jpeg_halved, encode_jpeg_tiles
+from yolomg.core.resampling import halved
+
 TILE = 128
-JPEG_QUALITY = 95
 ZSTD_LEVEL = 1
-JPEG_BLOCK = 16
-SIZE, SCAN = 0xC0, 0xDA
-RESTART = re.compile(rb"\xff[\xd0-\xd7]")
 
 
 @dataclass(frozen=True)
@@ -81,45 +80,20 @@ def pad_tile(tile: np.ndarray, side: int) -> np.ndarray:
     return cv2.copyMakeBorder(tile, 0, side - tile.shape[0], 0, side - tile.shape[1], cv2.BORDER_CONSTANT)
 
 
-def encode_jpeg_column(rgb: np.ndarray, side: int) -> list[bytes]:
-    """A JPEG for each `side` rows, without the standard Huffman tables, which would add 7% to a frame of tiles.
-
-    Setting up an encoder costs a quarter as much as a tile does. So the column is encoded once, with a restart marker
-    after each tile, and cut there: the bytes are the same as if each tile had been encoded alone.
-    """
-    blocks = -(-rgb.shape[1] // JPEG_BLOCK) * -(-side // JPEG_BLOCK)
-    settings = (cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY, cv2.IMWRITE_JPEG_RST_INTERVAL, blocks)
-    jpeg = cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), settings)[1].tobytes()
-    at, segments = 2, {}
-    while SCAN not in segments:
-        end = at + 2 + int.from_bytes(jpeg[at + 2 : at + 4])
-        segments[jpeg[at + 1]], at = slice(at, end), end
-    before, after = jpeg[: segments[SIZE].start + 5], jpeg[segments[SIZE]][7:] + jpeg[segments[SCAN]]
-    scans = RESTART.split(jpeg[at:-2])
-    heights = (min(side, len(rgb) - top) for top in range(0, len(rgb), side))
-    return [b"".join((before, h.to_bytes(2), after, scan, jpeg[-2:])) for h, scan in zip(heights, scans, strict=True)]
-
-
-def decode_jpeg(content: bytes) -> np.ndarray:
-    rgb = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION)
-    if rgb is None:
-        raise ValueError("is no JPEG")
-    return rgb
-
-
 def encode_image(image: np.ndarray, tiling: Tiling) -> list[bytes]:
     """The image's tiles in reading order, each with its checksum."""
-    side, lefts = tiling.tile, range(0, tiling.width, tiling.tile)
+    side = tiling.tile
     if tiling.codec == "jpeg":
-        rows = zip(*(encode_jpeg_column(image[:, x : x + side], side) for x in lefts), strict=True)
-        return [with_checksum(tile) for row in rows for tile in row]
-    tiles = (pad_tile(image[y : y + side, x : x + side], side) for y in range(0, tiling.height, side) for x in lefts)
+        return [with_checksum(tile) for tile in encode_jpeg_tiles(image, side)]
+    corners = product(range(0, tiling.height, side), range(0, tiling.width, side))
+    tiles = (pad_tile(image[y : y + side, x : x + side], side) for y, x in corners)
     return [with_checksum(zstd.compress(tile, ZSTD_LEVEL)) for tile in tiles]
 
 
-def decode_tile(stored: bytes, tiling: Tiling) -> np.ndarray:
+def decode_tile(stored: bytes, tiling: Tiling, halve: bool = False) -> np.ndarray:
     """JPEG tiles at the right and bottom edges come back smaller; the others are padded with 0."""
     content = checked(stored)
     if tiling.codec == "jpeg":
-        return decode_jpeg(content)
-    return np.frombuffer(zstd.decompress(content), np.uint8).reshape(tiling.tile, tiling.tile, *tiling.depth)
+        return decode_jpeg_halved(content) if halve else decode_jpeg(content)
+    tile = np.frombuffer(zstd.decompress(content), np.uint8).reshape(tiling.tile, tiling.tile, *tiling.depth)
+    return halved(tile) if halve else tile

@@ -7,7 +7,8 @@ from zarr.abc.codec import ArrayBytesCodec
 from zarr.core.array_spec import ArraySpec
 from zarr.core.buffer import Buffer, NDBuffer
 
-from yolomg.cache.tiles import JPEG_QUALITY, decode_jpeg, pad_tile
+from yolomg.cache.jpeg import JPEG_QUALITY, decode_jpeg
+from yolomg.cache.tiles import pad_tile
 
 
 @dataclass(frozen=True)

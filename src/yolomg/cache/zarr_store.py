@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from yolomg.cache.tiles import JPEG_QUALITY, ZSTD_LEVEL, Tiling, checked, with_checksum
+from yolomg.cache.jpeg import JPEG_QUALITY
+from yolomg.cache.tiles import ZSTD_LEVEL, Tiling, checked, with_checksum
 
 
 def shard_name(shard: int, tiling: Tiling) -> str:

@@ -4,13 +4,15 @@ import cv2
 import numpy as np
 
 from yolomg.cache.reader import Clip
-from yolomg.core.arrays import Boxes
+from yolomg.core.arrays import Boxes, Gray, Region, Rgb
 from yolomg.core.resampling import resized
 from yolomg.samples.sample import Sample, labelled_sample, read_pair
 from yolomg.samples.sampler import Sampler
 
 GREY = 114
 SHIFT = 0.1
+ALIGNMENT = 4
+"""Source pixels in a pixel of the coarsest map."""
 HSV_GAINS = np.array([0.015, 0.7, 0.4])
 PLACES = ((0, 0), (-1, 0), (1, 0), (0, -1), (-1, -1), (1, -1), (0, 1), (-1, 1), (1, 1))
 """Column and row. The middle of each row comes before its sides."""
@@ -25,16 +27,36 @@ def arrange(sizes: np.ndarray) -> np.ndarray:
     return corners
 
 
+def read_resized(clip: Clip, frame: int, region: Region, zoom: float) -> tuple[Rgb, Gray]:
+    """A frame's region and its map, resized without first making pixels that resizing would merge again.
+
+    The region begins on multiples of `ALIGNMENT`.
+    """
+    if len(clip.labels.excused(frame)):
+        rgb, motion = read_pair(clip, frame, region)
+        return resized(rgb, zoom), resized(motion, zoom)
+    x1, y1, x2, y2 = region
+    if zoom <= 0.5:
+        rgb = resized(clip.frames_of(frame).read(frame, (x1 // 2, y1 // 2, x2 // 2, y2 // 2), halve=True), 2 * zoom)
+    else:
+        rgb = resized(clip.frame(frame, region), zoom)
+    maps = clip.maps_of(frame)
+    scale = maps.tiling.scale
+    motion = resized(maps.read(frame, (x1 // scale, y1 // scale, -(-x2 // scale), -(-y2 // scale))), scale * zoom)
+    return rgb, motion[: len(rgb), : rgb.shape[1]]
+
+
 def paste(canvas: Sample, clip: Clip, frame: int, zoom: float, corner: np.ndarray) -> Boxes:
     """Draw the frame with its corner there, decoding only the part that shows. Returns where its boxes land."""
     side = len(canvas.motion)
-    low = np.maximum(np.floor(-corner / zoom), 0).astype(int)
+    low = np.maximum(np.floor(-corner / zoom / ALIGNMENT), 0).astype(int) * ALIGNMENT
     high = np.minimum(np.ceil((side + 2 - corner) / zoom), (clip.width, clip.height)).astype(int)
     start = (corner + zoom * low).round().astype(int)
     if ((high - low) * zoom >= 2).all() and (start < side).all():
-        region, (x, y), (left, top) = (low[0], low[1], high[0], high[1]), np.maximum(start, 0), np.maximum(-start, 0)
-        for image, part in zip((canvas.frame, canvas.motion), read_pair(clip, frame, region), strict=True):
-            part = resized(part, zoom)[top : top + side - y, left : left + side - x]
+        (x, y), (left, top) = np.maximum(start, 0), np.maximum(-start, 0)
+        parts = read_resized(clip, frame, (*low.tolist(), *high.tolist()), zoom)
+        for image, part in zip((canvas.frame, canvas.motion), parts, strict=True):
+            part = part[top : top + side - y, left : left + side - x]
             image[y : y + part.shape[0], x : x + part.shape[1]] = part
     return (clip.labels.of(frame)[0] * zoom + np.tile(start - zoom * low, 2)).astype(np.float32)
 
@@ -43,11 +65,11 @@ def change_hsv(sample: Sample, rng: np.random.Generator, strength: float) -> Sam
     if not strength:
         return sample
     gains = np.maximum(1 + strength * rng.uniform(-1, 1, 4) * [*HSV_GAINS, HSV_GAINS[2]], 0.2)
-    table = np.arange(256)[:, None, None] * gains[:3]
-    table[..., 0] %= 180
-    hsv = cv2.cvtColor(sample.frame, cv2.COLOR_RGB2HSV, dst=sample.frame)
-    cv2.cvtColor(cv2.LUT(hsv, table.clip(0, 255).astype(np.uint8), dst=hsv), cv2.COLOR_HSV2RGB, dst=hsv)
-    return sample._replace(frame=hsv, motion=cv2.convertScaleAbs(sample.motion, alpha=gains[3]))
+    # Rounded down, as YOLOv5's tables are. A hue past the end of the circle wraps on the way back to RGB.
+    scaling = np.column_stack([np.diag(gains[:3]), np.full(3, -0.49)])
+    hsv = cv2.transform(cv2.cvtColor(sample.frame, cv2.COLOR_RGB2HSV), scaling)
+    rgb = cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB, dst=sample.frame)
+    return sample._replace(frame=rgb, motion=cv2.convertScaleAbs(sample.motion, alpha=gains[3]))
 
 
 class MosaicSampler(Sampler):

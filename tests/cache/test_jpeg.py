@@ -1,0 +1,25 @@
+"""OpenCV, on each tile alone, is the independent coder."""
+
+from itertools import product
+
+import cv2
+import numpy as np
+import pytest
+
+from yolomg.cache.jpeg import JPEG_QUALITY, decode_jpeg, encode_jpeg_tiles
+
+
+def scan(jpeg):
+    return jpeg[jpeg.index(b"\xff\xda") :]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_tiles_that_are_encoded_together_are_what_encoding_each_gives(seed):
+    rng = np.random.default_rng(seed)
+    height, width = (256, 1280) if seed == 0 else rng.integers(1, 500, 2)
+    image = rng.integers(0, 256, (height, width, 3), np.uint8)
+    corners = product(range(0, height, 128), range(0, width, 128))
+    for (y, x), tile in zip(corners, encode_jpeg_tiles(image, 128), strict=True):
+        alone = cv2.imencode(".jpg", image[y : y + 128, x : x + 128, ::-1], (cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY))[1]
+        assert scan(tile) == scan(alone.tobytes())
+        assert np.array_equal(decode_jpeg(tile), cv2.imdecode(alone, cv2.IMREAD_COLOR_RGB))
