@@ -31,7 +31,7 @@ def scenes(scratch: Path, seeds: range, frames: int, width: int, height: int, st
     for seed in seeds:
         pictures, seen = zip(*film(seed, frames, width, height, stop), strict=True)
         write_video(path := scratch / f"{seed}.mp4", pictures)
-        made[path] = [np.reshape([xyxy for kind, xyxy in some if kind == "drone"], (-1, 4)) for some in seen]
+        made[path] = [np.reshape([xyxy for kind, xyxy, _ in some if kind == "drone"], (-1, 4)) for some in seen]
     return made
 
 

@@ -4,6 +4,7 @@ Without CUDA it runs scaled down on the CPU, which tests the script and measures
 """
 
 import csv
+import json
 import os
 import signal
 import statistics
@@ -20,8 +21,8 @@ from joblib import Parallel, delayed
 from measuring import command, seconds
 
 from yolomg.core.console import say
-from yolomg.demo.footage import label_row
-from yolomg.demo.scene import CAST, film
+from yolomg.demo.footage import DESCRIPTOR, label_rows
+from yolomg.demo.scene import film
 from yolomg.inference.frames import FrameDetector
 from yolomg.inference.torch_runtime import TorchRuntime
 from yolomg.model.checkpoint import load_checkpoint
@@ -44,15 +45,13 @@ def write_scene(folder: Path, seed: int) -> None:
     with (folder / f"scene{seed}.txt").open("w") as labels:
         for number, (frame, seen) in enumerate(film(seed, FRAMES, WIDTH, HEIGHT)):
             cv2.imwrite(str(folder / f"scene{seed}" / f"{number}.jpg"), frame[..., ::-1])
-            labels.write(label_row(number, seen))
+            labels.write(label_rows(number, seen))
 
 
 def build(scratch: Path) -> Path:
     (data := scratch / "data").mkdir()
     Parallel(-1 if CUDA else 1)(delayed(write_scene)(data, seed) for seed in range(VIDEOS))
-    (data / "dataset.yaml").write_text(
-        f"videos: scene*\nignore: {list(CAST)[1:]}\nlabels: {{format: drone-vs-bird, path: '{{video}}.txt'}}\n"
-    )
+    (data / "dataset.yaml").write_text(json.dumps(DESCRIPTOR | {"videos": "scene*"}))
     command("motionmaps", data, "--cache", scratch / "cache")
     return scratch / "cache"
 

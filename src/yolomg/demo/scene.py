@@ -29,6 +29,7 @@ class Thing(NamedTuple):
 class Sighting(NamedTuple):
     kind: str
     xyxy: np.ndarray
+    track: int
 
 
 def cast_thing(rng: np.random.Generator, kind: str, land: Landscape, frames: int, stop: range) -> Thing:
@@ -66,11 +67,11 @@ def film(
     things = [cast_thing(rng, kind, land, frames, stop) for kind, count in reversed(CAST.items()) for _ in range(count)]
     for number, camera in enumerate(camera_path(rng, frames, width, height)):
         frame, seen = cv2.warpPerspective(land.picture, camera, (width, height)), []
-        for thing in things:
+        for track, thing in enumerate(things, 1):
             sprite = thing.sprite_at(number)
             centre = cv2.perspectiveTransform(thing.path[None, None, number], camera)[0, 0]
             half = np.array(sprite.shape[1::-1]) / 2
             paste(frame, sprite, centre - half)
             if (centre > 0).all() and (centre < (width, height)).all():
-                seen.append(Sighting(thing.kind, np.concatenate([centre - half, centre + half])))
+                seen.append(Sighting(thing.kind, np.concatenate([centre - half, centre + half]), track))
         yield cv2.addWeighted(frame, 1, rng.integers(0, 6, frame.shape, np.uint8), 1, -2.5), seen
