@@ -16,6 +16,7 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from yolomg import InputError
+from yolomg.cache.export_names import image_id
 from yolomg.core.version import code_digest
 from yolomg.evaluation import plots
 from yolomg.evaluation.api import evaluate
@@ -45,7 +46,8 @@ def test_saved_predictions_score_the_same_again_under_either_protocol_and_in_pyc
     direct = {p: result_of(own_run, "--split", "val", "--stride", 2, "--protocol", p) for p in ("strict", "paper")}
     folder = own_run / "eval/best-toy-val-stride2"
     assert {path.name for path in folder.iterdir()} == {
-        *("result.json", "predictions.json", "labels.json", "pr_curve.png", "predictions.jpg", "worst.jpg")
+        *("result.json", "predictions.json", "predictions.info.json", "labels.json"),
+        *("pr_curve.png", "predictions.jpg", "worst.jpg"),
     }
     for protocol, result in direct.items():
         again = result_of(folder / "predictions.json", "--protocol", protocol)
@@ -53,7 +55,7 @@ def test_saved_predictions_score_the_same_again_under_either_protocol_and_in_pyc
     assert (direct["paper"]["label_source"], direct["paper"]["motion"]["settings"]["step"]) == ("drone-vs-bird", 2)
     assert direct["strict"]["validated_videos"] == again["validated_videos"] == ["b"]
     truth = COCO(folder / "labels.json")
-    stock = COCOeval(truth, truth.loadRes(json.loads((folder / "predictions.json").read_text())["annotations"]), "bbox")
+    stock = COCOeval(truth, truth.loadRes(str(folder / "predictions.json")), "bbox")
     stock.evaluate(), stock.accumulate(), stock.summarize()
     assert direct["strict"]["ap50_95"] == pytest.approx(stock.stats[0], abs=1e-4)
     assert "does not cover 6 of the frames" in run("eval", folder / "predictions.json", "--stride", 1, ok=False)
@@ -287,8 +289,8 @@ def test_excused_regions_of_a_cache_are_scored_as_pycocotools_scores_the_saved_l
     labels = {"format": "mot", "path": "{video}.txt"}
     build(write_descriptor(Path(), videos="v", labels=labels, splits={"test": ["v"]}), "cache")
     result = evaluate(trained, cache="cache", out="report", confidence=0.3)
-    found = json.loads(Path("report/predictions.json").read_text())["annotations"]
-    assert {entry["image_id"] for entry in found if entry["score"] > 0.3} >= {3, 4}
+    found = json.loads(Path("report/predictions.json").read_text())
+    assert {entry["image_id"] for entry in found if entry["score"] > 0.3} >= {image_id("v", 2), image_id("v", 3)}
     assert result.targets == 2 and result.empty_frames.false_alarms == 0
     truth = COCO("report/labels.json")
     stock = COCOeval(truth, truth.loadRes(found), "bbox")

@@ -19,8 +19,8 @@ import yolomg
 from yolomg.core.boxes import iou
 from yolomg.core.console import progress
 from yolomg.demo.footage import write_video
+from yolomg.evaluation.saved.coco import read_coco
 from yolomg.inference import run as predict_run
-from yolomg.inference.coco_json import read_coco
 from yolomg.inference.inputs import identities_of, named_videos
 from yolomg.inference.stream import Stopwatch
 from yolomg.video.source import play, probe, read_frames
@@ -93,7 +93,7 @@ def test_every_format_holds_the_same_detections_and_names_stay_text(own_run, zar
     output = run("predict", "named.pt", "=odd, é", "--out", "out", "--link", "--confidence", 0.05, *saves)
     assert "frames a second" in output and all(stage in output for stage in ("decoding", "motion", "network"))
     header, *rows = csv.reader(Path("out/detections.csv").read_text("utf-8").splitlines())
-    assert header == ["video", "frame", "x1", "y1", "x2", "y2", "confidence", "class"]
+    assert header == ["video", "frame", "x1", "y1", "x2", "y2", "confidence", "class", "track"]
     assert {(row[0], row[7]) for row in rows} == {("'=odd, é", "'@drone")}
     boxes = np.array([row[2:6] for row in rows], float)
     assert read_coco(Path("out/detections.json")).found.xyxy == pytest.approx(boxes, abs=0.02)

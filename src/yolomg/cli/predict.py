@@ -12,7 +12,7 @@ from yolomg.cli.evaluate import scale
 @click.option("--out", type=options.FOLDER, metavar="DIR", help="Default: a new folder under runs/, with a video.")
 @click.option(
     "--save",
-    type=click.Choice(["coco", "mot", "yolo", "video", "map"], False),
+    type=click.Choice(["coco", "mot", "yolo", "cvat", "video", "map"], False),
     multiple=True,
     help="Also write this. `map` is the video with the motion map beside it. Repeat for several.",
 )

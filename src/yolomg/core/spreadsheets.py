@@ -1,5 +1,12 @@
 """Keeps users' names from becoming formulas when a CSV file is opened."""
 
+FORMULA_STARTS = ("=", "+", "-", "@")
+
 
 def as_text(cell: str) -> str:
-    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+    return f"'{cell}" if cell.lstrip().startswith(FORMULA_STARTS) else cell
+
+
+def from_text(cell: str) -> str:
+    """The name that `as_text` was given."""
+    return cell[1:] if as_text(cell[1:]) == cell else cell

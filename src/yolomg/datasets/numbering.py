@@ -67,13 +67,16 @@ def pair_by_name(found: Annotations, source: LabelSource, pictures: list[Path]) 
     if strays and source.numbering is None:
         raise InputError(
             f"{found.frames[strays[0]]}: labels the picture {strays[0]}, which is not in {pictures[0].parent}. "
-            "If it was left out on purpose, add `numbering: names` under labels in the descriptor."
+            "Under labels in the descriptor, add `numbering: names` if it was left out on purpose, or "
+            "`numbering: positions` if the labels count the pictures in playing order."
         )
     return paired
 
 
 def settle_numbering(found: Annotations, source: LabelSource, pictures: list[Path], first: int, used: set[int]) -> str:
     """How the labels' numbers count a folder's pictures, where the descriptor does not say."""
+    if found.by_position:
+        return "positions"
     folder, names = pictures[0].parent, [file.name for file in pictures]
     if found.counts_uploads and names != sorted(names):
         raise InputError(
@@ -174,6 +177,8 @@ def count_frames(
         numbers[frame] = number
     is_named = any(isinstance(frame, str) for frame in numbers)
     first = FORMATS[source.format].first_frame if source.first_frame is None and not is_named else source.first_frame
+    if first is None and 0 in numbers.values():
+        first = 0
     if first is None and is_named and not (pictures and source.numbering == "names"):
         raise InputError(
             f"{next(iter(found.frames.values()))}: {source.format} does not say whether frames count from 0 or 1. "
@@ -208,7 +213,7 @@ def place_frames(found: Annotations, source: LabelSource, video: VideoShape) -> 
     pictures = frame_files(video.path) if is_pictures(video.path) else []
     if source.numbering in ("names", "dictionary") and not pictures:
         raise InputError(f"{video.path}: `numbering: {source.numbering}` is for folders of pictures, not for a file.")
-    missing = source.missing or FORMATS[source.format].missing
+    missing = source.missing or (None if found.reviewed else FORMATS[source.format].missing)
     if pictures and (paired := pair_by_name(found, source, pictures)) is not None:
         placed = {frame: position + source.shift for frame, position in paired.items() if position != NOWHERE}
         omitted = set(range(source.shift, video.frames + source.shift) if missing == "empty" else ())

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from yolomg.core.errors import InputError
 from yolomg.evaluation.request import Request, request_of
-from yolomg.evaluation.rescore import score_predictions
+from yolomg.evaluation.rescore import is_saved_predictions, score_predictions
 from yolomg.evaluation.result import Result
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ def evaluate(
 
 
 def holds_predictions(path: Path | None) -> bool:
-    return path is not None and path.suffix.lower() == ".json" and not path.is_dir()
+    return path is not None and is_saved_predictions(path)
 
 
 def score(path: Path | None, request: Request, world: "World | None" = None) -> Result | None:

@@ -17,7 +17,7 @@ from yolomg.evaluation.result import Pins
 from yolomg.inference.coco_json import written_by_us
 
 RESULT = "result.json"
-COCO_FILES = ("predictions.json", "labels.json")
+COCO_FILES = ("predictions.json", "predictions.info.json", "labels.json")
 PICTURES = ("pr_curve.png", "predictions.jpg", "worst.jpg")
 LARGEST_RESULT = 64 << 20
 

@@ -19,7 +19,7 @@ from yolomg.evaluation.results import Results, by_clip, with_labels
 from yolomg.evaluation.scoring import Scores, Scoring
 from yolomg.evaluation.speeds import target_speeds
 from yolomg.evaluation.tracking import Footage, TrackScores, score_tracks
-from yolomg.inference.coco_json import CocoWriter
+from yolomg.inference.coco_json import CocoWriter, ResultsWriter
 from yolomg.inference.origin import Origin, Provenance
 
 
@@ -122,7 +122,7 @@ class Report:
             "partial": bool(eval_set.split.missing),
         }
         with (folder / "predictions.json").open("w") as first, (folder / "labels.json").open("w") as second:
-            predictions, labels = CocoWriter(first, classes), CocoWriter(second, classes)
+            predictions, labels = ResultsWriter(first, classes), CocoWriter(second, classes)
             for image, (clip, frame) in enumerate(eval_set.frames):
                 place = clip.name, frame, clip.width, clip.height
                 predictions.add(*place, results.found.of(image))

@@ -164,6 +164,7 @@ def caveats(result: Result) -> list[str]:
             f"The file holds only detections above {result.least_confidence:.2g}, which lowers AP. "
             "Predict with --confidence 0."
         )
+    lines += result.doubts
     if result.motion and result.motion != result.trained_motion:
         lines.append(f"Scored with '{result.motion.name}' maps, which the weights were not trained on.")
     if result.missing_videos:

@@ -13,8 +13,10 @@ from yolomg.core.files import write_atomically
 from yolomg.core.version import digest_of_files
 from yolomg.inference.origin import Origin
 
-OWN_FILES = {"mot": "mot/{}.txt", "yolo": "yolo/{}", "video": "videos/{}.mp4"}
+OWN_FILES = {"mot": "mot/{}.txt", "yolo": "yolo/{}", "cvat": "cvat/{}.xml", "video": "videos/{}.mp4"}
 """The outputs that each video has to itself."""
+CLASS_LISTS = {"mot": "classes.names", "yolo": "classes.txt"}
+"""The names of the classes that these formats number. Each lies in its format's folder."""
 
 
 class VideoSummary(BaseModel):
@@ -75,7 +77,8 @@ class OutputFolder:
     def outputs(self, videos: Iterable[str], save: Collection[str]) -> set[Path]:
         """Those that are there."""
         own = [self.file_of(kind, video) for video in videos for kind in OWN_FILES if kind in save]
-        return {path for path in (self.csv, *[self.coco] * ("coco" in save), *own) if files_in(path)}
+        lists = [self.path / kind / name for kind, name in CLASS_LISTS.items() if kind in save]
+        return {path for path in (self.csv, *[self.coco] * ("coco" in save), *own, *lists) if files_in(path)}
 
     def digests(self, outputs: Iterable[Path]) -> dict[str, str]:
         return {path.relative_to(self.path).as_posix(): digest_of_files(files_in(path)) for path in sorted(outputs)}
@@ -124,7 +127,7 @@ class OutputFolder:
         self.record(summary.model_copy(update={"outputs": outputs}), problems)
 
     def record(self, summary: Summary, problems: Sequence[str]) -> None:
-        content = summary.model_dump(exclude={"cache", "split", "stride"}) | {"partial": bool(problems)}
+        content = summary.model_dump(exclude={"cache", "split", "stride", "doubts"}) | {"partial": bool(problems)}
         write_atomically(self.summary, [json.dumps(content, indent=1).encode() + b"\n"])
         if problems:
             self.partial.write_text("\n".join(["These detections are partial.", *problems, ""]), "utf-8", "replace")

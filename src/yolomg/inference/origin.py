@@ -30,6 +30,7 @@ class Provenance(BaseModel):
     least_confidence: float = Field(0, description="Detections below this were not saved.")
     trained_videos: list[str] = Field([], description="Videos that the weights learnt from.")
     validated_videos: list[str] = Field([], description="Videos that chose the weights or the threshold.")
+    doubts: list[str] = Field([], description="What saved predictions leave unsure, such as the frames that were seen.")
 
 
 class Origin(Provenance):

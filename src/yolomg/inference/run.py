@@ -34,7 +34,7 @@ class Job:
     confidence: float
     videos: Mapping[str, "Path | Receiver"]
     save: frozenset[str]
-    """Of coco, mot, yolo, video and map, which is a part of the video."""
+    """Of coco, mot, yolo, cvat, video and map, which is a part of the video."""
 
     def origin(self) -> Origin:
         origin = self.detector.weights.origin(self.config)
@@ -110,13 +110,18 @@ def write_videos(job: Job, folder: OutputFolder, summary: Summary, stop: Event) 
                     say(describe_losses(video))
 
 
-def own_writers(job: Job, folder: OutputFolder, name: str, stack: ExitStack) -> list[writers.Writer]:
+def own_writers(
+    job: Job, folder: OutputFolder, name: str, video: VideoSummary, stack: ExitStack
+) -> list[writers.Writer]:
     """The outputs that each video has to itself."""
     chosen = []
     if "mot" in job.save:
-        chosen.append(writers.mot_writer(folder.file_of("mot", name)))
+        chosen.append(writers.mot_writer(folder.file_of("mot", name), job.detector.classes))
     if "yolo" in job.save:
-        chosen.append(writers.yolo_writer(folder.file_of("yolo", name)))
+        chosen.append(writers.yolo_writer(folder.file_of("yolo", name), job.detector.classes))
+    if "cvat" in job.save:
+        path = folder.file_of("cvat", name)
+        chosen.append(writers.cvat_writer(path, job.detector.classes, is_whole=lambda: not video.partial))
     if "video" in job.save:
         path, source = folder.file_of("video", name), job.videos[name]
         fps = frame_rate(source) if isinstance(source, Path) else source.fps
@@ -140,7 +145,7 @@ def write_video(
             for pair, found in results:
                 with stopwatch.timing("writing"):
                     if own is None:  # Only now, so that an unreadable video leaves no empty files.
-                        own = own_writers(job, folder, name, stack)
+                        own = own_writers(job, folder, name, video, stack)
                     for write in (*shared, *own):
                         write(name, pair, found)
                 del pair  # An 8K frame is too large to hold beside the next.
@@ -197,7 +202,7 @@ def describe_losses(video: VideoSummary) -> str:
 
 def where_results_are(job: Job, folder: OutputFolder) -> str:
     lines = [f"Detections: {folder.csv}", *[f"COCO: {folder.coco}"] * ("coco" in job.save)]
-    for kind, title in (("mot", "MOT"), ("yolo", "YOLO"), ("video", "Video")):
+    for kind, title in (("mot", "MOT"), ("yolo", "YOLO"), ("cvat", "CVAT"), ("video", "Video")):
         written = [path for name in job.videos if kind in job.save and (path := folder.file_of(kind, name)).exists()]
         if written:
             lines.append(f"{title}: {written[0].parent if written[1:] else written[0]}")

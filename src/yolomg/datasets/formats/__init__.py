@@ -1,6 +1,18 @@
 """Label readers. Each fills an `Annotations` with what one file says, as written."""
 
-from yolomg.datasets.formats import anti_uav, coco, cvat, drone_vs_bird, label_studio, mot, nps, otb, voc, yolo
+from yolomg.datasets.formats import (
+    anti_uav,
+    coco,
+    cvat,
+    detections_csv,
+    drone_vs_bird,
+    label_studio,
+    mot,
+    nps,
+    otb,
+    voc,
+    yolo,
+)
 from yolomg.datasets.formats.annotations import Format
 
 FORMATS = {
@@ -9,6 +21,7 @@ FORMATS = {
     "coco": Format(coco.read, ".json", names_videos=True),
     "mot": Format(mot.read, ".txt", first_frame=1, first_class=1, missing="empty", has_columns=True),
     "cvat": Format(cvat.read, ".xml", first_frame=0, names_videos=True, by_position=True),
+    "csv": Format(detections_csv.read, ".csv", first_frame=0, missing="empty", names_videos=True, by_position=True),
     "label-studio": Format(label_studio.read, ".json", first_frame=1, names_videos=True, by_position=True),
     "drone-vs-bird": Format(drone_vs_bird.read, ".txt", first_frame=0),
     "dogfight": Format(nps.read_dogfight, ".txt", first_frame=0),

@@ -81,6 +81,8 @@ class Annotations:
     """Coordinates are shares of the frame's sides."""
     counts_uploads: bool = False
     """Frame numbers count pictures in the order that the labelling tool gave them."""
+    by_position: bool = False
+    """Frame numbers are known to count the frames in playing order, as those of `predict` do."""
     concerns_video: bool = False
     """For formats that name their videos: a file had something to say about this one."""
     sources: set[str] = field(default_factory=set)

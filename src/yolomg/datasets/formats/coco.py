@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from yolomg.core.errors import InputError
-from yolomg.datasets.formats.annotations import Annotations, Box, Corners, LabelFile, around, corners
+from yolomg.datasets.formats.annotations import Annotations, Box, Corners, Frame, LabelFile, around, corners
 from yolomg.datasets.formats.documents import Entry, expecting, load_json
 from yolomg.datasets.formats.naming import names_in_address, names_in_picture, picture_stem, spelling
 from yolomg.datasets.formats.values import four, number, whole, with_attributes
@@ -16,6 +16,8 @@ class Picture(NamedTuple):
     videos: set[str]
     """The names that its video may have."""
     listed_video: str
+    is_own: bool
+    """We wrote it, so its name is exactly `video/frame`."""
     things: list[tuple[int, Entry, str]]
     """Each annotation, between its count in the file and its class."""
 
@@ -37,7 +39,7 @@ def load(file: LabelFile) -> list[Picture]:
             raise InputError(f"{file}, image {image['file_name']}: another image has the id {key[:40]} too.")
         listed = videos.get(str(image.get("video_id")), "")
         its_videos = names_in_picture(image["file_name"]) | names_in_address(listed)
-        pictures[key] = Picture(image, its_videos, listed, things.pop(key, []))
+        pictures[key] = Picture(image, its_videos, listed, content.get("writer") == "yolomg", things.pop(key, []))
     for key, strays in things.items():
         raise InputError(f"{file}, annotation {strays[0][0]}: image {key[:40]} is not among the images.")
     return list(pictures.values())
@@ -56,10 +58,15 @@ def read(file: LabelFile, found: Annotations) -> None:
     with expecting(file, "COCO", "lists of images, annotations and categories"):
         pictures, video = load(file), spelling(found.video)
         named = [picture for picture in pictures if video in picture.videos]
+        exact = [one for one in named if one.is_own and one.image["file_name"].rpartition("/")[0] == found.video]
+        named = exact or named
         found.concerns_video |= bool(named) or not found.shared_file
-        for image, _, listed, things in named if named or found.shared_file else pictures:
+        for image, _, listed, is_own, things in named if named or found.shared_file else pictures:
             found.sources.update(() if named else (image["file_name"], listed))
-            where, frame = f"{file}, image {image['file_name']}", picture_stem(image["file_name"])
+            where = f"{file}, image {image['file_name']}"
+            frame: Frame = picture_stem(image["file_name"])
+            if is_own and str(frame).isdecimal():
+                frame, found.by_position = whole(frame, where), True
             found.list_frame(frame, where)
             if image.get("width") and image.get("height"):
                 found.sizes.setdefault((whole(image["width"], where), whole(image["height"], where)), where)

@@ -116,6 +116,7 @@ def read_task(file: LabelFile, root: Node, task: Task, is_alone: bool, found: An
     for size in task.node.all("original_size") + root.all("meta", "original_size"):
         where = f"{file}, line {size.line}"
         found.sizes[whole(size.value("width"), where), whole(size.value("height"), where)] = where
+    found.by_position |= bool(tracks) and task.node.value("mode") == "interpolation"
     found.counts_uploads |= bool(tracks) and task.node.value("mode") != "interpolation"
     if task.frames and not any(isinstance(frame, str) for frame in found.frames):
         found.reviewed += [] if images else [task.frames]

@@ -3,6 +3,7 @@
 from yolomg.core.errors import InputError
 from yolomg.datasets.formats.annotations import Annotations, Box, LabelFile
 from yolomg.datasets.formats.columns import box_of, by_column, class_of, gives_box, is_excused
+from yolomg.datasets.formats.own_results import predicted_videos, take_as_seen
 from yolomg.datasets.formats.text import Row, table
 from yolomg.datasets.formats.values import identity, is_number, number, whole
 
@@ -36,11 +37,15 @@ def usual_row(row: Row, has_class: bool) -> dict[str, str]:
             "labels in the descriptor. For UAVDT's gt_whole files, "
             "that is `columns: [frame, track, x, y, w, h, skip, skip, class]`."
         )
+    if row.fields[7:9] == ["-1", "-1"] and row.fields[-1].isdecimal():  # Where `predict` puts one of several classes.
+        return dict(zip([*USUAL[:7], "", "", "class"], row.fields, strict=True))
     return dict(zip(USUAL if has_class else USUAL[:7], row.fields, strict=False))
 
 
 def read(file: LabelFile, found: Annotations) -> None:
     content = table(file)
+    if str(file).split("/")[-2] == "mot" and (seen := predicted_videos(file, 1).get(file.stem.strip().lower())):
+        take_as_seen(seen, found, first_frame=1)
     columns = found.columns or columns_in(content.columns, file)
     has_class = not columns and not any(map(holds_position, content.rows))
     for row in content.rows:

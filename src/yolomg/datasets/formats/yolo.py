@@ -2,6 +2,7 @@
 
 from yolomg.core.errors import InputError
 from yolomg.datasets.formats.annotations import Annotations, Box, LabelFile, around, corners
+from yolomg.datasets.formats.own_results import predicted_videos
 from yolomg.datasets.formats.text import table
 from yolomg.datasets.formats.values import identity, is_number, number, whole
 
@@ -43,9 +44,17 @@ def shape_and_track(fields: list[str], shapes: str | None, where: str) -> tuple[
     return values[: len(values) // 2 * 2], None
 
 
+def is_own(file: LabelFile) -> bool:
+    """Whether `predict` wrote it, as yolo/VIDEO/000000.txt."""
+    folders = str(file).split("/")[-3:-1]
+    is_named_so = len(file.stem) >= 6 and file.stem.isdecimal() and folders[0] == "yolo"
+    return is_named_so and folders[1].strip().lower() in predicted_videos(file, 2)
+
+
 def read(file: LabelFile, found: Annotations) -> None:
-    found.relative = True
-    found.list_frame(file.stem, str(file))
+    frame = int(file.stem) if is_own(file) else file.stem
+    found.relative, found.by_position = True, isinstance(frame, int)
+    found.list_frame(frame, str(file))
     content = table(file)
     for where, (kind, *fields), _ in content.rows:
         values, track = shape_and_track(fields, found.shapes, where)
@@ -56,4 +65,4 @@ def read(file: LabelFile, found: Annotations) -> None:
         x, y, width, height = values[:4]
         xyxy = corners(x - width / 2, y - height / 2, width, height) if len(values) == 4 else around(values)
         name = whole(kind, where) if is_number(kind) else kind
-        found.add(Box(file.stem, xyxy, name, where, track=identity(track)))
+        found.add(Box(frame, xyxy, name, where, track=identity(track)))

@@ -1,0 +1,79 @@
+"""The detections.csv of `predict`: a header, then rows of `video,frame,x1,y1,x2,y2,confidence,class,track`."""
+
+import csv
+import io
+from collections import defaultdict
+from functools import lru_cache
+
+from yolomg.core.errors import InputError
+from yolomg.core.spreadsheets import from_text
+from yolomg.datasets.formats.annotations import Annotations, Box, LabelFile
+from yolomg.datasets.formats.columns import box_of, by_column, gives_box, is_excused, meanings
+from yolomg.datasets.formats.own_results import predicted_videos, take_as_seen
+from yolomg.datasets.formats.text import Row, with_decimal_points
+from yolomg.datasets.formats.values import identity, whole
+from yolomg.video.discover import normalised
+
+NAMES = ("video", "class", "name")
+"""The columns that hold text, which may have any separator in it."""
+
+
+def key_of(video: str) -> str:
+    return normalised(video).strip().casefold()
+
+
+def columns_in(fields: list[str]) -> list[str]:
+    """None unless these fields are a header."""
+    columns = [
+        "video" if key_of(field) == "video" else one for field, one in zip(fields, meanings(fields), strict=True)
+    ]
+    return columns if {"video", "frame"}.issubset(columns) and gives_box(columns) else []
+
+
+def rows_under_header(file: LabelFile) -> tuple[list[str], list[Row]]:
+    """The separator is the one that splits some line into a header. Where files were joined, it may stand again."""
+    for separator in ",;\t":
+        reader = csv.reader(io.StringIO(file.text(), newline=""), delimiter=separator, skipinitialspace=True)
+        header, rows = list[str](), list[Row]()
+        try:
+            for fields in reader:
+                if not header:
+                    header = fields if columns_in(fields) else []
+                elif fields != header and any(field.strip() for field in fields):
+                    rows.append(Row(f"{file}, line {reader.line_num}", list(map(str.strip, fields)), reader.line_num))
+        except csv.Error as error:
+            raise InputError(f"{file}, line {reader.line_num}: not valid CSV ({error}).") from None
+        if header:
+            return columns_in(header), rows
+    raise InputError(f"{file}: has no header that names a video, a frame and a box, as `video,frame,x1,y1,x2,y2` does.")
+
+
+@lru_cache(maxsize=1)
+def load(file: LabelFile) -> dict[str, list[Box]]:
+    """The boxes of each video. They are kept, as the next video may be in the same file."""
+    columns, rows = rows_under_header(file)
+    records = [by_column(columns, row.fields, row.where) for row in rows]
+    numeric = [column for column in columns if column and column not in NAMES]
+    numbers = [row._replace(fields=[its[key] for key in numeric]) for row, its in zip(rows, records, strict=True)]
+    boxes = defaultdict(list)
+    for (where, fields, _), record in zip(with_decimal_points(numbers), records, strict=True):
+        values = dict(zip(numeric, fields, strict=True))
+        frame, name = whole(values["frame"], where), from_text(record.get("name") or record.get("class", "")) or None
+        box = Box(frame, box_of(values, where), name, where, is_excused(values, where), identity(values.get("track")))
+        boxes[key_of(from_text(record["video"]))].append(box)
+    return dict(boxes)
+
+
+def read(file: LabelFile, found: Annotations) -> None:
+    boxes, video = load(file), key_of(found.video)
+    predicted = {key_of(name): seen for name, seen in predicted_videos(file, 0).items()}
+    for stray in sorted(boxes.keys() - predicted.keys()) if predicted else ():
+        raise InputError(
+            f"{boxes[stray][0].where}: the video '{stray[:80]}' is not in the summary.json beside this file. If a "
+            "spreadsheet changed its name, change it back. If the summary is of other results, move this file."
+        )
+    found.concerns_video |= video in boxes or video in predicted
+    if video in predicted:
+        take_as_seen(predicted[video], found, first_frame=0)
+    for box in boxes.get(video, ()):
+        found.add(box)

@@ -1,0 +1,39 @@
+"""What the summary.json of `predict` says of the results beside it, where those are read as labels."""
+
+import posixpath
+from collections.abc import Callable
+from contextlib import suppress
+from functools import lru_cache
+from typing import NamedTuple
+
+from yolomg.core.errors import InputError
+from yolomg.datasets.formats.annotations import Annotations, LabelFile
+from yolomg.datasets.formats.documents import load_json
+
+
+class Seen(NamedTuple):
+    frames: int
+    """How many frames were looked at."""
+    has_gaps: bool
+    """Whether others between those were skipped."""
+
+
+@lru_cache(maxsize=4)
+def videos_in_summary(folder: str, read: Callable[[str], bytes | None]) -> dict[str, Seen]:
+    """Empty unless `predict` wrote a summary there. It is kept, as a video has a YOLO file for every frame."""
+    with suppress(InputError, OSError, KeyError, TypeError, AttributeError, ValueError, RecursionError):
+        summary = load_json(LabelFile("", posixpath.normpath(posixpath.join(folder, "summary.json")), read))
+        if summary.keys() >= {"save", "weights", "videos"}:
+            return {name: Seen(int(its["frames"]), bool(its.get("skipped"))) for name, its in summary["videos"].items()}
+    return {}
+
+
+def predicted_videos(file: LabelFile, depth: int) -> dict[str, Seen]:
+    """By their names in lower case, for a file that `predict` would have put `depth` folders below its summary."""
+    return videos_in_summary(posixpath.join(posixpath.dirname(file.name), *[".."] * depth), file.read)
+
+
+def take_as_seen(seen: Seen, found: Annotations, first_frame: int) -> None:
+    """For formats that list only boxes. A frame without one is empty if it is known to have been looked at."""
+    found.by_position = True
+    found.reviewed.append(range(0) if seen.has_gaps else range(first_frame, first_frame + seen.frames))

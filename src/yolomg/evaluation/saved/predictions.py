@@ -1,0 +1,28 @@
+"""What a reader of saved predictions gives."""
+
+from dataclasses import dataclass, field
+
+from yolomg.core.detections import Detections
+from yolomg.inference.origin import Origin
+
+MAX_BYTES = 8 << 30
+
+
+@dataclass(frozen=True)
+class Saved:
+    frames: list[tuple[str, int]]
+    """Video and frame of each image that the file names."""
+    found: Detections
+    """Their `image` is a position in `frames`, and their `class_id` the file's own category id."""
+    lists_every_frame: bool = False
+    """A bare list of results cannot tell a frame with no detections from one that was not looked at."""
+    of_export: bool = False
+    """Its images have the names or ids that `cache export` gives."""
+    first_category: int | None = 1
+    """Where it does not name its categories: the id of the cache's first class, or None if that may be 0 or 1."""
+    relative: bool = False
+    """Coordinates are shares of the frame's sides."""
+    categories: dict[int, str] = field(default_factory=dict)
+    sizes: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """Width and height of each video for which the file gives them."""
+    origin: Origin = field(default_factory=Origin)
