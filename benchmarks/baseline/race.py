@@ -1,0 +1,118 @@
+"""Races our two networks against Ultralytics' smallest model, for the same wall time on one core.
+
+    python benchmarks/baseline/race.py STEP CACHE OUT --rival-python ENV/bin/python
+
+The steps are prepare, train and score. Each skips what is already done. docs/baselines.md describes the race.
+"""
+
+import argparse
+import itertools
+import json
+import os
+import shutil
+from pathlib import Path
+
+from contenders import FRAMES_STRIDE, MODEL, OURS, RIVALS, SHARES, SHORT, SHORT_SHARE, TEST_STRIDE, TILE, TILES, Race
+from tiles import write_tiles
+
+import yolomg
+from yolomg.cache.export import export_cache
+from yolomg.core.console import say
+
+
+def prepare(race: Race) -> None:
+    cache = yolomg.open_cache(race.cache)
+    export_cache(cache, race.out / "frames", format="yolo", stride=TEST_STRIDE, splits=["val", "test"])
+    if not (race.out / "yolo-tiles" / "data.yaml").exists():
+        write_tiles(cache, race.out / "yolo-tiles", TILE, TILES)
+    data = export_cache(cache, race.out / "yolo-frames", format="yolo", stride=FRAMES_STRIDE, splits="train")
+    data.write_text(data.read_text().replace("val: null", "val: ../yolo-tiles/images/val"))
+
+
+def train(race: Race, name: str, minutes: float) -> None:
+    shutil.rmtree(run := race.run(name), ignore_errors=True)  # An interrupted run cannot be timed.
+    if name in RIVALS:
+        options = RIVALS[name] | {"data": race.out / name / "data.yaml"}
+        race.rival("train", model=MODEL, out=run, minutes=minutes, shares=SHARES, options=options)
+    elif name in OURS:
+        race.ours(run, OURS[name][0], minutes, OURS[name][1], *SHARES)
+    else:
+        race.ours(run, SHORT[name][0], minutes * SHORT_SHARE, SHORT[name][1], 1)
+    last = race.snapshots(name)[-1]
+    say(f"{name}: {last['samples']:,} samples in {last['minutes']:.2f} minutes, {last['cpu_minutes']:.2f} of CPU.")
+
+
+def score_rival(race: Race, snapshot: Path, split: str, way: dict) -> yolomg.Result:
+    """Its predictions.json goes into `eval` as Ultralytics wrote it."""
+    folder = snapshot.parent / "-".join(map(str, [snapshot.stem, split, *way.values()]))
+    if not (folder / "predictions.json").exists():
+        data = race.out / "frames" / "data.yaml"
+        race.rival(**way, snapshot=snapshot, data=data, split=split, out=folder)
+    if not (folder / "predictions.json").exists():  # It writes none if it found nothing.
+        (folder / "predictions.json").write_text("[]")
+    if not (result := folder / "eval" / "result.json").exists():
+        asked = {"cache": race.cache, "split": split, "stride": TEST_STRIDE, "out": result.parent}
+        yolomg.evaluate(folder / "predictions.json", **asked)
+    return yolomg.Result.read(result)
+
+
+def best_way(race: Race, name: str) -> tuple[dict, list[dict]]:
+    """Whole frames or slices, and its head with NMS or the one without: whichever does best on `val`."""
+    side = max(max(clip.width, clip.height) for clip in yolomg.open_cache(race.cache).split("val").clips)
+    views = [("whole", side), *[("sliced", TILE), ("sliced", 2 * TILE)] * (name == "yolo-tiles")]
+    ways = [{"function": f, "side": s, "end2end": e} for (f, s), e in itertools.product(views, (False, True))]
+    final = race.run(name) / race.snapshots(name)[-1]["file"]
+    results = [score_rival(race, final, "val", way) for way in ways]
+    tried = [way | {"ap50": one.ap50, "ap_centre": one.ap_centre} for way, one in zip(ways, results, strict=True)]
+    ranks = [(round(result.ap50, 3), result.ap50_95) for result in results]
+    return ways[ranks.index(max(ranks))], tried
+
+
+def score_ours(race: Race, snapshot: Path) -> yolomg.Result:
+    if not (result := snapshot.with_suffix("") / "result.json").exists():
+        asked = {"cache": race.cache, "split": "test", "stride": TEST_STRIDE, "out": result.parent}
+        yolomg.evaluate(yolomg.export(snapshot), device="cpu", **asked)
+    return yolomg.Result.read(result)
+
+
+def score(race: Race, name: str) -> None:
+    """Adds the contender to OUT/scores.json."""
+    entry, snapshots = json.loads((race.run(name) / "versions.json").read_text()), race.snapshots(name)
+    if name in RIVALS:
+        entry["way"], entry["tried_on_val"] = best_way(race, name)
+    for snapshot in reversed(snapshots):
+        file = race.run(name) / snapshot.pop("file")
+        result = score_rival(race, file, "test", entry["way"]) if name in RIVALS else score_ours(race, file)
+        snapshot |= result.model_dump(include={"ap50", "ap_centre", "ap50_95", "ap50_interval"})
+        say(f"{name} at {snapshot['minutes']:.1f} minutes: AP50 {result.ap50:.3f}, by centre {result.ap_centre:.3f}")
+    path = race.out / "scores.json"
+    scores = json.loads(path.read_text()) if path.exists() else {}
+    path.write_text(json.dumps(scores | {name: entry | {"snapshots": snapshots}}, indent=1) + "\n")
+
+
+def main() -> None:
+    names = [*RIVALS, *OURS, *SHORT]
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("step", choices=["prepare", "train", "score"])
+    parser.add_argument("cache", type=Path)
+    parser.add_argument("out", type=Path)
+    parser.add_argument("--rival-python", type=Path, required=True, help="The Python that has Ultralytics.")
+    parser.add_argument("--minutes", type=float, default=14, help="For each contender. Default: 14.")
+    parser.add_argument("--core", type=int, default=0, help="The one core to train on. Default: 0.")
+    parser.add_argument("--only", nargs="+", choices=names, default=names, metavar="NAME", help=", ".join(names))
+    given = parser.parse_args()
+    race = Race(given.cache.absolute(), given.out.absolute(), given.rival_python.absolute())
+    race.out.mkdir(parents=True, exist_ok=True)
+    if given.step == "prepare":
+        return prepare(race)
+    if given.step == "train":
+        os.sched_setaffinity(0, {given.core})
+    for name in given.only:
+        if given.step == "train" and not race.snapshots(name):
+            train(race, name, given.minutes)
+        elif given.step == "score" and race.snapshots(name):
+            score(race, name)
+
+
+if __name__ == "__main__":
+    main()
