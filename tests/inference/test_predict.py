@@ -2,7 +2,6 @@ import csv
 import errno
 import json
 import os
-import shutil
 import signal
 import sys
 import weakref
@@ -148,12 +147,10 @@ def test_a_result_never_replaces_an_input(trained):
     assert probe(Path("videos/a.mp4")).width == 160 and Path("detections.csv").exists()
 
 
-def test_a_video_alone_gets_pretrained_a_new_folder_and_a_video(trained, monkeypatch):
-    pretrained = Path(shutil.copy(trained / "weights/best.pt", "pretrained.pt")).absolute()
-    monkeypatch.setattr("yolomg.core.locations.PRETRAINED", pretrained)
+def test_a_video_alone_gets_pretrained_a_new_folder_and_a_video(trained):
     Path("flights").mkdir()
     write_video(Path("flights/one.mp4"), panning(4)), write_video(Path("two.mp4"), panning(3))
-    output = run("predict", "two.mp4")
+    output = run("predict", "two.mp4", "--confidence", 0)
     assert (
         "with pretrained" in output
         and "of 3 frames. The first is in frame" in output
