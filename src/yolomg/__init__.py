@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Any
 from yolomg.core.errors import CacheError, InputError
 
 if TYPE_CHECKING:
+    from yolomg.cache.export import export_cache
     from yolomg.cache.reader import Cache, Clip, open_cache
     from yolomg.core.detections import Found
     from yolomg.evaluation.api import evaluate
+    from yolomg.evaluation.compare import compare
     from yolomg.evaluation.result import Result
     from yolomg.inference.detector import Detector
     from yolomg.model.architecture import Architecture
@@ -23,9 +25,11 @@ if TYPE_CHECKING:
     from yolomg.training.run import Run
 
 _MODULES = {
+    "cache.export": ["export_cache"],
     "cache.reader": ["Cache", "Clip", "open_cache"],
     "core.detections": ["Found"],
     "evaluation.api": ["evaluate"],
+    "evaluation.compare": ["compare"],
     "evaluation.result": ["Result"],
     "inference.detector": ["Detector"],
     "model.architecture": ["Architecture"],
@@ -58,8 +62,10 @@ __all__ = [
     "Sample",
     "build",
     "collate",
+    "compare",
     "evaluate",
     "export",
+    "export_cache",
     "open_cache",
     "train",
 ]

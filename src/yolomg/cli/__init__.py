@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from yolomg.cli import cache, check, demo, evaluate, export, motionmaps, predict, refilm, sweep, train
+from yolomg.cli import cache, check, compare, demo, evaluate, export, motionmaps, predict, refilm, sweep, train
 from yolomg.cli.once import refuse_repeats
 from yolomg.core.errors import InputError
 from yolomg.core.memory import keep_freed_memory
@@ -50,6 +50,6 @@ def main() -> None:
 
 for command in (
     *(motionmaps.motionmaps, train.train, evaluate.evaluate, predict.predict, export.export),
-    *(sweep.sweep, check.check, cache.cache, demo.demo, refilm.refilm),
+    *(sweep.sweep, compare.compare, check.check, cache.cache, demo.demo, refilm.refilm),
 ):
     main.add_command(command)

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -12,12 +11,11 @@ from matplotlib.figure import Figure
 
 from yolomg.core.files import write_atomically
 from yolomg.core.spreadsheets import as_text
+from yolomg.evaluation.measures import MEASURES, escaped, markdown_table
 from yolomg.evaluation.result import Result
 from yolomg.training.sweep.file import Sweep, Variant
 from yolomg.training.sweep.plan import Job, ScoredSet
 
-MEASURES = {"precision": "Precision", "recall": "Recall", "ap50": "AP50", "ap50_95": "AP50-95"}
-MEASURES |= {"ap_centre": "AP by centre", "false_alarms_per_frame": "False alarms a frame"}
 PLOTTED = ("ap50", "ap_centre")
 
 
@@ -58,9 +56,6 @@ def gather(sweep: Sweep, jobs: Sequence[Job]) -> list[Line]:
 
 
 def markdown(lines: Sequence[Line], extras: list[str], heading: str) -> str:
-    def escaped(text: str) -> str:
-        return re.sub(r"([\\|<>\[\]`*_&])", r"\\\1", " ".join(text.split()))
-
     def cell(mean: float | None, spread: float | None) -> str:
         return "" if mean is None else f"{mean:.3f}" + ("" if spread is None else f" ± {spread:.3f}")
 
@@ -73,8 +68,7 @@ def markdown(lines: Sequence[Line], extras: list[str], heading: str) -> str:
         ]
         for line in lines
     ]
-    body = "".join(f"| {' | '.join(map(escaped, row))} |\n" for row in (header, ["---"] * len(header), *rows))
-    return f"{escaped(heading)}\n\n{body}"
+    return f"{escaped(heading)}\n\n{markdown_table(header, rows)}"
 
 
 def spreadsheet(lines: Sequence[Line], extras: list[str], protocol: str) -> str:

@@ -1,0 +1,21 @@
+from pathlib import Path
+
+import click
+
+from yolomg.cli import options
+
+
+@click.command()
+@click.argument("runs", type=options.PATH, nargs=-1, required=True, metavar="RUN...")
+@click.option("--out", type=options.FOLDER, default=".", metavar="DIR", help="For the files. Default: this folder.")
+def compare(runs: tuple[Path, ...], out: Path) -> None:
+    """Tabulate and plot scores that `eval` has saved.
+
+    RUN is a run's folder, a report's folder, a result.json, or weights or predictions that have been scored.
+    """
+    from yolomg.evaluation import compare
+
+    comparison = compare.compare(*runs)
+    click.echo(str(comparison))
+    comparison.save(out)
+    click.echo(f"\nWrote {out / 'compare.png'}, and compare.md and compare.csv beside it.")
