@@ -19,7 +19,7 @@ from yolomg.inference import run as predict_run
 from yolomg.inference.coco_json import read_coco
 from yolomg.inference.stream import Stopwatch
 from yolomg.motion.alignment import Status
-from yolomg.video.feeds import source_of
+from yolomg.video.feeds import Feed, source_of
 from yolomg.video.source import probe
 
 OK = b"HTTP/1.1 200 OK\r\n"
@@ -32,13 +32,14 @@ def detector():
 
 @pytest.fixture(autouse=True)
 def impatient(monkeypatch):
+    monkeypatch.setattr("yolomg.video.pace.MOST_LAG_SECONDS", 60)  # However slow this machine is.
     monkeypatch.setattr("yolomg.video.receiver.RECONNECT_SECONDS", 0.2)
     monkeypatch.setattr("yolomg.video.receiver.PAUSE_SECONDS", 0.02)
 
 
-def encoded(frames, container="mpegts", codec="libx264", pixels="yuv420p"):
+def encoded(frames, container="mpegts", codec="libx264", pixels="yuv420p", **options):
     with av.open(file := io.BytesIO(), "w", container) as output:
-        stream = output.add_stream(codec, 30, {"preset": "ultrafast"}, pix_fmt=pixels)
+        stream = output.add_stream(codec, 30, {"preset": "ultrafast"} | options, pix_fmt=pixels)
         stream.height, stream.width = frames[0].shape[:2]
         for frame in frames:
             output.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24" if frame.ndim == 3 else pixels)))
@@ -127,6 +128,30 @@ def test_skipped_frames_still_serve_as_neighbours(detector):
     assert all((p.motion == maps[p.number].map).all() and (p.source == frames[p.number]).all() for p in pairs)
 
 
+def test_frames_that_there_is_no_time_to_decode_keep_their_numbers(detector, monkeypatch):
+    content, lateness = encoded(panning(24), g="6", bf="2", sc_threshold="0"), iter([False, True, False])
+    monkeypatch.setattr("yolomg.video.pace.Pace.is_late", lambda *_: next(lateness))
+    monkeypatch.setattr("yolomg.video.receiver.SLACK", 24)
+    with serving(content) as host:
+        receiver = detector.receiver(source_of(f"tcp://{host}"))
+        pictures = {turn.number: turn.frames[turn.number]() for turn in receiver.turns()}
+    assert list(pictures) == [*range(12), *range(18, 24)]
+    assert np.array_equal(list(pictures.values()), np.array(decoded(content))[list(pictures)])
+
+
+def test_a_camera_is_read_into_frames_of_our_own_and_one_that_hangs_is_given_up(detector, monkeypatch):
+    """A pipe of raw frames stands in for the driver."""
+    monkeypatch.setattr("yolomg.video.receiver.HUNG_SECONDS", 1)
+    content, pictures = encoded(panning(10), "yuv4mpegpipe", "rawvideo"), []
+    os.mkfifo("device")
+    with open("device", "r+b", buffering=0) as device:
+        threading.Thread(target=device.write, args=[content], daemon=True).start()
+        receiver = detector.receiver(Feed("camera", "device", "camera:0", "camera-0", "yuv4mpegpipe"))
+        with pytest.raises(yolomg.InputError, match="camera:0: gave no frame for 1 s"):
+            pictures.extend(turn.frames[turn.number]() for turn in receiver.turns())
+    assert np.array_equal(pictures, decoded(content)[:8])
+
+
 def test_no_map_or_track_spans_a_reconnection(trained):
     detector = yolomg.Detector.load(trained)
     parts = [encoded(frames) for frames in (panning(12)[:6], panning(12)[6:])]
@@ -145,15 +170,15 @@ def test_a_file_over_http_is_read_once_and_whole(detector, states_length):
     content = encoded(panning(40), "flv")
     answer = OK + b"Content-Length: %d\r\n" % len(content) * states_length + b"\r\n" + content
     with serving(*[answer] * 4, http=True) as host, pytest.MonkeyPatch.context() as patch:
-        patch.setattr("yolomg.video.connection.CLOCK_TOLERANCE", 0)  # However slow this machine is.
+        patch.setattr("yolomg.video.pace.CLOCK_TOLERANCE", 0)  # However slow this machine is.
         results = detector.predict(f"http://{host}/flight.flv")
         assert [found.frame for found in results] == list(range(40))
     assert (results.skipped, results.reconnections) == (0, 0)
 
 
 def test_ctrl_c_ends_a_silent_stream_with_whole_files_and_no_secret(monkeypatch):
-    def count(found, video, count=predict_run.count):
-        count(found, video)
+    def count(found, video, tracks, count=predict_run.count):
+        count(found, video, tracks)
         written.append(Path("out/detections.csv").read_text().splitlines()[-1].split(",")[1] == str(found.frame))
         if video.frames == 3:
             signal.raise_signal(signal.SIGINT)
@@ -174,7 +199,7 @@ def test_ctrl_c_ends_a_silent_stream_with_whole_files_and_no_secret(monkeypatch)
 
 
 def test_a_source_that_fails_is_an_error_that_names_no_secret(detector, monkeypatch):
-    monkeypatch.setattr("yolomg.video.connection.TIMEOUT_SECONDS", 0.3)
+    monkeypatch.setattr("yolomg.video.demuxer.TIMEOUT_SECONDS", 0.3)
     with socket.socket() as unheard, serving(b"HTTP/1.1 401 No\r\n\r\n", http=True) as refusing:
         unheard.bind(("127.0.0.1", 0))
         with serving(b"", then_silent=True) as silent:

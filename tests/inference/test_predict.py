@@ -216,8 +216,8 @@ def test_overwrite_loses_nothing_but_earlier_results_and_those_only_for_new_ones
 
 
 def test_sigterm_leaves_whole_files_of_the_frames_so_far(trained, dataset, monkeypatch):
-    def count(found, video, count=predict_run.count):
-        count(found, video)
+    def count(found, video, tracks, count=predict_run.count):
+        count(found, video, tracks)
         if found.frame == 2:
             signal.raise_signal(signal.SIGTERM)
 

@@ -10,7 +10,7 @@ from threading import Event
 from typing import TYPE_CHECKING
 
 from yolomg.core.console import progress, say
-from yolomg.core.detections import MIN_CONFIDENCE, Detections
+from yolomg.core.detections import MIN_CONFIDENCE
 from yolomg.core.errors import InputError, Stopped
 from yolomg.core.locations import new_run
 from yolomg.core.signals import catching_stop
@@ -20,6 +20,7 @@ from yolomg.inference.folder import OutputFolder, Summary, VideoSummary
 from yolomg.inference.inputs import identities_of, why_unreadable
 from yolomg.inference.origin import Origin
 from yolomg.inference.stream import Stopwatch
+from yolomg.inference.tally import count, describe, describe_losses
 from yolomg.inference.video_detector import InferenceConfig
 from yolomg.video.source import frame_rate
 
@@ -105,9 +106,6 @@ def write_videos(job: Job, folder: OutputFolder, summary: Summary, stop: Event) 
         for name, video in summary.videos.items():
             if not stop.is_set():
                 write_video(job, folder, name, video, shared, stop)
-                say(describe(name, video))
-                if video.frames and not isinstance(source := job.videos[name], Path) and source.is_endless:
-                    say(describe_losses(video))
 
 
 def own_writers(
@@ -132,13 +130,13 @@ def own_writers(
 def write_video(
     job: Job, folder: OutputFolder, name: str, video: VideoSummary, shared: Sequence[writers.Writer], stop: Event
 ) -> None:
-    stopwatch, started, own = Stopwatch(), time.perf_counter(), None
+    stopwatch, started, own, tracks = Stopwatch(), time.perf_counter(), None, set[int]()
     source = job.videos[name]
     receiver = None if isinstance(source, Path) else source
     if receiver:
         receiver.stop, receiver.notify = stop, say
-        if receiver.is_endless:
-            say(f"{receiver}: connected. Results go to {folder.csv} as they come. Press Ctrl-C to stop.")
+    if is_endless := bool(receiver and receiver.is_endless):
+        say(f"{receiver}: connected. Results go to {folder.csv} as they come. Press Ctrl-C to stop.")
     results = job.detector.with_frames(source, job.config, job.confidence, stopwatch)
     with ExitStack() as stack, closing(results), progress(name, None, "frames") as advance:
         try:
@@ -149,55 +147,22 @@ def write_video(
                     for write in (*shared, *own):
                         write(name, pair, found)
                 del pair  # An 8K frame is too large to hold beside the next.
-                count(found, video)
+                count(found, video, tracks)
                 advance(1)
                 if stop.is_set():
                     break
             else:
-                video.partial = bool(receiver) and stop.is_set()
-            if receiver and receiver.is_endless:  # Stopping is how it ends.
+                video.partial = bool(receiver) and stop.is_set()  # A stop also ends a receiver's frames.
+            if is_endless:  # Stopping is how it ends.
                 video.partial = False
         except InputError as error:
             video.error = str(error)
     video.reconnections = receiver.reconnections if receiver else 0
     video.frames_per_second = video.frames / (time.perf_counter() - started)
     video.ms_per_frame = {stage: 1000 * seconds / max(video.frames, 1) for stage, seconds in stopwatch.seconds.items()}
-
-
-def count(found: Detections, video: VideoSummary) -> None:
-    video.frames += 1
-    video.skipped = found.frame + 1 - video.frames
-    if not len(found.xyxy):
-        return
-    video.detections += len(found.xyxy)
-    video.frames_with_detections += 1
-    video.tracks = max(video.tracks, int(found.track_id.max()))
-    if video.first_detection is None:
-        video.first_detection = found.frame
-    if found.confidence[0] > (video.best_confidence or 0):
-        video.best_confidence, video.best_frame = float(found.confidence[0]), found.frame
-
-
-def describe(name: str, video: VideoSummary) -> str:
-    if not video.frames:
-        return f"{name}: could not be read."
-    found = f"nothing found in {video.frames:,} frames."
-    if video.detections:
-        tracks = f", on {video.tracks:,} track(s)" if video.tracks else ""
-        found = (
-            f"{video.detections:,} detections in {video.frames_with_detections:,} of {video.frames:,} frames{tracks}. "
-            f"The first is in frame {video.first_detection}, "
-            f"and the most confident ({video.best_confidence:.2f}) in frame {video.best_frame}."
-        )
-    stages = ", ".join(f"{stage} {ms:.1f}" for stage, ms in video.ms_per_frame.items())
-    speed = f"{video.frames_per_second:.1f} frames a second. In ms a frame: {stages}."
-    return f"{name}{' (partial)' * video.partial}: {found}\n  {speed}"
-
-
-def describe_losses(video: VideoSummary) -> str:
-    skipped = f"Skipped {video.skipped:,} of {video.frames + video.skipped:,} frames."
-    advice = " --mode guided or a smaller --scale would keep up with more." if 10 * video.skipped > video.frames else ""
-    return f"  {skipped}{advice} Reconnected {video.reconnections:,} time(s)."
+    say(describe(name, video))
+    if video.frames and is_endless:
+        say(describe_losses(video, job.config.mode))
 
 
 def where_results_are(job: Job, folder: OutputFolder) -> str:

@@ -12,7 +12,7 @@ import av
 from yolomg.core.arrays import Rgb
 from yolomg.core.errors import InputError
 from yolomg.video.backlog import POLL_SECONDS, Backlog, Turn
-from yolomg.video.connection import Connection
+from yolomg.video.connection import Connection, Decoded
 from yolomg.video.feeds import Feed
 from yolomg.video.pipe import Pipe
 from yolomg.video.pixels import Converter, are_counts
@@ -23,8 +23,9 @@ SLACK = 8
 """Frames that may wait their turn, so that a burst from the network or one slow frame costs none."""
 RECONNECT_SECONDS = 30.0
 PAUSE_SECONDS = 0.5
+HUNG_SECONDS = 60.0
+"""No timeout reaches into a camera's driver, so one that hangs there is given up from outside."""
 
-Decoded = Iterator[av.VideoFrame | None]
 Picture = Callable[[], Rgb]
 """A frame that becomes RGB only if it is needed."""
 
@@ -51,6 +52,7 @@ class Receiver:
         self.size = (0, 0)
         """Width and height, before any rotation."""
         self.error: Exception | None = None
+        self.heard_at = time.monotonic()
         # A daemon, since nothing can wake it from a pipe that stays silent.
         self.thread = Thread(target=self.run, name="yolomg-receiver", daemon=True)
 
@@ -58,7 +60,18 @@ class Receiver:
         return str(self.feed)
 
     def is_stopped(self) -> bool:
-        return self.stop.is_set() or self.closed.is_set()
+        return self.stop.is_set() or self.closed.is_set() or self.is_hung()
+
+    def is_hung(self) -> bool:
+        return self.feed.kind == "camera" and time.monotonic() - self.heard_at > HUNG_SECONDS
+
+    def raise_failure(self) -> None:
+        if self.stop.is_set() or self.closed.is_set():
+            return
+        if self.error:
+            raise self.error
+        if self.is_hung():
+            raise InputError(f"{self.feed}: gave no frame for {HUNG_SECONDS:g} s.")
 
     def close(self) -> None:
         self.closed.set()
@@ -68,18 +81,18 @@ class Receiver:
     def connect(self) -> None:
         """Waits for the first frame, and raises if there is none."""
         if self.thread.ident is None:
+            self.heard_at = time.monotonic()
             self.thread.start()
         while not self.answered.wait(POLL_SECONDS) and not self.is_stopped():
             pass
-        if self.error and not self.backlog.received:
-            raise self.error
+        if not self.backlog.received:
+            self.raise_failure()
 
     def turns(self) -> Iterator[Turn[Picture]]:
         """A failure raises after the frames before it."""
         self.connect()
         yield from iter(self.backlog.take, None)
-        if self.error and not self.is_stopped():
-            raise self.error
+        self.raise_failure()
 
     def run(self) -> None:
         try:
@@ -122,7 +135,8 @@ class Receiver:
             if frame:
                 self.require_one_size(frame)
             picture = partial(self.convert, frame) if frame else None
-            self.backlog.put(picture, lambda: not self.is_endless or connection.is_early())
+            self.backlog.put(picture, lambda: not self.is_endless or connection.pace.is_early())
+            self.heard_at = time.monotonic()
             self.answered.set()
         return None
 

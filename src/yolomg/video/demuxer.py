@@ -1,0 +1,111 @@
+"""Opens a pipe, a camera or a URL with PyAV, and reads its packets."""
+
+import errno
+import time
+from collections.abc import Generator, Iterator
+
+import av
+from av.container import InputContainer
+
+from yolomg.core.errors import InputError
+from yolomg.video.feeds import Feed
+from yolomg.video.pipe import Pipe
+from yolomg.video.timeline import MAX_SIDE
+from yolomg.video.video_file import CONTAINERS
+
+TIMEOUT_SECONDS = 10.0
+"""For a camera or a URL to answer, and then to send each frame. A pipe may take as long as it likes."""
+RETRY_SECONDS = 0.002
+PROBE_SECONDS = 0.2
+"""Of video that FFmpeg reads before it gives the first frame. Its default would delay that by up to five seconds."""
+STREAMED_FORMATS = "rtsp,rtp,live_flv,mpjpeg,mjpeg,jpeg_pipe,png_pipe,yuv4mpegpipe,nut,ivf,m4v,mpegvideo"
+
+
+def cause_of(error: av.FFmpegError) -> str:
+    """Never the error's own text, which holds the whole URL."""
+    return f"silent for {TIMEOUT_SECONDS:g} s" if isinstance(error, av.ExitError) else str(error.strerror)
+
+
+def opened(feed: Feed, pipe: Pipe | None) -> InputContainer:
+    options = {"max_pixels": str(MAX_SIDE**2), "analyzeduration": str(round(PROBE_SECONDS * 1e6))}
+    if not feed.driver:
+        options["format_whitelist"] = f"{CONTAINERS},{STREAMED_FORMATS}"
+    if feed.driver == "avfoundation":
+        options["framerate"] = "30"  # It refuses its own default of 29.97 on most cameras.
+    if feed.address.startswith("rtsp"):
+        options["rtsp_flags"] = "prefer_tcp"  # A lost packet would smear the picture, and the smear would move.
+    if feed.address.startswith("http"):
+        options |= {"reconnect": "1", "reconnect_delay_max": "3"}  # Resumes a file's download.
+    if feed.driver and feed.driver not in ",".join(av.formats_available).split(","):
+        raise InputError(f"{feed}: this build of PyAV cannot read cameras here. Pipe the video in from ffmpeg.")
+    source, timeout = (pipe, None) if pipe else (feed.address, TIMEOUT_SECONDS)
+    try:
+        return av.open(source, "r", feed.driver, options=options, metadata_errors="replace", timeout=timeout)
+    except av.FFmpegError as error:
+        cause = cause_of(error)
+        if feed.kind != "camera" and (isinstance(error, av.InvalidDataError | EOFError) or error.errno == errno.EINVAL):
+            cause = f"not a video stream, or a playlist such as HLS ({cause})"
+    raise InputError(f"{feed}: cannot be opened: {cause}.")
+
+
+def copy_of(packet: av.Packet) -> av.Packet:
+    """A camera's packet lies in its driver's memory, which is gone once it is closed or unplugged."""
+    if not packet.size:
+        return packet
+    copy = av.Packet(packet.size)
+    copy.update(packet)
+    copy.stream, copy.pts, copy.dts, copy.is_keyframe = packet.stream, packet.pts, packet.dts, packet.is_keyframe
+    return copy
+
+
+class Demuxer:
+    def __init__(self, feed: Feed, pipe: Pipe | None) -> None:
+        self.feed, self.container = feed, opened(feed, pipe)
+        stream = self.container.streams.best("video")
+        if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
+            self.container.close()
+            raise InputError(f"{feed}: holds no video that can be decoded.")
+        self.stream, self.format = stream, self.container.format.name.split(",")[0]
+        self.is_recording = feed.kind == "pipe" or self.states_its_length()
+        """Whether it can wait for us and has an end, as a file does."""
+        self.has_clock = feed.kind == "url" and not self.container.format.flags & av.format.Flags.no_timestamps.value
+        self.reading = self.of_any_stream()
+
+    def close(self) -> None:
+        self.reading.close()
+        self.container.close()
+
+    def states_its_length(self) -> bool:
+        if self.feed.address.startswith("http"):  # Some MJPEG cameras state a huge length and mean none.
+            return self.format != "mpjpeg" and (self.container.size or 0) > 0
+        return self.format == "rtsp" and bool(self.container.duration)
+
+    def of_any_stream(self) -> Generator[av.Packet | None, None, None]:
+        """None is for a camera that has no frame yet, and says so instead of waiting, as macOS does."""
+        while True:
+            try:
+                yield from map(copy_of, self.container.demux()) if self.feed.driver else self.container.demux()
+                return
+            except BlockingIOError:
+                time.sleep(RETRY_SECONDS)
+            except av.FFmpegError as error:
+                # FFmpeg takes the end of any HTTP body of unstated length for a failure.
+                if self.is_recording or error.errno != errno.EIO or not self.feed.address.startswith("http"):
+                    raise
+                last = av.Packet()  # An empty one draws the last frames out of the decoder.
+                last.stream = self.stream
+                yield last
+                return
+            yield None
+
+    def packets(self) -> Iterator[tuple[av.Packet, float]]:
+        """Of the video, each with the seconds that it was waited for."""
+        asked = time.monotonic()
+        for packet in self.reading:
+            waited = time.monotonic() - asked
+            # Some demuxers take a timeout for the end, and sound may go on when the picture has stopped.
+            if waited >= TIMEOUT_SECONDS and self.feed.kind != "pipe":
+                raise InputError(f"{self.feed}: silent for {TIMEOUT_SECONDS:g} s.")
+            if packet is not None and packet.stream is self.stream:
+                yield packet, waited
+                asked = time.monotonic()
