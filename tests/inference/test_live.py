@@ -15,8 +15,8 @@ import pytest
 from factories import panning, run
 
 import yolomg
+from yolomg.evaluation.saved.coco import read_coco
 from yolomg.inference import run as predict_run
-from yolomg.inference.coco_json import read_coco
 from yolomg.inference.stream import Stopwatch
 from yolomg.motion.alignment import Status
 from yolomg.video.feeds import Feed, source_of
