@@ -60,7 +60,7 @@ def text_files(frames=TEST, class_id=0, end=" 0.9"):
 @pytest.mark.parametrize(
     ("cache", "write"),
     [
-        ("one", lambda: results()),
+        ("one", lambda: results(category=1.0)),
         ("one", lambda: results(name=lambda *frame: str(image_id(*frame)))),
         ("one", lambda: results(name=image_stem)),
         ("one", lambda: results(name=image_stem, category=0)),
@@ -94,10 +94,12 @@ def test_results_on_an_export_score_unedited(caches, cache, write):
         ("one", lambda: text_files(TEST[::3]), "--stride 3"),
         ("one", lambda: results([("12", 4), ("b_000001", 8)]), "multiples of 4"),
         ("one", lambda: results(TEST[::12]), "only in frame 0"),
+        ("one", lambda: results(category=1.5), "not a whole number"),
+        ("one", lambda: results(score="0.9"), "is not a number"),
         ("one", lambda: text_files(end=""), "save_conf=True"),
         ("one", lambda: text_files(end=" 7"), "save_conf=True"),
     ],
-    ids=range(15),
+    ids=range(17),
 )
 def test_results_that_could_give_a_wrong_score_are_refused(caches, cache, write, cause):
     with pytest.raises(InputError, match=cause):

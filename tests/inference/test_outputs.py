@@ -69,9 +69,9 @@ def save(results, classes=("drone",), whole=True):
     folder.finish(summary, [])
 
 
-def read_back(form, frames, path=None, **entries):
+def read_back(form, frames, **entries):
     """The labels of the video v."""
-    labels = {"format": form, "path": path or PATHS[form]}
+    labels = {"format": form, "path": PATHS[form]}
     dataset = load_dataset(str(write_descriptor(Path(), labels=labels, **entries)))
     ((_, labels),) = read_dataset_labels(dataset, [VideoShape("v", Path("v.mp4"), frames, *FRAME.size)], ["v"])
     if isinstance(labels, Exception):
@@ -137,12 +137,20 @@ def test_a_csv_that_a_spreadsheet_saved_is_read_or_refused_with_the_cause():
     assert (labels.xyxy.tolist(), labels.track.tolist()) == ([[1.5, 2, 9, 8]], [4])
     for text, cause in [
         (clean.replace("007,", "7,"), "line 3: the video '7'"),
+        (clean.replace("007,", ","), "line 3: the row names no video"),
+        (clean.replace("-1", "\u22121"), "line 3: expected a number"),
         (clean.partition("\n")[2], "no header"),
         (clean.replace("1.50", "1.5x"), "line 2: expected a number"),
     ]:
         table.write_text(text)
         with pytest.raises(yolomg.InputError, match=cause):
             read_back("csv", 2)
+
+
+def test_mot_classes_survive_a_script_that_writes_every_number_with_a_point():
+    save({"v": [detections(0, [[1, 2, 9, 8], [3, 3, 7, 7]], [1, 2], [1, 0])]}, ["drone", "kite"])
+    np.savetxt("out/mot/v.txt", np.loadtxt("out/mot/v.txt", delimiter=","), "%.3f", ",")
+    assert read_back("mot", 1, classes=["drone", "kite"]).class_id.tolist() == [1, 0]
 
 
 def cvat_tracks():

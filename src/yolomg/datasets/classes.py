@@ -86,7 +86,7 @@ def class_of(box: Box, descriptor: Descriptor, names: dict[int, str]) -> int:
     if is_numbered and box.name not in names:
         known = listing([f"{number} as {name}" for number, name in names.items()]) or "nothing"
         raise InputError(
-            f"{box.where}: unknown class '{name}'. The names at hand give {known}. Under labels in the descriptor, "
+            f"{box.where}: unknown class '{name}'. The known names give {known}. Under labels in the descriptor, "
             "list all the classes in the labelling tool's order, such as `names: [bird, drone]`."
         )
     raise InputError(

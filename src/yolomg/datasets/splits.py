@@ -28,7 +28,7 @@ def draw(key: str) -> float:
 def hold_out(train: list[str], descriptor: Descriptor, contents: dict[str, Content], earlier: Groups) -> list[str]:
     """Whole videos, or whole groups of those that belong together. Each keeps the side that it had `earlier`.
 
-    A video that is not in `contents` is not at hand. It counts as useful, so that partial downloads agree.
+    A video that is not in `contents` is absent or unreadable. It counts as useful, so that partial downloads agree.
     """
     leader = {descriptor.key(video): descriptor.key(group[0]) for group in descriptor.together for video in group}
     group_of = {video: leader.get(descriptor.key(video), descriptor.key(video)) for video in train}

@@ -59,7 +59,10 @@ def load(file: LabelFile) -> dict[str, list[Box]]:
     for (where, fields, _), record in zip(with_decimal_points(numbers), records, strict=True):
         values = dict(zip(numeric, fields, strict=True))
         frame, name = whole(values["frame"], where), from_text(record.get("name") or record.get("class", "")) or None
-        box = Box(frame, box_of(values, where), name, where, is_excused(values, where), identity(values.get("track")))
+        if not record["video"]:
+            raise InputError(f"{where}: the row names no video.")
+        track = identity(whole(values.get("track") or -1, where))
+        box = Box(frame, box_of(values, where), name, where, is_excused(values, where), track)
         boxes[key_of(from_text(record["video"]))].append(box)
     return dict(boxes)
 

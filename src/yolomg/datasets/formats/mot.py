@@ -18,6 +18,14 @@ def holds_position(row: Row) -> bool:
     return not x.is_integer() or not (-1 <= y <= 2 and -1 <= z <= 2)
 
 
+def ends_with_class(row: Row) -> bool:
+    """`predict` ends a row with -1, -1 and the class, if the weights know several."""
+    if len(row.fields) != 10 or not all(map(is_number, row.fields[7:])):
+        return False
+    x, y, last = map(float, row.fields[7:])
+    return x == y == -1 and last >= 1 and last.is_integer()
+
+
 def columns_in(header: list[str], file: LabelFile) -> list[str]:
     """None where the usual order says as much."""
     is_whole = "frame" in header and gives_box(header)
@@ -37,7 +45,7 @@ def usual_row(row: Row, has_class: bool) -> dict[str, str]:
             "labels in the descriptor. For UAVDT's gt_whole files, "
             "that is `columns: [frame, track, x, y, w, h, skip, skip, class]`."
         )
-    if row.fields[7:9] == ["-1", "-1"] and row.fields[-1].isdecimal():  # Where `predict` puts one of several classes.
+    if ends_with_class(row):
         return dict(zip([*USUAL[:7], "", "", "class"], row.fields, strict=True))
     return dict(zip(USUAL if has_class else USUAL[:7], row.fields, strict=False))
 

@@ -51,9 +51,15 @@ class Annotations:
         if "image_id" not in entry:
             return entry
         x, y, width, height = entry["bbox"]
-        self.values.extend((x, y, x + width, y + height, entry["score"]))
+        try:
+            self.values.extend((x, y, x + width, y + height, entry["score"]))
+            category, fraction = divmod(entry["category_id"], 1)  # Scripts often write a class as 1.0.
+        except TypeError:
+            raise ValueError(f"a bbox, score or category_id of {entry['image_id']!s:.80} is not a number") from None
+        if fraction:
+            raise ValueError(f"the category_id {entry['category_id']} is not a whole number")
         image = self.image_of.setdefault(entry["image_id"], len(self.image_of))
-        self.numbers.extend((image, entry["category_id"], self.track_number(entry.get("track_id"))))
+        self.numbers.extend((image, int(category), self.track_number(entry.get("track_id"))))
         self.have_file_names |= "file_name" in entry
         return None
 
