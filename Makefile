@@ -57,6 +57,7 @@ help:
 	@echo 'make install | test | lint'
 
 # The stamp records what was installed and from where, so that a change to either installs again.
+# Tests compare with TrackEval. Its dependencies would put the GUI build of OpenCV over ours.
 install: WANTED = { pwd; cat pyproject.toml constraints.txt; }
 install: STAMP = $(call quote,$(ENV)/.yolomg-installed)
 install:
@@ -64,6 +65,7 @@ install:
 		echo Installing yolomg into $(call quote,$(ENV)) && \
 		{ test -x $(call quote,$(ENV)/bin/pip) || $(PYTHON) -m venv $(call quote,$(ENV)); } && \
 		$(RUN) pip install --quiet --constraint constraints.txt --editable '.[dev]' && \
+		$(RUN) pip install --quiet --constraint constraints.txt --no-deps trackeval && \
 		$(WANTED) > $(STAMP); }
 
 demo: install

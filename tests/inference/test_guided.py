@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 from factories import texture
@@ -41,3 +43,22 @@ def test_the_sweep_sees_every_pixel_in_time_however_much_moves(detector, size):
         for x, y in detector.network.tile_corners(guide.points(motion, NO_LEADS), np.array(size)):
             unseen[y : y + side, x : x + side] = False
     assert not unseen.any()
+
+
+def test_a_still_target_is_found_in_the_first_frame_and_then_followed(detector):
+    frame = texture(1280, 720)
+    frame[600:610, 1100:1110] = 255
+    whole = detector.network(frame, np.zeros((720, 1280), np.uint8))
+    on_it = iou(whole.xyxy, np.array([1100, 600, 1110, 610])) > 0.4
+    assert whole.confidence[on_it].max() > 0.03
+    for found in detector.predict([frame] * 4, mode="guided", confidence=0.02):
+        assert (iou(found.xyxy, whole.xyxy[on_it][0]) > 0.4).any()
+
+
+def test_weaker_peaks_get_a_turn_and_the_strongest_always_does(detector):
+    guide, motion = Guide(detector.network, 2, 3840, 2160), np.zeros((2160, 3840), np.uint8)
+    guide.sweep = itertools.repeat(np.zeros(2))
+    peaks = np.array([(x, y) for x in range(300, 3700, 400) for y in range(300, 2100, 400)])
+    motion[peaks[:, 1], peaks[:, 0]] = 200 - np.arange(len(peaks))
+    seen = np.array([(np.abs(guide.points(motion, NO_LEADS)[:, None] - peaks) < 24).all(2).any(0) for _ in range(3)])
+    assert seen[:, 0].all() and seen.any(0).all() and not seen[0].all()

@@ -1,0 +1,97 @@
+import os
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+import torch
+from factories import ROOT, panning, run
+
+import yolomg
+from yolomg.core.locations import PRETRAINED, PRETRAINED_ONNX
+from yolomg.inference.onnx_runtime import OnnxRuntime
+from yolomg.inference.torch_runtime import TorchRuntime
+from yolomg.inference.weights import load_weights, on_torch
+from yolomg.model.checkpoint import load_checkpoint
+
+
+def test_the_shipped_onnx_file_is_the_shipped_checkpoint():
+    checkpoint, shipped = load_checkpoint(PRETRAINED), OnnxRuntime(PRETRAINED_ONNX)
+    stock = TorchRuntime(checkpoint.network(), torch.device("cpu"))
+    assert shipped.card == checkpoint.card(PRETRAINED) and shipped.geometry == stock.geometry
+    frames = np.stack(panning(2, 160, 96))
+    maps = frames[..., 0] // 8
+    with torch.no_grad():
+        boxes, scores = stock.network.head.decode(stock.network(torch.tensor(frames), torch.tensor(maps)))
+    ours = shipped.session.run(None, {"frames": frames, "maps": maps})
+    assert np.allclose(ours[0], boxes, atol=0.01) and np.allclose(ours[1], scores, atol=1e-4)
+
+
+@pytest.mark.parametrize("how", [{}, {"mode": "guided", "link": True}])
+def test_both_runtimes_find_the_same_drones(how, monkeypatch):
+    from yolomg.demo.scene import film
+
+    monkeypatch.setattr("yolomg.model.device.fastest_dtype", lambda _: torch.float32)
+    frames = [frame for frame, _ in film(3, 4, 768, 480)]
+    ours, theirs = (
+        list(yolomg.Detector(weights).predict(frames, confidence=0.2, **how))
+        for weights in (load_weights(PRETRAINED, "cpu"), on_torch(PRETRAINED, "cpu", ()))
+    )
+    assert sum(len(found.xyxy) for found in ours)
+    for a, b in zip(ours, theirs, strict=True):
+        assert a.xyxy == pytest.approx(b.xyxy, abs=0.05) and a.confidence == pytest.approx(b.confidence, abs=1e-3)
+
+
+def test_predict_imports_no_torch_and_starts_no_telemetry(dataset, tmp_path):
+    script = (
+        "import sys, yolomg.cli; yolomg.cli.main(sys.argv[1:], standalone_mode=False); print('torch' in sys.modules)"
+    )
+    env = {key: value for key, value in os.environ.items() if not key.startswith(("ORT_", "XDG_", "CI"))}
+    env |= {"HOME": str(home := tmp_path / "home"), "CUDA_VISIBLE_DEVICES": ""}
+    home.mkdir()
+    command = [sys.executable, "-c", script, "predict", dataset.with_name("c.mp4"), "--link", "--out", "found"]
+    assert subprocess.check_output(command, env=env, text=True).split()[-1] == "False"
+    assert not list(home.rglob("*onnxruntime*"))  # Where its telemetry keeps a device id.
+
+
+def test_pretrained_runs_on_torch_only_where_a_gpu_is_given(monkeypatch):
+    monkeypatch.setattr("yolomg.inference.weights.on_torch", lambda *_: "torch")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    assert load_weights(PRETRAINED) == "torch" != load_weights(PRETRAINED, "cpu")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    assert load_weights(PRETRAINED, "cuda") == "torch" != load_weights(PRETRAINED)
+
+
+def test_an_exported_file_scores_as_its_weights_do(zarr_cache):
+    run("export", "pretrained")
+    exported, shipped = (
+        yolomg.evaluate(weights, cache=zarr_cache, stride=4, out=f"of-{weights}")
+        for weights in ("pretrained.onnx", "pretrained")
+    )
+    assert (exported.ap_centre, exported.confidence) == (shipped.ap_centre, shipped.confidence)
+
+
+def test_files_that_cannot_run_say_why(monkeypatch):
+    model = onnx.load(PRETRAINED_ONNX)
+    del model.metadata_props[:]
+    onnx.save(model, "other.onnx")
+    Path("cut.onnx").write_bytes(PRETRAINED_ONNX.read_bytes()[:9999])
+    monkeypatch.setattr("yolomg.inference.weights.find_spec", lambda _: None)
+    for weights, device, cause in (
+        ("other.onnx", "auto", "Export its checkpoint again"),
+        ("cut.onnx", "auto", "cannot load it"),
+        ("gone.onnx", "auto", "no such file"),
+        (PRETRAINED_ONNX, "mps", "not available for an ONNX file"),
+        (ROOT / "tests/fixtures/v1.pt", "auto", "needs PyTorch"),
+    ):
+        with pytest.raises(yolomg.InputError, match=cause):
+            yolomg.Detector.load(weights, device)
+
+
+def test_the_small_install_asks_for_the_same_versions_as_the_whole():
+    whole = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    small = [line for line in (ROOT / "requirements-small.txt").read_text().splitlines() if line[0] != "#"]
+    assert set(small) < set(whole)
