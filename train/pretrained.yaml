@@ -3,6 +3,7 @@
 network: lite
 epochs: 6
 crop: 128
+batch: 16
 shares: [0.35, 0.43, 0.22]
 loose: [halmstad]
 plant: 0.9

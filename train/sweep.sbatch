@@ -5,6 +5,7 @@
 #
 # Arguments go to `yolomg sweep`. Each job rewrites the table when it ends. After a time limit, submit the whole
 # array again: finished runs are skipped and stopped ones resume.
+# A job trains on one GPU, and needs its 16 cores to make the crops.
 #SBATCH --job-name=sweep
 #SBATCH --array=0-7
 #SBATCH --cpus-per-task=16

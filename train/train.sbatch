@@ -5,9 +5,11 @@
 #     sbatch --nodes=2 --gpus-per-node=4 train/train.sbatch --cache /shared/cache/ard100 --set batch=128
 #
 # Arguments go to `yolomg train`. The run is runs/job-<id>, unless they hold an --out.
+# Each GPU gets 16 cores to make its crops. On nodes with fewer, give sbatch a lower --cpus-per-gpu.
+# Without GPUs, give it --cpus-per-task.
 #SBATCH --job-name=train
 #SBATCH --ntasks-per-node=1
-#SBATCH --cpus-per-task=16
+#SBATCH --cpus-per-gpu=16
 #SBATCH --mem-per-cpu=4G
 #SBATCH --time=4:00:00
 #SBATCH --signal=B:USR1@120
@@ -23,10 +25,12 @@ for argument in "$@"; do
   [[ $argument == --out || $argument == --out=* ]] && out=()
 done
 
+# srun is told its cores by task, and refuses to be told in two ways.
+unset SLURM_CPUS_PER_GPU
 # Requeueing sends SIGTERM, on which the trainer saves.
 trap 'scontrol requeue "$SLURM_JOB_ID"' USR1
 trap : TERM
-srun --cpus-per-task="$SLURM_CPUS_PER_TASK" "$python" -m torch.distributed.run \
+srun --cpus-per-task="${SLURM_CPUS_PER_TASK:-$SLURM_CPUS_ON_NODE}" "$python" -m torch.distributed.run \
   --nnodes "$SLURM_JOB_NUM_NODES" --nproc-per-node "${PROCESSES:-${SLURM_GPUS_ON_NODE:-1}}" \
   --rdzv-backend c10d --rdzv-id "$SLURM_JOB_ID" --rdzv-endpoint "$leader:$((20000 + SLURM_JOB_ID % 10000))" \
   -m yolomg train --resume ${out[@]+"${out[@]}"} "$@" &

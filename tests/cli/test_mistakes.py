@@ -36,7 +36,6 @@ from yolomg.cli import main
         ("train --set mosaic=false", "it needs `size`"),
         ("train --set cutouts=mine", "it needs `plant`"),
         ("train --set inputs=rgb+rgb --set blank=0.5", "sees no map"),
-        ("train --recipe lite --set small_head=true", "lite has one head"),
         ("train --set final_rate=1 --set warm_up=0.5", "never changes"),
         *(
             (f"train --recipe paper-640 --set {pair}", "samples are whole frames")

@@ -12,7 +12,7 @@ import os, sys
 from pathlib import Path
 import torch
 from yolomg.cli import main
-from yolomg.inference import frames
+from yolomg.inference import torch_runtime
 from yolomg.training import mining
 from yolomg.training.trainer import Trainer
 from yolomg.samples.sampler import Sampler
@@ -22,7 +22,7 @@ rank, step, draw = os.environ["RANK"], Trainer.step, Sampler.__getitem__
 def stepping(self, *arguments):
     losses = step(self, *arguments)
     torch.save(dict(self.network.named_parameters()), f"parameters{rank}.pt")
-    if rank == "1" and str(self.steps) == os.environ.get("STOP_AT"):
+    if rank == "1" and self.steps == stop_at:
         os.kill(os.getpid(), 15)
     return losses
 
@@ -32,11 +32,15 @@ def drawing(self, position):
     return draw(self, position)
 
 Trainer.step, Sampler.__getitem__ = stepping, drawing
-mining.LEAST_CONFIDENCE, floor = 0, frames.MIN_CONFIDENCE
-if len(sys.argv) > 2:  # A caller's own group serves every command.
-    torch.distributed.init_process_group("gloo")
-for command in sys.argv[1:]:
-    frames.MIN_CONFIDENCE = floor if command.startswith("eval") else 0
+mining.LEAST_CONFIDENCE, floor, torch_runtime.MIN_CONFIDENCE, stop_at = 0, torch_runtime.MIN_CONFIDENCE, 0, 3
+try:
+    main(sys.argv[1].split())
+except SystemExit:
+    stop_at = Path(f"seen{rank}").unlink()
+assert not torch.distributed.is_initialized()
+torch.distributed.init_process_group("gloo")  # A caller's own group serves every other command.
+for command in sys.argv[2:]:
+    torch_runtime.MIN_CONFIDENCE = floor if command.startswith("eval") else 0
     main(command.split(), standalone_mode=False)
 """
 
@@ -55,19 +59,19 @@ def on_loopback(monkeypatch):
 
 
 @pytest.mark.usefixtures("awkward")
-def test_two_processes_share_the_samples_score_as_one_does_and_resume_exactly(zarr_cache, own_run, monkeypatch):
+def test_two_processes_share_the_samples_score_as_one_does_and_resume_exactly(zarr_cache, own_run):
     training = f"train --cache {zarr_cache} --recipe lite --set epochs=1 --set batch=10 --set crop=32 --set device=cpu"
+    training += " --set workers=0"  # Workers would draw ahead.
     awkward = f"{training} --set network=awkward:Awkward --set hard_negatives=0.5"
     scoring = f"eval {own_run} --split train --stride 10 --device cpu"
-    monkeypatch.setenv("STOP_AT", "3")
-    assert "Stopped and saved" in torchrun(f"{awkward} --out broken")
-    monkeypatch.delenv("STOP_AT")
-    for rank in "01":
-        Path(f"seen{rank}").unlink()
-
     output = torchrun(
-        training, f"{awkward} --out whole", f"{scoring} --json two.json", f"{awkward} --resume --out broken"
+        f"{awkward} --out broken",
+        training,
+        f"{awkward} --out whole",
+        f"{scoring} --json two.json",
+        f"{awkward} --resume --out broken",
     )
+    assert "Stopped and saved" in output, output
     assert output.count("Trained in") == 3 and [path.name for path in Path("runs").iterdir()] == ["toy-1"], output
     first, second = (Path(f"seen{rank}").read_text().split() for rank in "01")
     assert sorted(map(int, first[5:40] + second[:35])) == list(range(70))  # The leader also draws a batch to plot.

@@ -9,19 +9,20 @@ from yolomg.model.network import build_network
 from yolomg.training.batches import Batches
 from yolomg.training.config import TrainConfig
 from yolomg.training.data import open_training_data
-from yolomg.training.optimizer import Muon, WeightAverage, orthogonalise, parameter_groups
+from yolomg.training.muon import Muon, orthogonalise
+from yolomg.training.optimizer import WeightAverage, parameter_groups
 from yolomg.training.prepare import fresh_network, make_sampler
 from yolomg.training.trainer import Trainer
 
 
-@pytest.mark.parametrize("shortcut", [False, True])
-@pytest.mark.parametrize("shape", [(16, 144), (40, 8), (8, 8)])
-def test_orthogonalising_applies_the_published_polynomial_to_the_singular_values(shape, shortcut):
+@pytest.mark.parametrize("shape", [(16, 144), (40, 100), (8, 8)])
+def test_orthogonalising_applies_the_published_polynomial_to_the_singular_values(shape, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
     matrix = torch.randn(shape, generator=torch.Generator().manual_seed(0))
     left, values, right = torch.linalg.svd(matrix.double() / matrix.norm(), full_matrices=False)
     for _ in range(5):
         values = 3.4445 * values - 4.775 * values**3 + 2.0315 * values**5
-    assert torch.allclose(orthogonalise(matrix[None], shortcut)[0].double(), left * values @ right, atol=1e-3)
+    assert torch.allclose(orthogonalise(matrix[None])[0].double(), left * values @ right, atol=1e-3)
     assert 0.6 < values.min() < values.max() < 1.25
 
 
@@ -35,7 +36,7 @@ def test_muon_follows_torchs_own_on_the_flattened_matrices(shape):
         ours[1].detach().flatten(1).clone(),
     )
     optimizers = (
-        Muon(ours, 0.1, 0.05, 0.9, shortcut=True),
+        Muon(ours, 0.1, 0.05, 0.9),
         torch.optim.Muon(theirs, 0.1, weight_decay=0.05, momentum=0.9, adjust_lr_fn="match_rms_adamw"),
     )
     for _ in range(4):

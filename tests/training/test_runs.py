@@ -80,6 +80,14 @@ def test_a_run_is_never_overwritten(zarr_cache, quick):
     assert contents(Path("runs")) == before and Path("runs/toy-2/weights/best.pt").exists()
 
 
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [({"small_head": True}, "`small_head` would have no effect"), ({"batch": 1, "crop": 32}, "a single value")],
+)
+def test_what_the_network_cannot_take_is_refused_before_a_run_has_a_folder(zarr_cache, settings, cause):
+    assert cause in train(zarr_cache, "--recipe", "lite", ok=False, **settings) and not Path("runs").exists()
+
+
 def test_a_time_budget_replaces_epochs(zarr_cache):
     Path("endless.yaml").write_text("{network: lite, epochs: 1e6}")
     assert yolomg.train(zarr_cache, recipe=Path("endless.yaml"), minutes=0.005, crop=32).finished

@@ -9,7 +9,7 @@ from factories import add_video, build, run, same_weights, train, write_descript
 import yolomg
 from yolomg.core.detections import Detections
 from yolomg.core.distributed import SINGLE_PROCESS
-from yolomg.inference import frames
+from yolomg.inference import torch_runtime
 from yolomg.model.checkpoint import read_checkpoint
 from yolomg.training import mining
 from yolomg.training.config import TrainConfig
@@ -101,7 +101,7 @@ def test_mining_is_spread_over_the_caches_and_costs_a_twentieth(zarr_cache, sky)
 def test_hard_negatives_accumulate_and_resume_exactly(zarr_cache, sky, quick, stopped, monkeypatch, step):
     """A round is due just after step 4 of the 10."""
     monkeypatch.setattr(mining, "LEAST_CONFIDENCE", 0)
-    monkeypatch.setattr(frames, "MIN_CONFIDENCE", 0)
+    monkeypatch.setattr(torch_runtime, "MIN_CONFIDENCE", 0)
     caches, settings = [zarr_cache, shutil.copytree(sky, "mine")], {"epochs": 0.5, "loose": "mine", "shares": "1,1"}
     quick(caches, out="whole", hard_negatives=0.5, **settings)
     state = read_checkpoint(stopped(caches, step, hard_negatives=0.5, workers=1, **settings).last).resume

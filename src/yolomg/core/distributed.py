@@ -1,61 +1,103 @@
-"""The processes that `torchrun` started for one job. Without it, there is only this one."""
+"""The processes that `torchrun` started for one job. Without it, there is only this one, and torch is not imported."""
 
+import io
+import itertools
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
-from dataclasses import dataclass
+from contextlib import contextmanager, redirect_stdout, suppress
+from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import cache
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
-import torch.distributed as dist
+
+from yolomg.core.errors import InputError
+
+if TYPE_CHECKING:
+    from torch.distributed import Store
 
 PATIENCE = timedelta(hours=6)
 """One node may stage a cache, or score long videos, for much longer than another."""
+PART_BYTES = 4 << 20
+"""torch's store refuses a value above 8 MiB."""
+MORE, LAST, FAILED = b"+", b".", b"!"
+"""The first byte of each part of a message."""
+WORLD_NUMBERS = itertools.count()
 
 
 @dataclass(frozen=True)
 class World:
-    """Its messages are CPU tensors, so that sending them never waits for a GPU."""
+    """Its messages go through the key-value store that the processes met at.
+
+    NCCL would make each message wait for the GPU, and gloo fails where a host's name resolves to loopback.
+    """
 
     rank: int = 0
     size: int = 1
+    store: "Store | None" = None
+    rounds: Iterator[int] = field(default_factory=itertools.count, compare=False)
 
     @property
     def is_main(self) -> bool:
         """The main process alone prints and writes."""
         return self.rank == 0
 
+    def exchange_parts(self, part: bytes) -> list[bytes]:
+        assert self.store
+        number = next(self.rounds)
+        self.store.set(f"{number}/{self.rank}", part)  # type: ignore[arg-type]
+        parts = self.store.multi_get([f"{number}/{rank}" for rank in range(self.size)])
+        self.store.delete_key(f"{number - 1}/{self.rank}")  # All have read it, or they would not have sent again.
+        if FAILED in parts:
+            raise InputError(f"Process {parts.index(FAILED)} of this job has failed, so this one stops too.")
+        return parts
+
+    def exchange(self, message: bytes) -> list[bytes]:
+        """Every process's message, in the order of their ranks."""
+        rounds: list[list[bytes]] = []
+        while not rounds or any(part.startswith(MORE) for part in rounds[-1]):
+            start, end = len(rounds) * PART_BYTES, (len(rounds) + 1) * PART_BYTES
+            rounds.append(self.exchange_parts((MORE if len(message) > end else LAST) + message[start:end]))
+        return [b"".join(part[1:] for part in parts) for parts in zip(*rounds, strict=True)]
+
+    def announce_failure(self) -> None:
+        """So that the others do not wait for this process's next message."""
+        assert self.store
+        with suppress(RuntimeError):  # The store may be what failed.
+            self.store.set(f"{next(self.rounds)}/{self.rank}", FAILED)  # type: ignore[arg-type]
+
     def all_max(self, *values: float) -> list[float]:
         """For what every process must decide alike, such as whether the time is up."""
         if self.size == 1:
             return list(values)
-        shared = torch.tensor(values, dtype=torch.float64)
-        dist.all_reduce(shared, dist.ReduceOp.MAX)
-        return shared.tolist()
+        messages = self.exchange(np.array(values, np.float64).tobytes())
+        return np.max([np.frombuffer(message) for message in messages], axis=0).tolist()
 
     def all_gather(self, rows: np.ndarray) -> np.ndarray:
         """Every process's rows, in the order of their ranks."""
         if self.size == 1:
             return rows
-        counts = self.all_max(*(len(rows) * (rank == self.rank) for rank in range(self.size)))
-        parts = [torch.from_numpy(np.empty((int(count), *rows.shape[1:]), rows.dtype)) for count in counts]
-        parts[self.rank] = torch.tensor(rows)
-        for rank, part in enumerate(parts):
-            if len(part):
-                dist.broadcast(part, rank)
-        return torch.cat(parts).numpy()
+        np.save(mine := io.BytesIO(), rows, allow_pickle=False)
+        return np.concatenate([np.load(io.BytesIO(message)) for message in self.exchange(mine.getvalue())])
 
     def broadcast_text(self, text: str) -> str:
-        return os.fsdecode(
-            self.all_gather(np.frombuffer(os.fsencode(text if self.is_main else ""), np.uint8)).tobytes()
-        )
+        return text if self.size == 1 else os.fsdecode(self.exchange(os.fsencode(text))[0])
 
-    def broadcast_weights(self, network: torch.nn.Module) -> None:
-        for tensor in network.state_dict().values() if self.size > 1 else ():
-            shared = tensor.cpu().contiguous()
-            dist.broadcast(shared, 0)
-            tensor.copy_(shared)
+    @contextmanager
+    def process_group(self, device_type: str) -> Iterator[None]:
+        """For gradients and weights. A caller's own group is used, and left standing."""
+        import torch.distributed as dist
+
+        if self.size == 1 or dist.is_initialized():
+            yield
+            return
+        backend = "nccl" if device_type == "cuda" else "gloo"
+        dist.init_process_group(backend, store=self.store, rank=self.rank, world_size=self.size, timeout=PATIENCE)
+        try:
+            yield
+        finally:
+            dist.destroy_process_group()
 
 
 SINGLE_PROCESS = World()
@@ -65,21 +107,30 @@ def under_torchrun() -> bool:
     return int(os.environ.get("WORLD_SIZE", 1)) > 1 and "LOCAL_RANK" in os.environ
 
 
+@cache
+def rendezvous() -> tuple["Store", int, int]:
+    """The store, the rank and the world size. They are kept, as this process may be the one that serves the store."""
+    import torch.distributed as dist
+
+    return next(dist.rendezvous("env://", timeout=PATIENCE))
+
+
 @contextmanager
 def init_distributed() -> Iterator[World]:
     if not under_torchrun():
         yield SINGLE_PROCESS
         return
-    is_ours = not dist.is_initialized()  # A caller's own group is used, and left standing.
-    if is_ours:
-        dist.init_process_group("cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo", timeout=PATIENCE)
-    world = World(dist.get_rank(), dist.get_world_size())
+    from torch.distributed import PrefixStore
+
+    store, rank, size = rendezvous()
+    prefix = f"yolomg/{os.environ.get('TORCHELASTIC_RESTART_COUNT', 0)}/{next(WORLD_NUMBERS)}"
+    world = World(rank, size, PrefixStore(prefix, store))
     try:
         if world.is_main:
             yield world
         else:
             with open(os.devnull, "w") as nowhere, redirect_stdout(nowhere):
                 yield world
-    finally:
-        if is_ours:
-            dist.destroy_process_group()
+    except BaseException:
+        world.announce_failure()
+        raise

@@ -5,22 +5,43 @@ from contextlib import AbstractContextManager
 
 import torch
 
+from yolomg.core.devices import gpus_given
 from yolomg.core.errors import InputError
+
+OLDER_BUILD = "cu126"
+"""It runs with drivers from 525 on, and on cards from Maxwell to Hopper, such as the V100."""
 
 
 def pick_device(name: str = "auto") -> torch.device:
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+    """`auto` never falls back on the CPU in a process that was given GPUs."""
+    if name.lower() == "auto":
+        on_cuda = gpus_given() or torch.cuda.is_available()
+        name = "cuda" if on_cuda else "mps" if torch.backends.mps.is_available() else "cpu"
     try:
         device = torch.device(name.lower())
         if device.type == "cuda" and device.index is None:  # Under torchrun, each process takes its own GPU.
             device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
-        torch.zeros(1, device=device)
-    except (RuntimeError, AssertionError):
-        raise InputError(f"device={name} is not available here. Use auto, cpu, mps, cuda or cuda:N.") from None
+        # It must run a kernel: memory can be allocated and zeroed on a card that the build has no kernels for.
+        torch.ones(1, device=device).add(1).item()
+    except (RuntimeError, AssertionError, ImportError, torch.cuda.DeferredCudaCallError) as error:
+        raise InputError(why_unusable(name, error)) from None
     if device.type == "cuda":
         torch.cuda.set_device(device)
     return device
+
+
+def why_unusable(name: str, error: Exception) -> str:
+    cause = str(error).strip().partition("\n")[0]
+    if not name.lower().startswith("cuda") or not gpus_given():
+        return f"device={name} is not available here. Use auto, cpu, mps, cuda or cuda:N. torch says: {cause}"
+    release = torch.__version__.partition("+")[0]
+    return (
+        f"This process was given a GPU, but torch {torch.__version__} cannot use {name}: {cause}\n"
+        "If the driver is older than 580, the card is a V100 or older, or this torch is for CPUs only, "
+        "install the build for CUDA 12.6:\n"
+        f"    pip install --force-reinstall torch=={release} --index-url https://download.pytorch.org/whl/{OLDER_BUILD}\n"
+        "To run on the CPU on purpose, give device=cpu (`--set device=cpu` to train, `--device cpu` otherwise)."
+    )
 
 
 def fastest_dtype(device: torch.device) -> torch.dtype:

@@ -55,6 +55,7 @@ class TopDown(nn.Module):
 
 
 class LiteNetwork(TwoStreamNetwork):
+    is_light = True
     reach = 224
     most_pixels = 2560 * 1600
     guided_pixels = 512**2

@@ -1,6 +1,7 @@
 """What the rest of yolomg knows about a network, and the two-stream shape that the built-in ones share."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 from copy import deepcopy
 from itertools import pairwise
 from typing import Any, Self
@@ -15,6 +16,12 @@ from yolomg.model.blocks import Conv
 from yolomg.model.card import SIDE_MULTIPLE, Geometry
 from yolomg.model.head import Head
 
+IMAGE_LAYERS = (nn.Conv2d, nn.BatchNorm2d, nn.MaxPool2d, nn.AvgPool2d, nn.AdaptiveAvgPool2d)
+
+
+def contiguous_input(_: nn.Module, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+    return tuple(tensor.contiguous() for tensor in inputs)
+
 
 class Network(nn.Module, ABC):
     head: Head
@@ -26,6 +33,8 @@ class Network(nn.Module, ABC):
     """A larger frame is run in parts, to bound the memory."""
     guided_pixels: int = 24 * 64**2
     """How much of a frame it sees in guided mode, however much moves there."""
+    is_light: bool = False
+    """Whether a CPU learns from a crop about as fast as it makes one. The loader then gets half of the cores."""
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
@@ -49,8 +58,13 @@ class Network(nn.Module, ABC):
         )
 
     def place(self, device: torch.device) -> Self:
-        for convolution in (module for module in self.modules() if isinstance(module, nn.Conv2d)):
-            convolution.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        """Channels-last, except on Apple's GPUs, where batch norm and pooling then crash or give wrong gradients."""
+        for module in self.modules():
+            if device.type == "mps" and isinstance(module, IMAGE_LAYERS):
+                module.register_forward_pre_hook(contiguous_input)  # Frames, and so features, arrive channels-last.
+            if isinstance(module, nn.Conv2d):
+                layout = torch.contiguous_format if device.type == "mps" else torch.channels_last
+                module.to(memory_format=layout)  # type: ignore[call-overload]
         return self.to(device)
 
     def for_inference(self) -> Self:
@@ -118,13 +132,13 @@ class TwoStreamNetwork(Network):
         return self.head(self.neck(self.backbone(fused)[self.first_level :]))
 
 
-def build_network(architecture: Architecture) -> Network:
-    """Imports whatever code the architecture names."""
+def build_network(architecture: Architecture, given: Collection[str] = ()) -> Network:
+    """Imports whatever code the architecture names. It must heed the settings that are changed or `given`."""
     network = load_part("network", architecture.network)(architecture)
     if not isinstance(network, Network) or not isinstance(getattr(network, "head", None), Head):
         raise InputError(f"network={architecture.network} must give a yolomg.Network whose `head` is a yolomg.Head.")
-    changed = architecture.model_dump(exclude={"classes", "network"}, exclude_defaults=True)
-    if idle := sorted(changed.keys() - set(network.settings)):
+    asked = architecture.model_dump(exclude_defaults=True).keys() | (Architecture.model_fields.keys() & given)
+    if idle := sorted(asked - {"classes", "network", *network.settings}):
         raise InputError(
             f"`{idle[0]}` would have no effect: it is not among the `settings` of network={architecture.network}."
         )

@@ -13,7 +13,7 @@ from yolomg.core.locations import RUNS, only_cache
 from yolomg.model.checkpoint import load_checkpoint
 from yolomg.training.config import TrainConfig, load_train_config, resumed_config, say_unused
 from yolomg.training.data import open_training_data, reopen_training_data
-from yolomg.training.launch import launch, usable_device
+from yolomg.training.launch import fit_to_machine, launch
 from yolomg.training.prepare import following_init
 from yolomg.training.run import Run, clear_if_unsaved, require_unused
 
@@ -53,8 +53,9 @@ def train(
             if resume:
                 clear_if_unsaved(run)
             require_unused(run)
-        device = usable_device(config, world)
-        return launch(open_training_data(paths or [only_cache()], config), config, device, run, world)
+        config, device = fit_to_machine(config, world)
+        with world.process_group(device.type):
+            return launch(open_training_data(paths or [only_cache()], config), config, device, run, world)
 
 
 def continue_run(
@@ -68,8 +69,10 @@ def continue_run(
     if not checkpoint.resume:
         say(f"{run} has already finished.")
         return run
-    device = usable_device(config, world)
-    return launch(reopen_training_data(paths, config, checkpoint, str(run)), config, device, run, world, checkpoint)
+    config, device = fit_to_machine(config, world)
+    with world.process_group(device.type):
+        data = reopen_training_data(paths, config, checkpoint, str(run))
+        return launch(data, config, device, run, world, checkpoint)
 
 
 def require_used(code: list[str], config: TrainConfig) -> None:

@@ -2,10 +2,13 @@
 
 import itertools
 import multiprocessing
+import os
+import pickle
+import shutil
 import signal
 from collections.abc import Generator
 from copy import deepcopy
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import cv2
 import numpy as np
@@ -20,6 +23,10 @@ from yolomg.samples.sample import Sample, join
 from yolomg.samples.sampler import Sampler
 from yolomg.training.config import TrainConfig
 
+SHARED_MEMORY = "/dev/shm"
+MOST_AHEAD = 2
+"""Batches that each worker keeps ready."""
+
 
 class Batch(NamedTuple):
     frames: Tensor
@@ -27,6 +34,10 @@ class Batch(NamedTuple):
     maps: Tensor
     targets: dict[str, Tensor]
     """As the head assigned them."""
+
+    @property
+    def nbytes(self) -> int:
+        return sum(tensor.nbytes for tensor in (self.frames, self.maps, *self.targets.values()))
 
     def to(self, device: torch.device) -> "Batch":
         def move(tensor: Tensor) -> Tensor:
@@ -70,28 +81,52 @@ def start_worker(_: int) -> None:
     cv2.setNumThreads(0)
 
 
+class ByValue:
+    """Arrives from a worker as the batch itself, copied through the loader's pipe and not through shared memory."""
+
+    def __init__(self, batch: Batch | InputError) -> None:
+        self.batch = batch
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pickle.loads, (pickle.dumps(self.batch),)
+
+
+def batches_ahead(batch_bytes: int, workers: int, accumulate: int) -> int:
+    """How many each worker can keep in half of this process's share of the free shared memory."""
+    if not os.path.isdir(SHARED_MEMORY):
+        return MOST_AHEAD
+    room = shutil.disk_usage(SHARED_MEMORY).free // 2 // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+    in_use = 2 * accumulate  # A step's batches are let go only when the next step's have arrived.
+    return min(max((room // batch_bytes - in_use) // workers, 0), MOST_AHEAD)
+
+
 def load(
     batches: Batches, first: int, workers: int, device: torch.device, context: str | None = None
 ) -> Generator[Batch, None, None]:
     """An endless stream, the same for any number of workers."""
+    if not workers:
+        yield from (batches.batch(number).to(device) for number in itertools.count(first))
+    measured = batches.batch(first)
+    ahead = batches_ahead(measured.nbytes, workers, batches.config.accumulate)
     # Left to itself, the loader would fix the process's start method and draw on torch's global generator.
     context = context or multiprocessing.get_start_method(allow_none=True) or multiprocessing.get_all_start_methods()[0]
     loader = DataLoader(
         batches,
         batch_size=None,
-        sampler=itertools.count(first),
+        sampler=itertools.count(first + 1),
         num_workers=workers,
+        collate_fn=None if ahead else ByValue,  # type: ignore[arg-type]
+        prefetch_factor=ahead or MOST_AHEAD,
         pin_memory=device.type == "cuda",
         worker_init_fn=start_worker,
-        multiprocessing_context=context if workers else None,
+        multiprocessing_context=context,
         generator=torch.Generator(),
     )
     iterator = iter(loader)
     try:
-        for batch in iterator:
+        for batch in itertools.chain([measured], iterator):
             if isinstance(batch, InputError):
                 raise batch
             yield batch.to(device)
-    finally:
-        if workers:  # They ignore the SIGTERM that would end them at exit, so a failure would hang the job.
-            iterator._shutdown_workers()  # type: ignore[attr-defined]
+    finally:  # The workers ignore the SIGTERM that would end them at exit, so a failure would hang the job.
+        iterator._shutdown_workers()  # type: ignore[attr-defined]

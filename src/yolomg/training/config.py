@@ -32,7 +32,7 @@ class TrainConfig(SampleConfig):
     fusion: str = Field("adaptive", description="`adaptive`, `concat` or module:callable.")
     small_head: bool = Field(True, description="Whether there is a head at stride 2.")
 
-    batch: int = Field(16, ge=1, description="Samples in a batch, over all processes.")
+    batch: int = Field(16, ge=1, description="Samples in a batch, over all processes. Default on CUDA: 64 crops.")
     accumulate: int = Field(1, ge=1, description="Batches in a step.")
 
     optimizer: Literal["muon", "adamw", "adam", "sgd"] = Field("muon", description="`adam` and `sgd` are YOLOv5's.")
@@ -101,7 +101,6 @@ class TrainConfig(SampleConfig):
             (not self.plant, ["cutouts"], "it needs `plant` above 0"),
             (self.minutes, ["epochs"], "`minutes` replaces it"),
             (self.inputs == "rgb+rgb", ["blank"], "with inputs=rgb+rgb the network sees no map"),
-            (self.network == "lite", ["small_head"], "lite has one head"),
             (self.final_rate == 1, ["warm_up"], "with final_rate=1 the rate never changes"),
         )
         reasons = {key: reason for holds, keys, reason in rules if holds for key in keys}
@@ -149,8 +148,12 @@ def resumed_config(checkpoint: Checkpoint, recipe: str | None, settings: dict[st
     else:
         now = validate(TrainConfig, checkpoint.config | settings, ORIGIN)
     followed_init = Architecture.model_fields.keys() - now.model_fields_set if before.init else set()
+    left_open = {"batch"} - now.model_fields_set
     for key, value in now:
-        if key not in MACHINE_SETTINGS | followed_init and value not in (getattr(before, key), getattr(asked, key)):
+        if key not in MACHINE_SETTINGS | followed_init | left_open and value not in (
+            getattr(before, key),
+            getattr(asked, key),
+        ):
             raise InputError(f"{run} began with {key}={getattr(before, key)}, which cannot change on --resume.")
     # The machine may be another, so what was left open for it is filled in anew.
     machine = asked.model_dump(include=MACHINE_SETTINGS) | now.model_dump(include=MACHINE_SETTINGS & settings.keys())

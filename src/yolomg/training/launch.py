@@ -34,6 +34,7 @@ from yolomg.training.prepare import (
     leaving_cores_to_the_loader,
     make_sampler,
     resolve_defaults,
+    with_default_batch,
 )
 from yolomg.training.run import Run, clear_if_unsaved, create
 from yolomg.training.trainer import Trainer
@@ -44,18 +45,19 @@ DESCRIBED = ("config", "motion", "dataset", "cache", "classes", "splits", "versi
 FULL = {errno.ENOSPC: "The disk is full", errno.EDQUOT: "The disk quota is used up"}
 
 
-def usable_device(config: TrainConfig, world: World) -> torch.device:
-    """Refuses what this machine cannot do, before any data is staged."""
+def fit_to_machine(config: TrainConfig, world: World) -> tuple[TrainConfig, torch.device]:
+    """Chooses the device and its batch. Refuses what this machine cannot do, before any data is staged."""
+    device = pick_device(config.device)
+    config = with_default_batch(config, device, world)
     if config.batch % (unit := world.size * (4 if config.joined else 1)):
         raise InputError(
             f"batch={config.batch} cannot be shared among {world.size} processes. Use a multiple of {unit}."
         )
     if config.tensorboard:
         require_extra("tensorboard", "tensorboard")
-    device = pick_device(config.device)
     if config.compile and device.type != "cuda":
         raise InputError(f"compile=true is for CUDA, and this run is on {device}. Leave it out.")
-    return device
+    return config, device
 
 
 def require_validation(config: TrainConfig, data: TrainingData) -> None:
@@ -63,6 +65,13 @@ def require_validation(config: TrainConfig, data: TrainingData) -> None:
         raise InputError("`false_alarms` is measured on validation frames, and there are none. Add a val split.")
     if config.validations and "validations" in config.given and not data.can_validate(config):
         raise InputError("`validations` would have no effect: there is no validation video with a target.")
+
+
+def require_statistics(trainer: Trainer, sampler: Sampler) -> None:
+    if trainer.norms and sampler.side <= trainer.network.head.grid and trainer.config.batch == trainer.world.size:
+        raise InputError(
+            f"One crop of {sampler.side} px leaves the coarsest batch norm a single value. Raise `batch` or `crop`."
+        )
 
 
 def new_provenance(asked: TrainConfig, config: TrainConfig, data: TrainingData) -> dict[str, Any]:
@@ -124,8 +133,8 @@ def introduce(data: TrainingData, config: TrainConfig, sampler: Sampler, device:
             f"{(sampler.origins == number).sum():,} frames, '{part.cache.motion}' maps{', loose boxes' * part.loose}."
         )
     say(
-        f"{'Whole frames at' if config.size else 'Crops of'} {sampler.side} px on {device}"
-        f"{f' in each of {world.size} processes' if world.size > 1 else ''}, "
+        f"{'Whole frames at' if config.size else 'Crops of'} {sampler.side} px in batches of {config.batch} on {device}"
+        f"{f', shared among {world.size} processes' if world.size > 1 else ''}, "
         f"in {str(fastest_dtype(device)).removeprefix('torch.')}."
     )
     if not data.can_validate(config):
@@ -180,13 +189,12 @@ def launch(
     started = time.monotonic()  # After staging, which a time budget must not pay for.
     config = resolve_defaults(asked, data, device)
     require_validation(config, data)
-    if config.network == "lite" and config.crop == 32 and config.batch == world.size:
-        raise InputError("One crop of 32 px leaves lite's coarsest batch norm a single value. Raise `batch` or `crop`.")
     provenance = new_provenance(asked, config, data)
     if resumed:
         carry_over(provenance, resumed)
     network, sampler = starting_network(config, data, resumed, provenance), make_sampler(config, data)
     batches, trainer = Batches(sampler, network.head, world), Trainer(network, config, device, world)
+    require_statistics(trainer, sampler)
     if ":" in config.network and "objectness" in config.given:
         trainer.require_term("objectness", batches.batch(0).to(device))
     introduce(data, config, sampler, device, world)

@@ -81,6 +81,7 @@ class Loop:
         return self.trainer.state() | {
             "rows": [report.row() for report in self.reports],
             "validation": self.plan and tuple(self.plan),
+            "progress": self.progress,
             "mined": self.mining_rounds,
             "hard_negatives": torch.from_numpy(self.sampler.hard_negatives),
         }
@@ -92,7 +93,10 @@ class Loop:
         if "mined" in state:  # Version 1 has no hard negatives.
             self.mining_rounds, self.sampler.hard_negatives = state["mined"], state["hard_negatives"].numpy()
         self.first_step = self.trainer.steps
-        self.schedule.started -= self.reports[-1].seconds if self.reports else 0
+        spent = self.reports[-1].seconds if self.reports else 0
+        self.schedule.started -= spent
+        if budget := self.schedule.seconds:  # Earlier releases saved only the time.
+            self.schedule.resumed_at = state.get("progress", min(spent / budget, 1))
         self.progress = self.reported = self.world.all_max(self.schedule.progress(self.first_step))[0]
 
     def run(self) -> None:
@@ -121,6 +125,8 @@ class Loop:
 
     def after_step(self, stop: Event) -> None:
         steps_here = self.trainer.steps - self.first_step
+        if steps_here == 1:
+            self.schedule.ready = self.schedule.elapsed
         if steps_here in TIMED_STEPS:
             self.time_steps()
         self.progress, stopping, silence = self.world.all_max(

@@ -97,7 +97,9 @@ class Packing:
                 padded[:rows, :columns] = places[number]
         into_stacks = torch.cat([source.flatten() for source in sources])
         into_vector = torch.empty(total + 1, dtype=torch.long).scatter_(0, into_stacks, torch.arange(len(into_stacks)))
-        self.into_stacks, self.into_vector = (index.to(device, torch.int32) for index in (into_stacks, into_vector[:-1]))
+        self.into_stacks, self.into_vector = (
+            index.to(device, torch.int32) for index in (into_stacks, into_vector[:-1])
+        )
 
     def stacks(self, vector: Tensor) -> list[Tensor]:
         parts = vector.index_select(0, self.into_stacks).split([n * rows * columns for n, rows, columns in self.shapes])

@@ -9,8 +9,10 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from yolomg.core.distributed import SINGLE_PROCESS, World
 from yolomg.core.locations import weights_file
 from yolomg.core.version import digest_of_files
+from yolomg.model.architecture import load_part
 from yolomg.model.card import SIDE_MULTIPLE
 from yolomg.model.network import Network, build_network
 from yolomg.model.transfer import architecture_in
@@ -23,7 +25,9 @@ from yolomg.samples.sampler import Sampler
 from yolomg.training.config import ORIGIN, TrainConfig
 from yolomg.training.data import TrainingData
 
-GPU_CROP = 256
+GPU_CROP, GPU_BATCH = 256, 64
+GPU_BATCH_BYTES = 14e9
+"""The least memory of a card that gets `GPU_BATCH`, which the paper's network fills more than half of."""
 SMALLEST_CROP = 64
 
 
@@ -56,13 +60,25 @@ def default_crop(config: TrainConfig, data: TrainingData, device: torch.device) 
     return min(math.ceil(side / SIDE_MULTIPLE) * SIDE_MULTIPLE, GPU_CROP)
 
 
+def batch_is_open(config: TrainConfig) -> bool:
+    """Whether the device decides it. Whole frames and larger crops would not fit a larger batch."""
+    return "batch" not in config.model_fields_set and not config.size and (config.crop or GPU_CROP) <= GPU_CROP
+
+
+def with_default_batch(config: TrainConfig, device: torch.device, world: World = SINGLE_PROCESS) -> TrainConfig:
+    """A GPU runs a small batch faster than its operators can be launched."""
+    if not batch_is_open(config) or device.type != "cuda":
+        return config
+    (too_small,) = world.all_max(torch.cuda.get_device_properties(device).total_memory < GPU_BATCH_BYTES)
+    return config if too_small else config.model_copy(update={"batch": GPU_BATCH})
+
+
 def own_cores() -> int:
     return max(available_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)), 1)
 
 
 def halves_the_cores(config: TrainConfig, device: torch.device) -> bool:
-    """On a CPU, `lite` learns from a crop in about the time that it takes to make one."""
-    return device.type == "cpu" and config.network == "lite"
+    return device.type == "cpu" and getattr(load_part("network", config.network), "is_light", False)
 
 
 def default_workers(config: TrainConfig, device: torch.device) -> int:
@@ -97,7 +113,7 @@ def resolve_defaults(config: TrainConfig, data: TrainingData, device: torch.devi
 def fresh_network(config: TrainConfig, data: TrainingData) -> Network:
     with torch.random.fork_rng(devices=[]):  # The caller's generator is put back as it was.
         torch.default_generator.manual_seed(config.seed)
-        network = build_network(config.architecture(len(data.first.classes)))
+        network = build_network(config.architecture(len(data.first.classes)), config.given)
         network.head.fit(data.target_sides(config), config.scale)
     return network
 

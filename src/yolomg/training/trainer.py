@@ -107,7 +107,9 @@ class Trainer:
 
     def detector(self) -> FrameDetector:
         """Of the averaged weights, and the same in every process."""
-        self.world.broadcast_weights(self.average.network)
+        for tensor in self.average.mine if self.shared else ():
+            torch.distributed.broadcast(shared := tensor.contiguous(), 0)
+            tensor.copy_(shared)
         return FrameDetector(TorchRuntime(self.average.network, self.device), self.config.size)
 
     def is_finite(self) -> bool:

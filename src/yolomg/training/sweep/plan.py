@@ -13,10 +13,11 @@ from yolomg.core.errors import InputError
 from yolomg.core.locations import caches_folder
 from yolomg.core.settings import builtin_names
 from yolomg.core.version import code_digest, digest_of_files
+from yolomg.model.architecture import BUILT_IN, Architecture, load_part
 from yolomg.model.device import pick_device
 from yolomg.motion.recipe import NamedRecipe, load_motion_recipe
 from yolomg.training.config import MACHINE_SETTINGS, TrainConfig, lifting_budget, load_train_config
-from yolomg.training.prepare import cutouts_digest, following_init, init_file
+from yolomg.training.prepare import batch_is_open, cutouts_digest, following_init, init_file, with_default_batch
 from yolomg.training.run import Run
 from yolomg.training.sweep.file import Sweep, Variant
 
@@ -109,6 +110,14 @@ def layered(*layers: dict[str, Any]) -> dict[str, Any]:
     return settings
 
 
+def idle_settings(config: TrainConfig) -> set[str]:
+    """With those that a built-in network does not heed. One's own network is not imported yet."""
+    if config.network not in BUILT_IN["network"]:
+        return set(config.without_effect())
+    heeded = {"network", *getattr(load_part("network", config.network), "settings", ())}
+    return config.without_effect().keys() | (Architecture.model_fields.keys() - heeded)
+
+
 def plan_training(
     sweep: Sweep, variant: Variant, path: Path, overrides: dict[str, str], code: Sequence[str], stored: set[str]
 ) -> Training:
@@ -124,7 +133,7 @@ def plan_training(
         raise InputError(
             f"{origin}: a sweep sets `{reserved[0]}` itself. Use `seeds`, `maps` and a variant's `motion`."
         )
-    idle = load_train_config(recipe, settings, origin, strict=False).without_effect().keys() - tidied(variant.train)
+    idle = idle_settings(load_train_config(recipe, settings, origin, strict=False)) - tidied(variant.train).keys()
     settings = {key: value for key, value in settings.items() if key not in idle}
     config = following_init(load_train_config(recipe, settings, origin), code)
     maps = load_motion_recipe(located(sweep.maps, "preprocess"), variant.motion, origin, stored)
@@ -143,7 +152,9 @@ def require_effect(sweep: Sweep, trainings: list[Training], overrides: dict[str,
 
 def run_key(training: Training, seed: int, data: list[str]) -> str:
     config = training.config
-    # The device decides the default crop, and how far a time budget goes.
+    # The device decides the default batch and crop, and how far a time budget goes.
+    if batch_is_open(config):
+        config = with_default_batch(config, pick_device(config.device))
     device = pick_device(config.device).type if config.minutes or not (config.crop or config.size) else None
     settings = config.model_dump(exclude=MACHINE_SETTINGS | PLACES) | {"seed": seed}
     return digest_of([settings, training.inputs, training.maps.recipe.key, data, device])[:8]
