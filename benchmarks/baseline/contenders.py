@@ -16,6 +16,7 @@ SHARES = [0.1, 0.2, 0.4, 0.7, 1]
 """Of a run's time. A snapshot is kept after each."""
 SHORT_SHARE = 0.2
 TEST_STRIDE = 20
+PADDED_1080P = (1088, 1920)
 
 TILE, TILES = 96, 4000
 FRAMES_STRIDE = 160

@@ -12,7 +12,21 @@ import os
 import shutil
 from pathlib import Path
 
-from contenders import FRAMES_STRIDE, MODEL, OURS, RIVALS, SHARES, SHORT, SHORT_SHARE, TEST_STRIDE, TILE, TILES, Race
+from contenders import (
+    FRAMES_STRIDE,
+    MODEL,
+    OURS,
+    PADDED_1080P,
+    RIVALS,
+    SHARES,
+    SHORT,
+    SHORT_SHARE,
+    TEST_STRIDE,
+    TILE,
+    TILES,
+    TITLES,
+    Race,
+)
 from tiles import write_tiles
 
 import yolomg
@@ -75,6 +89,18 @@ def score_ours(race: Race, snapshot: Path) -> yolomg.Result:
     return yolomg.Result.read(result)
 
 
+def export_final(race: Race, name: str, way: dict) -> None:
+    """OUT/onnx holds what frame_rate.py times."""
+    final, file = race.run(name) / race.snapshots(name)[-1]["file"], race.out / "onnx" / f"{name}.onnx"
+    file.parent.mkdir(exist_ok=True)
+    if name in OURS:
+        shutil.copyfile(final.with_suffix(".onnx"), file)
+    elif not file.exists():
+        race.rival(
+            "export", snapshot=final, height=PADDED_1080P[0], width=PADDED_1080P[1], end2end=way["end2end"], out=file
+        )
+
+
 def score(race: Race, name: str) -> None:
     """Adds the contender to OUT/scores.json."""
     entry, snapshots = json.loads((race.run(name) / "versions.json").read_text()), race.snapshots(name)
@@ -85,6 +111,8 @@ def score(race: Race, name: str) -> None:
         result = score_rival(race, file, "test", entry["way"]) if name in RIVALS else score_ours(race, file)
         snapshot |= result.model_dump(include={"ap50", "ap_centre", "ap50_95", "ap50_interval"})
         say(f"{name} at {snapshot['minutes']:.1f} minutes: AP50 {result.ap50:.3f}, by centre {result.ap_centre:.3f}")
+    if name in TITLES:
+        export_final(race, name, entry.get("way", {}))
     path = race.out / "scores.json"
     scores = json.loads(path.read_text()) if path.exists() else {}
     path.write_text(json.dumps(scores | {name: entry | {"snapshots": snapshots}}, indent=1) + "\n")

@@ -14,6 +14,7 @@ from joblib import cpu_count
 from yolomg.cache.export_labels import Frames, coco_json, data_yaml, yolo_rows
 from yolomg.cache.export_names import ExportedNames, image_stem
 from yolomg.cache.jpeg import JPEG_QUALITY
+from yolomg.cache.layout import Layout
 from yolomg.cache.reader import Cache, Clip, open_cache
 from yolomg.core.arrays import Boxes
 from yolomg.core.console import progress, say, table
@@ -135,6 +136,12 @@ def write_frames(writers: dict[SplitWriter, Frames], jobs: int) -> None:
                     advance(1)
 
 
+def opened(path: Path, motion: str | None, maps: bool) -> Cache:
+    """Nobody need choose between sets of maps that are not exported."""
+    names = Layout.open(path.absolute()).recipe_names()
+    return open_cache(path, motion if maps or "default" in names else next(iter(names), None))
+
+
 def export_cache(
     cache: str | os.PathLike[str] | Cache,
     out: str | os.PathLike[str],
@@ -154,10 +161,9 @@ def export_cache(
         raise InputError(f"The format is yolo or coco, not '{format}'.")
     if not all(isinstance(count, int) and count >= 1 for count in (stride, 1 if jobs is None else jobs)):
         raise InputError("stride and jobs are whole numbers from 1.")
-    if not isinstance(cache, Cache):
-        cache = open_cache(Path(cache).expanduser(), motion)
-    elif motion:
-        cache = open_cache(cache.path, motion)
+    maps = maps or bool(motion)
+    if motion or not isinstance(cache, Cache):
+        cache = opened(cache.path if isinstance(cache, Cache) else Path(cache).expanduser(), motion, maps)
     if (out := Path(out).expanduser()).resolve().is_relative_to(cache.path.resolve()):
         raise InputError(f"{out} lies inside the cache. Name a folder outside it.")
     if format == "coco":

@@ -80,7 +80,7 @@ def stage(folder: Path, destination: Path, motion: str | None, splits: tuple[str
 @click.option("--stride", type=options.POSITIVE, default=1, metavar="N", help="Only every Nth frame. Default: all.")
 @click.option("--split", "splits", multiple=True, metavar="NAME", help="Only these splits. Default: all.")
 @click.option("--maps", is_flag=True, help="Also write the motion maps, as PNG.")
-@options.motion
+@click.option("--motion", metavar="NAME", help="Also write this set of maps, of several.")
 @options.jobs
 def export(folder: Path, out: Path, **settings: Any) -> None:
     """Write JPEG frames, labels and splits for another detector."""

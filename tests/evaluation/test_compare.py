@@ -1,0 +1,106 @@
+"""`yolomg compare`."""
+
+import csv
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import yaml
+from factories import box_at, run
+from PIL import Image
+
+import yolomg
+from yolomg.core.version import digest_of_files
+
+
+@pytest.fixture(scope="module")
+def theirs(zarr_cache, tmp_path_factory):
+    """Another detector's results, scored. It finds the square in 9 of the 12 frames."""
+    path = tmp_path_factory.mktemp("theirs") / "predictions.json"
+    hits = [{"image_id": f"c/{i}", "category_id": 1, "bbox": [box_at(i)[0], 30, 10, 10], "score": 1} for i in range(9)]
+    path.write_text(json.dumps(hits))
+    return path, yolomg.evaluate(path, cache=zarr_cache, split="test", stride=1)
+
+
+def scored_run(name, result, report="best", pins=(), changes=(), **config):
+    """A run's folder with one more report in it."""
+    (weights := Path(name, "weights/best.pt")).parent.mkdir(parents=True, exist_ok=True)
+    weights.write_text(name)
+    Path(name, "config.yaml").write_text(yaml.safe_dump({"dataset": "toy", "config": {"batch": 8} | config}))
+    Path(name, "results.csv").write_text("step,seconds\n1,30\n2,90\n")
+    pins = result.pins.model_copy(update={"file": digest_of_files([weights])} | dict(pins))
+    update = {"weights": f"/since/moved/{weights}", "mode": "whole", "link": False, "pins": pins} | dict(changes)
+    result.model_copy(update=update).write(Path(name, "eval", report, "result.json"))
+    return name
+
+
+def test_runs_and_another_detector_are_ranked_with_the_settings_that_differ(theirs):
+    path, result = theirs
+    shutil.copytree(path.parent, "rival")
+    scored_run("=a|$b^$", result, changes={"ap": 0.5}, network="lite")
+    scored_run("big", result, changes={"ap": 0.9, "trained_videos": ["c"]}, network="paper")
+    printed = run("compare", "=a|$b^$", "rival", "big", "--out", "out")
+    rows = list(csv.DictReader(Path("out/compare.csv").read_text().splitlines()))
+    assert [(row["run"], row["network"], row["training_minutes"]) for row in rows] == [
+        ("big", "paper", "1.5"),
+        ("rival", "", ""),
+        ("'=a|$b^$", "lite", "1.5"),
+    ]
+    assert float(rows[1]["ap"]) == pytest.approx(0.75, abs=0.01)
+    assert "network  paper  lite" in printed and "batch" not in printed
+    assert "big: 1 of these videos were trained on" in printed
+    assert r"| =a\|$b^$ | 0.500 |" in Path("out/compare.md").read_text()
+    assert Image.open("out/compare.png").width > 600
+
+
+def test_every_way_to_name_a_score_finds_it(theirs):
+    path, result = theirs
+    for name in (path, path.parent, result.folder, result.folder / "result.json"):
+        (ranking,) = yolomg.compare(name, name).rankings
+        assert [score.result.ap for score in ranking] == [result.ap]
+    assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize(
+    ("pins", "changes", "cause"),
+    [
+        ({"labels": "other"}, {}, "different labels of the same videos"),
+        ({"labels": "other", "videos": "other"}, {"split": "val"}, "different videos (toy, test and toy, val)"),
+        ({}, {"stride": 2}, "stride 1 and stride 2"),
+        ({}, {"protocol": "paper"}, "strict and paper"),
+        ({}, {"iou": None, "match": "centre"}, "by an IoU of 0.5 and by centre"),
+        ({}, {"iou": 0.25}, "by an IoU of 0.5 and by an IoU of 0.25"),
+    ],
+)
+def test_unlike_scores_are_never_ranked(theirs, pins, changes, cause):
+    runs = scored_run("a", theirs[1]), scored_run("b", theirs[1], pins=pins, changes=changes)
+    assert cause in run("compare", *runs, ok=False)
+    assert not Path("compare.png").exists()
+
+
+def test_runs_are_ranked_in_each_way_that_all_were_scored(theirs):
+    result = theirs[1]
+    for name, strides in (("a", (1, 2, 3)), ("b", (2, 3))):
+        for stride in strides:
+            scored_run(name, result, f"stride{stride}", changes={"stride": stride})
+    scored_run("b", result, "guided", changes={"stride": 2, "mode": "guided", "ap": 0.1})
+    comparison = yolomg.compare("a", "b")
+    names = [[score.name for score in ranking] for ranking in comparison.rankings]
+    assert names == [["a", "b: stride2", "b: guided"], ["a", "b"]]
+    assert comparison.left_out == [str(Path("a/eval/stride1"))] and "eval.mode" in str(comparison)
+
+
+def test_a_report_of_other_weights_does_not_take_on_the_runs_settings(theirs):
+    scored_run("a", theirs[1], pins={"file": "other"}, network="lite")
+    assert "network" not in yolomg.compare("a").rankings[0][0].settings
+
+
+def test_what_has_no_score_is_named(theirs):
+    Path("unscored").mkdir()
+    assert "unscored holds no scores" in run("compare", theirs[0], "unscored", ok=False)
+    assert "gone: no such file" in run("compare", "gone", ok=False)
+    Path("unscored/result.json").write_text("{")
+    assert "not a result of `yolomg eval`" in run("compare", "unscored", ok=False)
+    Path("unscored/result.json").write_text(theirs[1].model_dump_json(exclude={"pins"}))
+    assert "Run `yolomg eval` again" in run("compare", "unscored", ok=False)
