@@ -176,6 +176,15 @@ def test_a_file_over_http_is_read_once_and_whole(detector, states_length):
     assert (results.skipped, results.reconnections) == (0, 0)
 
 
+def test_a_cut_off_file_over_http_raises_after_its_frames(detector):
+    content, numbers = encoded(panning(12), "matroska", g="1"), []
+    content = content[: len(content) // 2]
+    answer = OK + b"Content-Length: %d\r\n\r\n" % len(content) + content
+    with serving(answer, http=True) as host, pytest.raises(yolomg.InputError, match="cut off at frame 5"):
+        numbers.extend(found.frame for found in detector.predict(f"http://{host}/flight.mkv"))
+    assert numbers == list(range(5))
+
+
 def test_ctrl_c_ends_a_silent_stream_with_whole_files_and_no_secret(monkeypatch):
     def count(found, video, tracks, count=predict_run.count):
         count(found, video, tracks)

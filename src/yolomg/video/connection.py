@@ -60,6 +60,8 @@ class Connection:
             raise self.damaged(cause_of(error)) from None
         if not self.count:
             raise self.damaged("holds no frames")
+        if self.demuxer.missing_seconds() > 3 / self.fps:
+            raise self.damaged(f"cut off at frame {self.count}")
         if self.pipe:
             self.pipe.require_whole()
 

@@ -69,6 +69,8 @@ class Demuxer:
         self.is_recording = feed.kind == "pipe" or self.states_its_length()
         """Whether it can wait for us and has an end, as a file does."""
         self.has_clock = feed.kind == "url" and not self.container.format.flags & av.format.Flags.no_timestamps.value
+        self.reached = 0.0
+        """Seconds to the end of the latest packet, of video or of sound."""
         self.reading = self.of_any_stream()
 
     def close(self) -> None:
@@ -79,6 +81,11 @@ class Demuxer:
         if self.feed.address.startswith("http"):  # Some MJPEG cameras state a huge length and mean none.
             return self.format != "mpjpeg" and (self.container.size or 0) > 0
         return self.format == "rtsp" and bool(self.container.duration)
+
+    def missing_seconds(self) -> float:
+        """FFmpeg plays a cut-off Matroska file to its early end without an error."""
+        is_known = self.is_recording and self.feed.kind == "url" and self.format == "matroska"
+        return (self.container.duration or 0) / av.time_base - self.reached if is_known else 0
 
     def of_any_stream(self) -> Generator[av.Packet | None, None, None]:
         """None is for a camera that has no frame yet, and says so instead of waiting, as macOS does."""
@@ -106,6 +113,10 @@ class Demuxer:
             # Some demuxers take a timeout for the end, and sound may go on when the picture has stopped.
             if waited >= TIMEOUT_SECONDS and self.feed.kind != "pipe":
                 raise InputError(f"{self.feed}: silent for {TIMEOUT_SECONDS:g} s.")
-            if packet is not None and packet.stream is self.stream:
+            if packet is None:
+                continue
+            if packet.pts is not None and packet.time_base:
+                self.reached = max(self.reached, float((packet.pts + (packet.duration or 0)) * packet.time_base))
+            if packet.stream is self.stream:
                 yield packet, waited
                 asked = time.monotonic()

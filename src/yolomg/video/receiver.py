@@ -113,9 +113,10 @@ class Receiver:
             self.notify(f"{loss or f'{self.feed}: the stream has ended.'} Connecting again.")
             if not (restored := self.reconnect(loss)):
                 return
-            earlier, (connection, frames) = connection, restored
+            is_replay = not loss and restored[0].replays(connection)
+            connection, frames = restored
             with closing(connection):
-                if not loss and connection.replays(earlier):
+                if is_replay:
                     return self.notify(f"{self.feed}: sends the same video again, so it was a file.")
                 self.reconnections += 1
                 self.notify(f"{self.feed}: connected again, at frame {self.backlog.received}.")
