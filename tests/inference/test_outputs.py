@@ -52,7 +52,10 @@ def random_results(rng, frames, classes):
 def save(results, classes=("drone",), whole=True):
     """In every format, as `predict` would."""
     folder = OutputFolder(Path("out"))
-    videos = {name: VideoSummary(frames=len(its), partial=not whole) for name, its in results.items()}
+    videos = {
+        name: VideoSummary(frames=len(its), skipped=its[-1].frame + 1 - len(its), partial=not whole)
+        for name, its in results.items()
+    }
     summary = Summary(save=list(PATHS), videos=videos)
     folder.start(summary, [])
     with writers.csv_writer(folder.csv, classes) as table, writers.coco_writer(folder.coco, classes, Origin) as coco:
@@ -174,6 +177,8 @@ def test_a_skipped_frame_is_not_said_to_be_empty():
     assert cvat_tracks() == {1: [0, 3, -5]} and "<size>" not in Path("out/cvat/v.xml").read_text()
     for form in ("coco", "yolo"):
         assert np.flatnonzero(read_back(form, 6).labelled).tolist() == [0, 3, 5]
+    for form in ("csv", "mot"):
+        assert np.flatnonzero(read_back(form, 6).labelled).tolist() == [0, 3]
 
 
 def test_cvat_tracks_wait_on_disk_and_are_written_whatever_ends_the_run():
