@@ -44,7 +44,8 @@ def evaluate(
 ) -> None:
     """Score a detector, or saved predictions.
 
-    WEIGHTS is a checkpoint, a run's folder, `pretrained` or a COCO JSON file of predictions. Default: the latest run.
+    WEIGHTS is a checkpoint, a run's folder, `pretrained`, or saved predictions: a COCO JSON file, or a folder of
+    YOLO files for exported frames. Default: the latest run.
     """
     from yolomg.core.console import say
     from yolomg.evaluation.api import holds_predictions, score
