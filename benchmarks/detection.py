@@ -1,11 +1,13 @@
-"""Guided tiles, linking and transfer to real footage: python benchmarks/detection.py WEIGHTS [DATA]
+"""Guided tiles against whole frames, in speed, memory and AP: python benchmarks/detection.py DATA WORK
 
-WEIGHTS are the demo's. DATA holds ard100-sample/, which docs/figures.md describes.
+DATA holds the real sets that docs/figures.md describes. WORK keeps their caches.
 """
 
 import argparse
 import tempfile
 import time
+from collections import deque
+from collections.abc import Iterator
 from pathlib import Path
 
 import footage
@@ -13,106 +15,108 @@ import numpy as np
 from measuring import command, compare, seconds
 
 import yolomg
-from yolomg.core.boxes import centres, iou
+from yolomg.core.boxes import centres
 from yolomg.core.console import say, table
-from yolomg.core.detections import Detections
-from yolomg.demo.footage import write_video
-from yolomg.demo.scene import film
-from yolomg.evaluation.results import Results
+from yolomg.core.detections import Detections, joined
+from yolomg.core.memory import keep_freed_memory
+from yolomg.evaluation.detect import stored_pair
+from yolomg.evaluation.matching import CENTRE
+from yolomg.evaluation.results import Frames, by_clip, labelled_frames, with_labels
 from yolomg.evaluation.scoring import Scoring
+from yolomg.inference.stream import Pair, Stopwatch, with_maps
+from yolomg.inference.video_detector import VideoDetector
+from yolomg.video.source import play
 
-STOP = range(20, 80)
-"""Two seconds."""
-
-
-def scenes(scratch: Path, seeds: range, frames: int, width: int, height: int, stop: range = range(0)) -> dict:
-    """Each video's path, and the drones' boxes in each of its frames."""
-    made = {}
-    for seed in seeds:
-        pictures, seen = zip(*film(seed, frames, width, height, stop), strict=True)
-        write_video(path := scratch / f"{seed}.mp4", pictures)
-        made[path] = [np.reshape([xyxy for kind, xyxy, _ in some if kind == "drone"], (-1, 4)) for some in seen]
-    return made
+LARGE_SETS = ("ard100-sample", "henan")
+"""The other real sets have frames of 640×512 or less, which `pretrained` sees whole in either mode."""
+CORNER = 896, 288
+"""Where a small clip is pasted into the city frame: over its drone."""
+PASTED_FRAMES, PASTED_STRIDE = 120, 10
 
 
-def scoring(detector: yolomg.Detector, videos: dict, **how) -> Scoring:
-    def as_table(rows: list) -> Detections:
-        image = np.repeat(np.arange(len(rows)), [len(xyxy) for xyxy, _ in rows])
-        return Detections(*map(np.concatenate, zip(*rows, strict=True)), np.zeros(len(image), int), image)
-
-    found = [(f.xyxy, f.confidence) for path in videos for f in detector.predict(path, confidence=0, **how)]
-    labels = [(xyxy, np.ones(len(xyxy))) for frames in videos.values() for xyxy in frames]
-    return Scoring(
-        Results(np.zeros(len(labels), int), as_table(labels), as_table(found)), "strict", detector.checkpoint.confidence
-    )
+def cache_of(name: str, options: argparse.Namespace) -> yolomg.Cache:
+    if not (cache := options.work / name).exists():
+        yolomg.build(options.data / name, cache=cache)
+    return yolomg.open_cache(cache)
 
 
-def accuracy(detector: yolomg.Detector, scratch: Path, first: int, _: Path | None) -> None:
-    videos = scenes(scratch, range(first, first + 12), 16, 1280, 720)
-    aps = {mode: scoring(detector, videos, mode=mode).scores().ap50 for mode in ("whole", "guided")}
-    say(f"AP50 on 12 scenes at 720p: whole {aps['whole']:.3f}, guided {aps['guided']:.3f} (target: within 0.01)")
+def accuracy(options: argparse.Namespace, scratch: Path) -> None:
+    def ap(name: str, mode: str) -> str:
+        cache = cache_of(name, options)
+        return f"{yolomg.evaluate(options.weights, cache=cache, mode=mode, out=scratch / name / mode).ap_centre:.3f}"
+
+    rows = [[name, ap(name, "whole"), ap(name, "guided")] for name in LARGE_SETS]
+    say(table(["AP by centre", "Whole", "Guided (target: at most 0.02 lower)"], rows))
 
 
-def hovering(detector: yolomg.Detector, scratch: Path, first: int, _: Path | None) -> None:
-    frames, rows = STOP.stop + STOP.start, []
-    videos = scenes(scratch, range(first + 100, first + 110), frames, 384, 288, STOP)
-    for link in (False, True):
-        scored = scoring(detector, videos, mode="whole", link=link)
-        still = np.isin(scored.labels.image % frames, STOP)
-        moving, stopped = scored.label_found[~still].mean(), scored.label_found[still].mean()
-        rows.append([link, f"{moving:.3f}", f"{stopped:.3f}", f"{stopped / moving:.0%}", len(scored.false_alarms)])
-    say(
-        table(
-            ["Linked", "Recall, moving", "Stopped", "Share (target 90%)", f"False alarms in {10 * frames} frames"], rows
-        )
-    )
+def pasted(pair: Pair, city: Pair) -> Pair:
+    frame, motion = city.frame.copy(), city.motion.copy()
+    place = np.s_[CORNER[1] : CORNER[1] + len(pair.motion), CORNER[0] : CORNER[0] + pair.motion.shape[1]]
+    frame[place], motion[place] = pair.frame, pair.motion
+    return pair._replace(frame=frame, motion=motion, source=frame)
 
 
-def transfer(detector: yolomg.Detector, _: Path, __: int, data: Path | None) -> None:
-    if data:
-        x, y, width, height = np.loadtxt(data / "ard100-sample/labels/phantom05.txt", usecols=range(2, 6)).T
-        boxes = np.column_stack([x, y, x + width, y + height])
-        for mode in ("whole", "guided"):
-            results = detector.predict(data / "ard100-sample/frames/phantom05", mode=mode, confidence=0)
-            top = np.array([found.xyxy[0] for found in results])
-            on_it = ((centres(top) > boxes[:, :2]) & (centres(top) < boxes[:, 2:])).all(1)
-            say(
-                f"Of {len(top)} real frames, {mode}: the top detection is centred on the drone in {on_it.sum()} "
-                f"(target 9), and has an IoU of 0.5 in {(iou(top, boxes) >= 0.5).sum()}"
-            )
+def found_in_city(detector: yolomg.Detector, mode: str, frames: Frames, city: Pair) -> Iterator[Detections]:
+    """Those inside the pasted clips, in the clips' pixels."""
+    for clip, images in by_clip(frames).items():
+        detect = VideoDetector(detector.config(mode), city)
+        for number in range(max(images) + 1) if mode == "guided" else images:
+            found = detect(pasted(stored_pair(clip, number), city))
+            if number in images:
+                found = found.replace(
+                    xyxy=found.xyxy - np.float32(CORNER * 2), image=np.full(len(found.xyxy), images[number])
+                )
+                yield found.take(((centres(found.xyxy) > 0) & (centres(found.xyxy) < (clip.width, clip.height))).all(1))
 
 
-def speed(weights: Path, scratch: Path, data: Path | None) -> None:
+def specks(options: argparse.Namespace, _: Path) -> None:
+    """Halmstad's faint drones in a 1080p frame, whose traffic competes for the tiles."""
+    detector, city = yolomg.Detector.load(options.weights), cache_of("ard100-sample", options)["phantom05"]
+    clips = [clip for clip in cache_of("halmstad", options).split("test").clips if "DRONE" in clip.name]
+    frames = [(clip, number) for clip, number in labelled_frames(clips, PASTED_STRIDE) if 0 < number <= PASTED_FRAMES]
+    for mode in ("whole", "guided"):
+        results = with_labels(frames, joined(found_in_city(detector, mode, frames, stored_pair(city, 5))))
+        scores = Scoring(results, "strict", detector.confidence, CENTRE).scores()
+        say(f"{len(clips)} clips pasted into a 1080p city, {mode}: AP by centre {scores.ap_centre:.3f}")
+
+
+def speed(options: argparse.Namespace, scratch: Path) -> None:
+    keep_freed_memory()  # As the commands do.
     frames, detector = (
-        footage.source_frames(data and data / "ard100-sample/frames/phantom05"),
-        yolomg.Detector.load(weights),
+        footage.source_frames(options.data / "ard100-sample/frames/phantom05"),
+        yolomg.Detector.load(options.weights),
     )
-    clips = {"whole": (footage.encode(scratch / "few.mp4", frames, 16), 16)}
-    clips["guided"] = footage.encode(scratch / "clip.mp4", frames, footage.FRAMES), footage.FRAMES
+    few = footage.encode(scratch / "few.mp4", frames, 24)
+    short = footage.encode(scratch / "short.mp4", frames, footage.FRAMES)
+    clip, long = (footage.repeat(short, scratch / f"{times}.mp4", times) for times in (3, 10))
 
-    def rate(mode: str) -> float:
-        return clips[mode][1] / seconds(lambda: list(detector.predict(clips[mode][0], mode=mode)), time.perf_counter)
+    def rate(count: int, results: Iterator) -> float:
+        return count / seconds(lambda: deque(results, 0), time.perf_counter)
 
-    rates = compare("Frames a second at 1080p, end to end", {mode: lambda mode=mode: rate(mode) for mode in clips}, 3)
-    say(f"Guided: {rates['guided'] / rates['whole']:.1f}× (target 10)")
-    videos = clips["guided"][0], footage.repeat(clips["guided"][0], scratch / "long.mp4", 10)
-    short, long = (
-        command("predict", weights, v, "--out", scratch / v.stem, "--mode", "guided", "--link")[1] for v in videos
-    )
-    say(f"Peak MB: {short:.0f}, and {long:.0f} for ten times the frames (target: unchanged)")
+    def maps_alone() -> Iterator[Pair]:
+        return with_maps(enumerate(play(clip)), detector.recipe, 1, Stopwatch())
+
+    contenders = {
+        "Decoding and maps alone": lambda: rate(3 * footage.FRAMES, maps_alone()),
+        "Guided, with linking": lambda: rate(3 * footage.FRAMES, detector.predict(clip, mode="guided", link=True)),
+        "Whole frames": lambda: rate(24, detector.predict(few)),
+    }
+    floor, guided, _ = compare("Frames a second at 1080p, end to end", contenders, options.rounds).values()
+    say(f"Guided: {guided:.1f} (target: 30), and {floor / guided:.2f}× the time of decoding and maps alone")
+    arguments = "--mode", "guided", "--link"
+    peaks = [command("predict", options.weights, v, "--out", scratch / v.stem, *arguments)[1] for v in (short, long)]
+    say(f"Peak MB: {peaks[0]:.0f}, and {peaks[1]:.0f} for ten times the frames (target: flat, under 500)")
 
 
 if __name__ == "__main__":
-    parts = {"transfer": transfer, "accuracy": accuracy, "hovering": hovering}
+    parts = {"accuracy": accuracy, "specks": specks, "speed": speed}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("weights", type=Path)
-    parser.add_argument("data", type=Path, nargs="?")
-    parser.add_argument("--only", nargs="+", choices=[*parts, "speed"], default=[*parts, "speed"])
-    parser.add_argument("--seed", type=int, default=2000, help="of the first scene: use another while tuning")
+    parser.add_argument("data", type=Path)
+    parser.add_argument("work", type=Path)
+    parser.add_argument("--weights", default="pretrained")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--only", nargs="+", choices=[*parts], default=[*parts])
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         for name in options.only:
-            if name == "speed":
-                speed(options.weights, Path(folder), options.data)
-            else:
-                parts[name](yolomg.Detector.load(options.weights), Path(folder), options.seed, options.data)
+            parts[name](options, Path(folder))

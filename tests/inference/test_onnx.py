@@ -12,6 +12,7 @@ from factories import ROOT, panning, run
 
 import yolomg
 from yolomg.core.locations import PRETRAINED, PRETRAINED_ONNX
+from yolomg.demo.scene import film
 from yolomg.inference.onnx_runtime import OnnxRuntime
 from yolomg.inference.torch_runtime import TorchRuntime
 from yolomg.inference.weights import load_weights, on_torch
@@ -32,8 +33,6 @@ def test_the_shipped_onnx_file_is_the_shipped_checkpoint():
 
 @pytest.mark.parametrize("how", [{}, {"mode": "guided", "link": True}])
 def test_both_runtimes_find_the_same_drones(how, monkeypatch):
-    from yolomg.demo.scene import film
-
     monkeypatch.setattr("yolomg.model.device.fastest_dtype", lambda _: torch.float32)
     frames = [frame for frame, _ in film(3, 4, 768, 480)]
     ours, theirs = (
@@ -46,9 +45,7 @@ def test_both_runtimes_find_the_same_drones(how, monkeypatch):
 
 
 def test_predict_imports_no_torch_and_starts_no_telemetry(dataset, tmp_path):
-    script = (
-        "import sys, yolomg.cli; yolomg.cli.main(sys.argv[1:], standalone_mode=False); print('torch' in sys.modules)"
-    )
+    script = "import sys, yolomg.cli; yolomg.cli.main(standalone_mode=False); print('torch' in sys.modules)"
     env = {key: value for key, value in os.environ.items() if not key.startswith(("ORT_", "XDG_", "CI"))}
     env |= {"HOME": str(home := tmp_path / "home"), "CUDA_VISIBLE_DEVICES": ""}
     home.mkdir()
