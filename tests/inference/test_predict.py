@@ -20,6 +20,7 @@ from yolomg.core.console import progress
 from yolomg.demo.footage import write_video
 from yolomg.evaluation.saved.coco import read_coco
 from yolomg.inference import run as predict_run
+from yolomg.inference.folder import VideoSummary
 from yolomg.inference.inputs import identities_of, named_videos
 from yolomg.inference.stream import Stopwatch
 from yolomg.video.source import play, probe, read_frames
@@ -280,3 +281,11 @@ def test_predict_uses_the_threshold_that_eval_does_except_with_version_1(trained
     torch.save(content | {"format_version": version, "confidence": 0.6}, "w.pt")
     assert yolomg.Detector.load("w.pt").confidence == predicts_at
     assert "At confidence 0.60" in run("eval", "w.pt", "--stride", 12)
+
+
+def test_tracks_are_counted_and_not_read_from_their_numbers():
+    video, tracks = VideoSummary(), set()
+    for frame, numbers in enumerate([[7, -1], [7, 4]]):
+        found = yolomg.Found(np.ones((2, 4)), np.ones(2), np.zeros(2, int), track_id=np.array(numbers), frame=frame)
+        predict_run.count(found, video, tracks)
+    assert "on 2 track(s)" in predict_run.describe("v", video)
