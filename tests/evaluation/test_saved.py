@@ -15,7 +15,7 @@ from yolomg.evaluation.api import evaluate
 from yolomg.evaluation.report import Report
 from yolomg.evaluation.saved.coco import read_coco
 
-VIDEOS = {"12": 12, "b_000001": 12, "c": 2}
+VIDEOS = {"12": 12, "b_000001": 12, "c": 2, "empty": 2}
 TEST = [(video, frame) for video in ("12", "b_000001") for frame in range(12)]
 
 
@@ -31,8 +31,8 @@ def caches(tmp_path_factory):
     for seed, (video, frames) in enumerate(VIDEOS.items()):
         write_pictures(folder / "data" / video, [texture(160, 64, seed)] * frames)
         rows = (f"{frame} 1 {box_at(frame)[0]} 30 10 10 drone\n" for frame in range(frames))
-        (folder / "data" / f"{video}.txt").write_text("".join(rows))
-    groups = {"splits": {"test": ["12", "b_000001"], "val": ["c"]}, "subsets": {"night": ["12"]}}
+        (folder / "data" / f"{video}.txt").write_text("0 0\n1 0\n" if video == "empty" else "".join(rows))
+    groups = {"splits": {"test": ["12", "b_000001"], "val": ["c", "empty"]}, "subsets": {"night": ["12"]}}
     for name, classes in {"one": ["drone"], "three": ["bird", "drone", "kite"]}.items():
         build(write_descriptor(folder / "data", videos="*", classes=classes, **groups), folder / name)
     return folder
@@ -115,6 +115,13 @@ def test_naming_the_stride_and_the_split_settles_it_and_what_stays_unsure_is_rec
     assert evaluate(results(TEST[:12]), cache=cache, split="night").ap50 == 1
     few = evaluate(results([("12", 4)]), cache=cache, split="test", stride=1)
     assert few.recall == pytest.approx(1 / 24) and "b_000001" in few.doubts[0] and "multiples of 4" in str(few)
+
+
+def test_silence_in_a_video_without_targets_is_no_reason_to_refuse(caches):
+    data = shutil.copytree(caches / "data", Path("data"))
+    build(write_descriptor(data, videos=["c", "empty"], rest="test"), "cache")
+    result = evaluate(results([("c", 0), ("c", 1)]), cache="cache")
+    assert result.ap50 == 1 and "empty" in result.doubts[0]
 
 
 def test_a_folder_of_results_is_pinned_by_its_names_and_contents(caches):

@@ -12,6 +12,7 @@ import numpy as np
 from yolomg.core.errors import InputError, listing
 from yolomg.evaluation.eval_set import EvalSet
 from yolomg.evaluation.request import Request
+from yolomg.evaluation.results import by_clip
 from yolomg.evaluation.saved.predictions import Saved
 
 CHANCE = 0.01
@@ -88,9 +89,11 @@ def doubt_about_videos(eval_set: EvalSet, frames_of: FramesOf, must_ask: bool, p
     """Results for a subset, or for an export from before videos were added, name only some of the split's."""
     if not (silent := [clip.name for clip in eval_set.clips if clip.name not in frames_of]):
         return None
-    if must_ask:
+    scored = {clip: np.array(list(frames)) for clip, frames in by_clip(eval_set.frames).items() if clip.name in silent}
+    with_targets = [clip.name for clip, frames in scored.items() if len(clip.labels.targets(frames))]
+    if must_ask and with_targets:  # In the others, finding nothing is what a good detector does.
         raise InputError(
-            f"{path} has no detection in {listing(silent)}, so it may be from an export of other videos. "
+            f"{path} has no detection in {listing(with_targets)}, so it may be from an export of other videos. "
             f"Name the --split that the detector was run on, even if it is {eval_set.split.name}."
         )
     return f"The results have no detection in these videos, which were scored as seen: {listing(silent)}."
