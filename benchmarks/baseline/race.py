@@ -6,7 +6,6 @@ The steps are prepare, train and score. Each skips what is already done. docs/ba
 """
 
 import argparse
-import itertools
 import json
 import os
 import shutil
@@ -71,15 +70,20 @@ def score_rival(race: Race, snapshot: Path, split: str, way: dict) -> yolomg.Res
 
 
 def best_way(race: Race, name: str) -> tuple[dict, list[dict]]:
-    """Whole frames or slices, and its head with NMS or the one without: whichever does best on `val`."""
+    """By AP50 on `val`: first its head with NMS or the one without, and then whole frames or slices."""
     side = max(max(clip.width, clip.height) for clip in yolomg.open_cache(race.cache).split("val").clips)
-    views = [("whole", side), *[("sliced", TILE), ("sliced", 2 * TILE)] * (name == "yolo-tiles")]
-    ways = [{"function": f, "side": s, "end2end": e} for (f, s), e in itertools.product(views, (False, True))]
-    final = race.run(name) / race.snapshots(name)[-1]["file"]
-    results = [score_rival(race, final, "val", way) for way in ways]
-    tried = [way | {"ap50": one.ap50, "ap_centre": one.ap_centre} for way, one in zip(ways, results, strict=True)]
-    ranks = [(round(result.ap50, 3), result.ap50_95) for result in results]
-    return ways[ranks.index(max(ranks))], tried
+    final, tried = race.run(name) / race.snapshots(name)[-1]["file"], []
+
+    def best_after(ways: list[dict]) -> dict:
+        for way in ways:
+            scores = score_rival(race, final, "val", way).model_dump(include={"ap50", "ap50_95", "ap_centre"})
+            tried.append({"way": way} | scores)
+        return max(tried, key=lambda one: (one["ap50"], one["ap50_95"]))["way"]
+
+    best = best_after([{"function": "whole", "side": side, "end2end": end2end} for end2end in (False, True)])
+    if name == "yolo-tiles":
+        best = best_after([best | {"function": "sliced", "side": slice_side} for slice_side in (TILE, 2 * TILE)])
+    return best, tried
 
 
 def score_ours(race: Race, snapshot: Path) -> yolomg.Result:
