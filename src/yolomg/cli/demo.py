@@ -31,6 +31,7 @@ def demo(context: click.Context, overrides: tuple[str, ...]) -> None:
     context.invoke(evaluate, weights=run, cache=cache)
     context.invoke(preview, folder=cache, video="test00", motion="default", out=run / "preview.png")
     showing = write_showing(data)
-    context.invoke(predict, paths=(run, showing), out=run / "predict", save=("map",), link=True, confidence=0.5)
+    sources = (str(run), str(showing))
+    context.invoke(predict, sources=sources, out=run / "predict", save=("map",), link=True, confidence=0.5)
     click.echo(f"The pictures are in {run}, and the video is {run / 'predict' / 'videos' / showing.name}.")
     click.echo("The footage is generated: these scores say nothing about real drones.")
