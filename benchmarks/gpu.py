@@ -1,9 +1,9 @@
-"""Checks and times the GPU path in under eight minutes, with no network and no PyAV: python benchmarks/gpu.py
+"""Checks the GPU path and times both networks with their default settings: python benchmarks/gpu.py
 
+It generates its own footage, and needs no connection and no PyAV.
 Without CUDA it runs scaled down on the CPU, which tests the script and measures nothing worth keeping.
 """
 
-import csv
 import json
 import os
 import signal
@@ -20,6 +20,7 @@ import torch
 from joblib import Parallel, delayed
 from measuring import command, seconds
 
+import yolomg
 from yolomg.core.console import say
 from yolomg.demo.footage import DESCRIPTOR, label_rows
 from yolomg.demo.scene import film
@@ -35,8 +36,10 @@ from yolomg.training.trainer import Trainer
 
 CUDA = torch.cuda.is_available()
 DEVICE = pick_device("cuda" if CUDA else "cpu")
-VIDEOS, FRAMES, WIDTH, HEIGHT, BATCH = (12, 24, 1920, 1080, 64) if CUDA else (3, 8, 320, 180, 4)
-PAPER_FPS = {640: 133, 1280: 35}
+VIDEOS, FRAMES, WIDTH, HEIGHT = (12, 24, 1920, 1080) if CUDA else (3, 8, 320, 180)
+RECIPES = {"paper": "crops", "lite": "lite"}
+BUDGET = {"minutes": 0.6} if CUDA else {"epochs": 6, "batch": 4, "crop": 32}
+PAPER_FPS = {640: 133, 1280: 35} if CUDA else {640: 133}
 COMPILE_SECONDS = 240
 
 
@@ -56,8 +59,8 @@ def build(scratch: Path) -> Path:
     return scratch / "cache"
 
 
-def check_against_the_cpu(cache: Path) -> None:
-    config = TrainConfig(crop=64)
+def check_against_the_cpu(cache: Path, name: str) -> None:
+    config = TrainConfig(network=name, crop=64)
     data = open_training_data([cache], config)
     network = fresh_network(config, data)
     batch, outcomes = Batches(make_sampler(config, data), network.head).batch(0), []
@@ -81,59 +84,63 @@ def check_against_the_cpu(cache: Path) -> None:
         say("A training step does not wait for the GPU")
 
 
-def start_training(cache: Path, run: Path, **settings: object) -> subprocess.Popen:
-    settings = {"batch": BATCH, "device": DEVICE.type, "validations": 1} | settings
+def start_training(cache: Path, recipe: str, run: Path, **settings: object) -> subprocess.Popen:
+    settings = {"device": DEVICE.type, "validations": 1} | settings
+    options = ["--cache", cache, "--recipe", recipe, "--out", run]
     pairs = [part for key, value in settings.items() for part in ("--set", f"{key}={value}")]
-    arguments = [sys.executable, "-m", "yolomg", "train", "--cache", cache, "--out", run, "--resume", *pairs]
     return subprocess.Popen(
-        arguments, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, start_new_session=True
+        [sys.executable, "-m", "yolomg", "train", *options, *pairs],
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
     )
 
 
-def report_training(title: str, run: Path) -> None:
-    rows = list(csv.DictReader((run / "results.csv").read_text().splitlines()))
-    rate, waiting = (
-        statistics.median(float(row[key]) for row in rows[len(rows) // 2 :])
-        for key in ("samples_per_second", "data_wait_share")
-    )
+def report_training(title: str, run: yolomg.Run) -> None:
+    """By the later half of the run, which compiling and warming up do not slow."""
+    config, later = run.config, run.history[len(run.history) // 2 :]
+    rate = statistics.median(report.samples_per_second for report in later)
+    waiting = statistics.median(report.data_wait_share for report in later)
     say(
-        f"{title}: {rate:.0f} crops a second in batches of {BATCH}, {waiting:.1%} waiting for data on {os.cpu_count()} "
-        f"cores (target 5% on 16), validation AP50 {float(rows[-1]['ap50']):.2f}"
+        f"{title}: {rate:.0f} crops of {config.crop} px a second in batches of {config.batch}, {waiting:.1%} waiting "
+        f"for {config.workers} loader process(es), validation AP50 {later[-1].scores['ap50']:.2f}"
     )
 
 
-def train_stop_and_resume(cache: Path, run: Path) -> None:
-    budget = {"minutes": 0.8} if CUDA else {"epochs": 12}
-    with start_training(cache, run, **budget) as training:
-        while not (run / "results.csv").exists() and training.poll() is None:
+def train_stop_and_resume(cache: Path, recipe: str, run: yolomg.Run) -> None:
+    with start_training(cache, recipe, run.path, **BUDGET) as training:
+        while not (run.path / "results.csv").exists() and training.poll() is None:
             time.sleep(0.02)
         training.terminate()
         assert "Stopped and saved" in (errors := training.communicate()[1]), errors
-    stopped = load_checkpoint(run / "weights/last.pt").step
-    with start_training(cache, run, **budget) as training:
-        errors = training.communicate()[1]
-    assert not training.returncode, errors
-    say(f"Stopped at step {stopped} and resumed to step {load_checkpoint(run / 'weights/last.pt').step}")
+    stopped = load_checkpoint(run.last).step
+    if CUDA:
+        torch.cuda.reset_peak_memory_stats()
+    seconds(lambda: yolomg.train(out=run, resume=True))
+    say(f"Stopped at step {stopped} and resumed to step {load_checkpoint(run.last).step}")
     report_training("Without torch.compile", run)
+    if CUDA:
+        say(f"Peak memory: {torch.cuda.max_memory_allocated() / 1e9:.1f} GB")
+        torch.cuda.empty_cache()
 
 
-def train_compiled(cache: Path, run: Path) -> None:
+def train_compiled(cache: Path, recipe: str, run: yolomg.Run) -> None:
     """By epochs, since compiling would use up a time budget."""
-    with start_training(cache, run, epochs=100, compile=True) as training:
+    with start_training(cache, recipe, run.path, epochs=100, compile=True) as training:
         try:
             errors = training.communicate(timeout=COMPILE_SECONDS)[1]
         except subprocess.TimeoutExpired:
             os.killpg(training.pid, signal.SIGKILL)
             errors = f"not finished in {COMPILE_SECONDS} s"
-    if training.returncode == 0:
-        report_training("With torch.compile", run)
-    else:
+    if training.returncode:
         sys.exit(f"With torch.compile: failed: {errors[-2000:]}")
+    report_training("With torch.compile", run)
 
 
-def time_inference(cache: Path, run: Path) -> None:
+def time_inference(cache: Path, run: yolomg.Run) -> None:
     clip, count = open_training_data([cache], TrainConfig()).val.clips[0], 200 if CUDA else 1
-    pair, network = (clip.frame(4), clip.motion(4)), load_checkpoint(run / "weights/best.pt").network()
+    pair, network = (clip.frame(4), clip.motion(4)), load_checkpoint(run.best).network()
     for size, theirs in PAPER_FPS.items():
         detector = FrameDetector(TorchRuntime(network, DEVICE), size)
         detector(*pair)
@@ -149,8 +156,11 @@ if __name__ == "__main__":
     say(f"{name}; torch {torch.__version__}; {fastest_dtype(DEVICE)}; generated frames of {WIDTH}×{HEIGHT}")
     with tempfile.TemporaryDirectory() as folder:
         built = build(Path(folder))
-        check_against_the_cpu(built)
-        train_stop_and_resume(built, Path(folder, "run"))
-        time_inference(built, Path(folder, "run"))
-        if CUDA:
-            train_compiled(built, Path(folder, "compiled"))
+        for network, recipe in RECIPES.items():
+            say(f"\nThe network `{network}`, with the recipe `{recipe}`")
+            check_against_the_cpu(built, network)
+            train_stop_and_resume(built, recipe, run := yolomg.Run(Path(folder, network)))
+            time_inference(built, run)
+        for network, recipe in RECIPES.items() if CUDA else ():
+            say(f"\nThe network `{network}`, compiled")
+            train_compiled(built, recipe, yolomg.Run(Path(folder, f"{network}-compiled")))
