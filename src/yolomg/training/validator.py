@@ -79,7 +79,7 @@ class Validator:
         return INFERENCE_COST * sum(c.width * c.height * zoom**2 for (c, _), zoom in zip(frames, zooms, strict=True))
 
     def plan(self, training_pixels: float) -> Plan:
-        """Rather seldom on enough frames than often on few."""
+        """A score on few frames is noise, so a short run validates less often to keep enough of them."""
         if not self.frames:
             return Plan(1, 0)
         typical = self.chosen(ENOUGH_FRAMES)
