@@ -1,6 +1,5 @@
 """Frame alignment (paper III-A1): grid points, Lucas-Kanade and a RANSAC homography."""
 
-import math
 from typing import NamedTuple
 
 import cv2
@@ -8,6 +7,7 @@ import numpy as np
 
 from yolomg.core.arrays import Gray
 from yolomg.motion.alignment import Status
+from yolomg.motion.flow import track_grid
 
 RANSAC_SOURCE_PX = 3.0
 MIN_INLIERS = 8
@@ -35,21 +35,6 @@ def corners(shape: tuple[int, ...], homography: np.ndarray, inset: float = 0) ->
     right, bottom = shape[1] - 1 - inset, shape[0] - 1 - inset
     points = np.array([[[inset, inset], [right, inset], [right, bottom], [inset, bottom]]], np.float32)
     return cv2.perspectiveTransform(points, homography)[0]
-
-
-def track_grid(source: Gray, target: Gray, grid: int) -> tuple[np.ndarray, np.ndarray]:
-    """(N, 2) grid points of `source` that could be followed, and where they are in `target`."""
-    height, width = source.shape
-    spacing = max(height, width) / grid
-    xs, ys = ((np.arange(n := max(round(side / spacing), 3)) + 0.5) * side / n for side in (width, height))
-    points = np.stack(np.meshgrid(xs, ys), -1).reshape(-1, 2).astype(np.float32)
-    levels = max(3, math.ceil(math.log2(max(height, width) / 120)))
-    stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 20, 0.01)
-    moved, found, _ = cv2.calcOpticalFlowPyrLK(
-        source, target, points, points.copy(), winSize=(15, 15), maxLevel=levels, criteria=stop
-    )
-    kept = found.ravel() == 1
-    return points[kept], moved[kept]
 
 
 def fit_warp(points: np.ndarray, moved: np.ndarray, shape: tuple[int, ...], tolerance: float) -> np.ndarray | None:
@@ -82,7 +67,8 @@ def probe_pair(source: Gray, target: Gray, homography: np.ndarray) -> np.ndarray
     warped = cv2.warpPerspective(source, to_sparse, sparse.shape[::-1], borderMode=cv2.BORDER_REPLICATE)
     shared = np.zeros(sparse.shape, np.uint8)
     cv2.fillConvexPoly(shared, corners(source.shape, to_sparse).round().astype(np.int32), 1)
-    return np.stack([warped[shared == 1], sparse[shared == 1]]).astype(np.float32)
+    inside = shared.view(bool)
+    return np.array([warped[inside], sparse[inside]], np.float32)
 
 
 def matching_levels(probes: np.ndarray) -> np.ndarray:
@@ -103,7 +89,8 @@ def judge(source: Gray, target: Gray, homography: np.ndarray | None) -> Link:
     if probes.shape[1] < 4:
         return Link(Status.FAILED)
     status, levels = Status.PLAIN if homography is None else Status.ALIGNED, None
-    if abs(np.median(probes[0] - probes[1])) >= EXPOSURE_LEVELS:
+    change = np.sort(probes[0] - probes[1])
+    if abs(change[len(change) // 2]) >= EXPOSURE_LEVELS:  # The median.
         status, levels = Status.EXPOSURE, matching_levels(probes)
         probes[0] = np.interp(probes[0], levels[0], levels[1])
     contrast = np.abs(probes[1] - probes[1].mean()).mean()

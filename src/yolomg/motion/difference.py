@@ -1,6 +1,7 @@
 """The motion difference map (paper III-A2), as pure functions on arrays."""
 
 import math
+from functools import cache
 from typing import NamedTuple
 
 import cv2
@@ -25,18 +26,25 @@ class Warped(NamedTuple):
     """The blur that warping added. At reduced size, edges glow unless the current frame gets it too."""
 
 
+@cache
+def remaining_blur(blur: int, reduce: int) -> np.ndarray:
+    """A kernel for what is left of OpenCV's sigma for `blur` (2 for 11) after the blur that reducing adds."""
+    sigma = max(math.sqrt(max((0.15 * blur + 0.35) ** 2 - reduce**2 / 3.6, 0)) / reduce, 0.5)
+    reach = math.ceil(2.3 * sigma)
+    # Off centre, to move each pixel from the corner of the square that it stands for to its middle.
+    taps = np.arange(-reach, reach + 1) - (reduce - 1) / (2 * reduce)
+    kernel = np.exp(-(taps**2) / (2 * sigma**2)).astype(np.float32)
+    return kernel / kernel.sum()
+
+
 def blurred_gray(frame: Rgb, blur: int, reduce: int) -> Gray:
     gray = cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)
     if reduce == 1:
         return cv2.GaussianBlur(gray, (blur, blur), 0) if blur > 1 else gray
     for _ in range(reduce.bit_length() - 1):
         gray = cv2.pyrDown(gray)  # Unlike a plain average, it does not alias fine texture into false motion.
-    # What is left of OpenCV's sigma for that kernel (2 for 11) after the blur that reducing adds.
-    sigma = max(math.sqrt(max((0.15 * blur + 0.35) ** 2 - reduce**2 / 3.6, 0)) / reduce, 0.5)
-    # Off centre, to move each pixel from the corner of the square that it stands for to its middle.
-    taps = np.arange(-math.ceil(3 * sigma), math.ceil(3 * sigma) + 1) - (reduce - 1) / (2 * reduce)
-    kernel = np.exp(-(taps**2) / (2 * sigma**2)).astype(np.float32)
-    return cv2.convertScaleAbs(cv2.sepFilter2D(gray, cv2.CV_32F, kernel / kernel.sum(), kernel / kernel.sum()))
+    kernel = remaining_blur(blur, reduce)
+    return cv2.convertScaleAbs(cv2.sepFilter2D(gray, cv2.CV_32F, kernel, kernel))
 
 
 def interpolation_blur(shape: tuple[int, ...], homography: np.ndarray) -> np.ndarray:
@@ -60,11 +68,15 @@ def warp(neighbour: Gray, link: Link, blur: int, reduce: int) -> Warped:
     return Warped(image, uncovered, interpolation_blur(shape, homography) if reduce > 1 else None)
 
 
-def two_frame_difference(current: Gray, neighbour: Warped) -> Gray:
+def plain_difference(current: Gray, neighbour: Warped) -> Gray:
     if neighbour.softening is not None:
         current = cv2.sepFilter2D(current, -1, neighbour.softening[0], neighbour.softening[1])
-    difference = cv2.absdiff(current, neighbour.image)
-    return cv2.subtract(difference, difference, dst=difference, mask=neighbour.uncovered)
+    return cv2.absdiff(current, neighbour.image)
+
+
+def two_frame_difference(current: Gray, neighbour: Warped) -> Gray:
+    difference = plain_difference(current, neighbour)
+    return cv2.copyTo(np.zeros_like(difference), neighbour.uncovered, difference)
 
 
 def three_frame_difference(current: Gray, before: Warped, after: Warped, combine: str = "mean") -> Gray:
@@ -72,10 +84,10 @@ def three_frame_difference(current: Gray, before: Warped, after: Warped, combine
 
     The minimum drops the ghosts where a fast target was and will be, which each show in one difference only.
     """
-    earlier, later = two_frame_difference(current, before), two_frame_difference(current, after)
+    earlier, later = plain_difference(current, before), two_frame_difference(current, after)
     cv2.copyTo(later, before.uncovered, earlier)
     cv2.copyTo(earlier, after.uncovered, later)
-    return cv2.min(earlier, later) if combine == "min" else cv2.addWeighted(earlier, 0.5, later, 0.5, 0)
+    return cv2.min(earlier, later) if combine == "min" else cv2.addWeighted(earlier, 0.5, later, 0.5, 0, dst=later)
 
 
 def open_and_close(motion: Gray) -> Gray:

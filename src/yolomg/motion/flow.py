@@ -1,0 +1,72 @@
+"""Follows a grid of points from one frame to another by pyramidal Lucas-Kanade.
+
+OpenCV would take the gradients of the whole frame, though it needs them only around the points. So it is given the
+frames at half size first, and then only the patches around the points for the last level.
+"""
+
+import math
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from yolomg.core.arrays import Gray
+
+WINDOW = 15
+COARSE_WINDOW = 16
+"""OpenCV takes eight pixels at a time, so this is twice as quick. The last level decides where a track ends."""
+PATCH = 24
+"""Leaves a window 4 px to move in, where the coarser levels are seldom out by one."""
+STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 20, 0.01)
+
+
+@lru_cache(16)
+def grid_points(height: int, width: int, grid: int) -> np.ndarray:
+    """(N, 2) points, evenly spread, with `grid` of them along the longer side."""
+    spacing = max(height, width) / grid
+    xs, ys = ((np.arange(n := max(round(side / spacing), 3)) + 0.5) * side / n for side in (width, height))
+    return np.stack(np.meshgrid(xs, ys), -1).reshape(-1, 2).astype(np.float32)
+
+
+def lucas_kanade(
+    source: Gray, target: Gray, points: np.ndarray, guesses: np.ndarray, window: int, levels: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """(N, 2) places of the points in `target`, and (N,) whether each was found."""
+    flags = cv2.OPTFLOW_USE_INITIAL_FLOW | cv2.OPTFLOW_LK_GET_MIN_EIGENVALS  # The second saves measuring the errors.
+    moved, found, _ = cv2.calcOpticalFlowPyrLK(
+        source, target, points, guesses, winSize=(window, window), maxLevel=levels, criteria=STOP, flags=flags
+    )
+    return moved, found.ravel() == 1
+
+
+def sheet_of_patches(image: Gray, points: np.ndarray) -> tuple[Gray, np.ndarray]:
+    """The patches around the points, side by side, and the (N, 2) shifts from the image's pixels to the sheet's."""
+    padded = cv2.copyMakeBorder(image, PATCH, PATCH, PATCH, PATCH, cv2.BORDER_REFLECT_101)
+    corners = (points + (PATCH / 2 + 1)).astype(np.intp)
+    # Every run of `PATCH` pixels as one item, so that a patch's row is fetched in one go.
+    runs = np.ndarray(padded.size - PATCH + 1, f"V{PATCH}", padded, strides=(1,))
+    rows = corners[:, 1] + np.arange(PATCH)[:, None]
+    sheet = runs[rows * padded.shape[1] + corners[:, 0]].view(np.uint8)
+    shifts = (PATCH - corners).astype(np.float32)
+    shifts[:, 0] += PATCH * np.arange(len(points))
+    return sheet, shifts
+
+
+def track_grid(source: Gray, target: Gray, grid: int) -> tuple[np.ndarray, np.ndarray]:
+    """(N, 2) grid points of `source` that could be followed, and where they are in `target`."""
+    height, width = source.shape
+    points = grid_points(height, width, grid)
+    levels = max(3, math.ceil(math.log2(max(height, width) / 120)))
+    guesses = points
+    if min(height, width) > 2 * WINDOW:
+        halves = cv2.pyrDown(source), cv2.pyrDown(target)
+        guesses = 2 * lucas_kanade(*halves, points / 2, points / 2, COARSE_WINDOW, levels - 1)[0]
+    margin = WINDOW / 2
+    in_view = ((guesses >= -margin) & (guesses < (width + margin, height + margin))).all(1)
+    points, guesses = points[in_view], guesses[in_view]
+    if not len(points):
+        return points, guesses
+    source_sheet, source_shifts = sheet_of_patches(source, points)
+    target_sheet, target_shifts = sheet_of_patches(target, guesses)
+    moved, found = lucas_kanade(source_sheet, target_sheet, points + source_shifts, guesses + target_shifts, WINDOW, 0)
+    return points[found], (moved - target_shifts)[found]
