@@ -200,7 +200,7 @@ def test_a_renamed_video_is_there_once_with_all_its_maps_and_is_not_decoded(data
         as_version_1("cache")
     reading = yolomg.open_cache("cache")["c"]
     (data / "c.mp4").rename(data / "z.mp4")
-    monkeypatch.setattr(tasks, "read_frames", None)
+    monkeypatch.setattr(tasks, "read_for_cache", None)
     assert "c is now z" in build("data", "cache")
     cache = yolomg.open_cache("cache", "paper")
     assert (
@@ -274,7 +274,7 @@ def test_a_video_that_an_older_reader_got_wrong_is_mended(fault, monkeypatch):
     with monkeypatch.context() as patch:
         if fault == "count":
             patch.setattr(probing, "probe", lambda _: probing.Timeline(4, 160, 96))
-        patch.setattr(tasks, "read_frames", lambda _, __, numbers: [(i, 255 - frames[i]) for i in numbers])
+        patch.setattr(tasks, "read_for_cache", lambda _, __, numbers, lossless: [(i, 255 - frames[i]) for i in numbers])
         build(folder, "cache", "--lossless")
     as_version_1("cache")
     if fault == "pixels":

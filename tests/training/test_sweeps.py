@@ -35,9 +35,9 @@ def test_a_sweep_builds_trains_scores_and_skips_what_is_finished(own_dataset, mo
     add_video(Path("more"), "z", 8, seed=7)
     Path("mine.yaml").write_text(SWEEP)
     sweep = ("sweep", "mine.yaml", "--cache", "cache/toy", "--data", own_dataset.parent.rename("moved"))
-    decoded, read_frames = [], tasks.read_frames
+    decoded, read = [], tasks.read_for_cache
     monkeypatch.setenv("SLURM_CPUS_PER_TASK", "1")
-    monkeypatch.setattr(tasks, "read_frames", lambda path, *rest: decoded.extend(rest[1]) or read_frames(path, *rest))
+    monkeypatch.setattr(tasks, "read_for_cache", lambda path, *rest: decoded.extend(rest[1]) or read(path, *rest))
 
     assert "no cache at" in run(*sweep, "--shard", "0/2", ok=False)
     assert 47 <= len(decoded) <= 50  # Every second frame, once for both recipes, and a few twice where shares meet.

@@ -6,14 +6,14 @@ import cv2
 import numpy as np
 import simplejpeg
 
-from yolomg.core.arrays import Rgb
+from yolomg.core.arrays import Rgb, YCbCr
 
 JPEG_QUALITY = 95
 BLOCK = 16
 """The side of the squares that JPEG codes one after another, in reading order."""
 SIZE, SCAN = 0xC0, 0xDA
 RESTART = re.compile(rb"\xff[\xd0-\xd7]")
-END = b"\xff\xd9"
+HUFFMAN, START_OF_SCAN, END = b"\xff\xc4", b"\xff\xda", b"\xff\xd9"
 
 
 def encode_together(bgr: np.ndarray, sizes: list[tuple[int, int]]) -> list[bytes]:
@@ -56,9 +56,21 @@ def encode_band(band: Rgb, side: int) -> list[bytes]:
     return tiles
 
 
-def encode_jpeg_tiles(rgb: Rgb, side: int) -> list[bytes]:
+def encode_planes(picture: YCbCr, left: int, top: int, side: int) -> bytes:
+    """One tile. This encoder sets no restart markers, but the planes spare it more time than that loses."""
+    chroma = np.s_[top // 2 : (top + side) // 2, left // 2 : (left + side) // 2]
+    luma = picture.luma[top : top + side, left : left + side]
+    jpeg = simplejpeg.encode_jpeg_yuv_planes(luma, picture.blue[chroma], picture.red[chroma], JPEG_QUALITY)
+    tables = jpeg.index(HUFFMAN)
+    return jpeg[:tables] + jpeg[jpeg.index(START_OF_SCAN, tables) :]
+
+
+def encode_jpeg_tiles(picture: Rgb | YCbCr, side: int) -> list[bytes]:
     """In reading order."""
-    return [tile for top in range(0, len(rgb), side) for tile in encode_band(rgb[top : top + side], side)]
+    if isinstance(picture, YCbCr):
+        tops, lefts = (range(0, length, side) for length in picture.luma.shape)
+        return [encode_planes(picture, left, top, side) for top in tops for left in lefts]
+    return [tile for top in range(0, len(picture), side) for tile in encode_band(picture[top : top + side], side)]
 
 
 def decode_jpeg(content: bytes) -> Rgb:

@@ -1,5 +1,6 @@
 """How a video's images are cut into tiles, and how one tile is encoded."""
 
+import sys
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
@@ -10,10 +11,26 @@ from google_crc32c import value as crc32c
 from numcodecs import zstd
 
 from yolomg.cache.jpeg import decode_jpeg, decode_jpeg_halved, encode_jpeg_tiles
+from yolomg.core.arrays import YCbCr
 from yolomg.core.resampling import halved
+
+if sys.version_info >= (3, 14):
+    from compression.zstd import CompressionParameter, ZstdCompressor
+else:
+    from backports.zstd import CompressionParameter, ZstdCompressor
 
 TILE = 128
 ZSTD_LEVEL = 1
+HUFFMAN_CODE_LITERALS = 1002
+"""zstd's `literalCompressionMode`, for which Python has no name."""
+FOR_MAPS: dict[int, int] = {
+    CompressionParameter.compression_level: ZSTD_LEVEL,
+    CompressionParameter.min_match: 7,
+    CompressionParameter.hash_log: 8,
+    CompressionParameter.target_length: 64,
+    HUFFMAN_CODE_LITERALS: 1,
+}
+"""A map is faint noise, in which short repeats are chance. Seeking only long ones is twice as quick, and no larger."""
 
 
 @dataclass(frozen=True)
@@ -80,14 +97,17 @@ def pad_tile(tile: np.ndarray, side: int) -> np.ndarray:
     return cv2.copyMakeBorder(tile, 0, side - tile.shape[0], 0, side - tile.shape[1], cv2.BORDER_CONSTANT)
 
 
-def encode_image(image: np.ndarray, tiling: Tiling) -> list[bytes]:
-    """The image's tiles in reading order, each with its checksum."""
+def encode_image(image: np.ndarray | YCbCr, tiling: Tiling) -> list[bytes]:
+    """The image's tiles in reading order, each with its checksum. Planes are for JPEG only."""
     side = tiling.tile
-    if tiling.codec == "jpeg":
+    if tiling.codec == "jpeg" or isinstance(image, YCbCr):
         return [with_checksum(tile) for tile in encode_jpeg_tiles(image, side)]
     corners = product(range(0, tiling.height, side), range(0, tiling.width, side))
     tiles = (pad_tile(image[y : y + side, x : x + side], side) for y, x in corners)
-    return [with_checksum(zstd.compress(tile, ZSTD_LEVEL)) for tile in tiles]
+    if tiling.channels > 1:
+        return [with_checksum(zstd.compress(tile, ZSTD_LEVEL)) for tile in tiles]
+    compressor = ZstdCompressor(options=FOR_MAPS)
+    return [with_checksum(compressor.compress(tile.data, ZstdCompressor.FLUSH_FRAME)) for tile in tiles]
 
 
 def decode_tile(stored: bytes, tiling: Tiling, halve: bool = False) -> np.ndarray:

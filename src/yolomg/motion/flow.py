@@ -1,7 +1,7 @@
 """Follows a grid of points from one frame to another by pyramidal Lucas-Kanade.
 
-OpenCV would take the gradients of the whole frame, though it needs them only around the points. So it is given the
-frames at half size first, and then only the patches around the points for the last level.
+OpenCV would take the gradients of the whole frame, though it needs them only around the points. So large frames
+go to it at half size first, and then only as the patches around the points.
 """
 
 import math
@@ -52,21 +52,24 @@ def sheet_of_patches(image: Gray, points: np.ndarray) -> tuple[Gray, np.ndarray]
     return sheet, shifts
 
 
-def track_grid(source: Gray, target: Gray, grid: int) -> tuple[np.ndarray, np.ndarray]:
-    """(N, 2) grid points of `source` that could be followed, and where they are in `target`."""
-    height, width = source.shape
-    points = grid_points(height, width, grid)
-    levels = max(3, math.ceil(math.log2(max(height, width) / 120)))
-    guesses = points
-    if min(height, width) > 2 * WINDOW:
-        halves = cv2.pyrDown(source), cv2.pyrDown(target)
-        guesses = 2 * lucas_kanade(*halves, points / 2, points / 2, COARSE_WINDOW, levels - 1)[0]
-    margin = WINDOW / 2
-    in_view = ((guesses >= -margin) & (guesses < (width + margin, height + margin))).all(1)
-    points, guesses = points[in_view], guesses[in_view]
-    if not len(points):
-        return points, guesses
+def track_in_patches(source: Gray, target: Gray, points: np.ndarray, levels: int) -> tuple[np.ndarray, np.ndarray]:
+    """Gives what `lucas_kanade` would on the whole frames."""
+    halves = cv2.pyrDown(source), cv2.pyrDown(target)
+    rough = 2 * lucas_kanade(*halves, points / 2, points / 2, COARSE_WINDOW, levels - 1)[0]
+    guesses = rough.clip(-WINDOW / 2, np.array(target.shape[::-1], np.float32) + WINDOW / 2)
+    in_view = (guesses == rough).all(1)
     source_sheet, source_shifts = sheet_of_patches(source, points)
     target_sheet, target_shifts = sheet_of_patches(target, guesses)
     moved, found = lucas_kanade(source_sheet, target_sheet, points + source_shifts, guesses + target_shifts, WINDOW, 0)
-    return points[found], (moved - target_shifts)[found]
+    return moved - target_shifts, found & in_view
+
+
+def track_grid(source: Gray, target: Gray, grid: int) -> tuple[np.ndarray, np.ndarray]:
+    """(N, 2) grid points of `source` that could be followed, and where they are in `target`."""
+    points = grid_points(*source.shape, grid)
+    levels = max(3, math.ceil(math.log2(max(source.shape) / 120)))
+    if len(points) * PATCH**2 < source.size / 2:
+        moved, found = track_in_patches(source, target, points, levels)
+    else:
+        moved, found = lucas_kanade(source, target, points, points.copy(), WINDOW, levels)
+    return points[found], moved[found]

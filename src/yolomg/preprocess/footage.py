@@ -17,7 +17,10 @@ PICTURE_START = {"mpeg4": START_CODE + b"\xb6", "mpeg2video": START_CODE + b"\0"
 
 
 def coded_pictures(path: Path) -> Iterator[bytes]:
-    with open_video(path) as (container, stream):
+    # Opening a file decodes a frame, unless told not to. That could change which of several videos in it is chosen.
+    with open_video(path, skip_frame="all") as (container, _):
+        settings = {"skip_frame": "all"} if len(container.streams.video) == 1 else {}
+    with open_video(path, **settings) as (container, stream):
         codec = stream.codec_context.name
         packets = (packet for packet in container.demux(stream) if packet.size)
         if codec in IS_PICTURE:

@@ -1,6 +1,7 @@
 """Finds out what a video is: its bytes, its footage and its frames, and whether the cache already holds them."""
 
 import json
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -10,9 +11,11 @@ from yolomg.cache.array import StoredArray
 from yolomg.cache.layout import FRAMES, Layout, array_folder, strides_in
 from yolomg.cache.pins import digest_of
 from yolomg.cache.records import Record
-from yolomg.cache.tiles import encode_image
+from yolomg.cache.tiles import Tiling, encode_image
+from yolomg.core.arrays import Rgb
 from yolomg.core.errors import InputError
-from yolomg.video.source import fingerprint, probe, read_frames, stamp
+from yolomg.video.planes import Planes, for_storing
+from yolomg.video.source import fingerprint, probe, read_for_cache, stamp
 from yolomg.video.timeline import Timeline
 
 READER = 3
@@ -71,13 +74,20 @@ def probe_video(name: str, path: Path, known: Record | None) -> Video:
         raise InputError(f"{path}: cannot be read ({error.strerror}).") from None
 
 
+def encodings(frame: Rgb | Planes, tiling: Tiling) -> Iterator[list[bytes]]:
+    """The tiles that a build may have stored for this frame. Releases up to 0.2 made them all from RGB."""
+    yield encode_image(for_storing(frame), tiling)
+    if isinstance(frame, Planes):
+        yield encode_image(frame.rgb(), tiling)
+
+
 def gives_stored_frames(video: Video, layout: Layout, source: Path, most: int | None) -> bool:
     """Whether the first `most` stored frames, or all, are exactly what building this video would store."""
     with suppress(InputError):
         stored = StoredArray(source / array_folder(FRAMES, min(strides_in(source, FRAMES), default=1)), layout.store)
         numbers = range(0, stored.tiling.frames, stored.tiling.stride)[:most]
-        frames = read_frames(video.path, video.timeline, numbers)
-        return all(encode_image(frame, stored.tiling) == stored.tiles(number) for number, frame in frames)
+        frames = read_for_cache(video.path, video.timeline, numbers, layout.lossless)
+        return all(stored.tiles(number) in encodings(frame, stored.tiling) for number, frame in frames)
     return False
 
 

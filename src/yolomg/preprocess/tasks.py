@@ -7,16 +7,19 @@ from importlib.metadata import version
 from typing import NamedTuple
 
 import cv2
+import numpy as np
 
 from yolomg.cache.records import Record
 from yolomg.cache.tiles import encode_image
 from yolomg.cache.writer import ArrayWriter
+from yolomg.core.arrays import YCbCr
 from yolomg.core.errors import InputError
 from yolomg.motion.alignment import Alignment
 from yolomg.motion.recipe import MotionRecipe
 from yolomg.motion.stream import Motion, MotionWindow
 from yolomg.preprocess.probing import Video
-from yolomg.video.source import fingerprint, read_frames, stamp
+from yolomg.video.planes import for_maps, for_storing
+from yolomg.video.source import fingerprint, read_for_cache, stamp
 
 
 class Output(NamedTuple):
@@ -50,7 +53,7 @@ class ShardFiller:
     tiles: list[bytes] = field(default_factory=list)
     notes: Record = field(default_factory=lambda: defaultdict(list))
 
-    def add(self, frame: int, image: cv2.typing.MatLike) -> None:
+    def add(self, frame: int, image: np.ndarray | YCbCr) -> None:
         tiling = self.writer.tiling
         self.tiles += encode_image(image, tiling)
         shard = frame // tiling.stride // tiling.shard_rows
@@ -81,14 +84,15 @@ def build_shards(task: Task) -> None:
         stream = MotionWindow(output.recipe) if output.recipe else None
         jobs.append((ShardFiller(output.writer, video), stream, wanted, needed))
     numbers = sorted(set().union(*(needed for *_, needed in jobs)))
-    for number, frame in read_frames(video.path, video.timeline, numbers) if numbers else ():
+    lossless = task.outputs[0].writer.layout.lossless
+    for number, frame in read_for_cache(video.path, video.timeline, numbers, lossless) if numbers else ():
         for filler, stream, wanted, needed in jobs:
             if number not in needed:
                 continue
             if stream is None:
-                filler.add(number, frame)
+                filler.add(number, for_storing(frame))
             else:
-                for motion in stream.push(number, frame, number in wanted):
+                for motion in stream.push(number, for_maps(frame), number in wanted):
                     filler.add_motion(motion)
     for filler, stream, *_ in jobs:
         for motion in stream.finish() if stream else ():

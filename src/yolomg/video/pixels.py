@@ -1,14 +1,18 @@
 """Turns a decoded frame into the array that a player shows."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain, islice
 
 import av
 import numpy as np
-from av.video.reformatter import VideoReformatter
+from av.video.reformatter import ColorRange, VideoReformatter
 
+from yolomg.video.planes import BT601, BT709, Planes
 from yolomg.video.thermal import FIRST_FRAMES, PERCENTILES, without_filler
 
+WEIGHTS = {1: BT709, 2: BT601, 5: BT601, 6: BT601}
+"""By the number that a video gives for its matrix. 2 leaves it open, and FFmpeg then takes BT.601."""
 NEUTRAL_CHROMA = 1 << 11
 NARROW_SPAN = 1 << 10
 """A quarter of the 12-bit range. Grey video that fills more was made to be watched as it is."""
@@ -65,9 +69,23 @@ class Converter:
         self.matrices: dict[int, np.ndarray] = {}  # By angle. A frame whose side data were read is slow to be freed.
 
     def __call__(self, frame: av.VideoFrame) -> np.ndarray:
+        return as_shown(self.pixels(frame), self.matrix(frame))
+
+    def planes_or_pixels(self, frame: av.VideoFrame) -> Planes | np.ndarray:
+        """Planes for the kind of video that nearly every camera writes."""
+        is_ordinary = frame.format.name in ("yuv420p", "yuvj420p") and frame.colorspace in WEIGHTS
+        if not is_ordinary or frame.width % 2 or frame.height % 2:
+            return self(frame)
+        stored = (np.frombuffer(p, np.uint8).reshape(p.height, -1)[:, : p.width] for p in frame.planes)
+        luma, blue, red = (as_shown(plane, self.matrix(frame)) for plane in stored)
+        full_range = frame.format.name == "yuvj420p" or frame.color_range == ColorRange.JPEG
+        weights = WEIGHTS[frame.colorspace]
+        return Planes(luma, blue, red, weights, full_range, frame.interlaced_frame, partial(self, frame))
+
+    def matrix(self, frame: av.VideoFrame) -> np.ndarray:
         if frame.rotation not in self.matrices:
             self.matrices[frame.rotation] = display_matrix(frame)
-        return as_shown(self.pixels(frame), self.matrices[frame.rotation])
+        return self.matrices[frame.rotation]
 
     def pixels(self, frame: av.VideoFrame) -> np.ndarray:
         channels = frame.format.components

@@ -3,13 +3,17 @@
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from yolomg.core.arrays import Rgb
 from yolomg.core.errors import InputError
 from yolomg.video import frame_folder
 from yolomg.video.discover import frame_files, is_pictures
+from yolomg.video.planes import Planes
 from yolomg.video.thermal import as_rgb, to_rgb
 from yolomg.video.timeline import DEFAULT_FPS, Timeline
+
+Frame = TypeVar("Frame", bound=Rgb | Planes)
 
 
 def files_of(source: Path) -> list[Path]:
@@ -51,7 +55,20 @@ def read_frames(source: Path, timeline: Timeline, numbers: Sequence[int]) -> Ite
     return zip(numbers, of_one_size(shown, str(source), (timeline.height, timeline.width)), strict=True)
 
 
-def of_one_size(frames: Iterable[Rgb], source: str, shape: tuple[int, ...] | None = None) -> Iterator[Rgb]:
+def read_for_cache(
+    source: Path, timeline: Timeline, numbers: Sequence[int], lossless: bool
+) -> Iterator[tuple[int, Rgb | Planes]]:
+    """Like `read_frames`, with planes where the video has them. A lossless cache gets exactly what `predict` sees."""
+    if lossless or is_pictures(source):
+        return read_frames(source, timeline, numbers)
+    from yolomg.video import video_file
+
+    frames = video_file.read_planes(source, timeline, numbers)
+    shown = (frame if isinstance(frame, Planes) else to_rgb(frame, timeline.reading.get("tone")) for frame in frames)
+    return zip(numbers, of_one_size(shown, str(source), (timeline.height, timeline.width)), strict=True)
+
+
+def of_one_size(frames: Iterable[Frame], source: str, shape: tuple[int, ...] | None = None) -> Iterator[Frame]:
     for frame in frames:
         if frame.shape[:2] != (shape := shape or frame.shape[:2]):
             raise InputError(

@@ -13,6 +13,7 @@ from av.container import InputContainer
 
 from yolomg.core.errors import InputError
 from yolomg.video.pixels import Converter, converted, is_mirrored
+from yolomg.video.planes import Planes
 from yolomg.video.thermal import tone_of
 from yolomg.video.timeline import DEFAULT_FPS, MAX_SIDE, Timeline, check_size
 from yolomg.video.truncation import declared_bytes
@@ -29,10 +30,10 @@ def broken(path: Path, cause: str) -> InputError:
 
 
 @contextmanager
-def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
+def open_video(path: Path, **settings: str) -> Iterator[tuple[InputContainer, av.VideoStream]]:
     options = {"format_whitelist": CONTAINERS, "max_pixels": str(MAX_SIDE**2)}
     try:
-        container = av.open(str(path.absolute()), options=options, metadata_errors="replace")
+        container = av.open(str(path.absolute()), options=options | settings, metadata_errors="replace")
     except av.FFmpegError as error:
         raise broken(path, f"not a video, or cut off before its index ({error.strerror})") from None
     with container:
@@ -150,9 +151,9 @@ def probe(path: Path) -> Timeline:
     return Timeline(len(timestamps), width, height, fps, True, timestamps, keyframes, reading)
 
 
-def read_from(path: Path, timeline: Timeline, wanted: deque[int], start: int) -> Iterator[np.ndarray]:
+def read_from(path: Path, timeline: Timeline, wanted: deque[int], start: int) -> Iterator[av.VideoFrame]:
     """Decode from keyframe `start`, taking frames off `wanted`, until it is empty or seeking is quicker."""
-    convert, number = Converter("tone" in timeline.reading), start
+    number = start
     with open_video(path) as (container, stream):
         if start:
             container.seek(timeline.timestamps[start], stream=stream)
@@ -162,7 +163,7 @@ def read_from(path: Path, timeline: Timeline, wanted: deque[int], start: int) ->
                     continue
                 break
             if number == wanted[0]:
-                yield convert(frame)
+                yield frame
                 wanted.popleft()
                 if not wanted or timeline.keyframe_before(wanted[0]) > number + 32:
                     return
@@ -170,7 +171,7 @@ def read_from(path: Path, timeline: Timeline, wanted: deque[int], start: int) ->
     raise broken(path, f"damaged: frame {number} of {timeline.frames} does not decode")
 
 
-def read(path: Path, timeline: Timeline, numbers: Sequence[int]) -> Iterator[np.ndarray]:
+def read_decoded(path: Path, timeline: Timeline, numbers: Sequence[int]) -> Iterator[av.VideoFrame]:
     wanted = deque(numbers)
     while wanted:
         start = timeline.keyframe_before(wanted[0])
@@ -181,3 +182,11 @@ def read(path: Path, timeline: Timeline, numbers: Sequence[int]) -> Iterator[np.
                 break
         else:
             yield from read_from(path, timeline, wanted, 0)
+
+
+def read(path: Path, timeline: Timeline, numbers: Sequence[int]) -> Iterator[np.ndarray]:
+    return map(Converter("tone" in timeline.reading), read_decoded(path, timeline, numbers))
+
+
+def read_planes(path: Path, timeline: Timeline, numbers: Sequence[int]) -> Iterator[Planes | np.ndarray]:
+    return map(Converter("tone" in timeline.reading).planes_or_pixels, read_decoded(path, timeline, numbers))
