@@ -2,6 +2,7 @@ import os
 import shutil
 import stat
 import tempfile
+import time
 import traceback
 from pathlib import Path
 
@@ -182,3 +183,17 @@ def test_remove_deletes_old_leftovers_and_nothing_else(own_dataset, cache):
     assert "Leftovers" in run("cache", "info", cache)
     run("cache", "remove", cache, "--leftovers")
     assert before - set(cache.rglob("*")) == doomed
+
+
+def test_data_that_a_long_training_may_still_read_is_removed_only_on_request(own_dataset, cache):
+    reading = yolomg.open_cache(cache)["b"]
+    add_video(own_dataset.parent, "b", 12, seed=9)
+    build(own_dataset, cache, "--take-over")
+    a_week_ago = time.time() - 7 * 24 * 3600
+    for path in cache.rglob("*"):
+        os.utime(path, (a_week_ago, a_week_ago))
+    output = run("cache", "remove", cache, "--leftovers")
+    assert "Freed 0 bytes" in output and "--recent" in output and reading.frame(0).any()
+    assert "without --leftovers" in run("cache", "remove", cache, "--motion", "default", "--recent", ok=False)
+    assert "--recent" not in run("cache", "remove", cache, "--leftovers", "--recent")
+    assert not reading.frames.folder.exists() and "is sound" in run("cache", "verify", cache)

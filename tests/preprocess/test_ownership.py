@@ -229,7 +229,7 @@ def test_a_deleted_video_stops_the_build_until_it_is_kept_or_dropped(data, answe
         assert cache.splits["test"] == test and list(cache) == ["a", "b", *test]
 
 
-def test_a_dropped_video_is_freed_an_hour_later_and_can_return(data):
+def test_a_dropped_video_is_freed_later_and_can_return(data):
     (data / "c.mp4").unlink()
     assert "no longer in" in build("data", "cache", "--drop", "b", ok=False)
     assert "need --take-over" in build("copy", "cache", "--drop", "c", ok=False)

@@ -10,7 +10,7 @@ from yolomg.cache.array import StoredArray
 from yolomg.cache.history import count_labels, kept_names
 from yolomg.cache.layout import FRAMES, VIDEO, Layout, array_folder, motion_array, strides_in, strides_in_use
 from yolomg.cache.records import Record, read_record
-from yolomg.cache.remove import leftovers, size_of
+from yolomg.cache.remove import describe_recent, leftovers, size_of
 from yolomg.core.console import table
 from yolomg.core.errors import CacheError, listing
 from yolomg.motion.alignment import describe_outcomes
@@ -84,4 +84,6 @@ def describe_cache(layout: Layout) -> str:
         parts.append(
             f"Leftovers: {decimal(sum(map(size_of, stale)))}. Free them with `yolomg cache remove DIR --leftovers`."
         )
+    if recent := describe_recent(layout):
+        parts.append(recent)
     return "\n\n".join(parts)

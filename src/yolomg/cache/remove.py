@@ -4,7 +4,10 @@ import re
 import shutil
 import time
 from collections.abc import Iterable, Iterator
+from datetime import timedelta
 from pathlib import Path
+
+from rich.filesize import decimal
 
 from yolomg.cache.layout import (
     DATASET,
@@ -24,6 +27,8 @@ from yolomg.core.files import GONE, TEMPORARY, ignoring
 
 DEAD_AFTER_SECONDS = 3600
 """A live build renames each file within seconds. Without locks, age is all that tells it from a dead one."""
+UNREAD_AFTER_DAYS = 30
+"""A training reads the arrays that it opened until it ends, and leaves no trace. This outlasts a cluster's jobs."""
 SOURCE = re.compile(r"[0-9a-f]{16}")
 ARRAY = re.compile(r"(frames|motion-[0-9a-f]{12})(\.every\d+)?")
 
@@ -87,9 +92,27 @@ def untouched_since(limit: float, paths: Iterable[Path]) -> bool:
     return False
 
 
-def leftovers(layout: Layout) -> list[Path]:
-    """Finished shards of an unfinished build or sweep are not leftovers: the next one goes on from them."""
-    successors, limit = dict(replaced(layout)), time.time() - DEAD_AFTER_SECONDS
-    folders = [old for old, new in successors.items() if untouched_since(limit, (new, old, *old.rglob("*")))]
+def leftovers(layout: Layout, recent: bool = False) -> list[Path]:
+    """With `recent`, the caller knows that nothing still reads what was replaced.
+
+    Finished shards of an unfinished build or sweep are not leftovers: the next one goes on from them.
+    """
+    limit = time.time() - DEAD_AFTER_SECONDS
+    replaced_by = limit if recent else time.time() - timedelta(UNREAD_AFTER_DAYS).total_seconds()
+    folders = [
+        old
+        for old, new in dict(replaced(layout)).items()
+        if untouched_since(replaced_by, [new]) and untouched_since(limit, (old, *old.rglob("*")))
+    ]
     temporaries = (path for path in layout.root.rglob(TEMPORARY) if set(path.parents).isdisjoint(folders))
     return folders + [path for path in temporaries if untouched_since(limit, [path])]
+
+
+def describe_recent(layout: Layout) -> str:
+    """What only `recent` would free, or nothing."""
+    if kept := set(leftovers(layout, recent=True)) - set(leftovers(layout)):
+        return (
+            f"Replaced in the last {UNREAD_AFTER_DAYS} days: {decimal(sum(map(size_of, kept)))}. A training that began "
+            "earlier may still read it. If none does, free it with `yolomg cache remove DIR --leftovers --recent`."
+        )
+    return ""

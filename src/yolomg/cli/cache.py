@@ -113,8 +113,9 @@ def restore(folder: Path, state: str) -> None:
 @cache.command()
 @options.cache_folder
 @click.option("--motion", "--recipe", metavar="NAME", help="Delete this set of maps.")
-@click.option("--leftovers", is_flag=True, help="Delete what was abandoned or replaced over an hour ago.")
-def remove(folder: Path, motion: str | None, leftovers: bool) -> None:
+@click.option("--leftovers", is_flag=True, help="Delete dead builds' files, and data replaced over 30 days ago.")
+@click.option("--recent", is_flag=True, help="With --leftovers: also data replaced over an hour ago, if unused.")
+def remove(folder: Path, motion: str | None, leftovers: bool, recent: bool) -> None:
     """Delete a motion recipe, or leftovers."""
     from rich.filesize import decimal
 
@@ -123,7 +124,11 @@ def remove(folder: Path, motion: str | None, leftovers: bool) -> None:
 
     if not motion and not leftovers:
         raise click.UsageError("Say what to delete: --motion NAME or --leftovers.")
+    if recent and not leftovers:
+        raise click.UsageError("--recent has no effect without --leftovers.")
     layout = Layout.open(folder)
     freed = remove.delete(remove.recipe_files(layout, motion)) if motion else 0
-    freed += remove.delete(remove.leftovers(layout)) if leftovers else 0
+    freed += remove.delete(remove.leftovers(layout, recent)) if leftovers else 0
     click.echo(f"Freed {decimal(freed)}.")
+    if leftovers and (kept := remove.describe_recent(layout)):
+        click.echo(kept)
