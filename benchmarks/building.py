@@ -10,9 +10,9 @@ from pathlib import Path
 import authors
 import cv2
 import footage
-from measuring import command, compare, seconds, seconds_apart
+import numpy as np
+from measuring import PEAK, Figures, beside_the_authors, command, in_turn, seconds, seconds_apart, spread, times
 
-from yolomg.core.console import say
 from yolomg.datasets.dataset import load_dataset
 from yolomg.motion.recipe import load_motion_recipe
 from yolomg.motion.stream import MotionWindow
@@ -24,7 +24,7 @@ def bytes_in(folder: Path) -> int:
     return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
 
 
-def per_frame(video: Path, scratch: Path, rounds: int) -> dict[str, float]:
+def per_frame(video: Path, scratch: Path, rounds: int) -> Figures:
     video, frames, sizes = footage.repeat(video, scratch / "twice.mp4", 2), 2 * footage.FRAMES, {}
 
     def ours(**settings: int) -> None:
@@ -37,7 +37,7 @@ def per_frame(video: Path, scratch: Path, rounds: int) -> dict[str, float]:
         sizes[name] = bytes_in(scratch / name) / frames / 1000
         return taken * 1000 / frames
 
-    ms = compare(
+    ms = in_turn(
         "CPU ms a frame",
         {
             "authors": lambda: afresh(lambda: seconds_apart(authors.preprocess, video, scratch / "jpeg"), "jpeg"),
@@ -50,17 +50,21 @@ def per_frame(video: Path, scratch: Path, rounds: int) -> dict[str, float]:
         },
         rounds,
     )
-    say(f"Building: {ms['authors'] / ms['yolomg']:.2f}× less than the authors' (target 3.3)")
-    say(f"Building: {ms['yolomg'] / ms['decoding and JPEG']:.2f}× the floor (target 1.3)")
-    say(f"Adding a recipe: {ms['adding a recipe'] / ms['decoding']:.2f}× decoding (target 1.5)")
-    say(
-        f"kB a frame: authors {sizes['jpeg']:.0f}, yolomg {sizes['zarr']:.0f}: "
-        f"{sizes['zarr'] / sizes['jpeg']:.3f}× (target 1.05)"
-    )
-    return ms
+    ours_ms, floor, adding = ms["yolomg"], ms["decoding and JPEG"], ms["adding a recipe"]
+    rows = {
+        "Building, CPU ms a frame": beside_the_authors(ms),
+        "Building, against decoding and JPEG alone": f"{times(ours_ms, floor)} their {spread(floor, unit=' ms')}",
+        "Adding a recipe, CPU ms a frame": (
+            f"{spread(adding)}; decoding alone {spread(ms['decoding'])}: {times(adding, ms['decoding'])}"
+        ),
+        "Size a frame": (
+            f"{sizes['zarr']:.0f} kB; the authors' JPEGs {sizes['jpeg']:.0f}: {sizes['zarr'] / sizes['jpeg']:.2f}×"
+        ),
+    }
+    return Figures(rows, ms)
 
 
-def map_alone(video: Path, scratch: Path, rounds: int) -> dict[str, float]:
+def map_alone(video: Path, scratch: Path, rounds: int) -> Figures:
     frames = footage.source_frames(video)
 
     def ours() -> int:
@@ -75,41 +79,44 @@ def map_alone(video: Path, scratch: Path, rounds: int) -> dict[str, float]:
         "authors": lambda: seconds(theirs) * 1000 / (len(frames) - 4),
         "yolomg": lambda: seconds(ours) * 1000 / (len(frames) - 2),
     }
-    ms = compare("CPU ms a map", contenders, rounds)
-    say(f"The map alone: {ms['authors'] / ms['yolomg']:.1f}× less (target 8)")
-    return ms
+    return Figures({"The map alone, CPU ms": beside_the_authors(in_turn("CPU ms a map", contenders, rounds))})
 
 
-def scaling(video: Path, scratch: Path, rounds: int) -> dict[str, float]:
-    long, many, peaks = footage.repeat(video, scratch / "long.mp4", 10), scratch / "many", {}
-    many.mkdir()
-    for count in range(10):
-        shutil.copy(video, many / f"{count}.mp4")
+def timed_build(source: Path, cache: Path, jobs: int) -> tuple[float, float, float]:
+    """Seconds for the whole command, seconds of them before the first frame is begun, and the peak MB."""
+    shutil.rmtree(cache, ignore_errors=True)
+    arguments = [sys.executable, "-u", "-c", PEAK, "motionmaps", source, "--cache", cache, "--jobs", str(jobs)]
+    started = time.perf_counter()
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True) as process:
+        lines = [(time.perf_counter() - started, line) for line in process.stdout]
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, arguments)
+    start_up = next(at for at, line in lines if "frames to build" in line)
+    return time.perf_counter() - started, start_up, int(lines[-1][1]) / 1000
 
-    def build(source: Path, jobs: int):
-        def measure() -> float:
-            shutil.rmtree(scratch / "cache", ignore_errors=True)
-            taken, peaks[source, jobs] = command("motionmaps", source, "--cache", scratch / "cache", "--jobs", jobs)
-            return taken
 
-        return measure
+def scaling(video: Path, scratch: Path, rounds: int) -> Figures:
+    long, runs = footage.repeat(video, scratch / "long.mp4", 10), {1: [], 2: []}
 
-    contenders = {
-        f"{name}, {jobs}": build(path, jobs) for name, path in (("long", long), ("many", many)) for jobs in (1, 2)
+    def build(jobs: int) -> float:
+        runs[jobs].append(timed_build(long, scratch / "cache", jobs))
+        return runs[jobs][-1][0]
+
+    frames = f"{10 * footage.FRAMES:,} frames"
+    in_turn(f"Seconds for {frames}", {"one worker": lambda: build(1), "two workers": lambda: build(2)}, rounds)
+    (one, start_one, peak), (two, start_two, _) = (np.array(runs[jobs]).T for jobs in (1, 2))
+    tenth, _, tenths_peak = timed_build(video, scratch / "cache", 1)
+    rows = {
+        f"Two workers against one, on one video of {frames}": times(one, two),
+        f"The same without start-up, which takes {np.median(start_two):.1f} s": times(one - start_one, two - start_two),
+        "Ten times the frames": (
+            f"{np.median(one) / tenth:.1f}× the time, with start-up; {max(peak):.0f} MB against {tenths_peak:.0f}"
+        ),
     }
-    wall = compare(
-        f"Seconds for {10 * footage.FRAMES} frames, by workers", contenders | {"a tenth, 1": build(video, 1)}, rounds
-    )
-    for name in ("long", "many"):
-        say(f"Two workers, {name}: {wall[f'{name}, 1'] / wall[f'{name}, 2']:.2f}× (target 1.85)")
-    say(
-        f"Ten times the frames: {wall['long, 1'] / wall['a tenth, 1']:.1f}× the time, and {peaks[long, 1]:.0f} MB "
-        f"against {peaks[video, 1]:.0f} (target: linear, flat and under 600)"
-    )
-    return wall
+    return Figures(rows)
 
 
-def idling(video: Path, scratch: Path, rounds: int) -> dict[str, float]:
+def idling(video: Path, scratch: Path, rounds: int) -> Figures:
     """A finished video is known by its size and dates, so its resolution does not matter here."""
     clip = footage.encode(
         scratch / "small.mp4", [frame[:32, :32].copy() for frame in footage.source_frames(video)], 320
@@ -123,7 +130,7 @@ def idling(video: Path, scratch: Path, rounds: int) -> dict[str, float]:
     command(*again)
     showing = [sys.executable, "-m", "yolomg", "--help"]
     contenders = {
-        "147 videos, nothing to do (target 2)": lambda: command(*again)[0],
-        "--help (target 0.3)": lambda: seconds(lambda: subprocess.check_output(showing), time.perf_counter),
+        "Nothing to do, 147 videos": lambda: command(*again)[0],
+        "`yolomg --help`": lambda: seconds(lambda: subprocess.check_output(showing), time.perf_counter),
     }
-    return compare("Seconds", contenders, rounds)
+    return Figures({name: spread(taken, ".2f", " s") for name, taken in in_turn("Seconds", contenders, rounds).items()})

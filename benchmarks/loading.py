@@ -8,9 +8,19 @@ import authors
 import footage
 import numpy as np
 import peers
-from measuring import command, compare, forget, seconds, seconds_apart
+from measuring import (
+    Figures,
+    beside_the_authors,
+    command,
+    compare,
+    forget,
+    in_turn,
+    markdown,
+    seconds,
+    seconds_apart,
+    spread,
+)
 
-from yolomg.core.console import say
 from yolomg.model.device import pick_device
 from yolomg.motion.recipe import MotionRecipe
 from yolomg.samples.crops import CropSampler
@@ -19,7 +29,7 @@ from yolomg.samples.sampler import Source
 from yolomg.training.batches import Batches, load
 from yolomg.training.config import TrainConfig, load_train_config
 from yolomg.training.data import open_training_data
-from yolomg.training.prepare import fresh_network, make_sampler, resolve_defaults
+from yolomg.training.prepare import fresh_network, make_sampler, resolve_defaults, with_default_batch
 from yolomg.training.trainer import Trainer
 
 SAMPLES = footage.FRAMES
@@ -46,7 +56,7 @@ def bytes_read() -> int:
     return int(Path("/proc/self/io").read_text().split()[1])
 
 
-def crops(video: Path, scratch: Path, rounds: int) -> dict[str, float]:
+def crops(video: Path, scratch: Path, rounds: int) -> Figures:
     zarr, hdf5, jpeg = stores(video, scratch)
     sampler = CropSampler(sources_of(zarr), TrainConfig(), 256)
     sources = {
@@ -78,17 +88,17 @@ def crops(video: Path, scratch: Path, rounds: int) -> dict[str, float]:
     def each(measure) -> dict:
         return {name: lambda entry=entry: measure(*entry) for name, entry in sources.items()}
 
-    rates = compare("Augmented 256 px pairs a CPU second", each(warm), rounds)
-    slower = min(rates["yolomg, zarr"], rates["yolomg, HDF5"])
-    say(", ".join(f"{slower / rate:.1f}× {name}" for name, rate in list(rates.items())[2:]) + " (target: 4× the best)")
+    rates = in_turn("Augmented 256 px pairs a CPU second", each(warm), rounds)
+    columns = {"Page cache warm": {name: np.median(some) for name, some in rates.items()}}
     if hasattr(os, "posix_fadvise"):
         os.sync()
-        compare("Pairs a second, page cache emptied before each", each(cold), rounds)
-        compare("kB read a pair", each(kilobytes), 1)
-    return rates
+        columns["Cold"] = compare("Pairs a second, page cache emptied before each", each(cold), rounds)
+        columns["kB read a pair"] = compare("kB read a pair", each(kilobytes), 1)
+    rows = ([name, *(f"{column[name]:.0f}" for column in columns.values())] for name in sources)
+    return Figures({}, rates, markdown(["Augmented 256 px pairs a second on one core", *columns], rows))
 
 
-def mosaics(video: Path, scratch: Path, rounds: int) -> dict[str, float]:
+def mosaics(video: Path, scratch: Path, rounds: int) -> Figures:
     zarr, _, jpeg = stores(video, scratch)
     sampler = MosaicSampler(sources_of(zarr), load_train_config("paper-1280", {}), 1280)
     pairs = [(jpeg / f"{i}.frame.jpg", jpeg / f"{i}.map.jpg") for i in range(SAMPLES)]
@@ -96,15 +106,14 @@ def mosaics(video: Path, scratch: Path, rounds: int) -> dict[str, float]:
         "authors": lambda: seconds_apart(authors.mosaics, pairs, 1280, 10) * 100,
         "yolomg": lambda: seconds(lambda: [sampler[i].frame.shape for i in range(50)]) * 20,
     }
-    ms = compare("CPU ms a mosaic at 1280", contenders, rounds)
-    say(f"Mosaics: {ms['authors'] / ms['yolomg']:.1f}× (target 5)")
-    return ms
+    ms = in_turn("CPU ms a mosaic at 1280", contenders, rounds)
+    return Figures({"A mosaic at 1280, CPU ms": beside_the_authors(ms)}, ms)
 
 
-def training(video: Path, scratch: Path, rounds: int, steps: int = 20) -> dict[str, float]:
+def training(video: Path, scratch: Path, rounds: int, steps: int = 20) -> Figures:
     """With the default settings for this machine. The floor makes the same steps on batches that are on the device."""
     device, data = pick_device(), open_training_data(stores(video, scratch)[:1], TrainConfig())
-    config = resolve_defaults(TrainConfig(), data, device)
+    config = resolve_defaults(with_default_batch(TrainConfig(), device), data, device)
     trainer = Trainer(fresh_network(config, data), config, device)
     stream = load(Batches(make_sampler(config, data), trainer.network.head), 0, config.workers, device)
     ready = [next(stream) for _ in range(steps)]
@@ -117,6 +126,6 @@ def training(video: Path, scratch: Path, rounds: int, steps: int = 20) -> dict[s
 
     rate(iter(ready))
     contenders = {"from the cache": lambda: rate(stream), "from memory": lambda: rate(iter(ready))}
-    rates = compare(f"{config.crop} px crops learnt a second on {device}", contenders, 2 * rounds)
-    say(f"Training: {rates['from the cache'] / rates['from memory']:.0%} of the floor (target 90%)")
-    return rates
+    rates = in_turn(f"{config.crop} px crops learnt a second on {device}", contenders, rounds)
+    shares = np.divide(rates["from the cache"], rates["from memory"])
+    return Figures({"Training, against the same steps on batches in memory": spread(shares, ".0%")})

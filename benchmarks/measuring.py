@@ -5,13 +5,14 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import redirect_stdout
 from functools import partial
 from io import StringIO
 from multiprocessing import get_context
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 
@@ -26,6 +27,15 @@ if sys.platform == "linux":  # There, the resource module's figure can be the pa
 else:
     print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1000)
 """
+
+
+class Figures(NamedTuple):
+    """What one part of `speed.py` found."""
+
+    rows: dict[str, str]
+    """What was measured, and the result, as docs/figures.md words them."""
+    charted: dict[str, list[float]] | None = None
+    table: str = ""
 
 
 def seconds(action: Callable[[], object], clock: Callable[[], float] = time.process_time) -> float:
@@ -55,13 +65,39 @@ def forget(folder: Path) -> None:
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
-def compare(title: str, contenders: dict[str, Callable[[], float]], rounds: int) -> dict[str, float]:
-    """Prints each contender's median and range, and returns the medians."""
+def spread(values: Sequence[float], style: str = ".3g", unit: str = "") -> str:
+    """The median, and the range if there are several."""
+    median = f"{statistics.median(values):{style}}{unit}"
+    return f"{median} ({min(values):{style}} to {max(values):{style}})" if len(values) > 1 else median
+
+
+def times(values: Sequence[float], others: Sequence[float], style: str = ".2f") -> str:
+    """Their ratio within each round, which a slow minute changes less than it does either."""
+    return spread([value / other for value, other in zip(values, others, strict=True)], style, "×")
+
+
+def markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [f"| {' | '.join(row)} |" for row in (header, *rows)]
+    return "\n".join([lines[0], "|" + "---|" * len(header), *lines[1:]])
+
+
+def beside_the_authors(ms: dict[str, list[float]]) -> str:
+    return f"{spread(ms['yolomg'])}; the authors' {spread(ms['authors'])}: {times(ms['authors'], ms['yolomg'])} as fast"
+
+
+def in_turn(title: str, contenders: dict[str, Callable[[], float]], rounds: int) -> dict[str, list[float]]:
+    """Each contender's value in every round. Prints their medians and ranges."""
     values = {name: [] for name in contenders}
     for _ in range(rounds):
         for name, measure in contenders.items():
             values[name].append(measure())
-    medians = {name: statistics.median(some) for name, some in values.items()}
-    rows = ([name, f"{medians[name]:.4g}", f"{min(some):.4g} to {max(some):.4g}"] for name, some in values.items())
+    rows = (
+        [name, f"{statistics.median(some):.4g}", f"{min(some):.4g} to {max(some):.4g}"] for name, some in values.items()
+    )
     say("\n" + table([title, "Median", "Range"], rows))
-    return medians
+    return values
+
+
+def compare(title: str, contenders: dict[str, Callable[[], float]], rounds: int) -> dict[str, float]:
+    """Prints each contender's median and range, and returns the medians."""
+    return {name: statistics.median(some) for name, some in in_turn(title, contenders, rounds).items()}

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from importlib import import_module
 from typing import Any, NamedTuple
 
 from yolomg.core.errors import InputError, require_extra
@@ -64,6 +65,12 @@ def end_with_parent(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
+def start_worker(parent: int) -> None:
+    """Every worker imports while the first one probes, and not once the build is waiting for it."""
+    end_with_parent(parent)
+    import_module("yolomg.preprocess.tasks")
+
+
 def available_cores() -> int:
     """The cores that this process may use: a SLURM job's, a container's, or the machine's."""
     from joblib import cpu_count
@@ -78,7 +85,7 @@ def joblib_engine(workers: int) -> Engine:
 
     def in_pool(function: Callable[..., Any], calls: Calls, positions: list[int]) -> Outcomes:
         pool = Parallel(
-            workers, return_as="generator_unordered", batch_size=1, initializer=end_with_parent, initargs=(os.getpid(),)
+            workers, return_as="generator_unordered", batch_size=1, initializer=start_worker, initargs=(os.getpid(),)
         )
         return pool(delayed(attempt)(function, position, calls[position], this_process()) for position in positions)
 
