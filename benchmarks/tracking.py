@@ -1,7 +1,9 @@
 """What linking is worth: python benchmarks/tracking.py DATA WORK [--only real swarm hovering speed]
 
 DATA holds the real sets that docs/figures.md describes. WORK keeps their caches and each video's unlinked detections,
-so that a second run repeats only the linking. `swarm` needs `pip install --no-deps trackers supervision defusedxml`.
+so that a second run repeats only the linking. `swarm` needs ByteTrack:
+`pip install --no-deps trackers supervision`, which keeps their OpenCV out, and `pip install defusedxml pydeprecate
+requests tqdm`.
 """
 
 import argparse
@@ -69,7 +71,7 @@ class Bench:
         linker = Linker(self.detector.recipe.step, self.detector.config().sure)
         for frame, found in enumerate(self.unlinked(clip)):
             linker.advance(clip.alignment(frame))
-            yield linker.link(found, partial(self.second_look, clip, frame))
+            yield linker.link(found, partial(self.second_look, clip, frame), clip.frame(frame))
 
     def bytetrack(self, clip: Clip, starts: float, high: float, least: float) -> Iterator[Detections]:
         import supervision
@@ -164,6 +166,7 @@ def speed(_: Bench) -> None:
     """Without second looks, among 100 weak detections at random places."""
     rng, rows = np.random.default_rng(0), []
     alignment = Alignment(np.stack([np.eye(3)] * 2), np.zeros(2, np.uint8), np.empty(0))
+    picture = np.zeros((2048, 2048, 3), np.uint8)
     for drones in (1, 50, 500):
         linker, places, seconds = Linker(2, 0.8), rng.uniform(0, 1920, (drones, 2)), 0.0
         confidence = np.r_[np.full(drones, 0.9), np.geomspace(0.3, 0.001, 100)].astype(np.float32)
@@ -172,7 +175,7 @@ def speed(_: Bench) -> None:
             found = Detections(np.hstack([points, points + 10]), confidence, np.zeros(len(points), int))
             seconds -= time.process_time()
             linker.advance(alignment)
-            linker.link(found, lambda _: Detections.empty())
+            linker.link(found, lambda _: Detections.empty(), picture)
             seconds += time.process_time()
         rows.append([drones, f"{10 * seconds:.1f}"])
     say(table(["Drones", "Linking, ms a frame"], rows))

@@ -66,7 +66,7 @@ class VideoDetector:
         else:
             found = self.detector(pair.frame, pair.motion)
         if self.linker:
-            found = self.linker.link(found, lambda points: self.by_appearance(pair.frame, points))
+            found = self.linker.link(found, lambda points: self.by_appearance(pair.frame, points), pair.frame)
         if self.scale != 1:
             limits = np.array(pair.size * 2, np.float32)
             found = without_duplicates(found.replace(xyxy=np.minimum(found.xyxy / self.scale, limits)))
