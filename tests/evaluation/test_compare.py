@@ -12,6 +12,7 @@ from PIL import Image
 
 import yolomg
 from yolomg.core.version import digest_of_files
+from yolomg.evaluation.tracking import TrackCounts
 
 
 @pytest.fixture(scope="module")
@@ -89,6 +90,15 @@ def test_runs_are_ranked_in_each_way_that_all_were_scored(theirs):
     names = [[score.name for score in ranking] for ranking in comparison.rankings]
     assert names == [["a", "b: stride2", "b: guided"], ["a", "b"]]
     assert comparison.left_out == [str(Path("a/eval/stride1"))] and "eval.mode" in str(comparison)
+
+
+def test_scores_of_tracks_are_shown_only_against_the_same_identities(theirs):
+    for name, identities in (("a", "x"), ("b", "x"), ("c", "y")):
+        tracks = TrackCounts(reported=1, false=0, minutes=1, identities=identities)
+        scored_run(name, theirs[1], changes={"hota": 0.123, "tracks": tracks})
+    assert "0.123" in str(yolomg.compare("a", "b"))
+    printed = run("compare", "a", "c")
+    assert "different identities" in printed and "0.123" not in printed + Path("compare.csv").read_text()
 
 
 def test_a_report_of_other_weights_does_not_take_on_the_runs_settings(theirs):

@@ -45,6 +45,17 @@ def other_aps(result: Result) -> list[str]:
     return [key for key in ("ap50", "ap_centre", "ap50_95") if MEASURES[key] != ap_title(result.iou)]
 
 
+def identities_differ(ranking: Ranking) -> bool:
+    """Labels with the same boxes can still give the drones other identities."""
+    return len({score.result.tracks.identities for score in ranking if score.result.tracks}) > 1
+
+
+def track_measures(ranking: Ranking) -> list[str]:
+    """Those that any run has, if they can be compared."""
+    keys = [key for key in TRACK_MEASURES if any(getattr(score.result, key) is not None for score in ranking)]
+    return [] if identities_differ(ranking) else keys
+
+
 def score_rows(ranking: Ranking) -> list[list[str]]:
     """With the header first."""
 
@@ -52,8 +63,7 @@ def score_rows(ranking: Ranking) -> list[list[str]]:
         return "-" if value is None else f"{value:.{digits}f}"
 
     first = ranking[0].result
-    tracks = [key for key in TRACK_MEASURES if any(getattr(score.result, key) is not None for score in ranking)]
-    keys = [*other_aps(first), *tracks, "confidence", *AT_THRESHOLD]
+    keys = [*other_aps(first), *track_measures(ranking), "confidence", *AT_THRESHOLD]
     titles = MEASURES | TRACK_MEASURES | {"confidence": "Threshold"}
     rows = [["Run", ap_title(first.iou), "95% over videos", *(titles[key] for key in keys), "Minutes"]]
     for score in ranking:
@@ -76,7 +86,10 @@ def notes(ranking: Ranking) -> list[str]:
     for score in ranking:
         for caveat in caveats(score.result):
             runs_of.setdefault(caveat, []).append(score.name)
-    return [f"{', '.join(names)}: {caveat}" for caveat, names in runs_of.items()]
+    lines = [f"{', '.join(names)}: {caveat}" for caveat, names in runs_of.items()]
+    if identities_differ(ranking):
+        lines.append("The scores of tracks are left out, since they were measured against different identities.")
+    return lines
 
 
 def plain(ranking: Ranking) -> str:
@@ -96,9 +109,9 @@ def spreadsheet(rankings: Sequence[Ranking]) -> str:
     settings = list(dict.fromkeys(key for ranking in rankings for key in differing(ranking)))
     writer = csv.writer(text := io.StringIO(), lineterminator="\n")
     writer.writerow(["run", *basis, *measures, "ap_low", "ap_high", "training_minutes", *map(as_text, settings)])
-    for score in (score for ranking in rankings for score in ranking):
-        result = score.result
-        values = [score.name, *(getattr(result, key) for key in basis + measures)]
+    for ranking, score in ((ranking, score) for ranking in rankings for score in ranking):
+        result, left_out = score.result, TRACK_MEASURES.keys() - track_measures(ranking)
+        values = [score.name, *(None if key in left_out else getattr(result, key) for key in basis + measures)]
         values += [*(result.ap_interval or (None, None)), score.minutes, *(setting_of(score, key) for key in settings)]
         writer.writerow(as_text(value) if isinstance(value, str) else value and round(value, 5) for value in values)
     return text.getvalue()
