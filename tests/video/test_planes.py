@@ -46,9 +46,9 @@ def assert_stored_as_played(path, clip):
     assert flat.mean() > 0.1 and cv2.absdiff(stored, played)[flat].mean() < 1.5
 
 
-def assert_maps_as_from_rgb(path, clip):
+def assert_maps_are_predicts(path, clip):
     maps = yolomg.MotionStream().maps(play(path))
-    assert np.mean([cv2.absdiff(motion.map, clip.motion(motion.frame)).mean() for motion in maps]) < 0.5
+    assert np.array_equal([motion.map for motion in maps], [clip.motion(i) for i in clip.stored])
 
 
 @pytest.mark.parametrize(
@@ -69,7 +69,7 @@ def test_saturated_colours_and_their_maps_are_right_in_every_range_and_matrix(ma
     clip = yolomg.build(path, jobs=1)["clip"]
     assert isinstance(first_stored(path), YCbCr) == from_planes
     assert_stored_as_played(path, clip)
-    assert_maps_as_from_rgb(path, clip)
+    assert_maps_are_predicts(path, clip)
 
 
 def test_highlights_beyond_white_are_not_tinted():
@@ -84,16 +84,10 @@ def test_real_files_are_stored_as_they_play(name):
     assert_stored_as_played(path, yolomg.build(path, jobs=1, stride=1000)[path.stem])
 
 
-def test_real_footage_gives_the_maps_that_its_rgb_frames_give():
-    ffmpeg("-i", real("aerial", "building4.mp4"), "-frames:v", FRAMES, "-c", "copy", "clip.mp4")
-    assert_maps_as_from_rgb(Path("clip.mp4"), yolomg.build("clip.mp4", jobs=1)["clip"])
-
-
-def test_a_lossless_cache_holds_exactly_the_frames_and_maps_that_predict_makes():
+def test_a_lossless_cache_holds_exactly_the_frames_that_predict_sees():
     path = film(panning(FRAMES), "format=yuv420p")
-    clip, frames = yolomg.build(path, jobs=1, lossless=True)["clip"], list(play(path))
-    assert np.array_equal([clip.frame(i) for i in clip.stored], frames)
-    assert np.array_equal([clip.motion(i) for i in clip.stored], [m.map for m in yolomg.MotionStream().maps(frames)])
+    clip = yolomg.build(path, jobs=1, lossless=True)["clip"]
+    assert np.array_equal([clip.frame(i) for i in clip.stored], list(play(path)))
 
 
 def test_frames_that_were_stored_from_rgb_are_recognised_in_a_remuxed_video(monkeypatch):

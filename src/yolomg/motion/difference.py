@@ -37,8 +37,8 @@ def remaining_blur(blur: int, reduce: int) -> np.ndarray:
     return kernel / kernel.sum()
 
 
-def blurred_gray(frame: Rgb | Gray, blur: int, reduce: int) -> Gray:
-    gray = cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) if frame.ndim == 3 else frame
+def blurred_gray(frame: Rgb, blur: int, reduce: int) -> Gray:
+    gray = cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)
     if reduce == 1:
         return cv2.GaussianBlur(gray, (blur, blur), 0) if blur > 1 else gray
     for _ in range(reduce.bit_length() - 1):

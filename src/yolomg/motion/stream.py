@@ -38,7 +38,7 @@ class MotionWindow:
         self.links: dict[int, Link] = {}
         self.waiting: deque[int] = deque()
 
-    def push(self, number: int, frame: Rgb | Gray, wanted: bool = True) -> list[Motion]:
+    def push(self, number: int, frame: Rgb, wanted: bool = True) -> list[Motion]:
         """Take frames in ascending order, and return the maps that are now complete.
 
         A frame that is not `wanted` serves only as a neighbour.

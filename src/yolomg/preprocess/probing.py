@@ -78,7 +78,7 @@ def encodings(frame: Rgb | Planes, tiling: Tiling) -> Iterator[list[bytes]]:
     """The tiles that a build may have stored for this frame. Releases up to 0.2 made them all from RGB."""
     yield encode_image(for_storing(frame), tiling)
     if isinstance(frame, Planes):
-        yield encode_image(frame.rgb(), tiling)
+        yield encode_image(frame.rgb, tiling)
 
 
 def gives_stored_frames(video: Video, layout: Layout, source: Path, most: int | None) -> bool:

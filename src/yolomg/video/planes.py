@@ -1,4 +1,8 @@
-"""A decoded frame as JPEG and the motion map want it. Going through RGB, both would undo the conversion at once."""
+"""A decoded frame as JPEG wants it. Going through RGB, the encoder would undo the conversion at once.
+
+Maps are still made from RGB. Luma is rounded differently, which would move them by about half a grey level, and a
+cache's maps would no longer be the very ones that `predict` makes.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -42,22 +46,15 @@ class Planes:
     weights: Weights
     full_range: bool
     interlaced: bool
-    rgb: Callable[[], Rgb]
+    convert: Callable[[], Rgb]
 
     @property
     def shape(self) -> tuple[int, ...]:
         return *self.luma.shape, 3
 
     @cached_property
-    def gray(self) -> Gray:
-        """Full-range BT.601 luma, which is what turning the RGB frame grey would give."""
-        gain, from_blue, from_red = to_jpeg(self.weights, self.full_range)[0]
-        offset = 0 if self.full_range else -BLACK * gain
-        if self.weights == BT601:
-            return cv2.addWeighted(self.luma, gain, self.luma, 0, offset)
-        # In half levels, so that rounding it adds little noise.
-        shift = cv2.resize(self._mixed(2 * from_blue, 2 * from_red), None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
-        return cv2.addWeighted(self.luma, gain, shift, 0.5, offset - NEUTRAL / 2)
+    def rgb(self) -> Rgb:
+        return self.convert()
 
     def for_jpeg(self) -> YCbCr | Rgb:
         """RGB where JPEG's planes would show other colours than a player does.
@@ -65,9 +62,18 @@ class Planes:
         An interlaced frame's chroma belongs to two fields. And luma that is cut off at white would tint highlights.
         """
         if self.interlaced or (not self.full_range and self._share_beyond_range() > MOST_BEYOND):
-            return self.rgb()
+            return self.rgb
         _, blue, red = to_jpeg(self.weights, self.full_range)
-        return YCbCr(self.gray, self._mixed(*blue[1:]), self._mixed(*red[1:]))
+        return YCbCr(self._jpeg_luma(), self._mixed(*blue[1:]), self._mixed(*red[1:]))
+
+    def _jpeg_luma(self) -> Gray:
+        gain, from_blue, from_red = to_jpeg(self.weights, self.full_range)[0]
+        offset = 0 if self.full_range else -BLACK * gain
+        if self.weights == BT601:
+            return cv2.addWeighted(self.luma, gain, self.luma, 0, offset)
+        # In half levels, so that rounding it adds little noise.
+        shift = cv2.resize(self._mixed(2 * from_blue, 2 * from_red), None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
+        return cv2.addWeighted(self.luma, gain, shift, 0.5, offset - NEUTRAL / 2)
 
     def _mixed(self, from_blue: float, from_red: float) -> Gray:
         return cv2.addWeighted(self.blue, from_blue, self.red, from_red, NEUTRAL * (1 - from_blue - from_red))
@@ -77,8 +83,8 @@ class Planes:
         return np.count_nonzero((rows < BLACK - OVERSHOOT) | (rows > WHITE + OVERSHOOT)) / rows.size
 
 
-def for_maps(frame: Rgb | Planes) -> Rgb | Gray:
-    return frame.gray if isinstance(frame, Planes) else frame
+def for_maps(frame: Rgb | Planes) -> Rgb:
+    return frame.rgb if isinstance(frame, Planes) else frame
 
 
 def for_storing(frame: Rgb | Planes) -> Rgb | YCbCr:

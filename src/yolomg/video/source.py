@@ -58,7 +58,7 @@ def read_frames(source: Path, timeline: Timeline, numbers: Sequence[int]) -> Ite
 def read_for_cache(
     source: Path, timeline: Timeline, numbers: Sequence[int], lossless: bool
 ) -> Iterator[tuple[int, Rgb | Planes]]:
-    """Like `read_frames`, with planes where the video has them. A lossless cache gets exactly what `predict` sees."""
+    """Like `read_frames`, with planes where JPEG can be made from them."""
     if lossless or is_pictures(source):
         return read_frames(source, timeline, numbers)
     from yolomg.video import video_file
