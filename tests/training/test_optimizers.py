@@ -16,8 +16,7 @@ from yolomg.training.trainer import Trainer
 
 
 @pytest.mark.parametrize("shape", [(16, 144), (40, 100), (8, 8)])
-def test_orthogonalising_applies_the_published_polynomial_to_the_singular_values(shape, monkeypatch):
-    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
+def test_orthogonalising_applies_the_published_polynomial_to_the_singular_values(shape):
     matrix = torch.randn(shape, generator=torch.Generator().manual_seed(0))
     left, values, right = torch.linalg.svd(matrix.double() / matrix.norm(), full_matrices=False)
     for _ in range(5):

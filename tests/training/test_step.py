@@ -24,7 +24,7 @@ from yolomg.training.trainer import Trainer
 CPU = torch.device("cpu")
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture
 def in_float32(monkeypatch):
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
 
@@ -104,6 +104,7 @@ class PlainMuon(torch.optim.Optimizer):
                 weight -= 0.01 * 0.2 * max(x.shape) ** 0.5 * x.view(nesterov.shape).movedim(-1, 1)
 
 
+@pytest.mark.usefixtures("in_float32")
 @pytest.mark.parametrize("name", ["paper", "lite"])
 def test_muon_goes_on_from_the_plain_ones_state_and_moves_each_matrix_as_that_does(name):
     torch.manual_seed(0)

@@ -17,14 +17,14 @@ MOST_STACKS = 6
 """Each takes about twenty operators, and launching one takes longer than a GPU needs to run it."""
 
 
-def orthogonalise(matrices: Tensor) -> Tensor:
+def orthogonalise(matrices: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
     """Bring every singular value of (N, rows, columns ≥ rows) matrices near 1, by Newton-Schulz iteration.
 
     Rows and columns of zeros stay zero and change nothing else, so smaller matrices may be padded.
     """
     _, rows, columns = matrices.shape
     x = matrices / (torch.linalg.vector_norm(matrices, dim=(1, 2), keepdim=True) + 1e-12)
-    x = x.to(fastest_dtype(x.device) if rows > 32 else torch.float32)
+    x = x.to(dtype if rows > 32 else torch.float32)
     if x.dtype == torch.float32 and rows > 32 and columns > 2 * rows:
         return torch.bmm(whitening(torch.bmm(x, x.mT)), x)
     for _ in range(ITERATIONS):
@@ -124,6 +124,7 @@ class Muon(torch.optim.Optimizer):
             self.by_shape[weight.shape].append(weight)
         self.weights = [weight for alike in self.by_shape.values() for weight in alike]
         self.packing, self.zero = Packing(self.weights), weights[0].new_zeros(1)
+        self.dtype = fastest_dtype(self.zero.device)  # Asking the hardware in a step would break its compiled graph.
         # The size of an AdamW update, so that one rate serves both.
         self.scales = torch.cat([w.new_full([w.numel()], 0.2 * max(len(w), w[0].numel()) ** 0.5) for w in self.weights])
         self.average = self.zero.new_zeros(len(self.scales) + 1)
@@ -158,7 +159,7 @@ class Muon(torch.optim.Optimizer):
         filled = [torch.zeros_like(w) if g is None else g for w, g in zip(self.weights, gradients, strict=True)]
         gradient = torch.cat([*(channels_last(one).flatten() for one in filled), self.zero])
         nesterov = gradient.lerp_(self.average.lerp_(gradient, 1 - momentum), momentum)
-        direction = self.packing.vector([orthogonalise(stack) for stack in self.packing.stacks(nesterov)])
+        direction = self.packing.vector([orthogonalise(stack, self.dtype) for stack in self.packing.stacks(nesterov)])
         changes = direction.mul_(self.scales).mul_(rate).split([weight.numel() for weight in self.weights])
         if used := [i for i, one in enumerate(gradients) if one is not None]:
             moving = [self.weights[i] for i in used]
