@@ -6,6 +6,7 @@ from itertools import chain, islice
 
 import av
 import numpy as np
+from av.video.plane import VideoPlane
 from av.video.reformatter import ColorRange, VideoReformatter
 
 from yolomg.video.planes import BT601, BT709, Planes
@@ -34,6 +35,12 @@ def as_shown(pixels: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     if abs(slant_down) > abs(across):
         pixels, across, down = pixels.swapaxes(0, 1), slant_across, slant_down
     return np.ascontiguousarray(pixels[:: -1 if down < 0 else 1, :: -1 if across < 0 else 1])
+
+
+def view_of(plane: VideoPlane) -> np.ndarray:
+    """(H, W) of an 8-bit plane, without its padding."""
+    rows = np.frombuffer(plane, np.uint8).reshape(plane.height, -1)  # type: ignore[call-overload]
+    return rows[:, : plane.width]
 
 
 def grey_of_12_bits(frame: av.VideoFrame) -> np.ndarray | None:
@@ -76,8 +83,7 @@ class Converter:
         is_ordinary = frame.format.name in ("yuv420p", "yuvj420p") and frame.colorspace in WEIGHTS
         if not is_ordinary or frame.width % 2 or frame.height % 2:
             return self(frame)
-        stored = (np.frombuffer(p, np.uint8).reshape(p.height, -1)[:, : p.width] for p in frame.planes)
-        luma, blue, red = (as_shown(plane, self.matrix(frame)) for plane in stored)
+        luma, blue, red = (as_shown(view_of(plane), self.matrix(frame)) for plane in frame.planes)
         full_range = frame.format.name == "yuvj420p" or frame.color_range == ColorRange.JPEG
         weights = WEIGHTS[frame.colorspace]
         return Planes(luma, blue, red, weights, full_range, frame.interlaced_frame, partial(self, frame))
