@@ -1,5 +1,3 @@
-import itertools
-
 import numpy as np
 import pytest
 from factories import texture
@@ -27,10 +25,12 @@ def test_tiles_find_what_the_whole_frame_finds_even_at_its_edge(detector):
     assert by_whole.max(1).min() > 0.05 and (by_tiles.max(1) > by_whole.max(1) / 2).all()
 
 
-def test_the_work_is_bounded_when_everything_moves_and_leads_come_first(detector):
-    guide = Guide(detector.network, 2, 1920, 1080)
-    points = guide.points(np.random.default_rng(0).integers(0, 255, (1080, 1920), np.uint8), np.array([[707.0, 309.0]]))
-    assert len(points) * detector.network.tile_side**2 <= 512**2 and points[0].tolist() == [720, 304]
+def test_the_work_is_bounded_when_everything_moves_and_leads_come_first():
+    guide = Guide(yolomg.Detector.load("pretrained").network, 2, 1920, 1080)
+    motion, leads = np.random.default_rng(0).integers(0, 255, (1080, 1920), np.uint8), np.array([[707, 309], [99, 900]])
+    large, small = guide.plan(motion, leads, leads[1:])
+    assert len(large) * 192**2 + len(small) * 96**2 <= 512**2
+    assert small[0].tolist() == [720, 304] and large[0].tolist() == [96, 896]
 
 
 @pytest.mark.parametrize("size", [(1280, 720), (641, 353), (3000, 40)])
@@ -39,8 +39,8 @@ def test_the_sweep_sees_every_pixel_in_time_however_much_moves(detector, size):
     motion = np.zeros(size[::-1], np.uint8)
     motion[:40:5, ::5] = np.random.default_rng(0).integers(9, 99, motion[:40:5, ::5].shape)
     unseen = np.ones(size[::-1], bool)
-    for _ in range(150):
-        for x, y in detector.network.tile_corners(guide.points(motion, NO_LEADS), np.array(size)):
+    for _ in range(30):
+        for x, y in detector.network.tile_corners(guide.plan(motion, NO_LEADS, NO_LEADS)[0], np.array(size), side):
             unseen[y : y + side, x : x + side] = False
     assert not unseen.any()
 
@@ -57,8 +57,9 @@ def test_a_still_target_is_found_in_the_first_frame_and_then_followed(detector):
 
 def test_weaker_peaks_get_a_turn_and_the_strongest_always_does(detector):
     guide, motion = Guide(detector.network, 2, 3840, 2160), np.zeros((2160, 3840), np.uint8)
-    guide.sweep = itertools.repeat(np.zeros(2))
     peaks = np.array([(x, y) for x in range(300, 3700, 400) for y in range(300, 2100, 400)])
     motion[peaks[:, 1], peaks[:, 0]] = 200 - np.arange(len(peaks))
-    seen = np.array([(np.abs(guide.points(motion, NO_LEADS)[:, None] - peaks) < 24).all(2).any(0) for _ in range(3)])
-    assert seen[:, 0].all() and seen.any(0).all() and not seen[0].all()
+    plans = [guide.plan(motion, NO_LEADS, NO_LEADS) for _ in range(4)]
+    assert all((np.abs(large[0] - peaks[0]) <= 16).all() for large, _ in plans)
+    seen = np.array([(np.abs(small[:, None] - peaks[1:]) <= 16).all(2).any(0) for _, small in plans])
+    assert seen.any(0).all() and not seen[0].all()

@@ -36,6 +36,8 @@ class FrameDetector:
         # A tile moves in steps of the grid, and must still centre on a target.
         fewest = 2 if self.grid < SIDE_MULTIPLE else 3
         self.tile_side = int(np.clip(round(1.5 * self.geometry.large_side / SIDE_MULTIPLE), fewest, 8)) * SIDE_MULTIPLE
+        """Holds a large target."""
+        self.small_side = fewest * SIDE_MULTIPLE
 
     def in_parts(self, frame: Rgb, motion: Gray) -> Detections:
         """The whole frame's candidates. A large frame is run in parts, which overlap by as far as the network sees."""
@@ -60,15 +62,15 @@ class FrameDetector:
         found = self.in_parts(resized(frame, zoom), resized(motion, zoom))
         return suppress(found.replace(xyxy=found.xyxy / zoom), width, height)
 
-    def tile_corners(self, points: np.ndarray, size: np.ndarray) -> np.ndarray:
+    def tile_corners(self, points: np.ndarray, size: np.ndarray, side: int) -> np.ndarray:
         """On the coarsest head's grid: a target's confidence depends on where in a cell it lies."""
-        last = np.maximum(np.ceil((size - self.tile_side) / self.grid), 0)
-        return self.grid * np.clip(((points - self.tile_side / 2) / self.grid).round(), 0, last).astype(int)
+        last = np.maximum(np.ceil((size - side) / self.grid), 0)
+        return self.grid * np.clip(((points - side / 2) / self.grid).round(), 0, last).astype(int)
 
-    def in_tiles(self, frame: Rgb, motion: Gray, points: np.ndarray) -> tuple[Detections, Detections]:
+    def in_tiles(self, frame: Rgb, motion: Gray, points: np.ndarray, side: int) -> tuple[Detections, Detections]:
         """Candidates in tiles around (N, 2) points: those that are seen whole, and those at a tile's inner edge."""
-        side, size = self.tile_side, np.array(motion.shape[::-1])
-        corners, tiles = self.tile_corners(points, size), []
+        size = np.array(motion.shape[::-1])
+        corners, tiles = self.tile_corners(points, size, side), []
         for x, y in corners:
             part = np.s_[y : y + side, x : x + side]
             tiles.append(padded(frame[part], motion[part], *(side - length for length in motion[part].shape)))

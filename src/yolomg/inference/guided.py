@@ -8,25 +8,28 @@ import cv2
 import numpy as np
 
 from yolomg.core.arrays import Gray, Rgb
-from yolomg.core.boxes import centres
+from yolomg.core.boxes import centres, sides
 from yolomg.core.detections import Detections, joined, suppress
 from yolomg.inference.frames import TILE_RIM, FrameDetector
 from yolomg.motion.alignment import Alignment
 from yolomg.motion.camera import one_frame_on
 from yolomg.motion.difference import cell_maxima
 
-FEWEST_TILES = 6
+FEWEST_LARGE, FEWEST_SMALL = 3, 6
+"""Large tiles get half of the network's pixels, and small ones the rest, but there are at least this many."""
 WHOLE_WITHIN = 1.3
 """A frame of up to this many times the tiles' pixels is seen whole, since tiles overlap and cost more to cut."""
-LEAD_SHARE = 1 / 2
-SWEEP_SHARE = 1 / 4
-"""Of the tiles: at most this many for leads, and at least this many for the sweep."""
+LEAD_SHARE = 2 / 3
+"""Of the small tiles, at most. The others are for peaks of motion."""
 REST_FRAMES = 5
 """A peak that a tile has seen within this many frames goes behind the others, so that weaker peaks get a turn."""
 LEAD_CONFIDENCE = 0.03
+SMALL_TARGET = 0.4
+"""The longest side of a target that a small tile holds, as a share of its own."""
 CELL = 16
 MIN_LEVEL = 3
 MOST_PEAKS = 100
+NOWHERE = np.empty((0, 2))
 
 
 def motion_peaks(motion: Gray) -> np.ndarray:
@@ -47,58 +50,78 @@ def sweep_points(size: np.ndarray, side: int, grid: int) -> np.ndarray:
     return points[np.argsort(np.arange(len(points)) * (math.sqrt(5) - 1) / 2 % 1)]
 
 
-class Guide:
-    """For one video, whose frames come in order."""
+class Tiles:
+    """Always the same number of one side, so that the work is bounded and the network's kernels are chosen once."""
 
-    def __init__(self, detector: FrameDetector, step: int, width: int, height: int) -> None:
-        self.detector, self.step, self.width, self.height = detector, step, width, height
-        self.tiles = max(detector.geometry.guided_pixels // detector.tile_side**2, FEWEST_TILES)
-        self.cover = sweep_points(np.array([width, height]), detector.tile_side, detector.grid)
+    def __init__(self, detector: FrameDetector, side: int, count: int, size: np.ndarray) -> None:
+        self.detector, self.side, self.count, self.size = detector, side, count, size
+        self.cover = sweep_points(size, side, detector.grid)
         self.sweep = itertools.cycle(self.cover)
-        self.leads = np.empty((0, 2))
-        self.looked_at = deque[np.ndarray](maxlen=REST_FRAMES)
-        """The centres of the tiles of the last frames."""
 
-    def in_turn(self, peaks: np.ndarray) -> np.ndarray:
-        """The strongest peak, then those that no tile has seen lately, then the rest."""
-        recent = np.vstack([np.empty((0, 2)), *self.looked_at])
-        seen = (np.abs(peaks[:, None] - recent) <= self.detector.tile_side * (1 / 2 - TILE_RIM)).all(2).any(1)
-        seen[:1] = False
-        return peaks[np.argsort(seen, kind="stable")]
+    def are_near(self, points: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+        """Whether each point lies well inside one of the tiles whose centres are `chosen`."""
+        return (np.abs(points[:, None] - chosen) <= self.side / 4).all(2).any(1)
 
-    def spaced(self, chosen: np.ndarray, wanted: np.ndarray, most: int) -> np.ndarray:
-        """The tile centres `chosen`, and one for each wanted point that is not yet near one, up to `most` in all."""
-        side, size = self.detector.tile_side, np.array([self.width, self.height])
-        for point, centre in zip(wanted, self.detector.tile_corners(wanted, size) + side / 2, strict=True):
+    def adding(self, chosen: np.ndarray, wanted: np.ndarray, most: int) -> np.ndarray:
+        """The centres `chosen`, and one for each wanted point that is not yet near one, up to `most` in all."""
+        places = self.detector.tile_corners(wanted, self.size, self.side) + self.side / 2
+        for point, centre in zip(wanted, places, strict=True):
             if len(chosen) >= most:
                 break
-            if not ((np.abs(chosen - point) <= side / 4) | (chosen == centre)).all(1).any():
+            if not ((np.abs(chosen - point) <= self.side / 4) | (chosen == centre)).all(1).any():
                 chosen = np.vstack([chosen, centre])
         return chosen
 
-    def points(self, motion: Gray, leads: np.ndarray) -> np.ndarray:
-        """Always the same number, so that the work is bounded and the network's kernels are chosen once."""
-        points = self.spaced(np.empty((0, 2)), leads[:MOST_PEAKS], int(self.tiles * LEAD_SHARE))
-        peaks = self.in_turn(motion_peaks(motion))
-        points = self.spaced(points, peaks, self.tiles - math.ceil(self.tiles * SWEEP_SHARE))
-        points = np.vstack([points, *itertools.islice(self.sweep, self.tiles - len(points))])
-        self.looked_at.append(points)
-        return points
+    def filled(self, chosen: np.ndarray) -> np.ndarray:
+        """The tiles that are left over go on with the sweep."""
+        return np.vstack([chosen, *itertools.islice(self.sweep, self.count - len(chosen))])
 
     def whole_cover(self) -> np.ndarray:
-        """The whole sweep at once, in batches of the usual size, so that what is there from the start is found."""
-        return np.resize(self.cover, (math.ceil(len(self.cover) / self.tiles), self.tiles, 2))
+        """The whole sweep at once, in batches of the usual size."""
+        return np.resize(self.cover, (math.ceil(len(self.cover) / self.count), self.count, 2))
+
+
+class Guide:
+    """For one video, whose frames come in order. A lead is a place where something was just seen."""
+
+    def __init__(self, detector: FrameDetector, step: int, width: int, height: int) -> None:
+        self.detector, self.step, self.width, self.height = detector, step, width, height
+        budget, size = detector.geometry.guided_pixels, np.array([width, height])
+        large = max(round(budget / 2 / detector.tile_side**2), FEWEST_LARGE)
+        small = max((budget - large * detector.tile_side**2) // detector.small_side**2, FEWEST_SMALL)
+        self.large = Tiles(detector, detector.tile_side, large, size)
+        self.small = Tiles(detector, detector.small_side, small, size)
+        self.pixels = sum(tiles.count * tiles.side**2 for tiles in (self.large, self.small))
+        self.leads = Detections.empty()
+        self.looked_at = deque[np.ndarray](maxlen=REST_FRAMES)
+        """The centres of the small tiles of the last frames."""
+
+    def plan(self, motion: Gray, leads: np.ndarray, large_leads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The centres of the large tiles and of the small ones. At least half of the large ones sweep."""
+        peaks = motion_peaks(motion)
+        large = self.large.adding(NOWHERE, np.vstack([large_leads, peaks[:1]]), self.large.count // 2)
+        leads, peaks = (points[~self.large.are_near(points, large)] for points in (leads, peaks))
+        rested = np.argsort(self.small.are_near(peaks, np.vstack([NOWHERE, *self.looked_at])), kind="stable")
+        small = self.small.adding(NOWHERE, leads, int(self.small.count * LEAD_SHARE))
+        small = self.small.filled(self.small.adding(small, np.vstack([peaks[rested], leads]), self.small.count))
+        self.looked_at.append(small)
+        return self.large.filled(large), small
 
     def __call__(self, frame: Rgb, motion: Gray, alignment: Alignment, expected: np.ndarray) -> Detections:
         """`expected` holds the (N, 2) places at which tracks should be in this frame."""
-        if motion.size <= WHOLE_WITHIN * self.tiles * self.detector.tile_side**2:
+        if motion.size <= WHOLE_WITHIN * self.pixels:
             return self.detector(frame, motion)
-        is_first = not self.looked_at
-        points = self.points(motion, np.vstack([expected, one_frame_on(self.leads, alignment, self.step)]))
-        batches = [points, *(self.whole_cover() if is_first else [])]
-        whole, cut = map(joined, zip(*(self.detector.in_tiles(frame, motion, batch) for batch in batches), strict=True))
+        # The first frame is swept whole, so that what is there from the start is found at once.
+        batches = [] if self.looked_at else [(points, self.large.side) for points in self.large.whole_cover()]
+        leads = one_frame_on(centres(self.leads.xyxy), alignment, self.step)
+        is_large = sides(self.leads.xyxy).max(1) > self.small.side * SMALL_TARGET
+        large, small = self.plan(motion, np.vstack([expected[:MOST_PEAKS], leads]), leads[is_large])
+        batches += [(large, self.large.side), (small, self.small.side)]
+        whole, cut = map(
+            joined, zip(*(self.detector.in_tiles(frame, motion, *batch) for batch in batches), strict=True)
+        )
         found = suppress(whole, self.width, self.height)
         seen = joined([found, cut])
-        order = np.argsort(-seen.confidence, kind="stable")[: np.count_nonzero(seen.confidence >= LEAD_CONFIDENCE)]
-        self.leads = centres(seen.xyxy[order])
+        seen = seen.take(np.argsort(-seen.confidence, kind="stable")[:MOST_PEAKS])
+        self.leads = seen.take(seen.confidence >= LEAD_CONFIDENCE)
         return found

@@ -75,5 +75,6 @@ class VideoDetector:
     def by_appearance(self, frame: Rgb, points: np.ndarray) -> Detections:
         zoom = self.detector.zoom(self.width, self.height)
         frame = resized(frame, zoom)
-        found, _ = self.detector.in_tiles(frame, np.zeros(frame.shape[:2], np.uint8), points * zoom)
+        blank = np.zeros(frame.shape[:2], np.uint8)
+        found, _ = self.detector.in_tiles(frame, blank, points * zoom, self.detector.tile_side)
         return suppress(found.replace(xyxy=found.xyxy / zoom), self.width, self.height)
