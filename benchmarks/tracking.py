@@ -129,7 +129,7 @@ def swarm(bench: Bench) -> None:
     """ByteTrack gets the best of its settings, as chosen on this very clip."""
     split = bench.test_split(bench.data / "multi-uav")
     results = {"yolomg": results_of(split, bench.linked)}
-    for starts, (high, least) in itertools.product((0.5, 0.6, 0.7, 0.8), ((0.4, 0.1), (0.5, 0.3), (0.6, 0.1))):
+    for starts, (high, least) in itertools.product((0.6, 0.7, 0.8), ((0.4, 0.3), (0.6, 0.1))):
         method = partial(bench.bytetrack, starts=starts, high=high, least=least)
         results[f"ByteTrack {starts=}, {high=}, {least=}"] = results_of(split, method)
     for criterion in (IOU_50, CENTRE):
