@@ -125,8 +125,8 @@ class Loop:
 
     def after_step(self, stop: Event) -> None:
         steps_here = self.trainer.steps - self.first_step
-        if steps_here == 1:
-            self.schedule.ready = self.schedule.elapsed
+        if steps_here == 1:  # Validation is planned from it, so every process needs the same.
+            self.schedule.ready = self.world.all_max(self.schedule.elapsed)[0]
         if steps_here in TIMED_STEPS:
             self.time_steps()
         self.progress, stopping, silence = self.world.all_max(
