@@ -6,7 +6,7 @@
 #
 # Arguments go to `yolomg train`. The run is runs/job-<id>, unless they hold an --out.
 # Each GPU gets 16 cores to make its crops. On nodes with fewer, give sbatch a lower --cpus-per-gpu.
-# Without GPUs, give it --cpus-per-task.
+# Without GPUs, change that line below to --cpus-per-task. SLURM refuses the two options together.
 #SBATCH --job-name=train
 #SBATCH --ntasks-per-node=1
 #SBATCH --cpus-per-gpu=16
