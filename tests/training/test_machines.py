@@ -2,10 +2,13 @@
 
 import itertools
 import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
+from threading import Event
 from types import SimpleNamespace
+from unittest.mock import MagicMock
 
 import numpy as np
 import pytest
@@ -16,12 +19,14 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import yolomg
 from yolomg.core import distributed
+from yolomg.core.errors import Stopped
 from yolomg.model.blocks import enlarged
 from yolomg.model.device import pick_device
 from yolomg.model.network import build_network
 from yolomg.training import batches, launch, schedule
 from yolomg.training.config import TrainConfig, load_train_config
 from yolomg.training.data import open_training_data
+from yolomg.training.loop import Loop
 from yolomg.training.prepare import fresh_network, make_sampler, with_default_batch
 from yolomg.training.sweep import plan
 from yolomg.training.sweep.file import read_sweep
@@ -187,3 +192,27 @@ def test_messages_of_any_length_need_no_process_group_and_a_failure_reaches_the_
         for rows, most in pool.map(talk, range(3)):
             assert rows.ravel().tolist() == [*range(40), *range(80)] and most == [2, 0]
     assert store.num_keys() <= 4 and not torch.distributed.is_initialized()
+
+
+@pytest.mark.parametrize(("error", "waits"), [(None, True), (Stopped, True), (torch.OutOfMemoryError, False)])
+def test_a_process_that_fails_alone_does_not_wait_for_the_others_in_nccls_shutdown(monkeypatch, error, waits):
+    calls = []
+    monkeypatch.setattr(torch.distributed, "init_process_group", lambda backend, **_: calls.append(backend))
+    monkeypatch.setattr(torch.distributed, "destroy_process_group", lambda: calls.append("shutdown"))
+    with suppress(Stopped, torch.OutOfMemoryError), distributed.World(1, 2).process_group("cuda"):
+        if error:
+            raise error("The run has ended.")
+    assert calls == (["nccl", "shutdown"] if waits else ["nccl"])
+
+
+def test_processes_whose_clocks_differ_expect_the_same_steps_and_so_validate_alike():
+    def expected_steps(rank):
+        trainer = SimpleNamespace(config=config, world=distributed.World(rank, 2, store), device=CPU, steps=1)
+        loop = Loop(trainer, SimpleNamespace(sampler=sampler), None, time.monotonic() - 5 * rank, [])
+        loop.after_step(Event())
+        return loop.schedule.expected_steps(0.1)
+
+    config, store, sampler = TrainConfig(minutes=1), torch.distributed.HashStore(), MagicMock(side=32)
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(expected_steps, range(2))
+    assert first == second

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from yolomg.core.errors import InputError
+from yolomg.core.errors import InputError, Stopped
 
 if TYPE_CHECKING:
     from torch.distributed import Store
@@ -96,8 +96,12 @@ class World:
         dist.init_process_group(backend, store=self.store, rank=self.rank, world_size=self.size, timeout=PATIENCE)
         try:
             yield
-        finally:
-            dist.destroy_process_group()
+        except BaseException as error:
+            # NCCL's shutdown waits for the other processes, so one that fails alone would hang before it said why.
+            if backend == "gloo" or isinstance(error, Stopped):
+                dist.destroy_process_group()
+            raise
+        dist.destroy_process_group()
 
 
 SINGLE_PROCESS = World()
