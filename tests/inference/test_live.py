@@ -8,6 +8,7 @@ import threading
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from xml.etree import ElementTree
 
 import av
 import numpy as np
@@ -205,6 +206,22 @@ def test_ctrl_c_ends_a_silent_stream_with_whole_files_and_no_secret(monkeypatch)
     assert probe(Path(f"out/videos/{name}.mp4")).frames == 3
     files = [path for path in Path("out").rglob("*") if path.is_file()]
     assert "s3cret" not in output and not any("s3cret" in f"{path} {path.read_bytes()}" for path in files)
+
+
+@pytest.mark.parametrize("through_pipe", [False, True])
+@pytest.mark.parametrize("last", [2, 3])
+def test_a_stop_at_the_last_frame_leaves_whole_results_and_no_cvat_box_beyond_it(through_pipe, last, monkeypatch):
+    def count(found, video, tracks, count=predict_run.count):
+        count(found, video, tracks)
+        if found.frame == last:
+            signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(predict_run, "count", count)
+    content = encoded(panning(4), "matroska")
+    piped(content, "v.mkv") if through_pipe else Path("v.mkv").write_bytes(content)
+    run("predict", "v.mkv", "--out", "out", "--confidence", 0, "--save", "cvat", ok=last == 3)
+    assert max(int(box.get("frame")) for box in ElementTree.parse("out/cvat/v.xml").iter("box")) == 3
+    assert Path("out/PARTIAL.txt").exists() == (last < 3)
 
 
 def test_a_source_that_fails_is_an_error_that_names_no_secret(detector, monkeypatch):

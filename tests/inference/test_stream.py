@@ -64,6 +64,13 @@ def test_a_refused_frame_changes_nothing_and_a_finished_stream_takes_none(detect
     assert detector.stream().finish() == []
 
 
+def test_predict_gives_the_results_before_a_bad_frame(detector):
+    numbers = []
+    with pytest.raises(yolomg.InputError, match="Frame 3 is NoneType"):
+        numbers.extend(found.frame for found in detector.predict([*panning(3), None]))
+    assert numbers == [0, 1, 2]
+
+
 def test_predict_frame_by_frame_points_to_stream(detector):
     frames = panning(2)
     for frame in (frames[0], frames[0][..., 0], frames[0][..., :1]):

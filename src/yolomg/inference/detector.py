@@ -91,9 +91,13 @@ class Detector:
     def _pushing(self, frames: Iterable[np.ndarray], stream: Stream) -> Generator[Detections, None, None]:
         """Reads on the caller's thread, and no earlier than needed."""
         count = 0
-        for frame in frames:
-            count += 1
-            yield from stream.push(frame)
+        try:
+            for frame in frames:
+                count += 1
+                yield from stream.push(frame)
+        except InputError:
+            yield from stream.finish()
+            raise
         was_one_frame, self._was_one_frame = self._was_one_frame, count == 1
         if was_one_frame and count == 1:
             raise InputError(

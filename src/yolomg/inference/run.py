@@ -127,6 +127,13 @@ def own_writers(
     return [stack.enter_context(writer) for writer in chosen]
 
 
+def is_cut_short(results: Iterator[object], receiver: "Receiver | None") -> bool:
+    """After a stop. That is how a camera or a stream ends, and a video that was at its last frame is whole too."""
+    if receiver and receiver.is_endless:
+        return False
+    return next(results, None) is not None or bool(receiver and not receiver.has_given_all())
+
+
 def write_video(
     job: Job, folder: OutputFolder, name: str, video: VideoSummary, shared: Sequence[writers.Writer], stop: Event
 ) -> None:
@@ -151,10 +158,7 @@ def write_video(
                 advance(1)
                 if stop.is_set():
                     break
-            else:
-                video.partial = bool(receiver) and stop.is_set()  # A stop also ends a receiver's frames.
-            if is_endless:  # Stopping is how it ends.
-                video.partial = False
+            video.partial = stop.is_set() and is_cut_short(results, receiver)
         except InputError as error:
             video.error = str(error)
     video.reconnections = receiver.reconnections if receiver else 0

@@ -94,6 +94,10 @@ class Receiver:
         yield from iter(self.backlog.take, None)
         self.raise_failure()
 
+    def has_given_all(self) -> bool:
+        """A stop also ends the frames, but it leaves the last ones without their turn."""
+        return self.backlog.has_ended and self.backlog.next == self.backlog.received > 0 and not self.error
+
     def run(self) -> None:
         try:
             with Pipe(self.feed, self.is_stopped) if self.feed.kind == "pipe" else nullcontext() as pipe:
