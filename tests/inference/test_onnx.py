@@ -8,14 +8,16 @@ import numpy as np
 import onnx
 import pytest
 import torch
-from factories import ROOT, panning, run
+from factories import ROOT, build, panning, run, write_descriptor, write_pictures
 
 import yolomg
 from yolomg.core.locations import PRETRAINED, PRETRAINED_ONNX
 from yolomg.demo.scene import film
+from yolomg.inference.frames import FrameDetector
 from yolomg.inference.onnx_runtime import OnnxRuntime
 from yolomg.inference.torch_runtime import TorchRuntime
 from yolomg.inference.weights import load_weights, on_torch
+from yolomg.model.card import as_metadata
 from yolomg.model.checkpoint import load_checkpoint
 
 
@@ -71,6 +73,31 @@ def test_an_exported_file_scores_as_its_weights_do(zarr_cache):
     assert (exported.ap_centre, exported.confidence) == (shipped.ap_centre, shipped.confidence)
 
 
+def test_an_exported_pretrained_takes_any_name_for_a_single_class():
+    write_pictures(Path("videos/v"), panning(3))
+    Path("v.txt").write_text("1,1,20,20,8,8,1,1,1\n")
+    labels = {"format": "mot", "path": "{video}.txt"}
+    build(write_descriptor(Path(), videos="videos/*", labels=labels, classes=["uav"], rest="test"), "cache")
+    run("export", "pretrained", "--out", "mine.onnx")
+    run("predict", "mine.onnx", "videos/v", "--out", "pretrained", "--save", "coco", "--confidence", 0)
+    Path("pretrained/notes1.txt").touch()  # The name still means the weights, and not a folder of YOLO results.
+    for weights in ("mine.onnx", "pretrained/detections.json", "pretrained"):
+        result = yolomg.evaluate(weights, cache="cache")
+        assert (result.weights, result.targets) == ("pretrained", 1)
+
+
+def test_an_onnx_file_resizes_frames_as_its_checkpoint_would(monkeypatch):
+    monkeypatch.setattr("yolomg.model.device.fastest_dtype", lambda _: torch.float32)
+    checkpoint, model = load_checkpoint(PRETRAINED), onnx.load(PRETRAINED_ONNX)
+    card = checkpoint.card(PRETRAINED).model_copy(update={"size": 128})
+    onnx.helper.set_model_props(model, as_metadata(card, checkpoint.network().geometry))
+    onnx.save(model, "sized.onnx")
+    weights, frame = load_weights(Path("sized.onnx"), "cpu"), panning(1, 160, 96)[0]
+    stock = FrameDetector(TorchRuntime(checkpoint.network(), torch.device("cpu")), 128)
+    ours, theirs = (detector(frame, frame[..., 0] // 8) for detector in (weights.detector, stock))
+    assert weights.path.name == "sized.onnx" and ours.xyxy[0] == pytest.approx(theirs.xyxy[0], abs=0.05)
+
+
 def test_files_that_cannot_run_say_why(monkeypatch):
     model = onnx.load(PRETRAINED_ONNX)
     del model.metadata_props[:]
@@ -86,6 +113,8 @@ def test_files_that_cannot_run_say_why(monkeypatch):
     ):
         with pytest.raises(yolomg.InputError, match=cause):
             yolomg.Detector.load(weights, device)
+    with pytest.raises(yolomg.InputError, match="--code would have no effect"):
+        yolomg.Detector.load(PRETRAINED_ONNX, code="mine:Net")
 
 
 def test_the_small_install_asks_for_the_same_versions_as_the_whole():

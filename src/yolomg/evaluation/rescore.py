@@ -8,6 +8,7 @@ from yolomg.cache.layout import Layout
 from yolomg.cache.reader import Cache, open_cache
 from yolomg.core.detections import Detections
 from yolomg.core.errors import InputError, suggestion
+from yolomg.core.locations import PRETRAINED, weights_file
 from yolomg.evaluation.eval_set import EvalSet, cache_for
 from yolomg.evaluation.folder import choose_folder
 from yolomg.evaluation.report import Report
@@ -21,7 +22,7 @@ from yolomg.evaluation.saved.yolo import digest_of_folder, read_yolo, text_files
 
 def is_saved_predictions(path: Path) -> bool:
     """A COCO file, or a folder of YOLO files that is no training run."""
-    if path.is_dir():
+    if path.is_dir() and weights_file(path) != PRETRAINED:
         return not (path / "weights").exists() and bool(text_files(path))
     return path.suffix.lower() == ".json"
 

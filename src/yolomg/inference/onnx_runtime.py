@@ -62,10 +62,8 @@ class OnnxRuntime:
     def __init__(self, path: Path, device: str = "auto") -> None:
         self.session = open_session(path, device)
         self.card, self.geometry = from_metadata(self.session.get_modelmeta().custom_metadata_map, path)
-        on_cuda = CUDA in self.session.get_providers()
-        if device.lower().startswith("cuda") and not on_cuda:
+        if device.lower().startswith("cuda") and CUDA not in self.session.get_providers():
             raise InputError(f"ONNX Runtime could not start device={device}. Use cpu, or name the checkpoint.")
-        self.name = f"ONNX Runtime on {'cuda' if on_cuda else 'cpu'}"
 
     def candidates(self, frames: np.ndarray, maps: np.ndarray) -> Detections:
         boxes, scores = self.session.run(["boxes", "scores"], {"frames": frames, "maps": maps})

@@ -12,8 +12,6 @@ MOST_CANDIDATES = 3000
 
 class Runtime(Protocol):
     geometry: Geometry
-    name: str
-    """Says where the network runs, such as "ONNX Runtime on the CPU"."""
 
     def candidates(self, frames: np.ndarray, maps: np.ndarray) -> Detections:
         """Up to `MOST_CANDIDATES` boxes in a stack of images, before NMS and most confident first."""

@@ -16,7 +16,7 @@ def on_host(tensor: torch.Tensor) -> np.ndarray:
 class TorchRuntime:
     def __init__(self, network: Network, device: torch.device) -> None:
         self.network, self.device = network.for_inference().place(device), device
-        self.geometry, self.name = network.geometry, f"PyTorch on {device}"
+        self.geometry = network.geometry
 
     @torch.inference_mode()
     def candidates(self, frames: np.ndarray, maps: np.ndarray) -> Detections:

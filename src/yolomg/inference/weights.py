@@ -1,5 +1,6 @@
 """Opens a checkpoint, an ONNX file or `pretrained`, on the runtime that suits it."""
 
+import filecmp
 from collections.abc import Collection
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -53,15 +54,20 @@ def wants_torch(device: str) -> bool:
 def load_weights(path: Path, device: str = "auto", code: str | Collection[str] = ()) -> Weights:
     """`code` holds the `module:callable` names that a checkpoint may import."""
     if is_pretrained(path) and not wants_torch(device):
-        return on_onnx_runtime(path, locations.PRETRAINED_ONNX, device)
-    if path.suffix.lower() == ".onnx":
-        return on_onnx_runtime(path, path, device)
-    return on_torch(path, device, code)
+        return on_onnx_runtime(locations.PRETRAINED_ONNX, device)
+    if path.suffix.lower() != ".onnx":
+        return on_torch(path, device, code)
+    if code:
+        raise InputError(f"{path}: an ONNX file imports no code, so --code would have no effect. Leave it out.")
+    return on_onnx_runtime(path, device)
 
 
-def on_onnx_runtime(named: Path, file: Path, device: str) -> Weights:
+def on_onnx_runtime(file: Path, device: str) -> Weights:
+    """What `export pretrained` writes is still `pretrained`, under whatever name."""
     runtime = OnnxRuntime(file, device)
-    return Weights(named, runtime.card, FrameDetector(runtime, runtime.card.size))
+    is_shipped = filecmp.cmp(file, locations.PRETRAINED_ONNX, shallow=False)
+    path = locations.PRETRAINED if is_shipped else file
+    return Weights(path, runtime.card, FrameDetector(runtime, runtime.card.size))
 
 
 def on_torch(path: Path, device: str, code: str | Collection[str]) -> Weights:
