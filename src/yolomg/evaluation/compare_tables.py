@@ -109,7 +109,7 @@ def spreadsheet(rankings: Sequence[Ranking]) -> str:
     settings = list(dict.fromkeys(key for ranking in rankings for key in differing(ranking)))
     writer = csv.writer(text := io.StringIO(), lineterminator="\n")
     writer.writerow(["run", *basis, *measures, "ap_low", "ap_high", "training_minutes", *map(as_text, settings)])
-    for ranking, score in ((ranking, score) for ranking in rankings for score in ranking):
+    for ranking, score in [(group, member) for group in rankings for member in group]:
         result, left_out = score.result, TRACK_MEASURES.keys() - track_measures(ranking)
         values = [score.name, *(None if key in left_out else getattr(result, key) for key in basis + measures)]
         values += [*(result.ap_interval or (None, None)), score.minutes, *(setting_of(score, key) for key in settings)]
