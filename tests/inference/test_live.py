@@ -4,6 +4,8 @@ import json
 import os
 import signal
 import socket
+import ssl
+import subprocess
 import threading
 import time
 from contextlib import contextmanager, suppress
@@ -243,3 +245,24 @@ def test_a_source_that_fails_is_an_error_that_names_no_secret(detector, monkeypa
     ):
         numbers.extend(found.frame for found in detector.predict(f"tcp://{host}"))
     assert numbers[0] == 0
+
+
+@pytest.mark.parametrize("scheme", ["https", "rtsps", "rtmps"])
+def test_nothing_is_sent_to_a_server_until_its_certificate_is_trusted(detector, scheme, monkeypatch):
+    make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -keyout key.pem -out own.pem"
+    subprocess.run([*make.split(), "-subj", "/CN=localhost"], check=True, capture_output=True)
+    context, heard = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), []
+    context.load_cert_chain("own.pem", "key.pem")
+
+    def listen(listener):
+        with suppress(OSError), context.wrap_socket(listener.accept()[0], server_side=True) as peer:
+            heard.append(peer.recv(4096))
+
+    for is_trusted in (False, True):
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            (server := threading.Thread(target=listen, args=[listener], daemon=True)).start()
+            with pytest.raises(yolomg.InputError, match="cannot be opened" if is_trusted else "SSL_CERT_FILE"):
+                list(detector.predict(f"{scheme}://localhost:{listener.getsockname()[1]}/live?token=secret"))
+            server.join()
+        assert any(heard) == is_trusted
+        monkeypatch.setenv("SSL_CERT_FILE", os.path.abspath("own.pem"))

@@ -1,6 +1,7 @@
 """Opens a pipe, a camera or a URL with PyAV, and reads its packets."""
 
 import errno
+import ssl
 import time
 from collections.abc import Generator, Iterator
 
@@ -36,6 +37,10 @@ def opened(feed: Feed, pipe: Pipe | None) -> InputContainer:
         options["rtsp_flags"] = "prefer_tcp"  # A lost packet would smear the picture, and the smear would move.
     if feed.address.startswith("http"):
         options |= {"reconnect": "1", "reconnect_delay_max": "3"}  # Resumes a file's download.
+    if feed.kind == "url":  # By default FFmpeg would send a password to any server that answers.
+        options["tls_verify"] = "1"
+        if authorities := ssl.get_default_verify_paths().cafile:
+            options["ca_file"] = authorities
     if feed.driver and feed.driver not in ",".join(av.formats_available).split(","):
         raise InputError(f"{feed}: this build of PyAV cannot read cameras here. Pipe the video in from ffmpeg.")
     source, timeout = (pipe, None) if pipe else (feed.address, TIMEOUT_SECONDS)
@@ -45,6 +50,8 @@ def opened(feed: Feed, pipe: Pipe | None) -> InputContainer:
         cause = cause_of(error)
         if feed.kind != "camera" and (isinstance(error, av.InvalidDataError | EOFError) or error.errno == errno.EINVAL):
             cause = f"not a video stream, or a playlist such as HLS ({cause})"
+        elif feed.address.startswith(("https", "rtsps", "rtmps")) and error.errno == errno.EIO:
+            cause += ". If the server has a certificate of its own, name that file in SSL_CERT_FILE"
     raise InputError(f"{feed}: cannot be opened: {cause}.")
 
 
