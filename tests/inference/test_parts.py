@@ -22,7 +22,9 @@ def test_parts_are_small_enough_lie_on_the_grid_and_own_each_point_once():
 
 
 @pytest.mark.parametrize("name", ["paper", "lite"])
-def test_a_frame_in_parts_gives_the_whole_frames_results(name):
+def test_a_frame_in_parts_gives_the_whole_frames_results(name, monkeypatch):
+    # An untrained network magnifies bfloat16's rounding, which differs with the input's width.
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
     torch.manual_seed(0)
     network, frame = build_network(Architecture(network=name)), texture(1290, 30)
     motion = frame[..., 0] // 8

@@ -69,7 +69,7 @@ class Holder:
                 boxes[track], confidence[track] = box, self.sure
             return bool(is_held[track])
 
-        for track in np.flatnonzero(has_faded & (tracks.undetected <= PORTRAIT_FRAMES)):
+        for track in np.flatnonzero(has_faded & (tracks.undetected <= PORTRAIT_FRAMES)).tolist():
             if (box := self.by_portrait(tracks, track, frame)) is not None:
                 hold(track, box)
         for track, box in self.by_network(tracks, has_faded & ~is_held, second_look):

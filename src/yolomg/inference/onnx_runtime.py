@@ -36,7 +36,7 @@ def providers_for(device: str) -> list[Any]:
     if device.lower() == "cpu" or (device.lower() == "auto" and not has_cuda):
         return [CPU]
     if has_cuda and kind in ("auto", "cuda") and (index or "0").isdecimal():
-        return [(CUDA, {"device_id": int(index or os.environ.get("LOCAL_RANK", 0))}), CPU]
+        return [(CUDA, {"device_id": int(index or os.environ.get("LOCAL_RANK", "0"))}), CPU]
     raise InputError(
         f"device={device} is not available for an ONNX file. Use auto or cpu. "
         "For cuda, install onnxruntime-gpu in place of onnxruntime, or name the checkpoint."

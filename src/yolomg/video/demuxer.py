@@ -4,6 +4,7 @@ import errno
 import ssl
 import time
 from collections.abc import Generator, Iterator
+from typing import cast
 
 import av
 from av.container import InputContainer
@@ -60,7 +61,7 @@ def copy_of(packet: av.Packet) -> av.Packet:
     if not packet.size:
         return packet
     copy = av.Packet(packet.size)
-    copy.update(packet)
+    copy.update(bytes(packet))
     copy.stream, copy.pts, copy.dts, copy.is_keyframe = packet.stream, packet.pts, packet.dts, packet.is_keyframe
     return copy
 
@@ -75,7 +76,8 @@ class Demuxer:
         self.stream, self.format = stream, self.container.format.name.split(",")[0]
         self.is_recording = feed.kind == "pipe" or self.states_its_length()
         """Whether it can wait for us and has an end, as a file does."""
-        self.has_clock = feed.kind == "url" and not self.container.format.flags & av.format.Flags.no_timestamps.value
+        flags = cast(int, self.container.format.flags)  # PyAV's stubs call it an enum.
+        self.has_clock = feed.kind == "url" and not flags & av.format.Flags.no_timestamps.value
         self.reached = 0.0
         """Seconds to the end of the latest packet, of video or of sound."""
         self.reading = self.of_any_stream()
