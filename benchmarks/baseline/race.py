@@ -129,7 +129,7 @@ def main() -> None:
     parser.add_argument("cache", type=Path)
     parser.add_argument("out", type=Path)
     parser.add_argument("--rival-python", type=Path, required=True, help="The Python that has Ultralytics.")
-    parser.add_argument("--minutes", type=float, default=14, help="For each contender. Default: 14.")
+    parser.add_argument("--minutes", type=float, default=10, help="For each contender. Default: 10.")
     parser.add_argument("--core", type=int, default=0, help="The one core to train on. Default: 0.")
     parser.add_argument("--only", nargs="+", choices=names, default=names, metavar="NAME", help=", ".join(names))
     given = parser.parse_args()

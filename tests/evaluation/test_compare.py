@@ -55,6 +55,13 @@ def test_runs_and_another_detector_are_ranked_with_the_settings_that_differ(thei
     assert Image.open("out/compare.png").width > 600
 
 
+def test_by_default_no_file_is_replaced(theirs):
+    Path("compare.md").write_text("My notes")
+    for count in (1, 2):
+        assert f"runs/compare-{count}/compare.png" in run("compare", theirs[0])
+    assert Path("compare.md").read_text() == "My notes" and len(list(Path("runs").glob("*/compare.md"))) == 2
+
+
 def test_every_way_to_name_a_score_finds_it(theirs):
     path, result = theirs
     for name in (path, path.parent, result.folder, result.folder / "result.json"):
@@ -77,7 +84,7 @@ def test_every_way_to_name_a_score_finds_it(theirs):
 def test_unlike_scores_are_never_ranked(theirs, pins, changes, cause):
     runs = scored_run("a", theirs[1]), scored_run("b", theirs[1], pins=pins, changes=changes)
     assert cause in run("compare", *runs, ok=False)
-    assert not Path("compare.png").exists()
+    assert not Path("runs").exists()
 
 
 def test_runs_are_ranked_in_each_way_that_all_were_scored(theirs):
@@ -98,7 +105,7 @@ def test_scores_of_tracks_are_shown_only_against_the_same_identities(theirs):
         scored_run(name, theirs[1], changes={"hota": 0.123, "tracks": tracks})
     assert "0.123" in str(yolomg.compare("a", "b"))
     printed = run("compare", "a", "c")
-    assert "different identities" in printed and "0.123" not in printed + Path("compare.csv").read_text()
+    assert "different identities" in printed and "0.123" not in printed + Path("runs/compare-1/compare.csv").read_text()
 
 
 def test_a_report_of_other_weights_does_not_take_on_the_runs_settings(theirs):

@@ -76,8 +76,8 @@ class Demuxer:
         self.stream, self.format = stream, self.container.format.name.split(",")[0]
         self.is_recording = feed.kind == "pipe" or self.states_its_length()
         """Whether it can wait for us and has an end, as a file does."""
-        flags = cast(int, self.container.format.flags)  # PyAV's stubs call it an enum.
-        self.has_clock = feed.kind == "url" and not flags & av.format.Flags.no_timestamps.value
+        no_timestamps = cast(int, av.format.Flags.no_timestamps.value)  # PyAV's stubs make it an enum.
+        self.has_clock = feed.kind == "url" and not self.container.format.flags & no_timestamps
         self.reached = 0.0
         """Seconds to the end of the latest packet, of video or of sound."""
         self.reading = self.of_any_stream()
