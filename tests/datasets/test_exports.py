@@ -282,3 +282,15 @@ def test_the_only_video_refuses_another_videos_export_unless_the_path_pairs_them
 def test_the_only_video_takes_an_export_that_names_no_other(form, name):
     labels = read(form, {"path": "a.json", "first_frame": 0}, {"a.json": export_naming(form, name)}, "v/visible.mp4")
     assert targets(labels)[0] == at(10)
+
+
+@pytest.mark.parametrize(
+    ("form", "name"),
+    [("coco", "w.mp4/{}.jpg"), ("cvat", "w.mp4"), ("cvat", "W"), ("label-studio", "/data/upload/1/0a1b2c3d-w.mp4")],
+)
+def test_the_export_of_another_video_in_the_dataset_is_refused_under_any_file_name(form, name):
+    source = {"path": "{video}.json", "first_frame": int(form == "label-studio")}
+    files = {"v.json": export_naming(form, name)}
+    with pytest.raises(InputError, match="labels w, another video of this dataset, and not v"):
+        read(form, source, files, others=["w"])
+    assert targets(read(form, source, files, others=["x"]))[0] == at(10)

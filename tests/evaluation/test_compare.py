@@ -62,6 +62,11 @@ def test_by_default_no_file_is_replaced(theirs):
     assert Path("compare.md").read_text() == "My notes" and len(list(Path("runs").glob("*/compare.md"))) == 2
 
 
+def test_pretrained_names_the_scores_of_the_shipped_weights(theirs):
+    scored_run("runs/pretrained", theirs[1], changes={"ap": 0.125})
+    assert [score.result.ap for score in yolomg.compare("pretrained").rankings[0]] == [0.125]
+
+
 def test_every_way_to_name_a_score_finds_it(theirs):
     path, result = theirs
     for name in (path, path.parent, result.folder, result.folder / "result.json"):

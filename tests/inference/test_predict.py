@@ -3,6 +3,7 @@ import errno
 import json
 import os
 import signal
+import subprocess
 import sys
 import weakref
 from pathlib import Path
@@ -232,6 +233,29 @@ def test_sigterm_leaves_whole_files_of_the_frames_so_far(trained, dataset, monke
     assert "b: stopped" in Path("out/PARTIAL.txt").read_text() and signal.getsignal(signal.SIGTERM) == handler
 
 
+def test_the_results_are_whole_when_nobody_reads_the_output(dataset):
+    reading, writing = os.pipe()
+    os.close(reading)
+    command = [sys.executable, "-m", "yolomg", "predict", dataset.parent / "a.mp4", "--out", "out", "--save", "coco"]
+    ended = subprocess.run(command, stdout=writing, stderr=subprocess.PIPE)
+    os.close(writing)
+    assert (ended.returncode, ended.stderr) == (0, b"") and not Path("out/PARTIAL.txt").exists()
+    assert len(read_coco(Path("out/detections.json")).frames) == probe(dataset.parent / "a.mp4").frames
+
+
+def test_finding_nothing_tells_of_the_best_candidate(trained, dataset, detector):
+    best = max(found.confidence.max(initial=0) for found in detector.predict(dataset.parent / "a.mp4", confidence=0))
+    printed = run("predict", trained, dataset.parent / "a.mp4", "--out", "out", "--confidence", 1)
+    assert "nothing found" in printed and f"a confidence of {best:.2f}. To see it" in printed
+
+
+def test_misuse_of_the_detector_names_the_right_call(detector):
+    with pytest.raises(yolomg.InputError, match=r"Detector\.load"):
+        yolomg.Detector("pretrained")
+    with pytest.raises(yolomg.InputError, match=r"not VideoCapture.*stream\.push"):
+        detector.predict(cv2.VideoCapture())
+
+
 def test_a_full_disk_is_told_truly_and_spares_an_earlier_report(trained, dataset, monkeypatch):
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
@@ -288,4 +312,4 @@ def test_tracks_are_counted_and_not_read_from_their_numbers():
     for frame, numbers in enumerate([[7, -1], [7, 4]]):
         found = yolomg.Found(np.ones((2, 4)), np.ones(2), np.zeros(2, int), track_id=np.array(numbers), frame=frame)
         predict_run.count(found, video, tracks)
-    assert "on 2 track(s)" in predict_run.describe("v", video)
+    assert "on 2 track(s)" in predict_run.describe("v", video, 0)

@@ -57,7 +57,7 @@ class Layout:
     @retry_if_stale
     def open(cls, root: Path) -> "Layout":
         if not root.is_dir():
-            raise CacheError(f"{root}: there is no cache here. Build one with `make motionmaps DATASET=...`.")
+            raise CacheError(f"{root}: there is no cache here. Build one with `yolomg motionmaps DATASET`.")
         if not (root / HEADER).is_file():
             raise CacheError(
                 f"{root}: not a yolomg cache, as it has no {HEADER}. "

@@ -3,6 +3,7 @@
 import errno
 import io
 import sys
+from importlib.util import find_spec
 from typing import Any
 
 import click
@@ -30,6 +31,13 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except InputError as error:
             raise click.ClickException(str(error)) from None
+        except ModuleNotFoundError as error:
+            if find_spec("torch"):
+                raise
+            raise click.ClickException(
+                f"This command needs the module {error.name}, which is not installed. The small install can only "
+                "predict. For the other commands, run `pip install .` in your clone of yolomg."
+            ) from None
         except OSError as error:
             if not error.filename and error.errno not in ADVICE:
                 raise

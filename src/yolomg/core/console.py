@@ -1,5 +1,6 @@
 """What the commands print: plain lines, tables and progress."""
 
+import os
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -11,7 +12,12 @@ LOG_SECONDS = 20
 
 
 def say(text: str = "") -> None:
-    print(text, flush=True)
+    """The work goes on if the reader has gone, as `tee` has after Ctrl-C. Its files must still be completed."""
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:
+        with open(os.devnull, "wb") as nowhere:  # Or else the flush at exit fails too.
+            os.dup2(nowhere.fileno(), sys.stdout.fileno())
 
 
 def duration(seconds: float) -> str:

@@ -22,7 +22,7 @@ def only_cache() -> Path:
     found = [cache for cache in found if cache.name != DEMO] or found  # Trying the demo must not get in the way.
     if not found:
         raise InputError(
-            f"There is no cache in {caches_folder()}. Build one with `make motionmaps DATASET=...`, or try `make demo`."
+            f"There is no cache in {caches_folder()}. Build one with `yolomg motionmaps DATASET`, or try `yolomg demo`."
         )
     if len(found) > 1:
         raise InputError(
@@ -35,7 +35,7 @@ def latest_run(weights: str) -> Path:
     """The run under runs/ whose file of that name was written last."""
     found = list(RUNS.glob(f"*/weights/{weights}"))
     if not found:
-        raise InputError(f"No run in {RUNS}/ has a weights/{weights}. Run `make train` first, or name a run.")
+        raise InputError(f"No run in {RUNS}/ has a weights/{weights}. Run `yolomg train` first, or name a run.")
     return max(found, key=lambda path: path.stat().st_mtime).parents[1]
 
 

@@ -12,7 +12,7 @@ from yolomg.datasets.descriptor import Descriptor, LabelSource, is_like
 from yolomg.datasets.formats import FORMATS
 from yolomg.datasets.formats.annotations import Annotations, LabelFile
 from yolomg.datasets.formats.columns import meanings
-from yolomg.datasets.formats.naming import names_in_picture, other_video, spelling
+from yolomg.datasets.formats.naming import names_in_picture, other_video, sibling_named, spelling
 from yolomg.datasets.label_files import LabelIndex
 from yolomg.datasets.labelling import all_empty, read_annotations, to_labels, with_excused_regions
 from yolomg.datasets.numbering import VideoShape
@@ -23,6 +23,7 @@ class LabelReader:
     def __init__(self, descriptor: Descriptor, source: LabelSource, index: LabelIndex, names: Collection[str]) -> None:
         self.descriptor, self.source, self.index, self.names = descriptor, source, index, names
         self.form = FORMATS[source.format]
+        self.by_spelling = {spelling(name): name for name in names}
 
     @cached_property
     def first_class(self) -> int:
@@ -63,6 +64,11 @@ class LabelReader:
             raise InputError(
                 f"{files[0]}: labels {other}, not {video.path.name}. Point labels.path at this video's export. "
                 "If the video was only renamed, name the export after it and put {video} into labels.path."
+            )
+        if found and key in self.index.files and (other := sibling_named(found.sources, video.name, self.by_spelling)):
+            raise InputError(
+                f"{files[0]}: says that it labels {other}, another video of this dataset, and not {video.name}. "
+                f"Save the export of {video.name} in its place. If it was renamed, correct the name in the file."
             )
         return to_labels(found, self.descriptor, video, files[0], self.first_class) if found else None
 

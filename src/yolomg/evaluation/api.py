@@ -71,6 +71,15 @@ def score(path: Path | None, request: Request, world: "World | None" = None) -> 
     """Of several processes, only the main one has a result."""
     if path and holds_predictions(path):
         return score_predictions(path, request)
+    if (
+        path
+        and (path.suffix.lower() == ".csv" or (path / "detections.csv").exists())
+        and not (path / "weights").exists()
+    ):
+        raise InputError(
+            f"{path}: to score the results of `predict`, run it with `--save coco --confidence 0`, "
+            "and name its detections.json."
+        )
     if request.fps and not request.link:
         raise InputError("--fps times the scores of tracks, so it needs --link.")
     from yolomg.core.distributed import SINGLE_PROCESS

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from yolomg.core.errors import InputError
 from yolomg.core.files import write_atomically
+from yolomg.core.locations import PRETRAINED, RUNS
 from yolomg.evaluation.compare_runs import Scored, result_files, scored, short_names
 from yolomg.evaluation.compare_tables import markdown, plain, plot, spreadsheet
 from yolomg.evaluation.result import Result
@@ -35,7 +36,7 @@ class Comparison:
     """Other scores in the runs' folders, which not all the runs have."""
 
     def __str__(self) -> str:
-        skipped = f"Left out: {len(self.left_out)} other score(s) that not all of the runs have."
+        skipped = f"Left out: {len(self.left_out)} report(s), because some run was not scored in the same way."
         return "\n\n".join([*map(plain, self.rankings), *[skipped] * bool(self.left_out)])
 
     def save(self, folder: Path) -> None:
@@ -89,7 +90,8 @@ def ranking(runs: Sequence[list[Scored]], basis: Basis) -> list[Scored]:
 
 def compare(*runs: str | os.PathLike[str], out: str | os.PathLike[str] | None = None) -> Comparison:
     """Rank runs, reports or result files by their AP. With `out`, write compare.md, .csv and .png into that folder."""
-    paths = list({(path := Path(run).expanduser()).resolve(): path for run in runs}.values())
+    given = [RUNS / run if str(run) == PRETRAINED.stem else Path(run).expanduser() for run in runs]
+    paths = list({path.resolve(): path for path in given}.values())
     if not paths:
         raise InputError("Name the runs to compare.")
     named = zip(paths, short_names(paths), strict=True)

@@ -33,7 +33,7 @@ def plot_pr_curve(scoring: Scoring, scores: Scores, title: str, path: Path) -> N
     axes.set(xlabel="Recall", ylabel="Precision", xlim=(0, 1.02), ylim=(0, 1.02))
     axes.set_title(f"{title}\n{scores.frames:,} frames, {scoring.criterion.title}", parse_math=False)
     axes.grid(alpha=0.3)
-    axes.legend(loc="lower left")
+    figure.legend(loc="outside lower center", ncols=2, frameon=False)
     figure.savefig(path, dpi=110)
 
 

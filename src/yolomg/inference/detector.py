@@ -32,6 +32,8 @@ PUSH = "To give frames one at a time, call `stream = detector.stream()`, then `s
 
 class Detector:
     def __init__(self, weights: Weights) -> None:
+        if not isinstance(weights, Weights):
+            raise InputError(f"Call Detector.load({weights!r}) to open weights.")
         self.weights, self.network, card = weights, weights.detector, weights.card
         self.classes: list[str] = card.classes
         self.confidence: float = card.predict_confidence
@@ -70,6 +72,8 @@ class Detector:
         A damaged video raises `InputError` after the results for the frames before the damage.
         """
         if not isinstance(video, str | os.PathLike):
+            if not isinstance(video, Iterable) and not hasattr(video, "__getitem__"):
+                raise InputError(f"predict() takes a path or an iterable of frames, not {type(video).__name__}. {PUSH}")
             if isinstance(video, np.ndarray) and video.ndim < 4 and min(video.shape[2:], default=0) < MIN_SIDE:
                 raise InputError(
                     f"predict() takes a whole video, and an array of shape {video.shape} is not one. {PUSH}"

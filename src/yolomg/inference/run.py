@@ -144,10 +144,13 @@ def write_video(
         receiver.stop, receiver.notify = stop, say
     if is_endless := bool(receiver and receiver.is_endless):
         say(f"{receiver}: connected. Results go to {folder.csv} as they come. Press Ctrl-C to stop.")
-    results = job.detector.with_frames(source, job.config, job.confidence, stopwatch)
+    results = job.detector.with_frames(source, job.config, 0, stopwatch)
+    nearest_miss = 0.0
     with ExitStack() as stack, closing(results), progress(name, None, "frames") as advance:
         try:
-            for pair, found in results:
+            for pair, candidates in results:
+                found = candidates.take(is_kept := candidates.confidence >= job.confidence)
+                nearest_miss = float(candidates.confidence[~is_kept].max(initial=nearest_miss))
                 with stopwatch.timing("writing"):
                     if own is None:  # Only now, so that an unreadable video leaves no empty files.
                         own = own_writers(job, folder, name, video, stack)
@@ -164,7 +167,7 @@ def write_video(
     video.reconnections = receiver.reconnections if receiver else 0
     video.frames_per_second = video.frames / (time.perf_counter() - started)
     video.ms_per_frame = {stage: 1000 * seconds / max(video.frames, 1) for stage, seconds in stopwatch.seconds.items()}
-    say(describe(name, video))
+    say(describe(name, video, nearest_miss))
     if video.frames and is_endless:
         say(describe_losses(video, job.config.mode))
 

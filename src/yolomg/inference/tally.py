@@ -3,6 +3,8 @@
 from yolomg.core.detections import NO_TRACK, Detections
 from yolomg.inference.folder import VideoSummary
 
+WORTH_A_LOOK = 0.1
+
 
 def count(found: Detections, video: VideoSummary, tracks: set[int]) -> None:
     """`tracks` gathers the numbers that have been reported."""
@@ -20,10 +22,13 @@ def count(found: Detections, video: VideoSummary, tracks: set[int]) -> None:
         video.best_confidence, video.best_frame = float(found.confidence[0]), found.frame
 
 
-def describe(name: str, video: VideoSummary) -> str:
+def describe(name: str, video: VideoSummary, nearest_miss: float) -> str:
+    """`nearest_miss` is the highest confidence that was below the threshold."""
     if not video.frames:
         return f"{name}: could not be read."
     found = f"nothing found in {video.frames:,} frames."
+    if nearest_miss >= WORTH_A_LOOK:
+        found += f" The best candidate had a confidence of {nearest_miss:.2f}. To see it, lower --confidence."
     if video.detections:
         tracks = f", on {video.tracks:,} track(s)" if video.tracks else ""
         found = (

@@ -146,7 +146,7 @@ def on_cpu(value: Any) -> Any:
 
 def load_tensors(path: Path) -> dict[Any, Any]:
     if not path.is_file():
-        raise InputError(f"{path}: no such file. Train with `make train`, or name a run's weights/best.pt.")
+        raise InputError(f"{path}: no such file. Train with `yolomg train`, or name a run's weights/best.pt.")
     try:
         with warnings.catch_warnings(action="ignore"):
             content = torch.load(path, map_location="cpu", weights_only=True)

@@ -153,9 +153,9 @@ def label_all(dataset: Dataset, inventory: Inventory) -> None:
     keep_cached_labels(inventory)
     unlabelled = [name for name, record in inventory.records.items() if not record["labels"]]
     if not has_files and unlabelled and len(unlabelled) == len(inventory.records):
-        absent = f"{dataset.data}: no label file matches {' or '.join(source.path)}."
+        absent = f"{dataset.data}: no label file matches {' or '.join(source.path)} in the format {source.format}."
         if not descriptor.download:
-            raise InputError(f"{absent} Correct labels.path in {dataset.origin}, then run again.")
+            raise InputError(f"{absent} Correct labels.path or labels.format in {dataset.origin}, then run again.")
         inventory.notes.append(f"{absent}\n{descriptor.download}")
     elif unlabelled:
         inventory.notes.append(f"No labels were found for {listing(unlabelled)}. They are cached as unlabelled.")

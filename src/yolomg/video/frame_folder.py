@@ -39,7 +39,7 @@ def read_picture(path: Path) -> np.ndarray:
 
 def pictures_in(folder: Path) -> list[Path]:
     if not (files := frame_files(folder)):
-        raise InputError(f"{folder}: holds no pictures.")
+        raise InputError(f"{folder}: holds no pictures, so it is not one video.")
     return files
 
 

@@ -1,7 +1,7 @@
 """Which video a picture or an upload belongs to, in an export that holds several."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import lru_cache
 from pathlib import PureWindowsPath
 from urllib.parse import unquote
@@ -40,6 +40,12 @@ def names_in_picture(path: str) -> set[str]:
     stem = ROBOFLOW_SUFFIX.sub("", picture_stem(path).casefold())
     before_number = re.sub(r"([_. -]?frame)?[_. -]?\d+$", "", stem)
     return set().union(*map(spellings, (*re.split(r"[/\\]", path)[:-1], before_number)))
+
+
+def sibling_named(sources: Collection[str], own: str, videos: Mapping[str, str]) -> str | None:
+    """Another of the dataset's videos that the sources name. `videos` gives the name for each spelling."""
+    names = set().union(*(names_in_address(source[-1000:]) for source in sources))
+    return None if spelling(own) in names else min((videos[name] for name in names if name in videos), default=None)
 
 
 def other_video(sources: Collection[str], own_names: Collection[str]) -> str | None:
