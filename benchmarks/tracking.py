@@ -1,4 +1,4 @@
-"""What linking is worth: python benchmarks/tracking.py DATA WORK [--only real swarm hovering speed]
+"""What linking is worth: python benchmarks/tracking.py DATA WORK [--only real skipping swarm hovering speed]
 
 DATA holds the real sets that docs/figures.md describes. WORK keeps their caches and each video's unlinked detections,
 so that a second run repeats only the linking. `swarm` needs ByteTrack:
@@ -50,10 +50,10 @@ class Bench:
     def detector(self) -> yolomg.Detector:
         return yolomg.Detector.load(self.weights)
 
-    def test_split(self, folder: Path) -> EvalSet:
+    def test_split(self, folder: Path, stride: int = 1) -> EvalSet:
         if not (cache := self.work / folder.name).exists():
             yolomg.build(folder, cache=cache)
-        return EvalSet.of(yolomg.open_cache(cache), "test", 1)
+        return EvalSet.of(yolomg.open_cache(cache), "test", stride)
 
     def unlinked(self, clip: Clip) -> Iterator[Detections]:
         kept = self.work / f"{digest_of_files([self.detector.weights.path])}-{clip.footage[:16]}.npz"
@@ -67,10 +67,14 @@ class Bench:
         pair = stored_pair(clip, frame)
         return VideoDetector(self.detector.config(), pair).by_appearance(pair.frame, points)
 
-    def linked(self, clip: Clip) -> Iterator[Detections]:
+    def linked(self, clip: Clip, every: int = 1) -> Iterator[Detections]:
+        """The linker sees one frame in `every`, as on a live source that skips the others."""
         linker = Linker(self.detector.recipe.step, self.detector.config().sure)
         for frame, found in enumerate(self.unlinked(clip)):
-            linker.advance(clip.alignment(frame))
+            if frame % every:
+                yield Detections.empty()
+                continue
+            linker.advance(clip.alignment(frame), every if frame else 1)
             yield linker.link(found, partial(self.second_look, clip, frame), clip.frame(frame))
 
     def bytetrack(self, clip: Clip, starts: float, high: float, least: float) -> Iterator[Detections]:
@@ -123,6 +127,15 @@ def real(bench: Bench) -> None:
         rows.append([name, *(" to ".join(cells(*pair)) for pair in pairs), *cells(tracks.idf1, *timed)])
     say(table(["By centre", "AP", "Recall", "Precision", "IDF1", "False tracks a minute", "Seconds to detect"], rows))
     say(f"Linking changes AP by {np.mean(gains):+.3f} on average (target: above 0), {min(gains):+.3f} at worst (-0.01)")
+
+
+def skipping(bench: Bench) -> None:
+    rows = []
+    for name, every in itertools.product(("henan", "anti-uav"), (2, 4, 8)):
+        split = bench.test_split(bench.data / name, every)
+        methods = bench.unlinked, partial(bench.linked, every=every)
+        rows.append([name, every, *cells(*(bench.scoring(results_of(split, one)).scores().recall for one in methods))])
+    say(table(["Recall", "One frame in", "Unlinked", "Linked"], rows))
 
 
 def swarm(bench: Bench) -> None:
@@ -182,7 +195,7 @@ def speed(_: Bench) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (real, swarm, hovering, speed)}
+    parts = {part.__name__: part for part in (real, skipping, swarm, hovering, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
