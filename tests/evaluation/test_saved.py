@@ -106,6 +106,22 @@ def test_results_that_could_give_a_wrong_score_are_refused(caches, cache, write,
         evaluate(write(), cache=caches / cache)
 
 
+def test_boxes_with_negative_sides_count_as_in_pycocotools(caches):
+    entries = json.loads(Path(results()).read_text())
+    for entry, sides in zip(entries, [(-10, 10), (10, -10), (-10, -10), (0, -10)], strict=False):
+        entry["bbox"][2:], entry["score"] = sides, 0.95
+    Path("p.json").write_text(json.dumps(entries))
+    result = evaluate("p.json", cache=caches / "one")
+    run("cache", "export", caches / "one", "export", "--format", "coco", "--split", "test")
+    truth = COCO("export/annotations/instances_test.json")
+    stock = COCOeval(truth, truth.loadRes("p.json"), "bbox")
+    stock.evaluate(), stock.accumulate(), stock.summarize()
+    assert result.ap50 == pytest.approx(stock.stats[1], abs=1e-4) and result.precision == pytest.approx(20 / 22)
+    with next(Path(text_files(), "labels").iterdir()).open("a") as file:
+        file.write("0 0.5 0.5 0.1 -0.2 0.9\n0 0.5 0.5 -0.1 -0.2 0.9\n")
+    assert evaluate("val", cache=caches / "one").precision == pytest.approx(24 / 25)
+
+
 def test_naming_the_stride_and_the_split_settles_it_and_what_stays_unsure_is_recorded(caches):
     cache = caches / "one"
     for stride in (3, 6):

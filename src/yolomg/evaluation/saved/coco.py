@@ -13,7 +13,7 @@ from yolomg.core.detections import NO_TRACK, Detections
 from yolomg.core.errors import InputError
 from yolomg.core.settings import validate
 from yolomg.datasets.formats.values import identity
-from yolomg.evaluation.saved.predictions import MAX_BYTES, Saved
+from yolomg.evaluation.saved.predictions import MAX_BYTES, Saved, without_negative_sides
 from yolomg.inference.coco_json import has_own_info, info_file
 from yolomg.inference.origin import Origin
 
@@ -73,9 +73,9 @@ class Annotations:
     def detections(self) -> Detections:
         rows = np.frombuffer(self.values, np.float32).reshape(-1, 5)
         image, category, track = np.frombuffer(self.numbers, np.int32).reshape(-1, 3).T
-        if not np.isfinite(rows).all() or (rows[:, 2:4] < rows[:, :2]).any():
-            raise ValueError("a bbox or score is not finite, or a bbox is not x, y, width, height")
-        return Detections(rows[:, :4], rows[:, 4], category, image, track)
+        if not np.isfinite(rows).all():
+            raise ValueError("a bbox or score is not finite")
+        return without_negative_sides(Detections(rows[:, :4], rows[:, 4], category, image, track))
 
 
 def bare_list(annotations: Annotations, exported: ExportedNames) -> Saved:

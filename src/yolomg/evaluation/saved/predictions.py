@@ -2,10 +2,20 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
+
+from yolomg.core.boxes import centres, sides
 from yolomg.core.detections import Detections
 from yolomg.inference.origin import Origin
 
 MAX_BYTES = 8 << 30
+
+
+def without_negative_sides(found: Detections) -> Detections:
+    """A barely trained YOLO26 gives such boxes. As in pycocotools, a negative area drops one, and none can overlap."""
+    found = found.take(sides(found.xyxy).prod(1) >= 0)
+    middle = centres(found.xyxy)
+    return found.replace(xyxy=np.hstack([np.minimum(found.xyxy[:, :2], middle), np.maximum(found.xyxy[:, 2:], middle)]))
 
 
 @dataclass(frozen=True)

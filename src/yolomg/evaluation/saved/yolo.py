@@ -16,7 +16,7 @@ from yolomg.datasets.formats.annotations import LabelFile, corners
 from yolomg.datasets.formats.text import Row, table
 from yolomg.datasets.formats.values import number, whole
 from yolomg.datasets.label_files import is_label_file, read_file
-from yolomg.evaluation.saved.predictions import Saved
+from yolomg.evaluation.saved.predictions import Saved, without_negative_sides
 
 
 def text_files(folder: Path) -> list[Path]:
@@ -38,7 +38,7 @@ def detection_in(row: Row) -> tuple[list[float], int, int]:
     if len(fields) not in (5, 6):
         raise InputError(f"{where}: expected `class cx cy w h confidence`, as written with save_conf=True.")
     x, y, width, height, confidence = (number(field, where) for field in fields[:5])
-    if max(x, y, width, height) > 1.5 or min(width, height) < 0:
+    if max(x, y, width, height) > 1.5:
         raise InputError(f"{where}: YOLO coordinates are shares of the frame from 0 to 1, not pixels.")
     if not 0 <= confidence <= 1:
         raise InputError(f"{where}: {fields[4]} is no confidence. Ultralytics writes one with save_conf=True.")
@@ -61,4 +61,4 @@ def read_yolo(folder: Path) -> Saved:
             numbers.extend((class_id, image, track))
     rows = np.frombuffer(values, np.float32).reshape(-1, 5)
     found = Detections(rows[:, :4], rows[:, 4], *np.frombuffer(numbers, np.int32).reshape(-1, 3).T)
-    return Saved(frames, found, of_export=True, first_category=0, relative=True)
+    return Saved(frames, without_negative_sides(found), of_export=True, first_category=0, relative=True)
