@@ -123,7 +123,7 @@ if __name__ == "__main__":
         names = [name for split in dataset.descriptor.splits.values() for name in split]
         write_annotations(Path(folder, "annotations.zip"), names)
         inventory = Inventory(
-            {name: Video(name, Path(name), "", "0" * 16, Timeline(FRAMES, 1920, 1080)) for name in names}
+            {name: Video(name, Path(name), "", name.zfill(16), Timeline(FRAMES, 1920, 1080), name) for name in names}
         )
         started = time.perf_counter()
         label_all(dataset, inventory)
