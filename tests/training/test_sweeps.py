@@ -72,7 +72,7 @@ def test_the_built_in_sweeps_plan_distinct_jobs(name, dataset):
     assert (
         len({(job.run.path, job.scored_on) for job in jobs})
         == len(jobs)
-        == 3 * len(sweep.variants) * len(sweep.scored_on)
+        == (6 if name == "stride" else 3) * len(sweep.variants) * len(sweep.scored_on)
     )
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from yolomg.core.errors import InputError
+from yolomg.core.locations import weights_file
 from yolomg.evaluation.request import Request, request_of
 from yolomg.evaluation.rescore import is_saved_predictions, score_predictions
 from yolomg.evaluation.result import Result
@@ -67,15 +68,17 @@ def holds_predictions(path: Path | None) -> bool:
     return path is not None and is_saved_predictions(path)
 
 
+def is_from_predict(path: Path) -> bool:
+    """Its CSV, or a folder with one that stands for no weights."""
+    is_folder = (path / "detections.csv").exists() and not weights_file(path).exists()
+    return is_folder or path.suffix.lower() == ".csv"
+
+
 def score(path: Path | None, request: Request, world: "World | None" = None) -> Result | None:
     """Of several processes, only the main one has a result."""
     if path and holds_predictions(path):
         return score_predictions(path, request)
-    if (
-        path
-        and (path.suffix.lower() == ".csv" or (path / "detections.csv").exists())
-        and not (path / "weights").exists()
-    ):
+    if path and is_from_predict(path):
         raise InputError(
             f"{path}: to score the results of `predict`, run it with `--save coco --confidence 0`, "
             "and name its detections.json."
