@@ -13,6 +13,8 @@ MAX_BYTES = 8 << 30
 
 def without_negative_sides(found: Detections) -> Detections:
     """A barely trained YOLO26 gives such boxes. As in pycocotools, a negative area drops one, and none can overlap."""
+    if not (found.xyxy[:, 2:] < found.xyxy[:, :2]).any():
+        return found  # There can be millions, so they are not copied for nothing.
     found = found.take(sides(found.xyxy).prod(1) >= 0)
     middle = centres(found.xyxy)
     return found.replace(xyxy=np.hstack([np.minimum(found.xyxy[:, :2], middle), np.maximum(found.xyxy[:, 2:], middle)]))
