@@ -21,9 +21,9 @@ def empty(frame):
     return Sample(frame, np.zeros(frame.shape[:2], np.uint8), np.zeros((0, 4), np.float32), *np.zeros((2, 0), bool))
 
 
-def planted(seed, frame, cutouts=None):
+def planted(seed, frame, cutouts=None, classes=("drone",)):
     sample = empty(frame)._replace(class_id=np.zeros(0, int))
-    return planter.Planter(cutouts).plant(sample, MotionRecipe(), ALIGNED, np.random.default_rng(seed))
+    return planter.Planter(classes, cutouts).plant(sample, MotionRecipe(), ALIGNED, np.random.default_rng(seed))
 
 
 @pytest.mark.parametrize(
@@ -103,10 +103,48 @@ def test_non_targets_are_drawn_into_frame_and_map_and_get_no_box(monkeypatch):
         assert (max(s.motion.max() for s in samples) > 5) == (kind != "speck"), kind  # Specks lie still.
 
 
+@pytest.mark.parametrize(
+    ("classes", "drone", "bird"),
+    [(["bird", "drone"], 1, 0), (["UAVs", "kite", "Birds"], 0, 2), (["kite", "drone"], 1, None), (["target"], 0, None)],
+)
+def test_a_planted_thing_takes_the_class_of_its_name(monkeypatch, classes, drone, bird):
+    def class_ids(drones, birds):
+        monkeypatch.setattr(planter, "TARGETS", drones)
+        monkeypatch.setattr(planter, "NON_TARGET_SHARES", {"bird": birds})
+        samples = [planted(seed, np.full((128, 128, 3), 120, np.uint8), classes=classes) for seed in range(6)]
+        return {class_id for sample in samples for class_id in sample.class_id.tolist()}
+
+    assert class_ids(2, 0) == {drone} and class_ids(0, 2) == {bird} - {None}
+
+
+@pytest.mark.parametrize(
+    ("classes", "cause"),
+    [(["bird"], "named for drones"), (["kite", "jet"], "named for drones"), (["quadcopter", "fixed-wing"], "any of")],
+)
+def test_planting_is_refused_where_the_class_is_in_doubt(classes, cause):
+    with pytest.raises(yolomg.InputError, match=cause):
+        planter.Planter(classes)
+
+
+def test_a_caches_classes_reach_the_planter_and_a_blank_map_gets_no_target_that_only_motion_reveals():
+    write_pictures(Path("ground"), [np.random.default_rng(0).integers(256, size=(160, 160, 3), dtype=np.uint8)] * 4)
+    build(write_descriptor(Path(), videos="ground", labels=None, no_targets=True, classes=["kite", "drone"]), "cache")
+
+    def whole_sides(blank):
+        crops = yolomg.CropDataset("cache", crop=128, plant=1, blank=blank, scale=1, rotate=0, structures=0)
+        items = [crops.set_epoch(epoch) or crops[i] for epoch in range(12) for i in range(4)]
+        assert {int(class_id) for item in items for class_id in item["class_ids"]} == {1}
+        assert any(item["motion"].any() for item in items) != blank
+        boxes = np.vstack([item["boxes"] for item in items])
+        return sides(boxes[(boxes.min(1) > 0) & (boxes.max(1) < 128)]).max(1)
+
+    assert whole_sides(blank=0).min() < 14 and whole_sides(blank=1).min() > 18
+
+
 def test_cutouts_are_planted_and_opaque_pictures_are_refused():
     Path("mine").mkdir()
     with pytest.raises(yolomg.InputError, match="found 0"):
-        planter.Planter("mine")
+        planter.Planter(["drone"], "mine")
     picture = np.zeros((300, 400, 4), np.uint8)
     picture[100:200, 100:300] = (0, 255, 0, 255)
     Image.fromarray(picture).save("mine/Green.PNG")
@@ -117,7 +155,7 @@ def test_cutouts_are_planted_and_opaque_pictures_are_refused():
     assert sum(len(s.boxes) for s in hidden) < 0.85 * len(middles)
     Image.fromarray(picture[..., :3]).save("mine/photo.jpg")
     with pytest.raises(yolomg.InputError, match=r"photo\.jpg.*transparent"):
-        planter.Planter("mine")
+        planter.Planter(["drone"], "mine")
 
 
 def test_only_footage_declared_empty_serves_as_a_background(own_dataset):

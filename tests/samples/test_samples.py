@@ -138,6 +138,18 @@ def test_blanking_clears_the_map_and_nothing_else(clips):
     assert 10 < sum(not sometimes[i].motion.any() for i in range(40)) < 30
 
 
+@pytest.mark.parametrize("sampler", [CropSampler, MosaicSampler])
+def test_a_real_target_that_only_motion_reveals_keeps_its_map(zarr_cache, sampler):
+    """A square of 10 px on a texture."""
+    config = SampleConfig(blank=1, scale=1, mosaic=False, structures=0)
+    source = sampler(
+        only(yolomg.open_cache(zarr_cache).split("train").clips), config, 64 if sampler is CropSampler else 160
+    )
+    samples = [source[i] for i in range(30)]
+    assert all(sample.motion.any() == bool(len(sample.boxes)) for sample in samples)
+    assert any(len(sample.boxes) for sample in samples)
+
+
 def test_each_source_fills_its_share_and_keeps_its_own_looseness(clips):
     sources = [Source(clips, MotionRecipe(), 2), Source(clips * 3, MotionRecipe(), 1, loose=True)]
     sampler = CropSampler(sources, SampleConfig(on_target=1), 64)

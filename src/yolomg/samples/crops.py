@@ -8,10 +8,11 @@ from yolomg.cache.reader import Clip
 from yolomg.core.boxes import centres, sides
 from yolomg.samples.augment import cut, random_linear, recolour
 from yolomg.samples.config import SampleConfig
-from yolomg.samples.planting.planter import Planter
+from yolomg.samples.planting.planter import NO_NEIGHBOURS, Planter
 from yolomg.samples.sample import Sample
 from yolomg.samples.sampler import Sampler, Source
 from yolomg.samples.structures import add_structures
+from yolomg.samples.visibility import blanked, needs_its_map
 
 MIN_PEAK_LEVEL = 4
 PEAK_SHARE = 0.5
@@ -36,7 +37,7 @@ def clutter(clip: Clip, frame: int, rng: np.random.Generator) -> np.ndarray:
 class CropSampler(Sampler):
     def __init__(self, sources: Sequence[Source], config: SampleConfig, side: int) -> None:
         super().__init__(sources, config, side)
-        self.planter = Planter(config.cutouts)
+        self.planter = Planter(sources[0].classes, config.cutouts) if config.plant else None
 
     def aim(
         self, clip: Clip, frame: int, linear: np.ndarray, rng: np.random.Generator
@@ -55,7 +56,7 @@ class CropSampler(Sampler):
             linear = random_linear(rng, config.scale**2, 18 * config.rotate)
         return centre, linear
 
-    def draw(self, index: int, rng: np.random.Generator) -> Sample:
+    def draw(self, index: int, blank: bool, rng: np.random.Generator) -> Sample:
         config = self.config
         linear = random_linear(rng, config.scale, config.rotate)
         if len(self.hard_negatives) and rng.random() < config.hard_negatives:
@@ -67,6 +68,9 @@ class CropSampler(Sampler):
         sample = cut(clip, frame, centre, linear, self.side, source.loose)
         if rng.random() < config.structures:
             sample = add_structures(sample, rng)
-        if config.plant and rng.random() < config.plant:
-            sample = self.planter.plant(sample, source.recipe, clip.alignment(frame).status, rng)
+        if blank := blank and not needs_its_map(sample):
+            sample = blanked(sample)
+        if self.planter and rng.random() < config.plant:
+            status = NO_NEIGHBOURS if blank else clip.alignment(frame).status
+            sample = self.planter.plant(sample, source.recipe, status, rng)
         return recolour(sample, rng, config.colour)

@@ -51,7 +51,8 @@ class CropDataset(Dataset[dict[str, Tensor]]):
         if not any(len(clip.labelled(config.stride)) for clip in chosen.clips):
             raise InputError(f"{cache.path}: {chosen.title} has no stored, labelled frame.")
         self.classes = cache.classes
-        self._sampler = CropSampler([Source(chosen.clips, MotionRecipe(**cache.recipe["settings"]))], config, crop)
+        source = Source(chosen.clips, MotionRecipe(**cache.recipe["settings"]), classes=cache.classes)
+        self._sampler = CropSampler([source], config, crop)
         # In shared memory, so that `set_epoch` also reaches a loader's persistent workers.
         self._epoch = torch.zeros((), dtype=torch.int64).share_memory_()
 

@@ -8,6 +8,7 @@ from yolomg.core.arrays import Boxes, Gray, Region, Rgb
 from yolomg.core.resampling import resized
 from yolomg.samples.sample import Sample, labelled_sample, read_pair
 from yolomg.samples.sampler import Sampler
+from yolomg.samples.visibility import blanked, needs_its_map
 
 GREY = 114
 SHIFT = 0.1
@@ -73,7 +74,7 @@ def change_hsv(sample: Sample, rng: np.random.Generator, strength: float) -> Sam
 
 
 class MosaicSampler(Sampler):
-    def draw(self, index: int, rng: np.random.Generator) -> Sample:
+    def draw(self, index: int, blank: bool, rng: np.random.Generator) -> Sample:
         config, side = self.config, self.side
         others = rng.integers(len(self), size=len(PLACES) - 1 if config.mosaic else 0)
         if len(self.sources) > 1:  # The epoch's order holds each source in its share.
@@ -97,4 +98,6 @@ class MosaicSampler(Sampler):
                 cv2.flip(image, 1, dst=image)
             boxes[:, [0, 2]] = side - boxes[:, [2, 0]]
         sample = labelled_sample(canvas.frame, canvas.motion, boxes, np.concatenate(class_ids), loose)
+        if blank and not needs_its_map(sample):
+            sample = blanked(sample)
         return change_hsv(sample, rng, config.colour)

@@ -22,6 +22,7 @@ class Source(NamedTuple):
     """Of the samples, relative to the other sources'. None for its number of frames."""
     loose: bool = False
     """Whether its boxes teach presence and not size."""
+    classes: Sequence[str] = ("drone",)
 
 
 class Sampler(ABC):
@@ -67,10 +68,12 @@ class Sampler(ABC):
         return int(self.shuffled[1][place])
 
     def __getitem__(self, position: int) -> Sample:
-        rng = np.random.default_rng([self.config.seed, 1, position])
-        sample = self.draw(self.index_at(position), rng)
-        return sample._replace(motion=np.zeros_like(sample.motion)) if rng.random() < self.config.blank else sample
+        rng, blanking = (np.random.default_rng([self.config.seed, purpose, position]) for purpose in (1, 4))
+        return self.draw(self.index_at(position), blanking.random() < self.config.blank, rng)
 
     @abstractmethod
-    def draw(self, index: int, rng: np.random.Generator) -> Sample:
-        """An augmented sample of that frame, `side` pixels square, that draws on no other generator."""
+    def draw(self, index: int, blank: bool, rng: np.random.Generator) -> Sample:
+        """An augmented sample of that frame, `side` pixels square, that draws on no other generator.
+
+        With `blank`, its map is wiped unless one of the frame's targets needs it.
+        """

@@ -86,7 +86,7 @@ class TrainingData:
     def sources(self, config: TrainConfig) -> list[Source]:
         recipe = MotionRecipe(**self.first.recipe["settings"])
         return [
-            Source(part.train.clips, recipe, share, part.loose)
+            Source(part.train.clips, recipe, share, part.loose, self.first.classes)
             for part, share in zip_longest(self.caches, config.shares)
         ]
 

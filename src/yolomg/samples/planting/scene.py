@@ -1,7 +1,7 @@
 """What is planted into one crop: where each thing goes, what it looks like there, and how it moves."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import cv2
@@ -13,13 +13,13 @@ from yolomg.samples.planting import screen, shapes
 from yolomg.samples.planting.cutouts import posed
 from yolomg.samples.planting.flights import Flight
 from yolomg.samples.planting.sprites import Sprite, blurred, faded, peak_contrast, render, view
+from yolomg.samples.visibility import PLAIN_CLUTTER, detail_of, shows_still
 
 FIXED_WING_SHARE = 0.18
 CUTOUT_SHARE = 0.7
 HOVER_SHARE = 0.2
 SPECK_PX = 8
-PLAIN_CLUTTER = 2
-"""Detail, in grey levels, below which a background is as plain as sky."""
+LEAST_REVEALING_SPEED = 0.8
 ON_GROUND = {
     "vehicle": (shapes.vehicle, 70, 0.85),
     "person": (shapes.person, 70, 0.85),
@@ -53,18 +53,21 @@ class Spot(NamedTuple):
 
     @property
     def shows_still(self) -> bool:
-        """Whether a target there could be told by its looks. A still speck on the ground looks like the ground."""
-        return self.clutter < PLAIN_CLUTTER or self.side > min(14 + self.clutter, 28)
+        return shows_still(self.side, self.clutter)
 
 
 class Scene:
     """Targets and non-targets get their paint, blur and flight from the same methods, so those give nothing away."""
 
-    def __init__(self, frame: Rgb, taken: Boxes, step: int, thermal: bool, rng: np.random.Generator) -> None:
-        self.step, self.thermal, self.rng = step, thermal, rng
+    def __init__(
+        self, frame: Rgb, taken: Boxes, class_ids: Mapping[str, int], step: int, thermal: bool, rng: np.random.Generator
+    ) -> None:
+        """`class_ids` holds the kinds that are targets. `step` is the map's, or 0 if the map is blank."""
+        self.class_ids, self.step, self.thermal, self.rng = class_ids, step, thermal, rng
         self.levels = cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)
-        self.detail = cv2.absdiff(self.levels, cv2.blur(self.levels, (11, 11)))
-        self.taken, self.flights, self.targets = taken, list[Flight](), list[np.ndarray]()
+        self.detail = detail_of(self.levels)
+        self.taken, self.flights = taken, list[Flight]()
+        self.boxes, self.box_classes = list[np.ndarray](), list[int]()
         self.softness = log_uniform(rng, 0.3, 1.5 if thermal else 0.9)
         self.shutter = rng.uniform(0, 0.6) if rng.random() < 0.3 else 0
 
@@ -113,8 +116,26 @@ class Scene:
         """In px a frame, against the background."""
         return log_uniform(self.rng, 0.4, 14) * max(spot.side / 25, 1) ** 0.7
 
-    def fly(self, sprites: Sequence[Sprite], spot: Spot, speed: float, contrast: float | None = None) -> None:
-        """With one sprite, or one for each of the three moments. `contrast` fades it to that many grey levels."""
+    def label(self, kind: str, sprite: Sprite, spot: Spot) -> None:
+        """As a person would draw it: around what shows, without the faintest rotors but with some of the blur."""
+        x, y, width, height = cv2.boundingRect((sprite[..., 3] > 0.25 * sprite[..., 3].max()).astype(np.uint8))
+        corner, blur = spot.centre - np.array(sprite.shape[1::-1]) / 2, self.softness / 2
+        self.boxes.append(np.tile(corner, 2) + np.array([x - blur, y - blur, x + width + blur, y + height + blur]))
+        self.box_classes.append(self.class_ids[kind])
+
+    def fly(
+        self, kind: str, sprites: Sequence[Sprite], spot: Spot, speed: float, contrast: float | None = None
+    ) -> None:
+        """With one sprite, or one for each of the three moments. `contrast` fades it to that many grey levels.
+
+        A target that cannot be seen would teach false alarms. So it is made to move, or else left out.
+        """
+        if kind in self.class_ids:
+            if not spot.shows_still:
+                if not self.step or spot.side <= min(spot.clutter, SPECK_PX):
+                    return
+                speed += LEAST_REVEALING_SPEED
+            self.label(kind, sprites[len(sprites) // 2], spot)
         rng, heading = self.rng, any_direction(self.rng, 1)
         streak = heading * min(speed * self.shutter, spot.side / 2.5, 28)
         softness = min(self.softness * max(spot.side / 30, 1) ** rng.random(), spot.side / 7)
@@ -126,10 +147,9 @@ class Scene:
         centres = spot.centre + (MOMENTS * heading * speed + wobble) * self.step
         self.flights.append(Flight(sprites * (3 // len(sprites)), centres))
 
-    def add_target(self, side: float, cutouts: Sequence[np.ndarray], has_map: bool) -> None:
+    def add_drone(self, side: float, cutouts: Sequence[np.ndarray]) -> None:
         rng, spot = self.rng, self.free_spot(side)
-        # A target that cannot be seen would teach false alarms.
-        if not spot or not (spot.shows_still or (has_map and spot.side > min(spot.clutter, SPECK_PX))):
+        if not spot:
             return
         speck = spot.side < SPECK_PX
         if cutouts and rng.random() < CUTOUT_SHARE:
@@ -141,22 +161,18 @@ class Scene:
             # Only its shade tells a speck of a drone from one of a bird, and most birds are dark.
             sprite = render(airframe(rng, *self.paints(spot, 0.88 if speck else 0.45)), self.attitude(), spot.side)
         if speck and spot.shows_still and rng.random() < 0.7:  # Far away in the sky: faint, and slow.
-            self.fly([sprite], spot, self.speed(spot) * 0.25 * (rng.random() < 0.6), log_uniform(rng, 10, 45))
-        elif spot.shows_still:
-            self.fly([sprite], spot, self.speed(spot) * (rng.random() > HOVER_SHARE))
+            self.fly("drone", [sprite], spot, self.speed(spot) * 0.25 * (rng.random() < 0.6), log_uniform(rng, 10, 45))
         else:
-            self.fly([sprite], spot, self.speed(spot) + 0.8)
-        # As a person would draw it: around what shows, without the faintest rotors but with some of the blur.
-        x, y, width, height = cv2.boundingRect((sprite[..., 3] > 0.25 * sprite[..., 3].max()).astype(np.uint8))
-        corner, blur = spot.centre - np.array(sprite.shape[1::-1]) / 2, self.softness / 2
-        self.targets.append(np.tile(corner, 2) + np.array([x - blur, y - blur, x + width + blur, y + height + blur]))
+            hovers = spot.shows_still and rng.random() < HOVER_SHARE
+            self.fly("drone", [sprite], spot, 0 if hovers else self.speed(spot))
 
     def add_bird(self) -> None:
         rng = self.rng
         if spot := self.free_spot(log_uniform(rng, 4, 48)):
             build, paint, attitude = rng.random(3), self.paints(spot, 0.15)[0], self.attitude()
             beats = rng.uniform(0, 2 * math.pi) + MOMENTS[:, 0] * self.step * rng.uniform(0, 1.3)
-            self.fly([render(shapes.bird(build, b, paint), attitude, spot.side) for b in beats], spot, self.speed(spot))
+            sprites = [render(shapes.bird(build, beat, paint), attitude, spot.side) for beat in beats]
+            self.fly("bird", sprites, spot, self.speed(spot))
 
     def add_on_ground(self, kind: str) -> None:
         """Never small in a plain sky, where it could not be told from a drone."""
@@ -165,7 +181,7 @@ class Scene:
         if spot and (spot.clutter > 1.5 * PLAIN_CLUTTER or spot.side > 20):
             attitude = view(rng.uniform(0, 2 * math.pi), rng.uniform(0.1, 1.3), rng.normal(0, 0.05))
             speed = log_uniform(rng, 0.2, 5) * (rng.random() < moving_share)
-            self.fly([render(shape(rng, *self.paints(spot)), attitude, spot.side)], spot, speed)
+            self.fly(kind, [render(shape(rng, *self.paints(spot)), attitude, spot.side)], spot, speed)
 
     def add_speck(self) -> None:
         """A stone or a lamp that lies still on the ground, or against the sky a faint, dark grain of dust."""
@@ -173,7 +189,7 @@ class Scene:
         if spot := self.free_spot(rng.uniform(4, 18)):
             attitude = view(rng.uniform(0, 2 * math.pi), rng.uniform(0, 0.8), rng.normal(0, 0.2))
             paint, contrast = (np.zeros(3), rng.uniform(5, 18)) if spot.shows_still else (self.paints(spot)[0], None)
-            self.fly([render(shapes.slab(rng, paint), attitude, spot.side)], spot, 0, contrast)
+            self.fly("speck", [render(shapes.slab(rng, paint), attitude, spot.side)], spot, 0, contrast)
 
     def add_glints(self) -> None:
         """Sparks on water or glass, each of which lasts for one frame."""
@@ -193,7 +209,7 @@ class Scene:
             pan = any_direction(rng, log_uniform(rng, 0.2, 12) * (rng.random() < 0.8))
             self.flights.append(Flight([sprite] * 3, centre + MOMENTS * pan * self.step))
 
-    def add_non_target(self, kind: str) -> None:
+    def add_other(self, kind: str) -> None:
         adders = {
             "bird": self.add_bird,
             "speck": self.add_speck,

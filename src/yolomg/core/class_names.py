@@ -1,0 +1,32 @@
+"""Tells which of a dataset's classes stands for a kind of thing, by its name."""
+
+import re
+from collections.abc import Sequence
+
+KINDS = {
+    "drone": ("drone", "uav", "uas", "mav", "quadcopter", "quadrotor", "multirotor", "multicopter", "fixedwing"),
+    "bird": ("bird",),
+    "vehicle": ("vehicle", "car"),
+    "person": ("person", "people", "pedestrian"),
+    "building": ("building",),
+}
+"""The things that can be planted, each with the names that it goes by."""
+
+
+def kind_named(name: str) -> str | None:
+    """In any letter case, and in the singular or the plural."""
+    word = re.sub(r"[\W_]", "", name.casefold())
+    return next((kind for kind, names in KINDS.items() if {word, word.removesuffix("s")} & {*names}), None)
+
+
+def kinds_of(classes: Sequence[str]) -> list[str | None]:
+    """A dataset's only class is taken for drones, unless its name says otherwise."""
+    return [kind_named(name) or ("drone" if len(classes) == 1 else None) for name in classes]
+
+
+def earlier_class_ids(classes: Sequence[str], earlier: Sequence[str]) -> list[int | None]:
+    """For each class, the earlier one of the same name, or else the only one of its kind in both lists."""
+    kinds, earlier_kinds = kinds_of(classes), kinds_of(earlier)
+    by_name = {name.casefold(): class_id for class_id, name in enumerate(earlier)}
+    by_kind = {kind: earlier_kinds.index(kind) for kind in KINDS if kinds.count(kind) == earlier_kinds.count(kind) == 1}
+    return [by_name.get(name.casefold(), by_kind.get(kind or "")) for name, kind in zip(classes, kinds, strict=True)]
