@@ -8,6 +8,7 @@ import pytest
 from factories import add_video, build, run, write_descriptor, write_times
 
 import yolomg
+from yolomg.core import version
 from yolomg.core.settings import builtin_names
 from yolomg.preprocess import tasks
 from yolomg.training.sweep import run as running
@@ -153,11 +154,25 @@ def test_a_rebuild_in_mid_sweep_stops_it_and_is_never_mixed_in(
     assert f"{2 - done} of the sweep's 2" in output and output.count("Training on") == 1 + (moment == "before")
 
 
-def test_editing_ones_own_network_gives_new_runs(zarr_cache, awkward):
+def test_our_own_source_counts_by_what_it_does(monkeypatch):
+    def digest(source):
+        Path("part.py").write_text(source)
+        return version.our_meaning.__wrapped__()
+
+    monkeypatch.setattr(version, "PACKAGE", Path())
+    plain = digest("GAIN = 0\ndef f(x): return x * GAIN")
+    assert plain == digest('"""A."""\nGAIN = 0\n"""B."""\ndef f(x):\n    """C."""\n    return (x*GAIN)  # D.\n')
+    others = {digest(f"GAIN = {gain}\ndef f(x): return x * GAIN") for gain in ("1", "0.0", "None", "False", "''", "[]")}
+    assert len(others - {plain}) == 6
+
+
+def test_editing_ones_own_network_gives_new_runs_and_editing_its_comments_does_not(zarr_cache, awkward):
     Path("mine.yaml").write_text(
         TWINS.partition("variants")[0] + "variants: [{name: a, train: {network: awkward:Awkward}}]"
     )
     assert "Training on" in run("sweep", "mine.yaml", "--cache", zarr_cache)
     assert "0 of the sweep's 1" in run("sweep", "mine.yaml", "--cache", zarr_cache)
-    awkward.write_text(awkward.read_text() + "# Edited.\n")
+    awkward.write_text(awkward.read_text().replace("networks avoid", "networks shun") + "\n\n# Edited.\n")
+    assert "0 of the sweep's 1" in run("sweep", "mine.yaml", "--cache", zarr_cache)
+    awkward.write_text(awkward.read_text().replace("Dropout(0.2)", "Dropout(0.0)"))
     assert "Training on" in run("sweep", "mine.yaml", "--cache", zarr_cache)

@@ -77,3 +77,31 @@ def code_digest(own_code: Iterable[str] = ()) -> str:
     own = sorted({path for name in own_code for path in sources_of(name)})
     digest = hashlib.sha256(f"{our_digest()}{digest_of_files(own)}".encode()).hexdigest()[:16]
     return f"{version('yolomg')}+{digest}"
+
+
+def meaning(node: object) -> object:
+    """A syntax tree as plain values, without docstrings. Empty fields go too, as Python's releases add some."""
+    if isinstance(node, list):
+        return [meaning(n) for n in node if not (isinstance(n, ast.Expr) and isinstance(n.value, ast.Constant))]
+    if not isinstance(node, ast.AST):
+        return node
+    fields = ((name, meaning(value)) for name, value in ast.iter_fields(node))
+    return type(node).__name__, [(name, value) for name, value in fields if value not in (None, [])]
+
+
+def digest_of_meanings(paths: Iterable[Path]) -> str:
+    digest = hashlib.sha256()
+    for path in paths:
+        with suppress(SyntaxError):  # Importing it will say so.
+            digest.update(repr(meaning(ast.parse(path.read_bytes()))).encode())
+    return digest.hexdigest()[:16]
+
+
+@cache
+def our_meaning() -> str:
+    return digest_of_meanings(sorted(PACKAGE.rglob("*.py")))
+
+
+def behaviour_digest(own_code: Iterable[str] = ()) -> str:
+    """Like `code_digest`, but blind to comments, docstrings and layout, for which it takes a second."""
+    return our_meaning() + digest_of_meanings(sorted({path for name in own_code for path in sources_of(name)}))

@@ -12,7 +12,7 @@ from yolomg.cache.reader import Cache, open_cache
 from yolomg.core.errors import InputError
 from yolomg.core.locations import caches_folder
 from yolomg.core.settings import builtin_names
-from yolomg.core.version import code_digest, digest_of_files
+from yolomg.core.version import behaviour_digest, digest_of_files
 from yolomg.model.architecture import BUILT_IN, Architecture, load_part
 from yolomg.model.device import pick_device
 from yolomg.motion.recipe import NamedRecipe, load_motion_recipe
@@ -93,7 +93,7 @@ def training_digests(caches: Sequence[Cache]) -> list[str]:
 def inputs_digest(config: TrainConfig) -> str:
     """Of what a run reads besides its caches: code, starting weights and cut-outs."""
     start = config.init and digest_of_files([init_file(config.init)])
-    return digest_of([code_digest(config.own_code), start, cutouts_digest(config)])
+    return digest_of([behaviour_digest(config.own_code), start, cutouts_digest(config)])
 
 
 def tidied(settings: dict[str, Any]) -> dict[str, Any]:
