@@ -14,7 +14,7 @@ import yolomg
 from yolomg.core.locations import PRETRAINED, PRETRAINED_ONNX
 from yolomg.demo.scene import film
 from yolomg.inference.frames import FrameDetector
-from yolomg.inference.onnx_runtime import OnnxRuntime
+from yolomg.inference.onnx_runtime import CPU, CUDA, OnnxRuntime, import_onnxruntime
 from yolomg.inference.torch_runtime import TorchRuntime
 from yolomg.inference.weights import load_weights, on_torch
 from yolomg.model.card import as_metadata
@@ -115,6 +115,19 @@ def test_files_that_cannot_run_say_why(monkeypatch):
             yolomg.Detector.load(weights, device)
     with pytest.raises(yolomg.InputError, match="--code would have no effect"):
         yolomg.Detector.load(PRETRAINED_ONNX, code="mine:Net")
+
+
+@pytest.mark.parametrize("device", ["auto", "cuda"])
+def test_onnx_runtime_is_shown_cudas_libraries_and_never_falls_back_in_silence(monkeypatch, device):
+    """This build has no CUDA, so it does what onnxruntime-gpu does without the libraries: it takes the CPU."""
+    onnxruntime, calls = import_onnxruntime(), []
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [CUDA, CPU])
+    monkeypatch.setattr(onnxruntime, "preload_dlls", lambda: calls.append("preload"))
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    with pytest.raises(yolomg.InputError, match="could not start CUDA"), pytest.warns(match=CUDA):
+        OnnxRuntime(PRETRAINED_ONNX, device)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    assert OnnxRuntime(PRETRAINED_ONNX).session.get_providers() == [CPU] and calls == ["preload"]
 
 
 def test_the_small_install_asks_for_the_same_versions_as_the_whole():

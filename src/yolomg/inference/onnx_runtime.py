@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from yolomg.core.detections import MIN_CONFIDENCE, Detections
+from yolomg.core.devices import gpus_given
 from yolomg.core.errors import InputError
 from yolomg.inference.runtime import MOST_CANDIDATES
 from yolomg.model.card import from_metadata
@@ -33,7 +34,7 @@ def thread_count() -> int:
 def providers_for(device: str) -> list[Any]:
     kind, _, index = device.lower().partition(":")
     has_cuda = CUDA in import_onnxruntime().get_available_providers()
-    if device.lower() == "cpu" or (device.lower() == "auto" and not has_cuda):
+    if device.lower() == "cpu" or (device.lower() == "auto" and not (has_cuda and gpus_given())):
         return [CPU]
     if has_cuda and kind in ("auto", "cuda") and (index or "0").isdecimal():
         return [(CUDA, {"device_id": int(index or os.environ.get("LOCAL_RANK", "0"))}), CPU]
@@ -44,6 +45,7 @@ def providers_for(device: str) -> list[Any]:
 
 
 def open_session(path: Path, device: str) -> Any:
+    """Left to itself, ONNX Runtime would move to the CPU when CUDA fails."""
     onnxruntime, providers = import_onnxruntime(), providers_for(device)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = thread_count()
@@ -52,18 +54,25 @@ def open_session(path: Path, device: str) -> Any:
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     if not path.is_file():
         raise InputError(f"{path}: no such file. Write one with `yolomg export`.")
+    if on_cuda := providers != [CPU]:
+        onnxruntime.preload_dlls()  # It does not look for the CUDA libraries that pip installs.
     try:
-        return onnxruntime.InferenceSession(path.read_bytes(), options, providers)
+        session = onnxruntime.InferenceSession(path.read_bytes(), options, providers)
     except Exception as error:  # Its errors share no other base class.
         raise InputError(f"{path}: ONNX Runtime cannot load it. {error}") from None
+    if on_cuda and CUDA not in session.get_providers():
+        raise InputError(
+            'ONNX Runtime could not start CUDA. Get its libraries with `pip install "onnxruntime-gpu[cuda,cudnn]"`, '
+            "or run on the CPU with --device cpu."
+        )
+    session.disable_fallback()
+    return session
 
 
 class OnnxRuntime:
     def __init__(self, path: Path, device: str = "auto") -> None:
         self.session = open_session(path, device)
         self.card, self.geometry = from_metadata(self.session.get_modelmeta().custom_metadata_map, path)
-        if device.lower().startswith("cuda") and CUDA not in self.session.get_providers():
-            raise InputError(f"ONNX Runtime could not start device={device}. Use cpu, or name the checkpoint.")
 
     def candidates(self, frames: np.ndarray, maps: np.ndarray) -> Detections:
         boxes, scores = self.session.run(["boxes", "scores"], {"frames": frames, "maps": maps})

@@ -122,7 +122,7 @@ class TwoStreamNetwork(Network):
             self.most_pixels, self.guided_pixels = Network.most_pixels, Network.guided_pixels
 
     def forward(self, frames: Tensor, maps: Tensor) -> list[Tensor]:
-        rgb = frames.permute(0, 3, 1, 2).float().div_(64).sub_(2)
+        rgb = frames.float().permute(0, 3, 1, 2).div_(64).sub_(2)  # TensorRT can do nothing with uint8 but cast it.
         if self.architecture.inputs == "rgb+motion":
             # Maps average 0.5 and peak near 90: the logarithm keeps faint and strong targets in range.
             second = torch.log1p(maps.float() / 4).unsqueeze(3).permute(0, 3, 1, 2)
