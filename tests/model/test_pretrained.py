@@ -3,13 +3,16 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
+import pytest
 import torch
-from factories import real, run, train
+from factories import real, run, train, write_descriptor
 
 import yolomg
 from yolomg.core.boxes import iou
 from yolomg.core.locations import PRETRAINED
-from yolomg.demo.footage import write_video
+from yolomg.demo.footage import DESCRIPTOR, write_scene, write_video
+from yolomg.demo.scene import film
+from yolomg.model.checkpoint import read_checkpoint
 from yolomg.video.source import play
 
 
@@ -17,6 +20,43 @@ def test_the_weights_are_small_finished_and_name_no_path():
     content = torch.load(PRETRAINED, weights_only=True)
     assert PRETRAINED.stat().st_size < 5e6 and content["progress"] == 1 and "cache" not in content
     assert [record["path"] for record in content["caches"]] == ["halmstad", "backgrounds", "refilmed"]
+
+
+def generated():
+    Path("data").mkdir()
+    for seed in range(4):
+        write_scene(Path("data"), f"scene{seed}", film(seed, 9, 384, 288))
+    splits = {"test": [f"scene{seed}" for seed in range(4)]}
+    return yolomg.build(write_descriptor(Path("data"), **DESCRIPTOR, splits=splits), stride=2, jobs=1)
+
+
+def spoilt():
+    """A fifth of the size of each kernel is added to it as noise."""
+    checkpoint, generator = read_checkpoint(PRETRAINED), torch.Generator().manual_seed(0)
+    for kernel in (tensor for tensor in checkpoint.model.values() if tensor.ndim == 4):
+        kernel += kernel.std() / 5 * torch.randn(kernel.shape, generator=generator)
+    checkpoint.save(Path("spoilt.pt"))
+    return "spoilt.pt"
+
+
+@pytest.mark.parametrize(
+    ("footage", "ap", "recall", "precision"),
+    [
+        (generated, 0.45, 0.3, 0.5),
+        (lambda: yolomg.build(real("henan"), stride=16, jobs=1), 0.9, 0.55, 0.95),
+        (lambda: yolomg.build(real("anti-uav"), stride=40, jobs=1), 0.85, 0.45, 0.9),
+    ],
+    ids=["generated", "henan", "anti-uav"],
+)
+def test_it_scores_as_the_manual_says_and_spoilt_weights_do_not(footage, ap, recall, precision):
+    """The bars on real footage are the manual's figures, less what chance allows on these few frames."""
+
+    def passes(weights):
+        result = yolomg.evaluate(weights, cache=cache, match="centre")
+        return result.ap_centre >= ap and result.recall >= recall and result.precision >= precision
+
+    cache = footage()
+    assert passes("pretrained") and not passes(spoilt())
 
 
 def test_with_no_options_it_finds_a_real_drone_and_nothing_else():
