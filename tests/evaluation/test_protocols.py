@@ -257,7 +257,10 @@ def test_the_threshold_is_low_and_steady_with_few_videos_and_follows_many():
     assert 0.45 < stable_threshold(validation(0, 40, 0.9, 0.45)) < 0.55
     assert 0.02 < stable_threshold(validation(0, 1, 0.1, 0.02)) < 0.07
     for nothing in (frame([A]), frame([], [[*A, 0.9]])):
-        assert stable_threshold(Validation.of(Scoring(results_of([nothing]), "strict", None))) == 0.25
+        assert stable_threshold(Validation.of(Scoring(results_of([nothing]), "strict", None))) is None
+    assert stable_threshold(validation(0, 5, 0.002, 0.0005)) is None  # Its hits are mere noise.
+    swamped = frame([A], [[*A, 0.1], *([50 + 20 * i, 50, 60 + 20 * i, 60, 0.5] for i in range(9))])
+    assert stable_threshold(Validation.of(Scoring(results_of([swamped]), "strict", None))) is None
 
 
 def test_weights_are_clearly_better_only_by_more_than_the_videos_can_blur():

@@ -13,7 +13,7 @@ from unittest.mock import MagicMock
 import numpy as np
 import pytest
 import torch
-from factories import train
+from factories import ROOT, train
 from torch._subclasses import FakeTensorMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
@@ -51,8 +51,10 @@ def test_a_job_that_cannot_use_its_gpus_stops_with_torchs_error(zarr_cache, monk
 
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
     monkeypatch.setattr(torch, "ones", ones)
+    monkeypatch.setattr(torch, "__version__", "2.99.0+cu140")
     output = train(zarr_cache, ok=False)
-    assert all(part in output for part in (str(error), "pip install", "/whl/cu126", "--set device=cpu"))
+    (advice,) = (line for line in (ROOT / "docs/training.md").read_text().splitlines() if "/whl/cu126" in line)
+    assert all(part in output for part in (str(error), advice, "--set device=cpu"))
     assert not Path("runs").exists() and pick_device("cpu") == CPU
 
 

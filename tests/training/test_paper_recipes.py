@@ -9,6 +9,7 @@ from torch import nn
 import yolomg
 from yolomg.core import locations
 from yolomg.core.errors import InputError
+from yolomg.model.anchor_head import AnchorHead
 from yolomg.model.architecture import Architecture
 from yolomg.model.network import build_network
 from yolomg.model.transfer import start_from
@@ -106,12 +107,10 @@ def test_init_from_our_checkpoint_keeps_its_head_and_what_it_learnt_from(zarr_ca
         if "norm.r" not in name and "norm.n" not in name
     )
     other = build_network(Architecture(network="lite", classes=3))
-    share, fresh, earlier = start_from(other, best)
-    assert (
-        0.99 < share < 1
-        and earlier.trained_on == sorted(yolomg.open_cache(zarr_cache)["a"].identities)
-        and fresh == ["head"]
-    )
+    share, fresh, earlier, _ = start_from(other, best, ["drone", "bird", "kite"])
+    assert (share, fresh) == (1, []) and earlier.trained_on == sorted(yolomg.open_cache(zarr_cache)["a"].identities)
+    other.head = AnchorHead([32], [4], 3)
+    assert start_from(other, best, ["drone", "bird", "kite"]).fresh == ["head"]
 
 
 @pytest.mark.parametrize(

@@ -81,6 +81,18 @@ def test_added_videos_and_new_splits_are_left_out_and_changed_labels_are_refused
     assert "its labels have changed since" in run("train", "--resume", "--out", "relabelled", ok=False)
 
 
+@pytest.mark.parametrize("where", ["restore", "step"])
+def test_running_out_of_memory_on_resume_spares_the_checkpoint(zarr_cache, stopped, monkeypatch, where):
+    def failing(*_):
+        raise torch.OutOfMemoryError
+
+    saved = (last := stopped(zarr_cache, 1, epochs=0.1).last).read_bytes()
+    with monkeypatch.context() as patch:
+        patch.setattr(Trainer, where, failing)
+        assert "last.pt is safe" in run("train", "--resume", "--out", "broken", ok=False)
+    assert last.read_bytes() == saved and yolomg.train(out="broken", resume=True).finished
+
+
 def test_a_moved_cache_is_asked_for(zarr_cache, stopped):
     stopped(shutil.copytree(zarr_cache, "here"), 1, epochs=0.1)
     os.rename("here", "there")

@@ -158,13 +158,42 @@ def test_a_step_launches_few_operators_and_the_same_ones_whatever_the_boxes(name
     assert 50 < len(loss.seen) < 120 and 50 < len(optimisers.seen) < 150
 
 
+@pytest.mark.usefixtures("in_float32")
+def test_batch_norms_take_a_plain_mean_of_the_first_ten_steps():
+    network, seen = build_network(Architecture(network="lite")), []
+    norm, stock = network.backbone.stages[1][0].norm, torch.nn.BatchNorm2d(48)
+    norm.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0].detach()))
+    trainer = Trainer(network, TrainConfig(), CPU)
+    for step in range(12):
+        trainer.step([batch_of(samples((step, 1)), network.head)], 0.1)
+        stock.momentum = None if step < 10 else 0.1
+        stock(seen[-1])
+        torch.testing.assert_close([*norm.buffers()][:2], [*stock.buffers()][:2])
+
+
+@pytest.mark.parametrize("optimizer", ["adam", "adamw", "muon"])
+def test_a_run_goes_on_alike_from_the_contiguous_state_that_an_apple_gpu_saves(optimizer):
+    def contiguous(value):
+        if isinstance(value, dict):
+            return {key: contiguous(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [contiguous(item) for item in value]
+        return value.contiguous() if isinstance(value, torch.Tensor) else value
+
+    network = build_network(Architecture(network="paper" if optimizer == "muon" else "lite"))
+    unbroken, moved = (Trainer(deepcopy(network), TrainConfig(optimizer=optimizer), CPU) for _ in range(2))
+    unbroken.step([batch := batch_of(samples((1, 2)), network.head)], 0.5)
+    moved.restore(contiguous(deepcopy(unbroken.state())), unbroken.average.network.state_dict())
+    unbroken.step([batch], 0.5), moved.step([batch], 0.5)
+    torch.testing.assert_close(moved.network.state_dict(), unbroken.network.state_dict(), rtol=0, atol=0)
+
+
 def test_a_compiled_step_is_three_graphs_that_are_never_compiled_again():
     """With lite's layers, which are quick to trace, and the head whose targets are a list."""
     torch.compiler.reset()
     network, graphs = build_network(Architecture(network="lite")), []
     network.neck, network.head = torch.nn.Identity(), AnchorHead(network.backbone.channels, (4, 8, 16, 32), 1)
     plain, compiled = (Trainer(deepcopy(network), TrainConfig(), CPU) for _ in range(2))
-    plain.norms = compiled.norms = []  # With compile=true, their momentum stays as it is.
     compiled.compile(backend=lambda graph, _: graphs.append(graph) or graph, fullgraph=True)
     for progress, counts in ((0.01, (1, 2)), (0.2, (0, 0)), (0.7, (9, 4))):
         batch = batch_of(samples(counts, 64), network.head)

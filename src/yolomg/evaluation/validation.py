@@ -13,6 +13,9 @@ from yolomg.evaluation.resamples import Tally, draws, tally
 from yolomg.evaluation.scoring import Scoring
 
 THRESHOLDS = np.concatenate([np.arange(99, 1, -1) / 100, np.geomspace(0.015, MIN_CONFIDENCE, 8)])
+LEAST_THRESHOLD = 0.02
+LEAST_F1 = 0.25
+"""Weights that cannot reach this F1 at `LEAST_THRESHOLD` or above find too little to earn a threshold."""
 RESAMPLES = 200
 NEAR_BEST = 0.95
 """The plateau holds the thresholds whose F1 is at least this share of the best."""
@@ -61,19 +64,20 @@ class Validation:
         return np.mean(aps, 0)
 
 
-def stable_threshold(validation: Validation) -> float:
+def stable_threshold(validation: Validation) -> float | None:
     """On the low side of the plateau of F1, and nearer the default the fewer videos there are.
 
-    Matching is by centre, so that it does not matter how loosely the labels were drawn.
+    Matching is by centre, so that it does not matter how loosely the labels were drawn. None if none is earned.
     """
+    usable = THRESHOLDS >= LEAST_THRESHOLD
     hits, detections, targets = validation.by_centre.weighted(validation.resamples())
-    telling = hits[:, -1] > 0
-    if not telling.any():
-        return DEFAULT_CONFIDENCE
-    f1 = 2 * hits[telling] / (detections[telling] + targets[telling, None])
+    f1 = (2 * hits / np.maximum(detections + targets[:, None], 1))[targets > 0][:, usable]
+    if not len(f1) or np.median(f1.max(1)) < LEAST_F1:
+        return None
+    f1 = f1[f1.any(1)]
     plateau = f1 >= NEAR_BEST * f1.max(1, keepdims=True)
-    low = np.where(plateau, THRESHOLDS, 1).min(1).mean()
-    high = np.where(plateau, THRESHOLDS, 0).max(1).mean()
+    low = np.where(plateau, THRESHOLDS[usable], 1).min(1).mean()
+    high = np.where(plateau, THRESHOLDS[usable], 0).max(1).mean()
     trust = validation.videos_with_targets / (validation.videos_with_targets + PRIOR_VIDEOS)
     threshold = trust * (low + LOW_SIDE * (high - low)) + (1 - trust) * DEFAULT_CONFIDENCE
     return round(float(min(threshold, (low + high) / 2)), 3)  # The default would silence a diffident network.

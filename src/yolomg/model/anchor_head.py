@@ -10,12 +10,13 @@ from torch.nn import functional as F
 
 from yolomg.model.anchors import fit_anchors, match_anchors
 from yolomg.model.geometry import cell_grid, complete_iou
-from yolomg.model.head import Head
+from yolomg.model.head import Head, with_classes
 from yolomg.samples.sample import Sample
 
 ANCHORS_PER_LEVEL = 4
 BOX_GAIN = 0.05
 CLASS_GAIN = 0.5
+CERTAIN_LOGIT = 4
 LEVEL_WEIGHTS = {2: 4.0, 4: 1.0, 8: 0.25, 16: 0.06, 32: 0.015}
 PIXELS_PER_MATCH, LEAST_MATCHES_PER_IMAGE = 128, 768
 """The room for a batch's matches. A box has up to 48, so it holds ten boxes for each crop of 256 px."""
@@ -62,6 +63,21 @@ class AnchorHead(Head):
     def fit(self, target_sides: np.ndarray, scale: float) -> None:
         fitted = fit_anchors(target_sides, self.anchors.numel() // 2, scale)
         self.anchors.copy_(torch.from_numpy(fitted).view_as(self.anchors))
+
+    def inherited(self, earlier: dict[str, Tensor], class_ids: Sequence[int | None]) -> dict[str, Tensor] | None:
+        state = dict(earlier)
+        for name, own in self.outputs.state_dict(prefix="outputs.").items():
+            if (
+                name not in earlier
+                or earlier[name].shape[1:] != own.shape[1:]
+                or len(earlier[name]) % ANCHORS_PER_LEVEL
+            ):
+                return None
+            own, theirs = (rows.unflatten(0, (ANCHORS_PER_LEVEL, -1)).transpose(0, 1) for rows in (own, earlier[name]))
+            if len(theirs) == 5 + 1 and self.classes > 1:  # An only class is never trained: it is certain.
+                theirs = torch.cat([theirs[:5], torch.full_like(theirs[5:], CERTAIN_LOGIT * name.endswith("bias"))])
+            state[name] = with_classes(own, theirs, 5, class_ids).transpose(0, 1).flatten(0, 1)
+        return state
 
     def forward(self, features: Sequence[Tensor]) -> list[Tensor]:
         """One float32 (N, rows, columns, anchors, 5 + classes) tensor a level."""

@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from yolomg.core.boxes import centres, sides
 from yolomg.model.geometry import cell_grid, complete_iou
-from yolomg.model.head import Head
+from yolomg.model.head import Head, with_classes
 from yolomg.samples.sample import Sample
 
 SPREAD = 0.17
@@ -46,6 +46,14 @@ class CentreHead(Head):
 
     def fit(self, target_sides: np.ndarray, scale: float) -> None:
         self.large.fill_(float(np.percentile(target_sides.max(1), 90)) * scale)
+
+    def inherited(self, earlier: dict[str, Tensor], class_ids: Sequence[int | None]) -> dict[str, Tensor] | None:
+        state = dict(earlier)
+        for name in ("output.weight", "output.bias"):
+            if name not in earlier or earlier[name].shape[1:] != (own := self.state_dict()[name]).shape[1:]:
+                return None
+            state[name] = with_classes(own, earlier[name], 4, class_ids)
+        return state
 
     def forward(self, features: Tensor) -> list[Tensor]:
         """One float32 (N, rows, columns, 4 + classes) tensor."""

@@ -46,7 +46,7 @@ class Checkpoint(BaseModel):
     model: dict[str, torch.Tensor] = Field(repr=False, description="The state dict of the averaged weights.")
     classes: list[str]
     motion: dict[str, Any] = Field(description="The name, key and settings of the maps that were trained on.")
-    confidence: float = Field(description="The threshold that validation chose.")
+    confidence: float = Field(description="The threshold that validation chose, or else `start_confidence`.")
     config: dict[str, Any] = Field(description="Every training setting, with those that were left open filled in.")
     trained_on: list[str] = Field(description="Fingerprints of the videos that the weights have learnt from.")
 
@@ -59,6 +59,7 @@ class Checkpoint(BaseModel):
     code: list[str] = Field([], description="Digests of the source that trained it: several if a resume changed that.")
     cutouts: str | None = Field(None, description="A digest of the cut-outs that were planted.")
     validation: list[Any] | None = Field(None, repr=False, description="In best.pt: each validation video's counts.")
+    start_confidence: float = Field(DEFAULT_CONFIDENCE, description="The threshold that the run began with.")
     step: int = 0
     progress: float = Field(1, description="The share of the run that was done when the file was written.")
     validated_on: list[str] = Field([], description="Fingerprints of the videos that chose the weights or threshold.")

@@ -8,8 +8,8 @@ import torch
 from yolomg.core.devices import gpus_given
 from yolomg.core.errors import InputError
 
-OLDER_BUILD = "cu126"
-"""It runs with drivers from 525 on, and on cards from Maxwell to Hopper, such as the V100."""
+OLDER_BUILD = "torch==2.13.0 --index-url https://download.pytorch.org/whl/cu126"
+"""It runs with drivers from 525 on, and on cards from Maxwell to Hopper. Not every release has such a build."""
 
 
 def pick_device(name: str = "auto") -> torch.device:
@@ -34,12 +34,11 @@ def why_unusable(name: str, error: Exception) -> str:
     cause = str(error).strip().partition("\n")[0]
     if not name.lower().startswith("cuda") or not gpus_given():
         return f"device={name} is not available here. Use auto, cpu, mps, cuda or cuda:N. torch says: {cause}"
-    release = torch.__version__.partition("+")[0]
     return (
         f"This process was given a GPU, but torch {torch.__version__} cannot use {name}: {cause}\n"
         "If the driver is older than 580, the card is a V100 or older, or this torch is for CPUs only, "
         "install the build for CUDA 12.6:\n"
-        f"    pip install --force-reinstall torch=={release} --index-url https://download.pytorch.org/whl/{OLDER_BUILD}\n"
+        f"    pip install --force-reinstall {OLDER_BUILD}\n"
         "To run on the CPU on purpose, give device=cpu (`--set device=cpu` to train, `--device cpu` otherwise)."
     )
 

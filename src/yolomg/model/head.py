@@ -4,9 +4,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 from yolomg.samples.sample import Sample
+
+
+def with_classes(own: Tensor, earlier: Tensor, first: int, class_ids: Sequence[int | None]) -> Tensor:
+    """The earlier rows before `first`, then a row for each class: its earlier one, or its own if it is new."""
+    rows = [own[first + now] if was is None else earlier[first + was] for now, was in enumerate(class_ids)]
+    return torch.cat([earlier[:first], torch.stack(rows)])
 
 
 class Head(nn.Module, ABC):
@@ -24,6 +31,13 @@ class Head(nn.Module, ABC):
 
     def fit(self, target_sides: np.ndarray, scale: float) -> None:
         """Called once before training, with the (N, 2) sides of the targets and the factor that augments them."""
+
+    def inherited(self, earlier: dict[str, Tensor], class_ids: Sequence[int | None]) -> dict[str, Tensor] | None:
+        """This head's state dict from an earlier head's, or None to start afresh.
+
+        `class_ids` gives each class's number in the earlier head, or None for a new class.
+        """
+        return earlier if list(class_ids) == list(range(len(class_ids))) else None
 
     @abstractmethod
     def assign(self, samples: Sequence[Sample]) -> dict[str, Tensor]:

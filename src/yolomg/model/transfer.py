@@ -1,15 +1,18 @@
 """Starts a network from one of our checkpoints, or from YOLOv5s's backbone."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from yolomg.core.class_names import earlier_class_ids
 from yolomg.core.errors import InputError
 from yolomg.model.architecture import Architecture
 from yolomg.model.checkpoint import Checkpoint, as_checkpoint, load_tensors
+from yolomg.model.head import Head
 from yolomg.model.network import Network
 
 LEAST_SHARE = 0.01
@@ -51,13 +54,27 @@ class Start(NamedTuple):
     """The network's parts of which some parameter was not."""
     checkpoint: Checkpoint | None
     """None for a plain state dict."""
+    kept_classes: list[str]
+    """Those that the head already knows."""
 
 
-def start_from(network: Network, path: Path) -> Start:
-    content, checkpoint = load_tensors(path), None
+def inherited_head(head: Head, earlier: Checkpoint, class_ids: Sequence[int | None]) -> dict[str, Tensor]:
+    """Whole or not at all: a head's weights mean something only together with the anchors that they were learnt for."""
+    theirs = {name.removeprefix("head."): tensor for name, tensor in earlier.model.items() if name.startswith("head.")}
+    state = head.inherited(theirs, class_ids) or {}
+    if not all(name in state and state[name].shape == own.shape for name, own in head.state_dict().items()):
+        return {}
+    return {f"head.{name}": tensor for name, tensor in state.items() if name not in head.refitted}
+
+
+def start_from(network: Network, path: Path, classes: Sequence[str] = ("drone",)) -> Start:
+    content, checkpoint, kept = load_tensors(path), None, []
     if "format_version" in content:
         checkpoint = as_checkpoint(content, path)
-        offered = checkpoint.model
+        class_ids = earlier_class_ids(classes, checkpoint.classes)
+        head = inherited_head(network.head, checkpoint, class_ids)
+        offered = {name: tensor for name, tensor in checkpoint.model.items() if not name.startswith("head.")} | head
+        kept = [name for name, was in zip(classes, class_ids, strict=True) if head and was is not None]
     else:
         inner = next((content[key] for key in ("model", "state_dict") if isinstance(content.get(key), dict)), content)
         offered = {from_yolov5s(str(name)): tensor for name, tensor in inner.items() if isinstance(tensor, Tensor)}
@@ -65,9 +82,6 @@ def start_from(network: Network, path: Path) -> Start:
             raise InputError(f"{path}: its batch norms are fused into its convolutions. Save the unfused model's.")
     own = network.state_dict()
     fitting = {name: tensor for name, tensor in offered.items() if name in own and tensor.shape == own[name].shape}
-    if not all(name in fitting for name in own if name.startswith("head.")):
-        # A head's weights mean something only together with the anchors that they were learnt for.
-        fitting = {name: tensor for name, tensor in fitting.items() if not name.startswith("head.")}
     counts = {name: parameter.numel() for name, parameter in network.named_parameters()}
     share = sum(counts.get(name, 0) for name in fitting) / sum(counts.values())
     if share < LEAST_SHARE:
@@ -76,9 +90,7 @@ def start_from(network: Network, path: Path) -> Start:
             f"{path}: {'almost ' * bool(share)}none of its tensors fits this '{network.architecture.network}' network, "
             f"and it is {theirs}. `init` takes a checkpoint of the same network, or a YOLOv5s state dict."
         )
-    for name in network.head.refitted:
-        fitting.pop(f"head.{name}", None)
     with torch.no_grad():
         network.load_state_dict(fitting, strict=False)
     fresh = dict.fromkeys(name.partition(".")[0] for name in counts if name not in fitting)
-    return Start(share, list(fresh), checkpoint)
+    return Start(share, list(fresh), checkpoint, kept)

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from yolomg.core.console import say
-from yolomg.core.detections import DEFAULT_CONFIDENCE
 from yolomg.evaluation.validation import Validation, clearly_better
 from yolomg.model.checkpoint import Checkpoint, read_checkpoint
 from yolomg.training.loop import Callback, Loop
@@ -43,6 +42,7 @@ class Checkpointer(Callback):
             self.choose_best(loop, outcome)
         elif loop.finished:
             self.checkpoint(loop).save(self.run.best)
+            say(f"Without validation, the threshold stays at {loop.validator.start_confidence:g}.")
         if outcome or loop.finished or loop.stopping or time.monotonic() - self.saved > SAVE_SECONDS:
             self.save_last(loop)
 
@@ -67,7 +67,7 @@ class Checkpointer(Callback):
         return Checkpoint(
             architecture=network.architecture,
             model=network.state_dict(),
-            confidence=thresholds[-1] if thresholds else DEFAULT_CONFIDENCE,
+            confidence=thresholds[-1] if thresholds else loop.validator.start_confidence,
             step=loop.trainer.steps,
             progress=loop.progress,
             **self.provenance,

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 
 from yolomg.core.console import duration, say
+from yolomg.core.detections import DEFAULT_CONFIDENCE
 from yolomg.core.distributed import World
 from yolomg.core.errors import InputError, Stopped, require_extra
 from yolomg.core.locations import new_run
@@ -89,6 +90,7 @@ def new_provenance(asked: TrainConfig, config: TrainConfig, data: TrainingData) 
         "code": [code_digest(config.own_code)],
         "caches": [part.record(config.stride).model_dump(exclude_none=True) for part in data.caches],
         "cutouts": cutouts_digest(config),
+        "start_confidence": DEFAULT_CONFIDENCE,
         "trained_on": sorted({name for clip in data.train.clips for name in clip.identities}),
         "validated_on": sorted({name for clip in validated for name in clip.identities}),
     }
@@ -106,7 +108,7 @@ def carry_over(provenance: dict[str, Any], resumed: Checkpoint) -> None:
     if provenance["code"] != resumed.code[-1:]:
         say("The code has changed since this run was saved. Its checkpoints will name both versions.")
     provenance["code"] = list(dict.fromkeys(resumed.code + provenance["code"]))
-    provenance["asked"] = resumed.asked
+    provenance["asked"], provenance["start_confidence"] = resumed.asked, resumed.start_confidence
     inherit(provenance, resumed)
 
 
@@ -117,12 +119,16 @@ def starting_network(
         return resumed.network()
     network = fresh_network(config, data)
     if config.init:
-        share, fresh, earlier = start_from(network, init_file(config.init))
+        share, fresh, earlier, kept = start_from(network, init_file(config.init), data.first.classes)
         say(f"Loaded {min(share, 0.99) if fresh else share:.0%} of the parameters from {config.init}.")
         if fresh:
             say(f"These start afresh, wholly or in part: {', '.join(fresh)}.")
         if earlier:
             inherit(provenance, earlier)
+        if earlier and kept:
+            provenance["start_confidence"] = earlier.predict_confidence
+            if new := [name for name in data.first.classes if name not in kept]:
+                say(f"The head keeps what it has learnt of {', '.join(kept)}, and starts afresh on {', '.join(new)}.")
     return network
 
 
@@ -150,7 +156,7 @@ def resume_command(run: Run, config: TrainConfig) -> str:
 
 
 @contextmanager
-def explaining_failure(run: Run, trainer: Trainer) -> Iterator[None]:
+def explaining_failure(run: Run, trainer: Trainer, is_resumed: bool) -> Iterator[None]:
     try:
         yield
     except NotFinite:
@@ -159,6 +165,11 @@ def explaining_failure(run: Run, trainer: Trainer) -> Iterator[None]:
             "Try a lower rate."
         ) from None
     except torch.OutOfMemoryError:
+        if is_resumed:  # Its batch cannot change.
+            raise InputError(
+                f"{trainer.device} ran out of memory. {run.last} is safe. Free some memory or use a larger device, "
+                f"and continue with {resume_command(run, trainer.config)}."
+            ) from None
         if not trainer.steps and trainer.world.is_main:  # Nothing is lost, and the folder can take other settings.
             run.last.unlink(missing_ok=True)
         raise InputError(
@@ -200,7 +211,11 @@ def launch(
     introduce(data, config, sampler, device, world)
 
     run = Run(world.broadcast_text(str(run or new_run(data.first.name)) if world.is_main else ""))
-    with explaining_failure(run, trainer), leaving_cores_to_the_loader(config, device), ExitStack() as open_files:
+    with (
+        explaining_failure(run, trainer, bool(resumed)),
+        leaving_cores_to_the_loader(config, device),
+        ExitStack() as open_files,
+    ):
         callbacks = list[Callback]()
         if world.is_main:
             if not resumed:
@@ -209,7 +224,8 @@ def launch(
             if config.tensorboard:
                 callbacks.append(board := TensorBoard(run, resumed.step if resumed else 0))
                 open_files.enter_context(closing(board.writer))
-        loop = Loop(trainer, batches, Validator(data, config), started, callbacks)
+        validator = Validator(data, config, provenance["start_confidence"])
+        loop = Loop(trainer, batches, validator, started, callbacks)
         if resumed and resumed.resume:
             loop.restore(resumed.resume, resumed.model)
         loop.run()

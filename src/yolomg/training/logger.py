@@ -50,6 +50,10 @@ class Logger(Callback):
             scores = "  ".join(f"{title} {report.scores[key]:.3f}" for key, title in titles.items())
             by_centre = outcome.sheets.scoring.criterion.iou is None
             say(f"      {self.validated_on}: {scores}{', by centre' * by_centre}")
+            if not outcome.chose_threshold:
+                say(
+                    f"      Too little was found to choose a threshold, so it stays at {report.scores['confidence']:g}."
+                )
         write_results(loop.reports, self.run.path / "results.csv")
         if outcome or loop.finished:
             plot_losses(loop.reports, self.validated_on, self.run.path / "losses.png")

@@ -1,5 +1,7 @@
 """The optimisers, the learning-rate schedule and weight averaging."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from copy import deepcopy
 from typing import Any
 
@@ -11,6 +13,7 @@ from yolomg.model.network import Network
 from yolomg.training.config import TrainConfig
 from yolomg.training.muon import Muon
 
+NORM_MOMENTUM = 0.1
 NOMINAL_BATCH = 64
 """YOLOv5 states SGD's rate for a loss that is summed over the samples, and the decay for this many. Ours is a mean."""
 
@@ -52,6 +55,37 @@ def make_optimizers(network: Network, config: TrainConfig) -> list[torch.optim.O
         return [adam, Muon(inner, config.rate, config.decay, config.momentum)]
     adam.add_param_group({"params": inner, "weight_decay": config.decay})
     return [adam]
+
+
+def restore_optimizer(optimizer: torch.optim.Optimizer, saved: dict[str, Any]) -> None:
+    """Fused Adam walks a weight and its moments through memory together, and an Apple GPU lays them out differently."""
+    optimizer.load_state_dict(saved)
+    for weight, state in optimizer.state.items():
+        for key, value in state.items():
+            if isinstance(value, Tensor) and value.shape == weight.shape and not isinstance(optimizer, Muon):
+                state[key] = torch.empty_like(weight).copy_(value)
+
+
+class NormWarmUp:
+    """Makes batch norms' statistics a plain mean at first, or a short run would keep the initial ones.
+
+    It scales them before and after a pass, since compiled code would be compiled again for each new momentum.
+    """
+
+    def __init__(self, norms: Sequence[nn.BatchNorm2d]) -> None:
+        for norm in norms:
+            norm.momentum = NORM_MOMENTUM
+        self.statistics = [t for norm in norms for t in (norm.running_mean, norm.running_var) if t is not None]
+
+    @contextmanager
+    def of_pass(self, step: int) -> Iterator[None]:
+        gain = 1 / (step + 1) / NORM_MOMENTUM
+        warming = gain > 1 and self.statistics
+        if warming:
+            torch._foreach_mul_(self.statistics, (1 / gain - NORM_MOMENTUM) / (1 - NORM_MOMENTUM))
+        yield
+        if warming:
+            torch._foreach_mul_(self.statistics, gain)
 
 
 class WeightAverage:

@@ -18,7 +18,7 @@ from yolomg.model.network import Network
 from yolomg.training.batches import Batch
 from yolomg.training.config import TrainConfig
 from yolomg.training.muon import Muon
-from yolomg.training.optimizer import WeightAverage, make_optimizers, rate_at
+from yolomg.training.optimizer import NormWarmUp, WeightAverage, make_optimizers, rate_at, restore_optimizer
 
 
 class Trainer:
@@ -29,6 +29,7 @@ class Trainer:
         self.norms = [module for module in self.network.modules() if isinstance(module, torch.nn.BatchNorm2d)]
         for frozen in [norm for norm in self.norms if norm.affine and not norm.weight.requires_grad]:
             self.norms.remove(frozen.eval())  # Its statistics are part of what was frozen.
+        self.norm_warm_up = NormWarmUp(self.norms)
         self.is_custom = bool(network.architecture.own_code)
         """Then it may leave parameters unused or draw random numbers, which ours never do."""
         self.shared = None
@@ -67,11 +68,12 @@ class Trainer:
             raise InputError(f"`{name}` would have no effect: the head's losses are {', '.join(self.loss_names)}.")
 
     def gradients(self, batch: Batch) -> Tensor:
-        terms = self.loss_terms(self.forward, batch)
-        if "objectness" in terms:
-            terms["objectness"] = terms["objectness"] * self.config.objectness
-        losses = torch.stack([terms[name] for name in self.loss_names]) / self.config.accumulate
-        self.scaler.scale(losses.sum()).backward()
+        with self.norm_warm_up.of_pass(self.steps):
+            terms = self.loss_terms(self.forward, batch)
+            if "objectness" in terms:
+                terms["objectness"] = terms["objectness"] * self.config.objectness
+            losses = torch.stack([terms[name] for name in self.loss_names]) / self.config.accumulate
+            self.scaler.scale(losses.sum()).backward()
         return losses.detach()
 
     @contextmanager
@@ -87,10 +89,6 @@ class Trainer:
 
     def step(self, batches: Sequence[Batch], progress: float) -> Tensor:
         """Learn from `accumulate` batches. Returns the losses, in the order of `loss_names`."""
-        momentum = max(1 / (self.steps + 1), 0.1)  # A plain mean at first, or a short run keeps the initial statistics.
-        if self.norms and self.norms[0].momentum != momentum and not self.config.compile:  # It would compile again.
-            for norm in self.norms:
-                norm.momentum = momentum
         with self.seeded() if self.is_custom else nullcontext():
             with self.shared.no_sync() if self.shared else nullcontext():
                 earlier = [self.gradients(batch) for batch in batches[:-1]]
@@ -128,7 +126,7 @@ class Trainer:
         self.network.load_state_dict(state["network"])
         self.average.network.load_state_dict(averaged)
         for optimizer, saved in zip(self.optimizers, state["optimizers"], strict=True):
-            optimizer.load_state_dict(saved)
+            restore_optimizer(optimizer, saved)
         if state["scaler"]:
             self.scaler.load_state_dict(state["scaler"])
         self.steps = state["steps"]

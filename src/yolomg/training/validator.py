@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from yolomg.core.detections import DEFAULT_CONFIDENCE
 from yolomg.core.distributed import World
 from yolomg.evaluation.detect import detect_frames
 from yolomg.evaluation.matching import CENTRE, IOU_50
 from yolomg.evaluation.plots import Sheets, plot_results
 from yolomg.evaluation.results import Frames, by_clip, labelled_frames, with_labels
 from yolomg.evaluation.scoring import Scoring
-from yolomg.evaluation.validation import THRESHOLDS, Validation, stable_threshold
+from yolomg.evaluation.validation import LEAST_THRESHOLD, THRESHOLDS, Validation, stable_threshold
 from yolomg.inference.frames import FrameDetector
 from yolomg.inference.video_detector import InferenceConfig
 from yolomg.training.config import TrainConfig
@@ -38,6 +39,7 @@ class Outcome:
     scores: dict[str, float]
     sheets: Sheets
     title: str
+    chose_threshold: bool
 
     def plot(self, folder: Path) -> None:
         plot_results(self.sheets, self.sheets.scoring.scores(), self.title, folder)
@@ -58,8 +60,9 @@ def spread_over(sizes: list[int], count: int) -> np.ndarray:
 
 
 class Validator:
-    def __init__(self, data: TrainingData, config: TrainConfig) -> None:
-        self.data, self.config = data, config
+    def __init__(self, data: TrainingData, config: TrainConfig, start_confidence: float = DEFAULT_CONFIDENCE) -> None:
+        """`start_confidence` is the threshold until a validation earns another."""
+        self.data, self.config, self.start_confidence = data, config, start_confidence
         caches = data.caches if data.can_validate(config) else []
         groups = [labelled_frames(part.val.clips, config.stride) for part in caches]
         self.sizes, self.frames = [len(group) for group in groups], [pair for group in groups for pair in group]
@@ -88,7 +91,7 @@ class Validator:
         fewest = ENOUGH_FRAMES if self.config.validations else FEWEST_FRAMES
         return Plan(times, min(max(int(affordable / times), fewest), len(self.frames)))
 
-    def threshold(self, counts: Validation, frames: Frames) -> float:
+    def threshold(self, counts: Validation, frames: Frames) -> float | None:
         if self.config.false_alarms is None:
             return stable_threshold(counts)
         clips = by_clip(frames)
@@ -98,13 +101,16 @@ class Validator:
         for part in self.data.caches:
             own = np.array([any(clip is other for other in part.val.clips) for clip in clips])
             allowed &= false_alarms[own].sum(0) <= self.config.false_alarms * lengths[own].sum()
-        return float(THRESHOLDS[allowed].min(initial=THRESHOLDS.max()))
+        lowest = float(THRESHOLDS[allowed].min(initial=THRESHOLDS.max()))
+        return lowest if lowest >= LEAST_THRESHOLD else None  # Weights that report nothing meet any limit.
 
     def score(self, detector: FrameDetector, count: int, world: World) -> Outcome:
         frames, val = self.chosen(count), self.data.val
         results = with_labels(frames, detect_frames(InferenceConfig(detector), frames, world))
         counts = Validation.of(Scoring(results, "strict", None))
         criterion = CENTRE if any(part.loose for part in self.data.caches) else IOU_50
-        scoring = Scoring(results, "strict", self.threshold(counts, frames), criterion)
+        threshold = self.threshold(counts, frames)
+        scoring = Scoring(results, "strict", threshold or self.start_confidence, criterion)
         scores = scoring.scores()._asdict() | {"missing_videos": len(val.missing)}
-        return Outcome(counts, scores, Sheets(frames, results, scoring), f"{self.data.name}, {val.title}")
+        title = f"{self.data.name}, {val.title}"
+        return Outcome(counts, scores, Sheets(frames, results, scoring), title, threshold is not None)

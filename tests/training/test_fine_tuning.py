@@ -1,0 +1,72 @@
+"""What a run keeps of the weights that it starts from: each class by its name, and the threshold."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from factories import add_video, build, panning, train, write_descriptor
+
+import yolomg
+from yolomg.core.locations import PRETRAINED
+from yolomg.model.checkpoint import read_checkpoint
+from yolomg.model.network import build_network
+from yolomg.model.transfer import start_from
+
+
+def scores(network):
+    """(candidates, classes), and the boxes."""
+    frames = torch.from_numpy(np.stack(panning(1, 64, 64)))
+    with torch.no_grad():
+        boxes, confidences = network.head.decode(network.eval()(frames, frames[..., 0]))
+    return confidences[0], boxes
+
+
+@pytest.mark.parametrize("name", ["paper", "lite"])
+@pytest.mark.parametrize(
+    ("before", "after", "kept"),
+    [
+        (["drone"], ["bird", "Drone"], {1: 0}),
+        (["drone"], ["uav", "bird", "kite"], {0: 0}),
+        (["drone", "bird"], ["bird", "drone"], {0: 1, 1: 0}),
+        (["kite", "bird", "drone"], ["drone", "jet"], {0: 2}),
+        (["drone"], ["target"], {0: 0}),
+        (["drone", "bird"], ["kite", "jet"], {}),
+    ],
+)
+def test_a_class_keeps_what_it_has_learnt_under_its_name(name, before, after, kept):
+    earlier, later = (build_network(yolomg.Architecture(network=name, classes=len(c))) for c in (before, after))
+    for parameter in earlier.head.parameters():
+        torch.nn.init.normal_(parameter)
+    entries = {"architecture": earlier.architecture, "model": earlier.state_dict(), "classes": before}
+    read_checkpoint(PRETRAINED).model_copy(update=entries).save(Path("earlier.pt"))
+    assert start_from(later, Path("earlier.pt"), after).kept_classes == [after[now] for now in kept]
+    (old, old_boxes), (new, new_boxes) = scores(earlier), scores(later)
+    torch.testing.assert_close(new_boxes, old_boxes)
+    same = {(i, j) for i, j in np.ndindex(len(after), len(before)) if torch.allclose(new[:, i], old[:, j], rtol=0.02)}
+    assert same == set(kept.items())
+
+
+def two_classes(**splits):
+    add_video(Path("data"), "a", 8), add_video(Path("data"), "b", 4, seed=1)
+    build(write_descriptor(Path("data"), classes=["bird", "drone"], splits=splits), "cache")
+    return "cache"
+
+
+def test_without_validation_the_threshold_stays_that_of_the_start_and_the_run_says_so(stopped):
+    cache = two_classes(train=["a", "b"], val=[])
+    assert read_checkpoint(stopped(cache, 1, init="pretrained", epochs=1).last).confidence == 0.8
+    assert "the threshold stays at 0.8" in train(cache, "--resume", "--out", "broken")
+    assert read_checkpoint(yolomg.Run("broken").best).confidence == 0.8
+
+
+@pytest.mark.parametrize("more", [{}, {"false_alarms": 1000}])
+@pytest.mark.parametrize(("start", "threshold"), [({"init": "pretrained"}, 0.8), ({"network": "lite"}, 0.25)])
+def test_weights_that_find_nothing_earn_no_threshold(start, threshold, more):
+    cache = two_classes(train=["a"], val=["b"])
+    Path("data/b.txt").write_text("".join(f"{frame} 1 20 70 10 10 bird\n" for frame in range(4)))
+    build("data", cache)
+    output = train(cache, "--out", "run", epochs=0.5, batch=4, crop=32, **start, **more)
+    assert f"so it stays at {threshold}" in output
+    assert ("keeps what it has learnt of drone, and starts afresh on bird" in output) == ("init" in start)
+    assert read_checkpoint(yolomg.Run("run").best).confidence == threshold
