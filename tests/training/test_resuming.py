@@ -23,7 +23,7 @@ def test_a_resumed_run_ends_with_the_same_weights(zarr_cache, quick, stopped):
     assert same_weights("whole", "broken")
 
 
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM, signal.SIGHUP])
 def test_a_killed_run_with_workers_resumes_to_the_weights_of_an_unbroken_one_without(zarr_cache, number):
     settings = {"network": "lite", "epochs": 1, "batch": 2, "accumulate": 2, "crop": 32, "validations": 3}
     train(zarr_cache, "--out", "whole", workers=0, **settings)
@@ -34,7 +34,7 @@ def test_a_killed_run_with_workers_resumes_to_the_weights_of_an_unbroken_one_wit
             time.sleep(0.01)
         os.killpg(process.pid, number)
         output = process.stdout.read()
-    assert "Traceback" not in output and ("Stopped and saved" in output) == (number == signal.SIGTERM)
+    assert "Traceback" not in output and ("Stopped and saved" in output) == (number != signal.SIGKILL)
     assert 0 < read_checkpoint(Path("broken/weights/best.pt")).progress < 1
     train(zarr_cache, "--out", "broken", "--resume", workers=0)
     assert same_weights("whole", "broken")

@@ -1,5 +1,6 @@
 """What the commands print: plain lines, tables and progress."""
 
+import errno
 import os
 import sys
 import time
@@ -7,17 +8,37 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from threading import current_thread, main_thread
+from typing import Any, TextIO, cast
 
 LOG_SECONDS = 20
+READER_GONE = (errno.EPIPE, errno.ECONNRESET, errno.EIO, errno.ENXIO)
+"""From a pipe, a socket, and a terminal that has hung up."""
+
+
+class Output:
+    """A stream whose reader may go, as `tee` does after Ctrl-C. The work goes on, since its files must be completed."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self.stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.stream, name)
+
+    def write(self, text: str) -> int:
+        try:
+            self.stream.write(text)
+            self.stream.flush()
+        except OSError as error:
+            if error.errno not in READER_GONE:
+                raise
+            with open(os.devnull, "wb") as nowhere:  # Or else the flush at exit fails too.
+                os.dup2(nowhere.fileno(), self.stream.fileno())
+        return len(text)
 
 
 def say(text: str = "") -> None:
-    """The work goes on if the reader has gone, as `tee` has after Ctrl-C. Its files must still be completed."""
-    try:
-        print(text, flush=True)
-    except BrokenPipeError:
-        with open(os.devnull, "wb") as nowhere:  # Or else the flush at exit fails too.
-            os.dup2(nowhere.fileno(), sys.stdout.fileno())
+    if sys.stdout:
+        Output(sys.stdout).write(f"{text}\n")
 
 
 def duration(seconds: float) -> str:
@@ -35,10 +56,12 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 def progress(title: str, total: int | None, unit: str) -> Iterator[Callable[[int], None]]:
     """Yields a function that advances a bar on a terminal, or prints a line now and then into a log."""
     if sys.stdout.isatty() and current_thread() is main_thread():  # A bar takes over stdout, which all threads share.
+        from rich.console import Console
         from rich.markup import escape
         from rich.progress import MofNCompleteColumn, Progress
 
-        with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), unit, transient=True) as bar:
+        console, columns = Console(file=cast(TextIO, Output(sys.stdout))), Progress.get_default_columns()
+        with Progress(*columns, MofNCompleteColumn(), unit, console=console, transient=True) as bar:
             task = bar.add_task(escape(title), total=total)
             yield lambda count: bar.advance(task, count)
         return

@@ -14,7 +14,7 @@ class CacheError(InputError):
 
 
 class Stopped(InputError):
-    """Ctrl-C or SIGTERM ended a run, which was saved first."""
+    """Ctrl-C or another signal ended a run, which was saved first."""
 
 
 def listing(names: Sequence[str], most: int = 8) -> str:

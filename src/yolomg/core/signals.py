@@ -5,11 +5,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import Event, current_thread, main_thread
 
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def signals_to_catch() -> list[signal.Signals]:
+    """Off the main thread, signals are not ours to catch. Nor is a hang-up that `nohup` has asked us to ignore."""
+    is_under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    numbers = [number for number in STOP_SIGNALS if number != signal.SIGHUP or not is_under_nohup]
+    return numbers if current_thread() is main_thread() else []
+
 
 @contextmanager
 def catching_stop() -> Iterator[Event]:
-    """Ctrl-C and SIGTERM set an event meanwhile. Off the main thread, signals are not ours to catch."""
-    stop, numbers = Event(), (signal.SIGINT, signal.SIGTERM) if current_thread() is main_thread() else ()
+    """Ctrl-C, SIGTERM and SIGHUP set an event meanwhile."""
+    stop, numbers = Event(), signals_to_catch()
     previous = {number: signal.signal(number, lambda *_: stop.set()) for number in numbers}
     try:
         yield stop

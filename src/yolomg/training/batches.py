@@ -18,6 +18,7 @@ from torch.utils.data import DataLoader, Dataset
 
 from yolomg.core.distributed import SINGLE_PROCESS, World
 from yolomg.core.errors import InputError
+from yolomg.core.signals import STOP_SIGNALS
 from yolomg.model.head import Head
 from yolomg.samples.sample import Sample, join
 from yolomg.samples.sampler import Sampler
@@ -76,7 +77,7 @@ class Batches(Dataset[Batch | InputError]):
 
 def start_worker(_: int) -> None:
     """Ctrl-C and SLURM signal every process. The trainer must save first, and then it stops its workers."""
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
     cv2.setNumThreads(0)
 
