@@ -20,6 +20,7 @@ from yolomg.datasets.reading import read_dataset_labels
 from yolomg.demo.footage import write_video
 from yolomg.inference import writers
 from yolomg.inference.folder import OutputFolder, Summary, VideoSummary
+from yolomg.inference.journal import Journal
 from yolomg.inference.origin import Origin
 
 PATHS = {
@@ -57,19 +58,25 @@ def save(results, classes=("drone",), whole=True):
         for name, its in results.items()
     }
     summary = Summary(save=list(PATHS), videos=videos)
-    folder.start(summary, [])
-    with writers.csv_writer(folder.csv, classes) as table, writers.coco_writer(folder.coco, classes, Origin) as coco:
+    recorder = folder.start(summary, [])
+    journal = recorder.journal
+    with (
+        writers.csv_writer(journal, folder.csv, classes) as table,
+        writers.coco_writer(journal, folder.coco, classes, Origin) as coco,
+    ):
         for name, its_results in results.items():
             with ExitStack() as stack:
                 own = [
-                    stack.enter_context(writers.mot_writer(folder.file_of("mot", name), classes)),
-                    stack.enter_context(writers.yolo_writer(folder.file_of("yolo", name), classes)),
-                    stack.enter_context(writers.cvat_writer(folder.file_of("cvat", name), classes, lambda: whole)),
+                    stack.enter_context(writers.mot_writer(journal, folder.file_of("mot", name), classes)),
+                    stack.enter_context(writers.yolo_writer(journal, folder.file_of("yolo", name), classes)),
+                    stack.enter_context(
+                        writers.cvat_writer(journal, folder.file_of("cvat", name), classes, lambda: whole)
+                    ),
                 ]
                 for found in its_results:
                     for write in (table, coco, *own):
                         write(name, FRAME, found)
-    folder.finish(summary, [])
+    recorder.save([])
 
 
 def read_back(form, frames, **entries):
@@ -184,8 +191,12 @@ def test_a_skipped_frame_is_not_said_to_be_empty():
 def test_cvat_tracks_wait_on_disk_and_are_written_whatever_ends_the_run():
     found = detections(0, [[1, 2, 9, 8]] * 50, range(1, 51))
     Path("out").mkdir()
+    journal = Journal(Path("out/journal"))
     tracemalloc.start()
-    with pytest.raises(KeyboardInterrupt), writers.cvat_writer(Path("out/cvat/v.xml"), ["a\x01"], bool) as write:
+    with (
+        pytest.raises(KeyboardInterrupt),
+        writers.cvat_writer(journal, Path("out/cvat/v.xml"), ["a\x01"], bool) as write,
+    ):
         for frame in range(200):
             write("v\udcff", FRAME, found.replace(frame=frame))
         held = tracemalloc.get_traced_memory()[0]

@@ -270,12 +270,12 @@ def test_a_full_disk_is_told_truly_and_spares_an_earlier_report(trained, dataset
     assert "--out out --overwrite" in output and "kept" not in output and Path("out/PARTIAL.txt").exists()
 
 
-@pytest.mark.parametrize(("step", "truth"), [("record", "No results were written"), ("finish", "--overwrite")])
+@pytest.mark.parametrize(("step", "truth"), [("record", "No results were written"), ("video_done", "--overwrite")])
 def test_a_disk_that_fills_at_the_summary_promises_no_kept_work(trained, step, truth, monkeypatch):
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(predict_run.OutputFolder, step, full)
+    monkeypatch.setattr(predict_run.OutputFolder if step == "record" else predict_run.Recorder, step, full)
     output = run("predict", trained, write_pictures(Path("v"), panning(2)), "--out", "out", "--save", "coco", ok=False)
     assert truth in output and "kept" not in output
 

@@ -16,7 +16,7 @@ from yolomg.core.locations import new_run
 from yolomg.core.signals import catching_stop
 from yolomg.inference import writers
 from yolomg.inference.detector import Detector
-from yolomg.inference.folder import OutputFolder, Summary, VideoSummary
+from yolomg.inference.folder import OutputFolder, Recorder, Summary, VideoSummary
 from yolomg.inference.inputs import identities_of, why_unreadable
 from yolomg.inference.origin import Origin
 from yolomg.inference.stream import Stopwatch
@@ -52,14 +52,14 @@ def predict(job: Job, out: Path | None, overwrite: bool) -> None:
     summary = Summary(**dict(job.origin()), save=sorted(job.save), videos=videos)
     say(f"Looking at {len(videos)} video(s) with {summary.weights}, at a confidence of {job.confidence:.2f} or more.")
     with catching_stop() as stop, explaining_failure(folder):
-        folder.start(summary, earlier)
-        write_videos(job, folder, summary, stop)
+        recorder = folder.start(summary, earlier)
+        write_videos(job, recorder, stop)
         partial = {name: video for name, video in summary.videos.items() if video.partial}
         problems = [
             f"{video.error or f'{name}: stopped.'} {video.frames:,} frames have results."
             for name, video in partial.items()
         ]
-        folder.finish(summary, problems)
+        recorder.save(problems)
     say(where_results_are(job, folder))
     if problems:
         raise (Stopped if stop.is_set() else InputError)("\n".join(["The results are partial.", *problems]))
@@ -90,8 +90,9 @@ def require_readable(job: Job, every_one: bool) -> None:
         raise InputError("\n".join([*causes, *["The earlier results are as they were."] * every_one]))
 
 
-def write_videos(job: Job, folder: OutputFolder, summary: Summary, stop: Event) -> None:
-    """Fills in `summary` as it goes."""
+def write_videos(job: Job, recorder: Recorder, stop: Event) -> None:
+    """Fills in the recorder's summary as it goes."""
+    folder, summary, journal = recorder.folder, recorder.summary, recorder.journal
 
     def origin() -> Origin:
         seen = {name: identities_of(job.videos[name]) for name, video in summary.videos.items() if video.frames}
@@ -100,30 +101,29 @@ def write_videos(job: Job, folder: OutputFolder, summary: Summary, stop: Event) 
         )
 
     with ExitStack() as stack:
-        shared = [stack.enter_context(writers.csv_writer(folder.csv, job.detector.classes))]
+        shared = [stack.enter_context(writers.csv_writer(journal, folder.csv, job.detector.classes))]
         if "coco" in job.save:
-            shared.append(stack.enter_context(writers.coco_writer(folder.coco, job.detector.classes, origin)))
-        for name, video in summary.videos.items():
+            shared.append(stack.enter_context(writers.coco_writer(journal, folder.coco, job.detector.classes, origin)))
+        for name in summary.videos:
             if not stop.is_set():
-                write_video(job, folder, name, video, shared, stop)
+                write_video(job, recorder, name, shared, stop)
 
 
-def own_writers(
-    job: Job, folder: OutputFolder, name: str, video: VideoSummary, stack: ExitStack
-) -> list[writers.Writer]:
+def own_writers(job: Job, recorder: Recorder, name: str, stack: ExitStack) -> list[writers.Writer]:
     """The outputs that each video has to itself."""
+    folder, journal, video = recorder.folder, recorder.journal, recorder.summary.videos[name]
     chosen = []
     if "mot" in job.save:
-        chosen.append(writers.mot_writer(folder.file_of("mot", name), job.detector.classes))
+        chosen.append(writers.mot_writer(journal, folder.file_of("mot", name), job.detector.classes))
     if "yolo" in job.save:
-        chosen.append(writers.yolo_writer(folder.file_of("yolo", name), job.detector.classes))
+        chosen.append(writers.yolo_writer(journal, folder.file_of("yolo", name), job.detector.classes))
     if "cvat" in job.save:
         path = folder.file_of("cvat", name)
-        chosen.append(writers.cvat_writer(path, job.detector.classes, is_whole=lambda: not video.partial))
+        chosen.append(writers.cvat_writer(journal, path, job.detector.classes, is_whole=lambda: not video.partial))
     if "video" in job.save:
         path, source = folder.file_of("video", name), job.videos[name]
         fps = frame_rate(source) if isinstance(source, Path) else source.fps
-        chosen.append(writers.overlay_writer(path, fps, job.detector.classes, "map" in job.save))
+        chosen.append(writers.overlay_writer(journal, path, fps, job.detector.classes, "map" in job.save))
     return [stack.enter_context(writer) for writer in chosen]
 
 
@@ -134,16 +134,14 @@ def is_cut_short(results: Iterator[object], receiver: "Receiver | None") -> bool
     return next(results, None) is not None or bool(receiver and not receiver.has_given_all())
 
 
-def write_video(
-    job: Job, folder: OutputFolder, name: str, video: VideoSummary, shared: Sequence[writers.Writer], stop: Event
-) -> None:
+def write_video(job: Job, recorder: Recorder, name: str, shared: Sequence[writers.Writer], stop: Event) -> None:
     stopwatch, started, own, tracks = Stopwatch(), time.perf_counter(), None, set[int]()
-    source = job.videos[name]
+    source, video = job.videos[name], recorder.summary.videos[name]
     receiver = None if isinstance(source, Path) else source
     if receiver:
         receiver.stop, receiver.notify = stop, say
     if is_endless := bool(receiver and receiver.is_endless):
-        say(f"{receiver}: connected. Results go to {folder.csv} as they come. Press Ctrl-C to stop.")
+        say(f"{receiver}: connected. Results go to {recorder.folder.csv} as they come. Press Ctrl-C to stop.")
     results = job.detector.with_frames(source, job.config, 0, stopwatch)
     nearest_miss = 0.0
     with ExitStack() as stack, closing(results), progress(name, None, "frames") as advance:
@@ -153,11 +151,12 @@ def write_video(
                 nearest_miss = float(candidates.confidence[~is_kept].max(initial=nearest_miss))
                 with stopwatch.timing("writing"):
                     if own is None:  # Only now, so that an unreadable video leaves no empty files.
-                        own = own_writers(job, folder, name, video, stack)
+                        own = own_writers(job, recorder, name, stack)
                     for write in (*shared, *own):
                         write(name, pair, found)
                 del pair  # An 8K frame is too large to hold beside the next.
                 count(found, video, tracks)
+                recorder.frame_done()
                 advance(1)
                 if stop.is_set():
                     break
@@ -167,6 +166,7 @@ def write_video(
     video.reconnections = receiver.reconnections if receiver else 0
     video.frames_per_second = video.frames / (time.perf_counter() - started)
     video.ms_per_frame = {stage: 1000 * seconds / max(video.frames, 1) for stage, seconds in stopwatch.seconds.items()}
+    recorder.video_done(name)
     say(describe(name, video, nearest_miss))
     if video.frames and is_endless:
         say(describe_losses(video, job.config.mode))

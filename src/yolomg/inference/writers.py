@@ -11,11 +11,11 @@ import numpy as np
 
 from yolomg.core.boxes import centres, sides
 from yolomg.core.detections import NO_TRACK, Detections
-from yolomg.core.files import write_atomically
 from yolomg.core.spreadsheets import as_text
 from yolomg.inference.coco_json import CocoWriter
 from yolomg.inference.cvat_xml import CvatTracks
 from yolomg.inference.folder import CLASS_LISTS
+from yolomg.inference.journal import GrowingFolder, Journal, draft_of
 from yolomg.inference.origin import Origin
 from yolomg.inference.overlay import overlay
 from yolomg.inference.stream import Pair
@@ -42,13 +42,14 @@ class LoneTracks:
         return found.replace(track_id=tracks)
 
 
-def write_class_list(path: Path, classes: Sequence[str]) -> None:
-    path.write_text("".join(f"{name}\n" for name in classes), "utf-8", "replace")
+def write_class_list(journal: Journal, path: Path, classes: Sequence[str]) -> None:
+    if journal.name_of(path) not in journal.digests:  # Or else an earlier video has written it.
+        journal.write(path, (f"{name}\n" for name in classes))
 
 
 @contextmanager
-def csv_writer(path: Path, classes: Sequence[str]) -> Iterator[Writer]:
-    with path.open("w", encoding="utf-8", newline="", errors="replace") as file:
+def csv_writer(journal: Journal, path: Path, classes: Sequence[str]) -> Iterator[Writer]:
+    with journal.open(path) as file:
         table = csv.writer(file, lineterminator="\n")
         table.writerow(CSV_HEADER)
 
@@ -63,9 +64,9 @@ def csv_writer(path: Path, classes: Sequence[str]) -> Iterator[Writer]:
 
 
 @contextmanager
-def coco_writer(path: Path, classes: Sequence[str], origin: Callable[[], Origin]) -> Iterator[Writer]:
+def coco_writer(journal: Journal, path: Path, classes: Sequence[str], origin: Callable[[], Origin]) -> Iterator[Writer]:
     """`origin` is asked for at the end, when it is known whether the results are whole."""
-    with path.open("w") as file:
+    with journal.open(path) as file:
         coco = CocoWriter(file, classes)
 
         def write(video: str, pair: Pair, found: Detections) -> None:
@@ -77,13 +78,13 @@ def coco_writer(path: Path, classes: Sequence[str], origin: Callable[[], Origin]
 
 
 @contextmanager
-def mot_writer(path: Path, classes: Sequence[str]) -> Iterator[Writer]:
+def mot_writer(journal: Journal, path: Path, classes: Sequence[str]) -> Iterator[Writer]:
     """MOT counts frames and classes from 1. The class goes last, as TrackEval refuses any but 1 in the eighth field."""
     path.parent.mkdir(exist_ok=True)
     if has_classes := len(classes) > 1:
-        write_class_list(path.with_name(CLASS_LISTS["mot"]), classes)
+        write_class_list(journal, path.with_name(CLASS_LISTS["mot"]), classes)
     lone_tracks = LoneTracks()
-    with path.open("w") as file:
+    with journal.open(path) as file:
 
         def write(_: str, __: Pair, found: Detections) -> None:
             boxes = np.hstack([found.xyxy[:, :2], sides(found.xyxy)])
@@ -97,7 +98,7 @@ def mot_writer(path: Path, classes: Sequence[str]) -> Iterator[Writer]:
 
 
 @contextmanager
-def cvat_writer(path: Path, classes: Sequence[str], is_whole: Callable[[], bool]) -> Iterator[Writer]:
+def cvat_writer(journal: Journal, path: Path, classes: Sequence[str], is_whole: Callable[[], bool]) -> Iterator[Writer]:
     """The file is written at the end, however that comes. `is_whole` then says whether the video ended too."""
     path.parent.mkdir(exist_ok=True)
     lone_tracks = LoneTracks()
@@ -106,31 +107,36 @@ def cvat_writer(path: Path, classes: Sequence[str], is_whole: Callable[[], bool]
             try:
                 yield lambda video, pair, found: tracks.add(video, pair.size, lone_tracks.added_to(found))
             finally:
-                write_atomically(path, (line.encode() for line in tracks.lines(is_whole())))
+                journal.write(path, tracks.lines(is_whole()))
     except sqlite3.OperationalError as error:
         raise OSError(errno.EIO, f"its boxes could not be kept in the temporary folder ({error})", str(path)) from None
 
 
 @contextmanager
-def yolo_writer(folder: Path, classes: Sequence[str]) -> Iterator[Writer]:
+def yolo_writer(journal: Journal, folder: Path, classes: Sequence[str]) -> Iterator[Writer]:
     folder.mkdir(parents=True, exist_ok=True)
-    write_class_list(folder.with_name(CLASS_LISTS["yolo"]), classes)
+    write_class_list(journal, folder.with_name(CLASS_LISTS["yolo"]), classes)
+    files = GrowingFolder(folder, journal)
 
     def write(_: str, pair: Pair, found: Detections) -> None:
         shares = np.hstack([centres(found.xyxy), sides(found.xyxy)]) / np.tile(pair.size, 2)
-        with (folder / f"{found.frame:06d}.txt").open("w") as file:
-            for class_id, box, confidence in zip(found.class_id, shares, found.confidence, strict=True):
-                file.write(f"{class_id} {' '.join(f'{value:.6f}' for value in box)} {confidence:.5f}\n")
+        rows = (
+            f"{class_id} {' '.join(f'{value:.6f}' for value in box)} {confidence:.5f}\n"
+            for class_id, box, confidence in zip(found.class_id, shares, found.confidence, strict=True)
+        )
+        files.add(f"{found.frame:06d}.txt", "".join(rows).encode())
 
     yield write
 
 
 @contextmanager
-def overlay_writer(path: Path, fps: float, classes: Sequence[str], with_map: bool) -> Iterator[Writer]:
+def overlay_writer(
+    journal: Journal, path: Path, fps: float, classes: Sequence[str], with_map: bool
+) -> Iterator[Writer]:
     path.parent.mkdir(exist_ok=True)
-    with video_writer(path, fps, crf="20") as encode:
-
-        def write(_: str, pair: Pair, found: Detections) -> None:
-            encode(overlay(pair, found, classes, with_map))
-
-        yield write
+    try:
+        with video_writer(draft_of(path), fps, crf="20") as encode:
+            yield lambda _, pair, found: encode(overlay(pair, found, classes, with_map))
+    finally:
+        if draft_of(path).exists():
+            journal.publish(path)

@@ -1,14 +1,19 @@
 """What the summary.json of `predict` says of the results beside it, where those are read as labels."""
 
+import json
 import posixpath
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from yolomg.core.errors import InputError
 from yolomg.datasets.formats.annotations import Annotations, LabelFile
 from yolomg.datasets.formats.documents import load_json
+
+SUMMARY = "summary.json"
+JOURNAL = "summary.journal"
+"""What has happened since the summary was saved. Only a run that is going on or was killed has one."""
 
 
 class Seen(NamedTuple):
@@ -18,13 +23,23 @@ class Seen(NamedTuple):
     """Whether others between those were skipped."""
 
 
+def journal_entries(lines: Iterable[bytes]) -> Iterator[dict[str, Any]]:
+    """Without any that a kill or a full disk cut short."""
+    for line in lines:
+        with suppress(ValueError):
+            if isinstance(entry := json.loads(line), dict):
+                yield entry
+
+
 @lru_cache(maxsize=4)
 def videos_in_summary(folder: str, read: Callable[[str], bytes | None]) -> dict[str, Seen]:
     """Empty unless `predict` wrote a summary there. It is kept, as a video has a YOLO file for every frame."""
     with suppress(InputError, OSError, KeyError, TypeError, AttributeError, ValueError, RecursionError):
-        summary = load_json(LabelFile("", posixpath.normpath(posixpath.join(folder, "summary.json")), read))
+        summary = load_json(LabelFile("", posixpath.normpath(posixpath.join(folder, SUMMARY)), read))
         if summary.keys() >= {"save", "weights", "videos"}:
-            return {name: Seen(int(its["frames"]), bool(its.get("skipped"))) for name, its in summary["videos"].items()}
+            journal = journal_entries((read(posixpath.normpath(posixpath.join(folder, JOURNAL))) or b"").splitlines())
+            videos = summary["videos"] | {entry["video"]: entry["record"] for entry in journal if "video" in entry}
+            return {name: Seen(int(its["frames"]), bool(its.get("skipped"))) for name, its in videos.items()}
     return {}
 
 

@@ -1,0 +1,104 @@
+"""What `predict` has written since it last saved its summary, so that after a kill its own files are still known.
+
+Each change to an output is noted before it is made and again after. So whenever the process dies, an output that
+nobody has edited has one of the digests in its last note.
+"""
+
+import hashlib
+import io
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, TextIO
+
+from yolomg.core.version import digest_of_files
+
+DRAFT = ".unfinished"
+"""The stem of a file that is being written, and takes its real name once it is whole."""
+
+
+def draft_of(path: Path) -> Path:
+    return path.with_name(DRAFT + path.suffix)
+
+
+def digest_of_content(content: "hashlib._Hash") -> str:
+    """What `digest_of_files` gives for one file, from the SHA-256 of its bytes."""
+    return hashlib.sha256(content.digest()).hexdigest()[:16]
+
+
+class Journal:
+    """A line of JSON for each note. `digests` are the outputs as they were written, whatever became of them since."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.digests: dict[str, str] = {}
+
+    def name_of(self, output: Path) -> str:
+        return output.relative_to(self.path.parent).as_posix()
+
+    def note(self, **entry: Any) -> None:
+        with self.path.open("ab") as file:
+            file.write(b"\n" + json.dumps(entry).encode())  # A full disk may have cut the last line short.
+
+    @contextmanager
+    def changing(self, output: Path, digest: str) -> Iterator[None]:
+        """The body gives `output` this digest, or raises and leaves it as it was."""
+        name = self.name_of(output)
+        self.note(output=name, digests=[digest, self.digests.get(name)])
+        yield
+        self.digests[name] = digest
+        with suppress(OSError):  # The change has been made, and the first note covers it.
+            self.note(output=name, digests=[digest])
+
+    def publish(self, path: Path) -> None:
+        """Gives the draft of `path` that name."""
+        with self.changing(path, digest_of_files([draft_of(path)])):
+            draft_of(path).replace(path)
+
+    def write(self, path: Path, lines: Iterable[str]) -> None:
+        """A file that is whole or absent."""
+        with draft_of(path).open("w", encoding="utf-8", errors="replace") as file:
+            file.writelines(lines)
+        self.publish(path)
+
+    def open(self, path: Path) -> TextIO:
+        """A file that grows with each flush."""
+        with self.changing(path, digest_of_content(hashlib.sha256())):
+            file = GrowingFile(path, self)
+        return io.TextIOWrapper(io.BufferedWriter(file, 1 << 20), "utf-8", "replace", newline="")
+
+
+class GrowingFile(io.FileIO):
+    def __init__(self, path: Path, journal: Journal) -> None:
+        super().__init__(path, "w")
+        self.path, self.journal, self.content = path, journal, hashlib.sha256()
+
+    def write(self, data: Any) -> int:
+        """All of `data`, or none."""
+        content, start, done = self.content.copy(), self.tell(), 0
+        content.update(data)
+        with self.journal.changing(self.path, digest_of_content(content)):
+            try:
+                while done < len(data):
+                    done += super().write(data[done:])
+            except OSError:
+                self.truncate(self.seek(start))
+                raise
+        self.content = content
+        return done
+
+
+class GrowingFolder:
+    """An output of many files, which are added in their order."""
+
+    def __init__(self, path: Path, journal: Journal) -> None:
+        self.path, self.journal, self.files = path, journal, hashlib.sha256()
+
+    def add(self, name: str, content: bytes) -> None:
+        draft, files = draft_of(self.path.parent / name), self.files.copy()
+        files.update(hashlib.sha256(content).digest())
+        draft.write_bytes(content)
+        with self.journal.changing(self.path, files.hexdigest()[:16]):
+            draft.replace(self.path / name)
+        self.files = files
