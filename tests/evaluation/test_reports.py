@@ -133,6 +133,21 @@ def test_a_report_never_replaces_someone_elses_file(trained, name):
     assert contents(Path()).keys() == {name} and Path(name).read_text() == "{}"
 
 
+def test_an_edited_report_is_never_replaced(own_run, zarr_cache):
+    folder = evaluate(own_run, stride=12).folder
+    for name in ("labels.json", "worst.jpg", "result.json"):
+        written = (folder / name).read_bytes()
+        (folder / name).write_bytes(written[:-2] + b',"note":"checked"}')
+        before = contents(folder)
+        assert f"{name}: already there" in run("eval", own_run, "--stride", 12, "--out", folder, ok=False)
+        assert evaluate(own_run, stride=12).folder.name == f"{folder.name}-2" and contents(folder) == before
+        (folder / name).write_bytes(written)
+    assert evaluate(own_run, stride=12).folder == folder
+    (folder / "labels.json").write_text((folder / "labels.json").read_text().replace("drone", "quad"))
+    evaluate(shutil.copy(folder / "predictions.json", "p.json"), cache=zarr_cache, stride=12, out=folder)
+    assert "quad" in (folder / "labels.json").read_text() and not (folder / "predictions.json").exists()
+
+
 def labelled_clips(rows, name="cache", classes=("drone",), seed=0, **lengths):
     """A cache of tiny videos, all for testing. `rows` gives the lines of each one's label file."""
     shutil.rmtree("data", ignore_errors=True)

@@ -10,7 +10,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from yolomg.cache.pins import is_edited, sealed
 from yolomg.core.errors import InputError
+from yolomg.core.version import digest_of_files
 from yolomg.evaluation.eval_set import EvalSet
 from yolomg.evaluation.request import Request
 from yolomg.evaluation.result import Pins
@@ -42,10 +44,20 @@ class ReportFolder:
     predictions: Path | None
     """The file that is being scored, if no network is. The report then has no COCO files of its own."""
 
+    def earlier_digests(self) -> dict[str, str]:
+        """Of the report's other files, as they were written. Earlier releases recorded none."""
+        return (stored_result(self.path / RESULT) or {}).get("files", {})
+
+    def edited(self) -> list[str]:
+        there = {name: digest for name, digest in self.earlier_digests().items() if (self.path / name).is_file()}
+        edited = [name for name, digest in there.items() if digest_of_files([self.path / name]) != digest]
+        return edited + [RESULT] * is_edited(stored_result(self.path / RESULT) or {})
+
     def foreign_file(self) -> Path | None:
-        """One that the report would replace, and that no earlier report wrote."""
+        """One that the report would replace, and that is not as an earlier report wrote it."""
         is_report = stored_result(self.path / RESULT) is not None
-        foreign = [] if is_report else [RESULT]
+        foreign = [name for name in self.edited() if name not in COCO_FILES or not self.predictions]
+        foreign += [] if is_report else [RESULT]
         if not is_report and not written_by_us(self.path / COCO_FILES[0]):  # Which an unfinished report has.
             foreign += PICTURES
         if not self.predictions:
@@ -58,11 +70,13 @@ class ReportFolder:
         return None
 
     def is_free_for(self, pins: Pins) -> bool:
-        return not self.foreign_file() and (not (self.path / RESULT).exists() or self.earlier_pins() == pins)
+        return (not (self.path / RESULT).exists() or self.earlier_pins() == pins) and not self.foreign_file()
 
     def require_replaceable(self, pins: Pins) -> None:
         if foreign := self.foreign_file():
-            raise InputError(f"{foreign}: already there, and not from an earlier report. Name another --out.")
+            raise InputError(
+                f"{foreign}: already there, and not from an earlier report, or edited since. Name another --out."
+            )
         earlier = self.earlier_pins()
         if (self.path / RESULT).exists() and not (earlier and earlier.data == pins.data):
             cause = "of other labels or videos" if earlier else "that does not say which labels it used"
@@ -73,7 +87,15 @@ class ReportFolder:
         coco = [self.path / name for name in COCO_FILES]
         if not self.predictions or not (self.path / RESULT).exists() or self.predictions.resolve() == coco[0].resolve():
             return []
-        return [path for path in coco if written_by_us(path)]
+        edited = self.edited()
+        return [path for path in coco if written_by_us(path) and path.name not in edited]
+
+    def add_digests(self, staging: Path) -> None:
+        new = {
+            name: digest_of_files([staging / name]) for name in (*COCO_FILES, *PICTURES) if (staging / name).exists()
+        }
+        result = json.loads((staging / RESULT).read_bytes()) | {"files": self.earlier_digests() | new}
+        (staging / RESULT).write_text(json.dumps(sealed(result), indent=1) + "\n")
 
     @contextmanager
     def writing(self) -> Iterator[Path]:
@@ -81,6 +103,7 @@ class ReportFolder:
         self.path.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(prefix=".report.", dir=self.path) as staging:
             yield Path(staging)
+            self.add_digests(Path(staging))
             for path in (*self.stale_files(), self.path / RESULT):
                 path.unlink(missing_ok=True)
             for name in (*COCO_FILES, *PICTURES, RESULT):  # The result comes last, and says that the report is whole.
