@@ -85,7 +85,7 @@ def require_no_leak(splits: Groups, identities: Mapping[str, Iterable[str]], ori
 def resolve_splits(
     descriptor: Descriptor, found: list[str], contents: dict[str, Content] | None = None, earlier: Groups | None = None
 ) -> tuple[Groups, Groups]:
-    """Splits and subsets, with each video spelt as it is in `found`. Without splits, all videos train.
+    """Splits and subsets, with each video spelt as it is in `found`. If no split lists one, all train.
 
     `contents` are those of the videos that could be read, and `earlier` the splits that the cache has now.
     """
@@ -95,7 +95,8 @@ def resolve_splits(
         return {name: [spelling.get(descriptor.key(v), v) for v in videos] for name, videos in groups.items()}
 
     splits = spelt(descriptor.splits)
-    if rest := descriptor.rest or ("train" if descriptor.label_source and not splits else None):
+    lists_videos = any(splits.values())
+    if rest := descriptor.rest or ("train" if descriptor.label_source and not lists_videos else None):
         listed = {video for videos in splits.values() for video in videos}
         splits[rest.lower()] = splits.get(rest.lower(), []) + [video for video in found if video not in listed]
     if "val" not in splits and "train" in splits:
@@ -112,5 +113,6 @@ def split_notes(splits: dict[str, list[str]], present: set[str]) -> list[str]:
         if absent := [video for video in videos if video not in present]:
             notes.append(f"Missing from the {split} split: {len(absent)} of {len(videos)} videos ({listing(absent)}).")
     if splits and (unused := sorted(present.difference(*splits.values()))):
-        notes.append(f"In no split, so neither trained on nor scored: {listing(unused)}.")
+        advice = "" if splits.get("train") else " To train on them, add `rest: train` to the descriptor."
+        notes.append(f"In no split, so neither trained on nor scored: {listing(unused)}.{advice}")
     return notes
