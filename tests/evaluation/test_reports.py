@@ -47,7 +47,7 @@ def test_saved_predictions_score_the_same_again_under_either_protocol_and_in_pyc
     folder = own_run / "eval/best-toy-val-stride2"
     assert {path.name for path in folder.iterdir()} == {
         *("result.json", "predictions.json", "predictions.info.json", "labels.json"),
-        *("pr_curve.png", "predictions.jpg", "worst.jpg"),
+        *("pr_curve.png", "predictions.jpg", "worst.jpg", ".digests.json"),
     }
     for protocol, result in direct.items():
         again = result_of(folder / "predictions.json", "--protocol", protocol)

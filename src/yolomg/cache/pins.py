@@ -24,17 +24,6 @@ def digest_of(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def sealed(content: Record) -> Record:
-    """With a digest of the rest of itself, by which an edit shows."""
-    rest = {key: value for key, value in content.items() if key != "digest"}
-    return rest | {"digest": digest_of(rest)}
-
-
-def is_edited(content: Record) -> bool:
-    """What earlier releases wrote has no digest, and counts as unedited."""
-    return "digest" in content and content["digest"] != sealed(content)["digest"]
-
-
 def boxes_of(video: Record) -> Record | None:
     """A video's labels without their tracks, which change neither training nor AP."""
     return video["labels"] and {key: video["labels"][key] for key in LABEL_KEYS}

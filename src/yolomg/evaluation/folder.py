@@ -10,7 +10,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from yolomg.cache.pins import is_edited, sealed
 from yolomg.core.errors import InputError
 from yolomg.core.version import digest_of_files
 from yolomg.evaluation.eval_set import EvalSet
@@ -21,6 +20,9 @@ from yolomg.inference.coco_json import written_by_us
 RESULT = "result.json"
 COCO_FILES = ("predictions.json", "predictions.info.json", "labels.json")
 PICTURES = ("pr_curve.png", "predictions.jpg", "worst.jpg")
+FILES = (*COCO_FILES, *PICTURES, RESULT)
+DIGESTS = ".digests.json"
+"""Of those files as they were written, by which an edit shows."""
 LARGEST_RESULT = 64 << 20
 
 
@@ -45,13 +47,15 @@ class ReportFolder:
     """The file that is being scored, if no network is. The report then has no COCO files of its own."""
 
     def earlier_digests(self) -> dict[str, str]:
-        """Of the report's other files, as they were written. Earlier releases recorded none."""
-        return (stored_result(self.path / RESULT) or {}).get("files", {})
+        """Of the files that are still there. Earlier releases recorded none."""
+        with suppress(OSError, ValueError, TypeError):
+            digests = dict(json.loads((self.path / DIGESTS).read_bytes()))
+            return {name: digests[name] for name in FILES if name in digests and (self.path / name).is_file()}
+        return {}
 
     def edited(self) -> list[str]:
-        there = {name: digest for name, digest in self.earlier_digests().items() if (self.path / name).is_file()}
-        edited = [name for name, digest in there.items() if digest_of_files([self.path / name]) != digest]
-        return edited + [RESULT] * is_edited(stored_result(self.path / RESULT) or {})
+        digests = self.earlier_digests()
+        return [name for name in digests if digest_of_files([self.path / name]) != digests[name]]
 
     def foreign_file(self) -> Path | None:
         """One that the report would replace, and that is not as an earlier report wrote it."""
@@ -90,23 +94,17 @@ class ReportFolder:
         edited = self.edited()
         return [path for path in coco if written_by_us(path) and path.name not in edited]
 
-    def add_digests(self, staging: Path) -> None:
-        new = {
-            name: digest_of_files([staging / name]) for name in (*COCO_FILES, *PICTURES) if (staging / name).exists()
-        }
-        result = json.loads((staging / RESULT).read_bytes()) | {"files": self.earlier_digests() | new}
-        (staging / RESULT).write_text(json.dumps(sealed(result), indent=1) + "\n")
-
     @contextmanager
     def writing(self) -> Iterator[Path]:
         """Gives a folder to write into, so that a failure leaves an earlier report as it was."""
         self.path.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(prefix=".report.", dir=self.path) as staging:
             yield Path(staging)
-            self.add_digests(Path(staging))
-            for path in (*self.stale_files(), self.path / RESULT):
+            digests = {path.name: digest_of_files([path]) for path in Path(staging).iterdir()}
+            Path(staging, DIGESTS).write_text(json.dumps(self.earlier_digests() | digests))
+            for path in (*self.stale_files(), self.path / RESULT, self.path / DIGESTS):
                 path.unlink(missing_ok=True)
-            for name in (*COCO_FILES, *PICTURES, RESULT):  # The result comes last, and says that the report is whole.
+            for name in (*COCO_FILES, *PICTURES, DIGESTS, RESULT):  # The result comes last, and says that all is whole.
                 with suppress(FileNotFoundError):
                     Path(staging, name).replace(self.path / name)
 

@@ -5,10 +5,11 @@ from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel, Field
 
-from yolomg.cache.pins import is_edited, sealed
+from yolomg.cache.pins import digest_of
 from yolomg.core.errors import InputError
 from yolomg.core.files import TEMPORARY, write_atomically
 from yolomg.core.version import digest_of_files
@@ -58,6 +59,12 @@ def files_in(output: Path) -> list[Path]:
         frames = (path for path in output.glob("*.txt") if len(path.stem) >= 6 and path.stem.isdecimal())
         return sorted(frames, key=lambda path: int(path.stem))
     return [output] if output.exists() else []
+
+
+def is_edited(summary: dict[str, Any]) -> bool:
+    """By the digest that it holds of the rest of itself, which those of earlier releases lack."""
+    rest = {key: value for key, value in summary.items() if key != "digest"}
+    return summary.get("digest") not in (None, digest_of(rest))
 
 
 @dataclass(frozen=True)
@@ -153,7 +160,7 @@ class OutputFolder:
 
     def record(self, summary: Summary, problems: Sequence[str]) -> None:
         content = summary.model_dump(exclude={"cache", "split", "stride", "doubts"}) | {"partial": bool(problems)}
-        write_atomically(self.summary, [json.dumps(sealed(content), indent=1).encode(), b"\n"])
+        write_atomically(self.summary, [json.dumps(content | {"digest": digest_of(content)}, indent=1).encode(), b"\n"])
         if problems:
             self.partial.write_text("\n".join(["These detections are partial.", *problems, ""]), "utf-8", "replace")
         else:
