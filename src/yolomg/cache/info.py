@@ -14,6 +14,7 @@ from yolomg.cache.remove import describe_recent, leftovers, size_of
 from yolomg.core.console import table
 from yolomg.core.errors import CacheError, listing
 from yolomg.motion.alignment import describe_outcomes
+from yolomg.motion.recipe import is_outdated
 
 
 @dataclass
@@ -75,6 +76,7 @@ def describe_cache(layout: Layout) -> str:
     for name, recipe in layout.recipes().items():
         totals = totals_of(layout, videos, motion_array(recipe["key"]))
         settings = " ".join(f"{key}={value}".lower() for key, value in recipe["settings"].items())
+        settings += ", by an earlier algorithm" * is_outdated(recipe)
         parts.append(
             describe_array(f"Motion '{name}'", totals, len(videos), [settings, describe_outcomes(totals.outcomes)])
         )

@@ -149,6 +149,9 @@ class Layout:
     def recipe_keys(self) -> set[str]:
         return {recipe["key"] for name in self.recipe_names() if (recipe := read_if_sound(self.recipe(name)))}
 
+    def recipes_with(self, key: str) -> list[str]:
+        return [name for name, recipe in self.recipes().items() if recipe["key"] == key]
+
     def recipes(self) -> dict[str, Record]:
         """Name to {key, settings}. Maps are stored by key, so two names can share them."""
         return {name: read_record(self.recipe(name)) for name in self.recipe_names()}

@@ -48,7 +48,7 @@ def score_predictions(path: Path, request: Request) -> Result:
     saved = read_saved(path, request)
     origin = saved.origin
     layout = Layout.open(cache_for(path, request.cache, origin.cache).absolute())
-    same_maps = [name for name, maps in layout.recipes().items() if origin.motion and maps["key"] == origin.motion.key]
+    same_maps = layout.recipes_with(origin.motion.key) if origin.motion else []
     cache = open_cache(layout.root, request.motion or next(iter(same_maps), None))
     eval_set = EvalSet.of(cache, request.split or origin.split, request.stride or origin.stride)
     require_same_videos(eval_set, saved, path)

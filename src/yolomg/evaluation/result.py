@@ -166,7 +166,9 @@ def caveats(result: Result) -> list[str]:
         )
     lines += result.doubts
     if result.motion and result.motion != result.trained_motion:
-        lines.append(f"Scored with '{result.motion.name}' maps, which the weights were not trained on.")
+        same_settings = result.trained_motion and result.trained_motion.settings == result.motion.settings
+        maps = f"'{result.motion.name}' maps" + " of another version of the algorithm" * bool(same_settings)
+        lines.append(f"Scored with {maps}, which the weights were not trained on.")
     if result.missing_videos:
         lines.append(f"Not scored, as they are absent or have no labelled frame: {listing(result.missing_videos)}.")
     if result.mostly_skipped:

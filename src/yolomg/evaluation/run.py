@@ -18,6 +18,7 @@ from yolomg.evaluation.result import Result
 from yolomg.inference.origin import Maps, Origin
 from yolomg.inference.video_detector import InferenceConfig
 from yolomg.inference.weights import Weights, is_pretrained, load_weights
+from yolomg.motion.recipe import keys_like
 
 
 def score_weights(given: Path | None, request: Request, world: World) -> Result | None:
@@ -78,9 +79,9 @@ def open_matching_cache(weights: Weights, request: Request) -> Cache:
 
 
 def with_trained_maps(trained: dict[str, Any], path: Path) -> Cache:
-    """The cache with the maps that the network was trained on, under whatever name they have there."""
+    """The cache with its newest maps of the settings that were trained on, under whatever name they have there."""
     layout = Layout.open(path.absolute())
-    names = [name for name, recipe in layout.recipes().items() if recipe["key"] == trained["key"]]
+    names = next(filter(None, map(layout.recipes_with, keys_like(trained))), [])
     if not names:
         settings = " ".join(f"--set {key}={value}".lower() for key, value in trained["settings"].items())
         raise InputError(
@@ -93,7 +94,7 @@ def with_trained_maps(trained: dict[str, Any], path: Path) -> Cache:
 
 def origin_in(cache: Cache, weights: Weights, config: InferenceConfig) -> Origin:
     origin = weights.origin(config)
-    if cache.recipe["key"] != weights.card.motion["key"]:
-        origin.motion = Maps(name=cache.motion, key=cache.recipe["key"], settings=cache.recipe["settings"])
+    is_as_trained = cache.recipe["key"] == weights.card.motion["key"]
+    origin.motion = origin.trained_motion if is_as_trained else Maps(name=cache.motion, **cache.recipe)
     origin.validated_videos = weights.card.validated_videos.get(cache.name, [])
     return origin

@@ -39,7 +39,7 @@ class Detector:
         self.confidence: float = card.predict_confidence
         """The default threshold."""
         self.recipe = validate(MotionRecipe, card.motion["settings"], "The weights' motion recipe")
-        if self.recipe.key != card.motion["key"]:
+        if card.motion["key"] not in self.recipe.keys_ever:
             raise InputError("These weights were trained on maps that this yolomg does not make. Upgrade yolomg.")
         self._was_one_frame = False
 

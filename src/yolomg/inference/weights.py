@@ -14,6 +14,7 @@ from yolomg.inference.onnx_runtime import OnnxRuntime
 from yolomg.inference.origin import Maps, Origin
 from yolomg.inference.video_detector import InferenceConfig
 from yolomg.model.card import Card
+from yolomg.motion.recipe import keys_like
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Weights:
         return Origin(
             weights=locations.PRETRAINED.stem if is_pretrained(self.path) else str(self.path),
             unfinished=self.card.unfinished,
-            motion=Maps(**self.card.motion),
+            motion=Maps(**self.card.motion | {"key": keys_like(self.card.motion)[0]}),
             trained_motion=Maps(**self.card.motion),
             mode=config.mode,
             link=config.link,

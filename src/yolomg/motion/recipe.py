@@ -2,12 +2,12 @@
 
 import hashlib
 import json
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, ValidationError, field_validator
 
 from yolomg.core.errors import InputError
 from yolomg.core.settings import Settings, find_yaml, load_recipe, validate
@@ -50,8 +50,31 @@ class MotionRecipe(Settings):
 
     @property
     def key(self) -> str:
-        text = json.dumps([ALGORITHM, self.model_dump(exclude_defaults=True)], sort_keys=True)
-        return hashlib.sha256(text.encode()).hexdigest()[:12]
+        return self.keys_ever[0]
+
+    @property
+    def keys_ever(self) -> list[str]:
+        """The key of these settings under this algorithm, and then under each earlier one."""
+        settings = self.model_dump(exclude_defaults=True)
+        texts = (json.dumps([algorithm, settings], sort_keys=True) for algorithm in range(ALGORITHM, 0, -1))
+        return [hashlib.sha256(text.encode()).hexdigest()[:12] for text in texts]
+
+
+def keys_like(maps: Mapping[str, Any]) -> list[str]:
+    """The keys of maps that serve for these, newest first. `maps` has a key and settings, as caches and weights do.
+
+    Nothing else serves for the maps of a later release.
+    """
+    try:
+        keys = MotionRecipe(**maps["settings"]).keys_ever
+    except ValidationError:
+        keys = []
+    return keys if maps["key"] in keys else [maps["key"]]
+
+
+def is_outdated(maps: Mapping[str, Any]) -> bool:
+    """Whether an earlier algorithm made them."""
+    return maps["key"] != keys_like(maps)[0]
 
 
 RESERVED = {"default": MotionRecipe(), "paper": MotionRecipe(morphology=True, reduce=1, grid=30)}
@@ -94,7 +117,7 @@ def load_motion_recipe(
     path = find_yaml(name, "preprocess")
     written = load_recipe(MotionRecipe, path, {})
     recipe = load_recipe(MotionRecipe, path, overrides or {}, origin)
-    if recipe.key not in stored:
+    if not any(key in stored for key in recipe.keys_ever):
         require_effect(recipe, path if recipe == written else origin)
     stem = path.stem.lstrip(".")
     if RESERVED.get(stem.lower(), written) != written:

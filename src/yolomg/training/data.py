@@ -18,7 +18,7 @@ from yolomg.core.boxes import sides
 from yolomg.core.console import say
 from yolomg.core.errors import InputError, listing, suggestion
 from yolomg.model.checkpoint import CacheRecord, Checkpoint
-from yolomg.motion.recipe import MotionRecipe
+from yolomg.motion.recipe import MotionRecipe, is_outdated
 from yolomg.samples.planting.planter import LARGEST_PX, SMALLEST_PX
 from yolomg.samples.sampler import Source
 from yolomg.training.config import TrainConfig
@@ -111,7 +111,12 @@ def has_targets(clips: Sequence[Clip], stride: int) -> bool:
 
 def open_like(path: Path, maps: dict[str, Any], classes: list[str]) -> Cache:
     """With the classes and maps of the run. The maps may have another name in this cache."""
-    names = [name for name, recipe in Layout.open(path.absolute()).recipes().items() if recipe["key"] == maps["key"]]
+    names = Layout.open(path.absolute()).recipes_with(maps["key"])
+    if not names and is_outdated(maps):
+        raise InputError(
+            f"{path} lacks the '{maps['name']}' maps of this run, which only an earlier release makes. "
+            "Run `yolomg motionmaps` again for each cache, and start a new run. `init` takes the weights so far."
+        )
     if not names:
         settings = " ".join(f"--set {key}={value}".lower() for key, value in maps["settings"].items())
         raise InputError(
