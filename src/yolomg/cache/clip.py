@@ -9,6 +9,7 @@ from itertools import product
 import numpy as np
 
 from yolomg.cache.array import StoredArray
+from yolomg.cache.classes import refusal
 from yolomg.cache.layout import (
     FRAMES,
     RECORD,
@@ -86,6 +87,8 @@ class Clip:
 
     @cached_property
     def labels(self) -> Labels:
+        if "unusable" in self.record:
+            raise refusal(self.name, self.record)
         return Labels.from_json(self.record["labels"] or {}, len(self))
 
     def labelled(self, stride: int = 1) -> np.ndarray:

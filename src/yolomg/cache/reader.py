@@ -2,15 +2,18 @@
 
 import math
 import os
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from yolomg.cache.classes import is_stale, refusal, with_classes_of
 from yolomg.cache.clip import Clip
 from yolomg.cache.layout import VIDEO, Layout
 from yolomg.cache.pins import Pin, boxes_of, digest_of, identities_of, version_1_digest
 from yolomg.cache.records import Record, read_record
 from yolomg.core.errors import CacheError, InputError, listing, suggestion
+from yolomg.motion.recipe import is_outdated
 
 __all__ = ["Cache", "Clip", "Pin", "Split", "open_cache"]
 
@@ -47,6 +50,9 @@ class Cache(Mapping[str, Clip]):
     def __init__(self, layout: Layout, motion: str) -> None:
         self.layout, self.path, self.motion = layout, layout.root, motion
         self.recipe: Record = read_record(layout.recipe(motion))
+        if is_outdated(self.recipe):
+            advice = "Run `yolomg motionmaps` again for the maps that `predict` now makes."
+            warnings.warn(f"{self.path}: an earlier algorithm made its '{motion}' maps. {advice}", stacklevel=1)
         self.dataset = layout.dataset()
         self.name: str = self.dataset["name"]
         self.classes: list[str] = self.dataset["classes"]
@@ -78,7 +84,8 @@ class Cache(Mapping[str, Clip]):
     def record(self, video: str) -> Record:
         """Read once, so that this cache's clips and digests agree whatever is built meanwhile."""
         if video not in self._records:
-            self._records[video] = read_record(self.layout.video(video) / VIDEO)
+            stored = read_record(self.layout.video(video) / VIDEO)
+            self._records[video] = with_classes_of(self.dataset, stored, self.layout)
         return self._records[video]
 
     def identities(self, video: str) -> frozenset[str]:
@@ -123,11 +130,8 @@ class Cache(Mapping[str, Clip]):
     def whole(self, video: str) -> Clip:
         """The clip, once each of its files has been seen to be there at its full size."""
         clip = self[video]
-        if clip.record["labels"] and clip.record["label_rules"] != self.dataset["label_rules"]:
-            raise CacheError(
-                f"The labels of {video} were read before the descriptor's classes or label settings changed. "
-                "Run `yolomg motionmaps` again, with that video and its labels at hand."
-            )
+        if is_stale(clip.record, self.dataset):
+            raise refusal(video, clip.record)
         for array in clip.arrays:
             if wrong := array.wrong_sizes():
                 raise CacheError(f"{array.folder / wrong[0]}: missing or cut off. Run `yolomg motionmaps` again.")

@@ -49,7 +49,7 @@ def list_videos(cache: Cache, target: Layout, clips: Sequence[Clip]) -> None:
 
     def is_outdated(name: str) -> bool:
         staged, original = (read_if_sound(layout.video(name) / VIDEO) for layout in (target, cache.layout))
-        return name not in cache or staged != original
+        return name not in cache or staged != (original and cache.record(name))
 
     names = [clip.name for clip in clips]
     hidden = [name for name in target.video_folders() if name not in names and is_outdated(name)]

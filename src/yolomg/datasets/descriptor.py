@@ -138,6 +138,18 @@ class Descriptor(Settings):
         rules = [self.classes, self.rename, labels, *filter(None, [self.excuse, self.excuse_regions])]
         return hashlib.sha256(json.dumps(rules, sort_keys=True).encode()).hexdigest()[:12]
 
+    @property
+    def unordered_rules(self) -> str | None:
+        """As `label_rules`, whatever the order of the classes. None if that order may be what numbers them."""
+        if self.labels and FORMATS[self.labels.format].numbers_classes and not self.labels.names:
+            return None
+        return self.model_copy(update={"classes": sorted(self.classes)}).label_rules
+
+    @property
+    def rules(self) -> dict[str, Any]:
+        """What a cache records of how labels are read."""
+        return {"classes": self.classes, "label_rules": self.label_rules, "unordered_rules": self.unordered_rules}
+
     def key(self, video: str) -> str:
         """What two spellings of one video's name have in common."""
         number = re.search(r"\d+$", video) if self.numbered else None

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from yolomg.cache import history
+from yolomg.cache.classes import STALE, is_stale, with_classes_of
 from yolomg.cache.history import State, count_labels
 from yolomg.cache.layout import DATASET, FORMAT_VERSION, FRAMES, PROBE, RECORD, VIDEO, Layout, names_in, strides_in
 from yolomg.cache.records import Record, read_if_sound
@@ -47,12 +48,11 @@ def wanted_state(layout: Layout, dataset: Dataset, inventory: Inventory, kept: S
     descriptor, (splits, subsets) = dataset.descriptor, splits_for(layout, dataset, inventory, dropped)
     record = {
         "name": dataset.name,
-        "classes": descriptor.classes,
         "videos": sorted({*layout.videos(), *inventory.records} - set(dropped)),
         "splits": splits,
         "subsets": subsets,
         "label_source": descriptor.label_source,
-        "label_rules": descriptor.label_rules,
+        **descriptor.rules,
         "data": str(dataset.data),
         "descriptor": os.path.abspath(dataset.origin),
         "patterns": descriptor.videos,
@@ -64,12 +64,18 @@ def wanted_state(layout: Layout, dataset: Dataset, inventory: Inventory, kept: S
 
 
 def name_recipe(layout: Layout, named: NamedRecipe) -> str:
-    """Record the recipe, and return its name in the cache: a longer one if its own already means other settings."""
+    """Record the recipe, and return its name in the cache: a longer one if its own already means other settings.
+
+    A name goes with its settings, so maps that an earlier algorithm made of them give way and take a longer one.
+    """
     name, key = named.name, named.recipe.key
-    while (taken := read_if_sound(layout.recipe(name))) and taken["key"] != key:
+    while (taken := read_if_sound(layout.recipe(name))) and taken["key"] not in named.recipe.keys_ever:
         name = f"{name}-{key[:6]}"
     if name != named.name:
         say(f"'{named.name}' means other settings in this cache. These maps are called '{name}': use motion={name}.")
+    if taken and taken["key"] != key:
+        layout.write(layout.recipe(outdated := f"{name}-{taken['key'][:6]}"), taken)
+        say(f"An earlier algorithm made the '{name}' maps in this cache. Those are now called '{outdated}'.")
     layout.write(layout.recipe(name), {"key": key, "settings": named.recipe.model_dump()})
     return name
 
@@ -141,6 +147,13 @@ class Update:
         if lines := self.changes():
             undo = f"To undo that, run `yolomg cache restore {shlex.quote(str(self.layout.root))} {self.before.name}`."
             notes.append("\n".join(["The cache now has", *lines, undo]))
+        dataset = self.now.dataset
+        videos = {name: with_classes_of(dataset, video, self.layout) for name, video in self.now.videos.items()}
+        if stale := [name for name, video in videos.items() if is_stale(video, dataset)]:
+            notes.append(
+                f"WARNING: the labels of {listing(stale)} {STALE}. "
+                "Training and `eval` refuse them until a build finds those videos with their labels."
+            )
         if self.entries and self.layout.version < FORMAT_VERSION:
             notes.append(f"The cache is now of format version {FORMAT_VERSION}, which older releases do not open.")
         return notes

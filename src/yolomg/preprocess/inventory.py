@@ -103,7 +103,7 @@ def video_record(video: Video, descriptor: Descriptor, cached: Record | None) ->
         **video.shape,
         "fps": fps,
         **known_by,
-        "label_rules": descriptor.label_rules,
+        **descriptor.rules,
         "labels": None,
     } | ({"version_1_rules": earlier_rules} if earlier_rules else {})
 
@@ -124,13 +124,13 @@ def read_all_labels(dataset: Dataset, inventory: Inventory) -> bool:
     return has_files
 
 
-def keep_cached_labels(inventory: Inventory) -> None:
+def keep_cached_labels(inventory: Inventory, descriptor: Descriptor) -> None:
     """A label file that is not there never erases labels."""
     kept = []
     for name in [name for name, record in inventory.records.items() if not record["labels"]]:
         video, cached = inventory.videos[name], inventory.same_footage(name)
         if cached and cached["labels"] and video.shape.items() <= cached.items():
-            inventory.records[name] |= {key: cached[key] for key in ("label_rules", "labels")}
+            inventory.records[name] |= {key: cached.get(key) for key in (*descriptor.rules, "labels")}
             kept.append(name)
         elif name not in inventory.renamed and inventory.cached.get(name, {}).get("labels"):
             cause = (
@@ -150,7 +150,7 @@ def label_all(dataset: Dataset, inventory: Inventory) -> None:
     has_files = read_all_labels(dataset, inventory)
     if source is None:
         return
-    keep_cached_labels(inventory)
+    keep_cached_labels(inventory, descriptor)
     unlabelled = [name for name, record in inventory.records.items() if not record["labels"]]
     if not has_files and unlabelled and len(unlabelled) == len(inventory.records):
         absent = f"{dataset.data}: no label file matches {' or '.join(source.path)} in the format {source.format}."

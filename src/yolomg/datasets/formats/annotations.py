@@ -114,6 +114,8 @@ class Format(NamedTuple):
     by_position: bool = False
     """Its frame numbers count pictures, and are never the numbers in their names."""
     has_columns: bool = False
+    numbers_classes: bool = False
+    """A box may give its class as a number, which can count through the descriptor's classes."""
 
     @property
     def max_bytes(self) -> int:
