@@ -43,7 +43,7 @@ def impatient(monkeypatch):
 def encoded(frames, container="mpegts", codec="libx264", pixels="yuv420p", **options):
     with av.open(file := io.BytesIO(), "w", container) as output:
         stream = output.add_stream(codec, 30, {"preset": "ultrafast"} | options, pix_fmt=pixels)
-        stream.height, stream.width = frames[0].shape[:2]
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
         for frame in frames:
             output.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24" if frame.ndim == 3 else pixels)))
         output.mux(stream.encode())
@@ -102,6 +102,12 @@ def test_a_pipe_gives_every_frame_as_the_arrays_would(detector, encoding):
     results = detector.predict(piped(content), link=True, confidence=0)
     assert rows(results) == rows(detector.predict(frames if is_thermal else decoded(content), link=True, confidence=0))
     assert results.skipped == 0
+
+
+def test_a_pipe_may_hold_metadata_that_is_not_utf_8(detector):
+    content = encoded(panning(4), "matroska")
+    assert b"Lavf" in content
+    assert len(list(detector.predict(piped(content.replace(b"Lavf", b"L\xe9vf"))))) == 4
 
 
 def test_a_pipe_that_is_no_whole_video_says_why():

@@ -1,5 +1,6 @@
 """Frame i is the i-th frame played. The ffmpeg command is the independent decoder."""
 
+import os
 from pathlib import Path
 
 import numpy as np
@@ -42,6 +43,14 @@ def test_any_start_gives_the_frames_that_are_played(name):
     assert_plays_as(path, whole)
     for numbers in ([19, 20, 21], [39], [3, 64, 69], [45, 46], [69]):
         assert all(np.array_equal(frame, whole[n]) for n, frame in read_frames(path, timeline, numbers))
+
+
+@pytest.mark.parametrize("name", ["a.mkv", "a.avi", "a.mp4"])
+def test_metadata_that_is_not_utf_8_is_no_obstacle(name):
+    title = os.fsdecode("Caméra".encode("latin-1"))
+    path = encode(name, f"{X264} -metadata title={title} -metadata:s:v title={title}", 5)
+    assert b"Cam\xe9ra" in path.read_bytes()
+    assert_plays_as(path, [frame for _, frame in read_frames(path, probe(path), range(5))])
 
 
 def test_an_edit_list_hides_frames():

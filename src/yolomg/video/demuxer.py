@@ -10,9 +10,9 @@ import av
 from av.container import InputContainer
 
 from yolomg.core.errors import InputError
+from yolomg.video.container import open_container
 from yolomg.video.feeds import Feed
 from yolomg.video.pipe import Pipe
-from yolomg.video.timeline import MAX_SIDE
 from yolomg.video.video_file import CONTAINERS
 
 TIMEOUT_SECONDS = 10.0
@@ -29,7 +29,7 @@ def cause_of(error: av.FFmpegError) -> str:
 
 
 def opened(feed: Feed, pipe: Pipe | None) -> InputContainer:
-    options = {"max_pixels": str(MAX_SIDE**2), "analyzeduration": str(round(PROBE_SECONDS * 1e6))}
+    options = {"analyzeduration": str(round(PROBE_SECONDS * 1e6))}
     if not feed.driver:
         options["format_whitelist"] = f"{CONTAINERS},{STREAMED_FORMATS}"
     if feed.driver == "avfoundation":
@@ -46,7 +46,7 @@ def opened(feed: Feed, pipe: Pipe | None) -> InputContainer:
         raise InputError(f"{feed}: this build of PyAV cannot read cameras here. Pipe the video in from ffmpeg.")
     source, timeout = (pipe, None) if pipe else (feed.address, TIMEOUT_SECONDS)
     try:
-        return av.open(source, "r", feed.driver, options=options, metadata_errors="replace", timeout=timeout)
+        return open_container(source, options, feed.driver, timeout)
     except av.FFmpegError as error:
         cause = cause_of(error)
         if feed.kind != "camera" and (isinstance(error, av.InvalidDataError | EOFError) or error.errno == errno.EINVAL):

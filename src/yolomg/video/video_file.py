@@ -12,10 +12,11 @@ import numpy as np
 from av.container import InputContainer
 
 from yolomg.core.errors import InputError
+from yolomg.video.container import open_container
 from yolomg.video.pixels import Converter, converted, is_mirrored
 from yolomg.video.planes import Planes
 from yolomg.video.thermal import tone_of
-from yolomg.video.timeline import DEFAULT_FPS, MAX_SIDE, Timeline, check_size
+from yolomg.video.timeline import DEFAULT_FPS, Timeline, check_size
 from yolomg.video.truncation import declared_bytes
 
 CONTAINERS = "mov,matroska,avi,mpegts,mpeg,asf,flv,mxf,h264,hevc"
@@ -31,9 +32,8 @@ def broken(path: Path, cause: str) -> InputError:
 
 @contextmanager
 def open_video(path: Path, **settings: str) -> Iterator[tuple[InputContainer, av.VideoStream]]:
-    options = {"format_whitelist": CONTAINERS, "max_pixels": str(MAX_SIDE**2)}
     try:
-        container = av.open(str(path.absolute()), options=options | settings, metadata_errors="replace")
+        container = open_container(str(path.absolute()), {"format_whitelist": CONTAINERS} | settings)
     except av.FFmpegError as error:
         raise broken(path, f"not a video, or cut off before its index ({error.strerror})") from None
     with container:
@@ -88,7 +88,7 @@ def play(path: Path) -> Iterator[np.ndarray]:
     """Every frame in one pass, with no index. Damage raises only after the frames that come before it."""
     frame = None
     with open_video(path) as (container, stream):
-        check_size(path, stream.width, stream.height)
+        check_size(path, stream.codec_context.width, stream.codec_context.height)
         for frame in converted(decoded(path, container.demux(stream), stream)):
             yield frame
         require_whole(path, stream)
@@ -122,7 +122,7 @@ def probe(path: Path) -> Timeline:
         return packet
 
     with open_video(path) as (container, stream):
-        check_size(path, stream.width, stream.height)
+        check_size(path, stream.codec_context.width, stream.codec_context.height)
         require_whole(path, stream)
         packets = map(noted, container.demux(stream))
         frames = decoded(path, packets, stream)

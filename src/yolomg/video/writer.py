@@ -24,7 +24,7 @@ def video_writer(path: Path, fps: float = 30, **options: str) -> Iterator[Callab
             if len(frame) % 2 or frame.shape[1] % 2:  # 4:2:0 needs even sides.
                 frame = np.pad(frame, ((0, len(frame) % 2), (0, frame.shape[1] % 2), (0, 0)), "edge")
             if not stream.codec_context.is_open:
-                stream.height, stream.width = frame.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = frame.shape[:2]
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
 
         try:
