@@ -2,10 +2,36 @@ import os
 import shutil
 
 import pytest
-from factories import build, make_dataset, train
+from factories import NO_TORCH, build, make_dataset, train
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # Tests run two at a time.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # For the tests that import ONNX Runtime themselves.
+
+
+def pytest_addoption(parser):
+    parser.addoption("--without-torch", action="store_true", help="Skip what fails because torch is not installed.")
+
+
+def pytest_configure(config):
+    if config.getoption("--without-torch"):
+        config.pluginmanager.register(SkipWhatNeedsTorch())
+
+
+class SkipWhatNeedsTorch:
+    """Goes by what a test, a fixture or a file imports when it runs, so there is no list to keep up."""
+
+    def judged(self, report, error=None):
+        if report.failed and NO_TORCH.search(f"{report.longreprtext} {getattr(error, 'stderr', '')}"):
+            report.outcome, report.longrepr = "skipped", (report.fspath, 0, "needs torch")
+        return report
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_make_collect_report(self):
+        return self.judged((yield))
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(self, call):
+        return self.judged((yield), call.excinfo and call.excinfo.value)
 
 
 @pytest.fixture(autouse=True)

@@ -3,8 +3,10 @@
 import hashlib
 import json
 import os
+import re
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import cv2
@@ -18,6 +20,9 @@ from yolomg.demo.footage import write_video
 
 ROOT = Path(__file__).parents[1]
 YOLOMG = [sys.executable, "-m", "yolomg"]
+NO_TORCH = re.compile("No module named 'torch'|needs the module torch,|needs PyTorch, which is not installed")
+"""What Python and the commands say."""
+HAS_TORCH = find_spec("torch") is not None
 
 
 def real(*parts):
@@ -80,6 +85,7 @@ def run(*arguments, ok=True):
     """The command's output. A failure must be a message, never a traceback."""
     result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
     assert (result.exit_code == 0) == ok, result.output
+    assert HAS_TORCH or not NO_TORCH.search(result.output), result.output
     return result.output
 
 

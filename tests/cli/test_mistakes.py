@@ -5,7 +5,6 @@ from pathlib import Path
 
 import click
 import pytest
-import torch
 from factories import ROOT, build, run
 
 from yolomg.cli import main
@@ -61,6 +60,8 @@ class Trap:
 
 @pytest.mark.parametrize("content", [Trap(), {"model": {}}, "text", ""], ids=range(4))
 def test_a_file_that_is_no_checkpoint_is_refused_and_runs_no_code(content):
+    import torch
+
     if isinstance(content, str):
         Path("w.pt").write_text(content)
     else:
@@ -79,6 +80,8 @@ def test_training_says_what_it_cannot_use(dataset, zarr_cache):
 
 
 def test_evaluation_refuses_other_maps_and_newer_checkpoints(dataset, zarr_cache):
+    import torch
+
     run("train", "--cache", zarr_cache, "--recipe", "lite", "--set", "epochs=0.1")
     build(dataset, "other", "--set", "step=1", "--stride", 10)
     assert "lacks the 'default' maps" in run("eval", "--cache", "other", ok=False)
@@ -88,6 +91,8 @@ def test_evaluation_refuses_other_maps_and_newer_checkpoints(dataset, zarr_cache
 
 
 def test_an_unknown_part_in_a_checkpoint_is_named():
+    import torch
+
     content = torch.load(ROOT / "tests/fixtures/v1.pt", weights_only=True)
     torch.save(content | {"architecture": content["architecture"] | {"fusion": "psychic"}}, "odd.pt")
     assert "unknown fusion 'psychic'" in run("eval", "odd.pt", ok=False)
