@@ -34,7 +34,11 @@ def test_cameras_files_and_mistakes_are_told_apart(monkeypatch):
             patch.setattr("sys.platform", platform)
             assert (source_of("camera:2").driver, source_of("camera:2").address) == expected
     assert all(source_of(name) == Path(name) for name in ("flight.mp4", "12:30/a.mp4", "take:/a.mp4", "./-"))
-    for given, cause in (("camera:front", "camera:0"), ("ftp://me:s3cret@cam.example/", "rtsp")):
+    for given, cause in (
+        ("camera:front", "camera:0"),
+        ("ftp://me:s3cret@cam.example/", "rtsp"),
+        ("srt://cam.example:9000?passphrase=s3cret", "pipe it in"),
+    ):
         with pytest.raises(InputError, match=cause) as raised:
             source_of(given)
         assert "s3cret" not in str(raised.value)

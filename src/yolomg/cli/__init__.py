@@ -10,6 +10,7 @@ import click
 
 from yolomg.cli import cache, check, compare, demo, evaluate, export, motionmaps, predict, refilm, sweep, train
 from yolomg.cli.once import refuse_repeats
+from yolomg.cli.urls import refuse_urls
 from yolomg.core.errors import InputError
 from yolomg.core.memory import keep_freed_memory
 
@@ -20,6 +21,13 @@ ADVICE = {
 
 
 class Commands(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            refuse_urls(args)
+        except InputError as error:
+            raise click.ClickException(str(error)) from None
+        return super().parse_args(ctx, args)
+
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
         name, command, rest = super().resolve_command(ctx, args)
         if command:

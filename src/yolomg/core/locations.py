@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from yolomg.core.errors import InputError
+from yolomg.core.urls import refuse_url
 
 RUNS = Path("runs")
 DEMO = "demo"
@@ -44,6 +45,7 @@ def weights_file(weights: Path | None) -> Path:
 
     `pretrained` always names the shipped weights, whatever lies in the current folder.
     """
+    refuse_url(str(weights), "The name of the weights")
     if str(weights).lower() == PRETRAINED.stem:
         return PRETRAINED
     weights = weights or latest_run("best.pt")

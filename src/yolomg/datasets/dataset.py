@@ -9,6 +9,7 @@ from pathlib import Path
 
 from yolomg.core.errors import InputError, suggestion
 from yolomg.core.settings import builtin_names, find_yaml
+from yolomg.core.urls import refuse_url
 from yolomg.datasets.descriptor import Descriptor, read_descriptor
 from yolomg.datasets.formats import FORMATS
 from yolomg.datasets.label_files import LabelIndex
@@ -93,6 +94,8 @@ def bare_videos(path: Path) -> Dataset:
 
 
 def load_dataset(dataset: str, data: Path | None = None) -> Dataset:
+    refuse_url(dataset, "The dataset")
+    refuse_url(str(data), "The data folder")
     path = Path(dataset)
     if (path / "dataset.yaml").is_file():
         return load_dataset(str(path / "dataset.yaml"), data)
@@ -109,5 +112,7 @@ def load_dataset(dataset: str, data: Path | None = None) -> Dataset:
     else:
         return bare_videos(path)
     descriptor = read_descriptor(path)
+    for pattern in descriptor.videos:
+        refuse_url(pattern, f"{path}: an entry of `videos`")
     check_groups(descriptor, path)
     return Dataset(descriptor, path, Path(os.path.abspath(data or default_data)))

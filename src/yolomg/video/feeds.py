@@ -8,12 +8,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from yolomg.core.errors import InputError, listing
+from yolomg.core.errors import InputError
+from yolomg.core.urls import HOST, SCHEMES, STREAMS, refuse_url
 from yolomg.video.discover import video_name
 
-SCHEMES = ("rtsp", "rtsps", "http", "https", "udp", "tcp", "rtp", "rtmp", "rtmps", "srt")
 STDIN = "-"
-HOST = re.compile(r"([\w.-]*|\[[0-9a-fA-F:.]+\])(:\d{1,5})?")
 
 
 @dataclass(frozen=True)
@@ -41,6 +40,7 @@ def source_of(given: str | os.PathLike[str]) -> Path | Feed:
         scheme, slashes, rest = url.groups()
         if len(slashes) > 1 or scheme.lower() in SCHEMES:  # A `Path` leaves one slash of the two.
             return url_feed(scheme.lower(), rest)
+    refuse_url(text, "A video's name")
     if text in (STDIN, "/dev/stdin"):
         return Feed("pipe", STDIN, "standard input", "stdin")
     if text.startswith("camera:") and not os.path.exists(text):
@@ -51,11 +51,11 @@ def source_of(given: str | os.PathLike[str]) -> Path | Feed:
 def url_feed(scheme: str, rest: str) -> Feed:
     """Only the host and port are shown, since passwords and tokens are put before them, in the path and the query."""
     if scheme not in SCHEMES:
-        raise InputError(f"{scheme}:// cannot be read. A stream's URL starts with one of: {listing(SCHEMES, 20)}.")
+        raise InputError(f"{scheme}:// cannot be read. {STREAMS} Let ffmpeg read any other, and pipe it in.")
     authority = re.split(r"[/?#]", rest)[0]
     host = authority.rpartition("@")[2]
     # After a password with a slash in it, what looks like the host is a part of the password.
-    if "@" in rest.removeprefix(authority) or not HOST.fullmatch(host):
+    if "@" in rest.removeprefix(authority) or not re.fullmatch(HOST, host):
         host = ""
     name = re.sub(r"[^\w.]+", "-", host).strip("-.") or "stream"
     return Feed("url", f"{scheme}://{rest}", f"{scheme}://{host or '...'}", name)

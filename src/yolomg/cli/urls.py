@@ -1,0 +1,28 @@
+"""Refuses a misplaced URL before click or a command can repeat it."""
+
+import re
+
+import click
+
+from yolomg.cli.predict import predict
+from yolomg.core.urls import refuse_url
+
+KEYS = re.compile(r"^([\w-]+=)*")
+"""Before a value, as in --cache=DIR and --set init=FILE."""
+
+
+def refuse_urls(args: list[str]) -> None:
+    """The videos of `predict` are left to `source_of`, which shows no more of a URL than its host."""
+    videos = videos_in(args[1:]) if args[:1] == [predict.name] else []
+    for place, argument in enumerate(args, 1):
+        if argument in videos:
+            videos.remove(argument)
+        else:
+            refuse_url(KEYS.sub("", argument), f"Argument {place}")
+
+
+def videos_in(args: list[str]) -> list[str]:
+    context = click.Context(predict, resilient_parsing=True, ignore_unknown_options=True)
+    values, _, _ = predict.make_parser(context).parse_args(args)
+    sources = values.get("sources")
+    return [source for source in sources if not source.startswith("-")] if isinstance(sources, tuple) else []

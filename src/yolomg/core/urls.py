@@ -1,0 +1,32 @@
+"""Keeps a URL from being taken for a file's name, which messages and saved files would repeat with its password."""
+
+import os
+import re
+
+from yolomg.core.errors import InputError, listing
+
+SCHEMES = ("rtsp", "rtsps", "http", "https", "udp", "tcp", "rtp", "rtmp", "rtmps")
+HOST = r"([\w.-]*|\[[0-9a-fA-F:.]+\])(:\d{1,5})?"
+STREAMS = f"A stream's URL starts with a scheme and ://, and the schemes are: {listing(SCHEMES, 20)}."
+
+NOTHING_TO_HIDE = re.compile(rf"\w+://{HOST}/?")
+URL_LIKE = re.compile(
+    rf"""
+    .*://                                       # Any scheme.
+    | (?!\.{{0,2}}/[^/]) (                      # Unless it starts as only a path does:
+        \W*({"|".join(SCHEMES)})(:|\W?//|\W?\\) # a scheme with the wrong marks after it,
+        | .*:.*@                                # a user and a password,
+        | .*/.*([?&]\w+|password)=              # or a query.
+    )
+    """,
+    re.VERBOSE | re.IGNORECASE | re.DOTALL,
+)
+
+
+def refuse_url(text: str, what: str) -> None:
+    """Raises if `text` names no file and may hold a password or a token, even as a mistyped URL does."""
+    if URL_LIKE.match(text) and not NOTHING_TO_HIDE.fullmatch(text) and not os.path.exists(text):
+        raise InputError(
+            f"{what} looks like a URL, and is not shown as it may hold a password. Only the video of `predict` can be "
+            f"a URL. {STREAMS} If it is a path, start it with ./"
+        )
