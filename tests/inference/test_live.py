@@ -2,9 +2,11 @@ import csv
 import io
 import json
 import os
+import shutil
 import signal
 import socket
 import ssl
+import struct
 import subprocess
 import threading
 import time
@@ -16,6 +18,7 @@ import av
 import numpy as np
 import pytest
 from factories import panning, run
+from playback import X264, encode, ffmpeg
 
 import yolomg
 from yolomg.evaluation.saved.coco import read_coco
@@ -110,6 +113,36 @@ def test_a_pipe_may_hold_metadata_that_is_not_utf_8(detector):
     assert len(list(detector.predict(piped(content.replace(b"Lavf", b"L\xe9vf"))))) == 4
 
 
+def with_sound(name, options, rate=30, seconds=1):
+    ffmpeg(*f"-f lavfi -i testsrc2=160x96:{rate} -f lavfi -i sine -t {seconds} {options} -c:a aac {name}".split())
+    return Path(name).read_bytes()
+
+
+@pytest.mark.parametrize(("suffix", "header_bytes"), [("ts", 0), ("flv", 13)])
+def test_sound_that_starts_late_costs_no_frame(detector, suffix, header_bytes):
+    silent = encode(f"silent.{suffix}", X264, 60).read_bytes()
+    content = silent + with_sound(f"sound.{suffix}", f"{X264} -output_ts_offset 2")[header_bytes:]
+    assert [found.frame for found in detector.predict(piped(content))] == list(range(90))
+
+
+def test_a_short_probe_does_not_take_the_clock_for_the_frame_rate():
+    run(
+        "predict",
+        piped(with_sound("slow.ts", f"{X264} -tune zerolatency -bf 0", 2, 4)),
+        "--out",
+        "o",
+        "--save",
+        "video",
+    )
+    saved = probe(Path("o/videos/feed.mp4"))
+    assert saved.frames == 8 and saved.fps in (2, 30)
+
+
+def test_a_pipe_in_a_matrix_that_cannot_be_converted_says_so():
+    content = encode("a.ts", f"{X264} -colorspace ictcp", 3).read_bytes()
+    assert "feed: its colours are in matrix 14" in run("predict", piped(content), ok=False)
+
+
 def test_a_pipe_that_is_no_whole_video_says_why():
     frames = panning(8)
     assert "not a video" in run("predict", piped(b"some notes\n" * 500, "a"), ok=False)
@@ -159,6 +192,52 @@ def test_a_camera_is_read_into_frames_of_our_own_and_one_that_hangs_is_given_up(
         with pytest.raises(yolomg.InputError, match="camera:0: gave no frame for 1 s"):
             pictures.extend(turn.frames[turn.number]() for turn in receiver.turns())
     assert np.array_equal(pictures, decoded(content)[:8])
+
+
+@pytest.mark.parametrize(("code", "name"), [(b"MJPG", "mjpeg"), (b"YUYV", "yuyv422"), (b"pRAA", None)])
+def test_a_linux_camera_is_opened_in_the_format_that_it_is_set_to(detector, monkeypatch, code, name):
+    def driver(descriptor, request, argument):
+        """The numbers are those of linux/videodev2.h on a 64-bit machine."""
+        assert request == 0xC0D05604 and argument == struct.pack("I204x", 1)
+        return struct.pack("I4xII4s188x", 1, 1920, 1080, code)
+
+    def unplugged(*_, options, **__):
+        asked.append(options)
+        raise av.EOFError(0, "unplugged")
+
+    asked = []
+    Path("device").touch()
+    monkeypatch.setattr("fcntl.ioctl", driver)
+    monkeypatch.setattr("av.formats_available", {"video4linux2,v4l2"})
+    monkeypatch.setattr("av.open", unplugged)
+    with pytest.raises(yolomg.InputError, match="unplugged"):
+        detector.receiver(Feed("camera", "device", "camera:0", "camera-0", "v4l2")).connect()
+    assert [options.get("input_format") for options in asked] == [name]
+
+
+def test_a_camera_that_is_not_there_or_is_no_camera_says_so(detector):
+    Path("notes").touch()
+    for device, cause in (("absent", "No such file"), ("notes", "Inappropriate ioctl")):
+        with pytest.raises(yolomg.InputError, match=f"camera:0: (cannot be opened: {cause}|this build)"):
+            detector.receiver(Feed("camera", device, "camera:0", "camera-0", "v4l2")).connect()
+
+
+@pytest.mark.parametrize("muxer", ["rtp_mpegts", "rtp"])
+def test_rtp_is_read_if_it_carries_mpeg_ts_and_otherwise_says_what_to_do(detector, muxer):
+    video = encode("a.mp4", f"{X264} -g 5", 30)
+    with socket.socket(type=socket.SOCK_DGRAM) as free:
+        free.bind(("127.0.0.1", 0))
+        url = f"rtp://127.0.0.1:{free.getsockname()[1]}"
+    send = f"ffmpeg -v quiet -nostdin -re -stream_loop -1 -i {video} -c copy -f {muxer} {url}"
+    with subprocess.Popen(send.split(), stdout=subprocess.DEVNULL) as sender:
+        try:
+            if muxer == "rtp":
+                assert "needs an SDP file" in run("predict", url, ok=False)
+            else:
+                with detector.predict(url) as results:
+                    assert next(results).frame == 0
+        finally:
+            sender.kill()
 
 
 def test_no_map_or_track_spans_a_reconnection(trained):
@@ -253,10 +332,13 @@ def test_a_source_that_fails_is_an_error_that_names_no_secret(detector, monkeypa
     assert numbers[0] == 0
 
 
-@pytest.mark.parametrize("scheme", ["https", "rtsps", "rtmps"])
-def test_nothing_is_sent_to_a_server_until_its_certificate_is_trusted(detector, scheme, monkeypatch):
+def certify(name, *more):
     make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -keyout key.pem -out own.pem"
-    subprocess.run([*make.split(), "-subj", "/CN=localhost"], check=True, capture_output=True)
+    subprocess.run([*make.split(), "-subj", f"/CN={name}", *more], check=True, capture_output=True)
+
+
+def is_sent_to(detector, origin, message):
+    """Whether a server with that certificate hears anything. It never answers, so the attempt ends in `message`."""
     context, heard = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), []
     context.load_cert_chain("own.pem", "key.pem")
 
@@ -264,11 +346,36 @@ def test_nothing_is_sent_to_a_server_until_its_certificate_is_trusted(detector, 
         with suppress(OSError), context.wrap_socket(listener.accept()[0], server_side=True) as peer:
             heard.append(peer.recv(4096))
 
-    for is_trusted in (False, True):
-        with socket.create_server(("127.0.0.1", 0)) as listener:
-            (server := threading.Thread(target=listen, args=[listener], daemon=True)).start()
-            with pytest.raises(yolomg.InputError, match="cannot be opened" if is_trusted else "SSL_CERT_FILE"):
-                list(detector.predict(f"{scheme}://localhost:{listener.getsockname()[1]}/live?token=secret"))
-            server.join()
-        assert any(heard) == is_trusted
-        monkeypatch.setenv("SSL_CERT_FILE", os.path.abspath("own.pem"))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        (server := threading.Thread(target=listen, args=[listener], daemon=True)).start()
+        with pytest.raises(yolomg.InputError, match=message):
+            list(detector.predict(f"{origin}:{listener.getsockname()[1]}/live?token=secret"))
+        server.join()
+    return any(heard)
+
+
+@pytest.mark.parametrize("scheme", ["https", "rtsps", "rtmps"])
+def test_nothing_is_sent_to_a_server_until_its_certificate_is_trusted(detector, scheme, monkeypatch):
+    certify("localhost")
+    assert not is_sent_to(detector, f"{scheme}://localhost", "SSL_CERT_FILE")
+    monkeypatch.setenv("SSL_CERT_FILE", os.path.abspath("own.pem"))
+    assert is_sent_to(detector, f"{scheme}://localhost", "cannot be opened")
+
+
+def test_an_ip_address_is_trusted_only_as_a_subject_alternative_name(detector, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", os.path.abspath("own.pem"))
+    certify("127.0.0.1")
+    assert not is_sent_to(detector, "rtsps://127.0.0.1", "subject alternative name")
+    certify("camera", "-addext", "subjectAltName=IP:127.0.0.1")
+    assert is_sent_to(detector, "rtsps://127.0.0.1", "cannot be opened")
+
+
+def test_a_folder_of_certificates_serves_where_there_is_no_file(detector, monkeypatch):
+    certify("localhost")
+    Path("trusted").mkdir()
+    shutil.copy("own.pem", "trusted")
+    monkeypatch.setenv("SSL_CERT_FILE", "absent.pem")
+    monkeypatch.setenv("SSL_CERT_DIR", os.path.abspath("trusted"))
+    assert not is_sent_to(detector, "https://localhost", "SSL_CERT_FILE")
+    subprocess.run(["openssl", "rehash", "trusted"], check=True)
+    assert is_sent_to(detector, "https://localhost", "cannot be opened")

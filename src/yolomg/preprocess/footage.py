@@ -7,6 +7,7 @@ from pathlib import Path
 
 from av.bitstream import BitStreamFilterContext
 
+from yolomg.video.container import packets_of
 from yolomg.video.video_file import open_video
 
 START_CODE = b"\0\0\1"
@@ -22,7 +23,7 @@ def coded_pictures(path: Path) -> Iterator[bytes]:
         settings = {"skip_frame": "all"} if len(container.streams.video) == 1 else {}
     with open_video(path, **settings) as (container, stream):
         codec = stream.codec_context.name
-        packets = (packet for packet in container.demux(stream) if packet.size)
+        packets = (packet for packet in packets_of(container, stream) if packet.size)
         if codec in IS_PICTURE:
             with_start_codes = BitStreamFilterContext(f"{codec}_mp4toannexb", stream)
             for packet in chain.from_iterable(map(with_start_codes.filter, packets)):

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import av
 
 from yolomg.core.errors import InputError
+from yolomg.video.colours import require_known_matrix
 from yolomg.video.demuxer import PROBE_SECONDS, Demuxer, cause_of
 from yolomg.video.feeds import Feed
 from yolomg.video.pace import Pace
@@ -14,6 +15,8 @@ from yolomg.video.timeline import DEFAULT_FPS
 
 UNDECODABLE_SECONDS = 30.0
 """Long, since a stream that is joined shows nothing until its next keyframe."""
+SLOWEST_CLOCK = 1000
+"""Ticks a second, in FLV and Matroska. MPEG-TS and RTP have 90,000."""
 INDEX_ADVICE = (
     "An MP4 or MOV whose index is at its end cannot be read as a stream. "
     "Name the file itself, or send it as `ffmpeg -i FILE -c copy -f matroska -` does."
@@ -23,12 +26,18 @@ Decoded = Iterator[av.VideoFrame | None]
 """None stands for a frame of a live source that was damaged, or that there was no time to decode."""
 
 
+def frame_rate_of(stream: av.VideoStream) -> float:
+    """Where a short probe has seen too few frames, FFmpeg gives the rate of the stream's clock in place of theirs."""
+    rates = (float(rate) for rate in (stream.average_rate, stream.guessed_rate) if rate)
+    return next((rate for rate in rates if rate < SLOWEST_CLOCK), DEFAULT_FPS)
+
+
 class Connection:
     def __init__(self, feed: Feed, pipe: Pipe | None = None) -> None:
         self.feed, self.pipe, self.demuxer = feed, pipe, Demuxer(feed, pipe)
         self.stream, self.is_recording = self.demuxer.stream, self.demuxer.is_recording
         self.stream.codec_context.thread_count = 1
-        self.fps = float(self.stream.average_rate or self.stream.guessed_rate or DEFAULT_FPS)
+        self.fps = frame_rate_of(self.stream)
         self.pace = Pace(self.fps, self.demuxer.has_clock, PROBE_SECONDS)
         self.first_packet: tuple[int | None, bytes] | None = None
         self.count, self.is_late = 0, False
@@ -49,6 +58,8 @@ class Connection:
                 for frame in self.frames_of(packet):
                     if not frame and self.is_recording:
                         raise self.damaged(f"damaged or cut off at frame {self.count}")
+                    if frame:
+                        require_known_matrix(frame, self.feed)
                     if frame or self.count:
                         self.count += 1
                         yield frame

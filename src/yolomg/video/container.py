@@ -1,5 +1,7 @@
-"""Opens video for reading, in the same way with every PyAV that yolomg accepts."""
+"""Opens video and reads its packets, in the same way with every PyAV that yolomg accepts."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, BinaryIO
 
 import av
@@ -16,3 +18,10 @@ def open_container(
 ) -> InputContainer:
     options = {"max_pixels": str(MAX_SIDE**2)} | options
     return av.open(source, "r", driver, options=options, timeout=timeout_seconds, **ANY_METADATA)
+
+
+def packets_of(container: InputContainer, *streams: av.VideoStream) -> Iterator[av.Packet]:
+    """Of these streams, or else of all. Each ends in an empty packet, which draws the last frames out of a decoder."""
+    # After those, PyAV before 19 trips over any stream that began late, as sound can in MPEG-TS and FLV.
+    with suppress(IndexError):
+        yield from container.demux(*streams)

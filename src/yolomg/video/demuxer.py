@@ -1,18 +1,20 @@
 """Opens a pipe, a camera or a URL with PyAV, and reads its packets."""
 
 import errno
-import ssl
 import time
 from collections.abc import Generator, Iterator
+from contextlib import ExitStack
 from typing import cast
 
 import av
 from av.container import InputContainer
 
 from yolomg.core.errors import InputError
-from yolomg.video.container import open_container
+from yolomg.video.certificates import trust_options
+from yolomg.video.container import open_container, packets_of
 from yolomg.video.feeds import Feed
 from yolomg.video.pipe import Pipe
+from yolomg.video.v4l2 import format_options
 from yolomg.video.video_file import CONTAINERS
 
 TIMEOUT_SECONDS = 10.0
@@ -21,17 +23,25 @@ RETRY_SECONDS = 0.002
 PROBE_SECONDS = 0.2
 """Of video that FFmpeg reads before it gives the first frame. Its default would delay that by up to five seconds."""
 STREAMED_FORMATS = "rtsp,rtp,live_flv,mpjpeg,mjpeg,jpeg_pipe,png_pipe,yuv4mpegpipe,nut,ivf,m4v,mpegvideo"
+RTP_ADVICE = "RTP that does not carry MPEG-TS needs an SDP file. Let ffmpeg read that file, and pipe the video in"
+CERTIFICATE_ADVICE = (
+    "If the server has a certificate of its own, name that file in SSL_CERT_FILE. "
+    "It must be for the URL's host, and an IP address counts only as a subject alternative name"
+)
 
 
-def cause_of(error: av.FFmpegError) -> str:
+def cause_of(error: av.FFmpegError | OSError) -> str:
     """Never the error's own text, which holds the whole URL."""
     return f"silent for {TIMEOUT_SECONDS:g} s" if isinstance(error, av.ExitError) else str(error.strerror)
 
 
-def opened(feed: Feed, pipe: Pipe | None) -> InputContainer:
+def options_for(feed: Feed, stack: ExitStack) -> dict[str, str]:
+    """They hold until `stack` is closed."""
     options = {"analyzeduration": str(round(PROBE_SECONDS * 1e6))}
     if not feed.driver:
         options["format_whitelist"] = f"{CONTAINERS},{STREAMED_FORMATS}"
+    if feed.driver == "v4l2":
+        options |= format_options(feed.address)
     if feed.driver == "avfoundation":
         options["framerate"] = "30"  # It refuses its own default of 29.97 on most cameras.
     if feed.address.startswith("rtsp"):
@@ -39,20 +49,25 @@ def opened(feed: Feed, pipe: Pipe | None) -> InputContainer:
     if feed.address.startswith("http"):
         options |= {"reconnect": "1", "reconnect_delay_max": "3"}  # Resumes a file's download.
     if feed.kind == "url":  # By default FFmpeg would send a password to any server that answers.
-        options["tls_verify"] = "1"
-        if authorities := ssl.get_default_verify_paths().cafile:
-            options["ca_file"] = authorities
+        options |= {"tls_verify": "1"} | stack.enter_context(trust_options())
+    return options
+
+
+def opened(feed: Feed, pipe: Pipe | None, stack: ExitStack) -> InputContainer:
     if feed.driver and feed.driver not in ",".join(av.formats_available).split(","):
         raise InputError(f"{feed}: this build of PyAV cannot read cameras here. Pipe the video in from ffmpeg.")
     source, timeout = (pipe, None) if pipe else (feed.address, TIMEOUT_SECONDS)
     try:
-        return open_container(source, options, feed.driver, timeout)
-    except av.FFmpegError as error:
+        return stack.enter_context(open_container(source, options_for(feed, stack), feed.driver, timeout))
+    except (av.FFmpegError, OSError) as error:
         cause = cause_of(error)
         if feed.kind != "camera" and (isinstance(error, av.InvalidDataError | EOFError) or error.errno == errno.EINVAL):
-            cause = f"not a video stream, or a playlist such as HLS ({cause})"
+            expected = (
+                RTP_ADVICE if feed.address.startswith("rtp:") else "not a video stream, or a playlist such as HLS"
+            )
+            cause = f"{expected} ({cause})"
         elif feed.address.startswith(("https", "rtsps", "rtmps")) and error.errno == errno.EIO:
-            cause += ". If the server has a certificate of its own, name that file in SSL_CERT_FILE"
+            cause += f". {CERTIFICATE_ADVICE}"
     raise InputError(f"{feed}: cannot be opened: {cause}.")
 
 
@@ -68,11 +83,12 @@ def copy_of(packet: av.Packet) -> av.Packet:
 
 class Demuxer:
     def __init__(self, feed: Feed, pipe: Pipe | None) -> None:
-        self.feed, self.container = feed, opened(feed, pipe)
-        stream = self.container.streams.best("video")
-        if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
-            self.container.close()
-            raise InputError(f"{feed}: holds no video that can be decoded.")
+        with ExitStack() as stack:
+            self.feed, self.container = feed, opened(feed, pipe, stack)
+            stream = self.container.streams.best("video")
+            if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
+                raise InputError(f"{feed}: holds no video that can be decoded.")
+            self.stack = stack.pop_all()
         self.stream, self.format = stream, self.container.format.name.split(",")[0]
         self.is_recording = feed.kind == "pipe" or self.states_its_length()
         """Whether it can wait for us and has an end, as a file does."""
@@ -84,7 +100,7 @@ class Demuxer:
 
     def close(self) -> None:
         self.reading.close()
-        self.container.close()
+        self.stack.close()
 
     def states_its_length(self) -> bool:
         if self.feed.address.startswith("http"):  # Some MJPEG cameras state a huge length and mean none.
@@ -100,7 +116,8 @@ class Demuxer:
         """None is for a camera that has no frame yet, and says so instead of waiting, as macOS does."""
         while True:
             try:
-                yield from map(copy_of, self.container.demux()) if self.feed.driver else self.container.demux()
+                packets = packets_of(self.container)
+                yield from map(copy_of, packets) if self.feed.driver else packets
                 return
             except BlockingIOError:
                 time.sleep(RETRY_SECONDS)

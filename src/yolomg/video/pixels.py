@@ -7,8 +7,9 @@ from itertools import chain, islice
 import av
 import numpy as np
 from av.video.plane import VideoPlane
-from av.video.reformatter import ColorRange, VideoReformatter
+from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
+from yolomg.video.colours import is_beyond_ffmpeg, rgb_of
 from yolomg.video.planes import BT601, BT709, Planes
 from yolomg.video.thermal import FIRST_FRAMES, PERCENTILES, without_filler
 
@@ -35,6 +36,10 @@ def as_shown(pixels: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     if abs(slant_down) > abs(across):
         pixels, across, down = pixels.swapaxes(0, 1), slant_across, slant_down
     return np.ascontiguousarray(pixels[:: -1 if down < 0 else 1, :: -1 if across < 0 else 1])
+
+
+def is_full_range(frame: av.VideoFrame) -> bool:
+    return frame.format.name.startswith("yuvj") or frame.color_range == ColorRange.JPEG
 
 
 def view_of(plane: VideoPlane) -> np.ndarray:
@@ -84,9 +89,8 @@ class Converter:
         if not is_ordinary or frame.width % 2 or frame.height % 2:
             return self(frame)
         luma, blue, red = (as_shown(view_of(plane), self.matrix(frame)) for plane in frame.planes)
-        full_range = frame.format.name == "yuvj420p" or frame.color_range == ColorRange.JPEG
         weights = WEIGHTS[frame.colorspace]
-        return Planes(luma, blue, red, weights, full_range, frame.interlaced_frame, partial(self, frame))
+        return Planes(luma, blue, red, weights, is_full_range(frame), frame.interlaced_frame, partial(self, frame))
 
     def matrix(self, frame: av.VideoFrame) -> np.ndarray:
         if frame.rotation not in self.matrices:
@@ -99,12 +103,28 @@ class Converter:
             return self.to_array(frame, "grayf32le" if frame.format.name.startswith("grayf") else "gray16le")
         if self.holds_counts and (grey := grey_of_12_bits(frame)) is not None:
             return grey
+        if is_beyond_ffmpeg(frame):
+            return rgb_of(self.samples(frame), frame.colorspace, is_full_range(frame))
         if channels[0].bits > 12:  # Raw counts are sometimes saved in a colour format.
             deep = self.to_array(frame, "rgb48le" if frame.format.is_rgb else "yuv444p16le")
             first, second, third = deep.transpose(2, 0, 1)
             if (second == third).all() and (second == (first if frame.format.is_rgb else 1 << 15)).all():
                 return first
         return self.to_array(frame, "rgb24")
+
+    def samples(self, frame: av.VideoFrame) -> np.ndarray:
+        """(H, W, 3) of 16 bits. With one matrix and range on both sides, FFmpeg only enlarges the chroma."""
+        levels = ColorRange.JPEG if is_full_range(frame) else ColorRange.MPEG
+        enlarged = self.reformatter.reformat(
+            frame,
+            format="yuv444p16le",
+            src_colorspace=Colorspace.ITU709,
+            dst_colorspace=Colorspace.ITU709,
+            src_color_range=levels,
+            dst_color_range=levels,
+            threads=1,
+        )
+        return enlarged.to_ndarray(channel_last=True)
 
     def to_array(self, frame: av.VideoFrame, layout: str) -> np.ndarray:
         return self.reformatter.reformat(frame, format=layout, threads=1).to_ndarray(channel_last=True)

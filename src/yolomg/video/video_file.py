@@ -12,7 +12,8 @@ import numpy as np
 from av.container import InputContainer
 
 from yolomg.core.errors import InputError
-from yolomg.video.container import open_container
+from yolomg.video.colours import require_known_matrix
+from yolomg.video.container import open_container, packets_of
 from yolomg.video.pixels import Converter, converted, is_mirrored
 from yolomg.video.planes import Planes
 from yolomg.video.thermal import tone_of
@@ -69,6 +70,7 @@ def decoded(path: Path, packets: Iterable[av.Packet], stream: av.VideoStream) ->
         for frame in stream.decode(packet):
             if frame.is_corrupt:
                 raise broken(path, f"damaged at {frame.time or 0:.1f} s")
+            require_known_matrix(frame, path)
             yield frame
 
 
@@ -89,7 +91,7 @@ def play(path: Path) -> Iterator[np.ndarray]:
     frame = None
     with open_video(path) as (container, stream):
         check_size(path, stream.codec_context.width, stream.codec_context.height)
-        for frame in converted(decoded(path, container.demux(stream), stream)):
+        for frame in converted(decoded(path, packets_of(container, stream), stream)):
             yield frame
         require_whole(path, stream)
     if frame is None:
@@ -124,7 +126,7 @@ def probe(path: Path) -> Timeline:
     with open_video(path) as (container, stream):
         check_size(path, stream.codec_context.width, stream.codec_context.height)
         require_whole(path, stream)
-        packets = map(noted, container.demux(stream))
+        packets = map(noted, packets_of(container, stream))
         frames = decoded(path, packets, stream)
         if (first := next(frames, None)) is None:
             raise broken(path, "holds no frames")
@@ -144,7 +146,7 @@ def probe(path: Path) -> Timeline:
     reading = {key: value for key, value in findings.items() if value}
     if restarts or not is_timed or first.pts is None:
         with open_video(path) as (container, stream):
-            count = sum(1 for _ in decoded(path, container.demux(stream), stream))
+            count = sum(1 for _ in decoded(path, packets_of(container, stream), stream))
         return Timeline(count, width, height, fps, seekable=False, reading=reading)
     timestamps = sorted(pts for pts in is_key if pts >= first.pts)
     keyframes = [number for number, pts in enumerate(timestamps) if is_key[pts]]
@@ -157,7 +159,7 @@ def read_from(path: Path, timeline: Timeline, wanted: deque[int], start: int) ->
     with open_video(path) as (container, stream):
         if start:
             container.seek(timeline.timestamps[start], stream=stream)
-        for frame in decoded(path, container.demux(stream), stream):
+        for frame in decoded(path, packets_of(container, stream), stream):
             if timeline.seekable and frame.pts != timeline.timestamps[number]:
                 if frame.pts is not None and frame.pts < timeline.timestamps[start]:
                     continue
