@@ -51,13 +51,14 @@ class Batches(Dataset[Batch | InputError]):
     """Indexed by the batch's number in the run. Each process of the job gets its own part of it."""
 
     def __init__(self, sampler: Sampler, head: Head, world: World = SINGLE_PROCESS) -> None:
-        self.sampler, self.head, self.world = sampler, deepcopy(head).cpu(), world
+        self.sampler, self.head = sampler, deepcopy(head).cpu()
+        self.rank, self.world_size = world.rank, world.size  # A world cannot be pickled for a worker.
         self.config = cast(TrainConfig, sampler.config)
 
     def images(self, number: int) -> list[Sample]:
         config = self.config
-        share = config.batch // self.world.size
-        first = number * config.batch + self.world.rank * share
+        share = config.batch // self.world_size
+        first = number * config.batch + self.rank * share
         samples = [self.sampler[position] for position in range(first, first + share)]
         if not config.joined:
             return samples
