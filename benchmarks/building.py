@@ -15,7 +15,7 @@ from measuring import PEAK, Figures, beside_the_authors, command, in_turn, secon
 
 from yolomg.datasets.dataset import load_dataset
 from yolomg.motion.recipe import load_motion_recipe
-from yolomg.motion.stream import MotionWindow
+from yolomg.motion.window import MotionWindow
 from yolomg.preprocess.build import BuildOptions, build_cache
 from yolomg.video.source import play
 

@@ -20,11 +20,11 @@ from yolomg.core.console import say, table
 from yolomg.core.detections import Detections, joined
 from yolomg.core.memory import keep_freed_memory
 from yolomg.evaluation.detect import stored_pair
-from yolomg.evaluation.matching import CENTRE
-from yolomg.evaluation.results import Frames, by_clip, labelled_frames, with_labels
-from yolomg.evaluation.scoring import Scoring
-from yolomg.inference.stream import Pair, Stopwatch, with_maps
-from yolomg.inference.video_detector import VideoDetector
+from yolomg.evaluation.metrics.matching import CENTRE
+from yolomg.evaluation.metrics.scored_frames import Frames, by_clip, labelled_frames, with_labels
+from yolomg.evaluation.metrics.scoring import Scoring
+from yolomg.motion.pairs import Pair, Stopwatch, with_maps
+from yolomg.prediction.video_detector import VideoDetector
 from yolomg.video.source import play
 
 LARGE_SETS = ("ard100-sample", "henan")

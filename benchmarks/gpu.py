@@ -24,7 +24,7 @@ import yolomg
 from yolomg.core.console import say
 from yolomg.demo.footage import DESCRIPTOR, label_rows
 from yolomg.demo.scene import film
-from yolomg.inference.frames import FrameDetector
+from yolomg.inference.frame_detector import FrameDetector
 from yolomg.inference.torch_runtime import TorchRuntime
 from yolomg.model.checkpoint import load_checkpoint
 from yolomg.model.device import fastest_dtype, pick_device

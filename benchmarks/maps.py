@@ -12,7 +12,7 @@ import numpy as np
 
 from yolomg.motion.recipe import load_motion_recipe
 from yolomg.motion.scale import enlarge
-from yolomg.motion.stream import MotionWindow
+from yolomg.motion.window import MotionWindow
 
 
 def our_maps(frames_bgr, **settings):

@@ -11,7 +11,7 @@ import webdataset
 import zarr
 
 import yolomg
-from yolomg.cache.tiles import decode_tile
+from yolomg.cache.format.tiles import decode_tile
 
 Source = Iterator[tuple[yolomg.Clip, int]]
 """An endless supply of frames to draw a sample from."""

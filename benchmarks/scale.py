@@ -16,14 +16,14 @@ import numpy as np
 from measuring import command, compare, forget, seconds
 
 import yolomg
-from yolomg.cache.layout import DATASET, Layout
-from yolomg.cache.tiles import encode_image
-from yolomg.cache.verify import verify_cache
+from yolomg.cache.format.layout import DATASET, Layout
+from yolomg.cache.format.tiles import encode_image
+from yolomg.cache.maintenance.verify import verify_cache
 from yolomg.core.detections import Detections
 from yolomg.datasets.dataset import load_dataset
-from yolomg.inference.coco_json import CocoWriter
 from yolomg.motion.alignment import PEAKS
 from yolomg.motion.recipe import load_motion_recipe
+from yolomg.outputs.coco_json import CocoWriter
 from yolomg.preprocess import catalogue, plan
 from yolomg.preprocess.inventory import Inventory, label_all
 from yolomg.preprocess.probing import Video

@@ -25,13 +25,13 @@ from yolomg.demo import footage
 from yolomg.demo.scene import film
 from yolomg.evaluation.detect import stored_pair
 from yolomg.evaluation.eval_set import EvalSet
-from yolomg.evaluation.matching import CENTRE, IOU_50, Criterion
-from yolomg.evaluation.results import Results, by_clip, with_labels
-from yolomg.evaluation.scoring import Scoring
-from yolomg.evaluation.tracking import Footage, TrackScores, score_tracks
-from yolomg.inference.linking import Linker
-from yolomg.inference.video_detector import VideoDetector
+from yolomg.evaluation.metrics.matching import CENTRE, IOU_50, Criterion
+from yolomg.evaluation.metrics.scored_frames import Results, by_clip, with_labels
+from yolomg.evaluation.metrics.scoring import Scoring
+from yolomg.evaluation.metrics.tracks import Footage, TrackScores, score_tracks
 from yolomg.motion.alignment import Alignment
+from yolomg.prediction.video_detector import VideoDetector
+from yolomg.tracking.linker import Linker
 
 REAL = ("ard100-sample", "henan", "anti-uav", "halmstad", "multi-uav", "fl-drones")
 STOP = range(20, 80)

@@ -17,10 +17,10 @@ from pages import PAGES, blocks, commands, prose
 import yolomg
 from yolomg.cli import main
 from yolomg.core.settings import parse_overrides
-from yolomg.evaluation.compare import Comparison
+from yolomg.evaluation.compare.api import Comparison
 from yolomg.motion.recipe import load_motion_recipe
+from yolomg.sweeps.file import read_sweep
 from yolomg.training.config import load_train_config
-from yolomg.training.sweep.file import read_sweep
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 PLACEHOLDER = re.compile(r"[A-Z][A-Z:=/]*|\w+=\.*")

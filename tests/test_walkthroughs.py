@@ -30,7 +30,7 @@ import yolomg
 from yolomg.core.locations import PRETRAINED, PRETRAINED_ONNX
 from yolomg.demo.footage import write_video
 from yolomg.demo.sprites import quadcopter
-from yolomg.evaluation.report import Report
+from yolomg.evaluation.reports.report import Report
 from yolomg.samples.planting.sprites import paste
 
 
@@ -193,9 +193,9 @@ def pip(_, *arguments):
 @pytest.fixture
 def camera(monkeypatch):
     """The URL of a local server that sends flight4.mp4 once, as a stream."""
-    monkeypatch.setattr("yolomg.video.pace.MOST_LAG_SECONDS", 60)  # However slow this machine is.
-    monkeypatch.setattr("yolomg.video.receiver.RECONNECT_SECONDS", 0.1)
-    monkeypatch.setattr("yolomg.video.receiver.PAUSE_SECONDS", 0.02)
+    monkeypatch.setattr("yolomg.video.live.pace.MOST_LAG_SECONDS", 60)  # However slow this machine is.
+    monkeypatch.setattr("yolomg.video.live.receiver.RECONNECT_SECONDS", 0.1)
+    monkeypatch.setattr("yolomg.video.live.receiver.PAUSE_SECONDS", 0.02)
     write_video(Path("flight4.mp4"), flight(8, 4))
     with av.open("flight4.mp4") as video, av.open(sent := io.BytesIO(), "w", "mpegts") as output:
         stream = output.add_stream_from_template(video.streams.video[0])

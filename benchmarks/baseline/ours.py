@@ -14,7 +14,7 @@ import torch
 import yolomg
 from yolomg.cli.options import leave_the_cores_to_torch
 from yolomg.core.memory import keep_freed_memory
-from yolomg.training.checkpointer import Checkpointer
+from yolomg.training.run.checkpointer import Checkpointer
 
 
 def train(cache: str, out: Path, recipe: str, minutes: float, seed: int, shares: list[float]) -> None:

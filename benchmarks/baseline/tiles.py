@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from yolomg import Cache, Clip
-from yolomg.cache.export_labels import data_yaml
+from yolomg.cache.export.labels import data_yaml
 from yolomg.core.boxes import centres, sides, window
 from yolomg.samples.crops import clutter, other_motion
 

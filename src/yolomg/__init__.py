@@ -6,32 +6,32 @@ from typing import TYPE_CHECKING, Any
 from yolomg.core.errors import CacheError, InputError
 
 if TYPE_CHECKING:
-    from yolomg.cache.export import export_cache
+    from yolomg.cache.export.api import export_cache
     from yolomg.cache.reader import Cache, Clip, open_cache
     from yolomg.core.detections import Found
     from yolomg.evaluation.api import evaluate
-    from yolomg.evaluation.compare import compare
-    from yolomg.evaluation.result import Result
-    from yolomg.inference.detector import Detector
+    from yolomg.evaluation.compare.api import compare
+    from yolomg.evaluation.reports.result import Result
     from yolomg.model.architecture import Architecture
     from yolomg.model.export import export
     from yolomg.model.head import Head
     from yolomg.model.network import Network
     from yolomg.motion.api import Motion, MotionStream
+    from yolomg.prediction.detector import Detector
     from yolomg.preprocess.api import build
     from yolomg.samples.dataset import CropDataset, collate
     from yolomg.samples.sample import Sample
     from yolomg.training.api import train
-    from yolomg.training.run import Run
+    from yolomg.training.run.folder import Run
 
 _MODULES = {
-    "cache.export": ["export_cache"],
+    "cache.export.api": ["export_cache"],
     "cache.reader": ["Cache", "Clip", "open_cache"],
     "core.detections": ["Found"],
     "evaluation.api": ["evaluate"],
-    "evaluation.compare": ["compare"],
-    "evaluation.result": ["Result"],
-    "inference.detector": ["Detector"],
+    "evaluation.compare.api": ["compare"],
+    "evaluation.reports.result": ["Result"],
+    "prediction.detector": ["Detector"],
     "model.architecture": ["Architecture"],
     "model.export": ["export"],
     "model.head": ["Head"],
@@ -41,7 +41,7 @@ _MODULES = {
     "samples.dataset": ["CropDataset", "collate"],
     "samples.sample": ["Sample"],
     "training.api": ["train"],
-    "training.run": ["Run"],
+    "training.run.folder": ["Run"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 __all__ = [

@@ -8,7 +8,7 @@ import pytest
 from factories import build, run, texture, write_descriptor, write_pictures
 
 import yolomg
-from yolomg.cache.records import read_record, write_record
+from yolomg.cache.format.records import read_record, write_record
 
 DATA = Path("data")
 LABELLED = ["drone", "bird", "drone"]

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
-from yolomg.cache.jpeg import JPEG_QUALITY, decode_jpeg, encode_jpeg_tiles
+from yolomg.cache.format.jpeg import JPEG_QUALITY, decode_jpeg, encode_jpeg_tiles
 
 
 def scan(jpeg):

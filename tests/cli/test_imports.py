@@ -5,7 +5,10 @@ from pathlib import Path
 
 import yolomg
 
-ORDER = "core video motion datasets cache preprocess samples model inference evaluation training demo cli".split()  # noqa: SIM905
+ORDER = [
+    *("core", "video", "motion", "datasets", "cache", "preprocess", "samples", "model", "inference", "tracking"),
+    *("outputs", "prediction", "evaluation", "training", "sweeps", "demo", "cli"),
+]
 PACKAGE = Path(yolomg.__file__).parent
 
 

@@ -12,7 +12,7 @@ from PIL import Image
 
 import yolomg
 from yolomg.core.version import digest_of_files
-from yolomg.evaluation.tracking import TrackCounts
+from yolomg.evaluation.metrics.tracks import TrackCounts
 
 
 @pytest.fixture(scope="module")

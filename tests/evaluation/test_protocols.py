@@ -7,11 +7,11 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from yolomg.core.detections import Detections
-from yolomg.evaluation import breakdown, mistakes, neighbours
-from yolomg.evaluation.matching import CENTRE, Criterion
-from yolomg.evaluation.resamples import ap_interval, weighted_ap
-from yolomg.evaluation.results import Results
-from yolomg.evaluation.scoring import Scoring
+from yolomg.evaluation.metrics import breakdown, mistakes, neighbours
+from yolomg.evaluation.metrics.matching import CENTRE, Criterion
+from yolomg.evaluation.metrics.resamples import ap_interval, weighted_ap
+from yolomg.evaluation.metrics.scored_frames import Results
+from yolomg.evaluation.metrics.scoring import Scoring
 from yolomg.evaluation.validation import Validation, clearly_better, stable_threshold
 
 

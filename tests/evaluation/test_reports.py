@@ -16,11 +16,11 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from yolomg import InputError
-from yolomg.cache.export_names import image_id
+from yolomg.cache.export.names import image_id
 from yolomg.core.version import code_digest
-from yolomg.evaluation import plots
 from yolomg.evaluation.api import evaluate
-from yolomg.evaluation.result import Result
+from yolomg.evaluation.reports import plots
+from yolomg.evaluation.reports.result import Result
 
 SCORES = ("ap50", "ap50_95", "precision", "recall", "frames", "stride", "split", "protocol", "motion")
 

@@ -9,12 +9,12 @@ from factories import ROOT, box_at, build, panning, run, write_descriptor, write
 from yolomg import InputError
 from yolomg.core.boxes import centres, iou
 from yolomg.core.detections import Detections
-from yolomg.evaluation import plots
 from yolomg.evaluation.api import evaluate
-from yolomg.evaluation.matching import CENTRE, IOU_50, Criterion
-from yolomg.evaluation.result import Result
-from yolomg.evaluation.results import Results
-from yolomg.evaluation.tracking import Footage, score_tracks
+from yolomg.evaluation.metrics.matching import CENTRE, IOU_50, Criterion
+from yolomg.evaluation.metrics.scored_frames import Results
+from yolomg.evaluation.metrics.tracks import Footage, score_tracks
+from yolomg.evaluation.reports import plots
+from yolomg.evaluation.reports.result import Result
 
 
 @pytest.fixture(autouse=True)

@@ -3,8 +3,8 @@ import pytest
 
 from yolomg.core.boxes import iou
 from yolomg.core.detections import NMS_IOU, Detections, suppress
-from yolomg.inference.linking import Linker
 from yolomg.motion.alignment import Alignment, Status
+from yolomg.tracking.linker import Linker
 
 
 def worst_overlap(found):

@@ -13,7 +13,7 @@ from factories import ROOT, build, panning, run, write_descriptor, write_picture
 import yolomg
 from yolomg.core.locations import PRETRAINED, PRETRAINED_ONNX
 from yolomg.demo.scene import film
-from yolomg.inference.frames import FrameDetector
+from yolomg.inference.frame_detector import FrameDetector
 from yolomg.inference.onnx_runtime import CPU, CUDA, OnnxRuntime, import_onnxruntime
 from yolomg.inference.torch_runtime import TorchRuntime
 from yolomg.inference.weights import load_weights, on_torch

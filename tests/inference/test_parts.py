@@ -3,7 +3,7 @@ import pytest
 import torch
 from factories import texture
 
-from yolomg.inference.frames import FrameDetector
+from yolomg.inference.frame_detector import FrameDetector
 from yolomg.inference.parts import plan_parts
 from yolomg.inference.torch_runtime import TorchRuntime
 from yolomg.model.architecture import Architecture

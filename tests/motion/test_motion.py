@@ -8,7 +8,7 @@ from yolomg.motion.alignment import Status
 from yolomg.motion.difference import Warped, strongest_peaks, three_frame_difference
 from yolomg.motion.recipe import MotionRecipe, load_motion_recipe
 from yolomg.motion.scale import enlarge
-from yolomg.motion.stream import MotionWindow
+from yolomg.motion.window import MotionWindow
 
 
 def motions(frames, /, **settings):

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from yolomg.motion.recipe import ALGORITHM, RESERVED, MotionRecipe
-from yolomg.motion.stream import MotionWindow
+from yolomg.motion.window import MotionWindow
 
 PINNED = Path(__file__).parents[1] / "fixtures" / f"hard-maps-algorithm-{ALGORITHM}.npz"
 PLATFORM = f"OpenCV {cv2.__version__} on {platform.machine()}"

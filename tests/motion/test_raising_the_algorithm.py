@@ -11,7 +11,8 @@ from factories import ROOT, build, run, train
 
 import yolomg
 from yolomg.core.locations import PRETRAINED_ONNX
-from yolomg.motion import recipe, stream
+from yolomg.motion import recipe
+from yolomg.motion import window as stream
 
 QUICK = {"network": "lite", "epochs": 1, "batch": 2, "crop": 32, "stride": 10, "workers": 0, "validations": 1}
 

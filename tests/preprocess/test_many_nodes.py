@@ -13,7 +13,7 @@ import pytest
 from factories import ROOT, build, contents, make_dataset, run, shards, start
 
 import yolomg
-from yolomg.cache.layout import Layout
+from yolomg.cache.format.layout import Layout
 from yolomg.core.errors import InputError
 from yolomg.motion.recipe import MotionRecipe
 from yolomg.preprocess import plan

@@ -10,9 +10,9 @@ import pytest
 from factories import add_video, build, contents, panning, run, write_descriptor, write_pictures
 
 import yolomg
-from yolomg.cache.records import read_record
+from yolomg.cache.format.records import read_record
 from yolomg.preprocess import probing, tasks
-from yolomg.preprocess.footage import footage_of
+from yolomg.video.files.footage import footage_of
 
 SPLITS = {"train": ["a"], "val": ["b"], "test": ["c"]}
 

@@ -23,13 +23,13 @@ from yolomg.core.errors import Stopped
 from yolomg.model.blocks import enlarged
 from yolomg.model.device import pick_device
 from yolomg.model.network import build_network
+from yolomg.sweeps import plan
+from yolomg.sweeps.file import read_sweep
 from yolomg.training import batches, launch, schedule
 from yolomg.training.config import TrainConfig, load_train_config
 from yolomg.training.data import open_training_data
 from yolomg.training.loop import Loop
 from yolomg.training.prepare import fresh_network, make_sampler, with_default_batch
-from yolomg.training.sweep import plan
-from yolomg.training.sweep.file import read_sweep
 from yolomg.training.trainer import Trainer
 
 CPU, CUDA = torch.device("cpu"), torch.device("cuda", 0)

@@ -9,8 +9,8 @@ from yolomg.model.network import build_network
 from yolomg.training.batches import Batches
 from yolomg.training.config import TrainConfig
 from yolomg.training.data import open_training_data
-from yolomg.training.muon import Muon, orthogonalise
-from yolomg.training.optimizer import WeightAverage, parameter_groups
+from yolomg.training.optim.muon import Muon, orthogonalise
+from yolomg.training.optim.optimizer import WeightAverage, parameter_groups
 from yolomg.training.prepare import fresh_network, make_sampler
 from yolomg.training.trainer import Trainer
 

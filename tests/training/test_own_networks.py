@@ -8,9 +8,9 @@ from factories import run, same_weights, train, weights
 
 import yolomg
 from yolomg.model.network import build_network
-from yolomg.training import logger
 from yolomg.training.batches import Batch
 from yolomg.training.config import TrainConfig
+from yolomg.training.run import logger
 from yolomg.training.trainer import Trainer
 
 NAME = "awkward:Awkward"

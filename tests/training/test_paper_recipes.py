@@ -15,7 +15,7 @@ from yolomg.model.network import build_network
 from yolomg.model.transfer import start_from
 from yolomg.training.config import load_train_config
 from yolomg.training.data import open_training_data
-from yolomg.training.optimizer import make_optimizers, rate_at
+from yolomg.training.optim.optimizer import make_optimizers, rate_at
 from yolomg.training.prepare import fresh_network
 
 

@@ -17,8 +17,8 @@ from yolomg.model.network import build_network
 from yolomg.samples.sample import Sample
 from yolomg.training.batches import Batch
 from yolomg.training.config import TrainConfig
-from yolomg.training.muon import Muon
-from yolomg.training.optimizer import parameter_groups
+from yolomg.training.optim.muon import Muon
+from yolomg.training.optim.optimizer import parameter_groups
 from yolomg.training.trainer import Trainer
 
 CPU = torch.device("cpu")

@@ -11,9 +11,9 @@ import yolomg
 from yolomg.core import version
 from yolomg.core.settings import builtin_names
 from yolomg.preprocess import tasks
-from yolomg.training.sweep import run as running
-from yolomg.training.sweep.file import SWEEPS, read_sweep
-from yolomg.training.sweep.plan import plan_jobs
+from yolomg.sweeps import runner as running
+from yolomg.sweeps.file import SWEEPS, read_sweep
+from yolomg.sweeps.plan import plan_jobs
 
 SWEEP = """
 recipe: lite

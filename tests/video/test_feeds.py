@@ -5,9 +5,9 @@ from types import SimpleNamespace
 import pytest
 
 from yolomg import InputError
-from yolomg.video.backlog import Backlog
-from yolomg.video.feeds import source_of
-from yolomg.video.pace import Pace
+from yolomg.video.live.backlog import Backlog
+from yolomg.video.live.feeds import source_of
+from yolomg.video.live.pace import Pace
 
 
 @pytest.mark.parametrize(
@@ -72,7 +72,7 @@ def test_every_turn_has_its_true_neighbours_and_is_never_far_behind(seed):
 )
 def test_pace_tells_slow_decoding_from_a_slow_sender_and_a_download(monkeypatch, busy, waited, expected):
     clock = [0.0]
-    monkeypatch.setattr("yolomg.video.pace.time", SimpleNamespace(monotonic=lambda: clock[0]))
+    monkeypatch.setattr("yolomg.video.live.pace.time", SimpleNamespace(monotonic=lambda: clock[0]))
     pace = Pace(25, True, 0.2)
     for number in range(100):
         clock[0] += busy + waited

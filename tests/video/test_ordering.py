@@ -8,8 +8,8 @@ import pytest
 from factories import build, panning, real, run, texture, write_descriptor, write_pictures
 
 from yolomg.core.errors import InputError
-from yolomg.video.continuity import seems_shuffled
-from yolomg.video.ordering import has_gaps, playing_order
+from yolomg.video.files.continuity import seems_shuffled
+from yolomg.video.files.ordering import has_gaps, playing_order
 from yolomg.video.source import play
 
 

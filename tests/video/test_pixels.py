@@ -14,8 +14,8 @@ from playback import X264, assert_plays_as, encode, ffmpeg
 import yolomg
 from yolomg.core.errors import InputError
 from yolomg.demo.footage import write_video
+from yolomg.video.pixels.thermal import as_rgb
 from yolomg.video.source import play, probe, read_frames
-from yolomg.video.thermal import as_rgb
 
 OPEN_GOP = f"{X264} -x264-params open-gop=1:keyint=18:scenecut=0:bframes=3:b-adapt=0"
 

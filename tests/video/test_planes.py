@@ -11,7 +11,7 @@ from playback import ffmpeg
 import yolomg
 from yolomg.core.arrays import YCbCr
 from yolomg.preprocess import tasks
-from yolomg.video.planes import for_storing
+from yolomg.video.pixels.planes import for_storing
 from yolomg.video.source import play, probe, read_for_cache, read_frames
 
 COLOURS = [(255, 0, 0), (0, 255, 0), (0, 0, 255), (255, 255, 0), (255, 0, 255), (0, 255, 255), (0, 0, 0), (255,) * 3]

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 from google_crc32c import value as crc32c
 
-from yolomg.cache.layout import ALIGNMENT, RECORD
-from yolomg.cache.records import DamagedFile, read_bytes, read_record
-from yolomg.cache.shard import STORES, ShardFile
-from yolomg.cache.tiles import Tiling, decode_tile
+from yolomg.cache.format.layout import ALIGNMENT, RECORD
+from yolomg.cache.format.records import DamagedFile, read_bytes, read_record
+from yolomg.cache.format.shard import STORES, ShardFile
+from yolomg.cache.format.tiles import Tiling, decode_tile
 from yolomg.core.arrays import Region
 from yolomg.core.files import retry_if_stale
 from yolomg.motion.alignment import Alignment

@@ -2,9 +2,9 @@
 
 from contextlib import suppress
 
-from yolomg.cache.history import kept_names, state_file
-from yolomg.cache.layout import Layout
-from yolomg.cache.records import Record, read_record
+from yolomg.cache.format.layout import Layout
+from yolomg.cache.format.records import Record, read_record
+from yolomg.cache.maintenance.history import kept_names, state_file
 from yolomg.core.errors import CacheError
 
 STALE = "were read before the descriptor's classes or label settings changed"

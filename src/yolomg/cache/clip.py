@@ -10,7 +10,8 @@ import numpy as np
 
 from yolomg.cache.array import StoredArray
 from yolomg.cache.classes import refusal
-from yolomg.cache.layout import (
+from yolomg.cache.digests import identities_of
+from yolomg.cache.format.layout import (
     FRAMES,
     RECORD,
     VIDEO,
@@ -21,8 +22,7 @@ from yolomg.cache.layout import (
     strides_in,
     strides_in_use,
 )
-from yolomg.cache.pins import identities_of
-from yolomg.cache.records import Record, read_record
+from yolomg.cache.format.records import Record, read_record
 from yolomg.core.arrays import Boxes, Gray, Region, Rgb
 from yolomg.core.errors import CacheError
 from yolomg.core.labels import Labels

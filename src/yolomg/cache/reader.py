@@ -9,9 +9,9 @@ from pathlib import Path
 
 from yolomg.cache.classes import is_stale, refusal, with_classes_of
 from yolomg.cache.clip import Clip
-from yolomg.cache.layout import VIDEO, Layout
-from yolomg.cache.pins import Pin, boxes_of, digest_of, identities_of, version_1_digest
-from yolomg.cache.records import Record, read_record
+from yolomg.cache.digests import Pin, boxes_of, digest_of, identities_of, version_1_digest
+from yolomg.cache.format.layout import VIDEO, Layout
+from yolomg.cache.format.records import Record, read_record
 from yolomg.core.errors import CacheError, InputError, listing, suggestion
 from yolomg.motion.recipe import is_outdated
 

@@ -9,10 +9,10 @@ import numpy as np
 from google_crc32c import value as crc32c
 
 from yolomg.cache.array import StoredArray
-from yolomg.cache.layout import ALIGNMENT, DAMAGED, RECORD, Layout, names_in
-from yolomg.cache.records import Record, write_if_changed
-from yolomg.cache.shard import STORES, ShardFile, write_shard
-from yolomg.cache.tiles import Tiling
+from yolomg.cache.format.layout import ALIGNMENT, DAMAGED, RECORD, Layout, names_in
+from yolomg.cache.format.records import Record, write_if_changed
+from yolomg.cache.format.shard import STORES, ShardFile, write_shard
+from yolomg.cache.format.tiles import Tiling
 from yolomg.core.errors import CacheError
 from yolomg.core.files import retry_if_stale, sweep_temporaries
 from yolomg.motion.alignment import ALIGNMENT_TYPES, count_outcomes

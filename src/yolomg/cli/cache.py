@@ -16,8 +16,8 @@ def cache() -> None:
 @options.cache_folder
 def info(folder: Path) -> None:
     """Show the videos, splits and motion recipes."""
-    from yolomg.cache.info import describe_cache
-    from yolomg.cache.layout import Layout
+    from yolomg.cache.format.layout import Layout
+    from yolomg.cache.maintenance.info import describe_cache
 
     click.echo(describe_cache(Layout.open(folder)))
 
@@ -28,8 +28,8 @@ def verify(folder: Path) -> None:
     """Check every byte, and mark bad files for the next build."""
     from rich.filesize import decimal
 
-    from yolomg.cache.layout import Layout
-    from yolomg.cache.verify import verify_cache
+    from yolomg.cache.format.layout import Layout
+    from yolomg.cache.maintenance.verify import verify_cache
 
     result = verify_cache(Layout.open(folder))
     if result.problems:
@@ -50,7 +50,7 @@ def verify(folder: Path) -> None:
 @click.option("--out", type=options.FILE, default="preview.png", metavar="FILE", help="Default: preview.png.")
 def preview(folder: Path, video: str | None, frame: int | None, motion: str | None, out: Path) -> None:
     """Draw a frame, its map, its boxes and a zoom on the target."""
-    from yolomg.cache import preview
+    from yolomg.cache.maintenance import preview
     from yolomg.cache.reader import open_cache
     from yolomg.core import pictures
 
@@ -66,8 +66,8 @@ def preview(folder: Path, video: str | None, frame: int | None, motion: str | No
 @click.option("--split", "splits", multiple=True, metavar="NAME", help="Copy only these splits. Default: every video.")
 def stage(folder: Path, destination: Path, motion: str | None, splits: tuple[str, ...]) -> None:
     """Copy the frames and one set of maps to a node's own disk."""
+    from yolomg.cache.maintenance.stage import stage_cache
     from yolomg.cache.reader import open_cache
-    from yolomg.cache.stage import stage_cache
 
     stage_cache(open_cache(folder, motion), destination, splits)
     click.echo(f"Staged and verified. Use it with --cache {destination}")
@@ -84,7 +84,7 @@ def stage(folder: Path, destination: Path, motion: str | None, splits: tuple[str
 @options.jobs
 def export(folder: Path, out: Path, **settings: Any) -> None:
     """Write JPEG frames, labels and splits for another detector."""
-    from yolomg.cache.export import export_cache
+    from yolomg.cache.export.api import export_cache
 
     click.echo(f"Exported: {export_cache(folder, out, **settings)}")
 
@@ -93,8 +93,8 @@ def export(folder: Path, out: Path, **settings: Any) -> None:
 @options.cache_folder
 def history(folder: Path) -> None:
     """List the earlier labels and splits."""
-    from yolomg.cache.history import describe_history
-    from yolomg.cache.layout import Layout
+    from yolomg.cache.format.layout import Layout
+    from yolomg.cache.maintenance.history import describe_history
 
     click.echo(describe_history(Layout.open(folder)))
 
@@ -104,8 +104,8 @@ def history(folder: Path) -> None:
 @click.argument("state")
 def restore(folder: Path, state: str) -> None:
     """Bring back earlier labels and splits. STATE is a name that `history` lists."""
-    from yolomg.cache.history import restore
-    from yolomg.cache.layout import Layout
+    from yolomg.cache.format.layout import Layout
+    from yolomg.cache.maintenance.history import restore
 
     click.echo(restore(Layout.open(folder), state))
 
@@ -119,8 +119,8 @@ def remove(folder: Path, motion: str | None, leftovers: bool, recent: bool) -> N
     """Delete a motion recipe, or leftovers."""
     from rich.filesize import decimal
 
-    from yolomg.cache import remove
-    from yolomg.cache.layout import Layout
+    from yolomg.cache.format.layout import Layout
+    from yolomg.cache.maintenance import remove
 
     if not motion and not leftovers:
         raise click.UsageError("Say what to delete: --motion NAME or --leftovers.")

@@ -14,7 +14,7 @@ from yolomg.cli import options
 def check(dataset: str, data: Path | None, cache: Path | None, out: Path | None, jobs: int | None) -> None:
     """Count and draw a dataset's labels, and test them against the motion."""
     from yolomg.core.locations import RUNS
-    from yolomg.preprocess.check.run import check_dataset
+    from yolomg.preprocess.check.report import check_dataset
     from yolomg.preprocess.locate import dataset_and_cache
 
     found, cache = dataset_and_cache(dataset, data, cache)

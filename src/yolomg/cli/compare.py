@@ -14,7 +14,7 @@ def compare(runs: tuple[Path, ...], out: Path | None) -> None:
     RUN is a run's folder, a report's folder, a result.json, or weights or predictions that have been scored.
     """
     from yolomg.core.locations import new_run
-    from yolomg.evaluation import compare
+    from yolomg.evaluation.compare import api as compare
 
     comparison = compare.compare(*runs)
     click.echo(str(comparison))

@@ -49,7 +49,7 @@ def evaluate(
     """
     from yolomg.core.console import say
     from yolomg.evaluation.api import holds_predictions, score
-    from yolomg.evaluation.folder import require_replaceable_result
+    from yolomg.evaluation.reports.folder import require_replaceable_result
     from yolomg.evaluation.request import request_of
 
     if cache and dataset:

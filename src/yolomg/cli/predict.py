@@ -42,9 +42,9 @@ def predict(
 
     WEIGHTS is a checkpoint, an ONNX file or a run's folder. Default: `pretrained`, the weights that come with yolomg.
     """
-    from yolomg.inference import run
-    from yolomg.inference.detector import Detector
-    from yolomg.inference.inputs import weights_and_videos
+    from yolomg.prediction import job as run
+    from yolomg.prediction.arguments import weights_and_videos
+    from yolomg.prediction.detector import Detector
 
     if overwrite and not out:
         raise click.UsageError("--overwrite needs --out. Without it, the results go to a new folder.")

@@ -40,10 +40,10 @@ def sweep(
     from yolomg.core.console import say
     from yolomg.core.distributed import under_torchrun
     from yolomg.core.locations import RUNS, only_cache
-    from yolomg.training.sweep.file import read_sweep
-    from yolomg.training.sweep.plan import any_maps, cache_named, plan_jobs
-    from yolomg.training.sweep.run import Runner
-    from yolomg.training.sweep.table import write_tables
+    from yolomg.sweeps.file import read_sweep
+    from yolomg.sweeps.plan import any_maps, cache_named, plan_jobs
+    from yolomg.sweeps.runner import Runner
+    from yolomg.sweeps.table import write_tables
 
     if under_torchrun():
         raise InputError("A sweep does not run under torchrun. Share it among jobs with --shard I/N.")

@@ -14,7 +14,7 @@ from yolomg.datasets.formats import FORMATS
 from yolomg.datasets.formats.annotations import Annotations, Frame, Span
 from yolomg.datasets.formats.naming import VIDEO_SUFFIX
 from yolomg.video.discover import frame_files, is_pictures, normalised
-from yolomg.video.ordering import frame_numbers_in, plain_names
+from yolomg.video.files.ordering import frame_numbers_in, plain_names
 
 NOWHERE = -1
 OTHER_RATES = (1.2, 1.25, 2, 2.4, 2.5, 3, 4, 5, 6, 10)

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from yolomg.core.errors import InputError
 from yolomg.core.locations import weights_file
+from yolomg.evaluation.reports.result import Result
 from yolomg.evaluation.request import Request, request_of
-from yolomg.evaluation.rescore import is_saved_predictions, score_predictions
-from yolomg.evaluation.result import Result
+from yolomg.evaluation.saved.rescore import is_saved_predictions, score_predictions
 
 if TYPE_CHECKING:
     from yolomg.cache.reader import Cache
@@ -86,6 +86,6 @@ def score(path: Path | None, request: Request, world: "World | None" = None) -> 
     if request.fps and not request.link:
         raise InputError("--fps times the scores of tracks, so it needs --link.")
     from yolomg.core.distributed import SINGLE_PROCESS
-    from yolomg.evaluation.run import score_weights
+    from yolomg.evaluation.score_weights import score_weights
 
     return score_weights(path, request, world or SINGLE_PROCESS)

@@ -11,10 +11,10 @@ from yolomg.cache.reader import Clip
 from yolomg.core.detections import Detections
 from yolomg.core.distributed import SINGLE_PROCESS, World
 from yolomg.core.errors import InputError
-from yolomg.evaluation.results import Frames, by_clip
-from yolomg.inference.stream import AHEAD_PIXELS, Pair, Stopwatch, ahead, with_maps
-from yolomg.inference.video_detector import InferenceConfig, VideoDetector
+from yolomg.evaluation.metrics.scored_frames import Frames, by_clip
+from yolomg.motion.pairs import AHEAD_PIXELS, Pair, Stopwatch, ahead, with_maps
 from yolomg.motion.recipe import MotionRecipe
+from yolomg.prediction.video_detector import InferenceConfig, VideoDetector
 
 READ_AHEAD = 6
 

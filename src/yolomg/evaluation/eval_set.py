@@ -8,8 +8,8 @@ from yolomg.cache.reader import Cache, Clip, Split
 from yolomg.core.errors import InputError
 from yolomg.core.locations import only_cache
 from yolomg.core.version import code_digest, digest_of_files
-from yolomg.evaluation.result import Pins
-from yolomg.evaluation.results import Frames, by_clip, labelled_frames
+from yolomg.evaluation.metrics.scored_frames import Frames, by_clip, labelled_frames
+from yolomg.evaluation.reports.result import Pins
 
 
 @dataclass(frozen=True)

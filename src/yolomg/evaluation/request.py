@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from yolomg.core.settings import validate
-from yolomg.evaluation.matching import CENTRE, IOU_50, Criterion
+from yolomg.evaluation.metrics.matching import CENTRE, IOU_50, Criterion
 
 FOR_WEIGHTS = ("mode", "link", "scale", "device", "code")
 

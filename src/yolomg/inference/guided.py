@@ -10,7 +10,7 @@ import numpy as np
 from yolomg.core.arrays import Gray, Rgb
 from yolomg.core.boxes import centres, sides
 from yolomg.core.detections import Detections, joined, suppress
-from yolomg.inference.frames import TILE_RIM, FrameDetector
+from yolomg.inference.frame_detector import TILE_RIM, FrameDetector
 from yolomg.motion.alignment import Alignment
 from yolomg.motion.camera import one_frame_on
 from yolomg.motion.difference import cell_maxima

@@ -9,12 +9,12 @@ from pathlib import Path
 from yolomg.core import locations
 from yolomg.core.devices import gpus_given
 from yolomg.core.errors import InputError
-from yolomg.inference.frames import FrameDetector
+from yolomg.inference.frame_detector import FrameDetector
 from yolomg.inference.onnx_runtime import OnnxRuntime
-from yolomg.inference.origin import Maps, Origin
-from yolomg.inference.video_detector import InferenceConfig
 from yolomg.model.card import Card
 from yolomg.motion.recipe import keys_like
+from yolomg.outputs.provenance import Maps, Origin
+from yolomg.prediction.video_detector import InferenceConfig
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from yolomg.core.arrays import Rgb
 from yolomg.core.errors import InputError
 from yolomg.motion.recipe import MotionRecipe, load_motion_recipe, with_settings
 from yolomg.motion.scale import enlarge
-from yolomg.motion.stream import Motion, MotionWindow
+from yolomg.motion.window import Motion, MotionWindow
 from yolomg.video.timeline import MAX_SIDE, MIN_SIDE
 
 __all__ = ["Motion", "MotionStream"]

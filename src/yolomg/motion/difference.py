@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 
 from yolomg.core.arrays import Gray, Rgb
-from yolomg.motion.align import Link, corners, relight
 from yolomg.motion.alignment import PEAKS
+from yolomg.motion.homography import Link, corners, relight
 
 PEAK_CELL = 16
 SPREAD = np.stack(np.meshgrid(np.linspace(0, 1, 13), np.linspace(0, 1, 11)), -1).reshape(1, -1, 2)

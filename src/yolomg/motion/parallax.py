@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 
 from yolomg.core.arrays import Gray
-from yolomg.motion.align import Link, relight
 from yolomg.motion.difference import Warped
+from yolomg.motion.homography import Link, relight
 
 FLOW_REDUCE = 4
 CELL = 32

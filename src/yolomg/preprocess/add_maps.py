@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from yolomg.cache.layout import Layout
+from yolomg.cache.format.layout import Layout
 from yolomg.cache.reader import Clip
 from yolomg.core.console import say
 from yolomg.core.errors import CacheError, InputError, listing
@@ -12,10 +12,10 @@ from yolomg.datasets.descriptor import Descriptor
 from yolomg.motion.recipe import NamedRecipe
 from yolomg.preprocess import plan
 from yolomg.preprocess.catalogue import name_recipe
+from yolomg.preprocess.dispatch import run_pieces
 from yolomg.preprocess.engines import Engine, open_engine
 from yolomg.preprocess.estimate import require_room
 from yolomg.preprocess.inventory import Inventory, probe_all
-from yolomg.preprocess.running import run_pieces
 
 
 def has_maps(layout: Layout, video: str, recipe: NamedRecipe) -> bool:

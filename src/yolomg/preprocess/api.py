@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from yolomg.cache.layout import Layout
+from yolomg.cache.format.layout import Layout
 from yolomg.cache.reader import Cache, open_cache
 from yolomg.core.console import say
 from yolomg.core.errors import InputError

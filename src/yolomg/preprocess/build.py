@@ -8,8 +8,8 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 from rich.filesize import decimal
 
-from yolomg.cache.layout import DATASET, HISTORY, Layout
-from yolomg.cache.records import read_if_sound
+from yolomg.cache.format.layout import DATASET, HISTORY, Layout
+from yolomg.cache.format.records import read_if_sound
 from yolomg.core.console import say
 from yolomg.core.errors import InputError
 from yolomg.core.files import sweep_temporaries
@@ -20,11 +20,11 @@ from yolomg.datasets.splits import split_notes
 from yolomg.motion.recipe import NamedRecipe
 from yolomg.preprocess import ownership, plan
 from yolomg.preprocess.catalogue import Update, name_recipe
+from yolomg.preprocess.dispatch import run_pieces
 from yolomg.preprocess.engines import Engine, open_engine
 from yolomg.preprocess.estimate import require_room
 from yolomg.preprocess.inventory import Inventory, probe_all
 from yolomg.preprocess.report import BuildReport
-from yolomg.preprocess.running import run_pieces
 
 
 class BuildOptions(Settings):

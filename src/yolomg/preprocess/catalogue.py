@@ -7,11 +7,21 @@ from collections.abc import Iterable, Set
 from dataclasses import dataclass
 from pathlib import Path
 
-from yolomg.cache import history
 from yolomg.cache.classes import STALE, is_stale, with_classes_of
-from yolomg.cache.history import State, count_labels
-from yolomg.cache.layout import DATASET, FORMAT_VERSION, FRAMES, PROBE, RECORD, VIDEO, Layout, names_in, strides_in
-from yolomg.cache.records import Record, read_if_sound
+from yolomg.cache.format.layout import (
+    DATASET,
+    FORMAT_VERSION,
+    FRAMES,
+    PROBE,
+    RECORD,
+    VIDEO,
+    Layout,
+    names_in,
+    strides_in,
+)
+from yolomg.cache.format.records import Record, read_if_sound
+from yolomg.cache.maintenance import history
+from yolomg.cache.maintenance.history import State, count_labels
 from yolomg.core.console import say
 from yolomg.core.errors import InputError, listing
 from yolomg.core.files import make_folder, write_atomically

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from yolomg.cache.tiles import encode_image
+from yolomg.cache.format.tiles import encode_image
 from yolomg.core.errors import InputError
 from yolomg.core.files import require_space
 from yolomg.preprocess.plan import Array, Piece

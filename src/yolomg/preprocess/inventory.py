@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 
-from yolomg.cache.layout import DATASET, PROBE, Layout
-from yolomg.cache.pins import identities_of, version_1_rules
-from yolomg.cache.records import Record, read_if_sound
+from yolomg.cache.digests import identities_of, version_1_rules
+from yolomg.cache.format.layout import DATASET, PROBE, Layout
+from yolomg.cache.format.records import Record, read_if_sound
 from yolomg.core.errors import InputError, listing
 from yolomg.datasets.dataset import Dataset
 from yolomg.datasets.descriptor import Descriptor

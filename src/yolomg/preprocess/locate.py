@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from yolomg.cache.layout import DATASET
-from yolomg.cache.records import read_if_sound
+from yolomg.cache.format.layout import DATASET
+from yolomg.cache.format.records import read_if_sound
 from yolomg.core.errors import InputError
 from yolomg.core.locations import caches_folder
 from yolomg.datasets.dataset import Dataset, load_dataset

@@ -5,10 +5,10 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from yolomg.cache.history import State, changes
-from yolomg.cache.layout import Layout
-from yolomg.cache.pins import identities_of
-from yolomg.cache.records import Record
+from yolomg.cache.digests import identities_of
+from yolomg.cache.format.layout import Layout
+from yolomg.cache.format.records import Record
+from yolomg.cache.maintenance.history import State, changes
 from yolomg.core.errors import InputError, listing, suggestion
 from yolomg.datasets.dataset import Dataset
 from yolomg.datasets.splits import require_no_leak

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from yolomg.cache.layout import FRAMES, Layout, array_folder, motion_array, strides_in
-from yolomg.cache.tiles import Tiling
+from yolomg.cache.format.layout import FRAMES, Layout, array_folder, motion_array, strides_in
+from yolomg.cache.format.tiles import Tiling
 from yolomg.cache.writer import ArrayWriter
 from yolomg.motion.recipe import MotionRecipe
 from yolomg.preprocess.probing import Video

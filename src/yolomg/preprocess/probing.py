@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from yolomg.cache.array import StoredArray
-from yolomg.cache.layout import FRAMES, Layout, array_folder, strides_in
-from yolomg.cache.pins import digest_of
-from yolomg.cache.records import Record
-from yolomg.cache.tiles import Tiling, encode_image
+from yolomg.cache.digests import digest_of
+from yolomg.cache.format.layout import FRAMES, Layout, array_folder, strides_in
+from yolomg.cache.format.records import Record
+from yolomg.cache.format.tiles import Tiling, encode_image
 from yolomg.core.arrays import Rgb
 from yolomg.core.errors import InputError
-from yolomg.video.planes import Planes, for_storing
+from yolomg.video.pixels.planes import Planes, for_storing
 from yolomg.video.source import fingerprint, probe, read_for_cache, stamp
 from yolomg.video.timeline import Timeline
 
@@ -67,7 +67,7 @@ def probe_video(name: str, path: Path, known: Record | None) -> Video:
         timeline = Timeline(**json.loads(json.dumps(asdict(probe(path)))))  # As a later build will read it back.
         if not path.is_file():
             return Video(name, path, now, content, timeline, content)
-        from yolomg.preprocess.footage import footage_of  # Folders of frames need no PyAV.
+        from yolomg.video.files.footage import footage_of  # Folders of frames need no PyAV.
 
         return Video(name, path, now, content, timeline, footage_of(path))
     except OSError as error:

@@ -9,16 +9,16 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from yolomg.cache.records import Record
-from yolomg.cache.tiles import encode_image
+from yolomg.cache.format.records import Record
+from yolomg.cache.format.tiles import encode_image
 from yolomg.cache.writer import ArrayWriter
 from yolomg.core.arrays import YCbCr
 from yolomg.core.errors import InputError
 from yolomg.motion.alignment import Alignment
 from yolomg.motion.recipe import MotionRecipe
-from yolomg.motion.stream import Motion, MotionWindow
+from yolomg.motion.window import Motion, MotionWindow
 from yolomg.preprocess.probing import Video
-from yolomg.video.planes import for_maps, for_storing
+from yolomg.video.pixels.planes import for_maps, for_storing
 from yolomg.video.source import fingerprint, read_for_cache, stamp
 
 

@@ -15,7 +15,7 @@ from yolomg.training.config import TrainConfig, load_train_config, resumed_confi
 from yolomg.training.data import open_training_data, reopen_training_data
 from yolomg.training.launch import fit_to_machine, launch
 from yolomg.training.prepare import following_init
-from yolomg.training.run import Run, clear_if_unsaved, require_unused
+from yolomg.training.run.folder import Run, clear_if_unsaved, require_unused
 
 PathLike = str | os.PathLike[str]
 DEFAULT_RECIPE = "crops"

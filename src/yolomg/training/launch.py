@@ -23,10 +23,8 @@ from yolomg.model.transfer import start_from
 from yolomg.preprocess.check.timing import label_warnings
 from yolomg.samples.sampler import Sampler
 from yolomg.training.batches import Batches
-from yolomg.training.checkpointer import Checkpointer
 from yolomg.training.config import TrainConfig
 from yolomg.training.data import TrainingData
-from yolomg.training.logger import Logger, TensorBoard
 from yolomg.training.loop import Callback, Loop, NotFinite
 from yolomg.training.prepare import (
     cutouts_digest,
@@ -37,7 +35,9 @@ from yolomg.training.prepare import (
     resolve_defaults,
     with_default_batch,
 )
-from yolomg.training.run import Run, clear_if_unsaved, create
+from yolomg.training.run.checkpointer import Checkpointer
+from yolomg.training.run.folder import Run, clear_if_unsaved, create
+from yolomg.training.run.logger import Logger, TensorBoard
 from yolomg.training.trainer import Trainer
 from yolomg.training.validator import Validator
 

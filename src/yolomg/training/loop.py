@@ -13,7 +13,7 @@ from torch import Tensor
 from yolomg.core.signals import catching_stop
 from yolomg.training.batches import Batches, load
 from yolomg.training.mining import frames_to_search, mine, rounds_due
-from yolomg.training.reports import Meter, Report
+from yolomg.training.run.history import Meter, Report
 from yolomg.training.schedule import VALIDATION_SHARE, Schedule
 from yolomg.training.trainer import Trainer
 from yolomg.training.validator import Outcome, Plan, Validator

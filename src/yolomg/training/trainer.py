@@ -11,14 +11,14 @@ from torch.nn.parallel import DistributedDataParallel
 
 from yolomg.core.distributed import SINGLE_PROCESS, World
 from yolomg.core.errors import InputError
-from yolomg.inference.frames import FrameDetector
+from yolomg.inference.frame_detector import FrameDetector
 from yolomg.inference.torch_runtime import TorchRuntime
 from yolomg.model.device import fastest_dtype, mixed_precision
 from yolomg.model.network import Network
 from yolomg.training.batches import Batch
 from yolomg.training.config import TrainConfig
-from yolomg.training.muon import Muon
-from yolomg.training.optimizer import NormWarmUp, WeightAverage, make_optimizers, rate_at, restore_optimizer
+from yolomg.training.optim.muon import Muon
+from yolomg.training.optim.optimizer import NormWarmUp, WeightAverage, make_optimizers, rate_at, restore_optimizer
 
 
 class Trainer:

@@ -10,13 +10,13 @@ import numpy as np
 from yolomg.core.detections import DEFAULT_CONFIDENCE
 from yolomg.core.distributed import World
 from yolomg.evaluation.detect import detect_frames
-from yolomg.evaluation.matching import CENTRE, IOU_50
-from yolomg.evaluation.plots import Sheets, plot_results
-from yolomg.evaluation.results import Frames, by_clip, labelled_frames, with_labels
-from yolomg.evaluation.scoring import Scoring
+from yolomg.evaluation.metrics.matching import CENTRE, IOU_50
+from yolomg.evaluation.metrics.scored_frames import Frames, by_clip, labelled_frames, with_labels
+from yolomg.evaluation.metrics.scoring import Scoring
+from yolomg.evaluation.reports.plots import Sheets, plot_results
 from yolomg.evaluation.validation import LEAST_THRESHOLD, THRESHOLDS, Validation, stable_threshold
-from yolomg.inference.frames import FrameDetector
-from yolomg.inference.video_detector import InferenceConfig
+from yolomg.inference.frame_detector import FrameDetector
+from yolomg.prediction.video_detector import InferenceConfig
 from yolomg.training.config import TrainConfig
 from yolomg.training.data import TrainingData
 from yolomg.training.schedule import INFERENCE_COST, VALIDATION_SHARE

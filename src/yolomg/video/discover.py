@@ -11,7 +11,7 @@ from pathlib import Path
 from natsort import natsorted
 
 from yolomg.core.errors import InputError
-from yolomg.video.ordering import playing_order
+from yolomg.video.files.ordering import playing_order
 
 VIDEO_SUFFIXES = {".mp4", ".mov", ".avi", ".mkv", ".m4v", ".webm", ".mpg", ".mpeg", ".mts", ".m2ts", ".ts", ".wmv"}
 PICTURE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"}

@@ -7,10 +7,10 @@ from typing import TypeVar
 
 from yolomg.core.arrays import Rgb
 from yolomg.core.errors import InputError
-from yolomg.video import frame_folder
 from yolomg.video.discover import frame_files, is_pictures
-from yolomg.video.planes import Planes
-from yolomg.video.thermal import as_rgb, to_rgb
+from yolomg.video.files import frame_folder
+from yolomg.video.pixels.planes import Planes
+from yolomg.video.pixels.thermal import as_rgb, to_rgb
 from yolomg.video.timeline import DEFAULT_FPS, Timeline
 
 Frame = TypeVar("Frame", bound=Rgb | Planes)
@@ -38,7 +38,7 @@ def fingerprint(source: Path) -> str:
 def probe(source: Path) -> Timeline:
     if is_pictures(source):
         return frame_folder.probe(source)
-    from yolomg.video import video_file  # Folders of frames need no PyAV.
+    from yolomg.video.files import video_file  # Folders of frames need no PyAV.
 
     return video_file.probe(source)
 
@@ -48,7 +48,7 @@ def read_frames(source: Path, timeline: Timeline, numbers: Sequence[int]) -> Ite
     if is_pictures(source):
         frames = frame_folder.read(source, numbers)
     else:
-        from yolomg.video import video_file
+        from yolomg.video.files import video_file
 
         frames = video_file.read(source, timeline, numbers)
     shown = (to_rgb(frame, timeline.reading.get("tone")) for frame in frames)
@@ -61,7 +61,7 @@ def read_for_cache(
     """Like `read_frames`, with planes where JPEG can be made from them."""
     if lossless or is_pictures(source):
         return read_frames(source, timeline, numbers)
-    from yolomg.video import video_file
+    from yolomg.video.files import video_file
 
     frames = video_file.read_planes(source, timeline, numbers)
     shown = (frame if isinstance(frame, Planes) else to_rgb(frame, timeline.reading.get("tone")) for frame in frames)
@@ -84,7 +84,7 @@ def play(source: Path) -> Iterator[Rgb]:
         raise InputError(f"{source}: no such file or folder.")
     if is_pictures(source):
         return of_one_size(as_rgb(frame_folder.play(source)), str(source))
-    from yolomg.video import video_file
+    from yolomg.video.files import video_file
 
     return of_one_size(as_rgb(video_file.play(source)), str(source))
 
@@ -92,6 +92,6 @@ def play(source: Path) -> Iterator[Rgb]:
 def frame_rate(source: Path) -> float:
     if is_pictures(source):
         return DEFAULT_FPS
-    from yolomg.video import video_file
+    from yolomg.video.files import video_file
 
     return video_file.frame_rate(source)

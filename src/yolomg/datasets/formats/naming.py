@@ -7,7 +7,7 @@ from pathlib import PureWindowsPath
 from urllib.parse import unquote
 
 from yolomg.video.discover import PICTURE_SUFFIXES, VIDEO_SUFFIXES, normalised
-from yolomg.video.ordering import ROBOFLOW_SUFFIX
+from yolomg.video.files.ordering import ROBOFLOW_SUFFIX
 
 VIDEO_SUFFIX = "[._](" + "|".join(suffix[1:] for suffix in sorted(VIDEO_SUFFIXES)) + ")"
 VIDEO_FILE = re.compile(

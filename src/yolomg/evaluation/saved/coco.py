@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from yolomg.cache.export_names import ExportedNames
+from yolomg.cache.export.names import ExportedNames
 from yolomg.core.detections import NO_TRACK, Detections
 from yolomg.core.errors import InputError
 from yolomg.core.settings import validate
 from yolomg.datasets.formats.values import identity
 from yolomg.evaluation.saved.predictions import MAX_BYTES, Saved, without_negative_sides
-from yolomg.inference.coco_json import has_own_info, info_file
-from yolomg.inference.origin import Origin
+from yolomg.outputs.coco_json import has_own_info, info_file
+from yolomg.outputs.provenance import Origin
 
 MOST_DIGITS = 16
 FIRST_NAMED_TRACK = 10**9

@@ -11,8 +11,8 @@ import numpy as np
 
 from yolomg.core.errors import InputError, listing
 from yolomg.evaluation.eval_set import EvalSet
+from yolomg.evaluation.metrics.scored_frames import by_clip
 from yolomg.evaluation.request import Request
-from yolomg.evaluation.results import by_clip
 from yolomg.evaluation.saved.predictions import Saved
 
 CHANCE = 0.01

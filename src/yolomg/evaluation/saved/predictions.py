@@ -6,7 +6,7 @@ import numpy as np
 
 from yolomg.core.boxes import centres, sides
 from yolomg.core.detections import Detections
-from yolomg.inference.origin import Origin
+from yolomg.outputs.provenance import Origin
 
 MAX_BYTES = 8 << 30
 

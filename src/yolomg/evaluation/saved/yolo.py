@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from yolomg.cache.export_names import ExportedNames
+from yolomg.cache.export.names import ExportedNames
 from yolomg.core.detections import NO_TRACK, Detections
 from yolomg.core.errors import InputError
 from yolomg.core.version import digest_of_files

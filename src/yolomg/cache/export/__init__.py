@@ -1,0 +1,1 @@
+"""A cache's labelled frames as pictures and labels for other detectors."""

@@ -1,0 +1,196 @@
+"""`yolomg cache export`: a cache's labelled frames as a folder of pictures, on which other detectors train."""
+
+import json
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+from joblib import cpu_count
+
+from yolomg.cache.export.labels import Frames, coco_json, data_yaml, yolo_rows
+from yolomg.cache.export.names import ExportedNames, image_stem
+from yolomg.cache.format.jpeg import JPEG_QUALITY
+from yolomg.cache.format.layout import Layout
+from yolomg.cache.reader import Cache, Clip, open_cache
+from yolomg.core.arrays import Boxes
+from yolomg.core.console import progress, say, table
+from yolomg.core.errors import InputError, listing
+from yolomg.core.files import TEMPORARY, require_space, write_atomically
+
+FORMATS = ("yolo", "coco")
+RECORD = "yolomg-export.json"
+"""Written first. It says what the folder is to hold, so that the same export can go on after an interruption."""
+PADDING_GREY = 114
+FRAMES_A_ROUND = 256
+"""Handed to the threads at a time, which bounds memory and the wait after Ctrl-C."""
+
+
+def pixels_of(boxes: Boxes) -> list[tuple[slice, slice]]:
+    corners = np.hstack([np.floor(boxes[:, :2]), np.ceil(boxes[:, 2:])]).clip(0).astype(int)
+    return [(slice(y1, y2), slice(x1, x2)) for x1, y1, x2, y2 in corners]
+
+
+def without_excused(image: np.ndarray, clip: Clip, frame: int, fill: int) -> np.ndarray:
+    """Targets inside an excused region still show."""
+    if not len(excused := clip.labels.excused(frame)):
+        return image
+    painted = image.copy()
+    for region in pixels_of(excused):
+        painted[region] = fill
+    for target in pixels_of(clip.labels.of(frame)[0]):
+        painted[target] = image[target]
+    return painted
+
+
+@dataclass(frozen=True)
+class SplitWriter:
+    out: Path
+    split: str
+    is_yolo: bool
+    maps: bool
+
+    @property
+    def paints(self) -> bool:
+        """YOLO's labels cannot excuse a region, so a drone in one would be learnt as background."""
+        return self.is_yolo and self.split == "train"
+
+    def folders(self) -> list[Path]:
+        kinds = ["images", *["labels"] * self.is_yolo, *["maps"] * self.maps]
+        return [self.out / kind / self.split for kind in kinds]
+
+    def path(self, kind: str, clip: Clip, frame: int, suffix: str) -> Path:
+        return self.out / kind / self.split / f"{image_stem(clip.name, frame)}{suffix}"
+
+    def is_written(self, clip: Clip, frame: int) -> bool:
+        """The picture is a frame's last file."""
+        return self.path("images", clip, frame, ".jpg").exists()
+
+    def write(self, clip: Clip, frame: int) -> None:
+        if self.is_yolo:
+            write_atomically(self.path("labels", clip, frame, ".txt"), [yolo_rows(clip, frame)])
+        if self.maps:
+            motion = without_excused(clip.motion(frame), clip, frame, 0) if self.paints else clip.motion(frame)
+            write_atomically(self.path("maps", clip, frame, ".png"), [cv2.imencode(".png", motion)[1].data])
+        rgb = without_excused(clip.frame(frame), clip, frame, PADDING_GREY) if self.paints else clip.frame(frame)
+        # At the quality of the cache's tiles and on their grid of blocks, encoding again changes next to nothing.
+        jpeg = cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), (cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY))[1]
+        write_atomically(self.path("images", clip, frame, ".jpg"), [jpeg.data])
+
+    def bytes_needed(self, frames: Frames) -> int:
+        """About what the cache's own JPEG tiles take. A lossless cache's say nothing of that."""
+        arrays = (clip.frames for clip, _ in frames if clip.frames.tiling.codec == "jpeg")
+        return sum(sum(array.record["shard_bytes"]) // array.tiling.rows for array in arrays)
+
+
+def frames_of_splits(cache: Cache, names: Sequence[str], stride: int) -> dict[str, Frames]:
+    """Just the frames that `eval` scores at this stride. A split that was not asked for may have none."""
+    chosen, rows = dict[str, Frames](), []
+    for name in dict.fromkeys(names or cache.dataset["splits"]):
+        if name != Path(name).name or name.startswith(".") or name == "names":
+            raise InputError(f"The split '{name}' cannot be exported under that name. Rename it in the descriptor.")
+        split = cache.split(name)
+        common = split.common_stride(stride)
+        frames = [(clip, frame) for clip in split.clips for frame in clip.labelled(common).tolist()]
+        if frames:
+            chosen[name] = frames
+        elif names:
+            raise InputError(f"{cache.path}: {split.title} has no labelled frames at stride {common}.")
+        targets = sum(len(clip.labels.targets(clip.labelled(common))) for clip in split.clips)
+        rows.append((split.title, common, f"{len(frames):,}", f"{targets:,}"))
+    if not chosen:
+        raise InputError(f"{cache.path} has no labelled frames in any split at stride {stride}, so nothing to export.")
+    say(table(("Split", "Stride", "Frames", "Targets"), rows))
+    return chosen
+
+
+def claim(out: Path, record: dict[str, object]) -> None:
+    """`out` must be new, empty, or this same export."""
+    out.mkdir(parents=True, exist_ok=True)
+    if not (out / RECORD).exists():
+        if others := sorted(path.name for path in out.iterdir() if not path.match(TEMPORARY)):
+            raise InputError(f"{out} is not empty: it holds {listing(others, 3)}. Name a new folder.")
+        return write_atomically(out / RECORD, [json.dumps(record, indent=2).encode()])
+    try:
+        earlier = dict(json.loads((out / RECORD).read_bytes()))
+    except (ValueError, TypeError):
+        raise InputError(f"{out / RECORD}: damaged, so what the folder holds is unknown. Name a new folder.") from None
+    if changed := [key for key in record if earlier.get(key) != record[key]]:
+        raise InputError(f"{out} holds an export that differs in its {listing(changed)}. Name a new folder.")
+
+
+def write_frames(writers: dict[SplitWriter, Frames], jobs: int) -> None:
+    todo = {writer: [pair for pair in frames if not writer.is_written(*pair)] for writer, frames in writers.items()}
+    needed = sum(writer.bytes_needed(frames) for writer, frames in todo.items())
+    require_space(next(iter(writers)).out, needed, "Free some, or export with a larger --stride.")
+    with ThreadPoolExecutor(jobs) as pool, progress("Exporting", sum(map(len, todo.values())), "frames") as advance:
+        for writer, frames in todo.items():
+            for folder in writer.folders():
+                folder.mkdir(parents=True, exist_ok=True)
+            for start in range(0, len(frames), FRAMES_A_ROUND):
+                clips, numbers = zip(*frames[start : start + FRAMES_A_ROUND], strict=True)
+                for _ in pool.map(writer.write, clips, numbers):
+                    advance(1)
+
+
+def opened(path: Path, motion: str | None, maps: bool) -> Cache:
+    """Nobody need choose between sets of maps that are not exported."""
+    names = Layout.open(path.absolute()).recipe_names()
+    return open_cache(path, motion if maps or "default" in names else next(iter(names), None))
+
+
+def export_cache(
+    cache: str | os.PathLike[str] | Cache,
+    out: str | os.PathLike[str],
+    *,
+    format: str,
+    stride: int = 1,
+    splits: str | Sequence[str] = (),
+    maps: bool = False,
+    motion: str | None = None,
+    jobs: int | None = None,
+) -> Path:
+    """Write the labelled frames of these splits, or of all, and return `data.yaml` or the folder of COCO files.
+
+    Those are written last, so no tool can take an interrupted export for a whole one. The same call finishes it.
+    """
+    if (format := format.lower()) not in FORMATS:
+        raise InputError(f"The format is yolo or coco, not '{format}'.")
+    if not all(isinstance(count, int) and count >= 1 for count in (stride, 1 if jobs is None else jobs)):
+        raise InputError("stride and jobs are whole numbers from 1.")
+    maps = maps or bool(motion)
+    if motion or not isinstance(cache, Cache):
+        cache = opened(cache.path if isinstance(cache, Cache) else Path(cache).expanduser(), motion, maps)
+    if (out := Path(out).expanduser()).resolve().is_relative_to(cache.path.resolve()):
+        raise InputError(f"{out} lies inside the cache. Name a folder outside it.")
+    if format == "coco":
+        ExportedNames(cache).require_distinct()
+
+    chosen = frames_of_splits(cache, [splits] if isinstance(splits, str) else splits, stride)
+    videos = {split: sorted({clip.name for clip, _ in frames}) for split, frames in chosen.items()}
+    pin = cache.pin(name for names in videos.values() for name in names)
+    strides = {split: cache.split(split).common_stride(stride) for split in chosen}
+    settings = {"format": format, "strides": strides, "maps": pin.maps if maps else None}
+    claim(out, settings | {"videos": pin.videos, "labels": pin.labels, "splits": videos})
+
+    writers = {SplitWriter(out, split, format == "yolo", maps): frames for split, frames in chosen.items()}
+    write_frames(writers, jobs or cpu_count())
+    for leftover in [path for writer in writers for folder in writer.folders() for path in folder.glob(TEMPORARY)]:
+        leftover.unlink(missing_ok=True)
+    return write_index(cache, out, format, chosen)
+
+
+def write_index(cache: Cache, out: Path, format: str, chosen: dict[str, Frames]) -> Path:
+    """A file that is there already stays, since its user may have edited it."""
+    if format == "yolo":
+        if not (out / "data.yaml").exists():
+            write_atomically(out / "data.yaml", [data_yaml(list(chosen), cache.classes)])
+        return out / "data.yaml"
+    (folder := out / "annotations").mkdir(exist_ok=True)
+    for split, frames in chosen.items():
+        if not (file := folder / f"instances_{split}.json").exists():
+            write_atomically(file, [coco_json(frames, cache.classes, f"{cache.name}, {split}")])
+    return folder

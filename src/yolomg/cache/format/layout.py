@@ -1,0 +1,178 @@
+"""Where each thing lies in a cache, and the header that makes a folder one."""
+
+import json
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from yolomg.cache.format.records import Record, read_if_sound, read_record, write_record
+from yolomg.core.errors import CacheError
+from yolomg.core.files import TEMPORARY, retry_if_stale
+from yolomg.core.locations import CACHE_HEADER
+
+FORMAT_VERSION = 2
+HEADER = CACHE_HEADER
+DATASET = "dataset.json"
+HISTORY = "history"
+VIDEO = "video.json"
+PROBE = "probe.json"
+RECORD = "record.json"
+ALIGNMENT = "alignment.npz"
+FRAMES = "frames"
+DAMAGED = ".damaged"
+"""Suffix of the empty file that `verify` leaves beside a bad one, for the next build to find."""
+
+
+def motion_array(key: str) -> str:
+    return f"motion-{key}"
+
+
+def array_folder(array: str, stride: int) -> str:
+    return array if stride == 1 else f"{array}.every{stride}"
+
+
+def parse_array_folder(folder: str) -> tuple[str, int]:
+    array, _, stride = folder.partition(".every")
+    return array, int(stride) if stride.isdecimal() else 1
+
+
+@retry_if_stale
+def names_in(folder: Path) -> list[str]:
+    """Sorted names, without hidden ones. A folder that does not exist holds none."""
+    try:
+        return sorted(name for name in os.listdir(folder) if not name.startswith("."))
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+
+
+@dataclass(frozen=True)
+class Layout:
+    root: Path
+    store: str
+    lossless: bool
+    version: int = FORMAT_VERSION
+
+    @classmethod
+    @retry_if_stale
+    def open(cls, root: Path) -> "Layout":
+        if not root.is_dir():
+            raise CacheError(f"{root}: there is no cache here. Build one with `yolomg motionmaps DATASET`.")
+        if not (root / HEADER).is_file():
+            raise CacheError(
+                f"{root}: not a yolomg cache, as it has no {HEADER}. "
+                "Name a cache, or build one in a new folder with `yolomg motionmaps DATASET --cache DIR`."
+            )
+        # Before the checksum, which a later format may compute in another way.
+        with suppress(ValueError, KeyError, TypeError):
+            version = json.loads((root / HEADER).read_bytes())["record"]["format_version"]
+            if version > FORMAT_VERSION:
+                raise CacheError(
+                    f"{root / HEADER}: format version {version} is newer than this yolomg's {FORMAT_VERSION}. "
+                    "Upgrade yolomg to use this cache."
+                )
+        header = read_if_sound(root / HEADER)
+        if header is None:
+            raise CacheError(
+                f"{root / HEADER}: fails its checksum. Copy that file from another cache that was built with "
+                "the same --format and --lossless."
+            )
+        return cls(root, header["store"], header["lossless"], header["format_version"])
+
+    @classmethod
+    def for_building(cls, root: Path, store: str | None, lossless: bool | None) -> "Layout":
+        """The cache at `root`, or the one that `create` would make there. None accepts what is there."""
+        if root.exists() and not root.is_dir():
+            raise CacheError(f"{root}: a file, not a folder. Name a new or empty folder with --cache.")
+        if not root.exists() or all(path.match(TEMPORARY) or path.name == "lost+found" for path in root.iterdir()):
+            return cls(root, store or "zarr", bool(lossless))
+        found = cls.open(root)
+        if store not in (None, found.store) or lossless not in (None, found.lossless):
+            raise CacheError(
+                f"{root}: holds {'lossless' if found.lossless else 'JPEG'} frames in {found.store}, and one cache "
+                "has one format. Leave out --format and --lossless, or name another folder with --cache."
+            )
+        return found
+
+    def create(self) -> None:
+        self.for_building(self.root, self.store, self.lossless)  # Another build may have made it meanwhile.
+        self.root.mkdir(parents=True, exist_ok=True)
+        if not (self.root / HEADER).exists():
+            self.upgrade()
+
+    def upgrade(self) -> None:
+        """Call it before writing a record that an older release could misread. Every older file stays valid."""
+        self.write(
+            self.root / HEADER, {"format_version": FORMAT_VERSION, "store": self.store, "lossless": self.lossless}
+        )
+
+    def write(self, path: Path, record: Record) -> None:
+        write_record(path, record, self.root)
+
+    def dataset(self) -> Record:
+        if not (self.root / DATASET).exists():
+            raise CacheError(
+                f"{self.root / DATASET}: missing, so the cache is incomplete. Run `yolomg motionmaps` on it again."
+            )
+        return read_record(self.root / DATASET)
+
+    def video(self, name: str) -> Path:
+        return self.root / "videos" / name
+
+    def stored_stride(self, name: str) -> int:
+        """The finest of a video's frames, whatever maps it has."""
+        return self.stored_strides(name)[0]
+
+    def stored_strides(self, name: str) -> list[int]:
+        source = self.video(name) / read_record(self.video(name) / VIDEO)["source"]
+        return strides_in_use(source, FRAMES) or [1]
+
+    def video_folders(self) -> list[str]:
+        return names_in(self.root / "videos")
+
+    def videos(self, dataset: Record | None = None) -> list[str]:
+        """Videos that a build has taken on, finished or not, and those that `dataset` says should be here."""
+        started = {name for name in self.video_folders() if set(names_in(self.video(name))) - {PROBE}}
+        dropped = (dataset or read_if_sound(self.root / DATASET) or {}).get("dropped", [])
+        return sorted(started.difference(dropped).union(dataset["videos"] if dataset else []))
+
+    def video_records(self) -> dict[str, Record]:
+        """Those that are sound."""
+        return {name: record for name in self.videos() if (record := read_if_sound(self.video(name) / VIDEO))}
+
+    def recipe(self, name: str) -> Path:
+        return self.root / "recipes" / f"{name}.json"
+
+    def recipe_names(self) -> list[str]:
+        return [name.removesuffix(".json") for name in names_in(self.root / "recipes") if name.endswith(".json")]
+
+    def recipe_keys(self) -> set[str]:
+        return {recipe["key"] for name in self.recipe_names() if (recipe := read_if_sound(self.recipe(name)))}
+
+    def recipes_with(self, key: str) -> list[str]:
+        return [name for name, recipe in self.recipes().items() if recipe["key"] == key]
+
+    def recipes(self) -> dict[str, Record]:
+        """Name to {key, settings}. Maps are stored by key, so two names can share them."""
+        return {name: read_record(self.recipe(name)) for name in self.recipe_names()}
+
+
+def strides_in(source: Path, array: str, complete: bool = True) -> list[int]:
+    """The strides at which one version of a video holds `array`, finest first."""
+    parsed = ((folder, *parse_array_folder(folder)) for folder in names_in(source))
+    return sorted(
+        stride
+        for folder, name, stride in parsed
+        if name == array and (not complete or (source / folder / RECORD).exists())
+    )
+
+
+def strides_in_use(source: Path, array: str) -> list[int]:
+    """Those that no finer one has replaced: both of 3 and 4, but only the first of 2 and 4."""
+    finished = strides_in(source, array)
+    return [stride for stride in finished if not is_superseded(stride, finished)]
+
+
+def is_superseded(stride: int, finished: list[int]) -> bool:
+    """Whether one of the `finished` strides of an array holds all that this one does."""
+    return any(finer < stride and stride % finer == 0 for finer in finished)

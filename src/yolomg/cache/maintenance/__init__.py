@@ -1,0 +1,1 @@
+"""The commands that inspect, copy, repair and tidy a cache."""

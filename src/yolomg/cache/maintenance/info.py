@@ -1,0 +1,91 @@
+"""`yolomg cache info`: what a cache holds, and how complete it is."""
+
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from rich.filesize import decimal
+
+from yolomg.cache.array import StoredArray
+from yolomg.cache.format.layout import FRAMES, VIDEO, Layout, array_folder, motion_array, strides_in, strides_in_use
+from yolomg.cache.format.records import Record, read_record
+from yolomg.cache.maintenance.history import count_labels, kept_names
+from yolomg.cache.maintenance.remove import describe_recent, leftovers, size_of
+from yolomg.core.console import table
+from yolomg.core.errors import CacheError, listing
+from yolomg.motion.alignment import describe_outcomes
+from yolomg.motion.recipe import is_outdated
+
+
+@dataclass
+class Totals:
+    """Of one array, over all videos."""
+
+    incomplete: list[str] = field(default_factory=list)
+    frames: int = 0
+    bytes: int = 0
+    strides: set[int] = field(default_factory=set)
+    libraries: set[str] = field(default_factory=set)
+    outcomes: Counter[str] = field(default_factory=Counter)
+
+
+def totals_of(layout: Layout, videos: dict[str, Record], array: str) -> Totals:
+    totals = Totals()
+    for name, video in videos.items():
+        source = layout.video(name) / video["source"]
+        totals.incomplete.append(name)
+        with suppress(CacheError):
+            stored = StoredArray(source / array_folder(array, min(strides_in(source, array), default=1)), layout.store)
+            totals.frames += stored.tiling.rows
+            totals.bytes += sum(stored.sizes.values())
+            totals.strides.update(strides_in_use(source, array))
+            totals.libraries.update(stored.record["libraries"])
+            totals.outcomes.update(stored.record.get("outcomes", {}))
+            if not stored.wrong_sizes():
+                totals.incomplete.pop()
+    return totals
+
+
+def describe_array(title: str, totals: Totals, videos: int, details: list[str]) -> str:
+    state = "complete"
+    if totals.incomplete:
+        state = f"INCOMPLETE: {videos - len(totals.incomplete)} of {videos} videos; lacks {listing(totals.incomplete)}"
+    strides = "/".join(map(str, sorted(totals.strides))) or "-"
+    head = f"{title}: {totals.frames:,} frames at stride {strides}, {decimal(totals.bytes)}, {state}"
+    return "\n  ".join([head, *details, f"built with {', '.join(sorted(totals.libraries)) or '-'}"])
+
+
+def describe_cache(layout: Layout) -> str:
+    dataset = layout.dataset()
+    videos = {name: read_record(layout.video(name) / VIDEO) for name in layout.videos(dataset)}
+    sizes = sorted({f"{video['width']}×{video['height']}" for video in videos.values()})
+    parts = [
+        f"{layout.root}: {dataset['name']}, {layout.store}, format version {layout.version}\n"
+        f"{len(videos)} video(s) of {listing(sizes)}, updated from {dataset['data']}\n"
+        f"Classes: {', '.join(dataset['classes'])}"
+    ]
+    rows = []
+    for split, listed in (dataset["splits"] | dataset["subsets"]).items():
+        labelled = [count_labels(videos[name]) for name in listed if name in videos and videos[name]["labels"]]
+        frames, targets = (sum(counts[column] for counts in labelled) for column in (0, 1))
+        rows.append([split, f"{len(labelled)} of {len(listed)}", f"{frames:,}", f"{targets:,}"])
+    if rows:
+        parts.append(table(["Split", "Videos", "Labelled frames", "Targets"], rows))
+    kind = "lossless" if layout.lossless else "JPEG"
+    parts.append(describe_array(f"Frames ({kind})", totals_of(layout, videos, FRAMES), len(videos), []))
+    for name, recipe in layout.recipes().items():
+        totals = totals_of(layout, videos, motion_array(recipe["key"]))
+        settings = " ".join(f"{key}={value}".lower() for key, value in recipe["settings"].items())
+        settings += ", by an earlier algorithm" * is_outdated(recipe)
+        parts.append(
+            describe_array(f"Motion '{name}'", totals, len(videos), [settings, describe_outcomes(totals.outcomes)])
+        )
+    if earlier := kept_names(layout):
+        parts.append(f"Earlier labels and splits: {len(earlier)}. List them with `yolomg cache history DIR`.")
+    if stale := leftovers(layout):
+        parts.append(
+            f"Leftovers: {decimal(sum(map(size_of, stale)))}. Free them with `yolomg cache remove DIR --leftovers`."
+        )
+    if recent := describe_recent(layout):
+        parts.append(recent)
+    return "\n\n".join(parts)

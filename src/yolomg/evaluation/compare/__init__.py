@@ -1,0 +1,1 @@
+"""Ranks scores that were measured in the same way."""

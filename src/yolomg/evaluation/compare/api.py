@@ -1,0 +1,104 @@
+"""`yolomg compare`: ranks scores that were measured in the same way, and refuses to rank any others."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from yolomg.core.errors import InputError
+from yolomg.core.files import write_atomically
+from yolomg.core.locations import PRETRAINED, RUNS
+from yolomg.evaluation.compare.sources import Scored, result_files, scored, short_names
+from yolomg.evaluation.compare.tables import markdown, plain, plot, spreadsheet
+from yolomg.evaluation.reports.result import Result
+
+
+class Basis(NamedTuple):
+    """All that two scores must share before one can be called the better."""
+
+    videos: str
+    labels: str
+    stride: int
+    protocol: str
+    iou: float | None
+
+    @classmethod
+    def of(cls, result: Result) -> "Basis":
+        return cls(result.pins.videos, result.pins.labels, result.stride, result.protocol, result.iou)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    rankings: list[list[Scored]]
+    """One for each way in which all the runs were scored, with the best first."""
+    left_out: list[str]
+    """Other scores in the runs' folders, which not all the runs have."""
+
+    def __str__(self) -> str:
+        skipped = f"Left out: {len(self.left_out)} report(s), because some run was not scored in the same way."
+        return "\n\n".join([*map(plain, self.rankings), *[skipped] * bool(self.left_out)])
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        write_atomically(folder / "compare.md", ["\n".join(map(markdown, self.rankings)).encode(errors="replace")])
+        write_atomically(folder / "compare.csv", [spreadsheet(self.rankings).encode(errors="replace")])
+        write_atomically(folder / "compare.png", [plot(self.rankings)])
+
+
+def differences(one: Result, other: Result) -> list[str]:
+    def matching(result: Result) -> str:
+        return "centre" if result.iou is None else f"an IoU of {result.iou:g}"
+
+    same_videos = one.pins.videos == other.pins.videos
+    causes = {
+        f"on different videos ({one.split_title} and {other.split_title})": not same_videos,
+        "against different labels of the same videos": same_videos and one.pins.labels != other.pins.labels,
+        f"on different frames (stride {one.stride} and stride {other.stride})": one.stride != other.stride,
+        f"by different protocols ({one.protocol} and {other.protocol})": one.protocol != other.protocol,
+        f"with different matching (by {matching(one)} and by {matching(other)})": one.iou != other.iou,
+    }
+    return [cause for cause, holds in causes.items() if holds]
+
+
+def shared_bases(runs: Sequence[list[Scored]]) -> list[Basis]:
+    """Raises with the least that keeps a run from being ranked with those before it."""
+    earlier = runs[0]
+    for scores in runs[1:]:
+        bases = {Basis.of(score.result) for score in scores}
+        if not (shared := [score for score in earlier if Basis.of(score.result) in bases]):
+            pairs = ((one, other, differences(one.result, other.result)) for one in earlier for other in scores)
+            one, other, causes = min(pairs, key=lambda pair: len(pair[2]))
+            raise InputError(
+                f"{one.name} and {other.name} cannot be ranked: they were scored {', and '.join(causes)}. "
+                "Run `yolomg eval` on each with the same --cache, --split, --stride, --protocol and matching."
+            )
+        earlier = shared
+    return list(dict.fromkeys(Basis.of(score.result) for score in earlier))
+
+
+def ranking(runs: Sequence[list[Scored]], basis: Basis) -> list[Scored]:
+    """A run that has several such scores, such as whole and guided, gets a row for each report."""
+    rows = []
+    for scores in runs:
+        fitting = [score for score in scores if Basis.of(score.result) == basis]
+        for score in fitting:
+            report = score.result.folder
+            rows.append(replace(score, name=f"{score.name}: {report.name}") if fitting[1:] and report else score)
+    return sorted(rows, key=lambda score: -score.result.ap)
+
+
+def compare(*runs: str | os.PathLike[str], out: str | os.PathLike[str] | None = None) -> Comparison:
+    """Rank runs, reports or result files by their AP. With `out`, write compare.md, .csv and .png into that folder."""
+    given = [RUNS / run if str(run) == PRETRAINED.stem else Path(run).expanduser() for run in runs]
+    paths = list({path.resolve(): path for path in given}.values())
+    if not paths:
+        raise InputError("Name the runs to compare.")
+    named = zip(paths, short_names(paths), strict=True)
+    found = [[scored(file, name) for file in result_files(path)] for path, name in named]
+    bases = shared_bases(found)
+    others = [str(score.result.folder) for scores in found for score in scores if Basis.of(score.result) not in bases]
+    comparison = Comparison([ranking(found, basis) for basis in bases], others)
+    if out is not None:
+        comparison.save(Path(out).expanduser())
+    return comparison

@@ -1,0 +1,98 @@
+"""Where a detector does well and badly: by size, by speed, by video and on empty frames."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from pydantic import BaseModel
+
+from yolomg.core.boxes import SIZE_NAMES, size_bins
+from yolomg.evaluation.metrics.matching import EXCUSED, IOU_50, Matcher, Outcomes
+from yolomg.evaluation.metrics.scoring import Scoring
+
+SPEED_EDGES_PX = (0.5, 2, 8)
+SPEED_NAMES = ("hovering (under 0.5)", "slow (0.5 to 2)", "medium (2 to 8)", "fast (over 8)", "unknown")
+
+
+class SpeedRow(BaseModel):
+    """A score is None where there are no targets."""
+
+    targets: int
+    recall: float | None
+
+
+class SizeRow(SpeedRow):
+    ap50: float | None
+    ap: float | None
+    """By the criterion that was asked for."""
+
+
+class VideoRow(SizeRow):
+    frames: int
+    false_alarms: int
+
+
+class EmptyFrames(BaseModel):
+    frames: int
+    false_alarms: int
+    frames_with_false_alarm: int
+
+
+def rows_by_group(group: np.ndarray, groups: int) -> list[np.ndarray]:
+    """The ascending rows of each group."""
+    return np.split(np.argsort(group, kind="stable"), np.bincount(group, minlength=groups).cumsum()[:-1])
+
+
+def recall_of(scoring: Scoring, labels: np.ndarray) -> float | None:
+    return float(scoring.label_found[labels].mean()) if len(labels) else None
+
+
+def aps_by_group(
+    scoring: Scoring, outcomes: Outcomes, label_group: np.ndarray, found_group: np.ndarray, groups: int
+) -> list[float | None]:
+    """As in COCO, a hit belongs to its label's group, and a false alarm to its own."""
+    found_group, hit = found_group.copy(), outcomes >= 0
+    found_group[hit] = label_group[outcomes[hit]]
+    rows = zip(rows_by_group(label_group, groups), rows_by_group(found_group, groups), strict=True)
+    return [scoring.ap(outcomes, labels, found) if len(labels) else None for labels, found in rows]
+
+
+def by_group(scoring: Scoring, label_group: np.ndarray, found_group: np.ndarray, groups: int) -> list[SizeRow]:
+    aps = ap50s = aps_by_group(scoring, scoring.outcomes, label_group, found_group, groups)
+    if scoring.criterion != IOU_50:
+        ap50s = aps_by_group(scoring, scoring.matcher.outcomes(IOU_50), label_group, found_group, groups)
+    return [
+        SizeRow(targets=len(labels), recall=recall_of(scoring, labels), ap50=ap50, ap=ap)
+        for labels, ap50, ap in zip(rows_by_group(label_group, groups), ap50s, aps, strict=True)
+    ]
+
+
+def by_size(scoring: Scoring) -> dict[str, SizeRow]:
+    rows = by_group(scoring, size_bins(scoring.labels.xyxy), size_bins(scoring.found.xyxy), len(SIZE_NAMES))
+    return dict(zip(SIZE_NAMES, rows, strict=True))
+
+
+def by_speed(scoring: Scoring, speeds: np.ndarray) -> dict[str, SpeedRow]:
+    bins = np.where(np.isnan(speeds), len(SPEED_NAMES) - 1, np.searchsorted(SPEED_EDGES_PX, speeds, "right"))
+    return {
+        name: SpeedRow(targets=len(labels), recall=recall_of(scoring, labels))
+        for name, labels in zip(SPEED_NAMES, rows_by_group(bins, len(SPEED_NAMES)), strict=True)
+    }
+
+
+def by_video(scoring: Scoring, names: Sequence[str]) -> dict[str, VideoRow]:
+    video = scoring.results.video
+    rows = by_group(scoring, video[scoring.labels.image], video[scoring.found.image], len(names))
+    frames = np.bincount(video[scoring.counted], minlength=len(names)).tolist()
+    alarms = np.bincount(video[scoring.found.image[scoring.false_alarms]], minlength=len(names)).tolist()
+    return {name: VideoRow(**dict(rows[v]), frames=frames[v], false_alarms=alarms[v]) for v, name in enumerate(names)}
+
+
+def empty_frames(scoring: Scoring) -> EmptyFrames:
+    """Counted under either protocol, though `paper` leaves these frames out of its scores."""
+    results, criterion = scoring.results, scoring.criterion
+    empty = np.ones(len(results.video), bool)
+    empty[results.labels.image] = False
+    reported = results.found.take(empty[results.found.image] & (results.found.confidence >= scoring.confidence))
+    outcomes = Matcher(reported, results.labels, results.excused, criterion.iou or 1).outcomes(criterion)
+    alarms = reported.image[outcomes != EXCUSED]
+    return EmptyFrames(frames=empty.sum(), false_alarms=len(alarms), frames_with_false_alarm=len(np.unique(alarms)))

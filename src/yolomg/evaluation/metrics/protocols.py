@@ -1,0 +1,67 @@
+"""The two protocols: which frames count, how AP is read off the curve, and where the threshold comes from."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from yolomg.core.boxes import sides
+from yolomg.evaluation.metrics.scored_frames import Results
+
+RECALLS = np.linspace(0, 1, 101)
+PAPER_LEAST_AREA = 25
+
+
+def envelope(precision: np.ndarray) -> np.ndarray:
+    return np.maximum.accumulate(precision[::-1])[::-1]
+
+
+def coco_area(recall: np.ndarray, precision: np.ndarray) -> float:
+    return float(np.append(envelope(precision), 0)[recall.searchsorted(RECALLS)].mean())
+
+
+def paper_area(recall: np.ndarray, precision: np.ndarray) -> float:
+    """The straight line from the last point to (1, 0) credits recall that was never reached."""
+    curve = np.interp(RECALLS, np.r_[0, recall, 1], envelope(np.r_[1, precision, 0]))
+    return float(np.trapezoid(curve, RECALLS))
+
+
+def every_frame(results: Results) -> np.ndarray:
+    return np.ones(len(results.video), bool)
+
+
+def frames_with_only_large_targets(results: Results) -> np.ndarray:
+    kept, labels = np.zeros(len(results.video), bool), results.labels
+    kept[labels.image] = True
+    kept[labels.image[sides(labels.xyxy).prod(1) < PAPER_LEAST_AREA]] = False
+    return kept
+
+
+class Protocol(NamedTuple):
+    frames: Callable[[Results], np.ndarray]
+    area: Callable[[np.ndarray, np.ndarray], float]
+    most_detections: int
+    """Of one class in one frame."""
+    most_for_a_target: int
+    """Raises that cap in a crowded frame, where it would cut true targets."""
+    best_threshold: bool
+    """Whether precision and recall are read at the best F1 of the frames being scored."""
+
+    def cap(self, targets: np.ndarray) -> np.ndarray:
+        """For frames with these numbers of targets."""
+        return np.maximum(self.most_detections, self.most_for_a_target * targets)
+
+    def ap(self, hits: np.ndarray, detections: np.ndarray, targets: float) -> float:
+        """From the counts at ever lower thresholds. NaN without targets."""
+        if not targets or not hits[-1]:
+            return 0.0 if targets else np.nan
+        hits, detections = hits[detections > 0], detections[detections > 0]
+        return self.area(hits / targets, hits / detections)
+
+
+PROTOCOLS = {
+    "strict": Protocol(every_frame, coco_area, most_detections=100, most_for_a_target=10, best_threshold=False),
+    "paper": Protocol(
+        frames_with_only_large_targets, paper_area, most_detections=300, most_for_a_target=0, best_threshold=True
+    ),
+}

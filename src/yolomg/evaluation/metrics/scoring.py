@@ -1,0 +1,128 @@
+"""Scores of a set of frames: AP, precision, recall and false alarms."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from yolomg.core.detections import DEFAULT_CONFIDENCE, MIN_CONFIDENCE, Detections
+from yolomg.evaluation.metrics.matching import CENTRE, EXCUSED, FALSE_ALARM, IOU_50, Criterion, Matcher, Outcomes
+from yolomg.evaluation.metrics.protocols import PROTOCOLS, Protocol
+from yolomg.evaluation.metrics.scored_frames import Results
+
+COCO_IOUS = np.linspace(0.5, 0.95, 10)
+Rows = np.ndarray | slice
+ALL = slice(None)
+
+
+class Scores(NamedTuple):
+    ap50: float
+    ap50_95: float
+    ap_centre: float
+    precision: float
+    recall: float
+    false_alarms_per_frame: float
+    confidence: float
+    """The threshold at which the three before it are read."""
+    frames: int
+    targets: int
+
+
+def ranked(results: Results, counted: np.ndarray, protocol: Protocol) -> Detections:
+    """The detections in the `counted` frames, most confident first, as far as the protocol's cap allows."""
+    found = results.found
+    rows = np.flatnonzero(counted[found.image] & (found.confidence >= MIN_CONFIDENCE))
+    rows = rows[np.argsort(-found.confidence[rows], kind="stable")]
+    cap = protocol.cap(np.bincount(results.labels.image, minlength=len(counted)))
+    if (np.bincount(found.image, minlength=len(counted)) > cap).any():
+        frame_and_class = found.image[rows].astype(int) * (int(found.class_id.max()) + 1) + found.class_id[rows]
+        rows = rows[places_in_groups(frame_and_class) < cap[found.image[rows]]]
+    return found.take(rows)
+
+
+def places_in_groups(group: np.ndarray) -> np.ndarray:
+    """For each row, how many earlier rows are in its group."""
+    order, places = np.argsort(group, kind="stable"), np.empty(len(group), np.int32)
+    in_order = group[order]
+    places[order] = np.arange(len(group)) - in_order.searchsorted(in_order)
+    return places
+
+
+def turning_points(hit_ranks: np.ndarray, detections: int) -> np.ndarray:
+    """The numbers of detections at which a curve bends: just before and after each hit, and at the end."""
+    return np.unique(np.concatenate([hit_ranks, hit_ranks + 1, [detections]]))
+
+
+def running_counts(outcomes: Outcomes) -> tuple[np.ndarray, np.ndarray]:
+    """The hits and the detections so far, at each turning point. Excused detections are not counted."""
+    is_hit = outcomes[outcomes != EXCUSED] >= 0
+    hit_ranks = np.flatnonzero(is_hit)
+    detections = turning_points(hit_ranks, len(is_hit))
+    return hit_ranks.searchsorted(detections), detections
+
+
+class Scoring:
+    """Results matched under a protocol. With no `confidence`, the threshold is the best for these very frames.
+
+    `criterion` decides everything but the three APs that are named after their own.
+    """
+
+    def __init__(
+        self, results: Results, protocol: str, confidence: float | None, criterion: Criterion = IOU_50
+    ) -> None:
+        self.results, self.protocol, self.criterion = results, PROTOCOLS[protocol], criterion
+        self.counted = self.protocol.frames(results)
+        """(frames,) whether the protocol scores each."""
+        self.labels = results.labels.take(self.counted[results.labels.image])
+        self.found = ranked(results, self.counted, self.protocol)
+        self.matcher = Matcher(self.found, self.labels, results.excused, min(criterion.iou or 1, COCO_IOUS[0]))
+        self.outcomes = self.matcher.outcomes(criterion)
+
+        self.confidence = self.best_confidence() if confidence is None or self.protocol.best_threshold else confidence
+        self.above = int(np.count_nonzero(self.found.confidence >= self.confidence))
+        """The detections that reach the threshold are the first this many."""
+        reported = self.outcomes[: self.above]
+        self.false_alarms = np.flatnonzero(reported == FALSE_ALARM)
+        self.label_found = np.zeros(len(self.labels.xyxy), bool)
+        self.label_found[reported[reported >= 0]] = True
+
+    def best_confidence(self) -> float:
+        """The threshold with the highest F1: midway to the next lower confidence, which adds only errors."""
+        judged = self.outcomes != EXCUSED
+        confidence, hit_ranks = self.found.confidence[judged], np.flatnonzero(self.outcomes[judged] >= 0)
+        if not len(hit_ranks):
+            return DEFAULT_CONFIDENCE
+        detections = (-confidence).searchsorted(-confidence[hit_ranks], "right")  # A threshold cannot split a tie.
+        f1 = 2 * hit_ranks.searchsorted(detections) / (detections + len(self.labels.xyxy))
+        best = detections[f1.argmax()]
+        return float(confidence[best - 1 : best + 1].mean())
+
+    def curve(self) -> tuple[np.ndarray, np.ndarray]:
+        """Recall and precision, over all classes."""
+        hits, detections = running_counts(self.outcomes)
+        hits, detections = hits[detections > 0], detections[detections > 0]
+        return hits / max(len(self.labels.xyxy), 1), hits / detections
+
+    def ap(self, outcomes: Outcomes, labels: Rows = ALL, found: Rows = ALL) -> float:
+        """Of these rows of labels and detections: the mean over the classes that have labels, or 0 if none has."""
+        outcomes, found_classes = outcomes[found], self.found.class_id[found]
+        areas = [
+            self.protocol.ap(*running_counts(outcomes[found_classes == class_id]), targets)
+            for class_id, targets in zip(*np.unique(self.labels.class_id[labels], return_counts=True), strict=True)
+        ]
+        return float(np.mean(areas or 0))
+
+    def scores(self) -> Scores:
+        aps = [self.ap(self.matcher.outcomes(Criterion(least))) for least in COCO_IOUS]
+        hits, false_alarms = int(self.label_found.sum()), len(self.false_alarms)
+        frames, targets = int(self.counted.sum()), len(self.labels.xyxy)
+        return Scores(
+            ap50=aps[0],
+            ap50_95=float(np.mean(aps)),
+            ap_centre=self.ap(self.matcher.outcomes(CENTRE)),
+            precision=hits / max(hits + false_alarms, 1),
+            recall=hits / max(targets, 1),
+            false_alarms_per_frame=false_alarms / max(frames, 1),
+            confidence=self.confidence,
+            frames=frames,
+            targets=targets,
+        )

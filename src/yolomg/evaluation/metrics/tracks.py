@@ -1,0 +1,170 @@
+"""The scores of tracks. One that the labels or the videos cannot support is None, and a note says why."""
+
+from typing import NamedTuple
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from yolomg.cache.digests import digest_of
+from yolomg.cache.format.layout import PROBE
+from yolomg.cache.format.records import read_if_sound
+from yolomg.cache.reader import Cache, Clip
+from yolomg.core.detections import MIN_CONFIDENCE, Detections
+from yolomg.core.errors import listing
+from yolomg.evaluation.metrics.matching import EXCUSED, FALSE_ALARM, Criterion, Matcher, Outcomes
+from yolomg.evaluation.metrics.scored_frames import Results
+from yolomg.video.timeline import DEFAULT_FPS
+
+
+class TrackCounts(BaseModel):
+    reported: int = Field(description="Tracks with a box at the threshold.")
+    false: int = Field(description="Those with more false alarms than hits.")
+    minutes: float | None = Field(description="Of video, that the scored frames stand for.")
+    drones: int | None = Field(None, description="Identities in the labels.")
+    drones_found: int | None = None
+    switches: int | None = Field(None, description="How often a drone went on under another number.")
+    identities: str = Field(description="A digest of the labels' identities, which `pins` leaves out.")
+    notes: list[str] = Field([], description="What was assumed, and why any score is missing.")
+
+
+class TrackScores(BaseModel):
+    """All None for detections that are not linked."""
+
+    hota: float | None = None
+    idf1: float | None = None
+    mota: float | None = None
+    false_alarms_per_minute: float | None = None
+    seconds_to_detect: float | None = None
+    tracks: TrackCounts | None = None
+
+
+class Footage(NamedTuple):
+    """What the scores of tracks need to know about a video."""
+
+    name: str
+    scored: np.ndarray
+    """The numbers of its scored frames, ascending."""
+    frames: int
+    fps: float | None
+    is_version_1: bool = False
+    """Whether it was cached by a version that dropped identities."""
+
+    @classmethod
+    def of(cls, cache: Cache, clip: Clip, scored: list[int], fps: float | None) -> "Footage":
+        return cls(clip.name, np.array(scored), len(clip), fps or frame_rate(cache, clip), "footage" not in clip.record)
+
+    @property
+    def spacing(self) -> int:
+        """How many frames each scored one stands for. A stretch without labels adds nothing."""
+        return int(np.quantile(np.diff(self.scored), 0.5, method="lower")) if len(self.scored) > 1 else 1
+
+    @property
+    def covered(self) -> int:
+        return int(np.minimum(np.diff(self.scored, append=self.frames), self.spacing).sum())
+
+
+def frame_rate(cache: Cache, clip: Clip) -> float | None:
+    """None for a folder of pictures, which is recorded with the default rate and can be told by its timeline."""
+    if clip.record["fps"] != DEFAULT_FPS:
+        return float(clip.record["fps"])
+    probe = read_if_sound(cache.layout.video(clip.name) / PROBE)
+    is_file = probe and (probe["timeline"]["timestamps"] or not probe["timeline"]["seekable"])
+    return DEFAULT_FPS if is_file else None
+
+
+def numbered_over_videos(boxes: Detections, video: np.ndarray) -> Detections:
+    """With a `track_id` from 0 for each video, class and number."""
+    keys = np.column_stack([video[boxes.image], boxes.class_id, boxes.track_id])
+    return boxes.replace(track_id=np.unique(keys, axis=0, return_inverse=True)[1].ravel())
+
+
+def repeated(boxes: Detections) -> np.ndarray:
+    """Whether each box shares its frame and `track_id` with another."""
+    keys = boxes.track_id.astype(np.int64) * (int(boxes.image.max(initial=0)) + 1) + boxes.image
+    _, key, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    return counts[key] > 1
+
+
+def reported_tracks(results: Results, threshold: float, criterion: Criterion) -> tuple[Detections, Outcomes]:
+    """The boxes at the threshold that no region excuses. One with no number is a track of its own."""
+    found = results.found.take(results.found.confidence >= max(threshold, MIN_CONFIDENCE))
+    found = found.take(np.argsort(-found.confidence, kind="stable"))
+    found = found.replace(track_id=np.where(found.track_id < 0, -1 - np.arange(len(found.xyxy)), found.track_id))
+    outcomes = Matcher(found, results.labels, results.excused, criterion.iou or 1).outcomes(criterion)
+    return numbered_over_videos(found.take(outcomes != EXCUSED), results.video), outcomes[outcomes != EXCUSED]
+
+
+def identified(results: Results, videos: list[Footage]) -> tuple[Detections | None, list[str]]:
+    """The labels with an identity each, or None if they cannot be told apart, and notes on that."""
+    labels = numbered_over_videos(results.labels, results.video)
+    video, is_unnamed = results.video[labels.image], results.labels.track_id < 0
+    unnamed = np.unique(video[is_unnamed])
+    unclear = np.union1d(video[repeated(labels)], np.intersect1d(unnamed, video[~is_unnamed]))
+    concerned = [videos[position] for position in (unclear if len(unclear) else unnamed)]
+    names, notes = listing([footage.name for footage in concerned]), []
+    if len(unclear):
+        notes.append(
+            f"No HOTA, IDF1, MOTA or seconds to detect: the labels do not tell the drones of {names} apart. "
+            "Give each drone an identity, or score a subset without these videos."
+        )
+    elif len(unnamed):
+        notes.append(f"These have no identities and one target at a time, which counts as one drone: {names}.")
+    if any(footage.is_version_1 for footage in concerned):
+        notes.append(
+            "A cache of version 1 holds no identities. If the label files have them, "
+            "run `yolomg motionmaps` on the dataset again, which adds them and keeps the frames and maps."
+        )
+    return None if len(unclear) else labels, notes
+
+
+def waits(labels: Detections, outcomes: Outcomes, time: np.ndarray) -> np.ndarray:
+    """For each drone, from its first label to its first hit, given each frame's `time`. Infinite if never found."""
+    appears, is_hit = np.full((2, labels.track_id.max() + 1), np.inf)
+    hit = labels.take(outcomes[outcomes >= 0])
+    np.minimum.at(appears, labels.track_id, time[labels.image])
+    np.minimum.at(is_hit, hit.track_id, time[hit.image])
+    return np.asarray(is_hit - appears)
+
+
+def timing_notes(videos: list[Footage]) -> list[str]:
+    if untimed := [video.name for video in videos if not video.fps]:
+        return [f"No scores by the minute or second: these have no frame rate: {listing(untimed)}. Give it with --fps."]
+    if (spacing := max(video.spacing for video in videos)) > 1:
+        return [
+            f"Scored frames are up to {spacing} apart, so a shorter false track may go uncounted, "
+            "and the seconds to detect are only as fine as that."
+        ]
+    return []
+
+
+def score_tracks(results: Results, videos: list[Footage], threshold: float, criterion: Criterion) -> TrackScores:
+    from yolomg.evaluation.metrics.identity import associate  # SciPy is slow to import.
+
+    found, outcomes = reported_tracks(results, threshold, criterion)
+    labels, notes = identified(results, videos)
+    excess_alarms = np.bincount(found.track_id, np.where(outcomes == FALSE_ALARM, 1, -1))
+    is_timed = all(video.fps for video in videos)
+    counts = TrackCounts(
+        reported=len(excess_alarms),
+        false=int((excess_alarms > 0).sum()),
+        minutes=sum(video.covered / video.fps for video in videos if video.fps) / 60 if is_timed else None,
+        identities=digest_of(results.labels.track_id.tolist()),
+        notes=notes + timing_notes(videos),
+    )
+    scores = TrackScores(tracks=counts, false_alarms_per_minute=counts.minutes and counts.false / counts.minutes)
+    if labels is None or not len(labels.xyxy):
+        return scores
+
+    wait = waits(labels, outcomes, np.concatenate([video.scored / (video.fps or 1) for video in videos]))
+    counts.drones, counts.drones_found = len(wait), int(np.isfinite(wait).sum())
+    if np.isinf(median := float(np.median(wait))):
+        counts.notes.append("No seconds to detect: half of the drones or more were never found.")
+    elif is_timed:
+        scores.seconds_to_detect = median
+
+    if (twice := repeated(found)).any():
+        video = videos[results.video[found.image[twice][0]]]
+        counts.notes.append(f"No HOTA, IDF1 or MOTA: a track of {video.name} has two boxes in one frame.")
+    else:
+        scores.hota, scores.idf1, scores.mota, counts.switches = associate(found, labels, criterion)
+    return scores

@@ -1,0 +1,131 @@
+"""Turns detections on a split into a result, and saves it with its pictures."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from yolomg.core import pictures
+from yolomg.core.console import say
+from yolomg.core.detections import Detections
+from yolomg.core.errors import InputError
+from yolomg.evaluation.eval_set import EvalSet
+from yolomg.evaluation.metrics import breakdown, mistakes
+from yolomg.evaluation.metrics.matching import IOU_50
+from yolomg.evaluation.metrics.resamples import ap_interval
+from yolomg.evaluation.metrics.scored_frames import Results, by_clip, with_labels
+from yolomg.evaluation.metrics.scoring import Scores, Scoring
+from yolomg.evaluation.metrics.speeds import target_speeds
+from yolomg.evaluation.metrics.tracks import Footage, TrackScores, score_tracks
+from yolomg.evaluation.reports.folder import RESULT, ReportFolder
+from yolomg.evaluation.reports.plots import Sheets, plot_results
+from yolomg.evaluation.reports.result import Pins, Result
+from yolomg.evaluation.request import Request
+from yolomg.outputs.coco_json import CocoWriter, ResultsWriter
+from yolomg.outputs.provenance import Origin, Provenance
+
+
+@dataclass(frozen=True)
+class Report:
+    request: Request
+    eval_set: EvalSet
+    origin: Origin
+    pins: Pins
+    folder: ReportFolder | None
+    predictions: Path | None = None
+    """The file that the detections come from, if they were not made just now."""
+
+    def of(self, found: Detections) -> Result:
+        request, frames = self.request, self.eval_set.frames
+        threshold = self.origin.confidence if request.confidence is None else request.confidence
+        scoring = Scoring(with_labels(frames, found), request.protocol, threshold, request.criterion)
+        scores = scoring.scores()
+        result = self.result(scoring, scores)
+        if self.folder:
+            try:
+                with self.folder.writing() as folder:
+                    if not self.predictions:
+                        self.save_coco(scoring.results, threshold, folder)
+                    self.save_pictures(scoring, scores, f"{result.split_title}, {request.protocol}", folder)
+                    result.write(folder / RESULT)
+            except OSError as error:  # Such as a full disk. The scores may have taken hours.
+                say(str(result))
+                raise InputError(f"{self.folder.path}: {error.strerror or error}. The report was not saved.") from None
+        return result
+
+    def save_pictures(self, scoring: Scoring, scores: Scores, title: str, folder: Path) -> None:
+        sheets = Sheets(self.eval_set.frames, scoring.results, scoring)
+        plot_results(sheets, scores, title, folder)
+        pictures.save(sheets.worst(title), folder / "worst.jpg")
+
+    def provenance(self) -> Provenance:
+        origin, among = self.origin, self.eval_set.among
+        seen = {
+            "trained_videos": among(origin.trained_on, origin.trained_videos),
+            "validated_videos": among(origin.validated_on, origin.validated_videos),
+        }
+        return Provenance(**dict(origin) | seen)
+
+    def track_scores(self, scoring: Scoring) -> TrackScores:
+        """Over every frame, whichever of them the protocol scores."""
+        if not self.origin.link and not (scoring.results.found.track_id >= 0).any():
+            if self.request.fps:
+                raise InputError(f"{self.predictions}: holds no tracks, so --fps would have no effect.")
+            return TrackScores()
+        cache, scored = self.eval_set.cache, by_clip(self.eval_set.frames)
+        videos = [Footage.of(cache, clip, list(frames), self.request.fps) for clip, frames in scored.items()]
+        return score_tracks(scoring.results, videos, scoring.confidence, scoring.criterion)
+
+    def result(self, scoring: Scoring, scores: Scores) -> Result:
+        eval_set, cache, split = self.eval_set, self.eval_set.cache, self.eval_set.split
+        by_video = breakdown.by_video(scoring, [clip.name for clip in split.clips])
+        at_stride = {clip.name: len(range(0, len(clip), eval_set.stride)) for clip in split.clips}
+        speeds = target_speeds(eval_set.frames, scoring.labels, cache.recipe["settings"]["step"])
+        interval = ap50_interval = ap_interval(scoring, scoring.outcomes)
+        if scoring.criterion != IOU_50:
+            ap50_interval = ap_interval(scoring, scoring.matcher.outcomes(IOU_50))
+        return Result(
+            **dict(self.provenance()) | scores._asdict() | dict(self.track_scores(scoring)),
+            ap=scoring.ap(scoring.outcomes),
+            ap50_interval=ap50_interval,
+            ap_interval=interval,
+            protocol=self.request.protocol,
+            match=self.request.match,
+            iou=scoring.criterion.iou,
+            dataset=cache.name,
+            split=split.name,
+            stride=eval_set.stride,
+            label_source=cache.dataset["label_source"],
+            predictions=str(self.predictions) if self.predictions else None,
+            pins=self.pins,
+            split_frames=eval_set.split_frames,
+            videos=len(split.clips),
+            partial=bool(split.missing),
+            missing_videos=split.missing,
+            mostly_skipped=[name for name, row in by_video.items() if 2 * row.frames < at_stride[name]],
+            misses=mistakes.misses(scoring).counts(),
+            false_alarms=mistakes.false_alarms(scoring).counts(),
+            empty_frames=breakdown.empty_frames(scoring),
+            by_size=breakdown.by_size(scoring),
+            by_speed=breakdown.by_speed(scoring, speeds),
+            by_video=by_video,
+            folder=self.folder.path if self.folder else None,
+        )
+
+    def save_coco(self, results: Results, threshold: float, folder: Path) -> None:
+        """With all that is needed to score the predictions again as they were scored here."""
+        eval_set, classes = self.eval_set, self.eval_set.cache.classes
+        scored = {
+            "confidence": threshold,
+            "footage": {clip.name: sorted(clip.identities) for clip in eval_set.clips},
+            "cache": str(eval_set.cache.path),
+            "split": eval_set.split.name,
+            "stride": eval_set.stride,
+            "partial": bool(eval_set.split.missing),
+        }
+        with (folder / "predictions.json").open("w") as first, (folder / "labels.json").open("w") as second:
+            predictions, labels = ResultsWriter(first, classes), CocoWriter(second, classes)
+            for image, (clip, frame) in enumerate(eval_set.frames):
+                place = clip.name, frame, clip.width, clip.height
+                predictions.add(*place, results.found.of(image))
+                labels.add_labels(*place, results.labels.of(image), results.excused.of(image))
+            for writer in (predictions, labels):
+                writer.finish(self.origin.model_copy(update=scored))

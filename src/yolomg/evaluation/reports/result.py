@@ -1,0 +1,184 @@
+"""`yolomg.Result`: the keys of result.json as attributes, and the text that `eval` prints."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+from pydantic import BaseModel, Field
+
+from yolomg.core.console import table
+from yolomg.core.errors import listing
+from yolomg.core.files import write_atomically
+from yolomg.evaluation.metrics.breakdown import EmptyFrames, SizeRow, SpeedRow, VideoRow
+from yolomg.evaluation.metrics.matching import IOU_50, Criterion
+from yolomg.evaluation.metrics.tracks import TrackScores
+from yolomg.outputs.provenance import Provenance
+
+
+class Pins(BaseModel):
+    """Digests of all that a score depends on. Two results with the same `data` were scored against the same."""
+
+    labels: str
+    videos: str
+    split: str
+    maps: str
+    file: str = Field(description="Of the weights, or of the saved predictions.")
+    code: str
+
+    @property
+    def data(self) -> tuple[str, str, str]:
+        return self.labels, self.videos, self.split
+
+
+class Result(TrackScores, Provenance):
+    ap50: float
+    ap50_95: float
+    ap_centre: float
+    ap: float = Field(description="By `match` and `iou`, as are the figures after it.")
+    precision: float
+    recall: float
+    false_alarms_per_frame: float
+    ap50_interval: tuple[float, float] | None
+    ap_interval: tuple[float, float] | None
+
+    protocol: str
+    match: str
+    iou: float | None
+    dataset: str
+    split: str
+    stride: int
+    label_source: str | None
+    predictions: str | None = Field(description="The file that was scored, if no network was run.")
+    pins: Pins
+
+    frames: int
+    split_frames: int = Field(description="All the frames of the split's cached videos, scored or not.")
+    targets: int
+    videos: int
+    partial: bool
+    missing_videos: list[str] = Field(description="Those of the split of which no frame could be scored.")
+    mostly_skipped: list[str] = Field(description="Videos with under half of their frames at this stride scored.")
+
+    misses: dict[str, int]
+    false_alarms: dict[str, int]
+    empty_frames: EmptyFrames
+    by_size: dict[str, SizeRow]
+    by_speed: dict[str, SpeedRow]
+    by_video: dict[str, VideoRow]
+
+    folder: Path | None = Field(None, exclude=True, description="Of the report, if one was saved.")
+
+    @classmethod
+    def read(cls, path: Path) -> "Result":
+        return cls(**json.loads(path.read_bytes()), folder=path.parent)
+
+    def write(self, path: Path) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(path, [json.dumps(self.model_dump(), indent=1).encode() + b"\n"])
+
+    @property
+    def split_title(self) -> str:
+        listed = self.videos + len(self.missing_videos)
+        partial = f" (partial: {self.videos} of {listed} videos)" if self.partial else ""
+        return f"{self.dataset}, {self.split}{partial}"
+
+    def __repr__(self) -> str:
+        return f"<Result on {self.split_title}: AP50 {self.ap50:.3f}, AP by centre {self.ap_centre:.3f}>"
+
+    def __str__(self) -> str:
+        """The details first, so that the scores are what stays on the screen."""
+        tables = [
+            rows_table("Video", self.by_video, self.iou),
+            rows_table("Area in px", self.by_size, self.iou),
+            rows_table("Speed in px a frame", self.by_speed, self.iou),
+        ]
+        return "\n\n".join([*tables, "\n".join([*headlines(self), *track_lines(self), *caveats(self)])])
+
+
+def ap_title(iou: float | None) -> str:
+    return "AP by centre" if iou is None else f"AP{100 * iou:g}"
+
+
+def rows_table(heading: str, rows: Mapping[str, SpeedRow], iou: float | None) -> str:
+    def cell(value: float | None) -> str:
+        return "-" if value is None else f"{value:,}" if isinstance(value, int) else f"{value:.3f}"
+
+    titles = {"frames": "Frames", "targets": "Targets", "recall": "Recall", "ap": ap_title(iou)}
+    titles |= {"false_alarms": "False alarms"}
+    keys = [key for key in titles if hasattr(next(iter(rows.values())), key)]
+    cells = ([name, *(cell(getattr(row, key)) for key in keys)] for name, row in rows.items())
+    return table([heading, *(titles[key] for key in keys)], cells)
+
+
+def headlines(result: Result) -> list[str]:
+    def with_interval(ap: float, interval: tuple[float, float] | None) -> str:
+        return f"{ap:.3f}" + (f" (95% over videos: {interval[0]:.3f} to {interval[1]:.3f})" if interval else "")
+
+    aps = {
+        "AP50": with_interval(result.ap50, result.ap50_interval),
+        "AP50-95": f"{result.ap50_95:.3f}",
+        ap_title(None): f"{result.ap_centre:.3f}",
+        ap_title(result.iou): with_interval(result.ap, result.ap_interval),
+    }
+    criterion, empty = Criterion(result.iou), result.empty_frames
+    lines = [
+        f"{result.split_title}: {result.frames:,} frames at stride {result.stride} (of {result.split_frames:,}), "
+        f"{result.targets:,} targets, {result.protocol} protocol",
+        "   ".join(f"{title} {text}" for title, text in aps.items()) + "   (no targets to find)" * (not result.targets),
+        f"At confidence {result.confidence:.2f}{f', {criterion.title}' * (criterion != IOU_50)}: "
+        f"precision {result.precision:.3f}, recall {result.recall:.3f}, "
+        f"{result.false_alarms_per_frame:.3f} false alarms per frame",
+    ]
+    for title, kinds in (("Misses", result.misses), ("False alarms", result.false_alarms)):
+        if kinds:
+            lines.append(f"{title}: {', '.join(f'{count:,} {kind}' for kind, count in kinds.items())}")
+    if empty.frames:
+        lines.append(f"False alarms in {empty.frames_with_false_alarm:,} of {empty.frames:,} empty frames")
+    return lines
+
+
+def track_lines(result: TrackScores) -> list[str]:
+    if not (counts := result.tracks):
+        return []
+    shares = {"HOTA": result.hota, "IDF1": result.idf1, "MOTA": result.mota}
+    lines = ["   ".join(f"{title} {'-' if share is None else f'{share:.3f}'}" for title, share in shares.items())]
+    if counts.switches is not None:
+        lines[0] += f"   ({counts.switches:,} identity switches)"
+    lines.append(f"False tracks: {counts.false:,} of {counts.reported:,}")
+    if result.false_alarms_per_minute is not None:
+        lines[-1] += f", which is {result.false_alarms_per_minute:.2f} false alarms per minute"
+    if counts.drones:
+        lines.append(f"Drones found: {counts.drones_found:,} of {counts.drones:,}")
+    if result.seconds_to_detect is not None:
+        lines[-1] += f", with a median of {result.seconds_to_detect:.2f} seconds to detect"
+    return [*lines, *counts.notes]
+
+
+def caveats(result: Result) -> list[str]:
+    """All that could make the scores say more than they should."""
+    lines = []
+    if result.unfinished:
+        lines.append("These weights are from a run that had not finished.")
+    if result.least_confidence:
+        lines.append(
+            f"The file holds only detections above {result.least_confidence:.2g}, which lowers AP. "
+            "Predict with --confidence 0."
+        )
+    lines += result.doubts
+    if result.motion and result.motion != result.trained_motion:
+        same_settings = result.trained_motion and result.trained_motion.settings == result.motion.settings
+        maps = f"'{result.motion.name}' maps" + " of another version of the algorithm" * bool(same_settings)
+        lines.append(f"Scored with {maps}, which the weights were not trained on.")
+    if result.missing_videos:
+        lines.append(f"Not scored, as they are absent or have no labelled frame: {listing(result.missing_videos)}.")
+    if result.mostly_skipped:
+        lines.append(f"Most frames of these were not scored: {listing(result.mostly_skipped)}.")
+    if result.trained_videos:
+        lines.append(
+            f"{len(result.trained_videos)} of these videos were trained on, so this is no test of new footage."
+        )
+    if result.validated_videos:
+        lines.append(
+            f"These chose the weights or the threshold, which flatters the scores: {listing(result.validated_videos)}."
+        )
+    return lines

@@ -1,0 +1,100 @@
+"""`yolomg eval`: scores a checkpoint on one split of a cache."""
+
+from pathlib import Path
+from typing import Any
+
+from yolomg.cache.format.layout import Layout
+from yolomg.cache.reader import Cache, open_cache
+from yolomg.core.console import progress, say
+from yolomg.core.distributed import World
+from yolomg.core.errors import InputError
+from yolomg.core.locations import PRETRAINED, RUNS, weights_file
+from yolomg.evaluation.detect import detect_frames, frames_to_run
+from yolomg.evaluation.eval_set import EvalSet, cache_for
+from yolomg.evaluation.reports.folder import choose_folder
+from yolomg.evaluation.reports.report import Report
+from yolomg.evaluation.reports.result import Result
+from yolomg.evaluation.request import Request
+from yolomg.inference.weights import Weights, is_pretrained, load_weights
+from yolomg.motion.recipe import keys_like
+from yolomg.outputs.provenance import Maps, Origin
+from yolomg.prediction.video_detector import InferenceConfig
+
+
+def score_weights(given: Path | None, request: Request, world: World) -> Result | None:
+    """Only the main process has a result."""
+    path = weights_file(given)
+    weights = load_finished(path, request, named=path == given)
+    cache = open_matching_cache(weights, request)
+    eval_set = EvalSet.of(cache, request.split or "test", request.stride or 1)
+    config = InferenceConfig(
+        weights.detector,
+        request.mode or "whole",
+        request.link,
+        request.scale,
+        cache.recipe["settings"]["step"],
+        weights.card.sure_confidence,
+    )
+    origin = origin_in(cache, weights, config)
+    pins = eval_set.pins(path, weights.own_code)
+    folder = choose_folder(
+        request, eval_set, pins, home_of(path), path.name if path.suffix.lower() == ".onnx" else path.stem
+    )
+    total = len(frames_to_run(config, eval_set.frames, world))
+    say(f"Scoring {origin.weights} on {len(eval_set.frames):,} frames of {cache.name}, {eval_set.split.title}.")
+    with progress("Scoring", total, "frames") as advance:
+        found = detect_frames(config, eval_set.frames, world, advance, cache.recipe["settings"])
+    return Report(request, eval_set, origin, pins, folder).of(found) if world.is_main else None
+
+
+def home_of(weights: Path) -> Path:
+    """Where its reports go: its run, or else its folder. The package is never written into."""
+    if is_pretrained(weights):
+        return RUNS / PRETRAINED.stem
+    return weights.parents[1] if weights.parent.name == "weights" else weights.parent
+
+
+def load_finished(path: Path, request: Request, named: bool) -> Weights:
+    """A run stands for its finished weights. Those so far are scored only if their file is `named`."""
+    so_far = path if path.exists() or named else path.with_name("last.pt")
+    weights = load_weights(so_far if so_far.exists() else path, request.device, request.code)
+    if not named and weights.card.unfinished:
+        run = home_of(path)
+        raise InputError(
+            f"{run} has not finished. If it was stopped, continue it with `yolomg train --resume --out {run}`. "
+            f"To score its weights so far, name their file: {so_far}."
+        )
+    return weights if so_far == path else load_weights(path, request.device, request.code)
+
+
+def open_matching_cache(weights: Weights, request: Request) -> Cache:
+    """`pretrained` finds drones under whatever name a cache of one class gives them."""
+    card, shipped = weights.card, is_pretrained(weights.path)
+    path = cache_for(weights.path, request.cache, None if shipped else weights.cache)
+    cache = open_cache(path, request.motion) if request.motion else with_trained_maps(card.motion, path)
+    theirs, ours = ([name.casefold() for name in classes] for classes in (cache.classes, card.classes))
+    if theirs != ours and not (shipped and len(theirs) == len(ours) == 1):
+        raise InputError(f"{path} has the classes {cache.classes}, but the weights were trained on {card.classes}.")
+    return cache
+
+
+def with_trained_maps(trained: dict[str, Any], path: Path) -> Cache:
+    """The cache with its newest maps of the settings that were trained on, under whatever name they have there."""
+    layout = Layout.open(path.absolute())
+    names = next(filter(None, map(layout.recipes_with, keys_like(trained))), [])
+    if not names:
+        settings = " ".join(f"--set {key}={value}".lower() for key, value in trained["settings"].items())
+        raise InputError(
+            f"{path} lacks the '{trained['name']}' maps that these weights were trained on. "
+            f"Add them with `yolomg motionmaps DATASET --cache {path} {settings}`,"
+            " or ask for others with --motion NAME."
+        )
+    return Cache(layout, trained["name"] if trained["name"] in names else names[0])
+
+
+def origin_in(cache: Cache, weights: Weights, config: InferenceConfig) -> Origin:
+    origin = weights.origin(config)
+    is_as_trained = cache.recipe["key"] == weights.card.motion["key"]
+    origin.motion = origin.trained_motion if is_as_trained else Maps(name=cache.motion, **cache.recipe)
+    origin.validated_videos = weights.card.validated_videos.get(cache.name, [])
+    return origin

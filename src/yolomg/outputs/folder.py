@@ -1,0 +1,195 @@
+"""The folder that `predict` writes. It deletes only what its summary and journal say that it wrote, as it wrote it."""
+
+import json
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from yolomg.cache.digests import digest_of
+from yolomg.core.errors import InputError
+from yolomg.core.files import TEMPORARY, write_atomically
+from yolomg.core.version import digest_of_files
+from yolomg.datasets.formats.own_results import JOURNAL, SUMMARY, journal_entries
+from yolomg.outputs.journal import DRAFT, Journal
+from yolomg.outputs.provenance import Origin
+
+OWN_FILES = {"mot": "mot/{}.txt", "yolo": "yolo/{}", "cvat": "cvat/{}.xml", "video": "videos/{}.mp4"}
+"""The outputs that each video has to itself."""
+CLASS_LISTS = {"mot": "classes.names", "yolo": "classes.txt"}
+"""The names of the classes that these formats number. Each lies in its format's folder."""
+RECORDS_A_FRAME = 10
+"""Saving the summary writes every video's record. Each frame pays for this many, which keeps the cost linear."""
+JOURNAL_FRAMES = 10_000
+"""A long video or a stream saves the summary after so many frames, which keeps the journal short."""
+UNFINISHED = ["Prediction has not finished."]
+
+
+class VideoSummary(BaseModel):
+    source: str = ""
+    frames: int = 0
+    skipped: int = Field(0, description="Frames of a camera or a URL that have no results.")
+    reconnections: int = 0
+    detections: int = 0
+    frames_with_detections: int = 0
+    first_detection: int | None = Field(None, description="A frame's number.")
+    best_confidence: float | None = None
+    best_frame: int | None = None
+    tracks: int = 0
+    partial: bool = True
+    error: str | None = None
+    frames_per_second: float = 0
+    ms_per_frame: dict[str, float] = {}
+
+
+class Summary(Origin):
+    """summary.json."""
+
+    save: list[str]
+    videos: dict[str, VideoSummary]
+    outputs: dict[str, str] | None = Field(None, description="A digest of each, as it was written.")
+
+
+def files_in(output: Path) -> list[Path]:
+    """Of a folder of YOLO labels, only the frames' files are ours."""
+    if output.is_dir():
+        frames = (path for path in output.glob("*.txt") if len(path.stem) >= 6 and path.stem.isdecimal())
+        return sorted(frames, key=lambda path: int(path.stem))
+    return [output] if output.exists() else []
+
+
+def is_edited(summary: dict[str, Any]) -> bool:
+    """By the digest that it holds of the rest of itself, which those of earlier releases lack."""
+    rest = {key: value for key, value in summary.items() if key != "digest"}
+    return summary.get("digest") not in (None, digest_of(rest))
+
+
+@dataclass(frozen=True)
+class OutputFolder:
+    path: Path
+
+    @property
+    def csv(self) -> Path:
+        return self.path / "detections.csv"
+
+    @property
+    def coco(self) -> Path:
+        return self.path / "detections.json"
+
+    @property
+    def summary(self) -> Path:
+        return self.path / SUMMARY
+
+    @property
+    def journal(self) -> Path:
+        return self.path / JOURNAL
+
+    @property
+    def partial(self) -> Path:
+        return self.path / "PARTIAL.txt"
+
+    def file_of(self, kind: str, video: str) -> Path:
+        return self.path / OWN_FILES[kind].format(Path(video).name)
+
+    def outputs(self, videos: Iterable[str], save: Collection[str]) -> set[Path]:
+        """Those that are there."""
+        own = [self.file_of(kind, video) for video in videos for kind in OWN_FILES if kind in save]
+        lists = [self.path / kind / name for kind, name in CLASS_LISTS.items() if kind in save]
+        return {path for path in (self.csv, *[self.coco] * ("coco" in save), *own, *lists) if files_in(path)}
+
+    def notes(self) -> set[Path]:
+        return {path for path in (self.summary, self.journal, self.partial) if path.exists()}
+
+    def digests(self, summary: Summary) -> dict[Path, list[str]]:
+        """What each output may be if nobody has edited it. A kill can leave two candidates."""
+        digests = {self.path / name: [digest] for name, digest in (summary.outputs or {}).items()}
+        with suppress(FileNotFoundError), self.journal.open("rb") as lines:
+            digests |= {self.path / e["output"]: e["digests"] for e in journal_entries(lines) if "output" in e}
+        return digests
+
+    def earlier_results(self) -> set[Path]:
+        """Without any that someone has edited since, such as labels that they corrected."""
+        with suppress(OSError, ValueError):
+            summary = Summary.model_validate(content := json.loads(self.summary.read_bytes()))
+            outputs = self.outputs([name for name in summary.videos if name[:1] not in ("", ".")], summary.save)
+            digests = self.digests(summary)
+            intact = {path for path in outputs if digest_of_files(files_in(path)) in digests.get(path, ())}
+            return intact | (self.notes() - {self.summary} if is_edited(content) else self.notes())
+        return set()
+
+    def replaceable(self, videos: dict[str, Path], save: Collection[str], overwrite: bool) -> set[Path]:
+        """The earlier results that these would replace. Raises if anything else would be lost."""
+        earlier = self.earlier_results()
+        foreign = (self.outputs(videos, save) | self.notes()) - earlier
+        taken = {path.resolve() for path in earlier | foreign}
+        for video in videos.values():
+            if not taken.isdisjoint([video.resolve(), *video.resolve().parents]):
+                raise InputError(f"{video}: an input, and also where a result would go. Name another --out.")
+        if foreign:
+            raise InputError(
+                f"{min(foreign)}: already there, and not an earlier result as it was written. Name another --out."
+            )
+        if earlier and not overwrite:
+            raise InputError(f"{self.path}: holds earlier results. Name a new --out, or add --overwrite.")
+        return earlier
+
+    def drafts(self) -> list[Path]:
+        """What a kill left of files that were not yet whole."""
+        own = [draft for kind in OWN_FILES for draft in (self.path / kind).glob(f"{DRAFT}.*")]
+        return own + [path for path in self.path.glob(TEMPORARY) if path.name.startswith(f".{SUMMARY}.")]
+
+    def clear(self, earlier: Collection[Path]) -> None:
+        """The notes stay, since after a kill they are needed to know what is left."""
+        for output in (*self.drafts(), *set(earlier) - self.notes()):
+            for path in files_in(output):
+                path.unlink()
+            for folder in (output, output.parent) if output.parent != self.path else ():
+                with suppress(OSError):  # Unless it is empty.
+                    folder.rmdir()
+
+    def start(self, summary: Summary, earlier: Collection[Path]) -> "Recorder":
+        self.clear(earlier)
+        self.journal.unlink(missing_ok=True)
+        self.path.mkdir(parents=True, exist_ok=True)
+        recorder = Recorder(self, summary)
+        recorder.save(UNFINISHED)
+        return recorder
+
+    def record(self, summary: Summary, problems: Sequence[str]) -> None:
+        content = summary.model_dump(exclude={"cache", "split", "stride", "doubts"}) | {"partial": bool(problems)}
+        write_atomically(self.summary, [json.dumps(content | {"digest": digest_of(content)}, indent=1).encode(), b"\n"])
+        if problems:
+            self.partial.write_text("\n".join(["These detections are partial.", *problems, ""]), "utf-8", "replace")
+        else:
+            self.partial.unlink(missing_ok=True)
+
+
+class Recorder:
+    """Keeps a run's record on disk as it goes: in the journal at once, and in the summary as often as is cheap."""
+
+    def __init__(self, folder: OutputFolder, summary: Summary) -> None:
+        self.folder, self.summary, self.journal = folder, summary, Journal(folder.journal)
+        self.unsaved_frames = 0
+
+    def frame_done(self) -> None:
+        self.unsaved_frames += 1
+        if self.unsaved_frames >= JOURNAL_FRAMES:
+            self.save_if_cheap()
+
+    def video_done(self, name: str) -> None:
+        """Call it once the video's files are complete."""
+        self.journal.note(video=name, record=self.summary.videos[name].model_dump())
+        self.save_if_cheap()
+
+    def save_if_cheap(self) -> None:
+        if self.unsaved_frames * RECORDS_A_FRAME >= len(self.summary.videos):
+            self.save(UNFINISHED)
+
+    def save(self, problems: Sequence[str]) -> None:
+        """The summary takes over all that the journal says."""
+        self.folder.record(self.summary.model_copy(update={"outputs": self.journal.digests}), problems)
+        self.folder.journal.unlink(missing_ok=True)
+        self.unsaved_frames = 0

@@ -1,0 +1,61 @@
+"""Draws detections on a frame, with magnified insets, since a 10 px drone is invisible otherwise."""
+
+import math
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from yolomg.core import pictures
+from yolomg.core.arrays import Rgb
+from yolomg.core.boxes import centres, sides, window
+from yolomg.core.detections import ALWAYS_KEPT, Detections
+from yolomg.motion.pairs import Pair
+
+INSETS = 4
+MOST_FAINT_BOXES = 30
+MARGIN_PX = 4
+LEAST_HEIGHT = 480
+LONGEST_SIDE = 1920
+"""Larger frames are shrunk to this. The insets are still cut from the source."""
+
+
+def inset(frame: Rgb, box: np.ndarray, side: int, note: str) -> Rgb:
+    x1, y1, x2, y2 = window(centres(box), max(int(2 * sides(box).max()), 32), *frame.shape[1::-1])
+    zoom = side / max(x2 - x1, y2 - y1)
+    panel = pictures.magnified(frame[y1:y2, x1:x2], max(int(zoom * (x2 - x1)), 1))[:side]
+    pictures.outline(panel, (box[None] - [x1, y1, x1, y1]) * zoom, pictures.DETECTION)
+    return pictures.write(panel, note)
+
+
+def fitted(image: np.ndarray, width: int, height: int) -> np.ndarray:
+    shrinks = width < image.shape[1]
+    return cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
+
+
+def overlay(pair: Pair, found: Detections, classes: Sequence[str], with_map: bool) -> Rgb:
+    """The insets stand in a column beside the frame, so that they cover nothing."""
+    zoom = min(math.ceil(LEAST_HEIGHT / pair.size[1]), 4, LONGEST_SIDE / max(pair.size))
+    width, height = (max(round(zoom * side), 4 * INSETS) for side in pair.size)
+    found = found.take(slice(max(MOST_FAINT_BOXES, np.count_nonzero(found.confidence >= ALWAYS_KEPT))))
+    names = [
+        f"#{track}" if track > 0 else str(count) if count <= INSETS else ""
+        for count, track in enumerate(found.track_id, 1)
+    ]
+    views = [fitted(pair.source, width, height)]
+    if with_map:
+        views.append(pictures.heat(fitted(pair.motion, width, height)))
+    thickness = 1 + height // 720
+    around = found.xyxy * zoom + MARGIN_PX * thickness * np.array([-1, -1, 1, 1])
+    for view in views:
+        pictures.outline(view, around, pictures.DETECTION, names, thickness)
+    pictures.write(views[0], f"frame {pair.number}")
+
+    side = height // INSETS
+    column = np.full((height, side, 3), 32, np.uint8)
+    # In the order of their tracks, so that an inset stays in its place as confidences change.
+    for place, row in enumerate(np.argsort(found.track_id[:INSETS], kind="stable").tolist()):
+        note = f"{names[row]} {classes[found.class_id[row]]} {found.confidence[row]:.2f}"
+        panel = inset(pair.source, found.xyxy[row], side - 2, note)
+        column[place * side : place * side + len(panel), 2 : 2 + panel.shape[1]] = panel
+    return np.hstack([*views, column])

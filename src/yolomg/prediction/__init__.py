@@ -1,0 +1,1 @@
+"""A source to results: `Detector`, `Stream`, and a job over many videos."""

@@ -1,0 +1,49 @@
+"""What `yolomg predict` counts for each video, and how it says so."""
+
+from yolomg.core.detections import NO_TRACK, Detections
+from yolomg.outputs.folder import VideoSummary
+
+WORTH_A_LOOK = 0.1
+
+
+def count(found: Detections, video: VideoSummary, tracks: set[int]) -> None:
+    """`tracks` gathers the numbers that have been reported."""
+    video.frames += 1
+    video.skipped = found.frame + 1 - video.frames
+    if not len(found.xyxy):
+        return
+    video.detections += len(found.xyxy)
+    video.frames_with_detections += 1
+    tracks.update(found.track_id[found.track_id != NO_TRACK].tolist())
+    video.tracks = len(tracks)
+    if video.first_detection is None:
+        video.first_detection = found.frame
+    if found.confidence[0] > (video.best_confidence or 0):
+        video.best_confidence, video.best_frame = float(found.confidence[0]), found.frame
+
+
+def describe(name: str, video: VideoSummary, nearest_miss: float) -> str:
+    """`nearest_miss` is the highest confidence that was below the threshold."""
+    if not video.frames:
+        return f"{name}: could not be read."
+    found = f"nothing found in {video.frames:,} frames."
+    if nearest_miss >= WORTH_A_LOOK:
+        found += f" The best candidate had a confidence of {nearest_miss:.2f}. To see it, lower --confidence."
+    if video.detections:
+        tracks = f", on {video.tracks:,} track(s)" if video.tracks else ""
+        found = (
+            f"{video.detections:,} detections in {video.frames_with_detections:,} of {video.frames:,} frames{tracks}. "
+            f"The first is in frame {video.first_detection}, "
+            f"and the most confident ({video.best_confidence:.2f}) in frame {video.best_frame}."
+        )
+    stages = ", ".join(f"{stage} {ms:.1f}" for stage, ms in video.ms_per_frame.items())
+    speed = f"{video.frames_per_second:.1f} frames a second. In ms a frame: {stages}."
+    return f"{name}{' (partial)' * video.partial}: {found}\n  {speed}"
+
+
+def describe_losses(video: VideoSummary, mode: str) -> str:
+    """For a camera or a URL."""
+    skipped = f"Skipped {video.skipped:,} of {video.frames + video.skipped:,} frames."
+    if 10 * video.skipped > video.frames:
+        skipped += f" To keep up, try {'--mode guided or ' * (mode != 'guided')}a smaller --scale."
+    return f"  {skipped} Reconnected {video.reconnections:,} time(s)."

@@ -1,0 +1,90 @@
+"""`Detector.stream`: the caller's own frames in, results out."""
+
+import numpy as np
+
+from yolomg.core.detections import Detections
+from yolomg.core.errors import InputError
+from yolomg.motion.pairs import Pair, Pairing, Stopwatch, fits, scaled_size
+from yolomg.motion.recipe import MotionRecipe
+from yolomg.prediction.video_detector import InferenceConfig, VideoDetector
+from yolomg.video.pixels.thermal import Toner, is_deep
+from yolomg.video.timeline import MAX_SIDE, MIN_SIDE
+
+
+class Finder:
+    """Turns the pairs of one video into its results, wherever its frames come from."""
+
+    def __init__(self, config: InferenceConfig, confidence: float, stopwatch: Stopwatch) -> None:
+        self.config, self.confidence, self.stopwatch = config, confidence, stopwatch
+        self.detect: VideoDetector | None = None
+
+    def __call__(self, pair: Pair) -> Detections:
+        with self.stopwatch.timing("network"):
+            self.detect = self.detect or VideoDetector(self.config, pair)
+            found = self.detect(pair)
+        return found.take(found.confidence >= self.confidence)
+
+
+def is_frame(frame: object) -> bool:
+    if not isinstance(frame, np.ndarray) or frame.ndim < 2:
+        return False
+    is_rgb = frame.shape[2:] == (3,) and frame.dtype == np.uint8
+    is_grey = frame.shape[2:] in ((), (1,)) and frame.dtype.kind in "uif"
+    return (is_rgb or is_grey) and fits(*frame.shape[:2])
+
+
+class Stream:
+    """One video, whose frames are pushed in order. A frame that is refused changes nothing."""
+
+    def __init__(self, recipe: MotionRecipe, config: InferenceConfig, confidence: float) -> None:
+        stopwatch = Stopwatch()
+        self._toner, self._pairing = Toner(), Pairing(recipe, config.scale, stopwatch)
+        self._find = Finder(config, confidence, stopwatch)
+        self._pushed = self._numbered = 0
+        self._shape: tuple[int, ...] = ()
+        self._is_deep = self._is_finished = False
+
+    def push(self, frame: np.ndarray) -> list[Detections]:
+        """Take the next RGB or grey frame, and return the results that are ready: that of the one `step` before."""
+        self._check(frame)
+        if not self._pushed:
+            self._shape, self._is_deep = frame.shape[:2], is_deep(frame)
+        self._pushed += 1
+        own = np.array(frame[..., 0] if frame.shape[2:] == (1,) else frame, order="C")  # A camera reuses its buffer.
+        return self._results(self._toner.push(own))
+
+    def finish(self) -> list[Detections]:
+        """The results of the last frames. Nothing can be pushed afterwards."""
+        self._is_finished = True
+        return self._results(self._toner.finish()) + self._found(self._pairing.finish())
+
+    def _results(self, frames: list[np.ndarray]) -> list[Detections]:
+        results = []
+        for frame in frames:
+            self._numbered += 1
+            results += self._found(self._pairing.push(self._numbered - 1, frame))
+        return results
+
+    def _found(self, pairs: list[Pair]) -> list[Detections]:
+        return [self._find(pair) for pair in pairs]
+
+    def _check(self, frame: np.ndarray) -> None:
+        if self._is_finished:
+            raise InputError("This stream has finished. Call detector.stream() for the next video.")
+        if not is_frame(frame):
+            what = f"{frame.dtype} of shape {frame.shape}" if isinstance(frame, np.ndarray) else type(frame).__name__
+            raise InputError(
+                f"Frame {self._pushed} is {what}. Frames are (H, W, 3) uint8 RGB arrays or (H, W) grey ones, "
+                f"{MIN_SIDE} to {MAX_SIDE} px a side."
+            )
+        if not self._pushed:
+            scaled_size(frame.shape[0], frame.shape[1], self._pairing.scale)
+        elif frame.shape[:2] != self._shape:
+            raise InputError(
+                f"Frame {self._pushed} is {frame.shape[1]}×{frame.shape[0]}, but the first is "
+                f"{self._shape[1]}×{self._shape[0]}. Frames of another size need a stream of their own."
+            )
+        elif is_deep(frame) and not self._is_deep:
+            raise InputError(
+                f"Frame {self._pushed} is {frame.dtype}, but the first is uint8. Deep frames need their own stream."
+            )

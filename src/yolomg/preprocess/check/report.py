@@ -1,0 +1,80 @@
+"""Reads a dataset's labels afresh and reports on them. It needs no cache, and writes nothing into one."""
+
+import math
+from contextlib import suppress
+from pathlib import Path
+
+from yolomg.cache.format.layout import Layout
+from yolomg.cache.reader import Clip
+from yolomg.core import pictures
+from yolomg.core.console import progress, say
+from yolomg.core.errors import CacheError, InputError
+from yolomg.core.labels import Labels
+from yolomg.datasets.dataset import Dataset
+from yolomg.datasets.splits import split_notes
+from yolomg.preprocess.catalogue import splits_for
+from yolomg.preprocess.check.counts import count_tables, plot_sizes
+from yolomg.preprocess.check.inspection import Inspection, inspect_clip, inspect_video
+from yolomg.preprocess.check.timing import findings
+from yolomg.preprocess.engines import Engine, open_engine
+from yolomg.preprocess.inventory import Inventory, take_inventory
+
+SHEET_COLUMNS = 8
+THUMBNAILS = 48
+
+
+def inspect_all(
+    inventory: Inventory, labels: dict[str, Labels], layout: Layout, engine: Engine
+) -> dict[str, Inspection]:
+    with_targets = [name for name in labels if len(labels[name].targets())]
+    each, done = math.ceil(THUMBNAILS / max(len(with_targets), 1)), {}
+    for recipe in layout.recipes().values():
+        for name in with_targets if recipe["settings"]["frames"] == 3 else ():
+            with suppress(CacheError):
+                clip = Clip(layout, name, recipe["key"])
+                is_current = clip.record["source"] == inventory.videos[name].source
+                if name not in done and is_current and clip.stride == 1:
+                    done[name] = inspect_clip(clip, labels[name], recipe["settings"]["step"], each)
+    calls = [(inventory.videos[name], labels[name], each) for name in with_targets if name not in done]
+    with progress("Decoding", len(calls), "videos") as advance:
+        for position, outcome in engine.run(inspect_video, calls):
+            video = calls[position][0]
+            if isinstance(outcome, InputError):
+                inventory.fail(video.name, video.path, outcome)
+            else:
+                done[video.name] = outcome
+            advance(1)
+    return dict(sorted(done.items()))
+
+
+def check_dataset(dataset: Dataset, cache: Path, out: Path, jobs: int | None) -> None:
+    if dataset.descriptor.label_source is None:
+        raise InputError(
+            f"{dataset.origin}: has no labels to check. Describe them in a descriptor: see docs/datasets.md."
+        )
+    layout = Layout.for_building(cache, None, None)
+    with open_engine(jobs, None) as engine:
+        inventory = take_inventory(dataset, layout, engine)
+        records = inventory.records.items()
+        labels = {
+            name: Labels.from_json(record["labels"], record["frames"]) for name, record in records if record["labels"]
+        }
+        splits, subsets = splits_for(layout, dataset, inventory)
+        notes = inventory.notes + split_notes(splits, set(inventory.videos))
+        say("\n".join([count_tables(splits | subsets, labels), "", *notes]))
+        inspections = inspect_all(inventory, labels, layout, engine)
+
+    verdicts = {name: inspection.verdict for name, inspection in inspections.items()}
+    right = sum(verdict.offset == 0 and not verdict.swapped for verdict in verdicts.values())
+    unknown = sum(verdict.offset is None and not verdict.swapped for verdict in verdicts.values())
+    say(f"Motion confirms the labels' timing in {right} video(s). In {unknown}, no target moves fast enough to tell.")
+    for warning in findings(verdicts):
+        say(warning)
+    if thumbnails := [picture for inspection in inspections.values() for picture in inspection.thumbnails]:
+        pictures.save(pictures.sheet(thumbnails, SHEET_COLUMNS), out / "targets.jpg")
+        plot_sizes(splits, labels, out / "sizes.png")
+        say(f"Pictures: {out / 'targets.jpg'} and {out / 'sizes.png'}")
+    if inventory.failures:
+        raise InputError(
+            f"{len(inventory.failures)} video(s) could not be checked:\n" + "\n".join(inventory.failures.values())
+        )

@@ -1,0 +1,194 @@
+"""The jobs that a sweep stands for. Each is named by all that decides it, so a stale one is never reused."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from yolomg.cache.digests import digest_of
+from yolomg.cache.format.layout import Layout
+from yolomg.cache.reader import Cache, open_cache
+from yolomg.core.errors import InputError
+from yolomg.core.locations import caches_folder
+from yolomg.core.settings import builtin_names
+from yolomg.core.version import behaviour_digest, digest_of_files
+from yolomg.model.architecture import BUILT_IN, Architecture, load_part
+from yolomg.model.device import pick_device
+from yolomg.motion.recipe import NamedRecipe, load_motion_recipe
+from yolomg.sweeps.file import Sweep, Variant
+from yolomg.training.config import MACHINE_SETTINGS, TrainConfig, lifting_budget, load_train_config
+from yolomg.training.prepare import batch_is_open, cutouts_digest, following_init, init_file, with_default_batch
+from yolomg.training.run.folder import Run
+
+PLACES = {"init", "cutouts"}
+"""Settings that count by what they point to."""
+
+
+@dataclass(frozen=True)
+class Training:
+    """How a variant is trained, but for the seed."""
+
+    recipe: str
+    settings: dict[str, Any]
+    config: TrainConfig
+    maps: NamedRecipe
+    inputs: str
+    """`inputs_digest` when the sweep began."""
+
+
+@dataclass(frozen=True)
+class ScoredSet:
+    cache: Path
+    split: str
+    stride: int
+    contents: str | None
+    """`contents_digest` when the sweep began, or None while the cache is absent."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """One variant with one seed, scored on one set."""
+
+    variant: Variant
+    training: Training
+    seed: int
+    run: Run
+    scored_on: ScoredSet
+    report: Path
+
+    @property
+    def result(self) -> Path:
+        return self.report / "result.json"
+
+
+def any_maps(path: Path) -> Cache:
+    """For what does not depend on the maps: labels and splits."""
+    return open_cache(path, next(iter(Layout.open(path).recipe_names()), None))
+
+
+def cache_named(dataset: str, own: Sequence[Cache] = ()) -> Path:
+    """One of the sweep's own caches, or beside the first, or where caches go by default, or at that very path."""
+    named = [cache.path for cache in own if cache.name == dataset]
+    beside = [cache.path.parent / dataset for cache in own[:1]]
+    places = [*named, *beside, caches_folder() / dataset, Path(dataset).expanduser()]
+    return next((path for path in places if path.is_dir()), places[0]).absolute()
+
+
+def training_splits(cache: Cache) -> list[str]:
+    return ["train", "val"] if "val" in cache.splits else ["train"]
+
+
+def contents_digest(cache: Cache, splits: Sequence[str]) -> str:
+    """Of the splits, their videos and labels, and the frames that are stored."""
+    videos = sorted({video for split in splits for video in cache.videos_of(split) if video in cache})
+    pin, strides = cache.pin(videos), [cache.layout.stored_strides(video) for video in videos]
+    return digest_of([cache.splits_digest(*splits), pin.videos, pin.labels, strides])[:8]
+
+
+def training_digests(caches: Sequence[Cache]) -> list[str]:
+    return [contents_digest(cache, training_splits(cache)) for cache in caches]
+
+
+def inputs_digest(config: TrainConfig) -> str:
+    """Of what a run reads besides its caches: code, starting weights and cut-outs."""
+    start = config.init and digest_of_files([init_file(config.init)])
+    return digest_of([behaviour_digest(config.own_code), start, cutouts_digest(config)])
+
+
+def tidied(settings: dict[str, Any]) -> dict[str, Any]:
+    return {key.strip().lower(): value for key, value in settings.items()}
+
+
+def layered(*layers: dict[str, Any]) -> dict[str, Any]:
+    """A later layer's `epochs` or `minutes` replaces either in an earlier one."""
+    settings: dict[str, Any] = {}
+    for layer in map(lifting_budget, layers):
+        if "minutes" in layer:
+            settings.pop("epochs", None)
+        settings |= layer
+    return settings
+
+
+def idle_settings(config: TrainConfig) -> set[str]:
+    """With those that a built-in network does not heed. One's own network is not imported yet."""
+    if config.network not in BUILT_IN["network"]:
+        return set(config.without_effect())
+    heeded = {"network", *getattr(load_part("network", config.network), "settings", ())}
+    return config.without_effect().keys() | (Architecture.model_fields.keys() - heeded)
+
+
+def plan_training(
+    sweep: Sweep, variant: Variant, path: Path, overrides: dict[str, str], code: Sequence[str], stored: set[str]
+) -> Training:
+    """A setting for all variants is left out of one in which it has no effect."""
+
+    def located(recipe: str, folder: str) -> str:
+        nearby = path.parent / recipe
+        return str(nearby) if recipe.lower() not in builtin_names(folder) and nearby.is_file() else recipe
+
+    origin, recipe = f"{path}, variant '{variant.name}'", located(variant.recipe or sweep.recipe, "train")
+    settings = layered(sweep.train, overrides, variant.train)
+    if reserved := sorted({"seed", "motion"} & settings.keys()):
+        raise InputError(
+            f"{origin}: a sweep sets `{reserved[0]}` itself. Use `seeds`, `maps` and a variant's `motion`."
+        )
+    idle = idle_settings(load_train_config(recipe, settings, origin, strict=False)) - tidied(variant.train).keys()
+    settings = {key: value for key, value in settings.items() if key not in idle}
+    config = following_init(load_train_config(recipe, settings, origin), code)
+    maps = load_motion_recipe(located(sweep.maps, "preprocess"), variant.motion, origin, stored)
+    return Training(recipe, settings, config, maps, inputs_digest(config))
+
+
+def require_effect(sweep: Sweep, trainings: list[Training], overrides: dict[str, str], code: Sequence[str]) -> None:
+    """A setting for all variants must reach at least one."""
+    for key in layered(sweep.train, overrides).keys() & {*tidied(sweep.train), *overrides}:
+        users = [variant for variant, one in zip(sweep.variants, trainings, strict=True) if key in one.config.given]
+        if not users or (key in overrides and all(key in tidied(variant.train) for variant in users)):
+            raise InputError(f"`{key}` would have no effect on any of this sweep's variants. Leave it out.")
+    if unused := set(code).difference(*(training.config.own_code for training in trainings)):
+        raise InputError(f"--code {min(unused)}: no variant's network has a part of that name.")
+
+
+def run_key(training: Training, seed: int, data: list[str]) -> str:
+    config = training.config
+    # The device decides the default batch and crop, and how far a time budget goes.
+    if batch_is_open(config):
+        config = with_default_batch(config, pick_device(config.device))
+    device = pick_device(config.device).type if config.minutes or not (config.crop or config.size) else None
+    settings = config.model_dump(exclude=MACHINE_SETTINGS | PLACES) | {"seed": seed}
+    return digest_of([settings, training.inputs, training.maps.recipe.key, data, device])[:8]
+
+
+def plan_jobs(
+    sweep: Sweep, path: Path, caches: Sequence[Cache], overrides: dict[str, str], out: Path, code: Sequence[str] = ()
+) -> list[Job]:
+    stored, data = caches[0].layout.recipe_keys(), training_digests(caches)
+    trainings = [plan_training(sweep, variant, path, overrides, code, stored) for variant in sweep.variants]
+    require_effect(sweep, trainings, overrides, code)
+
+    sets = {}
+    for entry in {entry for variant in sweep.variants for entry in sweep.sets_of(variant)}:
+        dataset, split, stride = entry
+        place = cache_named(dataset, caches) if dataset else caches[0].path
+        sets[entry] = ScoredSet(
+            place, split, stride, contents_digest(any_maps(place), [split]) if place.is_dir() else None
+        )
+
+    jobs, runs = [], dict[str, Path]()
+    for variant, training in zip(sweep.variants, trainings, strict=True):
+        slug = re.sub(r"\W+", "-", variant.name.lower()).strip("-")[:60]
+        for seed in dict.fromkeys(sweep.seeds):
+            key = run_key(training, seed, data)
+            run = runs.setdefault(key, next(out.glob(f"*-{key}"), out / f"{slug}-seed{seed}-{key}"))
+            for one in dict.fromkeys(sets[entry] for entry in sweep.sets_of(variant)):
+                words = [
+                    one.cache.name,
+                    one.split,
+                    f"stride{one.stride}",
+                    sweep.protocol,
+                    sweep.match,
+                    str(one.contents),
+                ]
+                jobs.append(Job(variant, training, seed, Run(run), one, run / "eval" / "-".join(words)))
+    return jobs

@@ -1,0 +1,167 @@
+"""`yolomg sweep`: builds the missing maps, then trains and scores what is not finished."""
+
+import shutil
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from yolomg.cache.reader import Cache
+from yolomg.core.console import say
+from yolomg.core.errors import InputError, Stopped
+from yolomg.evaluation.api import evaluate
+from yolomg.model.checkpoint import read_checkpoint
+from yolomg.preprocess.add_maps import add_maps
+from yolomg.sweeps.file import Sweep
+from yolomg.sweeps.plan import Job, any_maps, contents_digest, inputs_digest, training_digests, training_splits
+from yolomg.training.api import train
+from yolomg.training.config import MACHINE_SETTINGS
+
+
+class Changed(InputError):
+    """It ends a sweep, whose table must not compare results that were made from different things."""
+
+    def __init__(self, what: object) -> None:
+        super().__init__(
+            f"{what} changed while the sweep ran, so it stopped. The table holds only results from before that. "
+            "Run the same command again: it reuses whatever is still valid."
+        )
+
+
+def add_maps_for(
+    jobs: Sequence[Job], cache: Cache, splits: list[str], data: Path | None, shard: tuple[int, int]
+) -> dict[str, str]:
+    """For these splits, and for those that the jobs score in this cache. Returns the maps' names by their keys."""
+    splits = splits + [job.scored_on.split for job in jobs if job.scored_on.cache == cache.path]
+    videos = sorted({video for split in splits for video in cache.videos_of(split) if video in cache})
+    recipes = {job.training.maps.recipe.key: job.training.maps for job in jobs}
+    return add_maps(cache.layout, list(recipes.values()), videos, data, shard)
+
+
+class Runner:
+    """`caches` are those to train on, as they were when the jobs were planned."""
+
+    def __init__(self, sweep: Sweep, caches: Sequence[Cache], data: Path | None, shard: tuple[int, int]) -> None:
+        self.sweep, self.caches, self.data, self.shard = sweep, caches, data, shard
+        self.contents = training_digests(caches)
+        self.problems = list[str]()
+
+    def note(self, problem: str) -> None:
+        if problem not in self.problems:
+            say(problem)
+            self.problems.append(problem)
+
+    def run(self, jobs: Sequence[Job]) -> list[str]:
+        """Returns what went wrong. A variant that fails does not stop the others."""
+        for job in jobs:
+            if not job.scored_on.contents:
+                self.note(
+                    f"There is no cache at {job.scored_on.cache}. Build it with `yolomg motionmaps`, then run again."
+                )
+        # Shares are of runs, finished or not, so that jobs which start at different times agree. Seed 0 comes first.
+        jobs = sorted(jobs, key=lambda job: self.sweep.seeds.index(job.seed))
+        mine = list(dict.fromkeys(job.run.path for job in jobs))[self.shard[0] :: self.shard[1]]
+        unfinished = [job for job in jobs if job.scored_on.contents and not job.result.exists()]
+        todo = [job for job in unfinished if job.run.path in mine]
+        say(f"{len(todo)} of the sweep's {len(jobs)} results are to be made here.")
+        if not todo:
+            return self.problems
+        names = self.add_training_maps(unfinished)
+        unusable = self.add_scoring_maps(unfinished, {job.scored_on.cache for job in todo})
+        try:
+            for run in mine:
+                if some := [job for job in todo if job.run.path == run and job.scored_on.cache not in unusable]:
+                    self.carry_out(some, names[some[0].training.maps.recipe.key])
+        except Stopped:
+            raise Stopped("Stopped and saved. Run the same command again to continue.") from None
+        except Changed as error:
+            self.problems.append(str(error))
+        return self.problems
+
+    def add_training_maps(self, jobs: Sequence[Job]) -> dict[str, str]:
+        """Returns their names in the first cache, which is the one whose videos `data` holds."""
+        first, *others = self.caches
+        for cache in others:
+            add_maps_for(jobs, cache, training_splits(cache), None, self.shard)
+        return add_maps_for(jobs, first, training_splits(first), self.data, self.shard)
+
+    def add_scoring_maps(self, jobs: Sequence[Job], paths: set[Path]) -> set[Path]:
+        """Returns the caches to which they could not be added."""
+        unusable = set()
+        for path in sorted(paths - {cache.path for cache in self.caches}):
+            try:
+                add_maps_for([job for job in jobs if job.scored_on.cache == path], any_maps(path), [], None, self.shard)
+            except InputError as error:
+                cause = str(error).splitlines()[0]
+                self.note(f"{path} lacks maps, which `yolomg motionmaps` can add. It was not done here: {cause}")
+                unusable.add(path)
+        return unusable
+
+    def carry_out(self, jobs: Sequence[Job], motion: str) -> None:
+        """The jobs share one run."""
+        say(f"\n== {jobs[0].variant.name}, seed {jobs[0].seed}")
+        if self.attempt(jobs[0], lambda job: self.train(job, motion)):
+            for job in jobs:
+                self.attempt(job, self.score)
+
+    def attempt(self, job: Job, work: Callable[[Job], None]) -> bool:
+        try:
+            work(job)
+        except (Stopped, Changed):
+            raise
+        except InputError as error:
+            self.note(f"{job.variant.name}, seed {job.seed}: {error}")
+            return False
+        return True
+
+    def train(self, job: Job, motion: str) -> None:
+        training = job.training
+        if inputs_digest(training.config) != training.inputs:
+            raise Changed(f"The code, starting weights or cut-outs of '{job.variant.name}'")
+        self.discard_if_strayed(job)
+        if job.run.finished:
+            return
+        for cache, planned in zip(self.caches, self.contents, strict=True):
+            if contents_digest(now := any_maps(cache.path), training_splits(now)) != planned:
+                raise Changed(f"The videos, labels or splits of {cache.path}")
+        paths, code = [cache.path for cache in self.caches], training.config.own_code
+        if job.run.last.exists():
+            train(paths, out=job.run, resume=True, code=code, **training.config.model_dump(include=MACHINE_SETTINGS))
+        else:
+            settings = training.settings | {"seed": job.seed, "motion": motion}
+            train(paths, recipe=training.recipe, out=job.run, resume=True, code=code, **settings)
+        if self.discard_if_strayed(job):
+            raise Changed("The training data")
+
+    def discard_if_strayed(self, job: Job) -> bool:
+        """A rebuild between the check and the start of a run would leave other data's weights under its name."""
+        records = read_checkpoint(job.run.last).caches if job.run.last.exists() else []
+        for cache, record in zip(self.caches, records, strict=False):
+            pin = cache.pin(video for videos in record.videos.values() for video in videos)
+            listed = {name: sorted(record.videos[name] + record.missing[name]) for name in training_splits(cache)}
+            same_splits = all(videos == sorted(cache.videos_of(name)) for name, videos in listed.items())
+            if not same_splits or (pin.videos, pin.labels) != (record.pins["videos"], record.pins["labels"]):
+                shutil.rmtree(job.run)
+                return True
+        return False
+
+    def score(self, job: Job) -> None:
+        def require_unchanged() -> None:
+            if contents_digest(any_maps(scored.cache), [scored.split]) != scored.contents:
+                shutil.rmtree(job.report, ignore_errors=True)
+                raise Changed(f"The videos, labels or splits of {scored.cache}")
+
+        scored, config = job.scored_on, job.training.config
+        require_unchanged()
+        result = evaluate(
+            job.run,
+            cache=scored.cache,
+            split=scored.split,
+            stride=scored.stride,
+            protocol=self.sweep.protocol,
+            match=self.sweep.match,
+            device=config.device,
+            out=job.report,
+            code=config.own_code,
+        )
+        require_unchanged()
+        scores = f"AP50 {result.ap50:.3f}, AP by centre {result.ap_centre:.3f}"
+        say(f"{job.variant.name}, seed {job.seed}, on {result.split_title}: {scores}")

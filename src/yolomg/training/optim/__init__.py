@@ -1,0 +1,1 @@
+"""The optimisers, the learning rate and the averaging of weights."""

@@ -1,0 +1,75 @@
+"""Keeps last.pt fresh, and decides which weights are best.pt."""
+
+import time
+from typing import Any
+
+import numpy as np
+
+from yolomg.core.console import say
+from yolomg.evaluation.validation import Validation, clearly_better
+from yolomg.model.checkpoint import Checkpoint, read_checkpoint
+from yolomg.training.loop import Callback, Loop
+from yolomg.training.run.folder import Run
+from yolomg.training.validator import Outcome
+
+SAVE_SECONDS = 60
+
+
+def keeps_its_place(earlier: Validation, later: Validation, is_final: bool) -> bool:
+    """While a run lasts, best.pt holds its top score. That yields to the final weights unless it is clearly better."""
+    if is_final:
+        return clearly_better(earlier, later)
+    every_video = np.ones((1, len(later.by_centre.targets)))
+    comparable = np.array_equal(earlier.by_centre.targets, later.by_centre.targets)
+    return comparable and bool(earlier.quality(every_video)[0] > later.quality(every_video)[0])
+
+
+class Checkpointer(Callback):
+    def __init__(self, run: Run, provenance: dict[str, Any]) -> None:
+        """`provenance` holds the fields of a checkpoint that stay the same throughout the run."""
+        self.run, self.provenance, self.saved = run, provenance, time.monotonic()
+
+    def on_start(self, loop: Loop) -> None:
+        if not loop.trainer.steps:  # So that a run can be resumed however early it is killed.
+            self.save_last(loop)
+
+    def before_validation(self, loop: Loop) -> None:
+        if not loop.finished:  # A job may be killed before validation ends.
+            self.save_last(loop)
+
+    def on_report(self, loop: Loop, outcome: Outcome | None) -> None:
+        if outcome:
+            self.choose_best(loop, outcome)
+        elif loop.finished:
+            self.checkpoint(loop).save(self.run.best)
+            say(f"Without validation, the threshold stays at {loop.validator.start_confidence:g}.")
+        if outcome or loop.finished or loop.stopping or time.monotonic() - self.saved > SAVE_SECONDS:
+            self.save_last(loop)
+
+    def choose_best(self, loop: Loop, outcome: Outcome) -> None:
+        """best.pt carries its own counts, so the choice is the same after a resume."""
+        best = read_checkpoint(self.run.best) if self.run.best.exists() else None
+        earlier = Validation.from_json(best.validation) if best and best.validation else None
+        if not (best and earlier and keeps_its_place(earlier, outcome.counts, loop.finished)):
+            self.checkpoint(loop, validation=outcome.counts.to_json()).save(self.run.best)
+            outcome.plot(self.run.path)
+        elif loop.finished:
+            best.model_copy(update={"progress": 1.0}).save(self.run.best)
+            say(f"The weights of epoch {loop.epochs(best.step):.2f} are clearly better than the last, and are best.pt.")
+
+    def save_last(self, loop: Loop) -> None:
+        self.checkpoint(loop, resume=None if loop.finished else loop.state()).save(self.run.last)
+        self.saved = time.monotonic()
+
+    def checkpoint(self, loop: Loop, **more: Any) -> Checkpoint:
+        network = loop.trainer.average.network
+        thresholds = [report.scores["confidence"] for report in loop.reports if report.scores]
+        return Checkpoint(
+            architecture=network.architecture,
+            model=network.state_dict(),
+            confidence=thresholds[-1] if thresholds else loop.validator.start_confidence,
+            step=loop.trainer.steps,
+            progress=loop.progress,
+            **self.provenance,
+            **more,
+        )

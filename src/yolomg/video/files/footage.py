@@ -1,0 +1,41 @@
+"""Knows a video file by its coded pictures, which renaming and `ffmpeg -c copy` leave as they are."""
+
+import hashlib
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+
+from av.bitstream import BitStreamFilterContext
+
+from yolomg.video.container import packets_of
+from yolomg.video.files.video_file import open_video
+
+START_CODE = b"\0\0\1"
+IS_PICTURE = {"h264": lambda header: 1 <= header & 0x1F <= 5, "hevc": lambda header: header >> 1 < 32}
+"""By the first byte of a NAL unit. Containers frame the units differently, and add or move all the others."""
+PICTURE_START = {"mpeg4": START_CODE + b"\xb6", "mpeg2video": START_CODE + b"\0", "mpeg1video": START_CODE + b"\0"}
+"""Some containers repeat the stream's headers before it."""
+
+
+def coded_pictures(path: Path) -> Iterator[bytes]:
+    # Opening a file decodes a frame, unless told not to. That could change which of several videos in it is chosen.
+    with open_video(path, skip_frame="all") as (container, _):
+        settings = {"skip_frame": "all"} if len(container.streams.video) == 1 else {}
+    with open_video(path, **settings) as (container, stream):
+        codec = stream.codec_context.name
+        packets = (packet for packet in packets_of(container, stream) if packet.size)
+        if codec in IS_PICTURE:
+            with_start_codes = BitStreamFilterContext(f"{codec}_mp4toannexb", stream)
+            for packet in chain.from_iterable(map(with_start_codes.filter, packets)):
+                units = bytes(packet).split(START_CODE)[1:]
+                yield from (unit.rstrip(b"\0") for unit in units if unit and IS_PICTURE[codec](unit[0]))
+        else:
+            for content in map(bytes, packets):
+                yield content[max(content.find(PICTURE_START.get(codec, b"")), 0) :]
+
+
+def footage_of(path: Path) -> str:
+    digest = hashlib.sha256()
+    for picture in coded_pictures(path):
+        digest.update(picture)
+    return digest.hexdigest()[:16]

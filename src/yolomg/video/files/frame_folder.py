@@ -1,0 +1,63 @@
+"""A folder of numbered pictures, read as a video."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image, ImageFile, ImageOps
+
+from yolomg.core.errors import InputError
+from yolomg.video.discover import frame_files
+from yolomg.video.files.continuity import seems_shuffled
+from yolomg.video.files.ordering import has_gaps
+from yolomg.video.pixels.thermal import to_rgb, tone_of
+from yolomg.video.timeline import Timeline, check_size
+
+
+def counts_in_colour(picture: ImageFile.ImageFile, path: Path) -> np.ndarray | None:
+    """16-bit grey that was saved in three equal channels, of which Pillow would keep only the upper 8 bits."""
+    if picture.mode not in ("RGB", "RGBA") or ";16" not in str(picture.tile):
+        return None
+    deep = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR)
+    return deep[..., 0] if deep is not None and (deep == deep[..., :1]).all() else None
+
+
+def read_picture(path: Path) -> np.ndarray:
+    """(H, W, 3) uint8, or (H, W) if deep grey. Pillow refuses a cut-off JPEG, which OpenCV fills with grey."""
+    try:
+        with Image.open(path, formats=("JPEG", "PNG", "BMP", "TIFF", "WEBP")) as picture:
+            check_size(path, *picture.size)
+            if (counts := counts_in_colour(picture, path)) is not None:
+                return counts
+            ImageOps.exif_transpose(picture, in_place=True)
+            as_it_is = picture.mode == "RGB" or picture.mode.startswith(("I", "F"))
+            return np.asarray(picture if as_it_is else picture.convert("RGB"))
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        raise InputError(f"{path}: not a readable picture ({error}). Replace it, then run again.") from None
+
+
+def pictures_in(folder: Path) -> list[Path]:
+    if not (files := frame_files(folder)):
+        raise InputError(f"{folder}: holds no pictures, so it is not one video.")
+    return files
+
+
+def probe(folder: Path) -> Timeline:
+    files = pictures_in(folder)
+    tone, first = tone_of(map(read_picture, files))
+    height, width = first[0].shape[:2]
+    shuffled = has_gaps([file.stem for file in files])
+    shuffled = shuffled or seems_shuffled(len(files), lambda number: to_rgb(read_picture(files[number]), tone))
+    return Timeline(len(files), width, height, reading={"tone": tone} if tone else {}, shuffled=shuffled)
+
+
+def play(folder: Path) -> Iterator[np.ndarray]:
+    return map(read_picture, pictures_in(folder))
+
+
+def read(folder: Path, numbers: Sequence[int]) -> Iterator[np.ndarray]:
+    files = frame_files(folder)
+    if numbers[-1] >= len(files):
+        raise InputError(f"{folder}: pictures were removed while it was being read. Run again.")
+    return (read_picture(files[number]) for number in numbers)

@@ -1,0 +1,1 @@
+"""Pipes, cameras and stream URLs, which can be read only once."""

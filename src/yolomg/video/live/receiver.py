@@ -1,0 +1,175 @@
+"""Reads a feed on a thread of its own, so that a camera never waits for the detector, and reconnects to it."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, nullcontext
+from functools import partial
+from itertools import chain, islice
+from threading import Event, Thread
+
+import av
+
+from yolomg.core.arrays import Rgb
+from yolomg.core.errors import InputError
+from yolomg.video.live.backlog import POLL_SECONDS, Backlog, Turn
+from yolomg.video.live.connection import Connection, Decoded
+from yolomg.video.live.feeds import Feed
+from yolomg.video.live.pipe import Pipe
+from yolomg.video.pixels.conversion import Converter, are_counts
+from yolomg.video.pixels.thermal import FIRST_FRAMES, to_rgb, tone_of
+from yolomg.video.timeline import DEFAULT_FPS
+
+SLACK = 8
+"""Frames that may wait their turn, so that a burst from the network or one slow frame costs none."""
+RECONNECT_SECONDS = 30.0
+PAUSE_SECONDS = 0.5
+HUNG_SECONDS = 60.0
+"""No timeout reaches into a camera's driver, so one that hangs there is given up from outside."""
+
+Picture = Callable[[], Rgb]
+"""A frame that becomes RGB only if it is needed."""
+
+
+def converter_for(frames: Decoded) -> tuple[Callable[[av.VideoFrame], Rgb], Decoded]:
+    """As in a file, the first frames decide how all are read. They are given back."""
+    first = list(islice(frames, 1))
+    if first[0] and first[0].format.components[0].bits > 8:
+        first += islice(frames, FIRST_FRAMES - 1)
+    whole = [frame for frame in first if frame]
+    convert = Converter(are_counts(whole))
+    tone, _ = tone_of(map(convert, whole))
+    return lambda frame: to_rgb(convert(frame), tone), chain(iter(first), frames)
+
+
+class Receiver:
+    """`notify` hears of lost and restored connections. Setting `stop` ends the frames, as `close` does."""
+
+    def __init__(self, feed: Feed, step: int, notify: Callable[[str], None] = lambda _: None) -> None:
+        self.feed, self.notify = feed, notify
+        self.stop, self.closed, self.answered = Event(), Event(), Event()
+        self.backlog = Backlog[Picture](step, SLACK, self.is_stopped)
+        self.fps, self.is_endless, self.reconnections = DEFAULT_FPS, False, 0
+        self.size = (0, 0)
+        """Width and height, before any rotation."""
+        self.error: Exception | None = None
+        self.heard_at = time.monotonic()
+        # A daemon, since nothing can wake it from a pipe that stays silent.
+        self.thread = Thread(target=self.run, name="yolomg-receiver", daemon=True)
+
+    def __str__(self) -> str:
+        return str(self.feed)
+
+    def is_stopped(self) -> bool:
+        return self.stop.is_set() or self.closed.is_set() or self.is_hung()
+
+    def is_hung(self) -> bool:
+        return self.feed.kind == "camera" and time.monotonic() - self.heard_at > HUNG_SECONDS
+
+    def raise_failure(self) -> None:
+        if self.stop.is_set() or self.closed.is_set():
+            return
+        if self.error:
+            raise self.error
+        if self.is_hung():
+            raise InputError(f"{self.feed}: gave no frame for {HUNG_SECONDS:g} s.")
+
+    def close(self) -> None:
+        self.closed.set()
+        if self.thread.is_alive():
+            self.thread.join(PAUSE_SECONDS)  # Usually enough to have let go of a camera.
+
+    def connect(self) -> None:
+        """Waits for the first frame, and raises if there is none."""
+        if self.thread.ident is None:
+            self.heard_at = time.monotonic()
+            self.thread.start()
+        while not self.answered.wait(POLL_SECONDS) and not self.is_stopped():
+            pass
+        if not self.backlog.received:
+            self.raise_failure()
+
+    def turns(self) -> Iterator[Turn[Picture]]:
+        """A failure raises after the frames before it."""
+        self.connect()
+        yield from iter(self.backlog.take, None)
+        self.raise_failure()
+
+    def has_given_all(self) -> bool:
+        """A stop also ends the frames, but it leaves the last ones without their turn."""
+        return self.backlog.has_ended and self.backlog.next == self.backlog.received > 0 and not self.error
+
+    def run(self) -> None:
+        try:
+            with Pipe(self.feed, self.is_stopped) if self.feed.kind == "pipe" else nullcontext() as pipe:
+                self.receive_all(Connection(self.feed, pipe))
+        except Exception as error:  # For the thread that takes the frames.
+            self.error = error
+        self.backlog.disconnect(for_good=True)
+        self.answered.set()
+
+    def receive_all(self, connection: Connection) -> None:
+        self.fps, self.is_endless = connection.fps, not connection.is_recording
+        with closing(connection):
+            self.convert, frames = converter_for(connection.frames())
+            loss = self.receive(connection, frames)
+        while self.is_endless and not self.is_stopped():
+            self.backlog.disconnect()
+            self.notify(f"{loss or f'{self.feed}: the stream has ended.'} Connecting again.")
+            if not (restored := self.reconnect(loss)):
+                return
+            is_replay = not loss and restored[0].replays(connection)
+            connection, frames = restored
+            with closing(connection):
+                if is_replay:
+                    return self.notify(f"{self.feed}: sends the same video again, so it was a file.")
+                self.reconnections += 1
+                self.notify(f"{self.feed}: connected again, at frame {self.backlog.received}.")
+                loss = self.receive(connection, frames)
+        if loss:
+            raise loss
+
+    def receive(self, connection: Connection, frames: Decoded) -> InputError | None:
+        """Returns what broke the connection, unless the sender ended it."""
+        while not self.is_stopped():
+            try:
+                frame = next(frames)
+            except StopIteration:
+                break
+            except InputError as loss:
+                return loss
+            if frame:
+                self.require_one_size(frame)
+            picture = partial(self.convert, frame) if frame else None
+            self.backlog.put(picture, lambda: not self.is_endless or connection.pace.is_early())
+            self.heard_at = time.monotonic()
+            self.answered.set()
+        return None
+
+    def require_one_size(self, frame: av.VideoFrame) -> None:
+        if not self.backlog.received:
+            self.size = frame.width, frame.height
+        if (frame.width, frame.height) != self.size:
+            raise InputError(
+                f"{self.feed}: a frame is {frame.width}×{frame.height}, but the first is "
+                f"{self.size[0]}×{self.size[1]}. Start again for the new size."
+            )
+
+    def reconnect(self, loss: InputError | None) -> tuple[Connection, Decoded] | None:
+        """A connection counts once it has given a frame. A stream that its sender ended need not come back."""
+        deadline, failure = time.monotonic() + RECONNECT_SECONDS, None
+        while time.monotonic() < deadline:
+            if self.closed.wait(PAUSE_SECONDS) or self.is_stopped():
+                return None
+            connection = None
+            try:
+                connection = Connection(self.feed)
+                frames = connection.frames()
+                return connection, chain(iter([next(frames)]), frames)
+            except InputError as error:
+                failure = error
+                if connection:
+                    connection.close()
+        if loss:
+            raise InputError(f"{failure or loss} The connection was lost, and not restored in {RECONNECT_SECONDS:g} s.")
+        self.notify(f"{self.feed}: did not come back in {RECONNECT_SECONDS:g} s.")
+        return None

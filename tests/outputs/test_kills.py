@@ -1,0 +1,193 @@
+"""Whatever ends `predict`, finished videos keep their records, and `--overwrite` tells its own files from edits."""
+
+import csv
+import json
+import os
+import pty
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from factories import build, contents, panning, run, write_descriptor, write_pictures
+
+import yolomg
+from yolomg.outputs import folder
+from yolomg.prediction import counts as tally
+from yolomg.prediction import job as predict_run
+from yolomg.video.source import probe
+
+EVERYTHING = [part for kind in ("coco", "mot", "yolo", "cvat", "video") for part in ("--save", kind)]
+COMMAND = ["predict", "a", "b", "--out", "out", "--confidence", "0", *EVERYTHING]
+PAUSING = """
+import os, sys
+from yolomg.cli import main
+from yolomg.prediction import job as run
+
+def count(found, video, tracks, count=run.count):
+    count(found, video, tracks)
+    if (os.path.basename(video.source), found.frame) == ("b", 1):
+        os.write(int(sys.argv[1]), b".")
+        os.read(int(sys.argv[2]), 1)
+
+run.count = count
+main(sys.argv[3:])
+"""
+
+
+@pytest.fixture(autouse=True)
+def videos(in_an_empty_folder):
+    for seed, name in enumerate("ab"):
+        write_pictures(Path(name), panning(4, 64, 48, seed))
+
+
+def interrupted(interrupt, *before, **streams):
+    """Runs the command in a process, which waits for `interrupt` after the second frame of b."""
+    (reached, says), (hears, goes_on) = os.pipe(), os.pipe()
+    command = [*before, sys.executable, "-c", PAUSING, str(says), str(hears), *COMMAND]
+    with subprocess.Popen(command, pass_fds=(says, hears), env=os.environ | {"TERM": "xterm"}, **streams) as process:
+        os.close(says), os.close(hears)
+        assert os.read(reached, 1)
+        interrupt(process)
+        os.close(goes_on), os.close(reached)
+    return process.returncode
+
+
+def records(out="out"):
+    videos = json.loads(Path(out, "summary.json").read_text())["videos"]
+    return {name: (video["frames"], video["partial"]) for name, video in videos.items()}
+
+
+def rows(video):
+    return [row for row in csv.DictReader(Path("out/detections.csv").read_text().splitlines()) if row["video"] == video]
+
+
+def after_frame(monkeypatch, source, frame, action):
+    def count(found, video, tracks):
+        tally.count(found, video, tracks)
+        if (os.path.basename(video.source), found.frame) == (source, frame):
+            action()
+
+    monkeypatch.setattr(predict_run, "count", count)
+
+
+def test_sigkill_spares_a_finished_video_and_overwrite_then_spares_every_edit():
+    assert interrupted(subprocess.Popen.kill) == -signal.SIGKILL
+    assert records()["a"] == (4, False) and records()["b"][1] and Path("out/PARTIAL.txt").exists()
+    kept = rows("a")
+    edits = (lambda text: text + b"1\n", lambda text: b"".join(text.splitlines(True)[:-1]), lambda text: text[::-1])
+    finished = ["mot/a.txt", "yolo/a/000003.txt", "cvat/a.xml", "videos/a.mp4", "yolo/classes.txt", "summary.json"]
+    for name in [*finished, "detections.csv", "detections.json", "mot/b.txt", "yolo/b/000001.txt"]:
+        written = Path("out", name).read_bytes()
+        for edit in edits[: 1 if name in finished else 3]:
+            Path("out", name).write_bytes(edit(written))
+            before = contents(Path("out"))
+            assert "not an earlier result" in run(*COMMAND, "--overwrite", ok=False), name
+            assert contents(Path("out")) == before
+        Path("out", name).write_bytes(written)
+    run("predict", "a", "--out", "out", "--confidence", 0, "--overwrite")
+    assert sorted(os.listdir("out")) == ["detections.csv", "summary.json"] and kept and rows("a") == kept
+
+
+def test_whenever_a_kill_comes_its_files_are_known_as_unedited():
+    """The folder is looked at between any two lines of the code that writes it, as a kill would leave it."""
+    seen, out = [], folder.OutputFolder(Path("out"))
+
+    def look(frame, *_):
+        if not frame.f_code.co_filename.endswith(("outputs/journal.py", "outputs/folder.py")):
+            return None
+        if out.summary.exists() and (now := contents(out.path)) not in seen[-1:]:
+            seen.append(now)
+            out.replaceable({name: Path(name) for name in "ab"}, EVERYTHING, overwrite=True)
+        return look
+
+    tracer = sys.gettrace()
+    sys.settrace(look)
+    try:
+        run(*COMMAND)
+    finally:
+        sys.settrace(tracer)
+    assert len(seen) > 50
+
+
+@pytest.mark.parametrize("name", ["mot/a.txt", "detections.csv", "yolo/classes.txt"])
+def test_an_edit_while_the_run_goes_on_is_not_taken_for_a_result(name, monkeypatch):
+    def edit():
+        with Path("out", name).open("r+") as file:
+            file.write("#")
+
+    after_frame(monkeypatch, "b", 1, edit)
+    run(*COMMAND)
+    assert f"{name}: already there" in run(*COMMAND, "--overwrite", ok=False)
+
+
+def test_a_summary_with_notes_added_is_kept():
+    run(*COMMAND)
+    Path("out/summary.json").write_text(Path("out/summary.json").read_text().replace("{", '{"pilot": "Ada",', 1))
+    assert "summary.json: already there" in run(*COMMAND, "--overwrite", ok=False)
+
+
+def test_a_write_that_is_cut_short_leaves_whole_rows_that_overwrite_replaces(monkeypatch):
+    def fill_the_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (Path("out/detections.csv").stat().st_size + 9, limits[1]))
+
+    limits, command = resource.getrlimit(resource.RLIMIT_FSIZE), COMMAND[:7]
+    with monkeypatch.context() as patch:
+        after_frame(patch, "b", 1, fill_the_disk)
+        try:
+            output = run(*command, ok=False)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert "--overwrite" in output and Path("out/detections.csv").read_text().endswith(",drone,-1\n")
+    assert records()["a"] == (4, False)
+    run(*command, "--overwrite")
+
+
+@pytest.mark.parametrize("nohup", [False, True])
+def test_a_terminal_that_hangs_up_stops_the_run_with_whole_files_unless_under_nohup(nohup):
+    def hang_up(process):
+        os.close(terminal)
+        process.send_signal(signal.SIGHUP)
+
+    terminal, line = pty.openpty()
+    # As nohup does, but with the output left on the terminal.
+    ignoring = ("sh", "-c", 'trap "" HUP; exec "$@"', "sh") if nohup else ()
+    status = interrupted(hang_up, *ignoring, stdout=line, stderr=line)
+    os.close(line)
+    frames = 4 if nohup else 2
+    assert records() == {"a": (4, False), "b": (frames, not nohup)} and (status == 0) == nohup
+    assert len(json.loads(Path("out/detections.json").read_text())["images"]) == 4 + frames
+    assert probe(Path("out/videos/b.mp4")).frames == frames and Path("out/cvat/b.xml").exists()
+
+
+def test_an_archive_costs_the_same_for_each_video_and_none_that_is_finished_is_lost(monkeypatch):
+    def counted(path, parts, write=folder.write_atomically):
+        write(path, parts)
+        written.append(path.stat().st_size)
+
+    monkeypatch.setattr(folder, "write_atomically", counted)
+    names, costs = [f"v{number:02d}" for number in range(80)], []
+    for name in names:
+        write_pictures(Path("archive", name), [np.full((32, 32, 3), int(name[1:]), np.uint8)] * 2)
+    after_frame(monkeypatch, "v79", 0, lambda: shutil.copytree("out80", "killed"))
+    for count in (20, 80):
+        written = []
+        run("predict", *(f"archive/{name}" for name in names[:count]), "--out", f"out{count}")
+        costs.append(sum(written) / count)
+    assert costs[1] < 1.5 * costs[0]
+    labels = {"format": "csv", "path": "killed/detections.csv"}
+    build(write_descriptor(Path(), videos="archive/v7[6-9]", labels=labels), "cache")
+    assert [int(clip.labels.labelled.sum()) for clip in yolomg.open_cache("cache").values()] == [2, 2, 2, 0]
+
+
+def test_a_long_video_is_recorded_as_it_goes(monkeypatch):
+    monkeypatch.setattr(folder, "JOURNAL_FRAMES", 2)
+    after_frame(monkeypatch, "a", 2, lambda: shutil.copytree("out", "killed"))
+    run(*COMMAND)
+    assert records("killed") == {"a": (2, True), "b": (0, True)}
+    after_frame(monkeypatch, "a", 2, lambda: None)
+    run("predict", "a", "--out", "killed", *EVERYTHING, "--overwrite")
