@@ -26,7 +26,7 @@ from yolomg.demo.scene import film
 from yolomg.evaluation.detect import stored_pair
 from yolomg.evaluation.eval_set import EvalSet
 from yolomg.evaluation.metrics.matching import CENTRE, IOU_50, Criterion
-from yolomg.evaluation.metrics.scored_frames import Results, by_clip, with_labels
+from yolomg.evaluation.metrics.scored_frames import ScoredFrames, by_clip, with_labels
 from yolomg.evaluation.metrics.scoring import Scoring
 from yolomg.evaluation.metrics.tracks import Footage, TrackScores, score_tracks
 from yolomg.motion.alignment import Alignment
@@ -92,15 +92,15 @@ class Bench:
             ones = np.ones(len(tracked), np.float32)  # It reports all that it tracks, at any confidence.
             yield Detections(tracked.xyxy, ones, np.zeros(len(tracked), int), track_id=tracked.tracker_id)
 
-    def scoring(self, results: Results, criterion: Criterion = CENTRE) -> Scoring:
+    def scoring(self, results: ScoredFrames, criterion: Criterion = CENTRE) -> Scoring:
         return Scoring(results, "strict", self.detector.confidence, criterion)
 
-    def tracks(self, split: EvalSet, results: Results, criterion: Criterion = CENTRE) -> TrackScores:
+    def tracks(self, split: EvalSet, results: ScoredFrames, criterion: Criterion = CENTRE) -> TrackScores:
         videos = [Footage.of(split.cache, clip, list(frames), None) for clip, frames in by_clip(split.frames).items()]
         return score_tracks(results, videos, self.detector.confidence, criterion)
 
 
-def results_of(split: EvalSet, method: Method) -> Results:
+def results_of(split: EvalSet, method: Method) -> ScoredFrames:
     parts = [
         found.replace(image=np.full(len(found.xyxy), images[frame]))
         for clip, images in by_clip(split.frames).items()

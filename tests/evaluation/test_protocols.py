@@ -10,7 +10,7 @@ from yolomg.core.detections import Detections
 from yolomg.evaluation.metrics import breakdown, mistakes, neighbours
 from yolomg.evaluation.metrics.matching import CENTRE, Criterion
 from yolomg.evaluation.metrics.resamples import ap_interval, weighted_ap
-from yolomg.evaluation.metrics.scored_frames import Results
+from yolomg.evaluation.metrics.scored_frames import ScoredFrames
 from yolomg.evaluation.metrics.scoring import Scoring
 from yolomg.evaluation.validation import Validation, clearly_better, stable_threshold
 
@@ -28,7 +28,7 @@ def results_of(frames):
         return Detections(*map(np.concatenate, zip(*rows, strict=True)), image)
 
     videos, labels, found = zip(*frames, strict=True)
-    return Results(np.array(videos), table(labels), table(found))
+    return ScoredFrames(np.array(videos), table(labels), table(found))
 
 
 def regions(boxes, images):

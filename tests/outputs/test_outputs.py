@@ -21,7 +21,7 @@ from yolomg.demo.footage import write_video
 from yolomg.outputs import writers
 from yolomg.outputs.folder import OutputFolder, Summary, VideoSummary
 from yolomg.outputs.journal import Journal
-from yolomg.outputs.provenance import Origin
+from yolomg.outputs.provenance import Provenance
 
 PATHS = {
     "csv": "out/detections.csv",
@@ -62,7 +62,7 @@ def save(results, classes=("drone",), whole=True):
     journal = recorder.journal
     with (
         writers.csv_writer(journal, folder.csv, classes) as table,
-        writers.coco_writer(journal, folder.coco, classes, Origin) as coco,
+        writers.coco_writer(journal, folder.coco, classes, Provenance) as coco,
     ):
         for name, its_results in results.items():
             with ExitStack() as stack:

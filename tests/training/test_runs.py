@@ -33,7 +33,7 @@ def test_a_run_learns_and_leaves_a_whole_folder(zarr_cache):
     }
     config = yaml.safe_load((folder / "config.yaml").read_text())
     assert config["config"]["network"] == "lite" and config["motion"]["settings"]["step"] == 2
-    pins = yolomg.open_cache(zarr_cache).pin(["a", "b"])._asdict()
+    pins = yolomg.open_cache(zarr_cache).digests(["a", "b"])._asdict()
     assert config["caches"][0]["pins"] == pins and config["code"] == read_checkpoint(folder / "weights/best.pt").code
     rows = list(csv.DictReader((folder / "results.csv").read_text().splitlines()))
     assert float(rows[-1]["box_loss"]) < float(rows[0]["box_loss"]) and int(rows[-1]["step"]) == 53

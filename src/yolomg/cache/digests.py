@@ -11,7 +11,7 @@ VERSION_1_KEYS = ("source", "frames", "width", "height", "fps", "label_rules")
 LABEL_KEYS = ("labelled", "frame", "xyxy", "class_id")
 
 
-class Pin(NamedTuple):
+class CacheDigests(NamedTuple):
     videos: str
     """Changes with the videos' names or frames."""
     labels: str

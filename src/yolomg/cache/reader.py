@@ -9,13 +9,13 @@ from pathlib import Path
 
 from yolomg.cache.classes import is_stale, refusal, with_classes_of
 from yolomg.cache.clip import Clip
-from yolomg.cache.digests import Pin, boxes_of, digest_of, identities_of, version_1_digest
+from yolomg.cache.digests import CacheDigests, boxes_of, digest_of, identities_of, version_1_digest
 from yolomg.cache.format.layout import VIDEO, Layout
 from yolomg.cache.format.records import Record, read_record
 from yolomg.core.errors import CacheError, InputError, listing, suggestion
 from yolomg.motion.recipe import is_outdated
 
-__all__ = ["Cache", "Clip", "Pin", "Split", "open_cache"]
+__all__ = ["Cache", "CacheDigests", "Clip", "Split", "open_cache"]
 
 
 @dataclass(frozen=True)
@@ -91,13 +91,13 @@ class Cache(Mapping[str, Clip]):
     def identities(self, video: str) -> frozenset[str]:
         return identities_of(self.record(video))
 
-    def pin(self, videos: Iterable[str]) -> Pin:
+    def digests(self, videos: Iterable[str]) -> CacheDigests:
         """Digests of one video, or of those of several that are cached, whatever their order."""
         names = [videos] if isinstance(videos, str) else videos
         records = {name: self.record(name) for name in names if name in self}
         sources = {name: record["source"] for name, record in records.items()}
         labels = {name: boxes_of(record) for name, record in records.items()}
-        return Pin(digest_of(sources), digest_of([self.classes, labels]), self.recipe["key"])
+        return CacheDigests(digest_of(sources), digest_of([self.classes, labels]), self.recipe["key"])
 
     def splits_digest(self, *splits: str) -> str:
         """Changes with the videos that these splits list."""

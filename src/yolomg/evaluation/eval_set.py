@@ -9,7 +9,7 @@ from yolomg.core.errors import InputError
 from yolomg.core.locations import only_cache
 from yolomg.core.version import code_digest, digest_of_files
 from yolomg.evaluation.metrics.scored_frames import Frames, by_clip, labelled_frames
-from yolomg.evaluation.reports.result import Pins
+from yolomg.evaluation.reports.result import ScoreDigests
 
 
 @dataclass(frozen=True)
@@ -47,9 +47,9 @@ class EvalSet:
         fingerprints, names = set(fingerprints), set(names)
         return [clip.name for clip in self.clips if clip.name in names or not fingerprints.isdisjoint(clip.identities)]
 
-    def pins(self, file: Path, own_code: Collection[str] = ()) -> Pins:
-        pin = self.cache.pin(clip.name for clip in self.clips)
-        return Pins(
+    def pins(self, file: Path, own_code: Collection[str] = ()) -> ScoreDigests:
+        pin = self.cache.digests(clip.name for clip in self.clips)
+        return ScoreDigests(
             labels=pin.labels,
             videos=pin.videos,
             split=self.cache.splits_digest(self.split.name),

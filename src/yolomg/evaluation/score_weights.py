@@ -17,7 +17,7 @@ from yolomg.evaluation.reports.result import Result
 from yolomg.evaluation.request import Request
 from yolomg.inference.weights import Weights, is_pretrained, load_weights
 from yolomg.motion.recipe import keys_like
-from yolomg.outputs.provenance import Maps, Origin
+from yolomg.outputs.provenance import Maps, Provenance
 from yolomg.prediction.video_detector import InferenceConfig
 
 
@@ -92,7 +92,7 @@ def with_trained_maps(trained: dict[str, Any], path: Path) -> Cache:
     return Cache(layout, trained["name"] if trained["name"] in names else names[0])
 
 
-def origin_in(cache: Cache, weights: Weights, config: InferenceConfig) -> Origin:
+def origin_in(cache: Cache, weights: Weights, config: InferenceConfig) -> Provenance:
     origin = weights.origin(config)
     is_as_trained = cache.recipe["key"] == weights.card.motion["key"]
     origin.motion = origin.trained_motion if is_as_trained else Maps(name=cache.motion, **cache.recipe)

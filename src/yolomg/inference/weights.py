@@ -13,7 +13,7 @@ from yolomg.inference.frame_detector import FrameDetector
 from yolomg.inference.onnx_runtime import OnnxRuntime
 from yolomg.model.card import Card
 from yolomg.motion.recipe import keys_like
-from yolomg.outputs.provenance import Maps, Origin
+from yolomg.outputs.provenance import Maps, Provenance
 from yolomg.prediction.video_detector import InferenceConfig
 
 
@@ -26,8 +26,8 @@ class Weights:
     """Where the first cache that they were trained on was."""
     own_code: Collection[str] = ()
 
-    def origin(self, config: InferenceConfig) -> Origin:
-        return Origin(
+    def origin(self, config: InferenceConfig) -> Provenance:
+        return Provenance(
             weights=locations.PRETRAINED.stem if is_pretrained(self.path) else str(self.path),
             unfinished=self.card.unfinished,
             motion=Maps(**self.card.motion | {"key": keys_like(self.card.motion)[0]}),

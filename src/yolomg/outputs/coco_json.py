@@ -10,7 +10,7 @@ from typing import NamedTuple, TextIO
 from yolomg.cache.export.names import FRAMES_A_VIDEO, image_id
 from yolomg.core.detections import NO_TRACK, Detections
 from yolomg.core.version import digest_of_files
-from yolomg.outputs.provenance import Origin
+from yolomg.outputs.provenance import Provenance
 
 SIGNATURE = '{"writer":"yolomg",'
 ENTRY = '{"id":%d,"image_id":%d,"category_id":%d,"bbox":[%.3f,%.3f,%.3f,%.3f],"area":%.3f,%s}'
@@ -103,11 +103,11 @@ class CocoWriter:
         entry = ENTRY % (self.entries, self.image_id, class_id + 1, x1, y1, width, height, width * height, rest)
         self.file.write((",\n" if self.entries > 1 else "\n") + entry)
 
-    def finish(self, origin: Origin | None = None) -> None:
+    def finish(self, origin: Provenance | None = None) -> None:
         self.file.write("],")
         self.write_images_and_info(self.file, origin)
 
-    def write_images_and_info(self, file: TextIO, origin: Origin | None) -> None:
+    def write_images_and_info(self, file: TextIO, origin: Provenance | None) -> None:
         file.write('\n"images":[')
         frames = ((name, video, frame) for name, video in self.videos.items() for frame in video.frames)
         for count, (name, video, frame) in enumerate(frames, 1):
@@ -124,7 +124,7 @@ class ResultsWriter(CocoWriter):
     def opening(self) -> str:
         return "["
 
-    def finish(self, origin: Origin | None = None) -> None:
+    def finish(self, origin: Provenance | None = None) -> None:
         self.file.write("]\n")
         self.file.flush()
         results = Path(self.file.name)

@@ -15,7 +15,7 @@ from yolomg.core.files import TEMPORARY, write_atomically
 from yolomg.core.version import digest_of_files
 from yolomg.datasets.formats.own_results import JOURNAL, SUMMARY, journal_entries
 from yolomg.outputs.journal import DRAFT, Journal
-from yolomg.outputs.provenance import Origin
+from yolomg.outputs.provenance import Provenance
 
 OWN_FILES = {"mot": "mot/{}.txt", "yolo": "yolo/{}", "cvat": "cvat/{}.xml", "video": "videos/{}.mp4"}
 """The outputs that each video has to itself."""
@@ -45,7 +45,7 @@ class VideoSummary(BaseModel):
     ms_per_frame: dict[str, float] = {}
 
 
-class Summary(Origin):
+class Summary(Provenance):
     """summary.json."""
 
     save: list[str]

@@ -16,7 +16,7 @@ class Maps(BaseModel):
     settings: dict[str, Any]
 
 
-class Provenance(BaseModel):
+class DetectionRecord(BaseModel):
     """The part that a result repeats. The defaults are for another detector's file, which says nothing."""
 
     weights: str | None = None
@@ -33,7 +33,7 @@ class Provenance(BaseModel):
     doubts: list[str] = Field([], description="What saved predictions leave unsure, such as the frames that were seen.")
 
 
-class Origin(Provenance):
+class Provenance(DetectionRecord):
     trained_on: list[str] = Field([], description="Fingerprints, for videos whose names in a cache are not known.")
     validated_on: list[str] = []
     footage: dict[str, list[str]] = Field({}, description="The fingerprints of each video that was looked at.")

@@ -18,7 +18,7 @@ from yolomg.outputs.cvat_xml import CvatTracks
 from yolomg.outputs.folder import CLASS_LISTS
 from yolomg.outputs.journal import GrowingFolder, Journal, draft_of
 from yolomg.outputs.overlay import overlay
-from yolomg.outputs.provenance import Origin
+from yolomg.outputs.provenance import Provenance
 from yolomg.video.writer import video_writer
 
 CSV_HEADER = ("video", "frame", "x1", "y1", "x2", "y2", "confidence", "class", "track")
@@ -64,7 +64,9 @@ def csv_writer(journal: Journal, path: Path, classes: Sequence[str]) -> Iterator
 
 
 @contextmanager
-def coco_writer(journal: Journal, path: Path, classes: Sequence[str], origin: Callable[[], Origin]) -> Iterator[Writer]:
+def coco_writer(
+    journal: Journal, path: Path, classes: Sequence[str], origin: Callable[[], Provenance]
+) -> Iterator[Writer]:
     """`origin` is asked for at the end, when it is known whether the results are whole."""
     with journal.open(path) as file:
         coco = CocoWriter(file, classes)

@@ -17,7 +17,7 @@ from yolomg.core.signals import catching_stop
 from yolomg.motion.pairs import Stopwatch
 from yolomg.outputs import writers
 from yolomg.outputs.folder import OutputFolder, Recorder, Summary, VideoSummary
-from yolomg.outputs.provenance import Origin
+from yolomg.outputs.provenance import Provenance
 from yolomg.prediction.arguments import identities_of, why_unreadable
 from yolomg.prediction.counts import count, describe, describe_losses
 from yolomg.prediction.detector import Detector
@@ -37,7 +37,7 @@ class Job:
     save: frozenset[str]
     """Of coco, mot, yolo, cvat, video and map, which is a part of the video."""
 
-    def origin(self) -> Origin:
+    def origin(self) -> Provenance:
         origin = self.detector.weights.origin(self.config)
         return origin.model_copy(update={"least_confidence": self.confidence * (self.confidence > MIN_CONFIDENCE)})
 
@@ -94,7 +94,7 @@ def write_videos(job: Job, recorder: Recorder, stop: Event) -> None:
     """Fills in the recorder's summary as it goes."""
     folder, summary, journal = recorder.folder, recorder.summary, recorder.journal
 
-    def origin() -> Origin:
+    def origin() -> Provenance:
         seen = {name: identities_of(job.videos[name]) for name, video in summary.videos.items() if video.frames}
         return job.origin().model_copy(
             update={"footage": seen, "partial": any(video.partial for video in summary.videos.values())}

@@ -7,7 +7,7 @@ from yolomg.core.errors import InputError
 from yolomg.motion.pairs import Pair, Pairing, Stopwatch, fits, scaled_size
 from yolomg.motion.recipe import MotionRecipe
 from yolomg.prediction.video_detector import InferenceConfig, VideoDetector
-from yolomg.video.pixels.thermal import Toner, is_deep
+from yolomg.video.pixels.thermal import ToneMapper, is_deep
 from yolomg.video.timeline import MAX_SIDE, MIN_SIDE
 
 
@@ -38,7 +38,7 @@ class Stream:
 
     def __init__(self, recipe: MotionRecipe, config: InferenceConfig, confidence: float) -> None:
         stopwatch = Stopwatch()
-        self._toner, self._pairing = Toner(), Pairing(recipe, config.scale, stopwatch)
+        self._tone_mapper, self._pairing = ToneMapper(), Pairing(recipe, config.scale, stopwatch)
         self._find = Finder(config, confidence, stopwatch)
         self._pushed = self._numbered = 0
         self._shape: tuple[int, ...] = ()
@@ -51,12 +51,12 @@ class Stream:
             self._shape, self._is_deep = frame.shape[:2], is_deep(frame)
         self._pushed += 1
         own = np.array(frame[..., 0] if frame.shape[2:] == (1,) else frame, order="C")  # A camera reuses its buffer.
-        return self._results(self._toner.push(own))
+        return self._results(self._tone_mapper.push(own))
 
     def finish(self) -> list[Detections]:
         """The results of the last frames. Nothing can be pushed afterwards."""
         self._is_finished = True
-        return self._results(self._toner.finish()) + self._found(self._pairing.finish())
+        return self._results(self._tone_mapper.finish()) + self._found(self._pairing.finish())
 
     def _results(self, frames: list[np.ndarray]) -> list[Detections]:
         results = []

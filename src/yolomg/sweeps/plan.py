@@ -82,7 +82,7 @@ def training_splits(cache: Cache) -> list[str]:
 def contents_digest(cache: Cache, splits: Sequence[str]) -> str:
     """Of the splits, their videos and labels, and the frames that are stored."""
     videos = sorted({video for split in splits for video in cache.videos_of(split) if video in cache})
-    pin, strides = cache.pin(videos), [cache.layout.stored_strides(video) for video in videos]
+    pin, strides = cache.digests(videos), [cache.layout.stored_strides(video) for video in videos]
     return digest_of([cache.splits_digest(*splits), pin.videos, pin.labels, strides])[:8]
 
 

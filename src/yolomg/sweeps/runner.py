@@ -135,7 +135,7 @@ class Runner:
         """A rebuild between the check and the start of a run would leave other data's weights under its name."""
         records = read_checkpoint(job.run.last).caches if job.run.last.exists() else []
         for cache, record in zip(self.caches, records, strict=False):
-            pin = cache.pin(video for videos in record.videos.values() for video in videos)
+            pin = cache.digests(video for videos in record.videos.values() for video in videos)
             listed = {name: sorted(record.videos[name] + record.missing[name]) for name in training_splits(cache)}
             same_splits = all(videos == sorted(cache.videos_of(name)) for name, videos in listed.items())
             if not same_splits or (pin.videos, pin.labels) != (record.pins["videos"], record.pins["labels"]):

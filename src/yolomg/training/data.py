@@ -44,7 +44,7 @@ class TrainingCache:
             missing={split.name: split.missing for split in (self.train, self.val)},
             frames=sum(len(clip.labelled(stride)) for clip in self.train.clips),
             loose=self.loose,
-            pins=self.cache.pin([*videos["train"], *videos["val"]])._asdict(),
+            pins=self.cache.digests([*videos["train"], *videos["val"]])._asdict(),
         )
 
 
@@ -214,7 +214,7 @@ def open_training_data(paths: Sequence[Path], config: TrainConfig) -> TrainingDa
 def reopen(path: Path, was: CacheRecord, config: TrainConfig, checkpoint: Checkpoint, run: str) -> TrainingCache:
     cache = open_like(path, checkpoint.motion, checkpoint.classes)
     videos = [*was.videos["train"], *was.videos["val"]]
-    changed = [key for key, now in cache.pin(videos)._asdict().items() if now != was.pins.get(key, now)]
+    changed = [key for key, now in cache.digests(videos)._asdict().items() if now != was.pins.get(key, now)]
     if changed or was.digest not in (None, cache.digest(videos)):
         raise InputError(
             f"{path}: its {changed[0] if changed else 'videos or labels'} have changed since {run} began. "

@@ -171,7 +171,7 @@ def export_cache(
 
     chosen = frames_of_splits(cache, [splits] if isinstance(splits, str) else splits, stride)
     videos = {split: sorted({clip.name for clip, _ in frames}) for split, frames in chosen.items()}
-    pin = cache.pin(name for names in videos.values() for name in names)
+    pin = cache.digests(name for names in videos.values() for name in names)
     strides = {split: cache.split(split).common_stride(stride) for split in chosen}
     settings = {"format": format, "strides": strides, "maps": pin.maps if maps else None}
     claim(out, settings | {"videos": pin.videos, "labels": pin.labels, "splits": videos})

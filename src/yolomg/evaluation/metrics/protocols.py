@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from yolomg.core.boxes import sides
-from yolomg.evaluation.metrics.scored_frames import Results
+from yolomg.evaluation.metrics.scored_frames import ScoredFrames
 
 RECALLS = np.linspace(0, 1, 101)
 PAPER_LEAST_AREA = 25
@@ -26,11 +26,11 @@ def paper_area(recall: np.ndarray, precision: np.ndarray) -> float:
     return float(np.trapezoid(curve, RECALLS))
 
 
-def every_frame(results: Results) -> np.ndarray:
+def every_frame(results: ScoredFrames) -> np.ndarray:
     return np.ones(len(results.video), bool)
 
 
-def frames_with_only_large_targets(results: Results) -> np.ndarray:
+def frames_with_only_large_targets(results: ScoredFrames) -> np.ndarray:
     kept, labels = np.zeros(len(results.video), bool), results.labels
     kept[labels.image] = True
     kept[labels.image[sides(labels.xyxy).prod(1) < PAPER_LEAST_AREA]] = False
@@ -38,7 +38,7 @@ def frames_with_only_large_targets(results: Results) -> np.ndarray:
 
 
 class Protocol(NamedTuple):
-    frames: Callable[[Results], np.ndarray]
+    frames: Callable[[ScoredFrames], np.ndarray]
     area: Callable[[np.ndarray, np.ndarray], float]
     most_detections: int
     """Of one class in one frame."""

@@ -13,7 +13,7 @@ Frames = Sequence[tuple[Clip, int]]
 
 
 @dataclass(frozen=True)
-class Results:
+class ScoredFrames:
     """Each box's `image` is its frame's position among the scored frames, and the boxes are in that order."""
 
     video: np.ndarray
@@ -42,7 +42,7 @@ def by_clip(frames: Frames) -> dict[Clip, dict[int, int]]:
     return clips
 
 
-def with_labels(frames: Frames, found: Detections) -> Results:
+def with_labels(frames: Frames, found: Detections) -> ScoredFrames:
     """`frames` come clip by clip, in ascending order."""
     video, parts = np.empty(len(frames), np.int32), []
     for count, (clip, images) in enumerate(by_clip(frames).items()):
@@ -55,4 +55,4 @@ def with_labels(frames: Frames, found: Detections) -> Results:
         parts.append(boxes.take(boxes.image >= 0))
     boxes = joined(parts)
     kind = boxes.class_id
-    return Results(video, boxes.take(kind >= 0), found, boxes.take(kind == EXCUSED), boxes.take(kind == IGNORED))
+    return ScoredFrames(video, boxes.take(kind >= 0), found, boxes.take(kind == EXCUSED), boxes.take(kind == IGNORED))

@@ -7,7 +7,7 @@ import numpy as np
 from yolomg.core.detections import DEFAULT_CONFIDENCE, MIN_CONFIDENCE, Detections
 from yolomg.evaluation.metrics.matching import CENTRE, EXCUSED, FALSE_ALARM, IOU_50, Criterion, Matcher, Outcomes
 from yolomg.evaluation.metrics.protocols import PROTOCOLS, Protocol
-from yolomg.evaluation.metrics.scored_frames import Results
+from yolomg.evaluation.metrics.scored_frames import ScoredFrames
 
 COCO_IOUS = np.linspace(0.5, 0.95, 10)
 Rows = np.ndarray | slice
@@ -27,7 +27,7 @@ class Scores(NamedTuple):
     targets: int
 
 
-def ranked(results: Results, counted: np.ndarray, protocol: Protocol) -> Detections:
+def ranked(results: ScoredFrames, counted: np.ndarray, protocol: Protocol) -> Detections:
     """The detections in the `counted` frames, most confident first, as far as the protocol's cap allows."""
     found = results.found
     rows = np.flatnonzero(counted[found.image] & (found.confidence >= MIN_CONFIDENCE))
@@ -67,7 +67,7 @@ class Scoring:
     """
 
     def __init__(
-        self, results: Results, protocol: str, confidence: float | None, criterion: Criterion = IOU_50
+        self, results: ScoredFrames, protocol: str, confidence: float | None, criterion: Criterion = IOU_50
     ) -> None:
         self.results, self.protocol, self.criterion = results, PROTOCOLS[protocol], criterion
         self.counted = self.protocol.frames(results)

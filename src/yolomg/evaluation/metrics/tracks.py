@@ -12,7 +12,7 @@ from yolomg.cache.reader import Cache, Clip
 from yolomg.core.detections import MIN_CONFIDENCE, Detections
 from yolomg.core.errors import listing
 from yolomg.evaluation.metrics.matching import EXCUSED, FALSE_ALARM, Criterion, Matcher, Outcomes
-from yolomg.evaluation.metrics.scored_frames import Results
+from yolomg.evaluation.metrics.scored_frames import ScoredFrames
 from yolomg.video.timeline import DEFAULT_FPS
 
 
@@ -85,7 +85,7 @@ def repeated(boxes: Detections) -> np.ndarray:
     return counts[key] > 1
 
 
-def reported_tracks(results: Results, threshold: float, criterion: Criterion) -> tuple[Detections, Outcomes]:
+def reported_tracks(results: ScoredFrames, threshold: float, criterion: Criterion) -> tuple[Detections, Outcomes]:
     """The boxes at the threshold that no region excuses. One with no number is a track of its own."""
     found = results.found.take(results.found.confidence >= max(threshold, MIN_CONFIDENCE))
     found = found.take(np.argsort(-found.confidence, kind="stable"))
@@ -94,7 +94,7 @@ def reported_tracks(results: Results, threshold: float, criterion: Criterion) ->
     return numbered_over_videos(found.take(outcomes != EXCUSED), results.video), outcomes[outcomes != EXCUSED]
 
 
-def identified(results: Results, videos: list[Footage]) -> tuple[Detections | None, list[str]]:
+def identified(results: ScoredFrames, videos: list[Footage]) -> tuple[Detections | None, list[str]]:
     """The labels with an identity each, or None if they cannot be told apart, and notes on that."""
     labels = numbered_over_videos(results.labels, results.video)
     video, is_unnamed = results.video[labels.image], results.labels.track_id < 0
@@ -137,7 +137,7 @@ def timing_notes(videos: list[Footage]) -> list[str]:
     return []
 
 
-def score_tracks(results: Results, videos: list[Footage], threshold: float, criterion: Criterion) -> TrackScores:
+def score_tracks(results: ScoredFrames, videos: list[Footage], threshold: float, criterion: Criterion) -> TrackScores:
     from yolomg.evaluation.metrics.identity import associate  # SciPy is slow to import.
 
     found, outcomes = reported_tracks(results, threshold, criterion)

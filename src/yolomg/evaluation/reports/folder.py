@@ -13,7 +13,7 @@ from typing import Any
 from yolomg.core.errors import InputError
 from yolomg.core.version import digest_of_files
 from yolomg.evaluation.eval_set import EvalSet
-from yolomg.evaluation.reports.result import Pins
+from yolomg.evaluation.reports.result import ScoreDigests
 from yolomg.evaluation.request import Request
 from yolomg.outputs.coco_json import written_by_us
 
@@ -68,15 +68,15 @@ class ReportFolder:
             foreign += [name for name in COCO_FILES if not written_by_us(self.path / name)]
         return next((self.path / name for name in foreign if (self.path / name).exists()), None)
 
-    def earlier_pins(self) -> Pins | None:
+    def earlier_pins(self) -> ScoreDigests | None:
         with suppress(ValueError):
-            return Pins.model_validate((stored_result(self.path / RESULT) or {}).get("pins"))
+            return ScoreDigests.model_validate((stored_result(self.path / RESULT) or {}).get("pins"))
         return None
 
-    def is_free_for(self, pins: Pins) -> bool:
+    def is_free_for(self, pins: ScoreDigests) -> bool:
         return (not (self.path / RESULT).exists() or self.earlier_pins() == pins) and not self.foreign_file()
 
-    def require_replaceable(self, pins: Pins) -> None:
+    def require_replaceable(self, pins: ScoreDigests) -> None:
         if foreign := self.foreign_file():
             raise InputError(
                 f"{foreign}: already there, and not from an earlier report, or edited since. Name another --out."
@@ -114,7 +114,7 @@ def is_writable(folder: Path) -> bool:
 
 
 def choose_folder(
-    request: Request, eval_set: EvalSet, pins: Pins, home: Path, stem: str, predictions: Path | None = None
+    request: Request, eval_set: EvalSet, pins: ScoreDigests, home: Path, stem: str, predictions: Path | None = None
 ) -> ReportFolder | None:
     """`--out`, or one under eval/ in `home`. A colleague's run may be read-only, and then there is none."""
     if request.out:

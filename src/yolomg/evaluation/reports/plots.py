@@ -12,7 +12,7 @@ from yolomg.core.arrays import Boxes, Rgb
 from yolomg.core.boxes import centres, sides, window
 from yolomg.core.detections import Detections
 from yolomg.evaluation.metrics import mistakes
-from yolomg.evaluation.metrics.scored_frames import Frames, Results
+from yolomg.evaluation.metrics.scored_frames import Frames, ScoredFrames
 from yolomg.evaluation.metrics.scoring import Scores, Scoring, places_in_groups
 
 PANELS = 12
@@ -49,7 +49,7 @@ def evenly(images: np.ndarray, most: int) -> list[int]:
 @dataclass(frozen=True)
 class Sheets:
     frames: Frames
-    results: Results
+    results: ScoredFrames
     scoring: Scoring
 
     def close_up(self, image: int, subject: Boxes | None = None, kind: str = "") -> Rgb:

@@ -11,24 +11,24 @@ from yolomg.evaluation.eval_set import EvalSet
 from yolomg.evaluation.metrics import breakdown, mistakes
 from yolomg.evaluation.metrics.matching import IOU_50
 from yolomg.evaluation.metrics.resamples import ap_interval
-from yolomg.evaluation.metrics.scored_frames import Results, by_clip, with_labels
+from yolomg.evaluation.metrics.scored_frames import ScoredFrames, by_clip, with_labels
 from yolomg.evaluation.metrics.scoring import Scores, Scoring
 from yolomg.evaluation.metrics.speeds import target_speeds
 from yolomg.evaluation.metrics.tracks import Footage, TrackScores, score_tracks
 from yolomg.evaluation.reports.folder import RESULT, ReportFolder
 from yolomg.evaluation.reports.plots import Sheets, plot_results
-from yolomg.evaluation.reports.result import Pins, Result
+from yolomg.evaluation.reports.result import Result, ScoreDigests
 from yolomg.evaluation.request import Request
 from yolomg.outputs.coco_json import CocoWriter, ResultsWriter
-from yolomg.outputs.provenance import Origin, Provenance
+from yolomg.outputs.provenance import DetectionRecord, Provenance
 
 
 @dataclass(frozen=True)
 class Report:
     request: Request
     eval_set: EvalSet
-    origin: Origin
-    pins: Pins
+    origin: Provenance
+    pins: ScoreDigests
     folder: ReportFolder | None
     predictions: Path | None = None
     """The file that the detections come from, if they were not made just now."""
@@ -56,13 +56,13 @@ class Report:
         plot_results(sheets, scores, title, folder)
         pictures.save(sheets.worst(title), folder / "worst.jpg")
 
-    def provenance(self) -> Provenance:
+    def provenance(self) -> DetectionRecord:
         origin, among = self.origin, self.eval_set.among
         seen = {
             "trained_videos": among(origin.trained_on, origin.trained_videos),
             "validated_videos": among(origin.validated_on, origin.validated_videos),
         }
-        return Provenance(**dict(origin) | seen)
+        return DetectionRecord(**dict(origin) | seen)
 
     def track_scores(self, scoring: Scoring) -> TrackScores:
         """Over every frame, whichever of them the protocol scores."""
@@ -110,7 +110,7 @@ class Report:
             folder=self.folder.path if self.folder else None,
         )
 
-    def save_coco(self, results: Results, threshold: float, folder: Path) -> None:
+    def save_coco(self, results: ScoredFrames, threshold: float, folder: Path) -> None:
         """With all that is needed to score the predictions again as they were scored here."""
         eval_set, classes = self.eval_set, self.eval_set.cache.classes
         scored = {

@@ -12,10 +12,10 @@ from yolomg.core.files import write_atomically
 from yolomg.evaluation.metrics.breakdown import EmptyFrames, SizeRow, SpeedRow, VideoRow
 from yolomg.evaluation.metrics.matching import IOU_50, Criterion
 from yolomg.evaluation.metrics.tracks import TrackScores
-from yolomg.outputs.provenance import Provenance
+from yolomg.outputs.provenance import DetectionRecord
 
 
-class Pins(BaseModel):
+class ScoreDigests(BaseModel):
     """Digests of all that a score depends on. Two results with the same `data` were scored against the same."""
 
     labels: str
@@ -30,7 +30,7 @@ class Pins(BaseModel):
         return self.labels, self.videos, self.split
 
 
-class Result(TrackScores, Provenance):
+class Result(TrackScores, DetectionRecord):
     ap50: float
     ap50_95: float
     ap_centre: float
@@ -49,7 +49,7 @@ class Result(TrackScores, Provenance):
     stride: int
     label_source: str | None
     predictions: str | None = Field(description="The file that was scored, if no network was run.")
-    pins: Pins
+    pins: ScoreDigests
 
     frames: int
     split_frames: int = Field(description="All the frames of the split's cached videos, scored or not.")

@@ -15,7 +15,7 @@ from yolomg.core.settings import validate
 from yolomg.datasets.formats.values import identity
 from yolomg.evaluation.saved.predictions import MAX_BYTES, Saved, without_negative_sides
 from yolomg.outputs.coco_json import has_own_info, info_file
-from yolomg.outputs.provenance import Origin
+from yolomg.outputs.provenance import Provenance
 
 MOST_DIGITS = 16
 FIRST_NAMED_TRACK = 10**9
@@ -97,7 +97,7 @@ def whole_file(annotations: Annotations, content: dict[str, Any], path: Path) ->
     if unlisted := annotations.image_of.keys() - frames.keys():
         raise ValueError(f"the image {unlisted.pop()!s:.80} has detections but is not under `images`")
     sized = (image for image in content["images"] if image.get("width") and image.get("height"))
-    origin = validate(Origin, dict(content.get("info") or {}).get("yolomg", {}), f"{path}, under `info`")
+    origin = validate(Provenance, dict(content.get("info") or {}).get("yolomg", {}), f"{path}, under `info`")
     origin.trained_motion = origin.trained_motion or origin.motion
     return Saved(
         frames=[frames[image_id] for image_id in annotations.image_of | frames],

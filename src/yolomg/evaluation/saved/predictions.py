@@ -6,7 +6,7 @@ import numpy as np
 
 from yolomg.core.boxes import centres, sides
 from yolomg.core.detections import Detections
-from yolomg.outputs.provenance import Origin
+from yolomg.outputs.provenance import Provenance
 
 MAX_BYTES = 8 << 30
 
@@ -37,4 +37,4 @@ class Saved:
     categories: dict[int, str] = field(default_factory=dict)
     sizes: dict[str, tuple[int, int]] = field(default_factory=dict)
     """Width and height of each video for which the file gives them."""
-    origin: Origin = field(default_factory=Origin)
+    origin: Provenance = field(default_factory=Provenance)

@@ -12,7 +12,7 @@ from yolomg.core.locations import PRETRAINED, weights_file
 from yolomg.evaluation.eval_set import EvalSet, cache_for
 from yolomg.evaluation.reports.folder import choose_folder
 from yolomg.evaluation.reports.report import Report
-from yolomg.evaluation.reports.result import Pins, Result
+from yolomg.evaluation.reports.result import Result, ScoreDigests
 from yolomg.evaluation.request import Request
 from yolomg.evaluation.saved.coco import read_coco
 from yolomg.evaluation.saved.coverage import doubts_about
@@ -35,7 +35,7 @@ def read_saved(path: Path, request: Request) -> Saved:
     return read_yolo(path) if path.is_dir() else read_coco(path, videos)
 
 
-def pins_of(path: Path, eval_set: EvalSet) -> Pins:
+def pins_of(path: Path, eval_set: EvalSet) -> ScoreDigests:
     if path.is_dir():
         return eval_set.pins(text_files(path)[0]).model_copy(update={"file": digest_of_folder(path)})
     return eval_set.pins(path)

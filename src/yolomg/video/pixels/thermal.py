@@ -79,7 +79,7 @@ def tone_of(frames: Iterator[np.ndarray]) -> tuple[Tone | None, list[np.ndarray]
     return measure_tone(frame for frame in first if frame.ndim == 2 and is_deep(frame)), first
 
 
-class Toner:
+class ToneMapper:
     """Turns one video's frames into RGB as they are pushed. Deep ones are held until they have fixed the tone."""
 
     def __init__(self) -> None:
@@ -104,7 +104,7 @@ class Toner:
 
 def as_rgb(frames: Iterable[np.ndarray]) -> Iterator[Rgb]:
     """One video's frames as a cache would hold them. Each is (H, W, 3) uint8, or (H, W) of any integer or float."""
-    toner = Toner()
+    tone_mapper = ToneMapper()
     for frame in frames:
-        yield from toner.push(frame)
-    yield from toner.finish()
+        yield from tone_mapper.push(frame)
+    yield from tone_mapper.finish()
