@@ -14,10 +14,10 @@ from yolomg.core.detections import NO_TRACK, Detections
 from yolomg.core.spreadsheets import as_text
 from yolomg.motion.pairs import Pair
 from yolomg.outputs.coco_json import CocoWriter
-from yolomg.outputs.cvat_xml import CvatTracks
+from yolomg.outputs.formats.cvat import CvatTracks
 from yolomg.outputs.folder import CLASS_LISTS
 from yolomg.outputs.journal import GrowingFolder, Journal, draft_of
-from yolomg.outputs.overlay import overlay
+from yolomg.outputs.formats.video import overlay
 from yolomg.outputs.provenance import Provenance
 from yolomg.video.writer import video_writer
 

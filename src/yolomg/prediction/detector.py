@@ -15,7 +15,7 @@ from yolomg.core.settings import validate
 from yolomg.inference.weights import Weights, load_weights
 from yolomg.motion.pairs import Pair, Stopwatch, ahead, with_maps
 from yolomg.motion.recipe import MotionRecipe
-from yolomg.prediction.live_pairs import feed_pairs
+from yolomg.prediction.sources import feed_pairs
 from yolomg.prediction.results import Results
 from yolomg.prediction.stream import Finder, Stream
 from yolomg.prediction.video_detector import InferenceConfig
