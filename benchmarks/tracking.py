@@ -74,8 +74,8 @@ class Bench:
             if frame % every:
                 yield Detections.empty()
                 continue
-            linker.advance(clip.alignment(frame), every if frame else 1)
-            yield linker.link(found, partial(self.second_look, clip, frame), clip.frame(frame))
+            linker.predict(frame, clip.alignment(frame))
+            yield linker.update(found, clip.frame(frame), partial(self.second_look, clip, frame))
 
     def bytetrack(self, clip: Clip, starts: float, high: float, least: float) -> Iterator[Detections]:
         import supervision
@@ -187,8 +187,8 @@ def speed(_: Bench) -> None:
             points = np.vstack([places + frame, rng.uniform(0, 1920, (100, 2))]).astype(np.float32)
             found = Detections(np.hstack([points, points + 10]), confidence, np.zeros(len(points), int))
             seconds -= time.process_time()
-            linker.advance(alignment)
-            linker.link(found, lambda _: Detections.empty(), picture)
+            linker.predict(frame, alignment)
+            linker.update(found, picture, lambda _: Detections.empty())
             seconds += time.process_time()
         rows.append([drones, f"{10 * seconds:.1f}"])
     say(table(["Drones", "Linking, ms a frame"], rows))

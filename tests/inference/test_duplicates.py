@@ -37,9 +37,9 @@ def test_a_box_that_linking_holds_in_place_duplicates_no_other(seed):
         xyxy = start + np.float32([3, 0, 3, 0]) * min(frame, 9)
         looks = Detections(xyxy, np.full(2, 0.9, np.float32), np.zeros(2, int))
         fragments = looks.replace(xyxy=xyxy + np.float32([0, 0, rng.uniform(5, 9), 0]), confidence=looks.confidence / 9)
-        linker.advance(still)
-        found = linker.link(
-            looks if frame < 10 else fragments, lambda _, looks=looks: looks, np.zeros((512, 512, 3), np.uint8)
+        linker.predict(frame, still)
+        found = linker.update(
+            looks if frame < 10 else fragments, np.zeros((512, 512, 3), np.uint8), lambda _, looks=looks: looks
         )
         assert worst_overlap(found) <= NMS_IOU + 1e-6 and sorted(found.track_id[:2]) == [1, 2]
 

@@ -9,7 +9,7 @@ from yolomg.motion.alignment import Alignment, Status
 from yolomg.motion.camera import Cuts
 from yolomg.motion.recipe import MotionRecipe
 from yolomg.motion.window import MotionWindow
-from yolomg.tracking.holding import MOST_SECOND_LOOKS, PORTRAIT_FRAMES
+from yolomg.tracking.holding import MOST_SECOND_LOOKS, TEMPLATE_FRAMES
 from yolomg.tracking.linker import Linker
 
 BLANK = np.zeros((1200, 2400, 3), np.uint8)
@@ -36,7 +36,7 @@ def follow(frames, seen, looks=lambda frame: [], failed=(), camera=shaking, pict
 
     `failed` are the frames that could not be aligned with the one `STEP` before.
     """
-    linker, results, last = Linker(STEP, 0.375), [], -1
+    linker, results = Linker(STEP, 0.375), []
     for frame in range(frames) if isinstance(frames, int) else frames:
 
         def placed(rows, frame=frame):
@@ -52,8 +52,8 @@ def follow(frames, seen, looks=lambda frame: [], failed=(), camera=shaking, pict
         homographies[:, 0, 2] = [camera(frame) - camera(frame + offset) for offset in (-STEP, STEP)]
         status = [Status.FAILED if later in failed else Status.ALIGNED for later in (frame, frame + STEP)]
         status[0] = Status.ABSENT if frame < STEP else status[0]
-        linker.advance(Alignment(homographies, np.array(status), None), frame - last)
-        found, last = linker.link(placed(seen(frame)), look, picture(frame)), frame
+        linker.predict(frame, Alignment(homographies, np.array(status), None))
+        found = linker.update(placed(seen(frame)), picture(frame), look)
         results.append(dict(zip(found.track_id.tolist(), found.confidence.tolist(), strict=True)))
     return results
 
@@ -111,7 +111,7 @@ def test_a_drone_that_stops_keeps_its_number_and_confidence_while_it_looks_like_
 
 @pytest.mark.parametrize("stays", [True, False])
 def test_a_drone_that_the_network_cannot_see_is_held_while_its_pixels_stay(stays):
-    ground, frames = texture(160, 96), PORTRAIT_FRAMES + 20 if stays else 20
+    ground, frames = texture(160, 96), TEMPLATE_FRAMES + 20 if stays else 20
 
     def picture(i):
         frame, x = ground.copy(), 20 + 4 * min(i, 10)
@@ -121,7 +121,7 @@ def test_a_drone_that_the_network_cannot_see_is_held_while_its_pixels_stay(stays
 
     results = follow(frames, lambda i: [(4 * i, 50, 0.9)] * (i <= 10), camera=still, picture=picture)
     shown = [result.get(1, 0) > 0.375 for result in results]
-    assert shown == [i <= 10 + stays * PORTRAIT_FRAMES for i in range(frames)]
+    assert shown == [i <= 10 + stays * TEMPLATE_FRAMES for i in range(frames)]
 
 
 def test_stopped_drones_take_turns_at_second_looks():

@@ -11,7 +11,7 @@ from yolomg.core.resampling import resized
 from yolomg.inference.frame_detector import FrameDetector
 from yolomg.inference.guided import Guide
 from yolomg.motion.pairs import Pair
-from yolomg.tracking.linker import Linker
+from yolomg.tracking.tracker import new_tracker
 
 MODES = ("whole", "guided")
 SCALES = (0.05, 8)
@@ -54,19 +54,17 @@ class VideoDetector:
         self.detector, self.scale = config.detector, config.scale
         self.height, self.width = first.motion.shape
         self.guide = Guide(config.detector, config.step, self.width, self.height) if config.mode == "guided" else None
-        self.linker = Linker(config.step, config.sure) if config.link else None
-        self.last_number = first.number - 1
+        self.tracker = new_tracker(config.step, config.sure) if config.link else None
 
     def __call__(self, pair: Pair) -> Detections:
         """In the pixels of the source."""
-        gap, self.last_number = pair.number - self.last_number, pair.number
-        expected = self.linker.advance(pair.alignment, gap) if self.linker else np.empty((0, 2))
+        expected = self.tracker.predict(pair.number, pair.alignment) if self.tracker else np.empty((0, 2))
         if self.guide:
             found = self.guide(pair.frame, pair.motion, pair.alignment, expected)
         else:
             found = self.detector(pair.frame, pair.motion)
-        if self.linker:
-            found = self.linker.link(found, lambda points: self.by_appearance(pair.frame, points), pair.frame)
+        if self.tracker:
+            found = self.tracker.update(found, pair.frame, lambda points: self.by_appearance(pair.frame, points))
         if self.scale != 1:
             limits = np.array(pair.size * 2, np.float32)
             found = without_duplicates(found.replace(xyxy=np.minimum(found.xyxy / self.scale, limits)))

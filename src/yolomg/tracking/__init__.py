@@ -1,1 +1,1 @@
-"""Boxes to tracks."""
+"""Detections to tracks. `tracker.py` says what a tracker must do, and names the one in use."""

@@ -7,16 +7,16 @@ from yolomg.core.detections import Detections
 from yolomg.tracking.tracks import Tracks
 
 STRONG_SHARE = 0.5
-"""Of the sure confidence. A weaker detection must lie nearer to where a track is expected."""
+"""Of the threshold. A weaker detection must lie nearer to where a track is expected."""
 SIZE_RATIO = 1.4
 NONE = -1
 
 
-def assign(found: Detections, tracks: Tracks, sure: float, among: np.ndarray | bool = True) -> np.ndarray:
+def assign(found: Detections, tracks: Tracks, threshold: float, among: np.ndarray | bool = True) -> np.ndarray:
     """The row that each track takes, or `NONE`. Near, confident and well-established pairs are settled first."""
     places, expected, far = centres(found.xyxy), tracks.expected, tracks.reach(True) * among
     track, row = np.nonzero(np.abs(expected[:, :1] - places[:, 0]) < far[:, None])
-    confidence = np.minimum(found.confidence[row] / sure, 1)
+    confidence = np.minimum(found.confidence[row] / threshold, 1)
     is_strong = confidence >= STRONG_SHARE
     reach = np.where(is_strong, far[track], tracks.reach(False)[track])
     distance = np.hypot(*(expected[track] - places[row]).T) / reach
@@ -26,7 +26,7 @@ def assign(found: Detections, tracks: Tracks, sure: float, among: np.ndarray | b
     fragment = (mismatch > np.log(SIZE_RATIO)) & ~is_strong & tracks.proven[track]
     allowed = np.flatnonzero((distance < 1) & (found.class_id[row] == tracks.class_id[track]) & ~fragment)
 
-    standing = np.minimum(tracks.confidence / sure, 1) + 0.5 * tracks.proven - 0.5 * (tracks.sightings == 1)
+    standing = np.minimum(tracks.confidence / threshold, 1) + 0.5 * tracks.proven - 0.5 * (tracks.sightings == 1)
     cost = distance + 0.5 * mismatch - confidence - 0.5 * standing[track]
     order = allowed[np.argsort(cost[allowed], kind="stable")]
     rows, taken = [NONE] * len(tracks), set()

@@ -3,24 +3,22 @@
 It is still there if its pixels are as they were when it was last detected, or if the network finds it without a map.
 """
 
-from collections.abc import Callable
-
 import cv2
 import numpy as np
 
 from yolomg.core.arrays import Boxes, Rgb
 from yolomg.core.boxes import centres, iou
-from yolomg.core.detections import Detections
 from yolomg.tracking.association import NONE, assign
+from yolomg.tracking.tracker import SecondLook
 from yolomg.tracking.tracks import Tracks
 
 FADED_SHARE = 0.6
-"""Of the sure confidence."""
+"""Of the threshold."""
 LEAST_CORRELATION = 0.9
 SEARCH_PX = 4
-PORTRAIT_FRAMES = 300
+TEMPLATE_FRAMES = 300
 """How long its pixels alone can hold a target, so that a mistake does not last for ever."""
-LEAST_LIKENESS = 0.35
+LEAST_BY_APPEARANCE = 0.35
 """The confidence that a still target must get from its appearance alone."""
 RESTING_PX = 1.0
 HELD_ROOM = 1 / 6
@@ -30,9 +28,6 @@ LOOK_EVERY = 4
 MOST_SECOND_LOOKS = 4
 """In one frame. Where more tracks have faded, they take turns."""
 
-SecondLook = Callable[[np.ndarray], Detections]
-"""Detections by appearance alone around (N, 2) points."""
-
 
 def patch(frame: Rgb, centre: np.ndarray, width: int, height: int) -> np.ndarray:
     """Grey and a little blurred, so that neither noise nor a shift within a pixel changes it much."""
@@ -40,20 +35,20 @@ def patch(frame: Rgb, centre: np.ndarray, width: int, height: int) -> np.ndarray
     return cv2.GaussianBlur(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), (3, 3), 0)
 
 
-def find_again(portrait: np.ndarray, frame: Rgb, near: np.ndarray) -> np.ndarray | None:
+def find_again(template: np.ndarray, frame: Rgb, near: np.ndarray) -> np.ndarray | None:
     """The centre at which the frame shows the same, if it does so within `SEARCH_PX`."""
-    if (near < 0).any() or (near > frame.shape[1::-1]).any() or not np.ptp(portrait):
+    if (near < 0).any() or (near > frame.shape[1::-1]).any() or not np.ptp(template):
         return None
-    around = patch(frame, near, portrait.shape[1] + 2 * SEARCH_PX, portrait.shape[0] + 2 * SEARCH_PX)
-    _, best, _, corner = cv2.minMaxLoc(cv2.matchTemplate(around, portrait, cv2.TM_CCOEFF_NORMED))
+    around = patch(frame, near, template.shape[1] + 2 * SEARCH_PX, template.shape[0] + 2 * SEARCH_PX)
+    _, best, _, corner = cv2.minMaxLoc(cv2.matchTemplate(around, template, cv2.TM_CCOEFF_NORMED))
     return near + corner - SEARCH_PX if best >= LEAST_CORRELATION else None
 
 
 class Holder:
     """For one video. It changes the `boxes` and `confidence` that it is given, which have a row for each track."""
 
-    def __init__(self, sure: float) -> None:
-        self.sure, self.faded = sure, FADED_SHARE * sure
+    def __init__(self, threshold: float) -> None:
+        self.threshold, self.faded = threshold, FADED_SHARE * threshold
         self.last_frame: Rgb | None = None
 
     def __call__(
@@ -66,40 +61,40 @@ class Holder:
         def hold(track: int, box: np.ndarray) -> bool:
             is_held[track] = not (iou(boxes[is_clear | is_held], box) > SAME_IOU).any()
             if is_held[track]:
-                boxes[track], confidence[track] = box, self.sure
+                boxes[track], confidence[track] = box, self.threshold
             return bool(is_held[track])
 
-        for track in np.flatnonzero(has_faded & (tracks.undetected <= PORTRAIT_FRAMES)).tolist():
-            if (box := self.by_portrait(tracks, track, frame)) is not None:
+        for track in np.flatnonzero(has_faded & (tracks.undetected <= TEMPLATE_FRAMES)).tolist():
+            if (box := self.by_template(tracks, track, frame)) is not None:
                 hold(track, box)
         for track, box in self.by_network(tracks, has_faded & ~is_held, second_look):
-            if hold(track, box):  # It need not wait for its next look, should its portrait fail.
-                is_clear[track], tracks.unlooked[track] = True, LOOK_EVERY
-        tracks.undetected[is_clear], tracks.portrait[is_clear], tracks.was_clear = 0, None, is_clear
+            if hold(track, box):  # It need not wait for its next look, should its template fail.
+                is_clear[track], tracks.since_look[track] = True, LOOK_EVERY
+        tracks.undetected[is_clear], tracks.template[is_clear], tracks.was_clear = 0, None, is_clear
         tracks.anchor[is_clear | is_held] = centres(boxes[is_clear | is_held])
         self.last_frame = frame
         return is_held
 
-    def by_portrait(self, tracks: Tracks, track: int, frame: Rgb) -> np.ndarray | None:
-        """A portrait is cut from the last frame in which the network saw the target."""
+    def by_template(self, tracks: Tracks, track: int, frame: Rgb) -> np.ndarray | None:
+        """A template is cut from the last frame in which the network saw the target."""
         size = tracks.size[track]
         if tracks.was_clear[track] and self.last_frame is not None:
-            tracks.portrait[track] = patch(self.last_frame, tracks.last_place[track], *(size.round().astype(int) + 2))
-        if (portrait := tracks.portrait[track]) is None:
+            tracks.template[track] = patch(self.last_frame, tracks.last_place[track], *(size.round().astype(int) + 2))
+        if (template := tracks.template[track]) is None:
             return None
-        centre = find_again(portrait, frame, tracks.anchor[track])
+        centre = find_again(template, frame, tracks.anchor[track])
         return None if centre is None else np.r_[centre - size / 2, centre + size / 2]
 
     def by_network(self, tracks: Tracks, wanted: np.ndarray, second_look: SecondLook) -> list[tuple[int, np.ndarray]]:
         """The wanted tracks whose turn it is, if they rest where they were and look like a target, with their boxes."""
-        waiting = np.flatnonzero(wanted & (tracks.unlooked >= LOOK_EVERY))
-        due = waiting[np.argsort(-tracks.unlooked[waiting], kind="stable")[:MOST_SECOND_LOOKS]]
+        waiting = np.flatnonzero(wanted & (tracks.since_look >= LOOK_EVERY))
+        due = waiting[np.argsort(-tracks.since_look[waiting], kind="stable")[:MOST_SECOND_LOOKS]]
         if not len(due):
             return []
-        tracks.unlooked[due] = 0
+        tracks.since_look[due] = 0
         looks = second_look(tracks.expected[due])
-        looks = looks.take(looks.confidence >= LEAST_LIKENESS)
-        rows = assign(looks, tracks, LEAST_LIKENESS, tracks.unlooked == 0)
+        looks = looks.take(looks.confidence >= LEAST_BY_APPEARANCE)
+        rows = assign(looks, tracks, LEAST_BY_APPEARANCE, tracks.since_look == 0)
         braking = tracks.span * (RESTING_PX + np.hypot(*tracks.velocity.T) / 2)
         room = np.maximum(braking, HELD_ROOM * tracks.side * tracks.held)  # Boxes jitter.
         room[tracks.unseen > 1] = np.inf

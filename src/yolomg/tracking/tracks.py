@@ -13,9 +13,9 @@ SIZE_MEMORY = 0.6
 VELOCITY_GAIN = 0.3
 LEVEL_GAIN = 0.1
 DOUBTFUL = 0.85
-"""A detection under this share of the sure confidence counts against its track, and one over it counts in favour."""
+"""A detection under this share of the threshold counts against its track, and one over it counts in favour."""
 PROOF = 0.75
-"""The evidence that proves a track: three frames of the best kind, or five at the sure confidence."""
+"""The evidence that proves a track: three frames of the best kind, or five at the threshold."""
 MOST_EVIDENCE = 4
 MOST_FOR_A_FRAME = 0.25
 """Of evidence, for or against."""
@@ -68,11 +68,11 @@ class Tracks:
         """In the frame that was linked last."""
         self.was_clear = np.zeros(count, bool)
         """Whether the network saw it clearly there."""
-        self.portrait = np.full(count, None)
+        self.template = np.full(count, None)
         """Its pixels from the last such frame, once it has faded."""
         self.undetected = np.zeros(count, int)
         """Frames since then."""
-        self.unlooked = np.zeros(count, int)
+        self.since_look = np.zeros(count, int)
         """Frames since its last second look."""
 
     def __len__(self) -> int:
@@ -116,7 +116,7 @@ class Tracks:
         self.resting = np.where(is_exact[:, None], exactly, self.places[:, -1] + drift)
         self.span = np.where(is_exact, step, 1)
         self.unseen += frames
-        self.unlooked += frames
+        self.since_look += frames
         self.undetected += frames
         self.anchor += frames * drift
 
@@ -146,9 +146,9 @@ class Tracks:
         self.confidence = MEMORY * self.confidence + (1 - MEMORY) * confidence
         self.level += LEVEL_GAIN * trust * (confidence - self.level)
 
-    def weigh(self, share_of_sure: np.ndarray, is_held: np.ndarray) -> None:
+    def weigh(self, share_of_threshold: np.ndarray, is_held: np.ndarray) -> None:
         """Adds each track's detection to its evidence. A proven one loses none while it is still or unseen."""
-        weight = np.clip(share_of_sure - DOUBTFUL, -MOST_FOR_A_FRAME, MOST_FOR_A_FRAME)
+        weight = np.clip(share_of_threshold - DOUBTFUL, -MOST_FOR_A_FRAME, MOST_FOR_A_FRAME)
         is_still = np.hypot(*self.velocity.T) < STILL_PX
         is_excused = is_held | self.proven & (weight < 0) & (is_still | (self.unseen > 0))
         self.evidence = np.clip(self.evidence + weight * ~is_excused, 0, MOST_EVIDENCE)
