@@ -59,7 +59,7 @@ def pasted(pair: Pair, city: Pair) -> Pair:
 def found_in_city(detector: yolomg.Detector, mode: str, frames: Frames, city: Pair) -> Iterator[Detections]:
     """Those inside the pasted clips, in the clips' pixels."""
     for clip, images in by_clip(frames).items():
-        detect = VideoDetector(detector.config(mode), city)
+        detect = VideoDetector(detector.config(mode, confidence=0))
         for number in range(max(images) + 1) if mode == "guided" else images:
             found = detect(pasted(stored_pair(clip, number), city))
             if number in images:

@@ -23,15 +23,13 @@ from yolomg.core.detections import Detections, joined
 from yolomg.core.version import digest_of_files
 from yolomg.demo import footage
 from yolomg.demo.scene import film
-from yolomg.evaluation.detect import stored_pair
 from yolomg.evaluation.eval_set import EvalSet
 from yolomg.evaluation.metrics.matching import CENTRE, IOU_50, Criterion
 from yolomg.evaluation.metrics.scored_frames import ScoredFrames, by_clip, with_labels
 from yolomg.evaluation.metrics.scoring import Scoring
 from yolomg.evaluation.metrics.tracks import Footage, TrackScores, score_tracks
 from yolomg.motion.alignment import Alignment
-from yolomg.prediction.video_detector import VideoDetector
-from yolomg.tracking.linker import Linker
+from yolomg.tracking.tracker import new_tracker
 
 REAL = ("ard100-sample", "henan", "anti-uav", "halmstad", "multi-uav", "fl-drones")
 STOP = range(20, 80)
@@ -58,24 +56,22 @@ class Bench:
     def unlinked(self, clip: Clip) -> Iterator[Detections]:
         kept = self.work / f"{digest_of_files([self.detector.weights.path])}-{clip.footage[:16]}.npz"
         if not kept.exists():
-            each = (self.detector.network(clip.frame(i), clip.motion(i)) for i in range(len(clip)))
+            each = (self.detector.frame_detector(clip.frame(i), clip.motion(i)) for i in range(len(clip)))
             found = joined(found.replace(image=np.full(len(found.xyxy), i)) for i, found in enumerate(each))
             np.savez(kept, found.xyxy, found.confidence, found.class_id, found.image)
         return map(Detections(*np.load(kept).values()).of, range(len(clip)))
 
-    def second_look(self, clip: Clip, frame: int, points: np.ndarray) -> Detections:
-        pair = stored_pair(clip, frame)
-        return VideoDetector(self.detector.config(), pair).by_appearance(pair.frame, points)
-
     def linked(self, clip: Clip, every: int = 1) -> Iterator[Detections]:
-        """The linker sees one frame in `every`, as on a live source that skips the others."""
-        linker = Linker(self.detector.recipe.step, self.detector.config().sure)
-        for frame, found in enumerate(self.unlinked(clip)):
-            if frame % every:
+        """The tracker sees one frame in `every`, as on a live source that skips the others."""
+        config = self.detector.config()
+        tracker = new_tracker(config.step, config.track_threshold)
+        for number, found in enumerate(self.unlinked(clip)):
+            if number % every:
                 yield Detections.empty()
                 continue
-            linker.predict(frame, clip.alignment(frame))
-            yield linker.update(found, clip.frame(frame), partial(self.second_look, clip, frame))
+            frame = clip.frame(number)
+            tracker.predict(number, clip.alignment(number))
+            yield tracker.update(found, frame, partial(config.detector.by_appearance, frame))
 
     def bytetrack(self, clip: Clip, starts: float, high: float, least: float) -> Iterator[Detections]:
         import supervision
@@ -181,14 +177,14 @@ def speed(_: Bench) -> None:
     alignment = Alignment(np.stack([np.eye(3)] * 2), np.zeros(2, np.uint8), np.empty(0))
     picture = np.zeros((2048, 2048, 3), np.uint8)
     for drones in (1, 50, 500):
-        linker, places, seconds = Linker(2, 0.8), rng.uniform(0, 1920, (drones, 2)), 0.0
+        tracker, places, seconds = new_tracker(2, 0.8), rng.uniform(0, 1920, (drones, 2)), 0.0
         confidence = np.r_[np.full(drones, 0.9), np.geomspace(0.3, 0.001, 100)].astype(np.float32)
         for frame in range(100):
             points = np.vstack([places + frame, rng.uniform(0, 1920, (100, 2))]).astype(np.float32)
             found = Detections(np.hstack([points, points + 10]), confidence, np.zeros(len(points), int))
             seconds -= time.process_time()
-            linker.predict(frame, alignment)
-            linker.update(found, picture, lambda _: Detections.empty())
+            tracker.predict(frame, alignment)
+            tracker.update(found, picture, lambda _: Detections.empty())
             seconds += time.process_time()
         rows.append([drones, f"{10 * seconds:.1f}"])
     say(table(["Drones", "Linking, ms a frame"], rows))

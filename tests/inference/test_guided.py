@@ -4,7 +4,7 @@ from factories import texture
 
 import yolomg
 from yolomg.core.boxes import iou
-from yolomg.inference.guided import Guide
+from yolomg.inference.guided import GuidedDetector
 
 NO_LEADS = np.empty((0, 2))
 
@@ -26,7 +26,7 @@ def test_tiles_find_what_the_whole_frame_finds_even_at_its_edge(detector):
 
 
 def test_the_work_is_bounded_when_everything_moves_and_leads_come_first():
-    guide = Guide(yolomg.Detector.load("pretrained").network, 2, 1920, 1080)
+    guide = GuidedDetector(yolomg.Detector.load("pretrained").frame_detector, 2, 1920, 1080)
     motion, leads = np.random.default_rng(0).integers(0, 255, (1080, 1920), np.uint8), np.array([[707, 309], [99, 900]])
     large, small = guide.plan(motion, leads, leads[1:])
     assert len(large) * 192**2 + len(small) * 96**2 <= 512**2
@@ -35,12 +35,14 @@ def test_the_work_is_bounded_when_everything_moves_and_leads_come_first():
 
 @pytest.mark.parametrize("size", [(1280, 720), (641, 353), (3000, 40)])
 def test_the_sweep_sees_every_pixel_in_time_however_much_moves(detector, size):
-    guide, side = Guide(detector.network, 2, *size), detector.network.tile_side
+    guide, side = GuidedDetector(detector.frame_detector, 2, *size), detector.frame_detector.tile_side
     motion = np.zeros(size[::-1], np.uint8)
     motion[:40:5, ::5] = np.random.default_rng(0).integers(9, 99, motion[:40:5, ::5].shape)
     unseen = np.ones(size[::-1], bool)
     for _ in range(30):
-        for x, y in detector.network.tile_corners(guide.plan(motion, NO_LEADS, NO_LEADS)[0], np.array(size), side):
+        for x, y in detector.frame_detector.tile_corners(
+            guide.plan(motion, NO_LEADS, NO_LEADS)[0], np.array(size), side
+        ):
             unseen[y : y + side, x : x + side] = False
     assert not unseen.any()
 
@@ -48,7 +50,7 @@ def test_the_sweep_sees_every_pixel_in_time_however_much_moves(detector, size):
 def test_a_still_target_is_found_in_the_first_frame_and_then_followed(detector):
     frame = texture(1280, 720)
     frame[600:610, 1100:1110] = 255
-    whole = detector.network(frame, np.zeros((720, 1280), np.uint8))
+    whole = detector.frame_detector(frame, np.zeros((720, 1280), np.uint8))
     on_it = iou(whole.xyxy, np.array([1100, 600, 1110, 610])) > 0.4
     assert whole.confidence[on_it].max() > 0.03
     for found in detector.predict([frame] * 4, mode="guided", confidence=0.02):
@@ -56,7 +58,7 @@ def test_a_still_target_is_found_in_the_first_frame_and_then_followed(detector):
 
 
 def test_weaker_peaks_get_a_turn_and_the_strongest_always_does(detector):
-    guide, motion = Guide(detector.network, 2, 3840, 2160), np.zeros((2160, 3840), np.uint8)
+    guide, motion = GuidedDetector(detector.frame_detector, 2, 3840, 2160), np.zeros((2160, 3840), np.uint8)
     peaks = np.array([(x, y) for x in range(300, 3700, 400) for y in range(300, 2100, 400)])
     motion[peaks[:, 1], peaks[:, 0]] = 200 - np.arange(len(peaks))
     plans = [guide.plan(motion, NO_LEADS, NO_LEADS) for _ in range(4)]

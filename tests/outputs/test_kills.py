@@ -89,6 +89,7 @@ def test_sigkill_spares_a_finished_video_and_overwrite_then_spares_every_edit():
             assert "not an earlier result" in run(*COMMAND, "--overwrite", ok=False), name
             assert contents(Path("out")) == before
         Path("out", name).write_bytes(written)
+    Path("out/videos/.unfinished.mp4").touch()  # The encoder creates it only after more frames than these.
     run("predict", "a", "--out", "out", "--confidence", 0, "--overwrite")
     assert sorted(os.listdir("out")) == ["detections.csv", "summary.json"] and kept and rows("a") == kept
 

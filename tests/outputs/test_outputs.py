@@ -2,7 +2,6 @@
 
 import json
 import tracemalloc
-from contextlib import ExitStack
 from pathlib import Path
 from types import SimpleNamespace
 from xml.etree import ElementTree
@@ -18,10 +17,10 @@ from yolomg.datasets.dataset import load_dataset
 from yolomg.datasets.numbering import VideoShape
 from yolomg.datasets.reading import read_dataset_labels
 from yolomg.demo.footage import write_video
-from yolomg.outputs import writers
 from yolomg.outputs.folder import OutputFolder, Summary, VideoSummary
-from yolomg.outputs.journal import Journal
+from yolomg.outputs.lone_tracks import FIRST_LONE_TRACK
 from yolomg.outputs.provenance import Provenance
+from yolomg.outputs.writing import Writers
 
 PATHS = {
     "csv": "out/detections.csv",
@@ -59,22 +58,12 @@ def save(results, classes=("drone",), whole=True):
     }
     summary = Summary(save=list(PATHS), videos=videos)
     recorder = folder.start(summary, [])
-    journal = recorder.journal
-    with (
-        writers.csv_writer(journal, folder.csv, classes) as table,
-        writers.coco_writer(journal, folder.coco, classes, Provenance) as coco,
-    ):
+    writers = Writers(recorder, classes, Provenance)
+    with writers.open() as shared:
         for name, its_results in results.items():
-            with ExitStack() as stack:
-                own = [
-                    stack.enter_context(writers.mot_writer(journal, folder.file_of("mot", name), classes)),
-                    stack.enter_context(writers.yolo_writer(journal, folder.file_of("yolo", name), classes)),
-                    stack.enter_context(
-                        writers.cvat_writer(journal, folder.file_of("cvat", name), classes, lambda: whole)
-                    ),
-                ]
+            with writers.open(name) as own:
                 for found in its_results:
-                    for write in (table, coco, *own):
+                    for write in (*shared, *own):
                         write(name, FRAME, found)
     recorder.save([])
 
@@ -115,7 +104,7 @@ def test_whatever_is_saved_builds_into_the_same_labels(seed, classes):
                 assert labels.xyxy[rows] == pytest.approx(found.xyxy, abs=0.011), form
                 assert [cache.classes[i] for i in labels.class_id[rows]] == [classes[i] for i in found.class_id]
                 if len(rows) and form != "yolo":
-                    tracks = np.where(labels.track[rows] < writers.FIRST_LONE_TRACK, labels.track[rows], -1)
+                    tracks = np.where(labels.track[rows] < FIRST_LONE_TRACK, labels.track[rows], -1)
                     assert tracks.tolist() == found.track_id.tolist(), form
 
 
@@ -190,13 +179,9 @@ def test_a_skipped_frame_is_not_said_to_be_empty():
 
 def test_cvat_tracks_wait_on_disk_and_are_written_whatever_ends_the_run():
     found = detections(0, [[1, 2, 9, 8]] * 50, range(1, 51))
-    Path("out").mkdir()
-    journal = Journal(Path("out/journal"))
+    recorder = OutputFolder(Path("out")).start(Summary(save=["cvat"], videos={"v": VideoSummary()}), [])
     tracemalloc.start()
-    with (
-        pytest.raises(KeyboardInterrupt),
-        writers.cvat_writer(journal, Path("out/cvat/v.xml"), ["a\x01"], bool) as write,
-    ):
+    with pytest.raises(KeyboardInterrupt), Writers(recorder, ["a\x01"], Provenance).open("v") as [write]:
         for frame in range(200):
             write("v\udcff", FRAME, found.replace(frame=frame))
         held = tracemalloc.get_traced_memory()[0]

@@ -26,6 +26,7 @@ from yolomg.motion.alignment import Status
 from yolomg.motion.pairs import Stopwatch
 from yolomg.prediction import job as predict_run
 from yolomg.video.live.feeds import Feed, source_of
+from yolomg.video.live.receiver import Receiver
 from yolomg.video.source import probe
 
 OK = b"HTTP/1.1 200 OK\r\n"
@@ -158,9 +159,9 @@ def test_a_pipe_that_is_no_whole_video_says_why():
 def test_skipped_frames_still_serve_as_neighbours(detector):
     content = encoded(panning(40), "h264")
     with serving(content) as host:
-        receiver = detector.receiver(source_of(f"tcp://{host}"))
+        receiver = Receiver(source_of(f"tcp://{host}"), detector.recipe.step)
         pairs = []
-        for pair, _ in detector.with_frames(receiver, detector.config(), 0, Stopwatch()):
+        for pair, _ in detector.with_pairs(receiver, detector.config(), Stopwatch()):
             pairs.append(pair)
             while receiver.backlog.received < 40:  # As slow as a detector can be.
                 time.sleep(0.01)
@@ -175,7 +176,7 @@ def test_frames_that_there_is_no_time_to_decode_keep_their_numbers(detector, mon
     monkeypatch.setattr("yolomg.video.live.pace.Pace.is_late", lambda *_: next(lateness))
     monkeypatch.setattr("yolomg.video.live.receiver.SLACK", 24)
     with serving(content) as host:
-        receiver = detector.receiver(source_of(f"tcp://{host}"))
+        receiver = Receiver(source_of(f"tcp://{host}"), detector.recipe.step)
         pictures = {turn.number: turn.frames[turn.number]() for turn in receiver.turns()}
     assert list(pictures) == [*range(12), *range(18, 24)]
     assert np.array_equal(list(pictures.values()), np.array(decoded(content))[list(pictures)])
@@ -188,7 +189,7 @@ def test_a_camera_is_read_into_frames_of_our_own_and_one_that_hangs_is_given_up(
     os.mkfifo("device")
     with open("device", "r+b", buffering=0) as device:
         threading.Thread(target=device.write, args=[content], daemon=True).start()
-        receiver = detector.receiver(Feed("camera", "device", "camera:0", "camera-0", "yuv4mpegpipe"))
+        receiver = Receiver(Feed("camera", "device", "camera:0", "camera-0", "yuv4mpegpipe"), detector.recipe.step)
         with pytest.raises(yolomg.InputError, match="camera:0: gave no frame for 1 s"):
             pictures.extend(turn.frames[turn.number]() for turn in receiver.turns())
     assert np.array_equal(pictures, decoded(content)[:8])
@@ -211,7 +212,7 @@ def test_a_linux_camera_is_opened_in_the_format_that_it_is_set_to(detector, monk
     monkeypatch.setattr("av.formats_available", {"video4linux2,v4l2"})
     monkeypatch.setattr("av.open", unplugged)
     with pytest.raises(yolomg.InputError, match="unplugged"):
-        detector.receiver(Feed("camera", "device", "camera:0", "camera-0", "v4l2")).connect()
+        Receiver(Feed("camera", "device", "camera:0", "camera-0", "v4l2"), detector.recipe.step).connect()
     assert [options.get("input_format") for options in asked] == [name]
 
 
@@ -219,7 +220,7 @@ def test_a_camera_that_is_not_there_or_is_no_camera_says_so(detector):
     Path("notes").touch()
     for device, cause in (("absent", "No such file"), ("notes", "Inappropriate ioctl")):
         with pytest.raises(yolomg.InputError, match=f"camera:0: (cannot be opened: {cause}|this build)"):
-            detector.receiver(Feed("camera", device, "camera:0", "camera-0", "v4l2")).connect()
+            Receiver(Feed("camera", device, "camera:0", "camera-0", "v4l2"), detector.recipe.step).connect()
 
 
 @pytest.mark.parametrize("muxer", ["rtp_mpegts", "rtp"])
@@ -244,8 +245,10 @@ def test_no_map_or_track_spans_a_reconnection(trained):
     detector = yolomg.Detector.load(trained)
     parts = [encoded(frames) for frames in (panning(12)[:6], panning(12)[6:])]
     with serving(*parts) as host:
-        receiver = detector.receiver(source_of(f"tcp://{host}"))
-        pairs, found = zip(*detector.with_frames(receiver, detector.config(link=True), 0, Stopwatch()), strict=True)
+        receiver = Receiver(source_of(f"tcp://{host}"), detector.recipe.step)
+        pairs, found = zip(
+            *detector.with_pairs(receiver, detector.config(link=True, confidence=0), Stopwatch()), strict=True
+        )
     apart = [motion.map for part in parts for motion in yolomg.MotionStream(detector.recipe).maps(decoded(part))]
     assert [pair.number for pair in pairs] == list(range(12)) and receiver.reconnections == 1
     assert np.array_equal([pair.motion for pair in pairs], apart) and pairs[6].alignment.status[0] == Status.FAILED

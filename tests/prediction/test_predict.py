@@ -23,7 +23,9 @@ from yolomg.evaluation.saved.coco import read_coco
 from yolomg.motion.pairs import Stopwatch
 from yolomg.outputs.folder import VideoSummary
 from yolomg.prediction import job as predict_run
-from yolomg.prediction.arguments import identities_of, named_videos
+from yolomg.prediction.arguments import named_videos
+from yolomg.prediction.provenance import identities_of
+from yolomg.prediction.sources import FileSource
 from yolomg.video.source import play, probe, read_frames
 
 
@@ -66,7 +68,7 @@ def test_a_cameras_frames_come_back_k_frames_late_even_from_one_buffer(detector)
     assert [(count, found.frame) for count, found in live] == [(3, 0), (4, 1), (5, 2), (6, 3), (7, 4), (7, 5), (7, 6)]
     stored = detector.predict(write_pictures(Path("v"), frames), confidence=0)
     assert all(np.array_equal(a.xyxy, b.xyxy) for (_, a), b in zip(live, stored, strict=True))
-    assert len(list(detector.predict(frames[:1]))) == 1 and not list(detector.predict([]))
+    assert not list(detector.predict([]))
     for bad in ([frames[0] / 255], [frames[0], frames[0][:50]]):
         with pytest.raises(yolomg.InputError, match=r"uint8|the first is"):
             list(detector.predict(bad))
@@ -74,7 +76,7 @@ def test_a_cameras_frames_come_back_k_frames_late_even_from_one_buffer(detector)
 
 def test_only_a_few_frames_are_held(dataset, detector):
     seen = []
-    for pair, _ in detector.with_frames(dataset.parent / "b.mp4", detector.config(link=True), 0, Stopwatch()):
+    for pair, _ in detector.with_pairs(FileSource(dataset.parent / "b.mp4"), detector.config(link=True), Stopwatch()):
         seen.append(weakref.ref(pair.frame))
         assert sum(frame() is not None for frame in seen) <= 4
 

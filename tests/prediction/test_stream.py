@@ -77,6 +77,7 @@ def test_predict_frame_by_frame_points_to_stream(detector):
         with pytest.raises(yolomg.InputError, match=r"detector\.stream\(\)"):
             detector.predict(frame)
     assert len(list(detector.predict(np.stack(frames)[..., 0]))) == 2
-    assert len(list(detector.predict([frames[0]]))) == 1
-    with pytest.raises(yolomg.InputError, match=r"twice in a row.*detector\.stream\(\)"):
-        list(detector.predict([frames[1]]))
+    for frame in frames:
+        with pytest.warns(UserWarning, match=r"one frame.*detector\.stream\(\)") as caught:
+            assert len(list(detector.predict([frame]))) == 1
+        assert caught[0].filename == __file__

@@ -1,10 +1,12 @@
-from contextlib import closing
 from pathlib import Path
 
 import click
 
 from yolomg.cli import options
 from yolomg.cli.evaluate import scale
+from yolomg.outputs.formats import FORMATS
+
+CHOICES = {name: form.help or form.files for name, form in FORMATS.items() if not form.always}
 
 
 @click.command()
@@ -12,9 +14,9 @@ from yolomg.cli.evaluate import scale
 @click.option("--out", type=options.FOLDER, metavar="DIR", help="Default: a new folder under runs/, with a video.")
 @click.option(
     "--save",
-    type=click.Choice(["coco", "mot", "yolo", "cvat", "video", "map"], False),
+    type=click.Choice(list(CHOICES), False),
     multiple=True,
-    help="Also write this. `map` is the video with the motion map beside it. Repeat for several.",
+    help=f"Also write this: {', '.join(f'{name} ({what})' for name, what in CHOICES.items())}. Repeat for several.",
 )
 @options.mode("whole")
 @click.option("--link", is_flag=True, help="Link detections over time: track numbers, and drones that stop.")
@@ -50,12 +52,7 @@ def predict(
         raise click.UsageError("--overwrite needs --out. Without it, the results go to a new folder.")
     weights, videos = weights_and_videos(sources)
     # A feed may never end, so its video could fill the disk, and encoding it would cost frames.
-    saves_video = "map" in save or (not out and isinstance(videos, dict))
-    kinds = frozenset([*save, "video"] if saves_video else save)
+    saves_video = "map" in save or (not out and all(isinstance(video, Path) for video in videos.values()))
+    formats = frozenset([*save, "video"] if saves_video else save)
     detector = Detector.load(weights, device, code=code)
-    config, threshold = detector.config(mode, link, scale), detector.threshold(confidence)
-    if isinstance(videos, dict):
-        run.predict(run.Job(detector, config, threshold, videos, kinds), out, overwrite)
-    else:
-        with closing(detector.receiver(videos)) as receiver:
-            run.predict(run.Job(detector, config, threshold, {videos.name: receiver}, kinds), out, overwrite)
+    run.predict(run.Job(detector, detector.config(mode, link, scale, confidence), videos, formats), out, overwrite)

@@ -16,9 +16,9 @@ def signals_to_catch() -> list[signal.Signals]:
 
 
 @contextmanager
-def catching_stop() -> Iterator[Event]:
+def catching_stop(stop: Event | None = None) -> Iterator[Event]:
     """Ctrl-C, SIGTERM and SIGHUP set an event meanwhile."""
-    stop, numbers = Event(), signals_to_catch()
+    stop, numbers = stop or Event(), signals_to_catch()
     previous = {number: signal.signal(number, lambda *_: stop.set()) for number in numbers}
     try:
         yield stop

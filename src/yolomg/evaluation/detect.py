@@ -12,7 +12,7 @@ from yolomg.core.detections import Detections
 from yolomg.core.distributed import SINGLE_PROCESS, World
 from yolomg.core.errors import InputError
 from yolomg.evaluation.metrics.scored_frames import Frames, by_clip
-from yolomg.motion.pairs import AHEAD_PIXELS, Pair, Stopwatch, ahead, with_maps
+from yolomg.motion.pairs import AHEAD_PIXELS, Pair, Stopwatch, prefetched, with_maps
 from yolomg.motion.recipe import MotionRecipe
 from yolomg.prediction.video_detector import InferenceConfig, VideoDetector
 
@@ -45,7 +45,7 @@ def scaled_pairs(frames: Frames, recipe: MotionRecipe, scale: float) -> Iterator
     """With maps made from the scaled frames, as `predict` makes them."""
     for clip, numbers in by_clip(frames).items():
         stored = ((number, clip.frame(number)) for number in with_neighbours(clip, numbers, recipe.step))
-        yield from ahead(with_maps(stored, recipe, scale, Stopwatch(), numbers))
+        yield from prefetched(with_maps(stored, recipe, scale, Stopwatch(), numbers))
 
 
 def frames_to_run(config: InferenceConfig, frames: Frames, world: World) -> Frames:
@@ -83,7 +83,7 @@ def detect_frames(
     rows = [np.empty((0, 8), np.float32)]
     for (clip, frame), pair in zip(mine, pairs, strict=True):
         if clip not in detectors:
-            detectors = {clip: VideoDetector(config, pair)}
+            detectors = {clip: VideoDetector(config)}
         found = detectors[clip](pair)
         if frame in images[clip]:
             image = np.full(len(found.xyxy), images[clip][frame])

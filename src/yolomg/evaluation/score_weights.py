@@ -18,6 +18,7 @@ from yolomg.evaluation.request import Request
 from yolomg.inference.weights import Weights, is_pretrained, load_weights
 from yolomg.motion.recipe import keys_like
 from yolomg.outputs.provenance import Maps, Provenance
+from yolomg.prediction.provenance import provenance_of
 from yolomg.prediction.video_detector import InferenceConfig
 
 
@@ -93,7 +94,7 @@ def with_trained_maps(trained: dict[str, Any], path: Path) -> Cache:
 
 
 def origin_in(cache: Cache, weights: Weights, config: InferenceConfig) -> Provenance:
-    origin = weights.origin(config)
+    origin = provenance_of(weights, config)
     is_as_trained = cache.recipe["key"] == weights.card.motion["key"]
     origin.motion = origin.trained_motion if is_as_trained else Maps(name=cache.motion, **cache.recipe)
     origin.validated_videos = weights.card.validated_videos.get(cache.name, [])

@@ -1,1 +1,1 @@
-"""From video to boxes: whole frames, guided tiles, linking and output formats."""
+"""A frame and its map to boxes: weights, the two runtimes, whole frames and guided tiles."""

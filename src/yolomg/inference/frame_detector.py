@@ -62,6 +62,14 @@ class FrameDetector:
         found = self.in_parts(resized(frame, zoom), resized(motion, zoom))
         return suppress(found.replace(xyxy=found.xyxy / zoom), width, height)
 
+    def by_appearance(self, frame: Rgb, points: np.ndarray) -> Detections:
+        """In tiles around (N, 2) points, with a blank map."""
+        height, width = frame.shape[:2]
+        zoom = self.zoom(width, height)
+        frame = resized(frame, zoom)
+        found, _ = self.in_tiles(frame, np.zeros(frame.shape[:2], np.uint8), points * zoom, self.tile_side)
+        return suppress(found.replace(xyxy=found.xyxy / zoom), width, height)
+
     def tile_corners(self, points: np.ndarray, size: np.ndarray, side: int) -> np.ndarray:
         """On the coarsest head's grid: a target's confidence depends on where in a cell it lies."""
         last = np.maximum(np.ceil((size - side) / self.grid), 0)

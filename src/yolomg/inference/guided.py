@@ -81,7 +81,7 @@ class Tiles:
         return np.resize(self.cover, (math.ceil(len(self.cover) / self.count), self.count, 2))
 
 
-class Guide:
+class GuidedDetector:
     """For one video, whose frames come in order. A lead is a place where something was just seen."""
 
     def __init__(self, detector: FrameDetector, step: int, width: int, height: int) -> None:

@@ -12,9 +12,6 @@ from yolomg.core.errors import InputError
 from yolomg.inference.frame_detector import FrameDetector
 from yolomg.inference.onnx_runtime import OnnxRuntime
 from yolomg.model.card import Card
-from yolomg.motion.recipe import keys_like
-from yolomg.outputs.provenance import Maps, Provenance
-from yolomg.prediction.video_detector import InferenceConfig
 
 
 @dataclass(frozen=True)
@@ -25,20 +22,6 @@ class Weights:
     cache: str | None = None
     """Where the first cache that they were trained on was."""
     own_code: Collection[str] = ()
-
-    def origin(self, config: InferenceConfig) -> Provenance:
-        return Provenance(
-            weights=locations.PRETRAINED.stem if is_pretrained(self.path) else str(self.path),
-            unfinished=self.card.unfinished,
-            motion=Maps(**self.card.motion | {"key": keys_like(self.card.motion)[0]}),
-            trained_motion=Maps(**self.card.motion),
-            mode=config.mode,
-            link=config.link,
-            scale=config.scale,
-            confidence=self.card.confidence,
-            trained_on=self.card.trained_on,
-            validated_on=self.card.validated_on,
-        )
 
 
 def is_pretrained(path: Path) -> bool:

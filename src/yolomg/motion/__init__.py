@@ -1,1 +1,1 @@
-"""The paper's section III-A: alignment, differences and recipes. Arrays in, arrays out."""
+"""Frames to motion maps, by the paper's section III-A: alignment, differences and recipes."""

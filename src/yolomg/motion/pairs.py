@@ -135,7 +135,7 @@ def with_maps(
     yield from pairing.finish()
 
 
-def ahead(
+def prefetched(
     pairs: Generator[Pair, None, None], most: int = AHEAD, interrupt: Callable[[], None] = lambda: None
 ) -> Generator[Pair, None, None]:
     """The same pairs, made on another thread while the caller works, unless they are too large to hold.

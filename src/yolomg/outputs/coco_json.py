@@ -17,7 +17,7 @@ ENTRY = '{"id":%d,"image_id":%d,"category_id":%d,"bbox":[%.3f,%.3f,%.3f,%.3f],"a
 
 
 def info_file(results: Path) -> Path:
-    """Holds what a list of results has no place for: the frames that were looked at, the classes and the origin."""
+    """Holds what a list of results has no place for: the frames looked at, the classes and the provenance."""
     return results.with_suffix(".info.json")
 
 
@@ -103,18 +103,18 @@ class CocoWriter:
         entry = ENTRY % (self.entries, self.image_id, class_id + 1, x1, y1, width, height, width * height, rest)
         self.file.write((",\n" if self.entries > 1 else "\n") + entry)
 
-    def finish(self, origin: Provenance | None = None) -> None:
+    def finish(self, provenance: Provenance | None = None) -> None:
         self.file.write("],")
-        self.write_images_and_info(self.file, origin)
+        self.write_images_and_info(self.file, provenance)
 
-    def write_images_and_info(self, file: TextIO, origin: Provenance | None) -> None:
+    def write_images_and_info(self, file: TextIO, provenance: Provenance | None) -> None:
         file.write('\n"images":[')
         frames = ((name, video, frame) for name, video in self.videos.items() for frame in video.frames)
         for count, (name, video, frame) in enumerate(frames, 1):
             image = {"id": video.id_of(frame, count), "file_name": f"{name}/{frame}"}
             size = {"width": video.width, "height": video.height}
             file.write((",\n" if count > 1 else "\n") + json.dumps(image | size))
-        info = {"yolomg": origin.model_dump()} if origin else {}
+        info = {"yolomg": provenance.model_dump()} if provenance else {}
         file.write(f'],\n"info":{json.dumps(info)}}}\n')
 
 
@@ -124,10 +124,10 @@ class ResultsWriter(CocoWriter):
     def opening(self) -> str:
         return "["
 
-    def finish(self, origin: Provenance | None = None) -> None:
+    def finish(self, provenance: Provenance | None = None) -> None:
         self.file.write("]\n")
         self.file.flush()
         results = Path(self.file.name)
         with info_file(results).open("w") as beside:
             beside.write(f'{info_heading(results)}"categories":{self.categories},')
-            self.write_images_and_info(beside, origin)
+            self.write_images_and_info(beside, provenance)

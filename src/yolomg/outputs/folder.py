@@ -1,7 +1,7 @@
 """The folder that `predict` writes. It deletes only what its summary and journal say that it wrote, as it wrote it."""
 
 import json
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,13 +14,10 @@ from yolomg.core.errors import InputError
 from yolomg.core.files import TEMPORARY, write_atomically
 from yolomg.core.version import digest_of_files
 from yolomg.datasets.formats.own_results import JOURNAL, SUMMARY, journal_entries
-from yolomg.outputs.journal import DRAFT, Journal
+from yolomg.outputs.formats import FORMATS, Format, formats_for
+from yolomg.outputs.journal import DRAFT, FRAME_DIGITS, Journal, draft_of
 from yolomg.outputs.provenance import Provenance
 
-OWN_FILES = {"mot": "mot/{}.txt", "yolo": "yolo/{}", "cvat": "cvat/{}.xml", "video": "videos/{}.mp4"}
-"""The outputs that each video has to itself."""
-CLASS_LISTS = {"mot": "classes.names", "yolo": "classes.txt"}
-"""The names of the classes that these formats number. Each lies in its format's folder."""
 RECORDS_A_FRAME = 10
 """Saving the summary writes every video's record. Each frame pays for this many, which keeps the cost linear."""
 JOURNAL_FRAMES = 10_000
@@ -53,14 +50,6 @@ class Summary(Provenance):
     outputs: dict[str, str] | None = Field(None, description="A digest of each, as it was written.")
 
 
-def files_in(output: Path) -> list[Path]:
-    """Of a folder of YOLO labels, only the frames' files are ours."""
-    if output.is_dir():
-        frames = (path for path in output.glob("*.txt") if len(path.stem) >= 6 and path.stem.isdecimal())
-        return sorted(frames, key=lambda path: int(path.stem))
-    return [output] if output.exists() else []
-
-
 def is_edited(summary: dict[str, Any]) -> bool:
     """By the digest that it holds of the rest of itself, which those of earlier releases lack."""
     rest = {key: value for key, value in summary.items() if key != "digest"}
@@ -70,14 +59,6 @@ def is_edited(summary: dict[str, Any]) -> bool:
 @dataclass(frozen=True)
 class OutputFolder:
     path: Path
-
-    @property
-    def csv(self) -> Path:
-        return self.path / "detections.csv"
-
-    @property
-    def coco(self) -> Path:
-        return self.path / "detections.json"
 
     @property
     def summary(self) -> Path:
@@ -91,14 +72,27 @@ class OutputFolder:
     def partial(self) -> Path:
         return self.path / "PARTIAL.txt"
 
-    def file_of(self, kind: str, video: str) -> Path:
-        return self.path / OWN_FILES[kind].format(Path(video).name)
+    def path_of(self, form: Format, video: str = "") -> Path:
+        """An output: a file, or the folder of a video's frames."""
+        return self.path / form.files.partition("/{frame}")[0].format(video=Path(video).name)
 
-    def outputs(self, videos: Iterable[str], save: Collection[str]) -> set[Path]:
+    def paths_of(self, form: Format, videos: Collection[str]) -> list[Path]:
+        return [self.path_of(form, video) for video in videos] if form.is_per_video else [self.path_of(form)]
+
+    def files_in(self, output: Path) -> list[Path]:
+        """Of a folder, only the frames' files are ours."""
+        if not output.is_dir():
+            return [output] if output.exists() else []
+        suffixes = {form.suffix for form in FORMATS.values() if self.path_of(form, output.name) == output}
+        files = (path for suffix in suffixes for path in output.glob(f"*{suffix}"))
+        frames = (path for path in files if len(path.stem) >= FRAME_DIGITS and path.stem.isdecimal())
+        return sorted(frames, key=lambda path: int(path.stem))
+
+    def outputs(self, videos: Collection[str], save: Collection[str]) -> set[Path]:
         """Those that are there."""
-        own = [self.file_of(kind, video) for video in videos for kind in OWN_FILES if kind in save]
-        lists = [self.path / kind / name for kind, name in CLASS_LISTS.items() if kind in save]
-        return {path for path in (self.csv, *[self.coco] * ("coco" in save), *own, *lists) if files_in(path)}
+        paths = [path for form in formats_for(save) for path in self.paths_of(form, videos)]
+        class_lists = [self.path / form.class_list for form in formats_for(save) if form.class_list]
+        return {path for path in (*paths, *class_lists) if self.files_in(path)}
 
     def notes(self) -> set[Path]:
         return {path for path in (self.summary, self.journal, self.partial) if path.exists()}
@@ -116,7 +110,7 @@ class OutputFolder:
             summary = Summary.model_validate(content := json.loads(self.summary.read_bytes()))
             outputs = self.outputs([name for name in summary.videos if name[:1] not in ("", ".")], summary.save)
             digests = self.digests(summary)
-            intact = {path for path in outputs if digest_of_files(files_in(path)) in digests.get(path, ())}
+            intact = {path for path in outputs if digest_of_files(self.files_in(path)) in digests.get(path, ())}
             return intact | (self.notes() - {self.summary} if is_edited(content) else self.notes())
         return set()
 
@@ -138,13 +132,15 @@ class OutputFolder:
 
     def drafts(self) -> list[Path]:
         """What a kill left of files that were not yet whole."""
-        own = [draft for kind in OWN_FILES for draft in (self.path / kind).glob(f"{DRAFT}.*")]
+        drafts = {self.path_of(form, "any").with_name(DRAFT + form.suffix) for form in FORMATS.values()}
+        drafts |= {draft_of(self.path / form.class_list) for form in FORMATS.values() if form.class_list}
+        own = [draft for draft in drafts if draft.is_file()]
         return own + [path for path in self.path.glob(TEMPORARY) if path.name.startswith(f".{SUMMARY}.")]
 
     def clear(self, earlier: Collection[Path]) -> None:
         """The notes stay, since after a kill they are needed to know what is left."""
         for output in (*self.drafts(), *set(earlier) - self.notes()):
-            for path in files_in(output):
+            for path in self.files_in(output):
                 path.unlink()
             for folder in (output, output.parent) if output.parent != self.path else ():
                 with suppress(OSError):  # Unless it is empty.

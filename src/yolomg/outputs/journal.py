@@ -16,6 +16,7 @@ from yolomg.core.version import digest_of_files
 
 DRAFT = ".unfinished"
 """The stem of a file that is being written, and takes its real name once it is whole."""
+FRAME_DIGITS = 6
 
 
 def draft_of(path: Path) -> Path:
@@ -90,12 +91,14 @@ class GrowingFile(io.FileIO):
 
 
 class GrowingFolder:
-    """An output of many files, which are added in their order."""
+    """An output with a file for each frame. They are added in their order."""
 
-    def __init__(self, path: Path, journal: Journal) -> None:
-        self.path, self.journal, self.files = path, journal, hashlib.sha256()
+    def __init__(self, path: Path, suffix: str, journal: Journal) -> None:
+        path.mkdir(exist_ok=True)
+        self.path, self.suffix, self.journal, self.files = path, suffix, journal, hashlib.sha256()
 
-    def add(self, name: str, content: bytes) -> None:
+    def add(self, frame: int, content: bytes) -> None:
+        name = f"{frame:0{FRAME_DIGITS}d}{self.suffix}"
         draft, files = draft_of(self.path.parent / name), self.files.copy()
         files.update(hashlib.sha256(content).digest())
         draft.write_bytes(content)

@@ -16,8 +16,8 @@ class Maps(BaseModel):
     settings: dict[str, Any]
 
 
-class DetectionRecord(BaseModel):
-    """The part that a result repeats. The defaults are for another detector's file, which says nothing."""
+class ReportedProvenance(BaseModel):
+    """The part that `eval` repeats in its report. The defaults are for another detector's file, which says nothing."""
 
     weights: str | None = None
     unfinished: bool = Field(False, description="Whether the weights are from a run that had not finished.")
@@ -33,7 +33,7 @@ class DetectionRecord(BaseModel):
     doubts: list[str] = Field([], description="What saved predictions leave unsure, such as the frames that were seen.")
 
 
-class Provenance(DetectionRecord):
+class Provenance(ReportedProvenance):
     trained_on: list[str] = Field([], description="Fingerprints, for videos whose names in a cache are not known.")
     validated_on: list[str] = []
     footage: dict[str, list[str]] = Field({}, description="The fingerprints of each video that was looked at.")

@@ -1,1 +1,1 @@
-"""A source to results: `Detector`, `Stream`, and a job over many videos."""
+"""A source to results: `Detector`, `Stream`, and the job of `yolomg predict` over many videos."""

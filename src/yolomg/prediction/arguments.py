@@ -1,22 +1,15 @@
 """What the arguments of `yolomg predict` stand for."""
 
 import zipfile
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from yolomg.core.errors import InputError
 from yolomg.core.locations import PRETRAINED, weights_file
 from yolomg.datasets.dataset import bare_videos
 from yolomg.inference.weights import is_pretrained
-from yolomg.motion.pairs import scaled_size
 from yolomg.video.discover import VIDEO_SUFFIXES, names_for, video_name
 from yolomg.video.live.feeds import Feed, source_of
-from yolomg.video.source import fingerprint, play
-
-if TYPE_CHECKING:
-    from yolomg.video.live.receiver import Receiver
 
 WEIGHTS_SUFFIXES = {".pt", ".pth", ".ckpt", ".onnx"}
 
@@ -30,7 +23,7 @@ def names_weights(path: Path) -> bool:
     return path.suffix.lower() not in VIDEO_SUFFIXES and (not path.exists() or zipfile.is_zipfile(path))
 
 
-def weights_and_videos(arguments: Sequence[str]) -> tuple[Path, dict[str, Path] | Feed]:
+def weights_and_videos(arguments: Sequence[str]) -> tuple[Path, Mapping[str, Path | Feed]]:
     first, *rest = map(source_of, arguments)
     if isinstance(first, Feed) or not names_weights(first):
         return weights_file(Path(PRETRAINED.stem)), videos_or_feed([first, *rest])
@@ -40,7 +33,7 @@ def weights_and_videos(arguments: Sequence[str]) -> tuple[Path, dict[str, Path] 
     return weights_file(first), videos_or_feed(rest)
 
 
-def videos_or_feed(sources: Sequence[Path | Feed]) -> dict[str, Path] | Feed:
+def videos_or_feed(sources: Sequence[Path | Feed]) -> Mapping[str, Path | Feed]:
     feeds = [source for source in sources if isinstance(source, Feed)]
     if not feeds:
         return named_videos([source for source in sources if isinstance(source, Path)])
@@ -49,7 +42,7 @@ def videos_or_feed(sources: Sequence[Path | Feed]) -> dict[str, Path] | Feed:
             f"{feeds[0]}: a pipe, a camera or a URL may never end, so it must be the only video, after any weights. "
             "Run one command for each."
         )
-    return feeds[0]
+    return {feeds[0].name: feeds[0]}
 
 
 def named_videos(paths: Sequence[Path]) -> dict[str, Path]:
@@ -68,33 +61,3 @@ def named_videos(paths: Sequence[Path]) -> dict[str, Path]:
         if (twin := owners.setdefault(name.casefold(), path)) != path:
             raise InputError(f"{twin} and {path} have the same name. Rename one, or predict them separately.")
     return dict(zip(names, videos, strict=True))
-
-
-def identities_of(video: "Path | Receiver") -> list[str]:
-    """What a cache would know it by: its bytes, and its coded pictures, which a remuxed copy shares."""
-    if not isinstance(video, Path):
-        return []
-    identities = [fingerprint(video)]
-    if video.is_file():
-        from yolomg.video.files.footage import footage_of  # Folders of frames need no PyAV.
-
-        with suppress(InputError):
-            identities.append(footage_of(video))
-    return identities
-
-
-def why_unreadable(video: "Path | Receiver", scale: float) -> str | None:
-    """A feed stays connected, since what was read from it cannot be read again."""
-    try:
-        if isinstance(video, Path):
-            first = next(play(video), None)
-            if first is None:
-                return f"{video}: has no frames."
-            height, width = first.shape[:2]
-        else:
-            video.connect()
-            width, height = video.size
-        scaled_size(height, width, scale)
-    except InputError as error:
-        return str(error)
-    return None

@@ -2,67 +2,77 @@
 
 import os
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from threading import Event
-from typing import TYPE_CHECKING
 
 from yolomg.core.console import progress, say
 from yolomg.core.detections import MIN_CONFIDENCE
 from yolomg.core.errors import InputError, Stopped
 from yolomg.core.locations import new_run
 from yolomg.core.signals import catching_stop
-from yolomg.motion.pairs import Stopwatch
-from yolomg.outputs import writers
+from yolomg.motion.pairs import Stopwatch, scaled_size
 from yolomg.outputs.folder import OutputFolder, Recorder, Summary, VideoSummary
+from yolomg.outputs.formats import FORMATS, formats_for
 from yolomg.outputs.provenance import Provenance
-from yolomg.prediction.arguments import identities_of, why_unreadable
+from yolomg.outputs.writing import Write, Writers
 from yolomg.prediction.counts import count, describe, describe_losses
 from yolomg.prediction.detector import Detector
+from yolomg.prediction.provenance import identities_of, provenance_of
+from yolomg.prediction.sources import Source, open_source
 from yolomg.prediction.video_detector import InferenceConfig
-from yolomg.video.source import frame_rate
-
-if TYPE_CHECKING:
-    from yolomg.video.live.receiver import Receiver
+from yolomg.video.live.feeds import Feed
 
 
 @dataclass(frozen=True)
 class Job:
     detector: Detector
     config: InferenceConfig
-    confidence: float
-    videos: Mapping[str, "Path | Receiver"]
+    videos: Mapping[str, Path | Feed]
     save: frozenset[str]
-    """Of coco, mot, yolo, cvat, video and map, which is a part of the video."""
+    """Names in `FORMATS`."""
 
-    def origin(self) -> Provenance:
-        origin = self.detector.weights.origin(self.config)
-        return origin.model_copy(update={"least_confidence": self.confidence * (self.confidence > MIN_CONFIDENCE)})
+    def provenance(self, summaries: Mapping[str, VideoSummary]) -> Provenance:
+        """Each video that has results is read once more, for its fingerprints."""
+        provenance, confidence = provenance_of(self.detector.weights, self.config), self.config.confidence
+        provenance.least_confidence = confidence if confidence > MIN_CONFIDENCE else 0.0
+        provenance.footage = {name: identities_of(self.videos[name]) for name in summaries if summaries[name].frames}
+        provenance.partial = any(video.partial for video in summaries.values())
+        return provenance
 
 
 def predict(job: Job, out: Path | None, overwrite: bool) -> None:
     """Without `out`, the results go to a new folder under runs/. Raises if they are partial."""
-    paths = {name: video if isinstance(video, Path) else video.feed.path for name, video in job.videos.items()}
+    paths = {name: video.path if isinstance(video, Feed) else video for name, video in job.videos.items()}
     earlier = OutputFolder(out).replaceable(paths, job.save, overwrite) if out else set()
-    require_readable(job, every_one=bool(earlier))
-    folder = OutputFolder(out or new_run("predict"))
-    videos = {name: VideoSummary(source=str(path)) for name, path in job.videos.items()}
-    summary = Summary(**dict(job.origin()), save=sorted(job.save), videos=videos)
-    say(f"Looking at {len(videos)} video(s) with {summary.weights}, at a confidence of {job.confidence:.2f} or more.")
-    with catching_stop() as stop, explaining_failure(folder):
-        recorder = folder.start(summary, earlier)
-        write_videos(job, recorder, stop)
-        partial = {name: video for name, video in summary.videos.items() if video.partial}
-        problems = [
-            f"{video.error or f'{name}: stopped.'} {video.frames:,} frames have results."
-            for name, video in partial.items()
-        ]
-        recorder.save(problems)
+    stop = Event()
+    with open_sources(job, stop) as sources:
+        require_readable(sources.values(), job.config.scale, every_one=bool(earlier))
+        folder = OutputFolder(out or new_run("predict"))
+        videos = {name: VideoSummary(source=str(video)) for name, video in job.videos.items()}
+        summary = Summary(**dict(job.provenance(videos)), save=sorted(job.save), videos=videos)
+        confidence = job.config.confidence
+        say(f"Looking at {len(videos)} video(s) with {summary.weights}, at a confidence of {confidence:.2f} or more.")
+        with catching_stop(stop), explaining_failure(folder):
+            recorder = folder.start(summary, earlier)
+            write_videos(job, sources, recorder, stop)
+            problems = problems_in(summary)
+            recorder.save(problems)
     say(where_results_are(job, folder))
     if problems:
         raise (Stopped if stop.is_set() else InputError)("\n".join(["The results are partial.", *problems]))
+
+
+@contextmanager
+def open_sources(job: Job, stop: Event) -> Iterator[dict[str, Source]]:
+    sources = {name: open_source(video, job.config.step, stop, say) for name, video in job.videos.items()}
+    try:
+        yield sources
+    finally:
+        for source in sources.values():
+            source.close()
 
 
 @contextmanager
@@ -78,80 +88,46 @@ def explaining_failure(folder: OutputFolder) -> Iterator[None]:
         ) from None
 
 
-def require_readable(job: Job, every_one: bool) -> None:
+def require_readable(sources: Iterable[Source], scale: float, every_one: bool) -> None:
     """Before anything is written. Earlier results are given up only if every video can take their place."""
     causes = []
-    for video in job.videos.values():
-        if cause := why_unreadable(video, job.config.scale):
-            causes.append(cause)
-        elif not every_one:
-            return
+    for source in sources:
+        try:
+            scaled_size(*source.first_shape(), scale)
+        except InputError as error:
+            causes.append(str(error))
+        else:
+            if not every_one:
+                return
     if causes:
         raise InputError("\n".join([*causes, *["The earlier results are as they were."] * every_one]))
 
 
-def write_videos(job: Job, recorder: Recorder, stop: Event) -> None:
+def write_videos(job: Job, sources: Mapping[str, Source], recorder: Recorder, stop: Event) -> None:
     """Fills in the recorder's summary as it goes."""
-    folder, summary, journal = recorder.folder, recorder.summary, recorder.journal
-
-    def origin() -> Provenance:
-        seen = {name: identities_of(job.videos[name]) for name, video in summary.videos.items() if video.frames}
-        return job.origin().model_copy(
-            update={"footage": seen, "partial": any(video.partial for video in summary.videos.values())}
-        )
-
-    with ExitStack() as stack:
-        shared = [stack.enter_context(writers.csv_writer(journal, folder.csv, job.detector.classes))]
-        if "coco" in job.save:
-            shared.append(stack.enter_context(writers.coco_writer(journal, folder.coco, job.detector.classes, origin)))
-        for name in summary.videos:
+    writers = Writers(recorder, job.detector.classes, lambda: job.provenance(recorder.summary.videos))
+    with writers.open() as shared:
+        for name, source in sources.items():
             if not stop.is_set():
-                write_video(job, recorder, name, shared, stop)
+                write_video(job, name, source, writers, shared, stop)
 
 
-def own_writers(job: Job, recorder: Recorder, name: str, stack: ExitStack) -> list[writers.Writer]:
-    """The outputs that each video has to itself."""
-    folder, journal, video = recorder.folder, recorder.journal, recorder.summary.videos[name]
-    chosen = []
-    if "mot" in job.save:
-        chosen.append(writers.mot_writer(journal, folder.file_of("mot", name), job.detector.classes))
-    if "yolo" in job.save:
-        chosen.append(writers.yolo_writer(journal, folder.file_of("yolo", name), job.detector.classes))
-    if "cvat" in job.save:
-        path = folder.file_of("cvat", name)
-        chosen.append(writers.cvat_writer(journal, path, job.detector.classes, is_whole=lambda: not video.partial))
-    if "video" in job.save:
-        path, source = folder.file_of("video", name), job.videos[name]
-        fps = frame_rate(source) if isinstance(source, Path) else source.fps
-        chosen.append(writers.overlay_writer(journal, path, fps, job.detector.classes, "map" in job.save))
-    return [stack.enter_context(writer) for writer in chosen]
-
-
-def is_cut_short(results: Iterator[object], receiver: "Receiver | None") -> bool:
-    """After a stop. That is how a camera or a stream ends, and a video that was at its last frame is whole too."""
-    if receiver and receiver.is_endless:
-        return False
-    return next(results, None) is not None or bool(receiver and not receiver.has_given_all())
-
-
-def write_video(job: Job, recorder: Recorder, name: str, shared: Sequence[writers.Writer], stop: Event) -> None:
+def write_video(job: Job, name: str, source: Source, writers: Writers, shared: Sequence[Write], stop: Event) -> None:
     stopwatch, started, own, tracks = Stopwatch(), time.perf_counter(), None, set[int]()
-    source, video = job.videos[name], recorder.summary.videos[name]
-    receiver = None if isinstance(source, Path) else source
-    if receiver:
-        receiver.stop, receiver.notify = stop, say
-    if is_endless := bool(receiver and receiver.is_endless):
-        say(f"{receiver}: connected. Results go to {recorder.folder.csv} as they come. Press Ctrl-C to stop.")
-    results = job.detector.with_frames(source, job.config, 0, stopwatch)
-    nearest_miss = 0.0
+    recorder, nearest_miss = writers.recorder, 0.0
+    video = recorder.summary.videos[name]
+    if source.is_endless:
+        table = recorder.folder.path_of(FORMATS["csv"])
+        say(f"{video.source}: connected. Results go to {table} as they come. Press Ctrl-C to stop.")
+    results = job.detector.with_pairs(source, replace(job.config, confidence=0), stopwatch)
     with ExitStack() as stack, closing(results), progress(name, None, "frames") as advance:
         try:
             for pair, candidates in results:
-                found = candidates.take(is_kept := candidates.confidence >= job.confidence)
+                found = candidates.take(is_kept := candidates.confidence >= job.config.confidence)
                 nearest_miss = float(candidates.confidence[~is_kept].max(initial=nearest_miss))
                 with stopwatch.timing("writing"):
                     if own is None:  # Only now, so that an unreadable video leaves no empty files.
-                        own = own_writers(job, recorder, name, stack)
+                        own = stack.enter_context(writers.open(name, source.fps))
                     for write in (*shared, *own):
                         write(name, pair, found)
                 del pair  # An 8K frame is too large to hold beside the next.
@@ -160,22 +136,34 @@ def write_video(job: Job, recorder: Recorder, name: str, shared: Sequence[writer
                 advance(1)
                 if stop.is_set():
                     break
-            video.partial = stop.is_set() and is_cut_short(results, receiver)
+            video.partial = stop.is_set() and has_frames_left(source, results)
         except InputError as error:
             video.error = str(error)
-    video.reconnections = receiver.reconnections if receiver else 0
+    video.reconnections = source.reconnections
     video.frames_per_second = video.frames / (time.perf_counter() - started)
     video.ms_per_frame = {stage: 1000 * seconds / max(video.frames, 1) for stage, seconds in stopwatch.seconds.items()}
     recorder.video_done(name)
     say(describe(name, video, nearest_miss))
-    if video.frames and is_endless:
+    if video.frames and source.is_endless:
         say(describe_losses(video, job.config.mode))
 
 
+def has_frames_left(source: Source, results: Iterator[object]) -> bool:
+    """After a stop. That is how a camera or a stream ends, and a video that was at its last frame is whole too."""
+    return not source.is_endless and (next(results, None) is not None or source.is_cut_short)
+
+
+def problems_in(summary: Summary) -> list[str]:
+    return [
+        f"{video.error or f'{name}: stopped.'} {video.frames:,} frames have results."
+        for name, video in summary.videos.items()
+        if video.partial
+    ]
+
+
 def where_results_are(job: Job, folder: OutputFolder) -> str:
-    lines = [f"Detections: {folder.csv}", *[f"COCO: {folder.coco}"] * ("coco" in job.save)]
-    for kind, title in (("mot", "MOT"), ("yolo", "YOLO"), ("cvat", "CVAT"), ("video", "Video")):
-        written = [path for name in job.videos if kind in job.save and (path := folder.file_of(kind, name)).exists()]
-        if written:
-            lines.append(f"{title}: {written[0].parent if written[1:] else written[0]}")
+    lines = []
+    for form in formats_for(job.save):
+        if written := [path for path in folder.paths_of(form, job.videos) if path.exists()]:
+            lines.append(f"{form.title}: {written[0].parent if written[1:] else written[0]}")
     return "\n".join(lines)

@@ -1,14 +1,60 @@
-"""Pairs the frames of a pipe, a camera or a URL with their maps."""
+"""Opens a video for prediction, and pairs its frames with their maps."""
 
-from collections.abc import Generator
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Event
+from typing import TYPE_CHECKING, TypeAlias
 
 from yolomg.motion.alignment import Status
-from yolomg.motion.pairs import Pair, Pairing, Stopwatch, ahead
+from yolomg.motion.pairs import Pair, Pairing, Stopwatch, prefetched, with_maps
 from yolomg.motion.recipe import MotionRecipe
+from yolomg.video.live.feeds import Feed
+from yolomg.video.source import frame_rate, play
 
 if TYPE_CHECKING:
     from yolomg.video.live.receiver import Receiver
+
+
+@dataclass(frozen=True)
+class FileSource:
+    """A file or a folder of frames. It answers what a `Receiver` does for a pipe, a camera or a URL."""
+
+    path: Path
+    is_endless = is_cut_short = False
+    reconnections = 0
+
+    @property
+    def fps(self) -> float:
+        return frame_rate(self.path)
+
+    def first_shape(self) -> tuple[int, int]:
+        height, width = next(play(self.path)).shape[:2]
+        return height, width
+
+    def close(self) -> None:
+        """Its file is open only while its frames are read."""
+
+
+Source: TypeAlias = "FileSource | Receiver"
+
+
+def open_source(
+    video: Path | Feed, step: int, stop: Event | None = None, notify: Callable[[str], None] = lambda _: None
+) -> Source:
+    """`stop` ends the wait for a feed's next frame, and `notify` hears of its lost and restored connections."""
+    if isinstance(video, Path):
+        return FileSource(video)
+    from yolomg.video.live.receiver import Receiver  # Arrays and folders of frames need no PyAV.
+
+    return Receiver(video, step, stop, notify)
+
+
+def pairs_of(source: Source, recipe: MotionRecipe, scale: float, stopwatch: Stopwatch) -> Generator[Pair, None, None]:
+    if isinstance(source, FileSource):
+        return prefetched(with_maps(enumerate(play(source.path)), recipe, scale, stopwatch))
+    # One is made ahead, and no more: each would add to the age of every result.
+    return prefetched(live_pairs(source, recipe, scale, stopwatch), 1, source.close)
 
 
 def after_a_cut(pair: Pair) -> Pair:
@@ -18,7 +64,7 @@ def after_a_cut(pair: Pair) -> Pair:
     return pair._replace(alignment=pair.alignment._replace(status=status))
 
 
-def paired_turns(
+def live_pairs(
     receiver: "Receiver", recipe: MotionRecipe, scale: float, stopwatch: Stopwatch
 ) -> Generator[Pair, None, None]:
     """A skipped frame still serves as a neighbour. No map spans two connections."""
@@ -33,10 +79,3 @@ def paired_turns(
         connection = turn.connection
         pair = pairing.pair_of(turn.number, new)
         yield after_a_cut(pair) if is_after_loss else pair
-
-
-def feed_pairs(
-    receiver: "Receiver", recipe: MotionRecipe, scale: float, stopwatch: Stopwatch
-) -> Generator[Pair, None, None]:
-    """One is made ahead, and no more: each would add to the age of every result."""
-    return ahead(paired_turns(receiver, recipe, scale, stopwatch), 1, receiver.close)

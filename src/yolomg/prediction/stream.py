@@ -1,28 +1,17 @@
 """`Detector.stream`: the caller's own frames in, results out."""
 
+from itertools import count
+
 import numpy as np
 
+from yolomg.core.arrays import Rgb
 from yolomg.core.detections import Detections
 from yolomg.core.errors import InputError
-from yolomg.motion.pairs import Pair, Pairing, Stopwatch, fits, scaled_size
+from yolomg.motion.pairs import Pairing, Stopwatch, fits, scaled_size
 from yolomg.motion.recipe import MotionRecipe
 from yolomg.prediction.video_detector import InferenceConfig, VideoDetector
 from yolomg.video.pixels.thermal import ToneMapper, is_deep
 from yolomg.video.timeline import MAX_SIDE, MIN_SIDE
-
-
-class Finder:
-    """Turns the pairs of one video into its results, wherever its frames come from."""
-
-    def __init__(self, config: InferenceConfig, confidence: float, stopwatch: Stopwatch) -> None:
-        self.config, self.confidence, self.stopwatch = config, confidence, stopwatch
-        self.detect: VideoDetector | None = None
-
-    def __call__(self, pair: Pair) -> Detections:
-        with self.stopwatch.timing("network"):
-            self.detect = self.detect or VideoDetector(self.config, pair)
-            found = self.detect(pair)
-        return found.take(found.confidence >= self.confidence)
 
 
 def is_frame(frame: object) -> bool:
@@ -36,11 +25,10 @@ def is_frame(frame: object) -> bool:
 class Stream:
     """One video, whose frames are pushed in order. A frame that is refused changes nothing."""
 
-    def __init__(self, recipe: MotionRecipe, config: InferenceConfig, confidence: float) -> None:
-        stopwatch = Stopwatch()
-        self._tone_mapper, self._pairing = ToneMapper(), Pairing(recipe, config.scale, stopwatch)
-        self._find = Finder(config, confidence, stopwatch)
-        self._pushed = self._numbered = 0
+    def __init__(self, recipe: MotionRecipe, config: InferenceConfig) -> None:
+        self._tone_mapper, self._pairing = ToneMapper(), Pairing(recipe, config.scale, Stopwatch())
+        self._detect = VideoDetector(config)
+        self._pushed, self._numbers = 0, count()
         self._shape: tuple[int, ...] = ()
         self._is_deep = self._is_finished = False
 
@@ -56,17 +44,10 @@ class Stream:
     def finish(self) -> list[Detections]:
         """The results of the last frames. Nothing can be pushed afterwards."""
         self._is_finished = True
-        return self._results(self._tone_mapper.finish()) + self._found(self._pairing.finish())
+        return [*self._results(self._tone_mapper.finish()), *map(self._detect, self._pairing.finish())]
 
-    def _results(self, frames: list[np.ndarray]) -> list[Detections]:
-        results = []
-        for frame in frames:
-            self._numbered += 1
-            results += self._found(self._pairing.push(self._numbered - 1, frame))
-        return results
-
-    def _found(self, pairs: list[Pair]) -> list[Detections]:
-        return [self._find(pair) for pair in pairs]
+    def _results(self, frames: list[Rgb]) -> list[Detections]:
+        return [self._detect(pair) for frame in frames for pair in self._pairing.push(next(self._numbers), frame)]
 
     def _check(self, frame: np.ndarray) -> None:
         if self._is_finished:

@@ -1,1 +1,1 @@
-"""Files and folders to frames, and frames to video."""
+"""Files, folders of frames, pipes, cameras and URLs to frames, and frames to video."""

@@ -20,7 +20,7 @@ from yolomg.evaluation.reports.plots import Sheets, plot_results
 from yolomg.evaluation.reports.result import Result, ScoreDigests
 from yolomg.evaluation.request import Request
 from yolomg.outputs.coco_json import CocoWriter, ResultsWriter
-from yolomg.outputs.provenance import DetectionRecord, Provenance
+from yolomg.outputs.provenance import Provenance, ReportedProvenance
 
 
 @dataclass(frozen=True)
@@ -56,13 +56,13 @@ class Report:
         plot_results(sheets, scores, title, folder)
         pictures.save(sheets.worst(title), folder / "worst.jpg")
 
-    def provenance(self) -> DetectionRecord:
+    def provenance(self) -> ReportedProvenance:
         origin, among = self.origin, self.eval_set.among
         seen = {
             "trained_videos": among(origin.trained_on, origin.trained_videos),
             "validated_videos": among(origin.validated_on, origin.validated_videos),
         }
-        return DetectionRecord(**dict(origin) | seen)
+        return ReportedProvenance(**dict(origin) | seen)
 
     def track_scores(self, scoring: Scoring) -> TrackScores:
         """Over every frame, whichever of them the protocol scores."""

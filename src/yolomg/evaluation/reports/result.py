@@ -12,7 +12,7 @@ from yolomg.core.files import write_atomically
 from yolomg.evaluation.metrics.breakdown import EmptyFrames, SizeRow, SpeedRow, VideoRow
 from yolomg.evaluation.metrics.matching import IOU_50, Criterion
 from yolomg.evaluation.metrics.tracks import TrackScores
-from yolomg.outputs.provenance import DetectionRecord
+from yolomg.outputs.provenance import ReportedProvenance
 
 
 class ScoreDigests(BaseModel):
@@ -30,7 +30,7 @@ class ScoreDigests(BaseModel):
         return self.labels, self.videos, self.split
 
 
-class Result(TrackScores, DetectionRecord):
+class Result(TrackScores, ReportedProvenance):
     ap50: float
     ap50_95: float
     ap_centre: float

@@ -3,15 +3,19 @@
 CVAT shows a track from its first box to the video's end, except from a box marked `outside` to the next that is not.
 """
 
+import errno
 import re
 import sqlite3
 from array import array
 from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from itertools import chain, groupby, pairwise
 from typing import NamedTuple
 from xml.sax.saxutils import escape
 
 from yolomg.core.detections import Detections
+from yolomg.outputs.lone_tracks import LoneTracks
+from yolomg.outputs.writing import Output, Write
 
 NOT_IN_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 BOX = (
@@ -90,3 +94,18 @@ class CvatTracks:
             elif not is_whole:  # Or CVAT would hold the box over all the frames that were never looked at.
                 yield BOX % (self.frames[-1] + 1, 1, *box)
         yield "  </track>\n"
+
+
+@contextmanager
+def writer(output: Output) -> Iterator[Write]:
+    """The file is written at the end, however that comes."""
+    lone_tracks, summary = LoneTracks(), output.recorder.summary.videos[output.video]
+    try:
+        with closing(CvatTracks(output.classes)) as tracks:
+            try:
+                yield lambda video, pair, found: tracks.add(video, pair.size, lone_tracks.added_to(found))
+            finally:
+                output.journal.write(output.path, tracks.lines(is_whole=not summary.partial))
+    except sqlite3.OperationalError as error:
+        cause = f"its boxes could not be kept in the temporary folder ({error})"
+        raise OSError(errno.EIO, cause, str(output.path)) from None

@@ -1,7 +1,9 @@
-"""Draws detections on a frame, with magnified insets, since a 10 px drone is invisible otherwise."""
+"""A video of the detections, with magnified insets, since a 10 px drone is invisible otherwise."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 
 import cv2
 import numpy as np
@@ -11,6 +13,9 @@ from yolomg.core.arrays import Rgb
 from yolomg.core.boxes import centres, sides, window
 from yolomg.core.detections import ALWAYS_KEPT, Detections
 from yolomg.motion.pairs import Pair
+from yolomg.outputs.journal import draft_of
+from yolomg.outputs.writing import Output, Write
+from yolomg.video.writer import video_writer
 
 INSETS = 4
 MOST_FAINT_BOXES = 30
@@ -59,3 +64,17 @@ def overlay(pair: Pair, found: Detections, classes: Sequence[str], with_map: boo
         panel = inset(pair.source, found.xyxy[row], side - 2, note)
         column[place * side : place * side + len(panel), 2 : 2 + panel.shape[1]] = panel
     return np.hstack([*views, column])
+
+
+@contextmanager
+def writer(output: Output, with_map: bool = False) -> Iterator[Write]:
+    draft = draft_of(output.path)
+    try:
+        with video_writer(draft, output.fps, crf="20") as encode:
+            yield lambda _, pair, found: encode(overlay(pair, found, output.classes, with_map))
+    finally:
+        if draft.exists():
+            output.journal.publish(output.path)
+
+
+writer_with_map = partial(writer, with_map=True)

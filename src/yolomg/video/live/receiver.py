@@ -44,9 +44,11 @@ def converter_for(frames: Decoded) -> tuple[Callable[[av.VideoFrame], Rgb], Deco
 class Receiver:
     """`notify` hears of lost and restored connections. Setting `stop` ends the frames, as `close` does."""
 
-    def __init__(self, feed: Feed, step: int, notify: Callable[[str], None] = lambda _: None) -> None:
-        self.feed, self.notify = feed, notify
-        self.stop, self.closed, self.answered = Event(), Event(), Event()
+    def __init__(
+        self, feed: Feed, step: int, stop: Event | None = None, notify: Callable[[str], None] = lambda _: None
+    ) -> None:
+        self.feed, self.stop, self.notify = feed, stop or Event(), notify
+        self.closed, self.answered = Event(), Event()
         self.backlog = Backlog[Picture](step, SLACK, self.is_stopped)
         self.fps, self.is_endless, self.reconnections = DEFAULT_FPS, False, 0
         self.size = (0, 0)
@@ -55,9 +57,6 @@ class Receiver:
         self.heard_at = time.monotonic()
         # A daemon, since nothing can wake it from a pipe that stays silent.
         self.thread = Thread(target=self.run, name="yolomg-receiver", daemon=True)
-
-    def __str__(self) -> str:
-        return str(self.feed)
 
     def is_stopped(self) -> bool:
         return self.stop.is_set() or self.closed.is_set() or self.is_hung()
@@ -88,15 +87,22 @@ class Receiver:
         if not self.backlog.received:
             self.raise_failure()
 
+    def first_shape(self) -> tuple[int, int]:
+        """It stays connected, since what was read cannot be read again."""
+        self.connect()
+        return self.size[::-1]
+
     def turns(self) -> Iterator[Turn[Picture]]:
         """A failure raises after the frames before it."""
         self.connect()
         yield from iter(self.backlog.take, None)
         self.raise_failure()
 
-    def has_given_all(self) -> bool:
+    @property
+    def is_cut_short(self) -> bool:
         """A stop also ends the frames, but it leaves the last ones without their turn."""
-        return self.backlog.has_ended and self.backlog.next == self.backlog.received > 0 and not self.error
+        has_given_all = self.backlog.has_ended and self.backlog.next == self.backlog.received > 0
+        return not has_given_all or bool(self.error)
 
     def run(self) -> None:
         try:

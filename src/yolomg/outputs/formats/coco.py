@@ -1,0 +1,22 @@
+"""One COCO file for all the videos. `eval` saves its own with the same `CocoWriter`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from yolomg.core.detections import Detections
+from yolomg.motion.pairs import Pair
+from yolomg.outputs.coco_json import CocoWriter
+from yolomg.outputs.writing import Output, Write
+
+
+@contextmanager
+def writer(output: Output) -> Iterator[Write]:
+    with output.open() as file:
+        coco = CocoWriter(file, output.classes)
+
+        def write(video: str, pair: Pair, found: Detections) -> None:
+            coco.add(video, found.frame, *pair.size, found)
+            file.flush()
+
+        yield write
+        coco.finish(output.provenance())

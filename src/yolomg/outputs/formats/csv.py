@@ -1,0 +1,28 @@
+"""A row for each detection, in all the videos."""
+
+import csv
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from yolomg.core.detections import Detections
+from yolomg.core.spreadsheets import as_text
+from yolomg.motion.pairs import Pair
+from yolomg.outputs.writing import Output, Write
+
+HEADER = ("video", "frame", "x1", "y1", "x2", "y2", "confidence", "class", "track")
+
+
+@contextmanager
+def writer(output: Output) -> Iterator[Write]:
+    with output.open() as file:
+        table = csv.writer(file, lineterminator="\n")
+        table.writerow(HEADER)
+
+        def write(video: str, _: Pair, found: Detections) -> None:
+            columns = found.xyxy, found.confidence, found.class_id, found.track_id
+            for box, confidence, class_id, track in zip(*columns, strict=True):
+                corners, name = (f"{value:.2f}" for value in box), as_text(output.classes[class_id])
+                table.writerow([as_text(video), found.frame, *corners, f"{confidence:.5f}", name, track])
+            file.flush()  # So that even a killed run keeps its rows.
+
+        yield write

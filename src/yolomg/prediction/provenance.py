@@ -1,0 +1,42 @@
+"""Fills in what results record of the weights, the settings and the videos that made them."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from yolomg.core.errors import InputError
+from yolomg.core.locations import PRETRAINED
+from yolomg.inference.weights import Weights, is_pretrained
+from yolomg.motion.recipe import keys_like
+from yolomg.outputs.provenance import Maps, Provenance
+from yolomg.prediction.video_detector import InferenceConfig
+from yolomg.video.live.feeds import Feed
+from yolomg.video.source import fingerprint
+
+
+def provenance_of(weights: Weights, config: InferenceConfig) -> Provenance:
+    card = weights.card
+    return Provenance(
+        weights=PRETRAINED.stem if is_pretrained(weights.path) else str(weights.path),
+        unfinished=card.unfinished,
+        motion=Maps(**card.motion | {"key": keys_like(card.motion)[0]}),
+        trained_motion=Maps(**card.motion),
+        mode=config.mode,
+        link=config.link,
+        scale=config.scale,
+        confidence=card.confidence,
+        trained_on=card.trained_on,
+        validated_on=card.validated_on,
+    )
+
+
+def identities_of(video: Path | Feed) -> list[str]:
+    """What a cache would know it by: its bytes, and its coded pictures, which a remuxed copy shares."""
+    if isinstance(video, Feed):
+        return []
+    identities = [fingerprint(video)]
+    if video.is_file():
+        from yolomg.video.files.footage import footage_of  # Folders of frames need no PyAV.
+
+        with suppress(InputError):
+            identities.append(footage_of(video))
+    return identities

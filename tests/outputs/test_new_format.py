@@ -1,0 +1,63 @@
+"""A format takes one new file and one new line, here in a copy of the package."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from factories import panning, write_pictures
+
+import yolomg
+
+WRITERS = """
+from contextlib import contextmanager
+
+@contextmanager
+def to_file(output):
+    with output.open() as file:
+        yield lambda video, pair, found: print(video, found.frame, file=file)
+
+@contextmanager
+def to_folder(output):
+    files = output.open_folder()
+    yield lambda video, pair, found: files.add(found.frame, f"{video} {found.frame}\\n".encode())
+"""
+
+
+def add_format(row):
+    package = shutil.copytree(Path(yolomg.__file__).parent, Path("copy/yolomg"))
+    (package / "outputs/formats/toy.py").write_text(WRITERS)
+    table = package / "outputs/formats/__init__.py"
+    table.write_text(table.read_text().replace("FORMATS = {\n", f"FORMATS = {{\n    {row},\n"))
+
+
+def command(*arguments, python=()):
+    line = [sys.executable, *python, "-m", "yolomg", "predict", *arguments]
+    ended = subprocess.run(line, env=os.environ | {"PYTHONPATH": "copy"}, capture_output=True, text=True)
+    return ended.stdout + ended.stderr
+
+
+def test_help_offers_a_new_format_and_imports_no_large_library():
+    add_format('"toy": Format("Toy", "toy.log", "toy:to_file")')
+    output = command("--help", python=["-X", "importtime"])
+    imported = {line.rpartition("|")[2].strip() for line in output.splitlines() if line.startswith("import time")}
+    assert "toy (toy.log)" in output and "click" in imported and imported.isdisjoint({"torch", "av", "cv2"})
+
+
+@pytest.mark.parametrize(
+    ("files", "writer", "shown", "last"),
+    [
+        ("toy.log", "to_file", "out/toy.log", "out/toy.log"),
+        ("toys/{video}/{frame}.log", "to_folder", "out/toys/v", "out/toys/v/000001.log"),
+    ],
+)
+def test_a_new_format_is_written_named_replaced_and_guarded(files, writer, shown, last):
+    add_format(f'"toy": Format("Toy", "{files}", "toy:{writer}")')
+    write_pictures(Path("v"), panning(2, 64, 48))
+    arguments = "v", "--out", "out", "--save", "toy", "--overwrite"
+    for _ in range(2):
+        assert f"Toy: {shown}" in command(*arguments) and Path(last).read_text().endswith("v 1\n")
+    Path(last).write_text("corrected")
+    assert "not an earlier result" in command(*arguments) and Path(last).read_text() == "corrected"
