@@ -11,7 +11,7 @@ from yolomg.core.errors import InputError
 from yolomg.motion.recipe import MotionRecipe, load_motion_recipe, with_settings
 from yolomg.motion.scale import enlarge
 from yolomg.motion.window import Motion, MotionWindow
-from yolomg.video.timeline import MAX_SIDE, MIN_SIDE
+from yolomg.video.timeline import MAX_SIDE, MIN_SIDE, is_within_limits
 
 __all__ = ["Motion", "MotionStream"]
 
@@ -59,7 +59,7 @@ class MotionStream:
     def _check(self, frame: Rgb) -> None:
         is_array = isinstance(frame, np.ndarray)
         is_rgb = is_array and frame.dtype == np.uint8 and frame.shape[2:] == (3,)
-        if not is_rgb or not MIN_SIDE <= min(frame.shape[:2]) <= max(frame.shape) <= MAX_SIDE:
+        if not is_rgb or not is_within_limits(*frame.shape[:2]):
             found = f"{frame.dtype} of shape {frame.shape}" if is_array else f"a {type(frame).__name__}"
             raise InputError(
                 f"Frame {self._pushed} is {found}. Frames are (H, W, 3) uint8 RGB arrays, "

@@ -14,7 +14,7 @@ from yolomg.motion.alignment import Alignment
 from yolomg.motion.recipe import MotionRecipe
 from yolomg.motion.scale import enlarge
 from yolomg.motion.window import Motion, MotionWindow
-from yolomg.video.timeline import MAX_SIDE, MIN_SIDE
+from yolomg.video.timeline import MAX_SIDE, MIN_SIDE, is_within_limits
 
 AHEAD = 3
 AHEAD_PIXELS = 25_000_000
@@ -52,23 +52,12 @@ class Stopwatch:
             self.seconds[stage] += time.perf_counter() - started
 
 
-def fits(height: int, width: int) -> bool:
-    return min(width, height) >= MIN_SIDE and max(width, height) <= MAX_SIDE
-
-
-def scaled_size(height: int, width: int, scale: float) -> tuple[int, int]:
-    """The height and width at this scale. Raises if they are beyond the limits."""
-    height, width = round(height * scale), round(width * scale)
-    if not fits(height, width):
+def require_scalable(shape: tuple[int, ...], scale: float) -> None:
+    height, width = (round(side * scale) for side in shape[:2])
+    if not is_within_limits(height, width):
         raise InputError(
             f"At --scale {scale:g}, frames would be {width}×{height}. Sides must be {MIN_SIDE} to {MAX_SIDE} px."
         )
-    return height, width
-
-
-def scaled(frame: Rgb, scale: float) -> Rgb:
-    scaled_size(frame.shape[0], frame.shape[1], scale)
-    return resized(frame, scale)
 
 
 class Pairing:
@@ -102,7 +91,8 @@ class Pairing:
 
     def add(self, number: int, source: Rgb, wanted: bool) -> list[Motion]:
         with self.stopwatch.timing("motion"):
-            frame = scaled(source, self.scale)
+            require_scalable(source.shape, self.scale)
+            frame = resized(source, self.scale)
             self.held[number] = frame, source
             return self.window.push(number, frame, wanted)
 

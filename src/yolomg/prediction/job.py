@@ -13,7 +13,7 @@ from yolomg.core.detections import MIN_CONFIDENCE
 from yolomg.core.errors import InputError, Stopped
 from yolomg.core.locations import new_run
 from yolomg.core.signals import catching_stop
-from yolomg.motion.pairs import Stopwatch, scaled_size
+from yolomg.motion.pairs import Stopwatch, require_scalable
 from yolomg.outputs.folder import OutputFolder, Recorder, Summary, VideoSummary
 from yolomg.outputs.formats import FORMATS, formats_for
 from yolomg.outputs.provenance import Provenance
@@ -93,7 +93,7 @@ def require_readable(sources: Iterable[Source], scale: float, every_one: bool) -
     causes = []
     for source in sources:
         try:
-            scaled_size(*source.first_shape(), scale)
+            require_scalable(source.first_shape(), scale)
         except InputError as error:
             causes.append(str(error))
         else:

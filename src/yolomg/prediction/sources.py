@@ -28,9 +28,8 @@ class FileSource:
     def fps(self) -> float:
         return frame_rate(self.path)
 
-    def first_shape(self) -> tuple[int, int]:
-        height, width = next(play(self.path)).shape[:2]
-        return height, width
+    def first_shape(self) -> tuple[int, ...]:
+        return next(play(self.path)).shape
 
     def close(self) -> None:
         """Its file is open only while its frames are read."""

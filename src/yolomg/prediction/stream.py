@@ -7,11 +7,11 @@ import numpy as np
 from yolomg.core.arrays import Rgb
 from yolomg.core.detections import Detections
 from yolomg.core.errors import InputError
-from yolomg.motion.pairs import Pairing, Stopwatch, fits, scaled_size
+from yolomg.motion.pairs import Pairing, Stopwatch, require_scalable
 from yolomg.motion.recipe import MotionRecipe
 from yolomg.prediction.video_detector import InferenceConfig, VideoDetector
 from yolomg.video.pixels.thermal import ToneMapper, is_deep
-from yolomg.video.timeline import MAX_SIDE, MIN_SIDE
+from yolomg.video.timeline import MAX_SIDE, MIN_SIDE, is_within_limits
 
 
 def is_frame(frame: object) -> bool:
@@ -19,7 +19,7 @@ def is_frame(frame: object) -> bool:
         return False
     is_rgb = frame.shape[2:] == (3,) and frame.dtype == np.uint8
     is_grey = frame.shape[2:] in ((), (1,)) and frame.dtype.kind in "uif"
-    return (is_rgb or is_grey) and fits(*frame.shape[:2])
+    return (is_rgb or is_grey) and is_within_limits(*frame.shape[:2])
 
 
 class Stream:
@@ -59,7 +59,7 @@ class Stream:
                 f"{MIN_SIDE} to {MAX_SIDE} px a side."
             )
         if not self._pushed:
-            scaled_size(frame.shape[0], frame.shape[1], self._pairing.scale)
+            require_scalable(frame.shape, self._pairing.scale)
         elif frame.shape[:2] != self._shape:
             raise InputError(
                 f"Frame {self._pushed} is {frame.shape[1]}×{frame.shape[0]}, but the first is "

@@ -34,8 +34,12 @@ class Timeline:
         return self.keyframes[position - 1] if position else 0
 
 
+def is_within_limits(height: int, width: int) -> bool:
+    return min(width, height) >= MIN_SIDE and max(width, height) <= MAX_SIDE
+
+
 def check_size(path: Path, width: int, height: int) -> None:
-    if min(width, height) < MIN_SIDE or max(width, height) > MAX_SIDE:
+    if not is_within_limits(height, width):
         raise InputError(
             f"{path}: frames of {width}×{height} are outside the limits of {MIN_SIDE} to {MAX_SIDE} px a side."
         )

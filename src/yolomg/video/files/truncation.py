@@ -1,6 +1,5 @@
 """Notices a cut-off Matroska or AVI file, which FFmpeg plays to its early end without an error."""
 
-from pathlib import Path
 from typing import BinaryIO
 
 MATROSKA = b"\x1a\x45\xdf\xa3"
@@ -29,11 +28,6 @@ def avi_end(file: BinaryIO) -> int:
     return end
 
 
-def declared_in(file: BinaryIO) -> int:
+def declared_bytes(file: BinaryIO) -> int:
     """The length that the container says it has, or 0 if it does not say."""
     return matroska_end(file) if file.read(4) == MATROSKA else avi_end(file)
-
-
-def declared_bytes(path: Path) -> int:
-    with path.open("rb") as file:
-        return declared_in(file)

@@ -76,7 +76,8 @@ def decoded(path: Path, packets: Iterable[av.Packet], stream: av.VideoStream) ->
 
 def require_whole(path: Path, stream: av.VideoStream) -> None:
     indexed = max((entry.pos + entry.size for entry in stream.index_entries), default=0)
-    declared, size = max(indexed, declared_bytes(path)), path.stat().st_size
+    with path.open("rb") as file:
+        declared, size = max(indexed, declared_bytes(file)), path.stat().st_size
     if declared > size:
         raise broken(path, f"cut off: it has {size:,} of at least {declared:,} bytes")
 
@@ -98,29 +99,27 @@ def play(path: Path) -> Iterator[np.ndarray]:
         raise broken(path, "holds no frames")
 
 
-class Stamp(NamedTuple):
-    """What one packet says of itself."""
-
+class PacketHeader(NamedTuple):
     pts: int | None
     dts: int | None
     is_keyframe: bool
     is_corrupt: bool
 
 
-def require_complete_packets(path: Path, stamps: list[Stamp], container: str) -> None:
+def require_complete_packets(path: Path, headers: list[PacketHeader], container: str) -> None:
     """Where two MPEG-TS recordings were joined, FFmpeg marks a sound packet just before the second one's start."""
-    for at in (at for at, stamp in enumerate(stamps) if stamp.is_corrupt):
-        if container != "mpegts" or not any(stamp.is_keyframe for stamp in stamps[at + 1 : at + 3]):
+    for at in (at for at, header in enumerate(headers) if header.is_corrupt):
+        if container != "mpegts" or not any(header.is_keyframe for header in headers[at + 1 : at + 3]):
             raise broken(path, "damaged or cut off: a packet is incomplete")
 
 
 def probe(path: Path) -> Timeline:
     """Count frames from the packets, since headers can be wrong, and refuse a file that is cut off."""
-    stamps: list[Stamp] = []
+    headers: list[PacketHeader] = []
 
     def noted(packet: av.Packet) -> av.Packet:
         if packet.is_corrupt or (packet.size and not packet.is_discard):
-            stamps.append(Stamp(packet.pts, packet.dts, packet.is_keyframe, packet.is_corrupt))
+            headers.append(PacketHeader(packet.pts, packet.dts, packet.is_keyframe, packet.is_corrupt))
         return packet
 
     with open_video(path) as (container, stream):
@@ -132,15 +131,15 @@ def probe(path: Path) -> Timeline:
             raise broken(path, "holds no frames")
         tone, shown = tone_of(converted(chain([first], frames)))
         deque(packets, maxlen=0)
-        require_complete_packets(path, stamps, container.format.name)
+        require_complete_packets(path, headers, container.format.name)
         # AVI has no presentation times, so with B-frames the ones that FFmpeg makes up are out of order.
         reordered_avi = container.format.name == "avi" and stream.codec_context.has_b_frames
-        clock = [stamp.dts for stamp in stamps if stamp.dts is not None and container.format.name in RAW_CLOCKS]
+        clock = [header.dts for header in headers if header.dts is not None and container.format.name in RAW_CLOCKS]
         fps = float(stream.average_rate or DEFAULT_FPS)
 
     height, width = shown[0].shape[:2]
-    is_key = {stamp.pts: stamp.is_keyframe for stamp in stamps if stamp.pts is not None}
-    is_timed = not reordered_avi and len(is_key) == len(stamps) and first.pts in is_key
+    is_key = {header.pts: header.is_keyframe for header in headers if header.pts is not None}
+    is_timed = not reordered_avi and len(is_key) == len(headers) and first.pts in is_key
     restarts = is_timed and any(later < earlier for earlier, later in pairwise(clock))
     findings = {"mirrored": is_mirrored(first), "tone": tone, "restarts": restarts}
     reading = {key: value for key, value in findings.items() if value}

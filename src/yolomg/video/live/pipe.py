@@ -6,7 +6,7 @@ import select
 from collections.abc import Callable
 
 from yolomg.core.errors import InputError
-from yolomg.video.files.truncation import declared_in
+from yolomg.video.files.truncation import declared_bytes
 from yolomg.video.live.backlog import POLL_SECONDS
 from yolomg.video.live.feeds import STDIN, Feed
 
@@ -34,5 +34,5 @@ class Pipe(io.FileIO):
 
     def require_whole(self) -> None:
         size = self.seek(0, io.SEEK_END) if self.seekable() else self.count
-        if (declared := declared_in(io.BytesIO(self.head))) > size:
+        if (declared := declared_bytes(io.BytesIO(self.head))) > size:
             raise InputError(f"{self.feed}: cut off: it gave {size:,} of at least {declared:,} bytes.")

@@ -26,7 +26,7 @@ PAUSE_SECONDS = 0.5
 HUNG_SECONDS = 60.0
 """No timeout reaches into a camera's driver, so one that hangs there is given up from outside."""
 
-Picture = Callable[[], Rgb]
+LazyFrame = Callable[[], Rgb]
 """A frame that becomes RGB only if it is needed."""
 
 
@@ -49,7 +49,7 @@ class Receiver:
     ) -> None:
         self.feed, self.stop, self.notify = feed, stop or Event(), notify
         self.closed, self.answered = Event(), Event()
-        self.backlog = Backlog[Picture](step, SLACK, self.is_stopped)
+        self.backlog = Backlog[LazyFrame](step, SLACK, self.is_stopped)
         self.fps, self.is_endless, self.reconnections = DEFAULT_FPS, False, 0
         self.size = (0, 0)
         """Width and height, before any rotation."""
@@ -92,7 +92,7 @@ class Receiver:
         self.connect()
         return self.size[::-1]
 
-    def turns(self) -> Iterator[Turn[Picture]]:
+    def turns(self) -> Iterator[Turn[LazyFrame]]:
         """A failure raises after the frames before it."""
         self.connect()
         yield from iter(self.backlog.take, None)
