@@ -24,9 +24,10 @@ from yolomg.datasets.dataset import load_dataset
 from yolomg.motion.alignment import PEAKS
 from yolomg.motion.recipe import load_motion_recipe
 from yolomg.outputs.coco_json import CocoWriter
-from yolomg.preprocess import catalogue, plan
-from yolomg.preprocess.inventory import Inventory, label_all
-from yolomg.preprocess.probing import Video
+from yolomg.preprocess.records import update
+from yolomg.preprocess.records.inventory import Inventory, label_all
+from yolomg.preprocess.records.probing import Video
+from yolomg.preprocess.shards import plan
 from yolomg.video.timeline import Timeline
 
 FRAMES = 2058
@@ -63,9 +64,9 @@ def write_cache(layout: Layout, dataset, inventory: Inventory) -> None:
     """Through the real writer, with one small tile for each frame."""
     named = load_motion_recipe()
     layout.create()
-    catalogue.name_recipe(layout, named)
+    update.name_recipe(layout, named)
     for name, video in inventory.videos.items():
-        catalogue.enter_video(layout, video, inventory.records[name] | {"width": 16, "height": 16})
+        update.enter_video(layout, video, inventory.records[name] | {"width": 16, "height": 16})
         for recipe in (None, named.recipe):
             writer = plan.plan_array(layout, video._replace(timeline=Timeline(FRAMES, 16, 16)), recipe, 1).writer
             tiles = encode_image(np.zeros((16, 16, *writer.tiling.depth), np.uint8), writer.tiling)
@@ -75,7 +76,7 @@ def write_cache(layout: Layout, dataset, inventory: Inventory) -> None:
                 notes = {key: [value] * count for key, value in row.items() if recipe}
                 writer.write(shard, tiles * count, {"libraries": [], **notes})
             writer.finish()
-    layout.write(layout.root / DATASET, catalogue.wanted_state(layout, dataset, inventory, set(), set()).dataset)
+    layout.write(layout.root / DATASET, update.wanted_state(layout, dataset, inventory, set(), set()).dataset)
 
 
 def time_scoring(cache: Path, path: Path, each: int = 100) -> None:

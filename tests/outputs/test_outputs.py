@@ -14,8 +14,8 @@ from pycocotools.coco import COCO
 import yolomg
 from yolomg.core.detections import Detections
 from yolomg.datasets.dataset import load_dataset
-from yolomg.datasets.numbering import VideoShape
-from yolomg.datasets.reading import read_dataset_labels
+from yolomg.datasets.labels.frame_numbers import VideoShape
+from yolomg.datasets.labels.reader import read_dataset_labels
 from yolomg.demo.footage import write_video
 from yolomg.outputs.folder import OutputFolder, Summary, VideoSummary
 from yolomg.outputs.lone_tracks import FIRST_LONE_TRACK

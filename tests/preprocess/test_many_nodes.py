@@ -16,9 +16,9 @@ import yolomg
 from yolomg.cache.format.layout import Layout
 from yolomg.core.errors import InputError
 from yolomg.motion.recipe import MotionRecipe
-from yolomg.preprocess import plan
 from yolomg.preprocess.engines import available_cores, joblib_engine
-from yolomg.preprocess.probing import Video
+from yolomg.preprocess.records.probing import Video
+from yolomg.preprocess.shards import plan
 from yolomg.video.timeline import Timeline
 
 

@@ -10,7 +10,7 @@ from factories import add_video, build, run, write_descriptor, write_times
 import yolomg
 from yolomg.core import version
 from yolomg.core.settings import builtin_names
-from yolomg.preprocess import tasks
+from yolomg.preprocess.shards import tasks
 from yolomg.sweeps import runner as running
 from yolomg.sweeps.file import SWEEPS, read_sweep
 from yolomg.sweeps.plan import plan_jobs

@@ -9,7 +9,7 @@ from itertools import product
 import numpy as np
 
 from yolomg.cache.array import StoredArray
-from yolomg.cache.classes import refusal
+from yolomg.cache.class_mapping import refusal
 from yolomg.cache.digests import identities_of
 from yolomg.cache.format.layout import (
     FRAMES,

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from yolomg.cache.classes import is_stale, refusal, with_classes_of
+from yolomg.cache.class_mapping import is_stale, refusal, with_classes_of
 from yolomg.cache.clip import Clip
 from yolomg.cache.digests import CacheDigests, boxes_of, digest_of, identities_of, version_1_digest
 from yolomg.cache.format.layout import VIDEO, Layout

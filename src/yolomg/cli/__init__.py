@@ -9,8 +9,8 @@ from typing import Any
 import click
 
 from yolomg.cli import cache, check, compare, demo, evaluate, export, motionmaps, predict, refilm, sweep, train
-from yolomg.cli.once import refuse_repeats
-from yolomg.cli.urls import refuse_urls
+from yolomg.cli.misplaced_urls import refuse_urls
+from yolomg.cli.repeated_options import refuse_repeats
 from yolomg.core.errors import InputError
 from yolomg.core.memory import keep_freed_memory
 

@@ -12,9 +12,9 @@ from yolomg.core.settings import builtin_names, find_yaml
 from yolomg.core.urls import refuse_url
 from yolomg.datasets.descriptor import Descriptor, read_descriptor
 from yolomg.datasets.formats import FORMATS
-from yolomg.datasets.label_files import LabelIndex
-from yolomg.datasets.layouts import named_matches
+from yolomg.datasets.labels.files import LabelIndex
 from yolomg.datasets.splits import check_groups
+from yolomg.datasets.video_patterns import named_matches
 from yolomg.video.discover import is_video, video_name
 
 

@@ -13,7 +13,7 @@ from yolomg.core.errors import suggestion
 from yolomg.core.settings import Settings, read_yaml, validate
 from yolomg.datasets.formats import FORMATS
 from yolomg.datasets.formats.annotations import Corners
-from yolomg.datasets.formats.columns import SPELLINGS, gives_box, meanings
+from yolomg.datasets.formats.parsing.columns import SPELLINGS, gives_box, meanings
 from yolomg.video.discover import normalised
 
 

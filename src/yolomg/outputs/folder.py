@@ -13,7 +13,7 @@ from yolomg.cache.digests import digest_of
 from yolomg.core.errors import InputError
 from yolomg.core.files import TEMPORARY, write_atomically
 from yolomg.core.version import digest_of_files
-from yolomg.datasets.formats.own_results import JOURNAL, SUMMARY, journal_entries
+from yolomg.datasets.formats.parsing.predict_summary import JOURNAL, SUMMARY, journal_entries
 from yolomg.outputs.formats import FORMATS, Format, formats_for
 from yolomg.outputs.journal import DRAFT, FRAME_DIGITS, Journal, draft_of
 from yolomg.outputs.provenance import Provenance

@@ -10,12 +10,12 @@ from yolomg.core.errors import CacheError, InputError, listing
 from yolomg.datasets.dataset import Dataset
 from yolomg.datasets.descriptor import Descriptor
 from yolomg.motion.recipe import NamedRecipe
-from yolomg.preprocess import plan
-from yolomg.preprocess.catalogue import name_recipe
-from yolomg.preprocess.dispatch import run_pieces
 from yolomg.preprocess.engines import Engine, open_engine
-from yolomg.preprocess.estimate import require_room
-from yolomg.preprocess.inventory import Inventory, probe_all
+from yolomg.preprocess.records.inventory import Inventory, probe_all
+from yolomg.preprocess.records.update import name_recipe
+from yolomg.preprocess.shards import plan
+from yolomg.preprocess.shards.dispatch import run_pieces
+from yolomg.preprocess.shards.estimate import require_room
 
 
 def has_maps(layout: Layout, video: str, recipe: NamedRecipe) -> bool:

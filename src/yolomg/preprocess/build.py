@@ -18,13 +18,14 @@ from yolomg.datasets.dataset import Dataset
 from yolomg.datasets.descriptor import Names
 from yolomg.datasets.splits import split_notes
 from yolomg.motion.recipe import NamedRecipe
-from yolomg.preprocess import ownership, plan
-from yolomg.preprocess.catalogue import Update, name_recipe
-from yolomg.preprocess.dispatch import run_pieces
 from yolomg.preprocess.engines import Engine, open_engine
-from yolomg.preprocess.estimate import require_room
-from yolomg.preprocess.inventory import Inventory, probe_all
+from yolomg.preprocess.records import ownership
+from yolomg.preprocess.records.inventory import Inventory, probe_all
+from yolomg.preprocess.records.update import Update, name_recipe
 from yolomg.preprocess.report import BuildReport
+from yolomg.preprocess.shards import plan
+from yolomg.preprocess.shards.dispatch import run_pieces
+from yolomg.preprocess.shards.estimate import require_room
 
 
 class BuildOptions(Settings):

@@ -68,7 +68,7 @@ def end_with_parent(parent: int) -> None:
 def start_worker(parent: int) -> None:
     """Every worker imports while the first one probes, and not once the build is waiting for it."""
     end_with_parent(parent)
-    import_module("yolomg.preprocess.tasks")
+    import_module("yolomg.preprocess.shards.tasks")
 
 
 def available_cores() -> int:

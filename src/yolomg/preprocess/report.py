@@ -10,7 +10,7 @@ from rich.filesize import decimal
 from yolomg.cache.array import StoredArray
 from yolomg.core.console import duration
 from yolomg.motion.alignment import describe_outcomes
-from yolomg.preprocess.plan import Array
+from yolomg.preprocess.shards.plan import Array
 
 
 @dataclass

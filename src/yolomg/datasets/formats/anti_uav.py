@@ -2,8 +2,8 @@
 
 from yolomg.core.errors import InputError
 from yolomg.datasets.formats.annotations import Annotations, Box, LabelFile, Span, corners
-from yolomg.datasets.formats.documents import expecting, load_json
-from yolomg.datasets.formats.values import four, is_set
+from yolomg.datasets.formats.parsing.json_files import expecting, load_json
+from yolomg.datasets.formats.parsing.values import four, is_set
 
 
 def read(file: LabelFile, found: Annotations) -> None:

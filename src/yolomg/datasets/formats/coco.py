@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from yolomg.core.errors import InputError
 from yolomg.datasets.formats.annotations import Annotations, Box, Corners, Frame, LabelFile, around, corners
-from yolomg.datasets.formats.documents import Entry, expecting, load_json
-from yolomg.datasets.formats.naming import names_in_address, names_in_picture, picture_stem, spelling
-from yolomg.datasets.formats.values import four, number, whole, with_attributes
+from yolomg.datasets.formats.parsing.json_files import Entry, expecting, load_json
+from yolomg.datasets.formats.parsing.values import four, number, whole, with_attributes
+from yolomg.datasets.formats.parsing.video_names import names_in_address, names_in_picture, picture_stem, spelling
 
 
 class Picture(NamedTuple):

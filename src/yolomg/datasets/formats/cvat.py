@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from yolomg.core.errors import InputError
 from yolomg.datasets.formats.annotations import Annotations, Box, Corners, LabelFile, Span, around, corners
-from yolomg.datasets.formats.keyframes import between, furthest
-from yolomg.datasets.formats.markup import Node, parse
-from yolomg.datasets.formats.naming import names_in_address, names_in_picture, picture_stem, spelling
-from yolomg.datasets.formats.values import four, is_set, number, whole, with_attributes
+from yolomg.datasets.formats.parsing.keyframes import between, furthest
+from yolomg.datasets.formats.parsing.values import four, is_set, number, whole, with_attributes
+from yolomg.datasets.formats.parsing.video_names import names_in_address, names_in_picture, picture_stem, spelling
+from yolomg.datasets.formats.parsing.xml_files import Node, parse
 
 
 class Task(NamedTuple):

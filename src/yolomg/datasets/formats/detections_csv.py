@@ -8,10 +8,10 @@ from functools import lru_cache
 from yolomg.core.errors import InputError
 from yolomg.core.spreadsheets import from_text
 from yolomg.datasets.formats.annotations import Annotations, Box, LabelFile
-from yolomg.datasets.formats.columns import box_of, by_column, gives_box, is_excused, meanings
-from yolomg.datasets.formats.own_results import predicted_videos, take_as_seen
-from yolomg.datasets.formats.text import Row, with_decimal_points
-from yolomg.datasets.formats.values import identity, whole
+from yolomg.datasets.formats.parsing.columns import box_of, by_column, gives_box, is_excused, meanings
+from yolomg.datasets.formats.parsing.predict_summary import predicted_videos, take_as_seen
+from yolomg.datasets.formats.parsing.text_files import Row, with_decimal_points
+from yolomg.datasets.formats.parsing.values import identity, whole
 from yolomg.video.discover import normalised
 
 NAMES = ("video", "class", "name")

@@ -1,8 +1,8 @@
 """The Drone-vs-Bird challenge's format: rows of `frame count x y width height class ...`."""
 
 from yolomg.datasets.formats.annotations import Annotations, Box, LabelFile, corners
-from yolomg.datasets.formats.text import counted, distinct_rows
-from yolomg.datasets.formats.values import four
+from yolomg.datasets.formats.parsing.text_files import counted, distinct_rows
+from yolomg.datasets.formats.parsing.values import four
 
 
 def read(file: LabelFile, found: Annotations) -> None:

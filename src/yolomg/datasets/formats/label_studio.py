@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from yolomg.core.errors import InputError
 from yolomg.datasets.formats.annotations import Annotations, Box, LabelFile, Span, corners
-from yolomg.datasets.formats.documents import Entry, expecting, load_json
-from yolomg.datasets.formats.keyframes import between, furthest
-from yolomg.datasets.formats.naming import names_in_address, spelling
-from yolomg.datasets.formats.values import four, is_set, whole, with_attributes
+from yolomg.datasets.formats.parsing.json_files import Entry, expecting, load_json
+from yolomg.datasets.formats.parsing.keyframes import between, furthest
+from yolomg.datasets.formats.parsing.values import four, is_set, whole, with_attributes
+from yolomg.datasets.formats.parsing.video_names import names_in_address, spelling
 
 
 def addresses_in(task: Entry) -> list[str]:

@@ -2,10 +2,10 @@
 
 from yolomg.core.errors import InputError
 from yolomg.datasets.formats.annotations import Annotations, Box, LabelFile
-from yolomg.datasets.formats.columns import box_of, by_column, class_of, gives_box, is_excused
-from yolomg.datasets.formats.own_results import predicted_videos, take_as_seen
-from yolomg.datasets.formats.text import Row, table
-from yolomg.datasets.formats.values import identity, is_number, number, whole
+from yolomg.datasets.formats.parsing.columns import box_of, by_column, class_of, gives_box, is_excused
+from yolomg.datasets.formats.parsing.predict_summary import predicted_videos, take_as_seen
+from yolomg.datasets.formats.parsing.text_files import Row, table
+from yolomg.datasets.formats.parsing.values import identity, is_number, number, whole
 
 USUAL = ["frame", "track", "x", "y", "w", "h", "counts", "class", "", ""]
 

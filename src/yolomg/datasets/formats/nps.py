@@ -5,8 +5,8 @@ from itertools import dropwhile
 
 from yolomg.core.errors import InputError
 from yolomg.datasets.formats.annotations import Annotations, Box, LabelFile
-from yolomg.datasets.formats.text import counted, distinct_rows, lines
-from yolomg.datasets.formats.values import four, whole
+from yolomg.datasets.formats.parsing.text_files import counted, distinct_rows, lines
+from yolomg.datasets.formats.parsing.values import four, whole
 
 PURDUE_ROW = re.compile(r"time_layer\s*:\s*(\S+)\s+detections\s*:[\s,]*((?:\([^()]*\)[\s,]*)*)", re.IGNORECASE)
 

@@ -5,9 +5,9 @@ from itertools import pairwise
 
 from yolomg.core.errors import InputError
 from yolomg.datasets.formats.annotations import Annotations, Box, Corners, LabelFile, Span, around
-from yolomg.datasets.formats.columns import box_of, by_column, class_of, gives_box, is_excused
-from yolomg.datasets.formats.text import Table, table
-from yolomg.datasets.formats.values import number
+from yolomg.datasets.formats.parsing.columns import box_of, by_column, class_of, gives_box, is_excused
+from yolomg.datasets.formats.parsing.text_files import Table, table
+from yolomg.datasets.formats.parsing.values import number
 
 USUAL = ["x", "y", "w", "h"]
 

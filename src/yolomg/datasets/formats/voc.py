@@ -2,9 +2,9 @@
 
 from yolomg.core.errors import InputError
 from yolomg.datasets.formats.annotations import Annotations, Box, LabelFile
-from yolomg.datasets.formats.markup import parse
-from yolomg.datasets.formats.text import Row, with_decimal_points
-from yolomg.datasets.formats.values import four, whole, with_attributes
+from yolomg.datasets.formats.parsing.text_files import Row, with_decimal_points
+from yolomg.datasets.formats.parsing.values import four, whole, with_attributes
+from yolomg.datasets.formats.parsing.xml_files import parse
 
 
 def read(file: LabelFile, found: Annotations) -> None:

@@ -2,9 +2,9 @@
 
 from yolomg.core.errors import InputError
 from yolomg.datasets.formats.annotations import Annotations, Box, LabelFile, around, corners
-from yolomg.datasets.formats.own_results import predicted_videos
-from yolomg.datasets.formats.text import table
-from yolomg.datasets.formats.values import identity, is_number, number, whole
+from yolomg.datasets.formats.parsing.predict_summary import predicted_videos
+from yolomg.datasets.formats.parsing.text_files import table
+from yolomg.datasets.formats.parsing.values import identity, is_number, number, whole
 
 
 def is_triangle(values: list[float], shapes: str | None, where: str) -> bool:

@@ -12,7 +12,7 @@ from yolomg.cache.export.names import ExportedNames
 from yolomg.core.detections import NO_TRACK, Detections
 from yolomg.core.errors import InputError
 from yolomg.core.settings import validate
-from yolomg.datasets.formats.values import identity
+from yolomg.datasets.formats.parsing.values import identity
 from yolomg.evaluation.saved.predictions import MAX_BYTES, Saved, without_negative_sides
 from yolomg.outputs.coco_json import has_own_info, info_file
 from yolomg.outputs.provenance import Provenance

@@ -13,9 +13,9 @@ from yolomg.core.errors import InputError
 from yolomg.core.version import digest_of_files
 from yolomg.datasets.formats import FORMATS
 from yolomg.datasets.formats.annotations import LabelFile, corners
-from yolomg.datasets.formats.text import Row, table
-from yolomg.datasets.formats.values import number, whole
-from yolomg.datasets.label_files import is_label_file, read_file
+from yolomg.datasets.formats.parsing.text_files import Row, table
+from yolomg.datasets.formats.parsing.values import number, whole
+from yolomg.datasets.labels.files import is_label_file, read_file
 from yolomg.evaluation.saved.predictions import Saved, without_negative_sides
 
 

@@ -15,7 +15,7 @@ from yolomg.motion.recipe import MotionRecipe
 from yolomg.motion.scale import enlarge
 from yolomg.motion.window import MotionWindow
 from yolomg.preprocess.check.timing import MapReader, Verdict, frames_to_test, judge_clip, judge_labels, spread
-from yolomg.preprocess.probing import Video
+from yolomg.preprocess.records.probing import Video
 from yolomg.video.source import read_frames
 
 THUMBNAIL = 176

@@ -12,12 +12,12 @@ from yolomg.core.errors import CacheError, InputError
 from yolomg.core.labels import Labels
 from yolomg.datasets.dataset import Dataset
 from yolomg.datasets.splits import split_notes
-from yolomg.preprocess.catalogue import splits_for
 from yolomg.preprocess.check.counts import count_tables, plot_sizes
 from yolomg.preprocess.check.inspection import Inspection, inspect_clip, inspect_video
 from yolomg.preprocess.check.timing import findings
 from yolomg.preprocess.engines import Engine, open_engine
-from yolomg.preprocess.inventory import Inventory, take_inventory
+from yolomg.preprocess.records.inventory import Inventory, take_inventory
+from yolomg.preprocess.records.update import splits_for
 
 SHEET_COLUMNS = 8
 THUMBNAILS = 48

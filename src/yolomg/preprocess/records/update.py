@@ -7,7 +7,7 @@ from collections.abc import Iterable, Set
 from dataclasses import dataclass
 from pathlib import Path
 
-from yolomg.cache.classes import STALE, is_stale, with_classes_of
+from yolomg.cache.class_mapping import STALE, is_stale, with_classes_of
 from yolomg.cache.format.layout import (
     DATASET,
     FORMAT_VERSION,
@@ -28,8 +28,8 @@ from yolomg.core.files import make_folder, write_atomically
 from yolomg.datasets.dataset import Dataset
 from yolomg.datasets.splits import Content, Groups, resolve_splits
 from yolomg.motion.recipe import NamedRecipe
-from yolomg.preprocess.inventory import Inventory
-from yolomg.preprocess.probing import Video
+from yolomg.preprocess.records.inventory import Inventory
+from yolomg.preprocess.records.probing import Video
 
 
 def content_of(video: Record) -> Content:

@@ -8,9 +8,9 @@ from itertools import islice
 from yolomg.core.console import progress
 from yolomg.core.errors import InputError
 from yolomg.preprocess.engines import Engine, WorkerDied
-from yolomg.preprocess.inventory import Inventory
-from yolomg.preprocess.plan import Piece, as_task, group_into_tasks
-from yolomg.preprocess.tasks import build_shards
+from yolomg.preprocess.records.inventory import Inventory
+from yolomg.preprocess.shards.plan import Piece, as_task, group_into_tasks
+from yolomg.preprocess.shards.tasks import build_shards
 
 
 @contextmanager

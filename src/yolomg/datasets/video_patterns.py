@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from yolomg.datasets.label_files import pattern_regex
+from yolomg.datasets.labels.files import pattern_regex
 from yolomg.video.discover import checked_name, is_video, matches, names_for, normalised, picks_pictures, video_name
 
 

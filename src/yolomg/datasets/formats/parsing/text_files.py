@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from yolomg.core.errors import InputError
 from yolomg.datasets.formats.annotations import LabelFile
-from yolomg.datasets.formats.columns import gives_box, meanings
-from yolomg.datasets.formats.values import is_number, whole
+from yolomg.datasets.formats.parsing.columns import gives_box, meanings
+from yolomg.datasets.formats.parsing.values import is_number, whole
 
 SPACED = re.compile(r'(-?\d+,\d+|[^,\s]+|"[^"]*")\s+[^,\s]')
 """The start of a line whose fields are separated by spaces or tabs, even if its numbers have decimal commas."""

@@ -12,7 +12,7 @@ from yolomg.core.errors import InputError
 from yolomg.datasets.descriptor import LabelSource
 from yolomg.datasets.formats import FORMATS
 from yolomg.datasets.formats.annotations import Annotations, Frame, Span
-from yolomg.datasets.formats.naming import VIDEO_SUFFIX
+from yolomg.datasets.formats.parsing.video_names import VIDEO_SUFFIX
 from yolomg.video.discover import frame_files, is_pictures, normalised
 from yolomg.video.files.ordering import frame_numbers_in, plain_names
 

@@ -17,7 +17,7 @@ from yolomg.core.errors import InputError
 from yolomg.motion.alignment import Alignment
 from yolomg.motion.recipe import MotionRecipe
 from yolomg.motion.window import Motion, MotionWindow
-from yolomg.preprocess.probing import Video
+from yolomg.preprocess.records.probing import Video
 from yolomg.video.pixels.planes import for_maps, for_storing
 from yolomg.video.source import fingerprint, read_for_cache, stamp
 

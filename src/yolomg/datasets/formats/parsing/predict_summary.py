@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from yolomg.core.errors import InputError
 from yolomg.datasets.formats.annotations import Annotations, LabelFile
-from yolomg.datasets.formats.documents import load_json
+from yolomg.datasets.formats.parsing.json_files import load_json
 
 SUMMARY = "summary.json"
 JOURNAL = "summary.journal"

@@ -10,10 +10,10 @@ from yolomg.cache.format.records import Record, read_if_sound
 from yolomg.core.errors import InputError, listing
 from yolomg.datasets.dataset import Dataset
 from yolomg.datasets.descriptor import Descriptor
-from yolomg.datasets.numbering import VideoShape
-from yolomg.datasets.reading import read_dataset_labels
+from yolomg.datasets.labels.frame_numbers import VideoShape
+from yolomg.datasets.labels.reader import read_dataset_labels
 from yolomg.preprocess.engines import Engine
-from yolomg.preprocess.probing import Video, is_unchanged, probe_video, recognise
+from yolomg.preprocess.records.probing import Video, is_unchanged, probe_video, recognise
 
 
 @dataclass

@@ -4,12 +4,12 @@ import numpy as np
 
 from yolomg.core.errors import InputError
 from yolomg.core.labels import EXCUSED, Labels
-from yolomg.datasets.classes import class_ids
 from yolomg.datasets.descriptor import Descriptor, LabelSource, is_like
 from yolomg.datasets.formats import FORMATS
 from yolomg.datasets.formats.annotations import Annotations, Box, LabelFile
-from yolomg.datasets.formats.columns import meanings
-from yolomg.datasets.numbering import VideoShape, place_frames
+from yolomg.datasets.formats.parsing.columns import meanings
+from yolomg.datasets.labels.classes import class_ids
+from yolomg.datasets.labels.frame_numbers import VideoShape, place_frames
 
 
 def read_annotations(

@@ -9,8 +9,8 @@ from yolomg.cache.format.layout import FRAMES, Layout, array_folder, motion_arra
 from yolomg.cache.format.tiles import Tiling
 from yolomg.cache.writer import ArrayWriter
 from yolomg.motion.recipe import MotionRecipe
-from yolomg.preprocess.probing import Video
-from yolomg.preprocess.tasks import Output, Task
+from yolomg.preprocess.records.probing import Video
+from yolomg.preprocess.shards.tasks import Output, Task
 
 SHARD_FRAMES = 64
 """Source frames in a shard. A worker holds one shard in memory, so large frames get shorter ones."""

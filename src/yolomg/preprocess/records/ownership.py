@@ -12,8 +12,8 @@ from yolomg.cache.maintenance.history import State, changes
 from yolomg.core.errors import InputError, listing, suggestion
 from yolomg.datasets.dataset import Dataset
 from yolomg.datasets.splits import require_no_leak
-from yolomg.preprocess.catalogue import wanted_state
-from yolomg.preprocess.inventory import Inventory, label_all, video_record
+from yolomg.preprocess.records.inventory import Inventory, label_all, video_record
+from yolomg.preprocess.records.update import wanted_state
 
 EVERY = "*"
 

@@ -11,11 +11,11 @@ from yolomg.datasets.dataset import Dataset
 from yolomg.datasets.descriptor import Descriptor, LabelSource, is_like
 from yolomg.datasets.formats import FORMATS
 from yolomg.datasets.formats.annotations import Annotations, LabelFile
-from yolomg.datasets.formats.columns import meanings
-from yolomg.datasets.formats.naming import names_in_picture, other_video, sibling_named, spelling
-from yolomg.datasets.label_files import LabelIndex
-from yolomg.datasets.labelling import all_empty, read_annotations, to_labels, with_excused_regions
-from yolomg.datasets.numbering import VideoShape
+from yolomg.datasets.formats.parsing.columns import meanings
+from yolomg.datasets.formats.parsing.video_names import names_in_picture, other_video, sibling_named, spelling
+from yolomg.datasets.labels.conversion import all_empty, read_annotations, to_labels, with_excused_regions
+from yolomg.datasets.labels.files import LabelIndex
+from yolomg.datasets.labels.frame_numbers import VideoShape
 from yolomg.video.discover import is_pictures
 
 
