@@ -80,7 +80,7 @@ def test_a_version_2_cache_opens_whole_with_its_digests_and_its_history():
     assert clip.motion(1)[20, 24] > 60
     assert (clip.boxes(1).tolist(), clip.labels.excused(1).tolist()) == ([[20, 16, 28, 24]], [[0, 40, 20, 48]])
     assert clip.labels.track.tolist() == [7, 7, 9, 7]
-    assert cache.digests(cache) == cache.digests("warm") == ("bbe18ca0bd4c5cd9", "d37f3f40780ef482", "7674a781fc38")
+    assert cache.digests(cache) == cache.digests(["warm"]) == ("bbe18ca0bd4c5cd9", "d37f3f40780ef482", "7674a781fc38")
     assert cache.splits_digest("train", "test") == "b8d8cebbbfd56929"
     run("cache", "restore", folder, "21b5ca25")
     earlier = yolomg.open_cache(folder)

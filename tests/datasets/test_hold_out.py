@@ -8,8 +8,8 @@ from yolomg.datasets.splits import Content, resolve_splits
 DESCRIPTOR = Descriptor(name="lab", videos="*", rest="train")
 
 
-def splits_of(contents, earlier=None):
-    return {"val": []} | resolve_splits(DESCRIPTOR, sorted(contents), contents, earlier)[0]
+def splits_of(contents, earlier=()):
+    return {"val": []} | resolve_splits(DESCRIPTOR, sorted(contents), contents, dict(earlier))[0]
 
 
 def test_nothing_changes_sides_as_videos_are_added():

@@ -109,12 +109,12 @@ def test_an_unrelated_dataset_of_the_same_name_is_refused(data):
 
 def test_bare_videos_join_from_anywhere_but_replace_none(videos):
     build(videos / "a.mp4", "cache")
-    before = yolomg.open_cache("cache").digests("a")
+    before = yolomg.open_cache("cache").digests(["a"])
     add_video(Path("other"), "a", 5, seed=9)
     add_video(Path("other"), "z", 5, seed=8)
     assert "other frames: a" in build("other", "cache")
     cache = yolomg.open_cache("cache")
-    assert list(cache) == ["a", "z"] and cache.digests("a") == before and cache["z"].frame(4).any()
+    assert list(cache) == ["a", "z"] and cache.digests(["a"]) == before and cache["z"].frame(4).any()
 
 
 def test_the_owner_updates_says_what_changed_and_can_go_back_and_forth(data):
@@ -288,10 +288,10 @@ def test_a_video_that_an_older_reader_got_wrong_is_mended(fault, monkeypatch):
 def test_labels_that_only_gain_tracks_keep_their_digests(data):
     cache = yolomg.open_cache("cache")
     record = cache.record("a")
-    before = cache.digests("a"), cache.digest("a")
+    before = cache.digests(["a"]), cache.digest(["a"])
     cache.layout.write(cache.path / "videos/a/video.json", record | {"labels": record["labels"] | {"track": [3] * 5}})
     cache = yolomg.open_cache("cache")
-    assert (cache.digests("a"), cache.digest("a")) == before and cache["a"].labels.track.tolist() == [3] * 5
+    assert (cache.digests(["a"]), cache.digest(["a"])) == before and cache["a"].labels.track.tolist() == [3] * 5
 
 
 def test_the_setting_that_keeps_mots_old_reading_keeps_a_version_1_runs_digest():

@@ -9,13 +9,11 @@ from pathlib import Path
 
 from yolomg.cache.class_mapping import is_stale, refusal, with_classes_of
 from yolomg.cache.clip import Clip
-from yolomg.cache.digests import CacheDigests, boxes_of, digest_of, identities_of, version_1_digest
+from yolomg.cache.digests import CacheDigests, boxes_of, digest_of, version_1_digest
 from yolomg.cache.format.layout import VIDEO, Layout
 from yolomg.cache.format.records import Record, read_record
 from yolomg.core.errors import CacheError, InputError, listing, suggestion
 from yolomg.motion.recipe import is_outdated
-
-__all__ = ["Cache", "CacheDigests", "Clip", "Split", "open_cache"]
 
 
 @dataclass(frozen=True)
@@ -88,13 +86,9 @@ class Cache(Mapping[str, Clip]):
             self._records[video] = with_classes_of(self.dataset, stored, self.layout)
         return self._records[video]
 
-    def identities(self, video: str) -> frozenset[str]:
-        return identities_of(self.record(video))
-
     def digests(self, videos: Iterable[str]) -> CacheDigests:
-        """Digests of one video, or of those of several that are cached, whatever their order."""
-        names = [videos] if isinstance(videos, str) else videos
-        records = {name: self.record(name) for name in names if name in self}
+        """Of those of these videos that are cached, whatever their order."""
+        records = {name: self.record(name) for name in videos if name in self}
         sources = {name: record["source"] for name, record in records.items()}
         labels = {name: boxes_of(record) for name, record in records.items()}
         return CacheDigests(digest_of(sources), digest_of([self.classes, labels]), self.recipe["key"])

@@ -15,7 +15,7 @@ def check(dataset: str, data: Path | None, cache: Path | None, out: Path | None,
     """Count and draw a dataset's labels, and test them against the motion."""
     from yolomg.core.locations import RUNS
     from yolomg.preprocess.check.report import check_dataset
-    from yolomg.preprocess.locate import dataset_and_cache
+    from yolomg.preprocess.locate import locate
 
-    found, cache = dataset_and_cache(dataset, data, cache)
+    found, cache, _ = locate(dataset, data, cache)
     check_dataset(found, cache, out or RUNS / "check" / found.name, jobs)

@@ -83,7 +83,7 @@ def require_no_leak(splits: Groups, identities: Mapping[str, Iterable[str]], ori
 
 
 def resolve_splits(
-    descriptor: Descriptor, found: list[str], contents: dict[str, Content] | None = None, earlier: Groups | None = None
+    descriptor: Descriptor, found: list[str], contents: dict[str, Content], earlier: Groups
 ) -> tuple[Groups, Groups]:
     """Splits and subsets, with each video spelt as it is in `found`. If no split lists one, all train.
 
@@ -100,8 +100,7 @@ def resolve_splits(
         listed = {video for videos in splits.values() for video in videos}
         splits[rest.lower()] = splits.get(rest.lower(), []) + [video for video in found if video not in listed]
     if "val" not in splits and "train" in splits:
-        contents = dict.fromkeys(found, Content.TARGETS) if contents is None else contents
-        held = hold_out(splits["train"], descriptor, contents, earlier or {})
+        held = hold_out(splits["train"], descriptor, contents, earlier)
         train = [video for video in splits.pop("train") if video not in held]
         splits = {"train": train} | ({"val": held} if held else {}) | splits
     return splits, spelt(descriptor.subsets)

@@ -10,10 +10,6 @@ from yolomg.datasets.dataset import Dataset, load_dataset
 from yolomg.video.discover import matches
 
 
-def dataset_and_cache(name: str, data: Path | None, cache: Path | None) -> tuple[Dataset, Path]:
-    return locate(name, data, cache)[:2]
-
-
 def locate(name: str, data: Path | None, cache: Path | None) -> tuple[Dataset, Path, bool]:
     """Also whether the dataset's folder was borrowed from the cache."""
     dataset = load_dataset(name, data)

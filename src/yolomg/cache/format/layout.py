@@ -12,7 +12,6 @@ from yolomg.core.files import TEMPORARY, retry_if_stale
 from yolomg.core.locations import CACHE_HEADER
 
 FORMAT_VERSION = 2
-HEADER = CACHE_HEADER
 DATASET = "dataset.json"
 HISTORY = "history"
 VIDEO = "video.json"
@@ -58,23 +57,23 @@ class Layout:
     def open(cls, root: Path) -> "Layout":
         if not root.is_dir():
             raise CacheError(f"{root}: there is no cache here. Build one with `yolomg motionmaps DATASET`.")
-        if not (root / HEADER).is_file():
+        if not (root / CACHE_HEADER).is_file():
             raise CacheError(
-                f"{root}: not a yolomg cache, as it has no {HEADER}. "
+                f"{root}: not a yolomg cache, as it has no {CACHE_HEADER}. "
                 "Name a cache, or build one in a new folder with `yolomg motionmaps DATASET --cache DIR`."
             )
         # Before the checksum, which a later format may compute in another way.
         with suppress(ValueError, KeyError, TypeError):
-            version = json.loads((root / HEADER).read_bytes())["record"]["format_version"]
+            version = json.loads((root / CACHE_HEADER).read_bytes())["record"]["format_version"]
             if version > FORMAT_VERSION:
                 raise CacheError(
-                    f"{root / HEADER}: format version {version} is newer than this yolomg's {FORMAT_VERSION}. "
+                    f"{root / CACHE_HEADER}: format version {version} is newer than this yolomg's {FORMAT_VERSION}. "
                     "Upgrade yolomg to use this cache."
                 )
-        header = read_if_sound(root / HEADER)
+        header = read_if_sound(root / CACHE_HEADER)
         if header is None:
             raise CacheError(
-                f"{root / HEADER}: fails its checksum. Copy that file from another cache that was built with "
+                f"{root / CACHE_HEADER}: fails its checksum. Copy that file from another cache that was built with "
                 "the same --format and --lossless."
             )
         return cls(root, header["store"], header["lossless"], header["format_version"])
@@ -97,13 +96,13 @@ class Layout:
     def create(self) -> None:
         self.for_building(self.root, self.store, self.lossless)  # Another build may have made it meanwhile.
         self.root.mkdir(parents=True, exist_ok=True)
-        if not (self.root / HEADER).exists():
+        if not (self.root / CACHE_HEADER).exists():
             self.upgrade()
 
     def upgrade(self) -> None:
         """Call it before writing a record that an older release could misread. Every older file stays valid."""
         self.write(
-            self.root / HEADER, {"format_version": FORMAT_VERSION, "store": self.store, "lossless": self.lossless}
+            self.root / CACHE_HEADER, {"format_version": FORMAT_VERSION, "store": self.store, "lossless": self.lossless}
         )
 
     def write(self, path: Path, record: Record) -> None:
@@ -118,10 +117,6 @@ class Layout:
 
     def video(self, name: str) -> Path:
         return self.root / "videos" / name
-
-    def stored_stride(self, name: str) -> int:
-        """The finest of a video's frames, whatever maps it has."""
-        return self.stored_strides(name)[0]
 
     def stored_strides(self, name: str) -> list[int]:
         source = self.video(name) / read_record(self.video(name) / VIDEO)["source"]

@@ -16,7 +16,7 @@ from yolomg.preprocess.check.counts import count_tables, plot_sizes
 from yolomg.preprocess.check.inspection import Inspection, inspect_clip, inspect_video
 from yolomg.preprocess.check.timing import findings
 from yolomg.preprocess.engines import Engine, open_engine
-from yolomg.preprocess.records.inventory import Inventory, take_inventory
+from yolomg.preprocess.records.inventory import Inventory, label_all, probe_all
 from yolomg.preprocess.records.update import splits_for
 
 SHEET_COLUMNS = 8
@@ -54,7 +54,8 @@ def check_dataset(dataset: Dataset, cache: Path, out: Path, jobs: int | None) ->
         )
     layout = Layout.for_building(cache, None, None)
     with open_engine(jobs, None) as engine:
-        inventory = take_inventory(dataset, layout, engine)
+        inventory = probe_all(dataset.find_videos(), layout, engine)
+        label_all(dataset, inventory)
         records = inventory.records.items()
         labels = {
             name: Labels.from_json(record["labels"], record["frames"]) for name, record in records if record["labels"]

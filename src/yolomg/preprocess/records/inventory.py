@@ -159,9 +159,3 @@ def label_all(dataset: Dataset, inventory: Inventory) -> None:
         inventory.notes.append(f"{absent}\n{descriptor.download}")
     elif unlabelled:
         inventory.notes.append(f"No labels were found for {listing(unlabelled)}. They are cached as unlabelled.")
-
-
-def take_inventory(dataset: Dataset, layout: Layout, engine: Engine) -> Inventory:
-    inventory = probe_all(dataset.find_videos(), layout, engine)
-    label_all(dataset, inventory)
-    return inventory
