@@ -4,7 +4,6 @@ from contextlib import suppress
 
 from yolomg.cache.format.layout import Layout
 from yolomg.cache.format.records import Record, read_record
-from yolomg.cache.maintenance.history import kept_names, state_file
 from yolomg.core.errors import CacheError
 
 STALE = "were read before the descriptor's classes or label settings changed"
@@ -25,9 +24,9 @@ def classes_of(video: Record, layout: Layout) -> list[str] | None:
     """Earlier releases did not record them. They are then those of any state that had the video's label rules."""
     if classes := video.get("classes"):
         return classes
-    for name in kept_names(layout):
+    for name in layout.earlier_state_names():
         with suppress(CacheError):
-            if (earlier := read_record(state_file(layout, name))["dataset"])["label_rules"] == video["label_rules"]:
+            if (earlier := read_record(layout.earlier_state(name))["dataset"])["label_rules"] == video["label_rules"]:
                 return earlier["classes"]
     return None
 

@@ -17,6 +17,7 @@ from yolomg.cache.format.layout import (
     VIDEO,
     Layout,
     array_folder,
+    finest_folder,
     is_superseded,
     motion_array,
     strides_in,
@@ -45,19 +46,16 @@ class Clip:
         pairs = {math.lcm(*pair): pair for pair in found}
         if not pairs:
             unfinished = maps if strides_in(source, FRAMES) else FRAMES
-            folder = array_folder(unfinished, min(strides_in(source, unfinished, complete=False), default=1))
-            raise CacheError(
-                f"{source / folder / RECORD}: missing, so {name} is incomplete. Run `yolomg motionmaps` again."
-            )
+            missing = finest_folder(source, unfinished, complete=False) / RECORD
+            raise CacheError(f"{missing}: missing, so {name} is incomplete. Run `yolomg motionmaps` again.")
         self.strides = sorted(stride for stride in pairs if not is_superseded(stride, list(pairs)))
         """Several, if the video was built at strides such as 3 and 4, neither of which holds the other."""
-        self._frames, self._maps = (
-            {
-                stride: StoredArray(source / array_folder(array, pairs[stride][side]), layout.store)
-                for stride in self.strides
-            }
-            for side, array in enumerate((FRAMES, maps))
-        )
+        self._frames: dict[int, StoredArray] = {}
+        self._maps: dict[int, StoredArray] = {}
+        for stride in self.strides:
+            frames_stride, maps_stride = pairs[stride]
+            self._frames[stride] = StoredArray(source / array_folder(FRAMES, frames_stride), layout.store)
+            self._maps[stride] = StoredArray(source / array_folder(maps, maps_stride), layout.store)
         self.stride = self.strides[0]
         self.frames, self.maps = self._frames[self.stride], self._maps[self.stride]
 

@@ -14,7 +14,7 @@ from yolomg.core.settings import Settings, read_yaml, validate
 from yolomg.datasets.formats import FORMATS
 from yolomg.datasets.formats.annotations import Corners
 from yolomg.datasets.formats.parsing.columns import SPELLINGS, gives_box, meanings
-from yolomg.video.discover import normalised
+from yolomg.datasets.formats.parsing.values import folded
 
 
 def as_list(value: Any) -> Any:
@@ -50,8 +50,7 @@ Groups = Annotated[dict[str, Names], AfterValidator(lambda groups: {k.lower(): v
 
 
 def is_like(video: str, pattern: str) -> bool:
-    video, pattern = normalised(video).casefold(), normalised(pattern).casefold()
-    return video == pattern or fnmatchcase(video, pattern)
+    return folded(video) == folded(pattern) or fnmatchcase(folded(video), folded(pattern))
 
 
 class LabelSource(Settings):
@@ -153,7 +152,7 @@ class Descriptor(Settings):
     def key(self, video: str) -> str:
         """What two spellings of one video's name have in common."""
         number = re.search(r"\d+$", video) if self.numbered else None
-        return str(int(number[0])) if number else normalised(video).casefold()
+        return str(int(number[0])) if number else folded(video)
 
 
 def read_descriptor(path: Path) -> Descriptor:

@@ -45,6 +45,10 @@ def names_in(folder: Path) -> list[str]:
         return []
 
 
+def record_names(folder: Path) -> list[str]:
+    return [name.removesuffix(".json") for name in names_in(folder) if name.endswith(".json")]
+
+
 @dataclass(frozen=True)
 class Layout:
     root: Path
@@ -135,11 +139,17 @@ class Layout:
         """Those that are sound."""
         return {name: record for name in self.videos() if (record := read_if_sound(self.video(name) / VIDEO))}
 
+    def earlier_state(self, name: str) -> Path:
+        return self.root / HISTORY / f"{name}.json"
+
+    def earlier_state_names(self) -> list[str]:
+        return record_names(self.root / HISTORY)
+
     def recipe(self, name: str) -> Path:
         return self.root / "recipes" / f"{name}.json"
 
     def recipe_names(self) -> list[str]:
-        return [name.removesuffix(".json") for name in names_in(self.root / "recipes") if name.endswith(".json")]
+        return record_names(self.root / "recipes")
 
     def recipe_keys(self) -> set[str]:
         return {recipe["key"] for name in self.recipe_names() if (recipe := read_if_sound(self.recipe(name)))}
@@ -160,6 +170,11 @@ def strides_in(source: Path, array: str, complete: bool = True) -> list[int]:
         for folder, name, stride in parsed
         if name == array and (not complete or (source / folder / RECORD).exists())
     )
+
+
+def finest_folder(source: Path, array: str, complete: bool = True) -> Path:
+    """That of `array` at its finest stride, or where it would lie at stride 1 if there is none."""
+    return source / array_folder(array, min(strides_in(source, array, complete), default=1))
 
 
 def strides_in_use(source: Path, array: str) -> list[int]:

@@ -6,10 +6,10 @@ gives each tile's offset and length.
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
-from typing import Self
 
 import numpy as np
 
@@ -46,36 +46,26 @@ class ShardFile:
         self.row_bytes = tiling.grid[0] * tiling.grid[1] * ENTRY_BYTES
         self.offsets: dict[tuple[int, int], tuple[int, int]] = {}
 
-    def open(self) -> "OpenShard":
-        return OpenShard(self)
+    @contextmanager
+    def open(self) -> Iterator["OpenShard"]:
+        """Turns each kind of damage into an error that names the file."""
+        try:
+            file = os.open(self.path, os.O_RDONLY)
+        except FileNotFoundError:
+            raise DamagedFile(self.path, "missing") from None
+        try:
+            yield OpenShard(self, file)
+        except ValueError as error:
+            raise DamagedFile(self.path, str(error)) from None
+        finally:
+            os.close(file)
 
 
 class OpenShard:
-    """A context manager that turns each kind of damage into an error that names the file."""
-
-    def __init__(self, shard: ShardFile) -> None:
-        self.shard = shard
-
-    def __enter__(self) -> Self:
-        try:
-            self.file = os.open(self.shard.path, os.O_RDONLY)
-        except FileNotFoundError:
-            raise DamagedFile(self.shard.path, "missing") from None
-        try:
-            self._locate()
-        except BaseException as error:
-            self.__exit__(type(error), error, None)
-            raise
-        return self
-
-    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
-        os.close(self.file)
-        if isinstance(error, ValueError):
-            raise DamagedFile(self.shard.path, str(error)) from None
-
-    def _locate(self) -> None:
-        """Check the index and the notes once for each state of the file, and remember where they lie."""
-        shard, status = self.shard, os.fstat(self.file)
+    def __init__(self, shard: ShardFile, file: int) -> None:
+        """Checks the index and the notes once for each state of the file, and remembers where they lie."""
+        self.shard, self.file = shard, file
+        status = os.fstat(file)
         state = (status.st_size, status.st_mtime_ns)
         if known := shard.offsets.get(state):
             self.blobs, self.index = known
@@ -83,7 +73,7 @@ class OpenShard:
         if shard.size not in (None, status.st_size):
             raise ValueError(f"has {status.st_size} bytes instead of {shard.size}")
         index_bytes = shard.row_bytes * shard.tiling.shard_rows
-        self.blobs, self.index = STORES[shard.store].locate(self.file, status.st_size, index_bytes)
+        self.blobs, self.index = STORES[shard.store].locate(file, status.st_size, index_bytes)
         if self.notes()["identity"] != identity(shard.tiling, shard.shard):
             raise ValueError("holds another video's or range's data")
         shard.offsets[state] = self.blobs, self.index

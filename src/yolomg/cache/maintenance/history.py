@@ -1,11 +1,10 @@
 """What a cache says about its videos, labels and splits: how that changed, and how to bring back what it said."""
 
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import NamedTuple
 
 from yolomg.cache.digests import boxes_of, digest_of
-from yolomg.cache.format.layout import DATASET, FRAMES, HISTORY, VIDEO, Layout, names_in, strides_in
+from yolomg.cache.format.layout import DATASET, FRAMES, VIDEO, Layout, strides_in
 from yolomg.cache.format.records import Record, read_record
 from yolomg.core.errors import InputError, listing, suggestion
 
@@ -65,24 +64,16 @@ def changes(before: State, after: State) -> list[str]:
     return [f"  {kind}: {listing(names)}" for kind, names in kinds.items() if names]
 
 
-def state_file(layout: Layout, name: str) -> Path:
-    return layout.root / HISTORY / f"{name}.json"
-
-
 def keep(layout: Layout, state: State) -> None:
     """Call it before the state is replaced."""
-    layout.write(state_file(layout, state.name), {"replaced": datetime.now(UTC).isoformat(), **state._asdict()})
-
-
-def kept_names(layout: Layout) -> list[str]:
-    return [name.removesuffix(".json") for name in names_in(layout.root / HISTORY) if name.endswith(".json")]
+    layout.write(layout.earlier_state(state.name), {"replaced": datetime.now(UTC).isoformat(), **state._asdict()})
 
 
 def describe_history(layout: Layout) -> str:
     """Newest first, each with what restoring it would change."""
     now, entries = current_state(layout), []
-    for name in kept_names(layout):
-        record = read_record(state_file(layout, name))
+    for name in layout.earlier_state_names():
+        record = read_record(layout.earlier_state(name))
         when = datetime.fromisoformat(record["replaced"])
         lines = changes(now, restored(layout, now, State(record["dataset"], record["videos"]))[0])
         effect = "Restoring it gives" if lines else "Restoring it changes nothing."
@@ -102,9 +93,9 @@ def restored(layout: Layout, now: State, earlier: State) -> tuple[State, list[st
 
 def restore(layout: Layout, name: str) -> str:
     """Returns what to tell the user. The state that it replaces is kept too."""
-    if name not in (names := kept_names(layout)):
+    if name not in (names := layout.earlier_state_names()):
         raise InputError(f"{layout.root} has no earlier state '{name}'. {suggestion(name, names)}")
-    record, now = read_record(state_file(layout, name)), current_state(layout)
+    record, now = read_record(layout.earlier_state(name)), current_state(layout)
     wanted, lost = restored(layout, now, State(record["dataset"], record["videos"]))
     notes = [f"Not restored, as the frames of that time have been removed: {listing(lost)}."] if lost else []
     if not (lines := changes(now, wanted)):

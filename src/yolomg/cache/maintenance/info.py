@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from rich.filesize import decimal
 
 from yolomg.cache.array import StoredArray
-from yolomg.cache.format.layout import FRAMES, VIDEO, Layout, array_folder, motion_array, strides_in, strides_in_use
+from yolomg.cache.format.layout import FRAMES, VIDEO, Layout, finest_folder, motion_array, strides_in_use
 from yolomg.cache.format.records import Record, read_record
-from yolomg.cache.maintenance.history import count_labels, kept_names
+from yolomg.cache.maintenance.history import count_labels
 from yolomg.cache.maintenance.remove import describe_recent, leftovers, size_of
 from yolomg.core.console import table
 from yolomg.core.errors import CacheError, listing
@@ -35,7 +35,7 @@ def totals_of(layout: Layout, videos: dict[str, Record], array: str) -> Totals:
         source = layout.video(name) / video["source"]
         totals.incomplete.append(name)
         with suppress(CacheError):
-            stored = StoredArray(source / array_folder(array, min(strides_in(source, array), default=1)), layout.store)
+            stored = StoredArray(finest_folder(source, array), layout.store)
             totals.frames += stored.tiling.rows
             totals.bytes += sum(stored.sizes.values())
             totals.strides.update(strides_in_use(source, array))
@@ -80,7 +80,7 @@ def describe_cache(layout: Layout) -> str:
         parts.append(
             describe_array(f"Motion '{name}'", totals, len(videos), [settings, describe_outcomes(totals.outcomes)])
         )
-    if earlier := kept_names(layout):
+    if earlier := layout.earlier_state_names():
         parts.append(f"Earlier labels and splits: {len(earlier)}. List them with `yolomg cache history DIR`.")
     if stale := leftovers(layout):
         parts.append(

@@ -22,7 +22,6 @@ from yolomg.cache.format.layout import (
 from yolomg.cache.format.records import DamagedFile, Record, read_record
 from yolomg.cache.format.shard import ShardFile
 from yolomg.cache.format.tiles import check_all
-from yolomg.cache.maintenance.history import kept_names, state_file
 from yolomg.core.console import progress
 from yolomg.core.files import retry_if_stale, write_atomically
 
@@ -66,8 +65,8 @@ def array_folders(layout: Layout, result: Verification) -> Iterator[Path]:
     recipes = [result.read(layout.recipe(name)) for name in layout.recipe_names()]
     if not recipes:
         result.problems[layout.recipe("default")] = "missing, and there is no other motion recipe"
-    for name in kept_names(layout):
-        if not result.read(path := state_file(layout, name)):
+    for name in layout.earlier_state_names():
+        if not result.read(path := layout.earlier_state(name)):
             result.problems[path] += ". No build can repair earlier labels: delete this file"
     arrays = [FRAMES, *sorted({motion_array(recipe["key"]) for recipe in recipes if recipe})]
     for name in layout.videos(dataset):

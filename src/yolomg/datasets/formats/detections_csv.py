@@ -11,21 +11,16 @@ from yolomg.datasets.formats.annotations import Annotations, Box, LabelFile
 from yolomg.datasets.formats.parsing.columns import box_of, by_column, gives_box, is_excused, meanings
 from yolomg.datasets.formats.parsing.predict_summary import predicted_videos, take_as_seen
 from yolomg.datasets.formats.parsing.text_files import Row, with_decimal_points
-from yolomg.datasets.formats.parsing.values import identity, whole
-from yolomg.video.discover import normalised
+from yolomg.datasets.formats.parsing.values import folded, identity, whole
 
 NAMES = ("video", "class", "name")
 """The columns that hold text, which may have any separator in it."""
 
 
-def key_of(video: str) -> str:
-    return normalised(video).strip().casefold()
-
-
 def columns_in(fields: list[str]) -> list[str]:
     """None unless these fields are a header."""
     columns = [
-        "video" if key_of(field) == "video" else one for field, one in zip(fields, meanings(fields), strict=True)
+        "video" if folded(field) == "video" else one for field, one in zip(fields, meanings(fields), strict=True)
     ]
     return columns if {"video", "frame"}.issubset(columns) and gives_box(columns) else []
 
@@ -63,13 +58,13 @@ def load(file: LabelFile) -> dict[str, list[Box]]:
             raise InputError(f"{where}: the row names no video.")
         track = identity(whole(values.get("track") or -1, where))
         box = Box(frame, box_of(values, where), name, where, is_excused(values, where), track)
-        boxes[key_of(from_text(record["video"]))].append(box)
+        boxes[folded(from_text(record["video"]))].append(box)
     return dict(boxes)
 
 
 def read(file: LabelFile, found: Annotations) -> None:
-    boxes, video = load(file), key_of(found.video)
-    predicted = {key_of(name): seen for name, seen in predicted_videos(file, 0).items()}
+    boxes, video = load(file), folded(found.video)
+    predicted = {folded(name): seen for name, seen in predicted_videos(file, 0).items()}
     for stray in sorted(boxes.keys() - predicted.keys()) if predicted else ():
         raise InputError(
             f"{boxes[stray][0].where}: the video '{stray[:80]}' is not in the summary.json beside this file. If a "

@@ -10,15 +10,11 @@ from yolomg.core.errors import InputError, listing
 from yolomg.core.labels import EXCUSED, IGNORED
 from yolomg.datasets.descriptor import Descriptor
 from yolomg.datasets.formats.annotations import Box, LabelFile
-from yolomg.video.discover import normalised
+from yolomg.datasets.formats.parsing.values import folded
 
 CLASS_LISTS = ("classes.txt", "labels.txt", "obj.names", "classes.names", "_darknet.labels", "label.labels")
 YOLO_SETTINGS = ("data.yaml", "data.yml", "dataset.yaml")
 """Files in which labelling tools keep their classes' names, beside the labels or above them."""
-
-
-def folded(name: str) -> str:
-    return normalised(name).casefold()
 
 
 def files_near(file: LabelFile) -> Iterator[LabelFile]:

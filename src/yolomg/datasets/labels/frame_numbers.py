@@ -12,8 +12,9 @@ from yolomg.core.errors import InputError
 from yolomg.datasets.descriptor import LabelSource
 from yolomg.datasets.formats import FORMATS
 from yolomg.datasets.formats.annotations import Annotations, Frame, Span
+from yolomg.datasets.formats.parsing.values import folded
 from yolomg.datasets.formats.parsing.video_names import VIDEO_SUFFIX
-from yolomg.video.discover import frame_files, is_pictures, normalised
+from yolomg.video.discover import frame_files, is_pictures
 from yolomg.video.files.ordering import frame_numbers_in, plain_names
 
 NOWHERE = -1
@@ -45,10 +46,10 @@ def numbers_written(found: Annotations) -> dict[Frame, int | None]:
 def pair_by_name(found: Annotations, source: LabelSource, pictures: list[Path]) -> dict[Frame, int] | None:
     """None if the labels do not name these pictures, or the descriptor says to go by their numbers."""
     frames, stems = [frame for frame in found.frames if isinstance(frame, str)], [file.stem for file in pictures]
-    exact = {normalised(stem).casefold(): position for position, stem in enumerate(stems)}
+    exact = {folded(stem): position for position, stem in enumerate(stems)}
     plain = {name: position for position, name in enumerate(plain_names(stems))} if frames else {}
     paired: dict[Frame, int] = {
-        frame: exact.get(normalised(frame).casefold(), plain.get(name, NOWHERE))
+        frame: exact.get(folded(frame), plain.get(name, NOWHERE))
         for frame, name in zip(frames, plain_names(frames), strict=True)
     }
     if source.step or source.numbering in ("positions", "dictionary") or set(paired.values()) <= {NOWHERE}:

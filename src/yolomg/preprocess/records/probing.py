@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from yolomg.cache.array import StoredArray
 from yolomg.cache.digests import digest_of
-from yolomg.cache.format.layout import FRAMES, Layout, array_folder, strides_in
+from yolomg.cache.format.layout import FRAMES, Layout, finest_folder
 from yolomg.cache.format.records import Record
 from yolomg.cache.format.tiles import Tiling, encode_image
 from yolomg.core.arrays import Rgb
@@ -84,7 +84,7 @@ def encodings(frame: Rgb | Planes, tiling: Tiling) -> Iterator[list[bytes]]:
 def gives_stored_frames(video: Video, layout: Layout, source: Path, most: int | None) -> bool:
     """Whether the first `most` stored frames, or all, are exactly what building this video would store."""
     with suppress(InputError):
-        stored = StoredArray(source / array_folder(FRAMES, min(strides_in(source, FRAMES), default=1)), layout.store)
+        stored = StoredArray(finest_folder(source, FRAMES), layout.store)
         numbers = range(0, stored.tiling.frames, stored.tiling.stride)[:most]
         frames = read_for_cache(video.path, video.timeline, numbers, layout.lossless)
         return all(stored.tiles(number) in encodings(frame, stored.tiling) for number, frame in frames)

@@ -196,4 +196,4 @@ class Update:
         self.layout.write(self.layout.root / DATASET, record | {"videos": self.layout.videos(record)})
         self.now = history.current_state(self.layout)
         if was_kept and not self.changes():
-            history.state_file(self.layout, self.before.name).unlink(missing_ok=True)
+            self.layout.earlier_state(self.before.name).unlink(missing_ok=True)

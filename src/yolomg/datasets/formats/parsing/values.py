@@ -1,4 +1,4 @@
-"""Numbers, flags and identities, whether a file gives them as text or as JSON."""
+"""Names, numbers, flags and identities, whether a file gives them as text or as JSON."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -6,9 +6,15 @@ from typing import Any
 
 from yolomg.core.errors import InputError
 from yolomg.datasets.formats.annotations import Box, Corners
+from yolomg.video.discover import normalised
 
 EXCUSING = ("iscrowd", "is_crowd", "ignore", "ignored", "difficult")
 IDENTIFYING = ("track_id", "trackid", "instance_id")
+
+
+def folded(name: str) -> str:
+    """What stays of a name whatever its letter case, its stray spaces and the way its accents are written."""
+    return normalised(name).casefold()
 
 
 def is_number(text: str) -> bool:

@@ -6,6 +6,7 @@ from functools import lru_cache
 from pathlib import PureWindowsPath
 from urllib.parse import unquote
 
+from yolomg.datasets.formats.parsing.values import folded
 from yolomg.video.discover import PICTURE_SUFFIXES, VIDEO_SUFFIXES, normalised
 from yolomg.video.files.ordering import ROBOFLOW_SUFFIX
 
@@ -25,7 +26,7 @@ def picture_stem(path: str) -> str:
 @lru_cache(maxsize=4096)
 def spellings(name: str) -> set[str]:
     """A video's name as an upload may have changed it: tools add a prefix, keep the suffix and replace spaces."""
-    stem = re.sub(f"{VIDEO_SUFFIX}$", "", normalised(name).casefold())
+    stem = re.sub(f"{VIDEO_SUFFIX}$", "", folded(name))
     return {spelling(some) for some in (name, stem, UPLOAD_PREFIX.sub("", stem))}
 
 
@@ -60,4 +61,4 @@ def other_video(sources: Collection[str], own_names: Collection[str]) -> str | N
 
 def spelling(name: str) -> str:
     """What a video's name has in common with the names above."""
-    return re.sub(r"[ _.-]+", "_", normalised(name).casefold())
+    return re.sub(r"[ _.-]+", "_", folded(name))

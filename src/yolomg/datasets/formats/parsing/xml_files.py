@@ -1,18 +1,19 @@
 """XML for the two formats that use it: without entities, in lower case, with line numbers."""
 
+from dataclasses import dataclass, field
 from xml.parsers import expat
 
 from yolomg.core.errors import InputError
 from yolomg.datasets.formats.annotations import LabelFile
 
 
+@dataclass(slots=True, eq=False)
 class Node:
-    __slots__ = ("attributes", "children", "line", "tag", "text")
-
-    def __init__(self, tag: str, attributes: dict[str, str], line: int) -> None:
-        self.tag, self.attributes, self.line = tag, attributes, line
-        self.children: list[Node] = []
-        self.text = ""
+    tag: str
+    attributes: dict[str, str]
+    line: int
+    children: list["Node"] = field(default_factory=list)
+    text: str = ""
 
     def all(self, *path: str) -> list["Node"]:
         nodes = [self]
