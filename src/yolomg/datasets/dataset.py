@@ -3,7 +3,7 @@
 import glob
 import os
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -29,11 +29,7 @@ class Dataset:
     def name(self) -> str:
         return self.descriptor.name
 
-    def __post_init__(self) -> None:
-        if self.descriptor.split_folders:
-            object.__setattr__(self, "descriptor", self._with_splits_from_folders())
-
-    def _with_splits_from_folders(self) -> Descriptor:
+    def with_splits_from_folders(self) -> "Dataset":
         """A video that `splits` lists stays there. Of several folders above a video, the nearest counts."""
         descriptor = self.descriptor
         split_of = {name.casefold(): split for split, names in descriptor.split_folders.items() for name in names}
@@ -44,7 +40,7 @@ class Dataset:
             homes = [split_of[folder] for folder in map(str.casefold, below_data) if folder in split_of]
             if homes and descriptor.key(name) not in listed:
                 splits.setdefault(homes[-1], []).append(name)
-        return descriptor.model_copy(update={"splits": splits})
+        return replace(self, descriptor=descriptor.model_copy(update={"splits": splits}))
 
     def label_index(self) -> LabelIndex:
         source = self.descriptor.labels
@@ -115,4 +111,5 @@ def load_dataset(dataset: str, data: Path | None = None) -> Dataset:
     for pattern in descriptor.videos:
         refuse_url(pattern, f"{path}: an entry of `videos`")
     check_groups(descriptor, path)
-    return Dataset(descriptor, path, Path(os.path.abspath(data or default_data)))
+    loaded = Dataset(descriptor, path, Path(os.path.abspath(data or default_data)))
+    return loaded.with_splits_from_folders() if descriptor.split_folders else loaded

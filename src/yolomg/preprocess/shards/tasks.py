@@ -1,7 +1,6 @@
 """The work that a worker does, the same under joblib, SLURM and Dask."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import version
 from typing import NamedTuple
@@ -12,13 +11,13 @@ import numpy as np
 from yolomg.cache.format.records import Record
 from yolomg.cache.format.tiles import encode_image
 from yolomg.cache.writer import ArrayWriter
-from yolomg.core.arrays import YCbCr
+from yolomg.core.arrays import Rgb, YCbCr
 from yolomg.core.errors import InputError
 from yolomg.motion.alignment import Alignment
 from yolomg.motion.recipe import MotionRecipe
 from yolomg.motion.window import Motion, MotionWindow
 from yolomg.preprocess.records.probing import Video
-from yolomg.video.pixels.planes import for_maps, for_storing
+from yolomg.video.pixels.planes import Planes, for_maps, for_storing
 from yolomg.video.source import fingerprint, read_for_cache, stamp
 
 
@@ -27,9 +26,6 @@ class Output(NamedTuple):
     recipe: MotionRecipe | None
     """None for the frames themselves."""
     shards: list[int]
-
-    def frames(self) -> list[int]:
-        return [frame for shard in self.shards for frame in self.writer.tiling.frames_of(shard)]
 
 
 class Task(NamedTuple):
@@ -44,14 +40,31 @@ def libraries(decoder: str) -> list[str]:
     return [f"yolomg {version('yolomg')}", f"opencv {cv2.__version__}", f"{decoder} {version(decoder)}"]
 
 
-@dataclass
-class ShardFiller:
-    """Collects one array's images, and writes each shard as soon as its last one arrives."""
+class ArrayFiller:
+    """Turns decoded frames into one array's images, and writes each shard as soon as its last one arrives."""
 
-    writer: ArrayWriter
-    video: Video
-    tiles: list[bytes] = field(default_factory=list)
-    notes: Record = field(default_factory=lambda: defaultdict(list))
+    def __init__(self, video: Video, output: Output) -> None:
+        self.video, self.writer, recipe = video, output.writer, output.recipe
+        # Another builder, or an earlier try of this task, may have got there first.
+        shards = set(output.shards).intersection(self.writer.missing_shards())
+        self.to_store = {frame for shard in shards for frame in self.writer.tiling.frames_of(shard)}
+        steps = (-recipe.step, 0, recipe.step) if recipe else (0,)
+        with_neighbours = {frame + step for frame in self.to_store for step in steps}
+        self.to_decode = {frame for frame in with_neighbours if 0 <= frame < video.timeline.frames}
+        self.window = MotionWindow(recipe) if recipe else None
+        self.tiles: list[bytes] = []
+        self.notes: Record = defaultdict(list)
+
+    def push(self, number: int, frame: Rgb | Planes) -> None:
+        if self.window is None:
+            self.add(number, for_storing(frame))
+        else:
+            for motion in self.window.push(number, for_maps(frame), number in self.to_store):
+                self.add_motion(motion)
+
+    def finish(self) -> None:
+        for motion in self.window.finish() if self.window else ():
+            self.add_motion(motion)
 
     def add(self, frame: int, image: np.ndarray | YCbCr) -> None:
         tiling = self.writer.tiling
@@ -74,26 +87,13 @@ class ShardFiller:
 
 
 def build_shards(task: Task) -> None:
-    video, jobs = task.video, []
-    for output in task.outputs:
-        # Another builder, or an earlier try of this task, may have got there first.
-        missing = set(output.writer.missing_shards())
-        wanted = set(output._replace(shards=[shard for shard in output.shards if shard in missing]).frames())
-        steps = (-output.recipe.step, 0, output.recipe.step) if output.recipe else (0,)
-        needed = {frame + step for frame in wanted for step in steps if 0 <= frame + step < video.timeline.frames}
-        stream = MotionWindow(output.recipe) if output.recipe else None
-        jobs.append((ShardFiller(output.writer, video), stream, wanted, needed))
-    numbers = sorted(set().union(*(needed for *_, needed in jobs)))
+    video = task.video
+    fillers = [ArrayFiller(video, output) for output in task.outputs]
+    numbers = sorted({number for filler in fillers for number in filler.to_decode})
     lossless = task.outputs[0].writer.layout.lossless
     for number, frame in read_for_cache(video.path, video.timeline, numbers, lossless) if numbers else ():
-        for filler, stream, wanted, needed in jobs:
-            if number not in needed:
-                continue
-            if stream is None:
-                filler.add(number, for_storing(frame))
-            else:
-                for motion in stream.push(number, for_maps(frame), number in wanted):
-                    filler.add_motion(motion)
-    for filler, stream, *_ in jobs:
-        for motion in stream.finish() if stream else ():
-            filler.add_motion(motion)
+        for filler in fillers:
+            if number in filler.to_decode:
+                filler.push(number, frame)
+    for filler in fillers:
+        filler.finish()
