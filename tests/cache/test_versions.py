@@ -66,7 +66,7 @@ def test_a_version_1_cache_can_be_added_to_and_its_checkpoints_digest_still_hold
     cache = yolomg.open_cache(folder)
     assert [len(cache.split(split).clips[0]) for split in ("train", "test")] == [6, 5]
     assert "is sound" in run("cache", "verify", folder) and cache.layout.version == 2
-    assert cache.digest(["ramp"]) == "7d21d50c5ddd32352614812e2ae926ef6c6369e3c3c41456360876f844247cc1"
+    assert cache.version_1_digest(["ramp"]) == "7d21d50c5ddd32352614812e2ae926ef6c6369e3c3c41456360876f844247cc1"
 
 
 def test_a_version_2_cache_opens_whole_with_its_digests_and_its_history():

@@ -14,7 +14,7 @@ import yolomg
 from yolomg.core.errors import InputError
 from yolomg.core.settings import builtin_names
 from yolomg.datasets.dataset import load_dataset
-from yolomg.datasets.splits import Content, resolve_splits
+from yolomg.datasets.splits import LabelContent, resolve_splits
 from yolomg.demo.footage import write_video
 
 CLEAN = """name: lab
@@ -74,7 +74,7 @@ def test_without_the_data_it_says_where_to_get_it(name, monkeypatch):
 def test_ard100_holds_out_the_same_whole_videos_whatever_is_downloaded():
     ard100 = load_dataset("ard100").descriptor
     splits, subsets = resolve_splits(ard100, [], {}, {})
-    downloaded = dict.fromkeys(["phantom09", "phantom10", "phantom14"], Content.TARGETS)
+    downloaded = dict.fromkeys(["phantom09", "phantom10", "phantom14"], LabelContent.TARGETS)
     assert (splits, subsets) == resolve_splits(ard100, list(downloaded), downloaded, {})
     assert [len(splits[name]) for name in ("train", "val", "test")] == [59, 6, 35]
     assert ("phantom32" in splits["val"]) == ("phantom44" in splits["val"])

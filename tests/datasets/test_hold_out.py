@@ -3,7 +3,7 @@ import random
 import pytest
 
 from yolomg.datasets.descriptor import Descriptor
-from yolomg.datasets.splits import Content, resolve_splits
+from yolomg.datasets.splits import LabelContent, resolve_splits
 
 DESCRIPTOR = Descriptor(name="lab", videos="*", rest="train")
 
@@ -15,22 +15,22 @@ def splits_of(contents, earlier=()):
 def test_nothing_changes_sides_as_videos_are_added():
     splits = {"train": [], "val": []}
     for count in range(1, 30):
-        earlier, splits = splits, splits_of({f"video_{n}": Content.TARGETS for n in range(count)}, splits)
+        earlier, splits = splits, splits_of({f"video_{n}": LabelContent.TARGETS for n in range(count)}, splits)
         assert all(set(earlier[side]) <= set(splits[side]) for side in earlier)
         assert splits["train"] and bool(splits["val"]) == (count > 1)
 
 
-@pytest.mark.parametrize("other", [Content.UNLABELLED, Content.EMPTY])
+@pytest.mark.parametrize("other", [LabelContent.UNLABELLED, LabelContent.EMPTY])
 @pytest.mark.parametrize("name", "ab")
 def test_the_only_video_with_targets_trains(name, other):
-    contents = dict.fromkeys("ab", other) | {name: Content.TARGETS}
+    contents = dict.fromkeys("ab", other) | {name: LabelContent.TARGETS}
     assert not splits_of(contents)["val"] and name in splits_of(contents, {"val": [name]})["train"]
 
 
 @pytest.mark.parametrize("seed", range(40))
 def test_it_holds_out_only_the_best_leaves_one_to_train_and_a_second_build_agrees(seed):
     rng = random.Random(seed)
-    contents = {f"v{rng.randrange(1000)}": rng.choice(list(Content)) for _ in range(rng.randint(1, 12))}
+    contents = {f"v{rng.randrange(1000)}": rng.choice(list(LabelContent)) for _ in range(rng.randint(1, 12))}
     splits = splits_of(contents)
     best = {video for video in contents if contents[video] == max(contents.values())}
     assert set(splits["val"]) < best and bool(splits["val"]) == (len(best) > 1)
@@ -38,5 +38,7 @@ def test_it_holds_out_only_the_best_leaves_one_to_train_and_a_second_build_agree
 
 
 def test_an_earlier_hold_out_without_targets_stays_and_is_joined_by_one_with_some():
-    splits = splits_of({"a": Content.EMPTY, "b": Content.TARGETS, "c": Content.TARGETS}, {"val": ["a"], "train": ["b"]})
+    splits = splits_of(
+        {"a": LabelContent.EMPTY, "b": LabelContent.TARGETS, "c": LabelContent.TARGETS}, {"val": ["a"], "train": ["b"]}
+    )
     assert splits == {"train": ["b"], "val": ["a", "c"]}

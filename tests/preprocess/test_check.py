@@ -60,4 +60,8 @@ def test_a_planted_offset_is_found_in_real_footage_and_clean_labels_are_not_flag
             write_descriptor(Path(), videos=f"videos/{video}.mp4", labels=labels), "cache", "--data", real("halmstad")
         )
     clip = yolomg.open_cache("cache")[video]
-    assert [judge_clip(clip, shifted(clip.labels, d), 2) for d in (-1, 0, 1)] == [(-1, False), (0, False), (1, False)]
+    assert [judge_clip(clip, shifted(clip.labels, d), 2) for d in (-1, 0, 1)] == [
+        (-1, False),
+        (0, False),
+        (1, False),
+    ]

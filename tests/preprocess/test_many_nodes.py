@@ -36,16 +36,16 @@ def test_shares_are_balanced_by_frames_and_cover_everything_once(seed):
     videos = [
         Video(f"v{i}", Path(), "", "0", Timeline(rng.randint(1, 4000), 64, 64)) for i in range(rng.randint(1, 12))
     ]
-    pieces = plan.pieces_of(
+    segments = plan.segments_of(
         [plan.plan_array(layout, v, recipe, 1) for v in videos for recipe in (None, MotionRecipe())]
     )
     count = rng.randint(1, 40)
-    shares = [plan.share_of(pieces, index, count) for index in range(count)]
-    assert [piece for share in shares for piece in share] == pieces
+    shares = [plan.share_of(segments, index, count) for index in range(count)]
+    assert [segment for share in shares for segment in share] == segments
     fair = sum(video.timeline.frames for video in videos) / count
-    assert all(abs(sum(piece.frames for piece in share) - fair) <= plan.SHARD_FRAMES for share in shares)
-    tasks = sorted(plan.group_into_tasks(pieces, count), key=lambda task: pieces.index(task[0]))
-    assert [piece for task in tasks for piece in task] == pieces
+    assert all(abs(sum(segment.frames for segment in share) - fair) <= plan.SHARD_FRAMES for share in shares)
+    tasks = sorted(plan.group_into_tasks(segments, count), key=lambda task: segments.index(task[0]))
+    assert [segment for task in tasks for segment in task] == segments
 
 
 def test_the_job_array_script_numbers_its_shards(dataset, zarr_cache):

@@ -158,11 +158,11 @@ def test_restoring_leaves_a_video_whose_old_frames_were_removed(data):
 def test_a_remuxed_video_keeps_its_labels_its_arrays_and_its_digests(data, version):
     if version == 1:
         as_version_1("cache")
-    before = meaning(), yolomg.open_cache("cache").digest(["a", "b", "c"])
+    before = meaning(), yolomg.open_cache("cache").version_1_digest(["a", "b", "c"])
     remux_in_place(data, "a")
     for _ in range(2):
         assert "Nothing to build" in build("data", "cache")
-        assert (meaning(), yolomg.open_cache("cache").digest(["a", "b", "c"])) == before
+        assert (meaning(), yolomg.open_cache("cache").version_1_digest(["a", "b", "c"])) == before
 
 
 def test_another_video_without_labels_does_not_erase_the_cached_ones(data):
@@ -259,12 +259,12 @@ def test_the_hold_out_follows_footage_through_a_change_of_names(videos):
 
 def test_a_version_1_cache_stays_one_for_a_guest_and_keeps_its_digest_for_the_owner(data):
     as_version_1("cache")
-    before, digest = contents(Path("cache")), yolomg.open_cache("cache").digest(["a", "b", "c"])
+    before, digest = contents(Path("cache")), yolomg.open_cache("cache").version_1_digest(["a", "b", "c"])
     build("copy", "cache", "--set", "step=1")
     assert before.items() <= contents(Path("cache")).items()
     output = build("data", "cache")
     assert "format version 2" in output and "Nothing to build" in output and "now has" not in output
-    assert yolomg.open_cache("cache").digest(["a", "b", "c"]) == digest
+    assert yolomg.open_cache("cache").version_1_digest(["a", "b", "c"]) == digest
 
 
 @pytest.mark.parametrize("fault", ["pixels", "count"])
@@ -288,10 +288,12 @@ def test_a_video_that_an_older_reader_got_wrong_is_mended(fault, monkeypatch):
 def test_labels_that_only_gain_tracks_keep_their_digests(data):
     cache = yolomg.open_cache("cache")
     record = cache.record("a")
-    before = cache.digests(["a"]), cache.digest(["a"])
+    before = cache.digests(["a"]), cache.version_1_digest(["a"])
     cache.layout.write(cache.path / "videos/a/video.json", record | {"labels": record["labels"] | {"track": [3] * 5}})
     cache = yolomg.open_cache("cache")
-    assert (cache.digests(["a"]), cache.digest(["a"])) == before and cache["a"].labels.track.tolist() == [3] * 5
+    assert (cache.digests(["a"]), cache.version_1_digest(["a"])) == before and cache["a"].labels.track.tolist() == [
+        3
+    ] * 5
 
 
 def test_the_setting_that_keeps_mots_old_reading_keeps_a_version_1_runs_digest():
@@ -306,8 +308,11 @@ def test_the_setting_that_keeps_mots_old_reading_keeps_a_version_1_runs_digest()
         cache.path / "videos/a/video.json", cache.record("a") | {"labels": labels | {"labelled": [[0, 1], [2, 3]]}}
     )
     as_version_1("cache")
-    digest = yolomg.open_cache("cache").digest(["a"])
-    assert "2 to 3 labelled frames" in build(data, "cache") and yolomg.open_cache("cache").digest(["a"]) != digest
+    digest = yolomg.open_cache("cache").version_1_digest(["a"])
+    assert (
+        "2 to 3 labelled frames" in build(data, "cache")
+        and yolomg.open_cache("cache").version_1_digest(["a"]) != digest
+    )
     build(write_descriptor(data, labels=mot | {"missing": "unlabelled"}), "cache")
     cache = yolomg.open_cache("cache")
-    assert cache.digest(["a"]) == digest and cache["a"].labels.track.tolist() == [7, 7]
+    assert cache.version_1_digest(["a"]) == digest and cache["a"].labels.track.tolist() == [7, 7]

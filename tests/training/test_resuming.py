@@ -59,7 +59,9 @@ def test_an_unfinished_run_of_version_1_resumes(zarr_cache, quick, stopped):
     }
     torch.save(old | {"data_digest": "other"}, "broken/weights/last.pt")
     assert "have changed since" in run("train", "--resume", "--out", "broken", ok=False)
-    torch.save(old | {"data_digest": yolomg.open_cache(zarr_cache).digest(["a", "b"])}, "broken/weights/last.pt")
+    torch.save(
+        old | {"data_digest": yolomg.open_cache(zarr_cache).version_1_digest(["a", "b"])}, "broken/weights/last.pt"
+    )
     assert yolomg.train(out="broken", resume=True).finished and same_weights("whole", "broken")
 
 

@@ -157,7 +157,7 @@ def test_a_rebuild_in_mid_sweep_stops_it_and_is_never_mixed_in(
 def test_our_own_source_counts_by_what_it_does(monkeypatch):
     def digest(source):
         Path("part.py").write_text(source)
-        return version.our_meaning.__wrapped__()
+        return version.our_syntax_digest.__wrapped__()
 
     monkeypatch.setattr(version, "PACKAGE", Path())
     plain = digest("GAIN = 0\ndef f(x): return x * GAIN")

@@ -6,12 +6,12 @@ from yolomg.cache.format.layout import Layout
 from yolomg.cache.format.records import Record, read_record
 from yolomg.core.errors import CacheError
 
-STALE = "were read before the descriptor's classes or label settings changed"
+STALE_CAUSE = "were read before the descriptor's classes or label settings changed"
 
 
-def refusal(name: str, video: Record) -> CacheError:
+def stale_labels_error(name: str, video: Record) -> CacheError:
     return CacheError(
-        f"The labels of {name} {video.get('unusable', STALE)}. "
+        f"The labels of {name} {video.get('unusable', STALE_CAUSE)}. "
         "Run `yolomg motionmaps` again, with that video and its labels at hand."
     )
 
@@ -42,7 +42,7 @@ def with_classes_of(dataset: Record, video: Record, layout: Layout) -> Record:
     now = {name.casefold(): place for place, name in enumerate(dataset["classes"])}
     places = {old: now[name.casefold()] for old, name in enumerate(then) if name.casefold() in now}
     if lost := {old for old in ids if old >= 0} - places.keys():
-        cause = f"hold the class '{then[min(lost)]}', which the cache no longer has" if then else STALE
+        cause = f"hold the class '{then[min(lost)]}', which the cache no longer has" if then else STALE_CAUSE
         return video | {"unusable": cause}
     is_only_reordered = dataset.get("unordered_rules") and dataset["unordered_rules"] == video.get("unordered_rules")
     return video | {

@@ -9,7 +9,7 @@ from itertools import product
 import numpy as np
 
 from yolomg.cache.array import StoredArray
-from yolomg.cache.class_mapping import refusal
+from yolomg.cache.class_mapping import stale_labels_error
 from yolomg.cache.digests import identities_of
 from yolomg.cache.format.layout import (
     FRAMES,
@@ -34,7 +34,7 @@ from yolomg.motion.scale import enlarge, support
 class Clip:
     """One video. Frame numbers count from 0 in playback order, whatever the stride."""
 
-    _every = 1
+    _thinned_stride = 1
 
     def __init__(self, layout: Layout, name: str, motion_key: str, record: Record | None = None) -> None:
         self.name = name
@@ -86,27 +86,27 @@ class Clip:
     @cached_property
     def labels(self) -> Labels:
         if "unusable" in self.record:
-            raise refusal(self.name, self.record)
+            raise stale_labels_error(self.name, self.record)
         return Labels.from_json(self.record["labels"] or {}, len(self))
 
     def labelled(self, stride: int = 1) -> np.ndarray:
         """The stored, labelled frames whose number is a multiple of `stride`."""
-        frames = np.arange(0, len(self), min(math.lcm(stride, self._every, stored) for stored in self.strides))
+        frames = np.arange(0, len(self), min(math.lcm(stride, self._thinned_stride, stored) for stored in self.strides))
         return frames[self.labels.labelled[frames]]
 
     def thinned(self, stride: int) -> "Clip":
         """A view whose `labelled` gives only multiples of `stride`. Every stored frame can still be read."""
         view = copy.copy(self)
-        view._every = stride
+        view._thinned_stride = stride
         return view
 
     def frame(self, i: int, region: Region | None = None) -> Rgb:
         """(H, W, 3) uint8 RGB: the whole frame, or the region x1, y1, x2, y2."""
-        return self.frames_of(i).read(operator.index(i), self._inside(region))
+        return self.frames_of(i).read(operator.index(i), self._checked_region(region))
 
     def motion(self, i: int, region: Region | None = None) -> Gray:
         """(H, W) uint8 in grey levels, at the frame's size."""
-        x1, y1, x2, y2 = region = self._inside(region)
+        x1, y1, x2, y2 = region = self._checked_region(region)
         maps = self.maps_of(i)
         tiling = maps.tiling
         part = support(region, tiling.scale, tiling.width, tiling.height)
@@ -143,7 +143,7 @@ class Clip:
         self._stride_of(i)
         return bool(self.labels.labelled[i])
 
-    def _inside(self, region: Region | None) -> Region:
+    def _checked_region(self, region: Region | None) -> Region:
         x1, y1, x2, y2 = region or (0, 0, self.width, self.height)
         if not (0 <= x1 < x2 <= self.width and 0 <= y1 < y2 <= self.height):
             raise IndexError(f"{region} is not a region of {self.name}, which is {self.width}×{self.height}.")

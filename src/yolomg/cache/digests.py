@@ -24,7 +24,7 @@ def digest_of(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def boxes_of(video: Record) -> Record | None:
+def untracked_labels(video: Record) -> Record | None:
     """A video's labels without their tracks, which change neither training nor AP."""
     return video["labels"] and {key: video["labels"][key] for key in LABEL_KEYS}
 
@@ -42,7 +42,7 @@ def version_1_rules(video: Record) -> str | None:
 def as_version_1(video: Record) -> Record:
     """A label setting that was added since, such as one that keeps the old reading, counts only by its effect."""
     rules = version_1_rules(video) or video["label_rules"]
-    return {key: video[key] for key in VERSION_1_KEYS} | {"label_rules": rules, "labels": boxes_of(video)}
+    return {key: video[key] for key in VERSION_1_KEYS} | {"label_rules": rules, "labels": untracked_labels(video)}
 
 
 def version_1_digest(videos: Iterable[Record]) -> str:

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from yolomg.cache.class_mapping import is_stale, refusal, with_classes_of
+from yolomg.cache.class_mapping import is_stale, stale_labels_error, with_classes_of
 from yolomg.cache.clip import Clip
-from yolomg.cache.digests import CacheDigests, boxes_of, digest_of, version_1_digest
+from yolomg.cache.digests import CacheDigests, digest_of, untracked_labels, version_1_digest
 from yolomg.cache.format.layout import VIDEO, Layout
 from yolomg.cache.format.records import Record, read_record
 from yolomg.core.errors import CacheError, InputError, listing, suggestion
@@ -90,14 +90,14 @@ class Cache(Mapping[str, Clip]):
         """Of those of these videos that are cached, whatever their order."""
         records = {name: self.record(name) for name in videos if name in self}
         sources = {name: record["source"] for name, record in records.items()}
-        labels = {name: boxes_of(record) for name, record in records.items()}
+        labels = {name: untracked_labels(record) for name, record in records.items()}
         return CacheDigests(digest_of(sources), digest_of([self.classes, labels]), self.recipe["key"])
 
     def splits_digest(self, *splits: str) -> str:
         """Changes with the videos that these splits list."""
         return digest_of({split: sorted(self.videos_of(split)) for split in splits})
 
-    def digest(self, videos: Iterable[str]) -> str:
+    def version_1_digest(self, videos: Iterable[str]) -> str:
         """Changes with the content or the labels of any of these videos. Version 1 checkpoints hold it."""
         return version_1_digest(self.record(name) for name in videos if name in self)
 
@@ -110,7 +110,7 @@ class Cache(Mapping[str, Clip]):
         clips, problems = [], {}
         for video in filter(self.__contains__, videos):
             try:
-                clips.append(self.whole(video))
+                clips.append(self.complete_clip(video))
             except CacheError as error:
                 problems[video] = str(error)
         if problems:
@@ -121,11 +121,11 @@ class Cache(Mapping[str, Clip]):
         usable = {clip.name: clip for clip in clips if clip.record["labels"]}
         return Split(name, list(usable.values()), [video for video in videos if video not in usable])
 
-    def whole(self, video: str) -> Clip:
+    def complete_clip(self, video: str) -> Clip:
         """The clip, once each of its files has been seen to be there at its full size."""
         clip = self[video]
         if is_stale(clip.record, self.dataset):
-            raise refusal(video, clip.record)
+            raise stale_labels_error(video, clip.record)
         for array in clip.arrays:
             if wrong := array.wrong_sizes():
                 raise CacheError(f"{array.folder / wrong[0]}: missing or cut off. Run `yolomg motionmaps` again.")

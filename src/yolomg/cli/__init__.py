@@ -14,7 +14,7 @@ from yolomg.cli.repeated_options import refuse_repeats
 from yolomg.core.errors import InputError
 from yolomg.core.memory import keep_freed_memory
 
-ADVICE = {
+DISK_FULL_ADVICE = {
     errno.ENOSPC: "The disk is full. Free some space and run the same command again.",
     errno.EDQUOT: "The disk quota is used up. Free some space and run the same command again.",
 }
@@ -47,9 +47,9 @@ class Commands(click.Group):
                 "predict. For the other commands, run `pip install .` in your clone of yolomg."
             ) from None
         except OSError as error:
-            if not error.filename and error.errno not in ADVICE:
+            if not error.filename and error.errno not in DISK_FULL_ADVICE:
                 raise
-            message = f"{error.filename or 'Writing'}: {error.strerror}. {ADVICE.get(error.errno or 0, '')}"
+            message = f"{error.filename or 'Writing'}: {error.strerror}. {DISK_FULL_ADVICE.get(error.errno or 0, '')}"
             raise click.ClickException(message.strip()) from None
 
 

@@ -54,7 +54,7 @@ def preview(folder: Path, video: str | None, frame: int | None, motion: str | No
     from yolomg.cache.reader import open_cache
     from yolomg.core import pictures
 
-    clip, number = preview.choose(open_cache(folder, motion), video, frame)
+    clip, number = preview.choose_frame(open_cache(folder, motion), video, frame)
     pictures.save(preview.preview(clip, number), out)
     click.echo(f"{clip.name}, frame {number}: {out}")
 

@@ -15,7 +15,7 @@ READER_GONE = (errno.EPIPE, errno.ECONNRESET, errno.EIO, errno.ENXIO)
 """From a pipe, a socket, and a terminal that has hung up."""
 
 
-class Output:
+class DetachableStream:
     """A stream whose reader may go, as `tee` does after Ctrl-C. The work goes on, since its files must be completed."""
 
     def __init__(self, stream: TextIO) -> None:
@@ -38,7 +38,7 @@ class Output:
 
 def say(text: str = "") -> None:
     if sys.stdout:
-        Output(sys.stdout).write(f"{text}\n")
+        DetachableStream(sys.stdout).write(f"{text}\n")
 
 
 def duration(seconds: float) -> str:
@@ -60,7 +60,7 @@ def progress(title: str, total: int | None, unit: str) -> Iterator[Callable[[int
         from rich.markup import escape
         from rich.progress import MofNCompleteColumn, Progress
 
-        console, columns = Console(file=cast(TextIO, Output(sys.stdout))), Progress.get_default_columns()
+        console, columns = Console(file=cast(TextIO, DetachableStream(sys.stdout))), Progress.get_default_columns()
         with Progress(*columns, MofNCompleteColumn(), unit, console=console, transient=True) as bar:
             task = bar.add_task(escape(title), total=total)
             yield lambda count: bar.advance(task, count)

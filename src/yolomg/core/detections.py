@@ -22,7 +22,7 @@ NO_TRACK = -1
 COLUMNS = ("xyxy", "confidence", "class_id", "image", "track_id")
 
 
-def unset() -> np.ndarray:
+def empty_column() -> np.ndarray:
     return np.empty(0, np.int32)
 
 
@@ -33,9 +33,9 @@ class Detections:
     xyxy: Boxes
     confidence: np.ndarray
     class_id: np.ndarray
-    image: np.ndarray = field(default_factory=unset, repr=False)
+    image: np.ndarray = field(default_factory=empty_column, repr=False)
     """Which image of a batch or of a scored set each box is in, or 0 where there is only one."""
-    track_id: np.ndarray = field(default_factory=unset)
+    track_id: np.ndarray = field(default_factory=empty_column)
     """From 1 within a video, or -1 for a detection that is not linked."""
     frame: int = 0
     """The frame's number in its video, in a result of `Detector.predict`."""
@@ -47,7 +47,7 @@ class Detections:
 
     @classmethod
     def empty(cls) -> "Detections":
-        return cls(np.empty((0, 4), np.float32), np.empty(0, np.float32), unset())
+        return cls(np.empty((0, 4), np.float32), np.empty(0, np.float32), empty_column())
 
     def replace(self, **changes: Any) -> "Detections":
         return replace(self, **changes)

@@ -17,7 +17,7 @@ from yolomg.core.errors import InputError, Stopped
 if TYPE_CHECKING:
     from torch.distributed import Store
 
-PATIENCE = timedelta(hours=6)
+TIMEOUT = timedelta(hours=6)
 """One node may stage a cache, or score long videos, for much longer than another."""
 PART_BYTES = 4 << 20
 """torch's store refuses a value above 8 MiB."""
@@ -93,7 +93,7 @@ class World:
             yield
             return
         backend = "nccl" if device_type == "cuda" else "gloo"
-        dist.init_process_group(backend, store=self.store, rank=self.rank, world_size=self.size, timeout=PATIENCE)
+        dist.init_process_group(backend, store=self.store, rank=self.rank, world_size=self.size, timeout=TIMEOUT)
         try:
             yield
         except BaseException as error:
@@ -116,7 +116,7 @@ def rendezvous() -> tuple["Store", int, int]:
     """The store, the rank and the world size. They are kept, as this process may be the one that serves the store."""
     import torch.distributed as dist
 
-    return next(dist.rendezvous("env://", timeout=PATIENCE))
+    return next(dist.rendezvous("env://", timeout=TIMEOUT))
 
 
 @contextmanager

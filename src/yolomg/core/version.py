@@ -22,7 +22,7 @@ def digest_of_files(paths: Iterable[Path]) -> str:
 
 
 @cache
-def our_digest() -> str:
+def our_source_digest() -> str:
     """Read once, since an edit after that does not change the code that is running."""
     return digest_of_files(sorted(PACKAGE.rglob("*.py")))
 
@@ -45,7 +45,7 @@ def imports_of(path: Path, root: Path) -> Iterator[str]:
             yield from (".".join(filter(None, [*start, node.module, alias.name])) for alias in node.names)
 
 
-def place_of(project: str) -> Path | None:
+def module_path(project: str) -> Path | None:
     """The file or folder of a top-level module. A notebook's has none."""
     if project in sys.modules and not hasattr(sys.modules[project], "__path__"):  # Such as `__main__`.
         place = getattr(sys.modules[project], "__file__", None)
@@ -58,7 +58,7 @@ def place_of(project: str) -> Path | None:
 def sources_of(name: str) -> set[Path]:
     """The module of a `module:callable`, and all that it imports from its own project. None of them is run."""
     project, *within = name.partition(":")[0].split(".")
-    if not (place := place_of(project)):
+    if not (place := module_path(project)):
         return set()
     root, module = place.parent, ".".join([place.stem, *within])
     among_libraries = root.name in ("site-packages", "dist-packages")
@@ -75,33 +75,33 @@ def sources_of(name: str) -> set[Path]:
 def code_digest(own_code: Iterable[str] = ()) -> str:
     """Our version, with a digest of our source and of that of these `module:callable` names."""
     own = sorted({path for name in own_code for path in sources_of(name)})
-    digest = hashlib.sha256(f"{our_digest()}{digest_of_files(own)}".encode()).hexdigest()[:16]
+    digest = hashlib.sha256(f"{our_source_digest()}{digest_of_files(own)}".encode()).hexdigest()[:16]
     return f"{version('yolomg')}+{digest}"
 
 
-def meaning(node: object) -> object:
+def plain_syntax(node: object) -> object:
     """A syntax tree as plain values, without docstrings. Empty fields go too, as Python's releases add some."""
     if isinstance(node, list):
-        return [meaning(n) for n in node if not (isinstance(n, ast.Expr) and isinstance(n.value, ast.Constant))]
+        return [plain_syntax(n) for n in node if not (isinstance(n, ast.Expr) and isinstance(n.value, ast.Constant))]
     if not isinstance(node, ast.AST):
         return node
-    fields = ((name, meaning(value)) for name, value in ast.iter_fields(node))
+    fields = ((name, plain_syntax(value)) for name, value in ast.iter_fields(node))
     return type(node).__name__, [(name, value) for name, value in fields if value not in (None, [])]
 
 
-def digest_of_meanings(paths: Iterable[Path]) -> str:
+def digest_of_syntax(paths: Iterable[Path]) -> str:
     digest = hashlib.sha256()
     for path in paths:
         with suppress(SyntaxError):  # Importing it will say so.
-            digest.update(repr(meaning(ast.parse(path.read_bytes()))).encode())
+            digest.update(repr(plain_syntax(ast.parse(path.read_bytes()))).encode())
     return digest.hexdigest()[:16]
 
 
 @cache
-def our_meaning() -> str:
-    return digest_of_meanings(sorted(PACKAGE.rglob("*.py")))
+def our_syntax_digest() -> str:
+    return digest_of_syntax(sorted(PACKAGE.rglob("*.py")))
 
 
 def behaviour_digest(own_code: Iterable[str] = ()) -> str:
     """Like `code_digest`, but blind to comments, docstrings and layout, for which it takes a second."""
-    return our_meaning() + digest_of_meanings(sorted({path for name in own_code for path in sources_of(name)}))
+    return our_syntax_digest() + digest_of_syntax(sorted({path for name in own_code for path in sources_of(name)}))

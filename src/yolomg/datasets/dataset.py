@@ -14,7 +14,7 @@ from yolomg.datasets.descriptor import Descriptor, read_descriptor
 from yolomg.datasets.formats import FORMATS
 from yolomg.datasets.labels.files import LabelIndex
 from yolomg.datasets.splits import check_groups
-from yolomg.datasets.video_patterns import named_matches
+from yolomg.datasets.video_patterns import named_videos
 from yolomg.video.discover import is_video, video_name
 
 
@@ -61,7 +61,7 @@ class Dataset:
         found: dict[str, tuple[str, Path]] = {}
         for pattern in self.descriptor.videos:
             files_so_far = {key for key, (_, path) in found.items() if path.is_file()}
-            for name, path in named_matches(self.data, pattern, lambda name: self.descriptor.key(name) in in_use()):
+            for name, path in named_videos(self.data, pattern, lambda name: self.descriptor.key(name) in in_use()):
                 _, twin = found.setdefault(key := self.descriptor.key(name), (name, path))
                 if twin != path and not (path.is_dir() and key in files_so_far):  # Its frames, extracted beside it.
                     raise InputError(f"{twin} and {path} would have the same name. Rename or move one.")

@@ -13,7 +13,7 @@ from yolomg.core.errors import suggestion
 from yolomg.core.settings import Settings, read_yaml, validate
 from yolomg.datasets.formats import FORMATS
 from yolomg.datasets.formats.annotations import Corners
-from yolomg.datasets.formats.parsing.columns import SPELLINGS, gives_box, meanings
+from yolomg.datasets.formats.parsing.columns import SPELLINGS, column_meanings, gives_box
 from yolomg.datasets.formats.parsing.values import folded
 
 
@@ -49,7 +49,7 @@ Patterns = Annotated[Names, AfterValidator(lambda patterns: [p.replace("\\", "/"
 Groups = Annotated[dict[str, Names], AfterValidator(lambda groups: {k.lower(): v for k, v in groups.items()})]
 
 
-def is_like(video: str, pattern: str) -> bool:
+def matches_pattern(video: str, pattern: str) -> bool:
     return folded(video) == folded(pattern) or fnmatchcase(folded(video), folded(pattern))
 
 
@@ -79,7 +79,7 @@ class LabelSource(Settings):
             return self
         if not FORMATS[self.format].has_columns:
             raise ValueError(f"'columns' is for mot and otb, not for {self.format}")
-        known = meanings(self.columns)
+        known = column_meanings(self.columns)
         for name, meaning in zip(self.columns, known, strict=True):
             if not meaning and name.lower() != "skip":
                 raise ValueError(f"'columns' has {name}, unknown or repeated. {suggestion(name, [*SPELLINGS, 'skip'])}")

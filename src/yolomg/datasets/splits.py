@@ -12,7 +12,7 @@ Groups = dict[str, list[str]]
 VALIDATION_SHARE = 0.1
 
 
-class Content(IntEnum):
+class LabelContent(IntEnum):
     """How much a video has to teach."""
 
     UNLABELLED = 0
@@ -20,12 +20,12 @@ class Content(IntEnum):
     TARGETS = 2
 
 
-def draw(key: str) -> float:
+def hash_fraction(key: str) -> float:
     """From 0 to 1, the same on every machine."""
     return int.from_bytes(hashlib.sha256(key.encode()).digest()[:4]) / 2**32
 
 
-def hold_out(train: list[str], descriptor: Descriptor, contents: dict[str, Content], earlier: Groups) -> list[str]:
+def hold_out(train: list[str], descriptor: Descriptor, contents: dict[str, LabelContent], earlier: Groups) -> list[str]:
     """Whole videos, or whole groups of those that belong together. Each keeps the side that it had `earlier`.
 
     A video that is not in `contents` is absent or unreadable. It counts as useful, so that partial downloads agree.
@@ -36,17 +36,17 @@ def hold_out(train: list[str], descriptor: Descriptor, contents: dict[str, Conte
     def groups(videos: Iterable[str]) -> set[str]:
         return {group_of[video] for video in videos if video in group_of}
 
-    best = max((contents[video] for video in train if video in contents), default=Content.TARGETS)
+    best = max((contents[video] for video in train if video in contents), default=LabelContent.TARGETS)
     useful = groups(video for video in train if contents.get(video, best) == best)
     at_hand = groups(video for video in contents if contents[video] == best)
     was_held, has_trained = groups(earlier.get("val", [])), groups(earlier.get("train", []))
 
-    held = was_held | {group for group in useful - has_trained if draw(group) < VALIDATION_SHARE}
+    held = was_held | {group for group in useful - has_trained if hash_fraction(group) < VALIDATION_SHARE}
     if (needed := at_hand or useful) and needed <= held:  # Something must be left to train on.
-        held.remove(max(needed - was_held or needed, key=draw))
+        held.remove(max(needed - was_held or needed, key=hash_fraction))
     spare = useful - needed if len(needed) == 1 else useful
     if spare and held.isdisjoint(useful):
-        held.add(min(spare - has_trained or spare, key=draw))
+        held.add(min(spare - has_trained or spare, key=hash_fraction))
     return [video for video in train if group_of[video] in held]
 
 
@@ -83,7 +83,7 @@ def require_no_leak(splits: Groups, identities: Mapping[str, Iterable[str]], ori
 
 
 def resolve_splits(
-    descriptor: Descriptor, found: list[str], contents: dict[str, Content], earlier: Groups
+    descriptor: Descriptor, found: list[str], contents: dict[str, LabelContent], earlier: Groups
 ) -> tuple[Groups, Groups]:
     """Splits and subsets, with each video spelt as it is in `found`. If no split lists one, all train.
 

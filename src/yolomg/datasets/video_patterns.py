@@ -9,11 +9,11 @@ from yolomg.datasets.labels.files import pattern_regex
 from yolomg.video.discover import checked_name, is_video, matches, names_for, normalised, picks_pictures, video_name
 
 
-def picked_pictures(data: Path, pattern: str, is_in_use: Callable[[str], bool]) -> list[tuple[str, Path]]:
+def videos_of_pictures(data: Path, pattern: str, is_in_use: Callable[[str], bool]) -> list[tuple[str, Path]]:
     """`clip/*.tiff` makes a video of some of a folder's pictures, and `frames/{video}_*.png` makes several."""
     folders, _, files = pattern.rpartition("/")
     if "{video}" not in files:
-        named = named_matches(data, f"{folders}/", is_in_use) if folders else [(video_name(data), data)]
+        named = named_videos(data, f"{folders}/", is_in_use) if folders else [(video_name(data), data)]
         return [(name, folder / files) for name, folder in named if matches(folder, files)]
     regex, paths = pattern_regex(files), (data / match for match in matches(data, pattern))
     clips = {(found["video"], path.parent) for path in paths if (found := regex.fullmatch(path.name))}
@@ -23,10 +23,10 @@ def picked_pictures(data: Path, pattern: str, is_in_use: Callable[[str], bool]) 
     ]
 
 
-def named_matches(data: Path, pattern: str, is_in_use: Callable[[str], bool]) -> list[tuple[str, Path]]:
+def named_videos(data: Path, pattern: str, is_in_use: Callable[[str], bool]) -> list[tuple[str, Path]]:
     """A video has its own name, unless the pattern spells that out for all of them, as `*/img1` does."""
     if picks_pictures(Path(pattern)):
-        return picked_pictures(data, pattern, is_in_use)
+        return videos_of_pictures(data, pattern, is_in_use)
     paths = [data / match for match in matches(data, pattern)]
     # A wildcard suffix also matches subtitles and notes; a spelt-out one is taken at its word.
     paths = [path for path in paths if is_video(path) or (path.is_file() and not pattern.endswith("*"))]

@@ -14,7 +14,7 @@ from yolomg.preprocess.engines import Engine, open_engine
 from yolomg.preprocess.records.inventory import Inventory, probe_all
 from yolomg.preprocess.records.update import name_recipe
 from yolomg.preprocess.shards import plan
-from yolomg.preprocess.shards.dispatch import run_pieces
+from yolomg.preprocess.shards.dispatch import build_segments
 from yolomg.preprocess.shards.estimate import require_room
 
 
@@ -67,14 +67,15 @@ def add_maps(
                 for named in recipes
             ]
             arrays = list({array.writer: array for array in arrays}.values())
-            everything = plan.pieces_of(arrays)
+            everything = plan.segments_of(arrays)
             if missing := plan.still_missing(everything):
                 require_room(layout.root, missing)
             say(f"Adding maps to {len(lacking)} video(s) in {layout.root}.")
             name_recipes(layout, recipes)  # First, so that `cache info` shows the maps of an interrupted sweep.
             for share in (plan.share_of(everything, *shard), everything):
-                if pieces := plan.still_missing([piece for piece in share if piece.video.name in inventory.videos]):
-                    run_pieces(pieces, engine, inventory)
+                readable = [segment for segment in share if segment.video.name in inventory.videos]
+                if segments := plan.still_missing(readable):
+                    build_segments(segments, engine, inventory)
         if inventory.failures:
             raise InputError("\n".join(inventory.failures.values()))
         for array in arrays:

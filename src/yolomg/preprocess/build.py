@@ -24,8 +24,9 @@ from yolomg.preprocess.records.inventory import Inventory, probe_all
 from yolomg.preprocess.records.update import Update, name_recipe
 from yolomg.preprocess.report import BuildReport
 from yolomg.preprocess.shards import plan
-from yolomg.preprocess.shards.dispatch import run_pieces
+from yolomg.preprocess.shards.dispatch import build_segments
 from yolomg.preprocess.shards.estimate import require_room
+from yolomg.preprocess.shards.plan import PlannedArray
 
 
 class BuildOptions(Settings):
@@ -54,42 +55,43 @@ def plan_update(layout: Layout, dataset: Dataset, engine: Engine, options: Build
     inventory = probe_all(dataset.find_videos(), layout, engine)
     cached = inventory.dataset
     if not cached or options.take_over or ownership.is_owner(dataset, cached, borrowed):
-        wanted = ownership.owners_update(layout, dataset, inventory, options.keep, options.drop)
+        wanted = ownership.state_for_owner(layout, dataset, inventory, options.keep, options.drop)
     elif options.keep or options.drop:
         raise InputError(
             f"--keep and --drop need --take-over, as {layout.root} takes its videos from {cached['data']}."
         )
     else:
-        wanted = ownership.guests_update(layout, dataset, inventory, cached)
+        wanted = ownership.state_for_guest(layout, dataset, inventory, cached)
     return Update(layout, inventory, wanted)
 
 
-def plan_arrays(layout: Layout, inventory: Inventory, recipes: Sequence[NamedRecipe], stride: int) -> list[plan.Array]:
+def plan_arrays(
+    layout: Layout, inventory: Inventory, recipes: Sequence[NamedRecipe], stride: int
+) -> list[PlannedArray]:
     contents = [None, *{named.recipe.key: named.recipe for named in recipes}.values()]
     return [
         plan.plan_array(layout, video, recipe, stride) for video in inventory.videos.values() for recipe in contents
     ]
 
 
-def announce(layout: Layout, arrays: Sequence[plan.Array], shard: tuple[int, int], workers: int) -> None:
-    """Refuses a build that will not fit."""
-    everything = plan.pieces_of(arrays)
-    if pieces := plan.still_missing(plan.share_of(everything, *shard)):
-        frames = sum(piece.frames for piece in pieces)
+def announce_if_it_fits(layout: Layout, arrays: Sequence[PlannedArray], shard: tuple[int, int], workers: int) -> None:
+    everything = plan.segments_of(arrays)
+    if segments := plan.still_missing(plan.share_of(everything, *shard)):
+        frames = sum(segment.frames for segment in segments)
         size = require_room(layout.root, plan.still_missing(everything))  # Every job's share lands on one disk.
         say(f"{frames:,} frames to build into {layout.root}: about {decimal(size)}, with {workers} worker(s).")
 
 
-def build_share(arrays: Sequence[plan.Array], shard: tuple[int, int], engine: Engine, inventory: Inventory) -> int:
+def build_share(arrays: Sequence[PlannedArray], shard: tuple[int, int], engine: Engine, inventory: Inventory) -> int:
     """Returns the number of frames built."""
-    mine = plan.share_of(plan.pieces_of(arrays), *shard)
-    if pieces := plan.still_missing(mine):
-        run_pieces(pieces, engine, inventory)
+    mine = plan.share_of(plan.segments_of(arrays), *shard)
+    if segments := plan.still_missing(mine):
+        build_segments(segments, engine, inventory)
     # Finishing an array can find that a shard left by an earlier build is damaged.
     unfinished = {a.video.name for a in arrays if a.video.name in inventory.videos and not a.writer.finish()}
-    if again := plan.still_missing([piece for piece in mine if piece.video.name in unfinished]):
-        run_pieces(again, engine, inventory)
-    return sum(piece.frames for piece in pieces if piece.video.name in inventory.videos)
+    if again := plan.still_missing([segment for segment in mine if segment.video.name in unfinished]):
+        build_segments(again, engine, inventory)
+    return sum(segment.frames for segment in segments if segment.video.name in inventory.videos)
 
 
 def build_cache(
@@ -108,7 +110,8 @@ def build_cache(
             return BuildReport(list(inventory.failures.values()), inventory.notes)
         moving = {new for new, old in inventory.cached_as.items() if new != old and new in inventory.records}
         arrays = plan_arrays(layout, inventory, recipes, options.stride)
-        announce(layout, [array for array in arrays if array.video.name not in moving], options.shard, engine.workers)
+        in_place = [array for array in arrays if array.video.name not in moving]
+        announce_if_it_fits(layout, in_place, options.shard, engine.workers)
         layout.create()
         update.write()
         names = [name_recipe(layout, named) for named in recipes]

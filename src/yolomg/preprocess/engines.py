@@ -37,7 +37,7 @@ def this_process() -> tuple[str, int]:
     return platform.node(), os.getpid()
 
 
-def attempt(
+def run_call(
     function: Callable[..., Any], position: int, arguments: tuple[Any, ...], caller: tuple[str, int]
 ) -> tuple[int, Any]:
     if this_process() != caller:
@@ -87,7 +87,7 @@ def joblib_engine(workers: int) -> Engine:
         pool = Parallel(
             workers, return_as="generator_unordered", batch_size=1, initializer=start_worker, initargs=(os.getpid(),)
         )
-        return pool(delayed(attempt)(function, position, calls[position], this_process()) for position in positions)
+        return pool(delayed(run_call)(function, position, calls[position], this_process()) for position in positions)
 
     def run(function: Callable[..., Any], calls: Calls) -> Outcomes:
         """One dead worker aborts a joblib call. Go on with the rest, and try the suspects one at a time."""
@@ -126,7 +126,7 @@ def dask_engine(address: str) -> Iterator[Engine]:
 
     def run(function: Callable[..., Any], calls: Calls) -> Outcomes:
         # A partial, or Dask would take the named tuples apart in search of its own keys.
-        jobs = (partial(attempt, function, position, call, this_process()) for position, call in enumerate(calls))
+        jobs = (partial(run_call, function, position, call, this_process()) for position, call in enumerate(calls))
         futures = {client.submit(job, pure=False, priority=-position): position for position, job in enumerate(jobs)}
         for future in as_completed(futures):
             try:

@@ -10,7 +10,7 @@ from rich.filesize import decimal
 from yolomg.cache.array import StoredArray
 from yolomg.core.console import duration
 from yolomg.motion.alignment import describe_outcomes
-from yolomg.preprocess.shards.plan import Array
+from yolomg.preprocess.shards.plan import PlannedArray
 
 
 @dataclass
@@ -28,7 +28,7 @@ class BuildReport:
     outcomes: Counter[str] = field(default_factory=Counter)
     unfinished: int = 0
 
-    def tally(self, arrays: Sequence[Array]) -> None:
+    def tally(self, arrays: Sequence[PlannedArray]) -> None:
         """Finish the arrays whose shards are all there, whoever built them, and count them."""
         unfinished = {array.video.name for array in arrays if not array.writer.finish()}
         frames: dict[str, int] = {}

@@ -215,7 +215,7 @@ def reopen(path: Path, was: CacheRecord, config: TrainConfig, checkpoint: Checkp
     cache = open_like(path, checkpoint.motion, checkpoint.classes)
     videos = [*was.videos["train"], *was.videos["val"]]
     changed = [key for key, now in cache.digests(videos)._asdict().items() if now != was.pins.get(key, now)]
-    if changed or was.digest not in (None, cache.digest(videos)):
+    if changed or was.digest not in (None, cache.version_1_digest(videos)):
         raise InputError(
             f"{path}: its {changed[0] if changed else 'videos or labels'} have changed since {run} began. "
             f"To bring them back, see `yolomg cache history {path}`. Otherwise start a new run."

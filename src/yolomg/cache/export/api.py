@@ -53,10 +53,9 @@ class SplitWriter:
     is_yolo: bool
     maps: bool
 
-    @property
-    def paints(self) -> bool:
+    def as_exported(self, image: np.ndarray, clip: Clip, frame: int, fill: int) -> np.ndarray:
         """YOLO's labels cannot excuse a region, so a drone in one would be learnt as background."""
-        return self.is_yolo and self.split == "train"
+        return without_excused(image, clip, frame, fill) if self.is_yolo and self.split == "train" else image
 
     def folders(self) -> list[Path]:
         kinds = ["images", *["labels"] * self.is_yolo, *["maps"] * self.maps]
@@ -73,9 +72,9 @@ class SplitWriter:
         if self.is_yolo:
             write_atomically(self.path("labels", clip, frame, ".txt"), [yolo_rows(clip, frame)])
         if self.maps:
-            motion = without_excused(clip.motion(frame), clip, frame, 0) if self.paints else clip.motion(frame)
+            motion = self.as_exported(clip.motion(frame), clip, frame, 0)
             write_atomically(self.path("maps", clip, frame, ".png"), [cv2.imencode(".png", motion)[1].data])
-        rgb = without_excused(clip.frame(frame), clip, frame, PADDING_GREY) if self.paints else clip.frame(frame)
+        rgb = self.as_exported(clip.frame(frame), clip, frame, PADDING_GREY)
         # At the quality of the cache's tiles and on their grid of blocks, encoding again changes next to nothing.
         jpeg = cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), (cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY))[1]
         write_atomically(self.path("images", clip, frame, ".jpg"), [jpeg.data])
@@ -107,7 +106,7 @@ def frames_of_splits(cache: Cache, names: Sequence[str], stride: int) -> dict[st
     return chosen
 
 
-def claim(out: Path, record: dict[str, object]) -> None:
+def claim_folder(out: Path, record: dict[str, object]) -> None:
     """`out` must be new, empty, or this same export."""
     out.mkdir(parents=True, exist_ok=True)
     if not (out / RECORD).exists():
@@ -136,7 +135,7 @@ def write_frames(writers: dict[SplitWriter, Frames], jobs: int) -> None:
                     advance(1)
 
 
-def opened(path: Path, motion: str | None, maps: bool) -> Cache:
+def open_for_export(path: Path, motion: str | None, maps: bool) -> Cache:
     """Nobody need choose between sets of maps that are not exported."""
     names = Layout.open(path.absolute()).recipe_names()
     return open_cache(path, motion if maps or "default" in names else next(iter(names), None))
@@ -163,7 +162,7 @@ def export_cache(
         raise InputError("stride and jobs are whole numbers from 1.")
     maps = maps or bool(motion)
     if motion or not isinstance(cache, Cache):
-        cache = opened(cache.path if isinstance(cache, Cache) else Path(cache).expanduser(), motion, maps)
+        cache = open_for_export(cache.path if isinstance(cache, Cache) else Path(cache).expanduser(), motion, maps)
     if (out := Path(out).expanduser()).resolve().is_relative_to(cache.path.resolve()):
         raise InputError(f"{out} lies inside the cache. Name a folder outside it.")
     if format == "coco":
@@ -171,10 +170,10 @@ def export_cache(
 
     chosen = frames_of_splits(cache, [splits] if isinstance(splits, str) else splits, stride)
     videos = {split: sorted({clip.name for clip, _ in frames}) for split, frames in chosen.items()}
-    pin = cache.digests(name for names in videos.values() for name in names)
+    digests = cache.digests(name for names in videos.values() for name in names)
     strides = {split: cache.split(split).common_stride(stride) for split in chosen}
-    settings = {"format": format, "strides": strides, "maps": pin.maps if maps else None}
-    claim(out, settings | {"videos": pin.videos, "labels": pin.labels, "splits": videos})
+    settings = {"format": format, "strides": strides, "maps": digests.maps if maps else None}
+    claim_folder(out, settings | {"videos": digests.videos, "labels": digests.labels, "splits": videos})
 
     writers = {SplitWriter(out, split, format == "yolo", maps): frames for split, frames in chosen.items()}
     write_frames(writers, jobs or cpu_count())

@@ -29,14 +29,14 @@ def read_bytes(path: Path) -> bytes:
         raise DamagedFile(path, "missing") from None
 
 
-def wrap(body: bytes) -> bytes:
+def with_checksum(body: bytes) -> bytes:
     return b'{"crc32c": "%08x", "record": %b}\n' % (crc32c(body), body)
 
 
 def read_record(path: Path) -> Record:
     content = read_bytes(path)
-    body = content[wrap(b"").index(b"}") : -2]
-    if content != wrap(body):
+    body = content[with_checksum(b"").index(b"}") : -2]
+    if content != with_checksum(body):
         raise DamagedFile(path, "fails its checksum")
     return json.loads(body)
 
@@ -56,4 +56,4 @@ def write_if_changed(path: Path, content: bytes, root: Path) -> None:
 
 
 def write_record(path: Path, record: Record, root: Path) -> None:
-    write_if_changed(path, wrap(json.dumps(record, separators=(",", ":")).encode()), root)
+    write_if_changed(path, with_checksum(json.dumps(record, separators=(",", ":")).encode()), root)

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from yolomg.cache.digests import boxes_of, digest_of
+from yolomg.cache.digests import digest_of, untracked_labels
 from yolomg.cache.format.layout import DATASET, FRAMES, VIDEO, Layout, strides_in
 from yolomg.cache.format.records import Record, read_record
 from yolomg.core.errors import InputError, listing, suggestion
@@ -18,7 +18,7 @@ class State(NamedTuple):
         return digest_of(self)[:8]
 
     @property
-    def homes(self) -> dict[str, str]:
+    def split_by_video(self) -> dict[str, str]:
         """Each listed video's split."""
         return {video: split for split, videos in self.dataset["splits"].items() for video in videos}
 
@@ -43,8 +43,8 @@ def changes(before: State, after: State) -> list[str]:
     """One line for each kind of difference."""
     both = {name: (old, after.videos[name]) for name, old in before.videos.items() if name in after.videos}
     relabelled = {name: pair for name, pair in both.items() if pair[0]["labels"] != pair[1]["labels"]}
-    boxes = {name: pair for name, pair in relabelled.items() if boxes_of(pair[0]) != boxes_of(pair[1])}
-    was, now, came_or_went = before.homes, after.homes, before.videos.keys() ^ after.videos.keys()
+    boxes = {name: pair for name, pair in relabelled.items() if untracked_labels(pair[0]) != untracked_labels(pair[1])}
+    was, now, came_or_went = before.split_by_video, after.split_by_video, before.videos.keys() ^ after.videos.keys()
     classes, subsets = ((before.dataset[key], after.dataset[key]) for key in ("classes", "subsets"))
     kinds = {
         "new videos": [name for name in after.videos if name not in before.videos],
@@ -64,7 +64,7 @@ def changes(before: State, after: State) -> list[str]:
     return [f"  {kind}: {listing(names)}" for kind, names in kinds.items() if names]
 
 
-def keep(layout: Layout, state: State) -> None:
+def save_to_history(layout: Layout, state: State) -> None:
     """Call it before the state is replaced."""
     layout.write(layout.earlier_state(state.name), {"replaced": datetime.now(UTC).isoformat(), **state._asdict()})
 
@@ -75,7 +75,7 @@ def describe_history(layout: Layout) -> str:
     for name in layout.earlier_state_names():
         record = read_record(layout.earlier_state(name))
         when = datetime.fromisoformat(record["replaced"])
-        lines = changes(now, restored(layout, now, State(record["dataset"], record["videos"]))[0])
+        lines = changes(now, state_after_restoring(layout, now, State(record["dataset"], record["videos"]))[0])
         effect = "Restoring it gives" if lines else "Restoring it changes nothing."
         entries.append((when, "\n".join([f"{name}: in use until {when:%Y-%m-%d %H:%M:%S} UTC. {effect}", *lines])))
     if not entries:
@@ -83,7 +83,7 @@ def describe_history(layout: Layout) -> str:
     return "\n".join(text for _, text in sorted(entries, reverse=True))
 
 
-def restored(layout: Layout, now: State, earlier: State) -> tuple[State, list[str]]:
+def state_after_restoring(layout: Layout, now: State, earlier: State) -> tuple[State, list[str]]:
     """Also the videos whose frames of that time are gone. They stay as they are, as do videos added since."""
     lost = [name for name, old in earlier.videos.items() if not strides_in(layout.video(name) / old["source"], FRAMES)]
     videos = now.videos | {name: record for name, record in earlier.videos.items() if name not in lost}
@@ -96,11 +96,11 @@ def restore(layout: Layout, name: str) -> str:
     if name not in (names := layout.earlier_state_names()):
         raise InputError(f"{layout.root} has no earlier state '{name}'. {suggestion(name, names)}")
     record, now = read_record(layout.earlier_state(name)), current_state(layout)
-    wanted, lost = restored(layout, now, State(record["dataset"], record["videos"]))
+    wanted, lost = state_after_restoring(layout, now, State(record["dataset"], record["videos"]))
     notes = [f"Not restored, as the frames of that time have been removed: {listing(lost)}."] if lost else []
     if not (lines := changes(now, wanted)):
         return "\n".join(["Nothing to change.", *notes])
-    keep(layout, now)
+    save_to_history(layout, now)
     for video, content in wanted.videos.items():
         layout.write(layout.video(video) / VIDEO, content)
     layout.write(layout.root / DATASET, wanted.dataset)

@@ -18,7 +18,7 @@ from yolomg.motion.recipe import is_outdated
 
 
 @dataclass
-class Totals:
+class ArrayTotals:
     """Of one array, over all videos."""
 
     incomplete: list[str] = field(default_factory=list)
@@ -29,8 +29,8 @@ class Totals:
     outcomes: Counter[str] = field(default_factory=Counter)
 
 
-def totals_of(layout: Layout, videos: dict[str, Record], array: str) -> Totals:
-    totals = Totals()
+def totals_of(layout: Layout, videos: dict[str, Record], array: str) -> ArrayTotals:
+    totals = ArrayTotals()
     for name, video in videos.items():
         source = layout.video(name) / video["source"]
         totals.incomplete.append(name)
@@ -46,7 +46,7 @@ def totals_of(layout: Layout, videos: dict[str, Record], array: str) -> Totals:
     return totals
 
 
-def describe_array(title: str, totals: Totals, videos: int, details: list[str]) -> str:
+def describe_array(title: str, totals: ArrayTotals, videos: int, details: list[str]) -> str:
     state = "complete"
     if totals.incomplete:
         state = f"INCOMPLETE: {videos - len(totals.incomplete)} of {videos} videos; lacks {listing(totals.incomplete)}"

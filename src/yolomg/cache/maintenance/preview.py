@@ -13,7 +13,7 @@ WIDTH = 800
 ZOOM_FRAME: pictures.Colour = (255, 220, 0)
 
 
-def choose(cache: Cache, video: str | None, frame: int | None) -> tuple[Clip, int]:
+def choose_frame(cache: Cache, video: str | None, frame: int | None) -> tuple[Clip, int]:
     """By default, the middle one of the frames with a target, in the first video that has any."""
     if video is not None and video not in cache:
         raise InputError(f"{cache.path} has no video '{video}'. {suggestion(video, cache)}")

@@ -29,8 +29,8 @@ DEAD_AFTER_SECONDS = 3600
 """A live build renames each file within seconds. Without locks, age is all that tells it from a dead one."""
 UNREAD_AFTER_DAYS = 30
 """A training reads the arrays that it opened until it ends, and leaves no trace. This outlasts a cluster's jobs."""
-SOURCE = re.compile(r"[0-9a-f]{16}")
-ARRAY = re.compile(r"(frames|motion-[0-9a-f]{12})(\.every\d+)?")
+SOURCE_FOLDER = re.compile(r"[0-9a-f]{16}")
+ARRAY_FOLDER = re.compile(r"(frames|motion-[0-9a-f]{12})(\.every\d+)?")
 
 
 def size_of(path: Path) -> int:
@@ -61,26 +61,26 @@ def recipe_files(layout: Layout, name: str) -> list[Path]:
         raise InputError(f"{layout.root} has no '{name}' maps. {suggestion(name, recipes)}")
     key = recipes.pop(name)["key"]
     shared = any(recipe["key"] == key for recipe in recipes.values())
-    sources = [source for video in layout.video_folders() for source in children(layout.video(video), SOURCE)]
-    arrays = [array for source in sources for array in children(source, ARRAY)]
+    sources = [source for video in layout.video_folders() for source in children(layout.video(video), SOURCE_FOLDER)]
+    arrays = [array for source in sources for array in children(source, ARRAY_FOLDER)]
     return [
         *(a for a in arrays if not shared and parse_array_folder(a.name)[0] == motion_array(key)),
         layout.recipe(name),
     ]
 
 
-def replaced(layout: Layout) -> Iterator[tuple[Path, Path]]:
+def replaced_folders(layout: Layout) -> Iterator[tuple[Path, Path]]:
     """Dropped videos, old versions of videos and superseded strides, each with the file whose writing replaced it."""
     dropped = (read_if_sound(layout.root / DATASET) or {}).get("dropped", [])
     for video in layout.video_folders():
         record = read_if_sound(layout.video(video) / VIDEO)
-        for source in children(layout.video(video), SOURCE) if record else []:
+        for source in children(layout.video(video), SOURCE_FOLDER) if record else []:
             if video in dropped:
                 yield source, layout.root / DATASET
             elif record and source.name != record["source"]:
                 yield source, layout.video(video) / VIDEO
             else:
-                for folder in children(source, ARRAY):
+                for folder in children(source, ARRAY_FOLDER):
                     array, stride = parse_array_folder(folder.name)
                     if finer := [other for other in strides_in(source, array) if is_superseded(stride, [other])]:
                         yield folder, source / array_folder(array, finer[0]) / RECORD
@@ -101,7 +101,7 @@ def leftovers(layout: Layout, recent: bool = False) -> list[Path]:
     replaced_by = limit if recent else time.time() - timedelta(UNREAD_AFTER_DAYS).total_seconds()
     folders = [
         old
-        for old, new in dict(replaced(layout)).items()
+        for old, new in dict(replaced_folders(layout)).items()
         if untouched_since(replaced_by, [new]) and untouched_since(limit, (old, *old.rglob("*")))
     ]
     temporaries = (path for path in layout.root.rglob(TEMPORARY) if set(path.parents).isdisjoint(folders))

@@ -10,7 +10,7 @@ from yolomg.cache.array import StoredArray
 from yolomg.cache.format.layout import DAMAGED, DATASET, PROBE, RECORD, VIDEO, Layout
 from yolomg.cache.format.records import DamagedFile, read_bytes, read_if_sound, write_if_changed
 from yolomg.cache.format.shard import ShardFile
-from yolomg.cache.maintenance.verify import READERS, verify_shard
+from yolomg.cache.maintenance.verify import READ_THREADS, verify_shard
 from yolomg.cache.reader import Cache, Clip
 from yolomg.core.console import progress
 from yolomg.core.errors import CacheError
@@ -63,36 +63,36 @@ def stage_cache(cache: Cache, destination: Path, splits: Sequence[str] = (), vid
     Files that are already there are skipped, and any number of jobs may do this at once.
     """
     target = Layout.for_building(destination.absolute(), cache.layout.store, cache.layout.lossless)
-    there = read_if_sound(target.root / DATASET)
-    if there and "staged_from" not in there:
+    staged_dataset = read_if_sound(target.root / DATASET)
+    if staged_dataset and "staged_from" not in staged_dataset:
         raise CacheError(f"{destination}: a cache in its own right, not a staged copy. Name a new folder.")
-    if there and there["name"] != cache.name:
-        raise CacheError(f"{destination}: a copy of the dataset '{there['name']}'. Name a new folder.")
+    if staged_dataset and staged_dataset["name"] != cache.name:
+        raise CacheError(f"{destination}: a copy of the dataset '{staged_dataset['name']}'. Name a new folder.")
     names = (
         {video for split in splits for video in cache.videos_of(split)}.union(videos)
         if splits or videos
         else set(cache)
     )
-    clips = [cache.whole(name) for name in sorted(names) if name in cache]
+    clips = [cache.complete_clip(name) for name in sorted(names) if name in cache]
     arrays: list[StoredArray] = [array for clip in clips for array in clip.arrays]
 
-    def there_for(path: Path) -> Path:
+    def staged_path(path: Path) -> Path:
         return target.root / path.relative_to(cache.path)
 
-    shards = [shard for array in arrays for shard in array.shards if not is_current(shard, there_for(shard.path))]
+    shards = [shard for array in arrays for shard in array.shards if not is_current(shard, staged_path(shard.path))]
     require_space(destination, sum(shard.size or 0 for shard in shards), "Free some, or stage to another disk.")
     target.create()
     target.upgrade()
     list_videos(cache, target, clips)  # First, so that an interrupted copy shows as incomplete.
     target.write(target.recipe(cache.motion), cache.recipe)
-    with ThreadPoolExecutor(READERS) as pool, progress("Staging", len(shards), "files") as advance:
-        for _ in pool.map(lambda shard: copy_shard(shard, there_for(shard.path), target.root), shards):
+    with ThreadPoolExecutor(READ_THREADS) as pool, progress("Staging", len(shards), "files") as advance:
+        for _ in pool.map(lambda shard: copy_shard(shard, staged_path(shard.path), target.root), shards):
             advance(1)
     for array in arrays:
         for name in array.record["files"]:
-            write_if_changed(there_for(array.folder / name), array.side_file(name), target.root)
-        target.write(there_for(array.folder / RECORD), array.record)
-        sweep_temporaries(there_for(array.folder))
+            write_if_changed(staged_path(array.folder / name), array.side_file(name), target.root)
+        target.write(staged_path(array.folder / RECORD), array.record)
+        sweep_temporaries(staged_path(array.folder))
     for clip in clips:
         if probe := read_if_sound(cache.layout.video(clip.name) / PROBE):
             target.write(target.video(clip.name) / PROBE, probe)

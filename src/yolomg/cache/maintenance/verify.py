@@ -25,7 +25,7 @@ from yolomg.cache.format.tiles import check_all
 from yolomg.core.console import progress
 from yolomg.core.files import retry_if_stale, write_atomically
 
-READERS = 4
+READ_THREADS = 4
 
 
 @dataclass
@@ -94,7 +94,7 @@ def verify_cache(layout: Layout) -> Verification:
                 array.side_file(name)
             except DamagedFile as error:
                 result.problems[error.path] = error.cause
-    with ThreadPoolExecutor(READERS) as pool, progress("Verifying", len(shards), "files") as advance:
+    with ThreadPoolExecutor(READ_THREADS) as pool, progress("Verifying", len(shards), "files") as advance:
         for damage in pool.map(damage_in, shards):
             if damage:
                 result.problems[damage.path] = damage.cause

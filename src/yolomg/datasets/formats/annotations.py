@@ -50,7 +50,7 @@ class Box(NamedTuple):
     """Why it cannot serve as a target, if it cannot."""
 
 
-class Span(NamedTuple):
+class VideoLength(NamedTuple):
     """How many frames the labels say that the video has."""
 
     frames: int
@@ -74,7 +74,7 @@ class Annotations:
     boxes: list[Box] = field(default_factory=list)
     sizes: dict[tuple[int, int], str] = field(default_factory=dict)
     """Each width and height that the labels state, and where."""
-    span: Span | None = None
+    length: VideoLength | None = None
     reviewed: list[range] = field(default_factory=list)
     """Frames that the file says were gone through, with or without a box."""
     relative: bool = False
@@ -126,6 +126,6 @@ def corners(x: float, y: float, width: float, height: float) -> Corners:
     return x, y, x + width, y + height
 
 
-def around(points: Sequence[float]) -> Corners:
+def enclosing_box(points: Sequence[float]) -> Corners:
     """The box that encloses x1, y1, x2, y2, ..."""
     return min(points[::2]), min(points[1::2]), max(points[::2]), max(points[1::2])

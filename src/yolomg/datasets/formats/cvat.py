@@ -8,11 +8,19 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from yolomg.core.errors import InputError
-from yolomg.datasets.formats.annotations import Annotations, Box, Corners, LabelFile, Span, around, corners
-from yolomg.datasets.formats.parsing.keyframes import between, furthest
-from yolomg.datasets.formats.parsing.values import four, is_set, number, whole, with_attributes
-from yolomg.datasets.formats.parsing.video_names import names_in_address, names_in_picture, picture_stem, spelling
-from yolomg.datasets.formats.parsing.xml_files import Node, parse
+from yolomg.datasets.formats.annotations import (
+    Annotations,
+    Box,
+    Corners,
+    LabelFile,
+    VideoLength,
+    corners,
+    enclosing_box,
+)
+from yolomg.datasets.formats.parsing.keyframes import interpolated, interpolation_limit
+from yolomg.datasets.formats.parsing.values import four_numbers, is_set, number, whole, with_attributes
+from yolomg.datasets.formats.parsing.video_names import name_key, names_in_address, names_in_picture, picture_stem
+from yolomg.datasets.formats.parsing.xml_files import Node, parse_xml
 
 
 class Task(NamedTuple):
@@ -26,7 +34,7 @@ class Task(NamedTuple):
 @lru_cache(maxsize=1)
 def load(file: LabelFile) -> Node:
     """Kept, as the next video may be in the same project."""
-    return parse(file, file.text(), "annotations")
+    return parse_xml(file, file.text(), "annotations")
 
 
 def tasks_in(file: LabelFile, root: Node) -> Iterator[Task]:
@@ -45,11 +53,11 @@ def outline_of(shape: Node, where: str) -> Corners | None:
     """The upright box around a shape, or None for one that has no area, such as a point or a line."""
 
     def values(*names: str) -> Corners:
-        return four([shape.value(name) for name in names], where)
+        return four_numbers([shape.value(name) for name in names], where)
 
     if shape.tag == "polygon":
         points = [number(value, where) for value in re.split("[,;]", shape.value("points"))]
-        return around(points) if len(points) > 1 else None
+        return enclosing_box(points) if len(points) > 1 else None
     if shape.tag == "ellipse":
         x, y, across, down = values("cx", "cy", "rx", "ry")
         return x - across, y - down, x + across, y + down
@@ -63,7 +71,7 @@ def box_of(file: LabelFile, shape: Node, frame: int | str, track: Node | None) -
     xyxy = outline_of(shape, where)
     flaw = "" if xyxy else f"a <{shape.tag}> gives no box"
     box = Box(frame, xyxy or (0, 0, 0, 0), (track or shape).value("label"), where, flaw=flaw)
-    attributes = {some.value("name").lower(): some.text for some in shape.all("attribute")} | shape.attributes
+    attributes = {node.value("name").lower(): node.text for node in shape.all("attribute")} | shape.attributes
     return with_attributes(box._replace(track=track.value("id") if track else None), attributes)
 
 
@@ -75,8 +83,8 @@ def offset_of(task: Task, frames: list[int]) -> int:
 def read_tracks(file: LabelFile, tracks: list[Node], task: Task, found: Annotations) -> None:
     """CVAT lists every frame. Other writers give only keyframes, and mean the boxes that CVAT would show for them."""
     shapes = [[shape for shape in track.children if shape.tag != "attribute"] for track in tracks]
-    numbers = [[whole(shape.value("frame"), f"{file}, line {shape.line}") for shape in some] for some in shapes]
-    offset, step = offset_of(task, [frame for some in numbers for frame in some]), task.frames.step
+    numbers = [[whole(shape.value("frame"), f"{file}, line {shape.line}") for shape in group] for group in shapes]
+    offset, step = offset_of(task, [frame for group in numbers for frame in group]), task.frames.step
     for track, its_shapes, frames in zip(tracks, shapes, numbers, strict=True):
         ordered = sorted(zip(frames, its_shapes, strict=True), key=lambda pair: pair[0])
         boxes = [box_of(file, shape, frame - offset, track) for frame, shape in ordered]
@@ -85,7 +93,8 @@ def read_tracks(file: LabelFile, tracks: list[Node], task: Task, found: Annotati
         for (_, shape), box, following in zip(ordered, boxes, [*boxes[1:], *boxes[-1:]], strict=True):
             if not is_set(shape.value("outside"), box.where):
                 stop = int(following.frame) if following is not box else task.frames.stop if is_sparse else 0
-                for shown in between(box, following, range(int(box.frame), stop, step)[: furthest(found.video_frames)]):
+                shown_in = range(int(box.frame), stop, step)[: interpolation_limit(found.video_frames)]
+                for shown in interpolated(box, following, shown_in):
                     found.add(shown)
 
 
@@ -122,11 +131,11 @@ def read_task(file: LabelFile, root: Node, task: Task, is_alone: bool, found: An
         found.reviewed += [] if images else [task.frames]
         may_be_whole = task.node.tag == "task" and task.frames == range(len(task.frames))
         if task.frames[-1] >= found.video_frames or (may_be_whole and task.node.value("stop_frame")):
-            found.span = Span(task.frames[-1] + 1, task.where, whole=False)
+            found.length = VideoLength(task.frames[-1] + 1, task.where, whole=False)
 
 
 def read(file: LabelFile, found: Annotations) -> None:
-    root, video = load(file), spelling(found.video)
+    root, video = load(file), name_key(found.video)
     tasks = list(tasks_in(file, root))
     is_alone = len(tasks) == 1
     named = [task for task in tasks if video in names_in_address(task.node.value("source"))]

@@ -8,19 +8,20 @@ from functools import lru_cache
 from yolomg.core.errors import InputError
 from yolomg.core.spreadsheets import from_text
 from yolomg.datasets.formats.annotations import Annotations, Box, LabelFile
-from yolomg.datasets.formats.parsing.columns import box_of, by_column, gives_box, is_excused, meanings
-from yolomg.datasets.formats.parsing.predict_summary import predicted_videos, take_as_seen
+from yolomg.datasets.formats.parsing.columns import box_of, by_column, column_meanings, gives_box, is_excused
+from yolomg.datasets.formats.parsing.predict_summary import mark_predicted_frames, predicted_videos
 from yolomg.datasets.formats.parsing.text_files import Row, with_decimal_points
 from yolomg.datasets.formats.parsing.values import folded, identity, whole
 
-NAMES = ("video", "class", "name")
+TEXT_COLUMNS = ("video", "class", "name")
 """The columns that hold text, which may have any separator in it."""
 
 
 def columns_in(fields: list[str]) -> list[str]:
     """None unless these fields are a header."""
     columns = [
-        "video" if folded(field) == "video" else one for field, one in zip(fields, meanings(fields), strict=True)
+        "video" if folded(field) == "video" else meaning
+        for field, meaning in zip(fields, column_meanings(fields), strict=True)
     ]
     return columns if {"video", "frame"}.issubset(columns) and gives_box(columns) else []
 
@@ -48,8 +49,8 @@ def load(file: LabelFile) -> dict[str, list[Box]]:
     """The boxes of each video. They are kept, as the next video may be in the same file."""
     columns, rows = rows_under_header(file)
     records = [by_column(columns, row.fields, row.where) for row in rows]
-    numeric = [column for column in columns if column and column not in NAMES]
-    numbers = [row._replace(fields=[its[key] for key in numeric]) for row, its in zip(rows, records, strict=True)]
+    numeric = [column for column in columns if column and column not in TEXT_COLUMNS]
+    numbers = [row._replace(fields=[record[key] for key in numeric]) for row, record in zip(rows, records, strict=True)]
     boxes = defaultdict(list)
     for (where, fields, _), record in zip(with_decimal_points(numbers), records, strict=True):
         values = dict(zip(numeric, fields, strict=True))
@@ -64,7 +65,7 @@ def load(file: LabelFile) -> dict[str, list[Box]]:
 
 def read(file: LabelFile, found: Annotations) -> None:
     boxes, video = load(file), folded(found.video)
-    predicted = {folded(name): seen for name, seen in predicted_videos(file, 0).items()}
+    predicted = {folded(name): processed for name, processed in predicted_videos(file, 0).items()}
     for stray in sorted(boxes.keys() - predicted.keys()) if predicted else ():
         raise InputError(
             f"{boxes[stray][0].where}: the video '{stray[:80]}' is not in the summary.json beside this file. If a "
@@ -72,6 +73,6 @@ def read(file: LabelFile, found: Annotations) -> None:
         )
     found.concerns_video |= video in boxes or video in predicted
     if video in predicted:
-        take_as_seen(predicted[video], found, first_frame=0)
+        mark_predicted_frames(predicted[video], found, first_frame=0)
     for box in boxes.get(video, ()):
         found.add(box)

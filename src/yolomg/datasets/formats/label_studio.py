@@ -3,56 +3,56 @@
 from collections.abc import Iterator
 
 from yolomg.core.errors import InputError
-from yolomg.datasets.formats.annotations import Annotations, Box, LabelFile, Span, corners
-from yolomg.datasets.formats.parsing.json_files import Entry, expecting, load_json
-from yolomg.datasets.formats.parsing.keyframes import between, furthest
-from yolomg.datasets.formats.parsing.values import four, is_set, whole, with_attributes
-from yolomg.datasets.formats.parsing.video_names import names_in_address, spelling
+from yolomg.datasets.formats.annotations import Annotations, Box, LabelFile, VideoLength, corners
+from yolomg.datasets.formats.parsing.json_files import JsonObject, expecting_shape, load_json
+from yolomg.datasets.formats.parsing.keyframes import interpolated, interpolation_limit
+from yolomg.datasets.formats.parsing.values import four_numbers, is_set, whole, with_attributes
+from yolomg.datasets.formats.parsing.video_names import name_key, names_in_address
 
 
-def addresses_in(task: Entry) -> list[str]:
+def addresses_in(task: JsonObject) -> list[str]:
     return [value for value in task.get("data", task).values() if isinstance(value, str)]
 
 
-def is_about(task: Entry, video: str) -> bool:
-    return any(spelling(video) in names_in_address(address) for address in addresses_in(task))
+def is_about(task: JsonObject, video: str) -> bool:
+    return any(name_key(video) in names_in_address(address) for address in addresses_in(task))
 
 
-def tracks_of(task: Entry, where: str) -> list[Entry] | None:
+def tracks_of(task: JsonObject, where: str) -> list[JsonObject] | None:
     """None if nobody has labelled the video."""
     if "data" not in task:  # JSON-MIN has each result's value under the name of its control.
         if "annotation_id" not in task and not any(isinstance(value, list) for value in task.values()):
             raise KeyError("data")
         return [item for value in task.values() if isinstance(value, list) for item in value if "sequence" in item]
-    made = [some for some in task.get("annotations", []) if not some.get("was_cancelled")]
-    made = [some for some in made if some.get("ground_truth")] or made
-    if len(made) > 1:
-        raise InputError(f"{where}: has {len(made)} annotations. In Label Studio, delete all but one.")
-    if not made:
+    annotations = [annotation for annotation in task.get("annotations", []) if not annotation.get("was_cancelled")]
+    annotations = [annotation for annotation in annotations if annotation.get("ground_truth")] or annotations
+    if len(annotations) > 1:
+        raise InputError(f"{where}: has {len(annotations)} annotations. In Label Studio, delete all but one.")
+    if not annotations:
         return None
-    values = [result["value"] for result in made[0]["result"] if "value" in result]
+    values = [result["value"] for result in annotations[0]["result"] if "value" in result]
     if any("width" in value or "points" in value for value in values):
         raise InputError(f"{where}: labels a picture, not a video. Export the project as COCO or YOLO.")
     return [value for value in values if "sequence" in value]
 
 
-def boxes_of(track: Entry, number: int, last_frame: int, where: str) -> Iterator[Box]:
+def boxes_of(track: JsonObject, number: int, last_frame: int, where: str) -> Iterator[Box]:
     """An enabled keyframe moves on to the next, and the last one stays until the video ends."""
     names = track.get("labels") or track.get("videorectanglelabels") or [None]
     keys = []
     for key in track["sequence"]:
-        x, y, width, height = (v / 100 for v in four([key[k] for k in ("x", "y", "width", "height")], where))
+        x, y, width, height = (v / 100 for v in four_numbers([key[k] for k in ("x", "y", "width", "height")], where))
         box = Box(whole(key["frame"], where), corners(x, y, width, height), names[0] and str(names[0]), where)
         keys.append((with_attributes(box, key)._replace(track=number), is_set(key.get("enabled", True), where)))
     keys.sort(key=lambda key: key[0].frame)
     for (box, enabled), (following, _) in zip(keys, [*keys[1:], *keys[-1:]], strict=True):
-        stop = last_frame + 1 if following is box else min(int(following.frame), furthest(last_frame))
-        yield from between(box, following, range(int(box.frame), stop if enabled else 0))
+        stop = last_frame + 1 if following is box else min(int(following.frame), interpolation_limit(last_frame))
+        yield from interpolated(box, following, range(int(box.frame), stop if enabled else 0))
 
 
 def read(file: LabelFile, found: Annotations) -> None:
     found.relative = True
-    with expecting(file, "Label Studio", "a list of tasks"):
+    with expecting_shape(file, "Label Studio", "a list of tasks"):
         content = load_json(file)
         tasks = content if isinstance(content, list) else [content]
         if len(tasks) > 1 or found.shared_file:
@@ -66,10 +66,10 @@ def read(file: LabelFile, found: Annotations) -> None:
             found.sources.update(() if is_about(task, found.video) else addresses_in(task))
             counts = [whole(track["framescount"], where) for track in tracks if track.get("framescount")]
             frames = max(counts, default=found.video_frames)
-            found.concerns_video, found.span = True, Span(frames, where, whole=True)
+            found.concerns_video, found.length = True, VideoLength(frames, where, whole=True)
             if frames == found.video_frames + 1:  # It rounds the duration up.
-                frames, found.span = found.video_frames, None
-            frames = min(frames, furthest(found.video_frames))
+                frames, found.length = found.video_frames, None
+            frames = min(frames, interpolation_limit(found.video_frames))
             found.reviewed = [range(1, frames + 1)]
             for number, track in enumerate(tracks):
                 for box in boxes_of(track, number, frames, where):

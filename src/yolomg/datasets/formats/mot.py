@@ -3,11 +3,11 @@
 from yolomg.core.errors import InputError
 from yolomg.datasets.formats.annotations import Annotations, Box, LabelFile
 from yolomg.datasets.formats.parsing.columns import box_of, by_column, class_of, gives_box, is_excused
-from yolomg.datasets.formats.parsing.predict_summary import predicted_videos, take_as_seen
+from yolomg.datasets.formats.parsing.predict_summary import mark_predicted_frames, predicted_videos
 from yolomg.datasets.formats.parsing.text_files import Row, table
 from yolomg.datasets.formats.parsing.values import identity, is_number, number, whole
 
-USUAL = ["frame", "track", "x", "y", "w", "h", "counts", "class", "", ""]
+DEFAULT_COLUMNS = ["frame", "track", "x", "y", "w", "h", "counts", "class", "", ""]
 
 
 def holds_position(row: Row) -> bool:
@@ -29,7 +29,7 @@ def ends_with_class(row: Row) -> bool:
 def columns_in(header: list[str], file: LabelFile) -> list[str]:
     """None where the usual order says as much."""
     is_whole = "frame" in header and gives_box(header)
-    if all(name in (usual, "") for name, usual in zip(header, USUAL, strict=False)):
+    if all(name in (usual, "") for name, usual in zip(header, DEFAULT_COLUMNS, strict=False)):
         return header if is_whole and "class" in header else []
     if not is_whole:
         raise InputError(f"{file}: the header is not in MOT's order. Give labels.columns in the descriptor.")
@@ -46,14 +46,14 @@ def usual_row(row: Row, has_class: bool) -> dict[str, str]:
             "that is `columns: [frame, track, x, y, w, h, skip, skip, class]`."
         )
     if ends_with_class(row):
-        return dict(zip([*USUAL[:7], "", "", "class"], row.fields, strict=True))
-    return dict(zip(USUAL if has_class else USUAL[:7], row.fields, strict=False))
+        return dict(zip([*DEFAULT_COLUMNS[:7], "", "", "class"], row.fields, strict=True))
+    return dict(zip(DEFAULT_COLUMNS if has_class else DEFAULT_COLUMNS[:7], row.fields, strict=False))
 
 
 def read(file: LabelFile, found: Annotations) -> None:
     content = table(file)
-    if str(file).split("/")[-2] == "mot" and (seen := predicted_videos(file, 1).get(file.stem.strip().lower())):
-        take_as_seen(seen, found, first_frame=1)
+    if str(file).split("/")[-2] == "mot" and (processed := predicted_videos(file, 1).get(file.stem.strip().lower())):
+        mark_predicted_frames(processed, found, first_frame=1)
     columns = found.columns or columns_in(content.columns, file)
     has_class = not columns and not any(map(holds_position, content.rows))
     for row in content.rows:

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from yolomg.core.errors import InputError
-from yolomg.datasets.formats.annotations import Annotations, Box, Corners, LabelFile, Span, around
+from yolomg.datasets.formats.annotations import Annotations, Box, Corners, LabelFile, VideoLength, enclosing_box
 from yolomg.datasets.formats.parsing.columns import box_of, by_column, class_of, gives_box, is_excused
 from yolomg.datasets.formats.parsing.text_files import Table, table
 from yolomg.datasets.formats.parsing.values import number
 
-USUAL = ["x", "y", "w", "h"]
+DEFAULT_COLUMNS = ["x", "y", "w", "h"]
 
 
 def frames_of_rows(file: LabelFile, content: Table, video_frames: int) -> tuple[list[int], int]:
@@ -37,8 +37,8 @@ def require_every_frame(content: Table, column: int) -> None:
 
 def box_in(columns: Sequence[str], fields: list[str], where: str) -> Corners:
     if not columns and len(fields) == 8:  # VOT gives four corners.
-        return around([number(field, where) for field in fields])
-    return box_of(by_column(columns or USUAL, fields, where), where)
+        return enclosing_box([number(field, where) for field in fields])
+    return box_of(by_column(columns or DEFAULT_COLUMNS, fields, where), where)
 
 
 def is_absent(columns: Sequence[str], fields: list[str], where: str) -> bool:
@@ -56,7 +56,7 @@ def read(file: LabelFile, found: Annotations) -> None:
     frames, count = frames_of_rows(file, content, found.video_frames)
     if not count:
         raise InputError(f"{file}: holds no rows, and each frame needs one.")
-    found.span, found.reviewed = Span(count, str(file), whole=True), [range(count)]
+    found.length, found.reviewed = VideoLength(count, str(file), whole=True), [range(count)]
     for frame, (where, fields, _) in zip(frames, content.rows, strict=True):
         found.list_frame(frame, where)
         if not is_absent(columns, fields, where):

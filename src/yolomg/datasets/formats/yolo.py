@@ -1,7 +1,7 @@
 """YOLO text: one file a frame, with rows of `class x y width height` as shares of the frame, x and y central."""
 
 from yolomg.core.errors import InputError
-from yolomg.datasets.formats.annotations import Annotations, Box, LabelFile, around, corners
+from yolomg.datasets.formats.annotations import Annotations, Box, LabelFile, corners, enclosing_box
 from yolomg.datasets.formats.parsing.predict_summary import predicted_videos
 from yolomg.datasets.formats.parsing.text_files import table
 from yolomg.datasets.formats.parsing.values import identity, is_number, number, whole
@@ -13,7 +13,7 @@ def is_triangle(values: list[float], shapes: str | None, where: str) -> bool:
         return False
     if shapes:
         return shapes == "polygons"
-    x1, y1, x2, y2 = around(values)
+    x1, y1, x2, y2 = enclosing_box(values)
     as_triangle, as_box = max(x2 - x1, y2 - y1), max(values[2:4])
     if as_box / 2 <= as_triangle <= as_box * 2:
         raise InputError(
@@ -44,7 +44,7 @@ def shape_and_track(fields: list[str], shapes: str | None, where: str) -> tuple[
     return values[: len(values) // 2 * 2], None
 
 
-def is_own(file: LabelFile) -> bool:
+def is_from_predict(file: LabelFile) -> bool:
     """Whether `predict` wrote it, as yolo/VIDEO/000000.txt."""
     folders = str(file).split("/")[-3:-1]
     is_named_so = len(file.stem) >= 6 and file.stem.isdecimal() and folders[0] == "yolo"
@@ -52,7 +52,7 @@ def is_own(file: LabelFile) -> bool:
 
 
 def read(file: LabelFile, found: Annotations) -> None:
-    frame = int(file.stem) if is_own(file) else file.stem
+    frame = int(file.stem) if is_from_predict(file) else file.stem
     found.relative, found.by_position = True, isinstance(frame, int)
     found.list_frame(frame, str(file))
     content = table(file)
@@ -63,6 +63,6 @@ def read(file: LabelFile, found: Annotations) -> None:
         if len(values) == 4 and "x2" in content.columns:
             raise InputError(f"{file}: the header gives corners, but YOLO rows are `class cx cy w h`. Convert them.")
         x, y, width, height = values[:4]
-        xyxy = corners(x - width / 2, y - height / 2, width, height) if len(values) == 4 else around(values)
+        xyxy = corners(x - width / 2, y - height / 2, width, height) if len(values) == 4 else enclosing_box(values)
         name = whole(kind, where) if is_number(kind) else kind
         found.add(Box(frame, xyxy, name, where, track=identity(track)))

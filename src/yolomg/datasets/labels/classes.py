@@ -17,7 +17,7 @@ YOLO_SETTINGS = ("data.yaml", "data.yml", "dataset.yaml")
 """Files in which labelling tools keep their classes' names, beside the labels or above them."""
 
 
-def files_near(file: LabelFile) -> Iterator[LabelFile]:
+def class_lists_near(file: LabelFile) -> Iterator[LabelFile]:
     """The class lists in the file's folder and in those above it, up to the data folder or the top of its archive."""
     folders = file.name.split("/")[:-1]
     depths = range(len(folders), -1, -1)
@@ -41,7 +41,7 @@ def names_in_settings(file: LabelFile) -> dict[int, str]:
 
 def exporters_names(file: LabelFile) -> dict[int, str]:
     """From the nearest class list, counting from 0."""
-    for near in files_near(file):
+    for near in class_lists_near(file):
         if near.name.lower().endswith(YOLO_SETTINGS):
             names = names_in_settings(near)
         else:

@@ -4,10 +4,10 @@ import numpy as np
 
 from yolomg.core.errors import InputError
 from yolomg.core.labels import EXCUSED, Labels
-from yolomg.datasets.descriptor import Descriptor, LabelSource, is_like
+from yolomg.datasets.descriptor import Descriptor, LabelSource, matches_pattern
 from yolomg.datasets.formats import FORMATS
 from yolomg.datasets.formats.annotations import Annotations, Box, LabelFile
-from yolomg.datasets.formats.parsing.columns import meanings
+from yolomg.datasets.formats.parsing.columns import column_meanings
 from yolomg.datasets.labels.classes import class_ids
 from yolomg.datasets.labels.frame_numbers import VideoShape, place_frames
 
@@ -16,13 +16,13 @@ def read_annotations(
     files: list[LabelFile], source: LabelSource, video: VideoShape, shared: bool
 ) -> Annotations | None:
     """What the files say, as written. None if they are `shared` between videos and say nothing about this one."""
-    form = FORMATS[source.format]
-    if len(files) > 1 and not form.per_frame and not form.names_videos:
+    label_format = FORMATS[source.format]
+    if len(files) > 1 and not label_format.per_frame and not label_format.names_videos:
         raise InputError(f"{files[0]} and {files[1]} both match {video.name}. Narrow labels.path in the descriptor.")
-    found = Annotations(video.name, shared, video.frames, meanings(source.columns), source.shapes)
+    found = Annotations(video.name, shared, video.frames, column_meanings(source.columns), source.shapes)
     for file in files:
-        form.read(file, found)
-    return found if found.concerns_video or not form.names_videos else None
+        label_format.read(file, found)
+    return found if found.concerns_video or not label_format.names_videos else None
 
 
 def pixel_boxes(boxes: list[Box], is_target: np.ndarray, relative: bool, video: VideoShape) -> np.ndarray:
@@ -91,7 +91,10 @@ def all_empty(frames: int) -> Labels:
 def with_excused_regions(labels: Labels, descriptor: Descriptor, video: VideoShape) -> Labels:
     """Adds the descriptor's fixed regions to every labelled frame."""
     regions = [
-        box for pattern, boxes in descriptor.excuse_regions.items() if is_like(video.name, pattern) for box in boxes
+        box
+        for pattern, boxes in descriptor.excuse_regions.items()
+        if matches_pattern(video.name, pattern)
+        for box in boxes
     ]
     if not regions:
         return labels

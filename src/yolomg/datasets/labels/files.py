@@ -25,11 +25,11 @@ def pattern_regex(pattern: str) -> re.Pattern[str]:
     return re.compile(first + ("(?P<video>[^/]+)" + "(?P=video)".join(later) if later else ""), re.IGNORECASE)
 
 
-def is_label_file(name: str, pattern: str, form: Format) -> bool:
+def is_label_file(name: str, pattern: str, label_format: Format) -> bool:
     """Exports also hold class lists, lists of pictures, notes and detections, which a wildcard takes in."""
     file_name = name.rpartition("/")[2].lower()
-    if form.per_frame:
-        return file_name.endswith(form.suffix) and any(map(str.isdigit, file_name))
+    if label_format.per_frame:
+        return file_name.endswith(label_format.suffix) and any(map(str.isdigit, file_name))
     is_spelt_out = not pattern.lower().endswith(".zip") and "*" not in pattern.rpartition("/")[2]
     return is_spelt_out or not (file_name in (*CLASS_LISTS, "det.txt") or file_name.startswith("readme"))
 
@@ -62,16 +62,16 @@ def read_member(archive: zipfile.ZipFile, members: dict[str, zipfile.ZipInfo], l
 class LabelIndex(ExitStack):
     """The label files of every video, by its key. A context manager, as it keeps archives open."""
 
-    def __init__(self, data: Path, patterns: list[str], form: Format, key: Callable[[str], str]) -> None:
+    def __init__(self, data: Path, patterns: list[str], label_format: Format, key: Callable[[str], str]) -> None:
         super().__init__()
-        self.form = form
+        self.label_format = label_format
         self.files: dict[str | None, list[LabelFile]] = {}
         for pattern in map(os.path.normpath, patterns):
-            if form.per_frame and not pattern.lower().endswith((form.suffix, "*")):
-                pattern += f"/**/*{form.suffix}"
+            if label_format.per_frame and not pattern.lower().endswith((label_format.suffix, "*")):
+                pattern += f"/**/*{label_format.suffix}"
             found = defaultdict(list)
             for match, file in self._matches(data, pattern):
-                if is_label_file(file.name, pattern, form):
+                if is_label_file(file.name, pattern, label_format):
                     found[key(match["video"]) if match.lastgroup else None].append(file)
             self.files = found | self.files
 
@@ -83,17 +83,17 @@ class LabelIndex(ExitStack):
         outer, inner = re.split(r"(?i)(?<=\.zip)/|$", pattern + "/" * pattern.lower().endswith(".zip"), maxsplit=1)
         regex, on_disk = pattern_regex(pattern), matches(data, outer)
         if not outer.lower().endswith(".zip"):
-            read, place = partial(read_file, data, self.form.max_bytes), str(data)
+            read, place = partial(read_file, data, self.label_format.max_bytes), str(data)
             yield from ((m, LabelFile(place, name, read)) for name in on_disk if (m := regex.fullmatch(name)))
             return
-        regex = regex if inner else pattern_regex(f"{outer}/**/*{self.form.suffix}")
+        regex = regex if inner else pattern_regex(f"{outer}/**/*{self.label_format.suffix}")
         for path in on_disk:
             try:
                 archive = self.enter_context(zipfile.ZipFile(data / path))
             except zipfile.BadZipFile:
                 raise InputError(f"{data / path}: not a zip archive, or cut off. Download it again.") from None
             members = {member.filename.replace("\\", "/"): member for member in archive.infolist()}  # PowerShell's too.
-            read, place = partial(read_member, archive, members, self.form.max_bytes), str(data / path)
+            read, place = partial(read_member, archive, members, self.label_format.max_bytes), str(data / path)
             for name in members:
                 if "/." not in f"/{name}" and (m := regex.fullmatch(f"{path}/{name}")):
                     yield m, LabelFile(place, name, read)

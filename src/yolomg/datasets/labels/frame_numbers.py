@@ -11,7 +11,7 @@ from statistics import median
 from yolomg.core.errors import InputError
 from yolomg.datasets.descriptor import LabelSource
 from yolomg.datasets.formats import FORMATS
-from yolomg.datasets.formats.annotations import Annotations, Frame, Span
+from yolomg.datasets.formats.annotations import Annotations, Frame, VideoLength
 from yolomg.datasets.formats.parsing.values import folded
 from yolomg.datasets.formats.parsing.video_names import VIDEO_SUFFIX
 from yolomg.video.discover import frame_files, is_pictures
@@ -24,7 +24,7 @@ SAMPLED_BY_ROBOFLOW = re.compile(rf"{VIDEO_SUFFIX}-\d+_\w+\.rf\.", re.IGNORECASE
 TIME_IN_VIDEO = re.compile(r"#t=[\d.]+$|^\D*\d+\.\d+s?$")
 """Seconds from the start, as VoTT and scripts name the frames that they extract."""
 
-Locate = Callable[[int], int]
+FrameLocator = Callable[[int], int]
 """From a frame number in the labels to the video's frame, or to one that it does not have."""
 
 
@@ -43,7 +43,7 @@ def numbers_written(found: Annotations) -> dict[Frame, int | None]:
     return numbers | dict(zip(names, frame_numbers_in(names), strict=True))
 
 
-def pair_by_name(found: Annotations, source: LabelSource, pictures: list[Path]) -> dict[Frame, int] | None:
+def place_by_name(found: Annotations, source: LabelSource, pictures: list[Path]) -> dict[Frame, int] | None:
     """None if the labels do not name these pictures, or the descriptor says to go by their numbers."""
     frames, stems = [frame for frame in found.frames if isinstance(frame, str)], [file.stem for file in pictures]
     exact = {folded(stem): position for position, stem in enumerate(stems)}
@@ -121,17 +121,17 @@ def likely_step(labelled: int, frames: int) -> float:
     return usual if abs(labelled * usual - frames) < max(usual, 1) else ratio
 
 
-def require_same_length(span: Span, source: LabelSource, video: VideoShape) -> None:
+def require_same_length(length: VideoLength, source: LabelSource, video: VideoShape) -> None:
     """Labels of a copy at another frame rate fit into the video's range all too easily."""
-    is_longer = (span.frames - 1) * (source.step or 1) + min(source.shift, 0) >= video.frames
-    is_shorter = span.frames + max(source.shift, 0) < video.frames - 1 and source.step is None
-    at_other_rate = any(abs(span.frames * ratio - video.frames) < ratio for ratio in OTHER_RATES)
-    if is_longer or (is_shorter and (span.whole or at_other_rate)):
+    is_longer = (length.frames - 1) * (source.step or 1) + min(source.shift, 0) >= video.frames
+    is_shorter = length.frames + max(source.shift, 0) < video.frames - 1 and source.step is None
+    at_other_rate = any(abs(length.frames * ratio - video.frames) < ratio for ratio in OTHER_RATES)
+    if is_longer or (is_shorter and (length.whole or at_other_rate)):
         remedy = "a negative `shift` if the video lost its start" if is_longer else "`step: 1` if they cover its start"
         raise InputError(
-            f"{span.where}: the labels are for {span.frames} frames, but {video.path.name} has {video.frames}. Under "
-            f"labels in the descriptor, add `step: {likely_step(span.frames, video.frames):.7g}` if they were made "
-            f"at another frame rate, or {remedy}."
+            f"{length.where}: the labels are for {length.frames} frames, but {video.path.name} has {video.frames}. "
+            f"Under labels in the descriptor, add `step: {likely_step(length.frames, video.frames):.7g}` if they were "
+            f"made at another frame rate, or {remedy}."
         )
 
 
@@ -145,7 +145,7 @@ def require_known_rate(found: Annotations, last: int, video: VideoShape) -> None
         )
 
 
-def locator(source: LabelSource, numbering: str, first: int, pictures: list[Path]) -> Locate:
+def frame_locator(source: LabelSource, numbering: str, first: int, pictures: list[Path]) -> FrameLocator:
     step = source.step or 1
     named = {number: at for at, number in enumerate(frame_numbers_in([file.stem for file in pictures]))}
     uploaded = dict(enumerate(sorted(range(len(pictures)), key=lambda at: pictures[at].name)))
@@ -162,9 +162,9 @@ def locator(source: LabelSource, numbering: str, first: int, pictures: list[Path
     return locate
 
 
-def count_frames(
+def place_by_number(
     found: Annotations, source: LabelSource, video: VideoShape, pictures: list[Path]
-) -> tuple[dict[Frame, int], Locate, range]:
+) -> tuple[dict[Frame, int], FrameLocator, range]:
     """Where each listed frame goes, where any number goes, and the numbers that the labels could have used."""
     numbers: dict[Frame, int] = {}
     for frame, number in numbers_written(found).items():
@@ -189,15 +189,15 @@ def count_frames(
     numbering = "positions"
     if pictures:
         numbering = source.numbering or settle_numbering(found, source, pictures, first, set(numbers.values()))
-    locate = locator(source, numbering, first, pictures)
+    locate = frame_locator(source, numbering, first, pictures)
     placed = {frame: locate(number) for frame, number in numbers.items()}
     if numbering == "names":
         if placed and set(placed.values()) == {NOWHERE}:
             raise InputError(f"{next(iter(found.frames.values()))}: no picture in {video.path} has a labelled number.")
         return placed, locate, range(0)
 
-    if found.span:
-        require_same_length(found.span, source, video)
+    if found.length:
+        require_same_length(found.length, source, video)
     if source.step is None:
         require_known_rate(found, last - first, video)
     for frame, number in numbers.items():
@@ -215,15 +215,15 @@ def place_frames(found: Annotations, source: LabelSource, video: VideoShape) -> 
     if source.numbering in ("names", "dictionary") and not pictures:
         raise InputError(f"{video.path}: `numbering: {source.numbering}` is for folders of pictures, not for a file.")
     missing = source.missing or (None if found.reviewed else FORMATS[source.format].missing)
-    if pictures and (paired := pair_by_name(found, source, pictures)) is not None:
+    if pictures and (paired := place_by_name(found, source, pictures)) is not None:
         placed = {frame: position + source.shift for frame, position in paired.items() if position != NOWHERE}
         omitted = set(range(source.shift, video.frames + source.shift) if missing == "empty" else ())
     else:
-        placed, locate, possible = count_frames(found, source, video, pictures)
+        placed, locate, possible = place_by_number(found, source, video, pictures)
         if missing == "empty":
             omitted = set(map(locate, possible) if possible else range(video.frames))
         else:
-            omitted = {locate(number) for some in found.reviewed for number in some if missing is None}
+            omitted = {locate(number) for reviewed in found.reviewed for number in reviewed if missing is None}
 
     placed = {frame: position for frame, position in placed.items() if 0 <= position < video.frames}
     claimed: dict[int, Frame] = {}

@@ -8,11 +8,11 @@ from functools import cached_property
 from yolomg.core.errors import InputError
 from yolomg.core.labels import Labels
 from yolomg.datasets.dataset import Dataset
-from yolomg.datasets.descriptor import Descriptor, LabelSource, is_like
+from yolomg.datasets.descriptor import Descriptor, LabelSource, matches_pattern
 from yolomg.datasets.formats import FORMATS
 from yolomg.datasets.formats.annotations import Annotations, LabelFile
-from yolomg.datasets.formats.parsing.columns import meanings
-from yolomg.datasets.formats.parsing.video_names import names_in_picture, other_video, sibling_named, spelling
+from yolomg.datasets.formats.parsing.columns import column_meanings
+from yolomg.datasets.formats.parsing.video_names import name_key, names_in_picture, other_video, sibling_named
 from yolomg.datasets.labels.conversion import all_empty, read_annotations, to_labels, with_excused_regions
 from yolomg.datasets.labels.files import LabelIndex
 from yolomg.datasets.labels.frame_numbers import VideoShape
@@ -22,31 +22,31 @@ from yolomg.video.discover import is_pictures
 class LabelReader:
     def __init__(self, descriptor: Descriptor, source: LabelSource, index: LabelIndex, names: Collection[str]) -> None:
         self.descriptor, self.source, self.index, self.names = descriptor, source, index, names
-        self.form = FORMATS[source.format]
-        self.by_spelling = {spelling(name): name for name in names}
+        self.label_format = FORMATS[source.format]
+        self.by_name_key = {name_key(name): name for name in names}
 
     @cached_property
     def first_class(self) -> int:
         """Some tools number MOT's classes from 0. Only a class 0 shows it, and that may be in another video's file."""
         if self.source.first_class is not None:
             return self.source.first_class
-        for name in self.names if self.form.first_class else ():
-            found = Annotations(name, columns=meanings(self.source.columns))
+        for name in self.names if self.label_format.first_class else ():
+            found = Annotations(name, columns=column_meanings(self.source.columns))
             with suppress(InputError):  # It is reported when its own video's turn comes.
                 for file in self.index.of(self.descriptor.key(name))[:1]:
-                    self.form.read(file, found)
+                    self.label_format.read(file, found)
             if any(box.name == 0 and not box.excused for box in found.boxes):
                 return 0
-        return self.form.first_class
+        return self.label_format.first_class
 
     @cached_property
     def shared_files(self) -> dict[str, list[LabelFile]]:
         """The files of a pattern without {video}, by the videos that their names hold."""
         by_video = defaultdict(list)
-        for file in self.index.files[None] if self.form.per_frame else ():
-            for name in names_in_picture(file.name[: -len(self.form.suffix)]):
+        for file in self.index.files[None] if self.label_format.per_frame else ():
+            for name in names_in_picture(file.name[: -len(self.label_format.suffix)]):
                 by_video[name].append(file)
-        if len(self.names) > 1 and not any(spelling(name) in by_video for name in self.names):
+        if len(self.names) > 1 and not any(name_key(name) in by_video for name in self.names):
             raise InputError(
                 f"{self.index.files[None][0]}: cannot label several videos. "
                 "Put {video} into labels.path in the descriptor."
@@ -56,8 +56,9 @@ class LabelReader:
     def read(self, video: VideoShape) -> Labels | None:
         key = self.descriptor.key(video.name)
         files, shared = self.index.of(key), len(self.names) > 1 and key not in self.index.files
-        if key not in self.index.files and not self.form.names_videos:  # Other videos may be absent, but labelled.
-            files = self.shared_files.get(spelling(video.name), [] if shared else files)
+        # Other videos may be absent, but labelled.
+        if key not in self.index.files and not self.label_format.names_videos:
+            files = self.shared_files.get(name_key(video.name), [] if shared else files)
         found = read_annotations(files, self.source, video, shared) if files else None
         is_by_default = key not in self.index.files and not is_pictures(video.path)  # A folder may have any name.
         if found and is_by_default and (other := other_video(found.sources, (video.name, video.path.name))):
@@ -65,7 +66,7 @@ class LabelReader:
                 f"{files[0]}: labels {other}, not {video.path.name}. Point labels.path at this video's export. "
                 "If the video was only renamed, name the export after it and put {video} into labels.path."
             )
-        if found and key in self.index.files and (other := sibling_named(found.sources, video.name, self.by_spelling)):
+        if found and key in self.index.files and (other := sibling_named(found.sources, video.name, self.by_name_key)):
             raise InputError(
                 f"{files[0]}: says that it labels {other}, another video of this dataset, and not {video.name}. "
                 f"Save the export of {video.name} in its place. If it was renamed, correct the name in the file."
@@ -83,7 +84,7 @@ def read_dataset_labels(
     descriptor, source = dataset.descriptor, dataset.descriptor.labels
     listed = [*names, *(video for videos in descriptor.splits.values() for video in videos)]
     for pattern in descriptor.excuse_regions:
-        if not any(is_like(name, pattern) for name in listed):
+        if not any(matches_pattern(name, pattern) for name in listed):
             raise InputError(f"{dataset.origin}: excuse_regions has '{pattern}', but no video has such a name.")
     with ExitStack() as stack:
         reader = source and LabelReader(descriptor, source, stack.enter_context(dataset.label_index()), names)

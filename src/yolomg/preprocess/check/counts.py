@@ -11,7 +11,7 @@ from yolomg.core.labels import EXCUSED, IGNORED, Labels
 
 
 def target_areas(labels: list[Labels]) -> np.ndarray:
-    return np.concatenate([np.empty(0), *(sides(some.targets()).prod(1) for some in labels)])
+    return np.concatenate([np.empty(0), *(sides(video.targets()).prod(1) for video in labels)])
 
 
 def size_shares(areas: np.ndarray) -> np.ndarray:
@@ -22,10 +22,10 @@ def count_tables(splits: dict[str, list[str]], labels: dict[str, Labels]) -> str
     counts, sizes = [], []
     for split, listed in splits.items():
         present = [labels[name] for name in listed if name in labels]
-        frames, labelled = sum(len(some.labelled) for some in present), sum(some.labelled.sum() for some in present)
-        with_target = sum(len(np.unique(some.frame[some.class_id >= 0])) for some in present)
+        frames, labelled = sum(len(video.labelled) for video in present), sum(video.labelled.sum() for video in present)
+        with_target = sum(len(np.unique(video.frame[video.class_id >= 0])) for video in present)
         areas = target_areas(present)
-        others = (sum((some.class_id == kind).sum() for some in present) for kind in (IGNORED, EXCUSED))
+        others = (sum((video.class_id == kind).sum() for video in present) for kind in (IGNORED, EXCUSED))
         numbers = (frames, with_target, labelled - with_target, frames - labelled, len(areas), *others)
         counts.append([split, f"{len(present)} of {len(listed)}", *(f"{number:,}" for number in numbers)])
         sizes.append([split, *(f"{share:.1%}" for share in size_shares(areas))])

@@ -14,7 +14,7 @@ from yolomg.core.labels import Labels
 from yolomg.motion.recipe import MotionRecipe
 from yolomg.motion.scale import enlarge
 from yolomg.motion.window import MotionWindow
-from yolomg.preprocess.check.timing import MapReader, Verdict, frames_to_test, judge_clip, judge_labels, spread
+from yolomg.preprocess.check.timing import MapReader, Verdict, evenly_spaced, frames_to_test, judge_clip, judge_labels
 from yolomg.preprocess.records.probing import Video
 from yolomg.video.source import read_frames
 
@@ -37,7 +37,7 @@ def thumbnail(frame: Rgb, labels: Labels, video: str, number: int) -> Rgb:
 def frames_to_show(labels: Labels, stride: int, count: int) -> list[int]:
     frames = np.unique(labels.frame[labels.class_id >= 0])
     frames = frames[frames % stride == 0]
-    return (spread(frames, 2 * count + 1)[1::2] if len(frames) > 2 * count else frames[:count]).tolist()
+    return (evenly_spaced(frames, 2 * count + 1)[1::2] if len(frames) > 2 * count else frames[:count]).tolist()
 
 
 def inspect_clip(clip: Clip, labels: Labels, step: int, thumbnails: int) -> Inspection:
@@ -51,11 +51,11 @@ def inspect_video(video: Video, labels: Labels, thumbnails: int) -> Inspection:
     needed = sorted({frame + side * recipe.step for frame in tested for side in (-1, 0, 1)}.union(to_show))
 
     def maps() -> Iterator[tuple[int, MapReader]]:
-        stream = MotionWindow(recipe)
+        motion_window = MotionWindow(recipe)
         for number, frame in read_frames(video.path, video.timeline, needed) if needed else ():
             if number in to_show:
                 shown.append(thumbnail(frame, labels, video.name, number))
-            for motion in stream.push(number, frame, number in tested):
+            for motion in motion_window.push(number, frame, number in tested):
                 yield motion.frame, partial(enlarge, motion.map, recipe.reduce)
 
     return Inspection(judge_labels(labels, maps(), video.timeline.width, video.timeline.height), shown)

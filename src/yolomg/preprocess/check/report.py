@@ -14,7 +14,7 @@ from yolomg.datasets.dataset import Dataset
 from yolomg.datasets.splits import split_notes
 from yolomg.preprocess.check.counts import count_tables, plot_sizes
 from yolomg.preprocess.check.inspection import Inspection, inspect_clip, inspect_video
-from yolomg.preprocess.check.timing import findings
+from yolomg.preprocess.check.timing import timing_warnings
 from yolomg.preprocess.engines import Engine, open_engine
 from yolomg.preprocess.records.inventory import Inventory, label_all, probe_all
 from yolomg.preprocess.records.update import splits_for
@@ -69,7 +69,7 @@ def check_dataset(dataset: Dataset, cache: Path, out: Path, jobs: int | None) ->
     right = sum(verdict.offset == 0 and not verdict.swapped for verdict in verdicts.values())
     unknown = sum(verdict.offset is None and not verdict.swapped for verdict in verdicts.values())
     say(f"Motion confirms the labels' timing in {right} video(s). In {unknown}, no target moves fast enough to tell.")
-    for warning in findings(verdicts):
+    for warning in timing_warnings(verdicts):
         say(warning)
     if thumbnails := [picture for inspection in inspections.values() for picture in inspection.thumbnails]:
         pictures.save(pictures.sheet(thumbnails, SHEET_COLUMNS), out / "targets.jpg")

@@ -70,7 +70,7 @@ def is_fast(track: Boxes) -> bool:
     )
 
 
-def spread(frames: np.ndarray, most: int) -> np.ndarray:
+def evenly_spaced(frames: np.ndarray, most: int) -> np.ndarray:
     return frames[np.unique(np.linspace(0, len(frames) - 1, min(most, len(frames))).astype(int))]
 
 
@@ -78,9 +78,9 @@ def frames_to_test(labels: Labels, stride: int, step: int) -> list[int]:
     """Frames with a fast target, then some with any. Frames at the ends have one-sided maps, which lag."""
     frames = np.unique(labels.frame[labels.class_id >= 0])
     frames = frames[(frames % stride == 0) & (frames >= step) & (frames < len(labels.labelled) - step)]
-    tracks = ((i, track_around(labels, i, labels.of(i)[0][0])) for i in spread(frames, 6 * MOST_FRAMES))
+    tracks = ((i, track_around(labels, i, labels.of(i)[0][0])) for i in evenly_spaced(frames, 6 * MOST_FRAMES))
     fast = np.array([i for i, track in tracks if track is not None and is_fast(track)], int)
-    return sorted({*spread(fast, MOST_FRAMES).tolist(), *spread(frames, MOST_FRAMES // 2).tolist()})
+    return sorted({*evenly_spaced(fast, MOST_FRAMES).tolist(), *evenly_spaced(frames, MOST_FRAMES // 2).tolist()})
 
 
 def motion_under(boxes: Boxes, read: MapReader, size: np.ndarray) -> np.ndarray:
@@ -128,7 +128,7 @@ def judge_clip(clip: Clip, labels: Labels, step: int) -> Verdict:
     return judge_labels(labels, ((frame, partial(clip.motion, frame)) for frame in frames), clip.width, clip.height)
 
 
-def findings(verdicts: dict[str, Verdict]) -> list[str]:
+def timing_warnings(verdicts: dict[str, Verdict]) -> list[str]:
     """One line for each kind of fault, with the videos that show it."""
     videos: dict[str, list[str]] = {}
     for name, verdict in verdicts.items():
@@ -142,4 +142,4 @@ def label_warnings(cache: Cache, clips: Sequence[Clip]) -> list[str]:
     settings = cache.recipe["settings"]
     if settings["frames"] != 3:
         return ["Two-frame maps lag, so the labels were not tested against them. `yolomg check DATASET` tests them."]
-    return findings({clip.name: judge_clip(clip, clip.labels, settings["step"]) for clip in clips})
+    return timing_warnings({clip.name: judge_clip(clip, clip.labels, settings["step"]) for clip in clips})

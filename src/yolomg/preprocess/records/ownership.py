@@ -15,7 +15,7 @@ from yolomg.datasets.splits import require_no_leak
 from yolomg.preprocess.records.inventory import Inventory, label_all, video_record
 from yolomg.preprocess.records.update import wanted_state
 
-EVERY = "*"
+ALL_VIDEOS = "*"
 
 
 def require_same_dataset(layout: Layout, dataset: Dataset, cached: Record | None) -> None:
@@ -38,7 +38,7 @@ def has_splits(dataset: Dataset) -> bool:
     return bool(dataset.descriptor.label_source or dataset.descriptor.splits or dataset.descriptor.rest)
 
 
-def owners_update(
+def state_for_owner(
     layout: Layout, dataset: Dataset, inventory: Inventory, keep: Sequence[str], drop: Sequence[str]
 ) -> State:
     label_all(dataset, inventory)
@@ -56,7 +56,7 @@ def kept_and_dropped(
     found, descriptor = {*inventory.videos, *inventory.failures}, dataset.descriptor
     absent, dropped = set(layout.videos()) - found, set(cached.get("dropped", [])) - inventory.videos.keys()
     for option, names, allowed in (("--keep", keep, absent), ("--drop", drop, absent | dropped)):
-        if wrong := [name for name in names if name not in {*allowed, EVERY}]:
+        if wrong := [name for name in names if name not in {*allowed, ALL_VIDEOS}]:
             raise InputError(
                 f"{option} {wrong[0]}: it takes a cached video that is no longer in {dataset.data}. "
                 + suggestion(wrong[0], sorted(allowed))
@@ -75,20 +75,20 @@ def kept_and_dropped(
             )
     kept, dropped = absent & {*cached.get("kept", []), *keep}, dropped | renamed | (absent & set(drop))
     undecided = absent - named - kept - dropped
-    if EVERY in drop:
+    if ALL_VIDEOS in drop:
         dropped |= undecided
-    elif EVERY in keep:
+    elif ALL_VIDEOS in keep:
         kept |= undecided
     elif undecided and has_splits(dataset):
         raise InputError(
             f"{layout.root} holds {listing(sorted(undecided))}, which {dataset.origin} neither names nor finds in "
-            f"{dataset.data}. Run again with --keep VIDEO or --drop VIDEO for each, or with '{EVERY}' for all. "
+            f"{dataset.data}. Run again with --keep VIDEO or --drop VIDEO for each, or with '{ALL_VIDEOS}' for all. "
             "The answer is remembered."
         )
     return kept - dropped, dropped
 
 
-def not_taken(layout: Layout, dataset: Dataset, inventory: Inventory, now: State) -> list[str]:
+def differences_from_cache(layout: Layout, dataset: Dataset, inventory: Inventory, now: State) -> list[str]:
     """How a guest's copy differs from the cache. Its labels are read only to say so."""
     theirs = replace(inventory, videos=dict(inventory.videos), failures=dict(inventory.failures), notes=[])
     with suppress(InputError):  # No label file at all.
@@ -99,7 +99,7 @@ def not_taken(layout: Layout, dataset: Dataset, inventory: Inventory, now: State
     return lines + [f"  labels that are missing or cannot be read: {listing(unread)}"] * bool(unread)
 
 
-def guests_update(layout: Layout, dataset: Dataset, inventory: Inventory, cached: Record) -> State:
+def state_for_guest(layout: Layout, dataset: Dataset, inventory: Inventory, cached: Record) -> State:
     """Leaves in `inventory` only the videos that the cache holds, under its names, and bare ones that may join it."""
     now, joining = State(cached, inventory.cached), {}
     if not (cached["label_source"] or cached["splits"] or has_splits(dataset)):
@@ -108,7 +108,7 @@ def guests_update(layout: Layout, dataset: Dataset, inventory: Inventory, cached
         now = State(cached | {"videos": sorted({*cached["videos"], *joining})}, now.videos | joining)
         if "dropped" in cached:
             now.dataset["dropped"] = [name for name in cached["dropped"] if name not in joining]
-    lines = not_taken(layout, dataset, inventory, now)
+    lines = differences_from_cache(layout, dataset, inventory, now)
     same = {inventory.cached_as[name]: v for name, v in inventory.videos.items() if inventory.has_cached_frames(name)}
     usable = same | {name: inventory.videos[name] for name in joining}
     inventory.videos = {name: video._replace(name=name) for name, video in sorted(usable.items())}

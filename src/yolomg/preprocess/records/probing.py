@@ -18,7 +18,7 @@ from yolomg.video.pixels.planes import Planes, for_storing
 from yolomg.video.source import fingerprint, probe, read_for_cache, stamp
 from yolomg.video.timeline import Timeline
 
-READER = 3
+READER_VERSION = 3
 """Raise it when probing changes, so that the next build probes every video again and mends what was misread."""
 
 
@@ -47,13 +47,13 @@ class Video(NamedTuple):
 
     def to_record(self) -> Record:
         known_by = {"stamp": self.stamp, "fingerprint": self.fingerprint, "footage": self.footage}
-        return {"reader": READER, **known_by, "timeline": asdict(self.timeline)}
+        return {"reader": READER_VERSION, **known_by, "timeline": asdict(self.timeline)}
 
 
 def is_unchanged(path: Path, known: Record | None) -> bool:
     """Whether `known`, an earlier probe, is this reader's and of the file as it stands."""
     with suppress(OSError, InputError):
-        return bool(known and known.get("reader") == READER and known["stamp"] == stamp(path))
+        return bool(known and known.get("reader") == READER_VERSION and known["stamp"] == stamp(path))
     return False
 
 
@@ -62,7 +62,7 @@ def probe_video(name: str, path: Path, known: Record | None) -> Video:
     try:
         now = stamp(path)
         content = known["fingerprint"] if known and known["stamp"] == now else fingerprint(path)
-        if known and known["fingerprint"] == content and known.get("reader") == READER:
+        if known and known["fingerprint"] == content and known.get("reader") == READER_VERSION:
             return Video(name, path, now, content, Timeline(**known["timeline"]), known["footage"])
         timeline = Timeline(**json.loads(json.dumps(asdict(probe(path)))))  # As a later build will read it back.
         if not path.is_file():

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Set
 from dataclasses import dataclass
 from pathlib import Path
 
-from yolomg.cache.class_mapping import STALE, is_stale, with_classes_of
+from yolomg.cache.class_mapping import STALE_CAUSE, is_stale, with_classes_of
 from yolomg.cache.format.layout import (
     DATASET,
     FORMAT_VERSION,
@@ -26,15 +26,15 @@ from yolomg.core.console import say
 from yolomg.core.errors import InputError, listing
 from yolomg.core.files import make_folder, write_atomically
 from yolomg.datasets.dataset import Dataset
-from yolomg.datasets.splits import Content, Groups, resolve_splits
+from yolomg.datasets.splits import Groups, LabelContent, resolve_splits
 from yolomg.motion.recipe import NamedRecipe
 from yolomg.preprocess.records.inventory import Inventory
 from yolomg.preprocess.records.probing import Video
 
 
-def content_of(video: Record) -> Content:
+def content_of(video: Record) -> LabelContent:
     frames, targets = count_labels(video)
-    return Content.TARGETS if targets else Content.EMPTY if frames else Content.UNLABELLED
+    return LabelContent.TARGETS if targets else LabelContent.EMPTY if frames else LabelContent.UNLABELLED
 
 
 def splits_for(
@@ -90,7 +90,7 @@ def name_recipe(layout: Layout, named: NamedRecipe) -> str:
     return name
 
 
-def share_arrays(layout: Layout, source: Path, target: Path) -> None:
+def link_arrays(layout: Layout, source: Path, target: Path) -> None:
     """Give a renamed video its arrays, and leave them in place for whoever is reading them."""
     for array in names_in(source):
         make_folder(target / array, layout.root)
@@ -104,7 +104,7 @@ def share_arrays(layout: Layout, source: Path, target: Path) -> None:
 
 
 @dataclass(frozen=True)
-class Entry:
+class VideoBackup:
     """A video's place in the cache before this build touched it."""
 
     layout: Layout
@@ -125,12 +125,13 @@ class Entry:
                 self.layout.write(self.folder / name, record)
 
 
-def enter_video(layout: Layout, video: Video, record: Record, cached_as: str | None = None) -> Entry:
+def enter_video(layout: Layout, video: Video, record: Record, cached_as: str | None = None) -> VideoBackup:
     """Point the cache at this content before building it, so that older content is not served meanwhile."""
     folder = layout.video(video.name)
-    before = Entry(layout, folder, names_in(folder), {name: read_if_sound(folder / name) for name in (PROBE, VIDEO)})
+    records = {name: read_if_sound(folder / name) for name in (PROBE, VIDEO)}
+    before = VideoBackup(layout, folder, names_in(folder), records)
     if cached_as and cached_as != video.name:
-        share_arrays(layout, layout.video(cached_as) / video.source, folder / video.source)
+        link_arrays(layout, layout.video(cached_as) / video.source, folder / video.source)
     layout.write(folder / PROBE, video.to_record())
     layout.write(folder / VIDEO, record)
     return before
@@ -145,14 +146,14 @@ class Update:
         dataset = inventory.dataset or wanted.dataset
         expected = {name: record for name, record in wanted.videos.items() if name in dataset["videos"]}
         self.before = State(dataset, expected | inventory.cached)
-        self.entries: dict[str, Entry] = {}
+        self.backups: dict[str, VideoBackup] = {}
 
     def changes(self) -> list[str]:
         return history.changes(self.before, self.now)
 
     def notes(self) -> list[str]:
         notes = []
-        if renamed := [f"{old} is now {new}" for old, new in self.inventory.renamed.items() if new in self.entries]:
+        if renamed := [f"{old} is now {new}" for old, new in self.inventory.renamed.items() if new in self.backups]:
             notes.append(f"Recognised by their content: {listing(renamed)}.")
         if lines := self.changes():
             undo = f"To undo that, run `yolomg cache restore {shlex.quote(str(self.layout.root))} {self.before.name}`."
@@ -161,10 +162,10 @@ class Update:
         videos = {name: with_classes_of(dataset, video, self.layout) for name, video in self.now.videos.items()}
         if stale := [name for name, video in videos.items() if is_stale(video, dataset)]:
             notes.append(
-                f"WARNING: the labels of {listing(stale)} {STALE}. "
+                f"WARNING: the labels of {listing(stale)} {STALE_CAUSE}. "
                 "Training and `eval` refuse them until a build finds those videos with their labels."
             )
-        if self.entries and self.layout.version < FORMAT_VERSION:
+        if self.backups and self.layout.version < FORMAT_VERSION:
             notes.append(f"The cache is now of format version {FORMAT_VERSION}, which older releases do not open.")
         return notes
 
@@ -173,23 +174,23 @@ class Update:
         layout, inventory = self.layout, self.inventory
         if not inventory.records:
             return
-        there = read_if_sound(layout.root / DATASET)
-        if there and there["data"] not in (self.before.dataset["data"], self.now.dataset["data"]):
-            raise InputError(f"{layout.root}: has just been built from {there['data']}. Run again.")
+        stored = read_if_sound(layout.root / DATASET)
+        if stored and stored["data"] not in (self.before.dataset["data"], self.now.dataset["data"]):
+            raise InputError(f"{layout.root}: has just been built from {stored['data']}. Run again.")
         layout.upgrade()
         if self.changes():
-            history.keep(layout, self.before)
+            history.save_to_history(layout, self.before)
         for name, record in inventory.records.items():
-            self.entries[name] = enter_video(layout, inventory.videos[name], record, inventory.cached_as.get(name))
+            self.backups[name] = enter_video(layout, inventory.videos[name], record, inventory.cached_as.get(name))
         layout.write(layout.root / DATASET, self.now.dataset)
 
     def take_back(self, failed: Iterable[str]) -> None:
         """Leave the cache as if these videos had never been offered."""
-        if not (failed := self.entries.keys() & set(failed)):
+        if not (failed := self.backups.keys() & set(failed)):
             return
         was_kept = bool(self.changes())
         for name in failed:
-            self.entries[name].restore()
+            self.backups[name].restore()
         dropped = {*self.now.dataset.get("dropped", []), *failed.intersection(self.before.dataset.get("dropped", []))}
         dropped -= {old for old, new in self.inventory.renamed.items() if new in failed}
         record = self.now.dataset | {"videos": [], "dropped": sorted(dropped)}

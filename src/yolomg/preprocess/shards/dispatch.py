@@ -1,4 +1,4 @@
-"""Hands a build's pieces to an engine, and shows their progress."""
+"""Hands a build's segments to an engine, and shows their progress."""
 
 import threading
 from collections.abc import Iterator
@@ -9,15 +9,15 @@ from yolomg.core.console import progress
 from yolomg.core.errors import InputError
 from yolomg.preprocess.engines import Engine, WorkerDied
 from yolomg.preprocess.records.inventory import Inventory
-from yolomg.preprocess.shards.plan import Piece, as_task, group_into_tasks
+from yolomg.preprocess.shards.plan import Segment, as_task, group_into_tasks
 from yolomg.preprocess.shards.tasks import build_shards
 
 
 @contextmanager
-def following(runs: list[list[Piece]], workers: int) -> Iterator[None]:
+def showing_progress(runs: list[list[Segment]], workers: int) -> Iterator[None]:
     """By the shards that appear on disk, which works the same for every engine."""
     waiting, stop = [list(run) for run in runs], threading.Event()
-    with progress("Building", sum(piece.frames for run in runs for piece in run), "frames") as advance:
+    with progress("Building", sum(segment.frames for run in runs for segment in run), "frames") as advance:
 
         def look(most: int) -> None:
             for run in islice(filter(None, waiting), most):
@@ -38,9 +38,9 @@ def following(runs: list[list[Piece]], workers: int) -> Iterator[None]:
         look(len(waiting))
 
 
-def run_pieces(pieces: list[Piece], engine: Engine, inventory: Inventory) -> None:
-    runs = group_into_tasks(pieces, engine.workers)
-    with following(runs, engine.workers):
+def build_segments(segments: list[Segment], engine: Engine, inventory: Inventory) -> None:
+    runs = group_into_tasks(segments, engine.workers)
+    with showing_progress(runs, engine.workers):
         for position, outcome in engine.run(build_shards, [(as_task(run),) for run in runs]):
             if isinstance(outcome, InputError):
                 video = runs[position][0].video
@@ -48,5 +48,5 @@ def run_pieces(pieces: list[Piece], engine: Engine, inventory: Inventory) -> Non
                 if isinstance(outcome, WorkerDied):
                     inventory.interrupted.add(video.name)
             else:
-                for writer in {array.writer for piece in runs[position] for array, _ in piece.shards}:
+                for writer in {array.writer for segment in runs[position] for array, _ in segment.shards}:
                     writer.finish()

@@ -7,14 +7,14 @@ from pathlib import Path
 from yolomg.cache.format.tiles import encode_image
 from yolomg.core.errors import InputError
 from yolomg.core.files import require_space
-from yolomg.preprocess.shards.plan import Array, Piece
+from yolomg.preprocess.shards.plan import PlannedArray, Segment
 from yolomg.video.source import read_frames
 
 SAMPLED_VIDEOS = 5
 MAP_BYTES_PER_PIXEL = 0.2
 
 
-def frame_bytes_per_pixel(arrays: Sequence[Array]) -> float:
+def frame_bytes_per_pixel(arrays: Sequence[PlannedArray]) -> float:
     """Measured by encoding one frame from the middle of a few videos."""
     rates = []
     for array in arrays[:: max(len(arrays) // SAMPLED_VIDEOS, 1)]:
@@ -27,8 +27,8 @@ def frame_bytes_per_pixel(arrays: Sequence[Array]) -> float:
     return sum(rates) / max(len(rates), 1)
 
 
-def estimate_bytes(pieces: Sequence[Piece]) -> int:
-    shards = [entry for piece in pieces for entry in piece.shards]
+def estimate_bytes(segments: Sequence[Segment]) -> int:
+    shards = [entry for segment in segments for entry in segment.shards]
     rate = frame_bytes_per_pixel(list({array.writer: array for array, _ in shards if not array.recipe}.values()))
     total = 0.0
     for array, shard in shards:
@@ -38,8 +38,8 @@ def estimate_bytes(pieces: Sequence[Piece]) -> int:
     return round(total)
 
 
-def require_room(root: Path, pieces: Sequence[Piece]) -> int:
+def require_room(root: Path, segments: Sequence[Segment]) -> int:
     """Returns the estimated bytes."""
-    size = estimate_bytes(pieces)
+    size = estimate_bytes(segments)
     require_space(root, size, "Free some, name another disk with --cache, or store fewer frames with --stride.")
     return size

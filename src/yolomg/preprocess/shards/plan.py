@@ -10,7 +10,7 @@ from yolomg.cache.format.tiles import Tiling
 from yolomg.cache.writer import ArrayWriter
 from yolomg.motion.recipe import MotionRecipe
 from yolomg.preprocess.records.probing import Video
-from yolomg.preprocess.shards.tasks import Output, Task
+from yolomg.preprocess.shards.tasks import ArrayShards, Task
 
 SHARD_FRAMES = 64
 """Source frames in a shard. A worker holds one shard in memory, so large frames get shorter ones."""
@@ -18,18 +18,18 @@ LONGEST_TASK = 16
 """In shards."""
 
 
-class Array(NamedTuple):
+class PlannedArray(NamedTuple):
     video: Video
     writer: ArrayWriter
     recipe: MotionRecipe | None
 
 
-class Piece(NamedTuple):
+class Segment(NamedTuple):
     """One range of a video's frames, and the shards of each array that begin in it."""
 
     video: Video
     position: int
-    shards: list[tuple[Array, int]]
+    shards: list[tuple[PlannedArray, int]]
 
     @property
     def frames(self) -> int:
@@ -45,7 +45,7 @@ def shard_frames(video: Video, layout: Layout) -> int:
     return SHARD_FRAMES if pixels <= 4_000_000 else SHARD_FRAMES // 4
 
 
-def plan_array(layout: Layout, video: Video, recipe: MotionRecipe | None, stride: int) -> Array:
+def plan_array(layout: Layout, video: Video, recipe: MotionRecipe | None, stride: int) -> PlannedArray:
     """The array that serves `stride`: one that is there at a finer stride, or else a new one."""
     timeline, source = video.timeline, layout.video(video.name) / video.source
     name = motion_array(recipe.key) if recipe else FRAMES
@@ -63,18 +63,18 @@ def plan_array(layout: Layout, video: Video, recipe: MotionRecipe | None, stride
         shard_rows=max(shard_frames(video, layout) // stride, 1),
         scale=scale,
     )
-    return Array(video, ArrayWriter(layout, source / array_folder(name, stride), tiling), recipe)
+    return PlannedArray(video, ArrayWriter(layout, source / array_folder(name, stride), tiling), recipe)
 
 
-def pieces_of(arrays: Sequence[Array]) -> list[Piece]:
+def segments_of(arrays: Sequence[PlannedArray]) -> list[Segment]:
     """All of the arrays' shards, built or not, in order."""
-    pieces: dict[tuple[str, int], Piece] = {}
+    segments: dict[tuple[str, int], Segment] = {}
     for array in arrays:
         video, tiling = array.video, array.writer.tiling
         for shard in range(tiling.shards):
             position = tiling.frames_of(shard).start // shard_frames(video, array.writer.layout)
-            pieces.setdefault((video.name, position), Piece(video, position, [])).shards.append((array, shard))
-    return [pieces[key] for key in sorted(pieces)]
+            segments.setdefault((video.name, position), Segment(video, position, [])).shards.append((array, shard))
+    return [segments[key] for key in sorted(segments)]
 
 
 def equal_shares(weights: list[int], count: int) -> list[int]:
@@ -83,36 +83,36 @@ def equal_shares(weights: list[int], count: int) -> list[int]:
     return [(2 * end - weight) * count // (2 * total) for weight, end in zip(weights, accumulate(weights), strict=True)]
 
 
-def share_of(pieces: Sequence[Piece], index: int, count: int) -> list[Piece]:
-    """The `index`-th of `count` runs of pieces with about as many frames each.
+def share_of(segments: Sequence[Segment], index: int, count: int) -> list[Segment]:
+    """The `index`-th of `count` runs of segments with about as many frames each.
 
     It depends on the videos alone, not on what is built, so jobs that start at different times agree.
     """
-    shares = equal_shares([piece.frames for piece in pieces], count)
-    return [piece for piece, share in zip(pieces, shares, strict=True) if share == index]
+    shares = equal_shares([segment.frames for segment in segments], count)
+    return [segment for segment, share in zip(segments, shares, strict=True) if share == index]
 
 
-def still_missing(pieces: Sequence[Piece]) -> list[Piece]:
-    writers = {array.writer for piece in pieces for array, _ in piece.shards}
+def still_missing(segments: Sequence[Segment]) -> list[Segment]:
+    writers = {array.writer for segment in segments for array, _ in segment.shards}
     missing = {writer: set(writer.missing_shards()) for writer in writers}
-    left = (p._replace(shards=[(a, shard) for a, shard in p.shards if shard in missing[a.writer]]) for p in pieces)
-    return [piece for piece in left if piece.shards]
+    left = (p._replace(shards=[(a, shard) for a, shard in p.shards if shard in missing[a.writer]]) for p in segments)
+    return [segment for segment in left if segment.shards]
 
 
-def as_task(run: Sequence[Piece]) -> Task:
-    outputs: dict[ArrayWriter, Output] = {}
-    for array, shard in (entry for piece in run for entry in piece.shards):
-        outputs.setdefault(array.writer, Output(array.writer, array.recipe, [])).shards.append(shard)
+def as_task(run: Sequence[Segment]) -> Task:
+    outputs: dict[ArrayWriter, ArrayShards] = {}
+    for array, shard in (entry for segment in run for entry in segment.shards):
+        outputs.setdefault(array.writer, ArrayShards(array.writer, array.recipe, [])).shards.append(shard)
     return Task(run[0].video, list(outputs.values()))
 
 
-def group_into_tasks(pieces: Sequence[Piece], workers: int) -> list[list[Piece]]:
-    """Runs of one video's pieces, longest first.
+def group_into_tasks(segments: Sequence[Segment], workers: int) -> list[list[Segment]]:
+    """Runs of one video's segments, longest first.
 
     Each run starts by seeking, so videos are cut only as often as it takes to give the workers equal shares.
     """
-    shares = workers * math.ceil(len(pieces) / (workers * LONGEST_TASK))
-    runs: dict[tuple[str, int], list[Piece]] = {}
-    for piece, share in zip(pieces, equal_shares([piece.pixels for piece in pieces], shares), strict=True):
-        runs.setdefault((piece.video.name, share if piece.video.timeline.seekable else 0), []).append(piece)
-    return sorted(runs.values(), key=lambda run: -sum(piece.pixels for piece in run))
+    shares = workers * math.ceil(len(segments) / (workers * LONGEST_TASK))
+    runs: dict[tuple[str, int], list[Segment]] = {}
+    for segment, share in zip(segments, equal_shares([segment.pixels for segment in segments], shares), strict=True):
+        runs.setdefault((segment.video.name, share if segment.video.timeline.seekable else 0), []).append(segment)
+    return sorted(runs.values(), key=lambda run: -sum(segment.pixels for segment in run))

@@ -21,7 +21,7 @@ from yolomg.video.pixels.planes import Planes, for_maps, for_storing
 from yolomg.video.source import fingerprint, read_for_cache, stamp
 
 
-class Output(NamedTuple):
+class ArrayShards(NamedTuple):
     writer: ArrayWriter
     recipe: MotionRecipe | None
     """None for the frames themselves."""
@@ -32,7 +32,7 @@ class Task(NamedTuple):
     """Some shards of one video's arrays, all made in one decoding pass."""
 
     video: Video
-    outputs: list[Output]
+    outputs: list[ArrayShards]
 
 
 @cache
@@ -43,7 +43,7 @@ def libraries(decoder: str) -> list[str]:
 class ArrayFiller:
     """Turns decoded frames into one array's images, and writes each shard as soon as its last one arrives."""
 
-    def __init__(self, video: Video, output: Output) -> None:
+    def __init__(self, video: Video, output: ArrayShards) -> None:
         self.video, self.writer, recipe = video, output.writer, output.recipe
         # Another builder, or an earlier try of this task, may have got there first.
         shards = set(output.shards).intersection(self.writer.missing_shards())

@@ -26,7 +26,7 @@ SPELLINGS = {
 MEANINGS = {spelling: meaning for meaning, spellings in SPELLINGS.items() for spelling in spellings.split()}
 
 
-def meanings(header: Sequence[str]) -> list[str]:
+def column_meanings(header: Sequence[str]) -> list[str]:
     """For each column, a key of `SPELLINGS` or ''. Of two that mean the same, the first counts."""
     found = [MEANINGS.get(re.sub(r"^\W*(bbox|bb|box)|[\W_]|\bpx\b", "", name.lower()), "") for name in header]
     return [meaning if found.index(meaning) == at else "" for at, meaning in enumerate(found)]

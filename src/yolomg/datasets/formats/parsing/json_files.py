@@ -8,7 +8,7 @@ from typing import Any
 from yolomg.core.errors import InputError
 from yolomg.datasets.formats.annotations import LabelFile
 
-Entry = dict[str, Any]
+JsonObject = dict[str, Any]
 
 
 def load_json(file: LabelFile) -> Any:
@@ -21,7 +21,7 @@ def load_json(file: LabelFile) -> Any:
 
 
 @contextmanager
-def expecting(file: LabelFile, title: str, shape: str) -> Iterator[None]:
+def expecting_shape(file: LabelFile, title: str, shape: str) -> Iterator[None]:
     """Turns the errors of reading JSON that has another shape into a message."""
     try:
         yield

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from yolomg.datasets.formats.annotations import Box
 
 
-def between(start: Box, end: Box, frames: range) -> Iterator[Box]:
+def interpolated(start: Box, end: Box, frames: range) -> Iterator[Box]:
     """`start`, and the boxes on a straight line from it to `end` in the later `frames`."""
     yield start
     first, last = int(start.frame), int(end.frame)
@@ -15,6 +15,6 @@ def between(start: Box, end: Box, frames: range) -> Iterator[Box]:
         yield start._replace(frame=frame, xyxy=(x1, y1, x2, y2))
 
 
-def furthest(video_frames: int) -> int:
+def interpolation_limit(video_frames: int) -> int:
     """No track is filled in past this frame, so that a mistyped number is refused before it fills the memory."""
     return 16 * video_frames + 1000

@@ -16,7 +16,7 @@ JOURNAL = "summary.journal"
 """What has happened since the summary was saved. Only a run that is going on or was killed has one."""
 
 
-class Seen(NamedTuple):
+class PredictedFrames(NamedTuple):
     frames: int
     """How many frames were looked at."""
     has_gaps: bool
@@ -32,23 +32,26 @@ def journal_entries(lines: Iterable[bytes]) -> Iterator[dict[str, Any]]:
 
 
 @lru_cache(maxsize=4)
-def videos_in_summary(folder: str, read: Callable[[str], bytes | None]) -> dict[str, Seen]:
+def videos_in_summary(folder: str, read: Callable[[str], bytes | None]) -> dict[str, PredictedFrames]:
     """Empty unless `predict` wrote a summary there. It is kept, as a video has a YOLO file for every frame."""
     with suppress(InputError, OSError, KeyError, TypeError, AttributeError, ValueError, RecursionError):
         summary = load_json(LabelFile("", posixpath.normpath(posixpath.join(folder, SUMMARY)), read))
         if summary.keys() >= {"save", "weights", "videos"}:
             journal = journal_entries((read(posixpath.normpath(posixpath.join(folder, JOURNAL))) or b"").splitlines())
             videos = summary["videos"] | {entry["video"]: entry["record"] for entry in journal if "video" in entry}
-            return {name: Seen(int(its["frames"]), bool(its.get("skipped"))) for name, its in videos.items()}
+            return {
+                name: PredictedFrames(int(record["frames"]), bool(record.get("skipped")))
+                for name, record in videos.items()
+            }
     return {}
 
 
-def predicted_videos(file: LabelFile, depth: int) -> dict[str, Seen]:
+def predicted_videos(file: LabelFile, depth: int) -> dict[str, PredictedFrames]:
     """By their names in lower case, for a file that `predict` would have put `depth` folders below its summary."""
     return videos_in_summary(posixpath.join(posixpath.dirname(file.name), *[".."] * depth), file.read)
 
 
-def take_as_seen(seen: Seen, found: Annotations, first_frame: int) -> None:
+def mark_predicted_frames(processed: PredictedFrames, found: Annotations, first_frame: int) -> None:
     """For formats that list only boxes. A frame without one is empty if it is known to have been looked at."""
     found.by_position = True
-    found.reviewed.append(range(0) if seen.has_gaps else range(first_frame, first_frame + seen.frames))
+    found.reviewed.append(range(0) if processed.has_gaps else range(first_frame, first_frame + processed.frames))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from yolomg.core.errors import InputError
 from yolomg.datasets.formats.annotations import LabelFile
-from yolomg.datasets.formats.parsing.columns import gives_box, meanings
+from yolomg.datasets.formats.parsing.columns import column_meanings, gives_box
 from yolomg.datasets.formats.parsing.values import is_number, whole
 
 SPACED = re.compile(r'(-?\d+,\d+|[^,\s]+|"[^"]*")\s+[^,\s]')
@@ -31,14 +31,14 @@ class Table(NamedTuple):
     """The one after any title and header."""
 
 
-def lines(file: LabelFile) -> Iterator[tuple[int, str]]:
+def content_lines(file: LabelFile) -> Iterator[tuple[int, str]]:
     """Each line that is neither blank nor a comment, after its number."""
     for count, line in enumerate(file.text().splitlines(), 1):
         if line.strip(' \t,;"\xa0') and not line.lstrip(' \t"').startswith("#"):
             yield count, line.strip()
 
 
-def split(line: str) -> list[str]:
+def split_fields(line: str) -> list[str]:
     line = line.rstrip(",; \t\xa0")
     is_header = len(COMMA_BEFORE_WORD.findall(line)) > 2  # Its names may hold spaces, as in `Frame ID,Left,Top,...`.
     if ";" in line or is_header or ("," in line and not SPACED.match(line)):
@@ -53,7 +53,7 @@ def split(line: str) -> list[str]:
         fields = line.split(separator)
     fields = [field.strip().strip('"').strip() for field in fields if separator != "\t" or field.strip()]
     # A spreadsheet that did not know the separator saves the whole line as one quoted cell.
-    return split(fields[0]) if len(fields) == 1 and fields[0] and fields[0] != line else fields
+    return split_fields(fields[0]) if len(fields) == 1 and fields[0] and fields[0] != line else fields
 
 
 def is_heading(fields: list[str]) -> bool:
@@ -86,20 +86,20 @@ def with_decimal_points(rows: list[Row]) -> list[Row]:
 def commented_header(file: LabelFile, first: Row) -> list[str]:
     """NumPy writes its header as a comment. One that names a box and each field of the first row is taken as such."""
     above = (line.strip().lstrip("# ") for line in file.text().splitlines()[: first.line - 1])
-    headers = (meanings(split(line)) for line in above)
+    headers = (column_meanings(split_fields(line)) for line in above)
     return next((header for header in headers if gives_box(header) and len(header) == len(first.fields)), [])
 
 
 def table(file: LabelFile) -> Table:
     """The rows below any titles and header. Where files were joined, those may stand again further down."""
     path, headings, rows = str(file), list[Row](), list[Row]()
-    for count, line in lines(file):
-        row = Row(f"{path}, line {count}", split(line), count)
+    for count, line in content_lines(file):
+        row = Row(f"{path}, line {count}", split_fields(line), count)
         if not rows and is_heading(row.fields):
             headings.append(row)
         elif not any(row.fields == heading.fields for heading in headings):
             rows.append(row)
-    columns = meanings(headings[-1].fields) if headings else []
+    columns = column_meanings(headings[-1].fields) if headings else []
     is_header = sum(map(bool, columns)) >= 3
     if headings and not rows and not is_header:
         raise InputError(f"{headings[0].where}: expected a number, not '{headings[0].fields[0][:40]}'.")
@@ -117,7 +117,7 @@ def distinct_rows(file: LabelFile) -> Iterator[tuple[str, list[str]]]:
             yield where, fields
 
 
-def counted(fields: list[str], width: int, where: str) -> tuple[int, list[list[str]]]:
+def frame_and_boxes(fields: list[str], width: int, where: str) -> tuple[int, list[list[str]]]:
     """A row of frame, count, then `width` fields for each box."""
     frame = whole(fields[0], where)
     count = whole(fields[1] if len(fields) > 1 else "", where)

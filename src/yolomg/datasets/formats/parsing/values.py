@@ -8,8 +8,8 @@ from yolomg.core.errors import InputError
 from yolomg.datasets.formats.annotations import Box, Corners
 from yolomg.video.discover import normalised
 
-EXCUSING = ("iscrowd", "is_crowd", "ignore", "ignored", "difficult")
-IDENTIFYING = ("track_id", "trackid", "instance_id")
+EXCUSING_ATTRIBUTES = ("iscrowd", "is_crowd", "ignore", "ignored", "difficult")
+TRACK_ATTRIBUTES = ("track_id", "trackid", "instance_id")
 
 
 def folded(name: str) -> str:
@@ -42,7 +42,7 @@ def whole(text: object, where: str) -> int:
     return int(value)
 
 
-def four(fields: Sequence[object], where: str) -> Corners:
+def four_numbers(fields: Sequence[object], where: str) -> Corners:
     if len(fields) != 4:
         raise InputError(f"{where}: a box needs 4 numbers, not {len(fields)}.")
     a, b, c, d = (number(field, where) for field in fields)
@@ -68,6 +68,6 @@ def with_attributes(box: Box, attributes: Mapping[str, Any]) -> Box:
     """Tools keep an object's flags, track and angle under the same names in every format that they export."""
     angle = number(attributes.get("rotation") or 0, box.where)
     turned = f"the box is rotated by {angle:g}°, and only upright boxes can be read" if round(angle, 2) % 180 else ""
-    track = next((attributes[key] for key in IDENTIFYING if key in attributes), box.track)
-    excused = box.excused or any(is_set(attributes[key], box.where) for key in EXCUSING if key in attributes)
+    track = next((attributes[key] for key in TRACK_ATTRIBUTES if key in attributes), box.track)
+    excused = box.excused or any(is_set(attributes[key], box.where) for key in EXCUSING_ATTRIBUTES if key in attributes)
     return box._replace(excused=excused, track=identity(track), flaw=box.flaw or turned)

@@ -24,41 +24,41 @@ def picture_stem(path: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def spellings(name: str) -> set[str]:
+def upload_name_keys(name: str) -> set[str]:
     """A video's name as an upload may have changed it: tools add a prefix, keep the suffix and replace spaces."""
     stem = re.sub(f"{VIDEO_SUFFIX}$", "", folded(name))
-    return {spelling(some) for some in (name, stem, UPLOAD_PREFIX.sub("", stem))}
+    return {name_key(variant) for variant in (name, stem, UPLOAD_PREFIX.sub("", stem))}
 
 
 def names_in_address(address: str) -> set[str]:
     """`/data/upload/1/0a1b2c3d-clip.mp4` and `https://host/clip.mp4?key=1` both hold the name `clip`."""
     files = [part for part in re.split(r"[/\\?=&]", unquote(address)) if re.search(f"(?i){VIDEO_SUFFIX}$", part)]
-    return set().union(*map(spellings, files or [address]))
+    return set().union(*map(upload_name_keys, files or [address]))
 
 
 def names_in_picture(path: str) -> set[str]:
     """So do `clip/0001.jpg`, `clip.mp4/1.jpg`, `clip_0001.jpg` and Roboflow's `clip_mp4-1_jpg.rf.HASH.jpg`."""
     stem = ROBOFLOW_SUFFIX.sub("", picture_stem(path).casefold())
     before_number = re.sub(r"([_. -]?frame)?[_. -]?\d+$", "", stem)
-    return set().union(*map(spellings, (*re.split(r"[/\\]", path)[:-1], before_number)))
+    return set().union(*map(upload_name_keys, (*re.split(r"[/\\]", path)[:-1], before_number)))
 
 
 def sibling_named(sources: Collection[str], own: str, videos: Mapping[str, str]) -> str | None:
     """Another of the dataset's videos that the sources name. `videos` gives the name for each spelling."""
     names = set().union(*(names_in_address(source[-1000:]) for source in sources))
-    return None if spelling(own) in names else min((videos[name] for name in names if name in videos), default=None)
+    return None if name_key(own) in names else min((videos[name] for name in names if name in videos), default=None)
 
 
 def other_video(sources: Collection[str], own_names: Collection[str]) -> str | None:
     """A video file that the sources name, unless one of them is this video. `Clip_1` may be `Clip_001`."""
 
     def unpadded(names: Collection[str]) -> set[str]:
-        return {re.sub(r"(?<!\d)0+(?=\d)", "", some) for name in names for some in spellings(name)}
+        return {re.sub(r"(?<!\d)0+(?=\d)", "", variant) for name in names for variant in upload_name_keys(name)}
 
     files = {match[0] for source in sources for match in VIDEO_FILE.finditer(unquote(source[-1000:]))}
     return None if unpadded(files) & unpadded(own_names) else min(files, default=None)
 
 
-def spelling(name: str) -> str:
+def name_key(name: str) -> str:
     """What a video's name has in common with the names above."""
     return re.sub(r"[ _.-]+", "_", folded(name))

@@ -29,7 +29,7 @@ class Node:
         return self.attributes.get(name, "").strip()
 
 
-def parse(file: LabelFile, text: str, root: str) -> Node:
+def parse_xml(file: LabelFile, text: str, root: str) -> Node:
     """With expat itself, as ElementTree gives no line numbers and expands entities."""
     parser, stack = expat.ParserCreate(), [Node("", {}, 0)]
 
