@@ -54,7 +54,7 @@ class Bench:
         return EvalSet.of(yolomg.open_cache(cache), "test", stride)
 
     def unlinked(self, clip: Clip) -> Iterator[Detections]:
-        kept = self.work / f"{digest_of_files([self.detector.weights.path])}-{clip.footage[:16]}.npz"
+        kept = self.work / f"{digest_of_files([self.detector.weights.path])}-{clip.record['source']}.npz"
         if not kept.exists():
             each = (self.detector.frame_detector(clip.frame(i), clip.motion(i)) for i in range(len(clip)))
             found = joined(found.replace(image=np.full(len(found.xyxy), i)) for i, found in enumerate(each))

@@ -250,11 +250,11 @@ def test_the_hold_out_follows_footage_through_a_change_of_names(videos):
     build(write_descriptor(data), "cache")
     cache = yolomg.open_cache("cache")
     (held,), (other, _) = cache.splits["val"], cache.splits["train"]
-    footage = cache[held].footage
+    footage = cache[held].record["footage"]
     for old, new in ((held, "spare"), (other, held), ("spare", other)):
         rename(data, old, new)
     assert "Nothing to build" in build("data", "cache")
-    assert [clip.footage for clip in yolomg.open_cache("cache").split("val").clips] == [footage]
+    assert [clip.record["footage"] for clip in yolomg.open_cache("cache").split("val").clips] == [footage]
 
 
 def test_a_version_1_cache_stays_one_for_a_guest_and_keeps_its_digest_for_the_owner(data):

@@ -75,11 +75,6 @@ class Clip:
         return list({array.folder: array for array in (*self._frames.values(), *self._maps.values())}.values())
 
     @property
-    def footage(self) -> str:
-        """The same for a renamed or remuxed copy. A video that only version 1 has seen is known by its bytes."""
-        return str(self.record.get("footage", self.record["source"]))
-
-    @property
     def identities(self) -> frozenset[str]:
         return identities_of(self.record)
 
