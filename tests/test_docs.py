@@ -20,7 +20,7 @@ from yolomg.cli import main
 from yolomg.core.settings import parse_overrides
 from yolomg.evaluation.compare.api import Comparison
 from yolomg.motion.recipe import load_motion_recipe
-from yolomg.sweeps.file import read_sweep
+from yolomg.sweeps.definition import read_sweep
 from yolomg.training.config import load_train_config
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

@@ -8,8 +8,8 @@ from pycocotools.cocoeval import COCOeval
 
 from yolomg.core.detections import Detections
 from yolomg.evaluation.metrics import breakdown, mistakes, neighbours
+from yolomg.evaluation.metrics.bootstrap import ap_interval, weighted_ap
 from yolomg.evaluation.metrics.matching import CENTRE, Criterion
-from yolomg.evaluation.metrics.resamples import ap_interval, weighted_ap
 from yolomg.evaluation.metrics.scored_frames import ScoredFrames
 from yolomg.evaluation.metrics.scoring import Scoring
 from yolomg.evaluation.validation import Validation, clearly_better, stable_threshold

@@ -24,7 +24,7 @@ from yolomg.model.blocks import enlarged
 from yolomg.model.device import pick_device
 from yolomg.model.network import build_network
 from yolomg.sweeps import plan
-from yolomg.sweeps.file import read_sweep
+from yolomg.sweeps.definition import read_sweep
 from yolomg.training import batches, launch, schedule
 from yolomg.training.config import TrainConfig, load_train_config
 from yolomg.training.data import open_training_data

@@ -16,7 +16,7 @@ from factories import add_video, build, contents, run, same_weights, texture, tr
 import yolomg
 from yolomg.demo import footage
 from yolomg.demo.footage import write_video
-from yolomg.evaluation.metrics.resamples import Tally
+from yolomg.evaluation.metrics.bootstrap import Tally
 from yolomg.evaluation.validation import THRESHOLDS, Validation
 from yolomg.model.checkpoint import Checkpoint, read_checkpoint
 from yolomg.model.fusion import Concatenation

@@ -12,7 +12,7 @@ from yolomg.core import version
 from yolomg.core.settings import builtin_names
 from yolomg.preprocess.shards import tasks
 from yolomg.sweeps import runner as running
-from yolomg.sweeps.file import SWEEPS, read_sweep
+from yolomg.sweeps.definition import SWEEPS, read_sweep
 from yolomg.sweeps.plan import plan_jobs
 
 SWEEP = """

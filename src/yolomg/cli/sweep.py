@@ -40,7 +40,7 @@ def sweep(
     from yolomg.core.console import say
     from yolomg.core.distributed import under_torchrun
     from yolomg.core.locations import RUNS, only_cache
-    from yolomg.sweeps.file import read_sweep
+    from yolomg.sweeps.definition import read_sweep
     from yolomg.sweeps.plan import any_maps, cache_named, plan_jobs
     from yolomg.sweeps.runner import Runner
     from yolomg.sweeps.table import write_tables

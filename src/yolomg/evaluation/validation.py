@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from yolomg.core.detections import DEFAULT_CONFIDENCE, MIN_CONFIDENCE
+from yolomg.evaluation.metrics.bootstrap import Tally, draws, tally
 from yolomg.evaluation.metrics.matching import CENTRE, EXCUSED, IOU_50, Criterion
 from yolomg.evaluation.metrics.protocols import PROTOCOLS
-from yolomg.evaluation.metrics.resamples import Tally, draws, tally
 from yolomg.evaluation.metrics.scoring import Scoring
 
 THRESHOLDS = np.concatenate([np.arange(99, 1, -1) / 100, np.geomspace(0.015, MIN_CONFIDENCE, 8)])

@@ -16,7 +16,7 @@ from yolomg.core.version import behaviour_digest, digest_of_files
 from yolomg.model.architecture import BUILT_IN, Architecture, load_part
 from yolomg.model.device import pick_device
 from yolomg.motion.recipe import NamedRecipe, load_motion_recipe
-from yolomg.sweeps.file import Sweep, Variant
+from yolomg.sweeps.definition import Sweep, Variant
 from yolomg.training.config import MACHINE_SETTINGS, TrainConfig, lifting_budget, load_train_config
 from yolomg.training.prepare import batch_is_open, cutouts_digest, following_init, init_file, with_default_batch
 from yolomg.training.run.folder import Run

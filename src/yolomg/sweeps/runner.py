@@ -10,7 +10,7 @@ from yolomg.core.errors import InputError, Stopped
 from yolomg.evaluation.api import evaluate
 from yolomg.model.checkpoint import read_checkpoint
 from yolomg.preprocess.add_maps import add_maps
-from yolomg.sweeps.file import Sweep
+from yolomg.sweeps.definition import Sweep
 from yolomg.sweeps.plan import Job, any_maps, contents_digest, inputs_digest, training_digests, training_splits
 from yolomg.training.api import train
 from yolomg.training.config import MACHINE_SETTINGS

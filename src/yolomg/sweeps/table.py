@@ -13,7 +13,7 @@ from yolomg.core.files import write_atomically
 from yolomg.core.spreadsheets import as_text
 from yolomg.evaluation.compare.measures import MEASURES, escaped, markdown_table
 from yolomg.evaluation.reports.result import Result
-from yolomg.sweeps.file import Sweep, Variant
+from yolomg.sweeps.definition import Sweep, Variant
 from yolomg.sweeps.plan import Job, ScoredSet
 
 PLOTTED = ("ap50", "ap_centre")

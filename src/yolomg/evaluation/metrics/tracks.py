@@ -138,7 +138,7 @@ def timing_notes(videos: list[Footage]) -> list[str]:
 
 
 def score_tracks(results: ScoredFrames, videos: list[Footage], threshold: float, criterion: Criterion) -> TrackScores:
-    from yolomg.evaluation.metrics.identity import associate  # SciPy is slow to import.
+    from yolomg.evaluation.metrics.mot_scores import associate  # SciPy is slow to import.
 
     found, outcomes = reported_tracks(results, threshold, criterion)
     labels, notes = identified(results, videos)

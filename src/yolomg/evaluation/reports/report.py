@@ -9,8 +9,8 @@ from yolomg.core.detections import Detections
 from yolomg.core.errors import InputError
 from yolomg.evaluation.eval_set import EvalSet
 from yolomg.evaluation.metrics import breakdown, mistakes
+from yolomg.evaluation.metrics.bootstrap import ap_interval
 from yolomg.evaluation.metrics.matching import IOU_50
-from yolomg.evaluation.metrics.resamples import ap_interval
 from yolomg.evaluation.metrics.scored_frames import ScoredFrames, by_clip, with_labels
 from yolomg.evaluation.metrics.scoring import Scores, Scoring
 from yolomg.evaluation.metrics.speeds import target_speeds
