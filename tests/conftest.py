@@ -1,11 +1,38 @@
 import os
 import shutil
+import sys
+from pathlib import Path
 
 import pytest
-from factories import NO_TORCH, build, make_dataset, train
+from factories import NO_TORCH, add_video, build, make_dataset, train, write_descriptor
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # Tests run two at a time.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # For the tests that import ONNX Runtime themselves.
+
+AWKWARD = '''
+"""All that our networks avoid: frozen, unused, shared and Linear layers, dropout, odd widths and no batch norm."""
+from torch import nn
+import yolomg
+from yolomg.model.centre_head import CentreHead
+
+class Sparse(CentreHead):
+    def loss(self, outputs, targets):
+        terms = super().loss(outputs, targets)
+        return {"box": terms["box"], "heat": 128 * terms["objectness"], "sparsity": outputs[0].square().mean() / 100}
+
+class Awkward(yolomg.Network):
+    def __init__(self, architecture):
+        super().__init__(architecture)
+        self.frozen = nn.Conv2d(3, 6, 4, 4).requires_grad_(False)
+        self.unused, self.wide = nn.Conv2d(6, 10, 3, 1, 1), nn.Conv2d(6, 10, 3, 1, 1)
+        self.alias = self.linear = nn.Linear(10, 7)
+        self.dropout = nn.Dropout(0.2)
+        self.head = Sparse(7, 4, architecture.classes, 4)
+
+    def forward(self, frames, maps):
+        x = self.wide(self.frozen(frames.permute(0, 3, 1, 2) / 255)).relu()
+        return self.head(self.dropout(self.linear(x.permute(0, 2, 3, 1))).permute(0, 3, 1, 2))
+'''
 
 
 def pytest_addoption(parser):
@@ -89,3 +116,30 @@ def trained(zarr_cache, tmp_path_factory):
 @pytest.fixture
 def own_run(trained, tmp_path):
     return shutil.copytree(trained, tmp_path / "run")
+
+
+@pytest.fixture
+def awkward(tmp_path, monkeypatch):
+    """The file of the network `awkward:Awkward`."""
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "awkward.py").write_text(AWKWARD)
+    yield tmp_path / "awkward.py"
+    sys.modules.pop("awkward", None)
+
+
+@pytest.fixture(scope="session")
+def sky(tmp_path_factory):
+    """A cache that declares that it holds no target."""
+    folder = tmp_path_factory.mktemp("sky")
+    add_video(folder, "x", 10, seed=5), add_video(folder, "y", 4, seed=6)
+    splits = {"train": ["x"], "val": ["y"]}
+    build(write_descriptor(folder, name="sky", labels=None, no_targets=True, splits=splits), folder / "sky")
+    return folder / "sky"
+
+
+@pytest.fixture
+def blank_plots(monkeypatch):
+    """Plots take longer to draw than a short run takes to train."""
+    monkeypatch.setattr(
+        "matplotlib.figure.Figure.savefig", lambda _, file, **__: isinstance(file, Path) and file.touch()
+    )

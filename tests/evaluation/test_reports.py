@@ -17,7 +17,6 @@ from pycocotools.cocoeval import COCOeval
 
 from yolomg import InputError
 from yolomg.cache.export.names import image_id
-from yolomg.core.version import code_digest
 from yolomg.evaluation.api import evaluate
 from yolomg.evaluation.reports import plots
 from yolomg.evaluation.reports.result import Result
@@ -281,19 +280,6 @@ def test_the_api_works_on_a_thread_and_leaves_the_process_as_it_was(own_run):
     assert state() == before and result.by_video["c"].frames == 2 and result.motion.name == "default"
     stored = json.loads((result.folder / "result.json").read_text())
     assert stored.keys() == Result.model_fields.keys() - {"folder"} and stored["ap_centre"] == result.ap_centre
-
-
-def test_the_code_pin_follows_ones_own_modules_without_running_them(monkeypatch):
-    Path("nets").mkdir()
-    files = {"nets/mine.py": "from . import layers\nimport numpy, helper\nraise SystemExit", "nets/layers.py": ""}
-    for name, text in (files | {"helper.py": "", "unrelated.py": ""}).items():
-        Path(name).write_text(text)
-    monkeypatch.syspath_prepend(Path.cwd())
-    digests = [code_digest(), code_digest(["nets.mine:Net"])]
-    for name in ("nets/layers.py", "helper.py", "unrelated.py"):
-        Path(name).write_text("width = 2")
-        digests.append(code_digest(["nets.mine:Net"]))
-    assert len(set(digests[:4])) == 4 and digests[4] == digests[3]
 
 
 def test_excused_regions_of_a_cache_are_scored_as_pycocotools_scores_the_saved_labels(trained):

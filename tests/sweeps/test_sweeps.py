@@ -8,12 +8,13 @@ import pytest
 from factories import add_video, build, run, write_descriptor, write_times
 
 import yolomg
-from yolomg.core import version
 from yolomg.core.settings import builtin_names
 from yolomg.preprocess.shards import tasks
 from yolomg.sweeps import runner as running
 from yolomg.sweeps.definition import SWEEPS, read_sweep
 from yolomg.sweeps.plan import plan_jobs
+
+pytestmark = pytest.mark.usefixtures("blank_plots")
 
 SWEEP = """
 recipe: lite
@@ -152,18 +153,6 @@ def test_a_rebuild_in_mid_sweep_stops_it_and_is_never_mixed_in(
     relabel(labels)
     output = run("sweep", "mine.yaml")
     assert f"{2 - done} of the sweep's 2" in output and output.count("Training on") == 1 + (moment == "before")
-
-
-def test_our_own_source_counts_by_what_it_does(monkeypatch):
-    def digest(source):
-        Path("part.py").write_text(source)
-        return version.our_syntax_digest.__wrapped__()
-
-    monkeypatch.setattr(version, "PACKAGE", Path())
-    plain = digest("GAIN = 0\ndef f(x): return x * GAIN")
-    assert plain == digest('"""A."""\nGAIN = 0\n"""B."""\ndef f(x):\n    """C."""\n    return (x*GAIN)  # D.\n')
-    others = {digest(f"GAIN = {gain}\ndef f(x): return x * GAIN") for gain in ("1", "0.0", "None", "False", "''", "[]")}
-    assert len(others - {plain}) == 6
 
 
 def test_editing_ones_own_network_gives_new_runs_and_editing_its_comments_does_not(zarr_cache, awkward):

@@ -1,0 +1,29 @@
+from pathlib import Path
+
+from yolomg.core import version
+from yolomg.core.version import code_digest
+
+
+def test_the_code_digest_follows_ones_own_modules_without_running_them(monkeypatch):
+    Path("nets").mkdir()
+    files = {"nets/mine.py": "from . import layers\nimport numpy, helper\nraise SystemExit", "nets/layers.py": ""}
+    for name, text in (files | {"helper.py": "", "unrelated.py": ""}).items():
+        Path(name).write_text(text)
+    monkeypatch.syspath_prepend(Path.cwd())
+    digests = [code_digest(), code_digest(["nets.mine:Net"])]
+    for name in ("nets/layers.py", "helper.py", "unrelated.py"):
+        Path(name).write_text("width = 2")
+        digests.append(code_digest(["nets.mine:Net"]))
+    assert len(set(digests[:4])) == 4 and digests[4] == digests[3]
+
+
+def test_our_own_source_counts_by_what_it_does(monkeypatch):
+    def digest(source):
+        Path("part.py").write_text(source)
+        return version.our_syntax_digest.__wrapped__()
+
+    monkeypatch.setattr(version, "PACKAGE", Path())
+    plain = digest("GAIN = 0\ndef f(x): return x * GAIN")
+    assert plain == digest('"""A."""\nGAIN = 0\n"""B."""\ndef f(x):\n    """C."""\n    return (x*GAIN)  # D.\n')
+    others = {digest(f"GAIN = {gain}\ndef f(x): return x * GAIN") for gain in ("1", "0.0", "None", "False", "''", "[]")}
+    assert len(others - {plain}) == 6
