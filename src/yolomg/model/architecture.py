@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Collection
 from pkgutil import resolve_name
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, ValidationInfo, field_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo
 
 from yolomg.core.errors import InputError, suggestion
 
@@ -15,16 +15,20 @@ BUILT_IN = {
 }
 
 
-def checked_name(part: str, name: str) -> str:
-    """A built-in name in any letter case, or `module:callable`. Nothing is imported."""
+def checked_name(name: str, field: ValidationInfo) -> str:
+    part = str(field.field_name)
     module, _, attribute = name.partition(":")
-    if all(word.isidentifier() for word in f"{module}.{attribute}".split(".")):
+    if not name or all(word.isidentifier() for word in f"{module}.{attribute}".split(".")):
         return name
     if name.lower() not in BUILT_IN[part]:
         raise ValueError(
             f"unknown {part} '{name}'. {suggestion(name, BUILT_IN[part])} Your own is named as module:callable."
         )
     return name.lower()
+
+
+PartName = Annotated[str, AfterValidator(checked_name)]
+"""For a field that is a key of `BUILT_IN`: a built-in name in any case, or `module:callable`. Nothing is imported."""
 
 
 def load_part(part: str, name: str) -> Callable[..., Any]:
@@ -46,16 +50,11 @@ class Architecture(BaseModel):
 
     classes: int = 1
     inputs: Literal["rgb+motion", "rgb+rgb"] = "rgb+motion"
-    network: str = "paper"
-    backbone: str | None = None
+    network: PartName = "paper"
+    backbone: PartName | None = None
     """None for the network's own."""
-    fusion: str = "adaptive"
+    fusion: PartName = "adaptive"
     small_head: bool = True
-
-    @field_validator(*BUILT_IN)
-    @classmethod
-    def _known(cls, name: str | None, info: ValidationInfo) -> str | None:
-        return name and checked_name(str(info.field_name), name)
 
     @property
     def own_code(self) -> list[str]:

@@ -17,7 +17,7 @@ from yolomg.model.architecture import BUILT_IN, Architecture, load_part
 from yolomg.model.device import pick_device
 from yolomg.motion.recipe import NamedRecipe, load_motion_recipe
 from yolomg.sweeps.definition import Sweep, Variant
-from yolomg.training.config import MACHINE_SETTINGS, TrainConfig, lifting_budget, load_train_config
+from yolomg.training.config import MACHINE_SETTINGS, TrainConfig, lifting_budget, load_train_config, with_tidy_keys
 from yolomg.training.prepare import batch_is_open, cutouts_digest, following_init, init_file, with_default_batch
 from yolomg.training.run.folder import Run
 
@@ -96,10 +96,6 @@ def inputs_digest(config: TrainConfig) -> str:
     return digest_of([behaviour_digest(config.own_code), start, cutouts_digest(config)])
 
 
-def tidied(settings: dict[str, Any]) -> dict[str, Any]:
-    return {key.strip().lower(): value for key, value in settings.items()}
-
-
 def layered(*layers: dict[str, Any]) -> dict[str, Any]:
     """A later layer's `epochs` or `minutes` replaces either in an earlier one."""
     settings: dict[str, Any] = {}
@@ -133,7 +129,9 @@ def plan_training(
         raise InputError(
             f"{origin}: a sweep sets `{reserved[0]}` itself. Use `seeds`, `maps` and a variant's `motion`."
         )
-    idle = idle_settings(load_train_config(recipe, settings, origin, strict=False)) - tidied(variant.train).keys()
+    idle = (
+        idle_settings(load_train_config(recipe, settings, origin, strict=False)) - with_tidy_keys(variant.train).keys()
+    )
     settings = {key: value for key, value in settings.items() if key not in idle}
     config = following_init(load_train_config(recipe, settings, origin), code)
     maps = load_motion_recipe(located(sweep.maps, "preprocess"), variant.motion, origin, stored)
@@ -142,9 +140,9 @@ def plan_training(
 
 def require_effect(sweep: Sweep, trainings: list[Training], overrides: dict[str, str], code: Sequence[str]) -> None:
     """A setting for all variants must reach at least one."""
-    for key in layered(sweep.train, overrides).keys() & {*tidied(sweep.train), *overrides}:
+    for key in layered(sweep.train, overrides).keys() & {*with_tidy_keys(sweep.train), *overrides}:
         users = [variant for variant, one in zip(sweep.variants, trainings, strict=True) if key in one.config.given]
-        if not users or (key in overrides and all(key in tidied(variant.train) for variant in users)):
+        if not users or (key in overrides and all(key in with_tidy_keys(variant.train) for variant in users)):
             raise InputError(f"`{key}` would have no effect on any of this sweep's variants. Leave it out.")
     if unused := set(code).difference(*(training.config.own_code for training in trainings)):
         raise InputError(f"--code {min(unused)}: no variant's network has a part of that name.")
@@ -171,9 +169,8 @@ def plan_jobs(
     for entry in {entry for variant in sweep.variants for entry in sweep.sets_of(variant)}:
         dataset, split, stride = entry
         place = cache_named(dataset, caches) if dataset else caches[0].path
-        sets[entry] = ScoredSet(
-            place, split, stride, contents_digest(any_maps(place), [split]) if place.is_dir() else None
-        )
+        contents = contents_digest(any_maps(place), [split]) if place.is_dir() else None
+        sets[entry] = ScoredSet(place, split, stride, contents)
 
     jobs, runs = [], dict[str, Path]()
     for variant, training in zip(sweep.variants, trainings, strict=True):
@@ -182,13 +179,6 @@ def plan_jobs(
             key = run_key(training, seed, data)
             run = runs.setdefault(key, next(out.glob(f"*-{key}"), out / f"{slug}-seed{seed}-{key}"))
             for one in dict.fromkeys(sets[entry] for entry in sweep.sets_of(variant)):
-                words = [
-                    one.cache.name,
-                    one.split,
-                    f"stride{one.stride}",
-                    sweep.protocol,
-                    sweep.match,
-                    str(one.contents),
-                ]
-                jobs.append(Job(variant, training, seed, Run(run), one, run / "eval" / "-".join(words)))
+                name = f"{one.cache.name}-{one.split}-stride{one.stride}-{sweep.protocol}-{sweep.match}-{one.contents}"
+                jobs.append(Job(variant, training, seed, Run(run), one, run / "eval" / name))
     return jobs

@@ -3,12 +3,12 @@
 import os
 from typing import Any, Literal
 
-from pydantic import Field, PositiveFloat, ValidationInfo, field_validator
+from pydantic import Field, PositiveFloat, field_validator
 
 from yolomg.core.console import say
 from yolomg.core.errors import InputError
 from yolomg.core.settings import find_yaml, load_recipe, validate
-from yolomg.model.architecture import Architecture, checked_name
+from yolomg.model.architecture import Architecture, PartName
 from yolomg.model.checkpoint import Checkpoint
 from yolomg.samples.config import SampleConfig
 
@@ -27,9 +27,11 @@ class TrainConfig(SampleConfig):
 
     init: str | None = Field(None, description="A run, a checkpoint, `pretrained` or a YOLOv5s state dict.")
     inputs: Literal["rgb+motion", "rgb+rgb"] = Field("rgb+motion", description="What the two stems see.")
-    network: str = Field("paper", description="`paper`, `lite` or module:callable.")
-    backbone: str | None = Field(None, description="`paper`, `lite` or module:callable. Default: the network's own.")
-    fusion: str = Field("adaptive", description="`adaptive`, `concat` or module:callable.")
+    network: PartName = Field("paper", description="`paper`, `lite` or module:callable.")
+    backbone: PartName | None = Field(
+        None, description="`paper`, `lite` or module:callable. Default: the network's own."
+    )
+    fusion: PartName = Field("adaptive", description="`adaptive`, `concat` or module:callable.")
     small_head: bool = Field(True, description="Whether there is a head at stride 2.")
 
     batch: int = Field(16, ge=1, description="Samples in a batch, over all processes. Default on CUDA: 64 crops.")
@@ -66,11 +68,6 @@ class TrainConfig(SampleConfig):
         """From `1,2`, `[1, 2]`, one value or a list."""
         items = given.strip("[] ").split(",") if isinstance(given, str) else given
         return [str(item) for item in (items if isinstance(items, list | tuple) else [items]) if item not in ("", None)]
-
-    @field_validator("network", "backbone", "fusion")
-    @classmethod
-    def _known_part(cls, name: str | None, info: ValidationInfo) -> str | None:
-        return name and checked_name(str(info.field_name), name)
 
     @property
     def given(self) -> frozenset[str]:
@@ -113,9 +110,13 @@ class TrainConfig(SampleConfig):
                 raise InputError(f"{origin}: {key}={getattr(self, key)} would have no effect: {reason}.")
 
 
+def with_tidy_keys(settings: dict[str, Any]) -> dict[str, Any]:
+    return {key.strip().lower(): value for key, value in settings.items()}
+
+
 def lifting_budget(settings: dict[str, Any]) -> dict[str, Any]:
     """Setting `epochs` alone also lifts a recipe's time budget."""
-    settings = {key.strip().lower(): value for key, value in settings.items()}
+    settings = with_tidy_keys(settings)
     return ({"minutes": None} if "epochs" in settings else {}) | settings
 
 
@@ -138,22 +139,17 @@ def say_unused(config: TrainConfig) -> None:
 
 def resumed_config(checkpoint: Checkpoint, recipe: str | None, settings: dict[str, Any], run: str) -> TrainConfig:
     """Settings may be given again as they were first asked for, or as they were then filled in."""
-    before, asked, settings = (
-        TrainConfig(**checkpoint.config),
-        TrainConfig(**checkpoint.asked),
-        lifting_budget(settings),
-    )
+    before, asked = TrainConfig(**checkpoint.config), TrainConfig(**checkpoint.asked)
+    settings = lifting_budget(settings)
     if recipe:
         now = load_train_config(recipe, settings, strict=False)
     else:
         now = validate(TrainConfig, checkpoint.config | settings, ORIGIN)
     followed_init = Architecture.model_fields.keys() - now.model_fields_set if before.init else set()
     left_open = {"batch"} - now.model_fields_set
+    may_differ = MACHINE_SETTINGS | followed_init | left_open
     for key, value in now:
-        if key not in MACHINE_SETTINGS | followed_init | left_open and value not in (
-            getattr(before, key),
-            getattr(asked, key),
-        ):
+        if key not in may_differ and value not in (getattr(before, key), getattr(asked, key)):
             raise InputError(f"{run} began with {key}={getattr(before, key)}, which cannot change on --resume.")
     # The machine may be another, so what was left open for it is filled in anew.
     machine = asked.model_dump(include=MACHINE_SETTINGS) | now.model_dump(include=MACHINE_SETTINGS & settings.keys())
