@@ -1,4 +1,4 @@
-from contextlib import ExitStack
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -48,21 +48,19 @@ def evaluate(
     YOLO files for exported frames. Default: the latest run.
     """
     from yolomg.core.console import say
-    from yolomg.evaluation.api import holds_predictions, score
+    from yolomg.core.distributed import SINGLE_PROCESS, init_distributed
+    from yolomg.evaluation.api import score
     from yolomg.evaluation.reports.folder import require_replaceable_result
     from yolomg.evaluation.request import request_of
+    from yolomg.evaluation.saved.rescore import is_saved_predictions
 
     if cache and dataset:
         raise click.UsageError("--cache and --dataset both name the cache. Give one of them.")
     request = request_of(cache=cache or options.cache_of(dataset), **rest)
     if json_file:
         require_replaceable_result(json_file)
-    with ExitStack() as stack:
-        world = None
-        if not holds_predictions(weights):  # Those need no torch.
-            from yolomg.core.distributed import init_distributed
-
-            world = stack.enter_context(init_distributed())
+    is_saved = weights and is_saved_predictions(weights)  # Those are not shared among processes, and need no torch.
+    with nullcontext(SINGLE_PROCESS) if is_saved else init_distributed() as world:
         result = score(weights, request, world)
     if result is None:
         return

@@ -3,17 +3,15 @@
 import os
 from collections.abc import Collection
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from yolomg.cache.reader import Cache
+from yolomg.core.distributed import SINGLE_PROCESS, World
 from yolomg.core.errors import InputError
 from yolomg.core.locations import weights_file
 from yolomg.evaluation.reports.result import Result
 from yolomg.evaluation.request import Request, request_of
 from yolomg.evaluation.saved.rescore import is_saved_predictions, score_predictions
-
-if TYPE_CHECKING:
-    from yolomg.cache.reader import Cache
-    from yolomg.core.distributed import World
+from yolomg.evaluation.score_weights import score_weights
 
 PathLike = str | os.PathLike[str]
 
@@ -22,7 +20,7 @@ def evaluate(
     weights: PathLike | None = None,
     *,
     split: str | None = None,
-    cache: "PathLike | Cache | None" = None,
+    cache: PathLike | Cache | None = None,
     stride: int | None = None,
     protocol: str = "strict",
     match: str = "iou",
@@ -64,19 +62,15 @@ def evaluate(
     return result
 
 
-def holds_predictions(path: Path | None) -> bool:
-    return path is not None and is_saved_predictions(path)
-
-
 def is_from_predict(path: Path) -> bool:
     """Its CSV, or a folder with one that stands for no weights."""
     is_folder = (path / "detections.csv").exists() and not weights_file(path).exists()
     return is_folder or path.suffix.lower() == ".csv"
 
 
-def score(path: Path | None, request: Request, world: "World | None" = None) -> Result | None:
+def score(path: Path | None, request: Request, world: World = SINGLE_PROCESS) -> Result | None:
     """Of several processes, only the main one has a result."""
-    if path and holds_predictions(path):
+    if path and is_saved_predictions(path):
         return score_predictions(path, request)
     if path and is_from_predict(path):
         raise InputError(
@@ -85,7 +79,4 @@ def score(path: Path | None, request: Request, world: "World | None" = None) -> 
         )
     if request.fps and not request.link:
         raise InputError("--fps times the scores of tracks, so it needs --link.")
-    from yolomg.core.distributed import SINGLE_PROCESS
-    from yolomg.evaluation.score_weights import score_weights
-
-    return score_weights(path, request, world or SINGLE_PROCESS)
+    return score_weights(path, request, world)

@@ -7,7 +7,7 @@ from pathlib import Path
 from yolomg.cache.reader import Cache, Clip, Split
 from yolomg.core.errors import InputError
 from yolomg.core.locations import only_cache
-from yolomg.core.version import code_digest, digest_of_files
+from yolomg.core.version import code_digest
 from yolomg.evaluation.metrics.scored_frames import Frames, by_clip, labelled_frames
 from yolomg.evaluation.reports.result import ScoreDigests
 
@@ -47,14 +47,14 @@ class EvalSet:
         fingerprints, names = set(fingerprints), set(names)
         return [clip.name for clip in self.clips if clip.name in names or not fingerprints.isdisjoint(clip.identities)]
 
-    def pins(self, file: Path, own_code: Collection[str] = ()) -> ScoreDigests:
+    def pins(self, file_digest: str, own_code: Collection[str] = ()) -> ScoreDigests:
         pin = self.cache.digests(clip.name for clip in self.clips)
         return ScoreDigests(
             labels=pin.labels,
             videos=pin.videos,
             split=self.cache.splits_digest(self.split.name),
             maps=pin.maps,
-            file=digest_of_files([file]),
+            file=file_digest,
             code=code_digest(own_code),
         )
 

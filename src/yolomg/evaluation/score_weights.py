@@ -8,10 +8,11 @@ from yolomg.cache.reader import Cache, open_cache
 from yolomg.core.console import progress, say
 from yolomg.core.distributed import World
 from yolomg.core.errors import InputError
-from yolomg.core.locations import PRETRAINED, RUNS, weights_file
+from yolomg.core.locations import weights_file
+from yolomg.core.version import digest_of_files
 from yolomg.evaluation.detect import detect_frames, frames_to_run
 from yolomg.evaluation.eval_set import EvalSet, cache_for
-from yolomg.evaluation.reports.folder import choose_folder
+from yolomg.evaluation.reports.folder import PRETRAINED_HOME, choose_folder, home_of
 from yolomg.evaluation.reports.report import Report
 from yolomg.evaluation.reports.result import Result
 from yolomg.evaluation.request import Request
@@ -37,22 +38,14 @@ def score_weights(given: Path | None, request: Request, world: World) -> Result 
         weights.card.sure_confidence,
     )
     origin = origin_in(cache, weights, config)
-    pins = eval_set.pins(path, weights.own_code)
-    folder = choose_folder(
-        request, eval_set, pins, home_of(path), path.name if path.suffix.lower() == ".onnx" else path.stem
-    )
+    pins = eval_set.pins(digest_of_files([path]), weights.own_code)
+    home = PRETRAINED_HOME if is_pretrained(path) else home_of(path)
+    folder = choose_folder(request, eval_set, pins, home, path.name if path.suffix.lower() == ".onnx" else path.stem)
     total = len(frames_to_run(config, eval_set.frames, world))
     say(f"Scoring {origin.weights} on {len(eval_set.frames):,} frames of {cache.name}, {eval_set.split.title}.")
     with progress("Scoring", total, "frames") as advance:
         found = detect_frames(config, eval_set.frames, world, advance, cache.recipe["settings"])
     return Report(request, eval_set, origin, pins, folder).of(found) if world.is_main else None
-
-
-def home_of(weights: Path) -> Path:
-    """Where its reports go: its run, or else its folder. The package is never written into."""
-    if is_pretrained(weights):
-        return RUNS / PRETRAINED.stem
-    return weights.parents[1] if weights.parent.name == "weights" else weights.parent
 
 
 def load_finished(path: Path, request: Request, named: bool) -> Weights:

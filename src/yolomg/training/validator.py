@@ -113,4 +113,4 @@ class Validator:
         scoring = Scoring(results, "strict", threshold or self.start_confidence, criterion)
         scores = scoring.scores()._asdict() | {"missing_videos": len(val.missing)}
         title = f"{self.data.name}, {val.title}"
-        return Outcome(counts, scores, Sheets(frames, results, scoring), title, threshold is not None)
+        return Outcome(counts, scores, Sheets(frames, scoring), title, threshold is not None)

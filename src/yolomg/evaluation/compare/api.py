@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from yolomg.core.errors import InputError
 from yolomg.core.files import write_atomically
-from yolomg.core.locations import PRETRAINED, RUNS
+from yolomg.core.locations import PRETRAINED
 from yolomg.evaluation.compare.sources import Scored, result_files, scored, short_names
 from yolomg.evaluation.compare.tables import markdown, plain, plot, spreadsheet
+from yolomg.evaluation.reports.folder import PRETRAINED_HOME
 from yolomg.evaluation.reports.result import Result
 
 
@@ -90,7 +91,7 @@ def ranking(runs: Sequence[list[Scored]], basis: Basis) -> list[Scored]:
 
 def compare(*runs: str | os.PathLike[str], out: str | os.PathLike[str] | None = None) -> Comparison:
     """Rank runs, reports or result files by their AP. With `out`, write compare.md, .csv and .png into that folder."""
-    given = [RUNS / run if str(run) == PRETRAINED.stem else Path(run).expanduser() for run in runs]
+    given = [PRETRAINED_HOME if str(run) == PRETRAINED.stem else Path(run).expanduser() for run in runs]
     paths = list({path.resolve(): path for path in given}.values())
     if not paths:
         raise InputError("Name the runs to compare.")

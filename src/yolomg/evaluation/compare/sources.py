@@ -11,7 +11,7 @@ import yaml
 
 from yolomg.core.errors import InputError
 from yolomg.core.version import digest_of_files
-from yolomg.evaluation.reports.folder import RESULT, stored_result
+from yolomg.evaluation.reports.folder import RESULT, home_of, stored_result
 from yolomg.evaluation.reports.result import Result
 
 CONFIG = "config.yaml"
@@ -36,15 +36,11 @@ def result_files(path: Path) -> list[Path]:
     elif path.suffix.lower() == ".json" and stored_result(path):
         found = [path]
     else:
-        home, digest = run_or_folder_of(path), digest_of_files([path])
+        home, digest = home_of(path), digest_of_files([path])
         found = [file for file in sorted(home.glob(f"eval/*/{RESULT}")) if read_result(file).pins.file == digest]
     if not found:
         raise InputError(f"{path} holds no scores. Run `yolomg eval` on it first, or name the folder of its report.")
     return found
-
-
-def run_or_folder_of(file: Path) -> Path:
-    return file.parents[1] if file.parent.name == "weights" else file.parent
 
 
 def read_result(file: Path) -> Result:
@@ -61,7 +57,7 @@ def run_of(result: Result, file: Path) -> Path | None:
     if not result.weights:
         return None
     weights = Path(result.weights)
-    for run in (*file.absolute().parents[:3], run_or_folder_of(weights)):
+    for run in (*file.absolute().parents[:3], home_of(weights)):
         candidates = (run / "weights" / weights.name, run / weights.name) if (run / CONFIG).is_file() else ()
         if any(one.is_file() and digest_of_files([one]) == result.pins.file for one in candidates):
             return run

@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from yolomg.core.errors import InputError
+from yolomg.core.locations import PRETRAINED, RUNS
 from yolomg.core.version import digest_of_files
 from yolomg.evaluation.eval_set import EvalSet
 from yolomg.evaluation.reports.result import ScoreDigests
@@ -24,6 +25,13 @@ FILES = (*COCO_FILES, *PICTURES, RESULT)
 DIGESTS = ".digests.json"
 """Of those files as they were written, by which an edit shows."""
 LARGEST_RESULT = 64 << 20
+PRETRAINED_HOME = RUNS / PRETRAINED.stem
+"""Holds the reports of the shipped weights, since the package is never written into."""
+
+
+def home_of(file: Path) -> Path:
+    """The folder whose eval/ holds the reports of weights or predictions: their run, or else their own folder."""
+    return file.parents[1] if file.parent.name == "weights" else file.parent
 
 
 def stored_result(path: Path) -> dict[str, Any] | None:

@@ -12,7 +12,7 @@ from yolomg.core.arrays import Boxes, Rgb
 from yolomg.core.boxes import centres, sides, window
 from yolomg.core.detections import Detections
 from yolomg.evaluation.metrics import mistakes
-from yolomg.evaluation.metrics.scored_frames import Frames, ScoredFrames
+from yolomg.evaluation.metrics.scored_frames import Frames
 from yolomg.evaluation.metrics.scoring import Scores, Scoring, places_in_groups
 
 PANELS = 12
@@ -49,18 +49,21 @@ def evenly(images: np.ndarray, most: int) -> list[int]:
 @dataclass(frozen=True)
 class Sheets:
     frames: Frames
-    results: ScoredFrames
     scoring: Scoring
 
     def close_up(self, image: int, subject: Boxes | None = None, kind: str = "") -> Rgb:
         """Frame and map around `subject`, or else the first label, or else the best detection."""
-        (clip, number), labels, found = self.frames[image], self.results.labels.of(image), self.results.found.of(image)
+        (clip, number), labels, found = (
+            self.frames[image],
+            self.scoring.results.labels.of(image),
+            self.scoring.results.found.of(image),
+        )
         if subject is None:
             subject = np.vstack([labels.xyxy, found.xyxy, [[0, 0, clip.width, clip.height]]])[0]
         region = window(centres(subject), max(int(2.5 * sides(subject).max()), 64), clip.width, clip.height)
         zoom, corner = PANEL_WIDTH / (region[2] - region[0]), np.tile(region[:2], 2)
         frame = pictures.magnified(clip.frame(number, region), PANEL_WIDTH)
-        pictures.outline(frame, (self.results.excused.of(image).xyxy - corner) * zoom, EXCUSED)
+        pictures.outline(frame, (self.scoring.results.excused.of(image).xyxy - corner) * zoom, EXCUSED)
         pictures.outline(frame, (labels.xyxy - corner) * zoom, pictures.LABEL)
         found = found.take(found.confidence >= self.scoring.confidence)
         notes = [f"{value:.2f}" for value in found.confidence]
@@ -81,7 +84,7 @@ class Sheets:
             "false": (alarms.xyxy[alarms.image == image], pictures.DETECTION),
         }
         frame, zoom = pictures.magnified(clip.frame(number), width), width / clip.width
-        pictures.outline(frame, self.results.excused.of(image).xyxy * zoom, EXCUSED)
+        pictures.outline(frame, self.scoring.results.excused.of(image).xyxy * zoom, EXCUSED)
         for boxes, colour in groups.values():
             pictures.outline(frame, boxes * zoom + [-1, -1, 1, 1], colour)
         counts = ", ".join(f"{len(boxes)} {name}" for name, (boxes, _) in groups.items())
@@ -101,7 +104,7 @@ class Sheets:
     def of_mistakes(self, boxes: Detections, made: mistakes.Mistakes, heading: str) -> Rgb:
         """The worst of each kind from each video, then the second worst, and so on."""
         boxes, kind = boxes.take(made.rows), np.unique(made.kinds.astype(str), return_inverse=True)[1]
-        turn_in_video = places_in_groups(kind * self.results.videos + self.results.video[boxes.image])
+        turn_in_video = places_in_groups(kind * self.scoring.results.videos + self.scoring.results.video[boxes.image])
         order = np.argsort(turn_in_video, kind="stable")
         picks = order[np.argsort(places_in_groups(kind[order]), kind="stable")[:PANELS]]
         panels = [self.close_up(boxes.image[row], boxes.xyxy[row], made.kinds[row]) for row in np.sort(picks)]

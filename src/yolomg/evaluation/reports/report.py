@@ -52,7 +52,7 @@ class Report:
         return result
 
     def save_pictures(self, scoring: Scoring, scores: Scores, title: str, folder: Path) -> None:
-        sheets = Sheets(self.eval_set.frames, scoring.results, scoring)
+        sheets = Sheets(self.eval_set.frames, scoring)
         plot_results(sheets, scores, title, folder)
         pictures.save(sheets.worst(title), folder / "worst.jpg")
 

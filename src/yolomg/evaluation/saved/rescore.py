@@ -9,10 +9,11 @@ from yolomg.cache.reader import Cache, open_cache
 from yolomg.core.detections import Detections
 from yolomg.core.errors import InputError, suggestion
 from yolomg.core.locations import PRETRAINED, weights_file
+from yolomg.core.version import digest_of_files
 from yolomg.evaluation.eval_set import EvalSet, cache_for
 from yolomg.evaluation.reports.folder import choose_folder
 from yolomg.evaluation.reports.report import Report
-from yolomg.evaluation.reports.result import Result, ScoreDigests
+from yolomg.evaluation.reports.result import Result
 from yolomg.evaluation.request import Request
 from yolomg.evaluation.saved.coco import read_coco
 from yolomg.evaluation.saved.coverage import doubts_about
@@ -35,12 +36,6 @@ def read_saved(path: Path, request: Request) -> Saved:
     return read_yolo(path) if path.is_dir() else read_coco(path, videos)
 
 
-def pins_of(path: Path, eval_set: EvalSet) -> ScoreDigests:
-    if path.is_dir():
-        return eval_set.pins(text_files(path)[0]).model_copy(update={"file": digest_of_folder(path)})
-    return eval_set.pins(path)
-
-
 def score_predictions(path: Path, request: Request) -> Result:
     """What the request leaves open is as the file was made."""
     if options := request.options_for_weights():
@@ -55,7 +50,7 @@ def score_predictions(path: Path, request: Request) -> Result:
     origin.doubts += doubts_about(saved, eval_set, request, path)
     found = detections_in(eval_set, saved, path)
     del saved  # It can hold millions.
-    pins = pins_of(path, eval_set)
+    pins = eval_set.pins(digest_of_folder(path) if path.is_dir() else digest_of_files([path]))
     folder = choose_folder(request, eval_set, pins, path.parent, path.absolute().stem, path)
     return Report(request, eval_set, origin, pins, folder, path).of(found)
 
