@@ -36,33 +36,40 @@ class CacheRecord(BaseModel):
     digest: str | None = Field(None, description="Version 1's one digest of videos and labels, in place of `pins`.")
 
 
-class Checkpoint(BaseModel):
+class RunProvenance(BaseModel):
+    """What every checkpoint of a run says about it."""
+
+    model_config = ConfigDict(frozen=True)
+
+    config: dict[str, Any] = Field(description="Every training setting, with those that were left open filled in.")
+    motion: dict[str, Any] = Field(description="The name, key and settings of the maps that were trained on.")
+    dataset: str | None = None
+    cache: str | None = Field(None, description="Where the first cache was.")
+    classes: list[str]
+    splits: dict[str, str] = {}
+    versions: dict[str, str] = {}
+    code: list[str] = Field([], description="Digests of the source that trained it: several if a resume changed that.")
+    caches: list[CacheRecord] = []
+
+    asked: dict[str, Any] = Field({}, description="The settings as they were given.")
+    cutouts: str | None = Field(None, description="A digest of the cut-outs that were planted.")
+    start_confidence: float = Field(DEFAULT_CONFIDENCE, description="The threshold that the run began with.")
+    trained_on: list[str] = Field(description="Fingerprints of the videos that the weights have learnt from.")
+    validated_on: list[str] = Field([], description="Fingerprints of the videos that chose the weights or threshold.")
+
+
+class Checkpoint(RunProvenance):
     """Fields that an older format lacks have defaults that keep its meaning."""
 
-    model_config = ConfigDict(arbitrary_types_allowed=True, frozen=True)
+    model_config = ConfigDict(arbitrary_types_allowed=True)
 
     format_version: int = FORMAT_VERSION
     architecture: Architecture
     model: dict[str, torch.Tensor] = Field(repr=False, description="The state dict of the averaged weights.")
-    classes: list[str]
-    motion: dict[str, Any] = Field(description="The name, key and settings of the maps that were trained on.")
     confidence: float = Field(description="The threshold that validation chose, or else `start_confidence`.")
-    config: dict[str, Any] = Field(description="Every training setting, with those that were left open filled in.")
-    trained_on: list[str] = Field(description="Fingerprints of the videos that the weights have learnt from.")
-
-    asked: dict[str, Any] = Field({}, description="The settings as they were given.")
-    dataset: str | None = None
-    cache: str | None = Field(None, description="Where the first cache was.")
-    splits: dict[str, str] = {}
-    caches: list[CacheRecord] = []
-    versions: dict[str, str] = {}
-    code: list[str] = Field([], description="Digests of the source that trained it: several if a resume changed that.")
-    cutouts: str | None = Field(None, description="A digest of the cut-outs that were planted.")
     validation: list[Any] | None = Field(None, repr=False, description="In best.pt: each validation video's counts.")
-    start_confidence: float = Field(DEFAULT_CONFIDENCE, description="The threshold that the run began with.")
     step: int = 0
     progress: float = Field(1, description="The share of the run that was done when the file was written.")
-    validated_on: list[str] = Field([], description="Fingerprints of the videos that chose the weights or threshold.")
     resume: dict[str, Any] | None = Field(None, repr=False, description="What an unfinished run continues from.")
 
     @model_validator(mode="before")

@@ -47,7 +47,7 @@ def architecture_in(path: Path) -> Architecture | None:
     return as_checkpoint(content, path).architecture if "format_version" in content else None
 
 
-class Start(NamedTuple):
+class Transfer(NamedTuple):
     share: float
     """Of the parameters, loaded."""
     fresh: list[str]
@@ -67,7 +67,7 @@ def inherited_head(head: Head, earlier: Checkpoint, class_ids: Sequence[int | No
     return {f"head.{name}": tensor for name, tensor in state.items() if name not in head.refitted}
 
 
-def start_from(network: Network, path: Path, classes: Sequence[str] = ("drone",)) -> Start:
+def start_from(network: Network, path: Path, classes: Sequence[str] = ("drone",)) -> Transfer:
     content, checkpoint, kept = load_tensors(path), None, []
     if "format_version" in content:
         checkpoint = as_checkpoint(content, path)
@@ -93,4 +93,4 @@ def start_from(network: Network, path: Path, classes: Sequence[str] = ("drone",)
     with torch.no_grad():
         network.load_state_dict(fitting, strict=False)
     fresh = dict.fromkeys(name.partition(".")[0] for name in counts if name not in fitting)
-    return Start(share, list(fresh), checkpoint, kept)
+    return Transfer(share, list(fresh), checkpoint, kept)

@@ -1,33 +1,26 @@
-"""Puts a run's parts together, sets it going, and says how it ended."""
+"""Puts a run's parts together, and sets it going."""
 
-import errno
-import shlex
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
-from importlib.metadata import version
-from typing import Any
+from contextlib import ExitStack, closing
 
 import torch
 
 from yolomg.core.console import duration, say
-from yolomg.core.detections import DEFAULT_CONFIDENCE
 from yolomg.core.distributed import World
 from yolomg.core.errors import InputError, Stopped, require_extra
 from yolomg.core.locations import new_run
-from yolomg.core.version import code_digest
-from yolomg.model.checkpoint import Checkpoint
+from yolomg.model.checkpoint import Checkpoint, RunProvenance
 from yolomg.model.device import fastest_dtype, pick_device
 from yolomg.model.network import Network
-from yolomg.model.transfer import start_from
+from yolomg.model.transfer import Transfer, start_from
 from yolomg.preprocess.check.timing import label_warnings
 from yolomg.samples.sampler import Sampler
 from yolomg.training.batches import Batches
 from yolomg.training.config import TrainConfig
 from yolomg.training.data import TrainingData
-from yolomg.training.loop import Callback, Loop, NotFinite
+from yolomg.training.failures import explaining_failure, resume_command
+from yolomg.training.loop import Callback, Loop
 from yolomg.training.prepare import (
-    cutouts_digest,
     fresh_network,
     init_file,
     leaving_cores_to_the_loader,
@@ -35,15 +28,12 @@ from yolomg.training.prepare import (
     resolve_defaults,
     with_default_batch,
 )
+from yolomg.training.provenance import after_resuming, after_transfer, new_provenance
 from yolomg.training.run.checkpointer import Checkpointer
-from yolomg.training.run.folder import Run, clear_if_unsaved, create
+from yolomg.training.run.folder import Run, create
 from yolomg.training.run.logger import Logger, TensorBoard
 from yolomg.training.trainer import Trainer
 from yolomg.training.validator import Validator
-
-DESCRIBED = ("config", "motion", "dataset", "cache", "classes", "splits", "versions", "code", "caches")
-"""The fields of a checkpoint that config.yaml shows."""
-FULL = {errno.ENOSPC: "The disk is full", errno.EDQUOT: "The disk quota is used up"}
 
 
 def fit_to_machine(config: TrainConfig, world: World) -> tuple[TrainConfig, torch.device]:
@@ -75,61 +65,28 @@ def require_statistics(trainer: Trainer, sampler: Sampler) -> None:
         )
 
 
-def new_provenance(asked: TrainConfig, config: TrainConfig, data: TrainingData) -> dict[str, Any]:
-    """What every checkpoint of a run says about it."""
-    validated = data.val.clips if data.can_validate(config) else []
-    return {
-        "asked": asked.model_dump(),
-        "config": config.model_dump(),
-        "motion": {"name": data.first.motion, **data.first.recipe},
-        "dataset": data.name,
-        "cache": str(data.caches[0].origin),
-        "classes": data.first.classes,
-        "splits": {"train": data.train.title, "val": data.val.title},
-        "versions": {name: version(name) for name in ("yolomg", "torch", "numpy")},
-        "code": [code_digest(config.own_code)],
-        "caches": [part.record(config.stride).model_dump(exclude_none=True) for part in data.caches],
-        "cutouts": cutouts_digest(config),
-        "start_confidence": DEFAULT_CONFIDENCE,
-        "trained_on": sorted({name for clip in data.train.clips for name in clip.identities}),
-        "validated_on": sorted({name for clip in validated for name in clip.identities}),
-    }
-
-
-def inherit(provenance: dict[str, Any], earlier: Checkpoint) -> None:
-    """Videos that earlier weights have seen stay seen."""
-    for key in ("trained_on", "validated_on"):
-        provenance[key] = sorted({*provenance[key], *getattr(earlier, key)})
-
-
-def carry_over(provenance: dict[str, Any], resumed: Checkpoint) -> None:
-    if provenance["cutouts"] != resumed.cutouts:
-        raise InputError(f"The cut-outs in {resumed.config['cutouts']} have changed since the run began.")
-    if provenance["code"] != resumed.code[-1:]:
-        say("The code has changed since this run was saved. Its checkpoints will name both versions.")
-    provenance["code"] = list(dict.fromkeys(resumed.code + provenance["code"]))
-    provenance["asked"], provenance["start_confidence"] = resumed.asked, resumed.start_confidence
-    inherit(provenance, resumed)
-
-
-def starting_network(
-    config: TrainConfig, data: TrainingData, resumed: Checkpoint | None, provenance: dict[str, Any]
-) -> Network:
+def starting_point(
+    asked: TrainConfig, config: TrainConfig, data: TrainingData, resumed: Checkpoint | None
+) -> tuple[Network, RunProvenance]:
+    provenance = new_provenance(asked, config, data)
     if resumed:
-        return resumed.network()
+        provenance = after_resuming(provenance, resumed)
+        return resumed.network(), provenance
     network = fresh_network(config, data)
-    if config.init:
-        share, fresh, earlier, kept = start_from(network, init_file(config.init), data.first.classes)
-        say(f"Loaded {min(share, 0.99) if fresh else share:.0%} of the parameters from {config.init}.")
-        if fresh:
-            say(f"These start afresh, wholly or in part: {', '.join(fresh)}.")
-        if earlier:
-            inherit(provenance, earlier)
-        if earlier and kept:
-            provenance["start_confidence"] = earlier.predict_confidence
-            if new := [name for name in data.first.classes if name not in kept]:
-                say(f"The head keeps what it has learnt of {', '.join(kept)}, and starts afresh on {', '.join(new)}.")
-    return network
+    if not config.init:
+        return network, provenance
+    transfer = start_from(network, init_file(config.init), data.first.classes)
+    say_transferred(transfer, config.init, data.first.classes)
+    return network, after_transfer(provenance, transfer)
+
+
+def say_transferred(transfer: Transfer, init: str, classes: list[str]) -> None:
+    share, fresh, _, kept = transfer
+    say(f"Loaded {min(share, 0.99) if fresh else share:.0%} of the parameters from {init}.")
+    if fresh:
+        say(f"These start afresh, wholly or in part: {', '.join(fresh)}.")
+    if kept and (new := [name for name in classes if name not in kept]):
+        say(f"The head keeps what it has learnt of {', '.join(kept)}, and starts afresh on {', '.join(new)}.")
 
 
 def introduce(data: TrainingData, config: TrainConfig, sampler: Sampler, device: torch.device, world: World) -> None:
@@ -150,43 +107,6 @@ def introduce(data: TrainingData, config: TrainConfig, sampler: Sampler, device:
             say(warning)
 
 
-def resume_command(run: Run, config: TrainConfig) -> str:
-    code = [word for name in config.own_code for word in ("--code", name)]
-    return f"`{shlex.join(['yolomg', 'train', '--resume', '--out', str(run), *code])}`"
-
-
-@contextmanager
-def explaining_failure(run: Run, trainer: Trainer, is_resumed: bool) -> Iterator[None]:
-    try:
-        yield
-    except NotFinite:
-        raise InputError(
-            f"The loss is no longer finite by step {trainer.steps}. {run.last} holds the last good weights. "
-            "Try a lower rate."
-        ) from None
-    except torch.OutOfMemoryError:
-        if is_resumed:  # Its batch cannot change.
-            raise InputError(
-                f"{trainer.device} ran out of memory. {run.last} is safe. Free some memory or use a larger device, "
-                f"and continue with {resume_command(run, trainer.config)}."
-            ) from None
-        if not trainer.steps and trainer.world.is_main:  # Nothing is lost, and the folder can take other settings.
-            run.last.unlink(missing_ok=True)
-        raise InputError(
-            f"{trainer.device} ran out of memory. Try a lower batch, with accumulate to make up for it."
-        ) from None
-    except OSError as error:
-        if error.errno not in FULL:
-            raise
-        if run.last.exists():
-            advice = f"continue from the last save with {resume_command(run, trainer.config)}"
-        else:
-            with suppress(OSError):
-                clear_if_unsaved(run)
-            advice = "run the same command again: nothing had been saved"
-        raise InputError(f"{run}: {FULL[error.errno]}. Free some space and {advice}.") from None
-
-
 def launch(
     data: TrainingData,
     asked: TrainConfig,
@@ -200,10 +120,8 @@ def launch(
     started = time.monotonic()  # After staging, which a time budget must not pay for.
     config = resolve_defaults(asked, data, device)
     require_validation(config, data)
-    provenance = new_provenance(asked, config, data)
-    if resumed:
-        carry_over(provenance, resumed)
-    network, sampler = starting_network(config, data, resumed, provenance), make_sampler(config, data)
+    network, provenance = starting_point(asked, config, data, resumed)
+    sampler = make_sampler(config, data)
     batches, trainer = Batches(sampler, network.head, world), Trainer(network, config, device, world)
     require_statistics(trainer, sampler)
     if ":" in config.network and "objectness" in config.given:
@@ -219,12 +137,12 @@ def launch(
         callbacks = list[Callback]()
         if world.is_main:
             if not resumed:
-                create(run, {key: provenance[key] for key in DESCRIBED})
+                create(run, provenance)
             callbacks = [Logger(run, data.val.title), Checkpointer(run, provenance)]
             if config.tensorboard:
                 callbacks.append(board := TensorBoard(run, resumed.step if resumed else 0))
                 open_files.enter_context(closing(board.writer))
-        validator = Validator(data, config, provenance["start_confidence"])
+        validator = Validator(data, config, provenance.start_confidence)
         loop = Loop(trainer, batches, validator, started, callbacks)
         if resumed and resumed.resume:
             loop.restore(resumed.resume, resumed.model)

@@ -7,7 +7,7 @@ import numpy as np
 
 from yolomg.core.console import say
 from yolomg.evaluation.validation import Validation, clearly_better
-from yolomg.model.checkpoint import Checkpoint, read_checkpoint
+from yolomg.model.checkpoint import Checkpoint, RunProvenance, read_checkpoint
 from yolomg.training.loop import Callback, Loop
 from yolomg.training.run.folder import Run
 from yolomg.training.validator import Outcome
@@ -25,8 +25,7 @@ def keeps_its_place(earlier: Validation, later: Validation, is_final: bool) -> b
 
 
 class Checkpointer(Callback):
-    def __init__(self, run: Run, provenance: dict[str, Any]) -> None:
-        """`provenance` holds the fields of a checkpoint that stay the same throughout the run."""
+    def __init__(self, run: Run, provenance: RunProvenance) -> None:
         self.run, self.provenance, self.saved = run, provenance, time.monotonic()
 
     def on_start(self, loop: Loop) -> None:
@@ -70,6 +69,6 @@ class Checkpointer(Callback):
             confidence=thresholds[-1] if thresholds else loop.validator.start_confidence,
             step=loop.trainer.steps,
             progress=loop.progress,
-            **self.provenance,
+            **dict(self.provenance),
             **more,
         )

@@ -4,15 +4,16 @@ import csv
 import os
 import shutil
 from pathlib import Path
-from typing import Any
 
 import yaml
 
 from yolomg.core.errors import InputError
 from yolomg.core.files import TEMPORARY, write_atomically
-from yolomg.model.checkpoint import read_checkpoint
+from yolomg.model.checkpoint import RunProvenance, read_checkpoint
 from yolomg.training.config import TrainConfig
 from yolomg.training.run.history import Report
+
+IN_CONFIG_YAML = {"config", "motion", "dataset", "cache", "classes", "splits", "versions", "code", "caches"}
 
 
 class Run(os.PathLike[str]):
@@ -73,10 +74,11 @@ def clear_if_unsaved(run: Run) -> None:
             (run.path / name).unlink(missing_ok=True)
 
 
-def create(run: Run, description: dict[str, Any]) -> None:
+def create(run: Run, provenance: RunProvenance) -> None:
     try:
         run.best.parent.mkdir(parents=True)
     except FileExistsError:
         raise InputError(f"{run}: another run has just started there. Name a new --out.") from None
+    description = provenance.model_dump(include=IN_CONFIG_YAML, exclude_none=True)
     text = yaml.safe_dump(description, sort_keys=False, allow_unicode=True)
     write_atomically(run.path / "config.yaml", [text.encode()])

@@ -1,0 +1,53 @@
+"""Tells the user why a run failed, and how to go on."""
+
+import errno
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import torch
+
+from yolomg.core.errors import InputError
+from yolomg.training.config import TrainConfig
+from yolomg.training.loop import NotFinite
+from yolomg.training.run.folder import Run, clear_if_unsaved
+from yolomg.training.trainer import Trainer
+
+OUT_OF_SPACE = {errno.ENOSPC: "The disk is full", errno.EDQUOT: "The disk quota is used up"}
+
+
+def resume_command(run: Run, config: TrainConfig) -> str:
+    code = [word for name in config.own_code for word in ("--code", name)]
+    return f"`{shlex.join(['yolomg', 'train', '--resume', '--out', str(run), *code])}`"
+
+
+@contextmanager
+def explaining_failure(run: Run, trainer: Trainer, is_resumed: bool) -> Iterator[None]:
+    try:
+        yield
+    except NotFinite:
+        raise InputError(
+            f"The loss is no longer finite by step {trainer.steps}. {run.last} holds the last good weights. "
+            "Try a lower rate."
+        ) from None
+    except torch.OutOfMemoryError:
+        if is_resumed:  # Its batch cannot change.
+            raise InputError(
+                f"{trainer.device} ran out of memory. {run.last} is safe. Free some memory or use a larger device, "
+                f"and continue with {resume_command(run, trainer.config)}."
+            ) from None
+        if not trainer.steps and trainer.world.is_main:  # Nothing is lost, and the folder can take other settings.
+            run.last.unlink(missing_ok=True)
+        raise InputError(
+            f"{trainer.device} ran out of memory. Try a lower batch, with accumulate to make up for it."
+        ) from None
+    except OSError as error:
+        if error.errno not in OUT_OF_SPACE:
+            raise
+        if run.last.exists():
+            advice = f"continue from the last save with {resume_command(run, trainer.config)}"
+        else:
+            with suppress(OSError):
+                clear_if_unsaved(run)
+            advice = "run the same command again: nothing had been saved"
+        raise InputError(f"{run}: {OUT_OF_SPACE[error.errno]}. Free some space and {advice}.") from None

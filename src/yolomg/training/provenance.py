@@ -1,0 +1,56 @@
+"""What a run's checkpoints say about it, with what it inherits from the weights that it starts from."""
+
+from importlib.metadata import version
+
+from yolomg.core.console import say
+from yolomg.core.errors import InputError
+from yolomg.core.version import code_digest
+from yolomg.model.checkpoint import Checkpoint, RunProvenance
+from yolomg.model.transfer import Transfer
+from yolomg.training.config import TrainConfig
+from yolomg.training.data import TrainingData
+from yolomg.training.prepare import cutouts_digest
+
+
+def new_provenance(asked: TrainConfig, config: TrainConfig, data: TrainingData) -> RunProvenance:
+    validated = data.val.clips if data.can_validate(config) else []
+    return RunProvenance(
+        asked=asked.model_dump(),
+        config=config.model_dump(),
+        motion={"name": data.first.motion, **data.first.recipe},
+        dataset=data.name,
+        cache=str(data.caches[0].origin),
+        classes=data.first.classes,
+        splits={"train": data.train.title, "val": data.val.title},
+        versions={name: version(name) for name in ("yolomg", "torch", "numpy")},
+        code=[code_digest(config.own_code)],
+        caches=[part.record(config.stride) for part in data.caches],
+        cutouts=cutouts_digest(config),
+        trained_on=sorted({name for clip in data.train.clips for name in clip.identities}),
+        validated_on=sorted({name for clip in validated for name in clip.identities}),
+    )
+
+
+def with_videos_seen_by(earlier: Checkpoint, provenance: RunProvenance) -> RunProvenance:
+    trained_on = sorted({*provenance.trained_on, *earlier.trained_on})
+    validated_on = sorted({*provenance.validated_on, *earlier.validated_on})
+    return provenance.model_copy(update={"trained_on": trained_on, "validated_on": validated_on})
+
+
+def after_transfer(provenance: RunProvenance, transfer: Transfer) -> RunProvenance:
+    """The earlier threshold means something only if the head keeps a class."""
+    if not (earlier := transfer.checkpoint):
+        return provenance
+    if transfer.kept_classes:
+        provenance = provenance.model_copy(update={"start_confidence": earlier.predict_confidence})
+    return with_videos_seen_by(earlier, provenance)
+
+
+def after_resuming(provenance: RunProvenance, resumed: Checkpoint) -> RunProvenance:
+    if provenance.cutouts != resumed.cutouts:
+        raise InputError(f"The cut-outs in {resumed.config['cutouts']} have changed since the run began.")
+    if provenance.code != resumed.code[-1:]:
+        say("The code has changed since this run was saved. Its checkpoints will name both versions.")
+    code = list(dict.fromkeys(resumed.code + provenance.code))
+    carried_over = {"code": code, "asked": resumed.asked, "start_confidence": resumed.start_confidence}
+    return with_videos_seen_by(resumed, provenance.model_copy(update=carried_over))
