@@ -27,7 +27,7 @@ from yolomg.evaluation.eval_set import EvalSet
 from yolomg.evaluation.metrics.matching import CENTRE, IOU_50, Criterion
 from yolomg.evaluation.metrics.scored_frames import ScoredFrames, by_clip, with_labels
 from yolomg.evaluation.metrics.scoring import Scoring
-from yolomg.evaluation.metrics.tracks import Footage, TrackScores, score_tracks
+from yolomg.evaluation.metrics.tracks import ScoredVideo, TrackScores, score_tracks
 from yolomg.motion.alignment import Alignment
 from yolomg.tracking.tracker import new_tracker
 
@@ -92,7 +92,9 @@ class Bench:
         return Scoring(results, "strict", self.detector.confidence, criterion)
 
     def tracks(self, split: EvalSet, results: ScoredFrames, criterion: Criterion = CENTRE) -> TrackScores:
-        videos = [Footage.of(split.cache, clip, list(frames), None) for clip, frames in by_clip(split.frames).items()]
+        videos = [
+            ScoredVideo.of(split.cache, clip, list(frames), None) for clip, frames in by_clip(split.frames).items()
+        ]
         return score_tracks(results, videos, self.detector.confidence, criterion)
 
 

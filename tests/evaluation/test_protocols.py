@@ -12,7 +12,7 @@ from yolomg.evaluation.metrics.bootstrap import ap_interval, weighted_ap
 from yolomg.evaluation.metrics.matching import CENTRE, Criterion
 from yolomg.evaluation.metrics.scored_frames import ScoredFrames
 from yolomg.evaluation.metrics.scoring import Scoring
-from yolomg.evaluation.validation import Validation, clearly_better, stable_threshold
+from yolomg.evaluation.validation import ValidationCounts, clearly_better, stable_threshold
 
 
 def frame(boxes=(), found=(), classes=None, found_classes=None, video=0):
@@ -247,7 +247,7 @@ def validation(seed, videos, drones=0.75, clutter=0.2, loose=0):
     for video, level in enumerate(drones * rng.uniform(0.8, 1.2, videos)):
         for drone, other in rng.uniform(0.7, 1.1, (20, 2)) * [level, clutter]:
             frames.append(frame([np.add(A, [-loose, -loose, loose, loose])], [[*A, drone], [*B, other]], video=video))
-    return Validation.of(Scoring(results_of(frames), "strict", None))
+    return ValidationCounts.of(Scoring(results_of(frames), "strict", None))
 
 
 def test_the_threshold_is_low_and_steady_with_few_videos_and_follows_many():
@@ -257,16 +257,16 @@ def test_the_threshold_is_low_and_steady_with_few_videos_and_follows_many():
     assert 0.45 < stable_threshold(validation(0, 40, 0.9, 0.45)) < 0.55
     assert 0.02 < stable_threshold(validation(0, 1, 0.1, 0.02)) < 0.07
     for nothing in (frame([A]), frame([], [[*A, 0.9]])):
-        assert stable_threshold(Validation.of(Scoring(results_of([nothing]), "strict", None))) is None
+        assert stable_threshold(ValidationCounts.of(Scoring(results_of([nothing]), "strict", None))) is None
     assert stable_threshold(validation(0, 5, 0.002, 0.0005)) is None  # Its hits are mere noise.
     swamped = frame([A], [[*A, 0.1], *([50 + 20 * i, 50, 60 + 20 * i, 60, 0.5] for i in range(9))])
-    assert stable_threshold(Validation.of(Scoring(results_of([swamped]), "strict", None))) is None
+    assert stable_threshold(ValidationCounts.of(Scoring(results_of([swamped]), "strict", None))) is None
 
 
 def test_weights_are_clearly_better_only_by_more_than_the_videos_can_blur():
     def finding(*counts):
         frames = [frame([A], [[*A, 0.9]] * (i < n), video=v) for v, n in enumerate(counts) for i in range(10)]
-        return Validation.from_json(Validation.of(Scoring(results_of(frames), "strict", None)).to_json())
+        return ValidationCounts.from_json(ValidationCounts.of(Scoring(results_of(frames), "strict", None)).to_json())
 
     assert clearly_better(finding(9, 8, 9), finding(5, 5, 6)) and clearly_better(finding(*[9] * 9), finding(*[8] * 9))
     assert not clearly_better(finding(9, 9, 9), finding(8, 8, 8))

@@ -12,7 +12,7 @@ from yolomg.core.detections import Detections
 from yolomg.evaluation.api import evaluate
 from yolomg.evaluation.metrics.matching import CENTRE, IOU_50, Criterion
 from yolomg.evaluation.metrics.scored_frames import ScoredFrames
-from yolomg.evaluation.metrics.tracks import Footage, score_tracks
+from yolomg.evaluation.metrics.tracks import ScoredVideo, score_tracks
 from yolomg.evaluation.reports import plots
 from yolomg.evaluation.reports.result import Result
 
@@ -31,7 +31,7 @@ def boxes(rows):
 
 def scores(labels, found, scored=range(60), fps=30, excused=(), videos=1, criterion=IOU_50):
     results = ScoredFrames(np.repeat(range(videos), len(scored)), boxes(labels), boxes(found), boxes(excused))
-    footage = [Footage(f"v{video}", np.array(scored), scored[-1] + 1, fps) for video in range(videos)]
+    footage = [ScoredVideo(f"v{video}", np.array(scored), scored[-1] + 1, fps) for video in range(videos)]
     return score_tracks(results, footage, 0.5, criterion)
 
 

@@ -231,7 +231,7 @@ def test_sigterm_leaves_whole_files_of_the_frames_so_far(trained, dataset, monke
     assert "a: stopped. 3 frames have results" in run("predict", trained, *videos, *options, ok=False)
     assert {row["frame"] for row in csv.DictReader(Path("out/detections.csv").read_text().splitlines())} == {*"012"}
     saved = read_coco(Path("out/detections.json"))
-    assert probe(Path("out/videos/a.mp4")).frames == len(saved.frames) == 3 and saved.origin.partial
+    assert probe(Path("out/videos/a.mp4")).frames == len(saved.frames) == 3 and saved.provenance.partial
     assert "b: stopped" in Path("out/PARTIAL.txt").read_text() and signal.getsignal(signal.SIGTERM) == handler
 
 

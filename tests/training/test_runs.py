@@ -16,8 +16,8 @@ from factories import add_video, build, contents, run, same_weights, texture, tr
 import yolomg
 from yolomg.demo import footage
 from yolomg.demo.footage import write_video
-from yolomg.evaluation.metrics.bootstrap import Tally
-from yolomg.evaluation.validation import THRESHOLDS, Validation
+from yolomg.evaluation.metrics.bootstrap import VideoCounts
+from yolomg.evaluation.validation import THRESHOLDS, ValidationCounts
 from yolomg.model.checkpoint import Checkpoint, read_checkpoint
 from yolomg.model.fusion import Concatenation
 
@@ -96,7 +96,7 @@ def test_a_time_budget_replaces_epochs(zarr_cache):
 def scoring(found):
     """Eight videos of ten targets, of which this many are found with no false alarm."""
     hits = np.full((8, len(THRESHOLDS)), found)
-    return Validation(*[Tally(hits, hits, np.full(8, 10))] * 2)
+    return ValidationCounts(*[VideoCounts(hits, hits, np.full(8, 10))] * 2)
 
 
 @pytest.mark.parametrize(
@@ -108,7 +108,7 @@ def test_the_final_weights_are_the_best_unless_earlier_ones_are_clearly_better(
     zarr_cache, quick, monkeypatch, found, best
 ):
     counts = map(scoring, found)
-    monkeypatch.setattr(Validation, "of", lambda _: next(counts))
+    monkeypatch.setattr(ValidationCounts, "of", lambda _: next(counts))
     done = quick(zarr_cache, epochs=0.34, validations=3, stride=2)
     checkpoint = read_checkpoint(done.best)
     assert (checkpoint.step, checkpoint.progress) == (best + 1, 1)

@@ -18,7 +18,7 @@ def demo(context: click.Context, overrides: tuple[str, ...]) -> None:
     """Generate footage, then build a cache, train, evaluate and predict. It replaces runs/demo."""
     from yolomg.core.locations import DEMO, RUNS, caches_folder
     from yolomg.core.settings import parse_overrides
-    from yolomg.demo.footage import generate_dataset, write_showing
+    from yolomg.demo.footage import generate_dataset, write_unlabelled_flight
     from yolomg.training.config import load_train_config
 
     load_train_config(DEMO, parse_overrides(overrides))  # A misspelt key must not cost the last demo's run.
@@ -30,8 +30,8 @@ def demo(context: click.Context, overrides: tuple[str, ...]) -> None:
     context.invoke(train, caches=(cache,), recipe=DEMO, overrides=overrides, out=run)
     context.invoke(evaluate, weights=run, cache=cache)
     context.invoke(preview, folder=cache, video="test00", motion="default", out=run / "preview.png")
-    showing = write_showing(data)
-    sources = (str(run), str(showing))
+    flight = write_unlabelled_flight(data)
+    sources = (str(run), str(flight))
     context.invoke(predict, sources=sources, out=run / "predict", save=("map",), link=True, confidence=0.5)
-    click.echo(f"The pictures are in {run}, and the video is {run / 'predict' / 'videos' / showing.name}.")
+    click.echo(f"The pictures are in {run}, and the video is {run / 'predict' / 'videos' / flight.name}.")
     click.echo("The footage is generated: these scores say nothing about real drones.")

@@ -41,7 +41,7 @@ def sweep(
     from yolomg.core.distributed import under_torchrun
     from yolomg.core.locations import RUNS, only_cache
     from yolomg.sweeps.definition import read_sweep
-    from yolomg.sweeps.plan import any_maps, cache_named, plan_jobs
+    from yolomg.sweeps.plan import cache_named, open_with_any_maps, plan_jobs
     from yolomg.sweeps.runner import Runner
     from yolomg.sweeps.table import write_tables
 
@@ -50,7 +50,7 @@ def sweep(
     changes["seeds"], settings = seeds and list(range(seeds)), options.training_settings(overrides)
     planned, path = read_sweep(name, {key: value for key, value in changes.items() if value})
     paths = options.caches_of(caches, datasets) or [cache_named(dataset) for dataset in planned.caches]
-    opened = [any_maps(place) for place in paths or [only_cache()]]
+    opened = [open_with_any_maps(place) for place in paths or [only_cache()]]
     out = out or RUNS / "sweeps" / f"{path.stem}-{opened[0].name}"
     jobs = plan_jobs(planned, path, opened, settings, out, code)
     options.leave_the_cores_to_torch()

@@ -34,7 +34,7 @@ def paint_sky(rng: np.random.Generator, width: int, height: int) -> np.ndarray:
     return (sky * (1 - cover) + clouds * cover).clip(0, 255)
 
 
-def lens(rng: np.random.Generator, width: int, height: int) -> Iterator[np.ndarray]:
+def sampling_grids(rng: np.random.Generator, width: int, height: int) -> Iterator[np.ndarray]:
     """For each frame, (HEIGHT, WIDTH, 2): where each pixel looks in a scene of that size."""
     pixels = np.stack(np.meshgrid(np.arange(WIDTH), np.arange(HEIGHT)), 2) - np.array([WIDTH, HEIGHT]) / 2
     # The optical axis may lie far off the middle, as it does for a corner of a larger frame.
@@ -60,7 +60,7 @@ def refilmed(clip: Clip, rng: np.random.Generator) -> Iterator[Rgb]:
     cover = (np.maximum((1 - below).clip(0, 1), haze) * (rng.random() < SKY_SHARE)).astype(np.float32)
     sky = paint_sky(rng, width, height)
     sky = np.where(below[..., None] > 0, sky[int(skyline.mean())].mean(0), sky).astype(np.uint8)
-    for frame, places in enumerate(lens(rng, width, height), first):
+    for frame, places in enumerate(sampling_grids(rng, width, height), first):
         scene = cv2.blendLinear(sky, clip.frame(frame), cover, 1 - cover)
         yield cv2.remap(scene, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
 

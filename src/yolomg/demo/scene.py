@@ -15,24 +15,24 @@ from yolomg.demo import sprites
 from yolomg.demo.landscape import Landscape, paint_landscape
 from yolomg.samples.planting.sprites import Sprite, paste
 
-CAST = {"drone": 3, "decoy": 4, "bird": 2, "car": 3, "near": 4}
+OBJECT_COUNTS = {"drone": 3, "decoy": 4, "bird": 2, "car": 3, "near": 4}
 MARGIN = 80
 
 
-class Thing(NamedTuple):
+class SceneObject(NamedTuple):
     kind: str
     sprite_at: Callable[[int], Sprite]
     path: np.ndarray
     """(frames, 2) centres in the landscape."""
 
 
-class Sighting(NamedTuple):
+class SceneLabel(NamedTuple):
     kind: str
     xyxy: np.ndarray
     track: int
 
 
-def cast_thing(rng: np.random.Generator, kind: str, land: Landscape, frames: int, stop: range) -> Thing:
+def random_object(rng: np.random.Generator, kind: str, land: Landscape, frames: int, stop: range) -> SceneObject:
     size, time = np.array(land.picture.shape[1::-1]), np.arange(frames) - frames / 2
     width, place = 6 + 24 * rng.random() ** 1.3, rng.uniform(MARGIN + 12, size - MARGIN - 12)
     heading, speed = rng.uniform(0, 2 * np.pi) + rng.normal(0, 0.02) * time, 1.2 + 8 * rng.random() ** 1.5
@@ -45,7 +45,7 @@ def cast_thing(rng: np.random.Generator, kind: str, land: Landscape, frames: int
     speeds = speed * (kind != "decoy") * ~np.isin(np.arange(frames), stop if kind == "drone" else [])
     path = np.cumsum(np.column_stack([np.cos(heading), np.sin(heading)]) * speeds[:, None], 0)
     sprite_at = (lambda i: sprites.bird(width + 4, flap + 0.7 * i, colour)) if kind == "bird" else (lambda i: sprite)
-    return Thing(kind, sprite_at, path - path[frames // 2] + place)
+    return SceneObject(kind, sprite_at, path - path[frames // 2] + place)
 
 
 def camera_path(rng: np.random.Generator, frames: int, width: int, height: int) -> Iterator[np.ndarray]:
@@ -60,11 +60,15 @@ def camera_path(rng: np.random.Generator, frames: int, width: int, height: int) 
 
 def film(
     seed: int, frames: int, width: int, height: int, stop: range = range(0)
-) -> Iterator[tuple[Rgb, list[Sighting]]]:
+) -> Iterator[tuple[Rgb, list[SceneLabel]]]:
     """Each frame, with the boxes of the things that are at least half inside it. Drones hover during `stop`."""
     rng = np.random.default_rng(seed)
     land = paint_landscape(rng, width + 2 * MARGIN, height + 2 * MARGIN)
-    things = [cast_thing(rng, kind, land, frames, stop) for kind, count in reversed(CAST.items()) for _ in range(count)]
+    things = [
+        random_object(rng, kind, land, frames, stop)
+        for kind, count in reversed(OBJECT_COUNTS.items())
+        for _ in range(count)
+    ]
     for number, camera in enumerate(camera_path(rng, frames, width, height)):
         frame, seen = cv2.warpPerspective(land.picture, camera, (width, height)), []
         for track, thing in enumerate(things, 1):
@@ -73,5 +77,5 @@ def film(
             half = np.array(sprite.shape[1::-1]) / 2
             paste(frame, sprite, centre - half)
             if (centre > 0).all() and (centre < (width, height)).all():
-                seen.append(Sighting(thing.kind, np.concatenate([centre - half, centre + half]), track))
+                seen.append(SceneLabel(thing.kind, np.concatenate([centre - half, centre + half]), track))
         yield cv2.addWeighted(frame, 1, rng.integers(0, 6, frame.shape, np.uint8), 1, -2.5), seen

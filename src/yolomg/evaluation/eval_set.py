@@ -47,13 +47,13 @@ class EvalSet:
         fingerprints, names = set(fingerprints), set(names)
         return [clip.name for clip in self.clips if clip.name in names or not fingerprints.isdisjoint(clip.identities)]
 
-    def pins(self, file_digest: str, own_code: Collection[str] = ()) -> ScoreDigests:
-        pin = self.cache.digests(clip.name for clip in self.clips)
+    def digests(self, file_digest: str, own_code: Collection[str] = ()) -> ScoreDigests:
+        of_cache = self.cache.digests(clip.name for clip in self.clips)
         return ScoreDigests(
-            labels=pin.labels,
-            videos=pin.videos,
+            labels=of_cache.labels,
+            videos=of_cache.videos,
             split=self.cache.splits_digest(self.split.name),
-            maps=pin.maps,
+            maps=of_cache.maps,
             file=file_digest,
             code=code_digest(own_code),
         )

@@ -59,7 +59,7 @@ class Request(BaseModel):
         """Those given that only a network could follow."""
         return [f"--{name}" for name in FOR_WEIGHTS if getattr(self, name) != Request.model_fields[name].default]
 
-    def departures(self) -> list[str]:
+    def folder_suffixes(self) -> list[str]:
         """A word for each choice that is not the default, so that each way of scoring has a folder of its own."""
         words = [
             self.protocol != "strict" and self.protocol,

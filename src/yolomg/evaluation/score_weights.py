@@ -38,14 +38,14 @@ def score_weights(given: Path | None, request: Request, world: World) -> Result 
         weights.card.sure_confidence,
     )
     origin = origin_in(cache, weights, config)
-    pins = eval_set.pins(digest_of_files([path]), weights.own_code)
+    digests = eval_set.digests(digest_of_files([path]), weights.own_code)
     home = PRETRAINED_HOME if is_pretrained(path) else home_of(path)
-    folder = choose_folder(request, eval_set, pins, home, path.name if path.suffix.lower() == ".onnx" else path.stem)
+    folder = choose_folder(request, eval_set, digests, home, path.name if path.suffix.lower() == ".onnx" else path.stem)
     total = len(frames_to_run(config, eval_set.frames, world))
     say(f"Scoring {origin.weights} on {len(eval_set.frames):,} frames of {cache.name}, {eval_set.split.title}.")
     with progress("Scoring", total, "frames") as advance:
         found = detect_frames(config, eval_set.frames, world, advance, cache.recipe["settings"])
-    return Report(request, eval_set, origin, pins, folder).of(found) if world.is_main else None
+    return Report(request, eval_set, origin, digests, folder).score_and_save(found) if world.is_main else None
 
 
 def load_finished(path: Path, request: Request, named: bool) -> Weights:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from yolomg.core.detections import DEFAULT_CONFIDENCE, MIN_CONFIDENCE
-from yolomg.evaluation.metrics.bootstrap import Tally, draws, tally
+from yolomg.evaluation.metrics.bootstrap import VideoCounts, bootstrap_weights, count_by_video
 from yolomg.evaluation.metrics.matching import CENTRE, EXCUSED, IOU_50, Criterion
 from yolomg.evaluation.metrics.protocols import PROTOCOLS
 from yolomg.evaluation.metrics.scoring import Scoring
@@ -28,19 +28,19 @@ CLEAR_GAIN = 0.2
 
 
 @dataclass(frozen=True)
-class Validation:
+class ValidationCounts:
     """Each video's counts at `THRESHOLDS`, over all classes: little enough to keep in a checkpoint."""
 
-    by_centre: Tally
-    by_overlap: Tally
+    by_centre: VideoCounts
+    by_overlap: VideoCounts
 
     @classmethod
-    def of(cls, scoring: Scoring) -> "Validation":
-        def counts(criterion: Criterion) -> Tally:
+    def of(cls, scoring: Scoring) -> "ValidationCounts":
+        def counts(criterion: Criterion) -> VideoCounts:
             outcomes = scoring.matcher.outcomes(criterion)
             rows = np.flatnonzero(outcomes != EXCUSED)
             cuts = (-scoring.found.confidence[rows]).searchsorted(-THRESHOLDS, "right")
-            return tally(scoring, outcomes, rows, np.arange(len(scoring.labels.xyxy)), cuts)
+            return count_by_video(scoring, outcomes, rows, np.arange(len(scoring.labels.xyxy)), cuts)
 
         return cls(counts(CENTRE), counts(IOU_50))
 
@@ -48,15 +48,15 @@ class Validation:
         return [[column.tolist() for column in counts] for counts in (self.by_centre, self.by_overlap)]
 
     @classmethod
-    def from_json(cls, stored: list[Any]) -> "Validation":
-        return cls(*(Tally(*map(np.array, counts)) for counts in stored))
+    def from_json(cls, stored: list[Any]) -> "ValidationCounts":
+        return cls(*(VideoCounts(*map(np.array, counts)) for counts in stored))
 
     @property
     def videos_with_targets(self) -> int:
         return int(np.count_nonzero(self.by_centre.targets))
 
     def resamples(self) -> np.ndarray:
-        return draws(np.ones(len(self.by_centre.targets), bool), RESAMPLES)
+        return bootstrap_weights(np.ones(len(self.by_centre.targets), bool), RESAMPLES)
 
     def quality(self, weights: np.ndarray) -> np.ndarray:
         """For each row of weights, the mean of AP50 and AP by centre. NaN without targets."""
@@ -64,7 +64,7 @@ class Validation:
         return np.mean(aps, 0)
 
 
-def stable_threshold(validation: Validation) -> float | None:
+def stable_threshold(validation: ValidationCounts) -> float | None:
     """On the low side of the plateau of F1, and nearer the default the fewer videos there are.
 
     Matching is by centre, so that it does not matter how loosely the labels were drawn. None if none is earned.
@@ -83,7 +83,7 @@ def stable_threshold(validation: Validation) -> float | None:
     return round(float(min(threshold, (low + high) / 2)), 3)  # The default would silence a diffident network.
 
 
-def clearly_better(challenger: Validation, incumbent: Validation) -> bool:
+def clearly_better(challenger: ValidationCounts, incumbent: ValidationCounts) -> bool:
     """Whether it wins by a margin in 95% of resamples. Both must be of the same frames, or it never does."""
     videos = challenger.videos_with_targets
     if not videos or not np.array_equal(challenger.by_centre.targets, incumbent.by_centre.targets):

@@ -29,7 +29,7 @@ class WithBoxes(nn.Module):
 
 
 @contextmanager
-def quietly() -> Iterator[None]:
+def silenced_exporter() -> Iterator[None]:
     """The exporter warns about its own internals, and about operators that no network here uses."""
     logger = logging.getLogger("torch.onnx")
     level = logger.level
@@ -71,7 +71,7 @@ def as_onnx(source: Path, code: str | Collection[str] = ()) -> bytes:
 
     batch, rows, columns = (torch.export.Dim(name, min=1) for name in ("batch", "rows", "columns"))
     free = {0: batch, 1: SIDE_MULTIPLE * rows, 2: SIDE_MULTIPLE * columns}
-    with quietly(), torch.no_grad():
+    with silenced_exporter(), torch.no_grad():
         program = torch.onnx.export(
             WithBoxes(network).eval(),
             (torch.zeros(2, 96, 128, 3, dtype=torch.uint8), torch.zeros(2, 96, 128, dtype=torch.uint8)),

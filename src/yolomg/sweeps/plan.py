@@ -21,12 +21,12 @@ from yolomg.training.config import MACHINE_SETTINGS, TrainConfig, lifting_budget
 from yolomg.training.prepare import batch_is_open, cutouts_digest, following_init, init_file, with_default_batch
 from yolomg.training.run.folder import Run
 
-PLACES = {"init", "cutouts"}
+PATH_SETTINGS = {"init", "cutouts"}
 """Settings that count by what they point to."""
 
 
 @dataclass(frozen=True)
-class Training:
+class VariantTraining:
     """How a variant is trained, but for the seed."""
 
     recipe: str
@@ -51,7 +51,7 @@ class Job:
     """One variant with one seed, scored on one set."""
 
     variant: Variant
-    training: Training
+    training: VariantTraining
     seed: int
     run: Run
     scored_on: ScoredSet
@@ -62,7 +62,7 @@ class Job:
         return self.report / "result.json"
 
 
-def any_maps(path: Path) -> Cache:
+def open_with_any_maps(path: Path) -> Cache:
     """For what does not depend on the maps: labels and splits."""
     return open_cache(path, next(iter(Layout.open(path).recipe_names()), None))
 
@@ -82,8 +82,8 @@ def training_splits(cache: Cache) -> list[str]:
 def contents_digest(cache: Cache, splits: Sequence[str]) -> str:
     """Of the splits, their videos and labels, and the frames that are stored."""
     videos = sorted({video for split in splits for video in cache.videos_of(split) if video in cache})
-    pin, strides = cache.digests(videos), [cache.layout.stored_strides(video) for video in videos]
-    return digest_of([cache.splits_digest(*splits), pin.videos, pin.labels, strides])[:8]
+    digests, strides = cache.digests(videos), [cache.layout.stored_strides(video) for video in videos]
+    return digest_of([cache.splits_digest(*splits), digests.videos, digests.labels, strides])[:8]
 
 
 def training_digests(caches: Sequence[Cache]) -> list[str]:
@@ -96,7 +96,7 @@ def inputs_digest(config: TrainConfig) -> str:
     return digest_of([behaviour_digest(config.own_code), start, cutouts_digest(config)])
 
 
-def layered(*layers: dict[str, Any]) -> dict[str, Any]:
+def merged_settings(*layers: dict[str, Any]) -> dict[str, Any]:
     """A later layer's `epochs` or `minutes` replaces either in an earlier one."""
     settings: dict[str, Any] = {}
     for layer in map(lifting_budget, layers):
@@ -106,7 +106,7 @@ def layered(*layers: dict[str, Any]) -> dict[str, Any]:
     return settings
 
 
-def idle_settings(config: TrainConfig) -> set[str]:
+def settings_without_effect(config: TrainConfig) -> set[str]:
     """With those that a built-in network does not heed. One's own network is not imported yet."""
     if config.network not in BUILT_IN["network"]:
         return set(config.without_effect())
@@ -116,7 +116,7 @@ def idle_settings(config: TrainConfig) -> set[str]:
 
 def plan_training(
     sweep: Sweep, variant: Variant, path: Path, overrides: dict[str, str], code: Sequence[str], stored: set[str]
-) -> Training:
+) -> VariantTraining:
     """A setting for all variants is left out of one in which it has no effect."""
 
     def located(recipe: str, folder: str) -> str:
@@ -124,23 +124,26 @@ def plan_training(
         return str(nearby) if recipe.lower() not in builtin_names(folder) and nearby.is_file() else recipe
 
     origin, recipe = f"{path}, variant '{variant.name}'", located(variant.recipe or sweep.recipe, "train")
-    settings = layered(sweep.train, overrides, variant.train)
+    settings = merged_settings(sweep.train, overrides, variant.train)
     if reserved := sorted({"seed", "motion"} & settings.keys()):
         raise InputError(
             f"{origin}: a sweep sets `{reserved[0]}` itself. Use `seeds`, `maps` and a variant's `motion`."
         )
     idle = (
-        idle_settings(load_train_config(recipe, settings, origin, strict=False)) - with_tidy_keys(variant.train).keys()
+        settings_without_effect(load_train_config(recipe, settings, origin, strict=False))
+        - with_tidy_keys(variant.train).keys()
     )
     settings = {key: value for key, value in settings.items() if key not in idle}
     config = following_init(load_train_config(recipe, settings, origin), code)
     maps = load_motion_recipe(located(sweep.maps, "preprocess"), variant.motion, origin, stored)
-    return Training(recipe, settings, config, maps, inputs_digest(config))
+    return VariantTraining(recipe, settings, config, maps, inputs_digest(config))
 
 
-def require_effect(sweep: Sweep, trainings: list[Training], overrides: dict[str, str], code: Sequence[str]) -> None:
+def require_effect(
+    sweep: Sweep, trainings: list[VariantTraining], overrides: dict[str, str], code: Sequence[str]
+) -> None:
     """A setting for all variants must reach at least one."""
-    for key in layered(sweep.train, overrides).keys() & {*with_tidy_keys(sweep.train), *overrides}:
+    for key in merged_settings(sweep.train, overrides).keys() & {*with_tidy_keys(sweep.train), *overrides}:
         users = [variant for variant, one in zip(sweep.variants, trainings, strict=True) if key in one.config.given]
         if not users or (key in overrides and all(key in with_tidy_keys(variant.train) for variant in users)):
             raise InputError(f"`{key}` would have no effect on any of this sweep's variants. Leave it out.")
@@ -148,13 +151,13 @@ def require_effect(sweep: Sweep, trainings: list[Training], overrides: dict[str,
         raise InputError(f"--code {min(unused)}: no variant's network has a part of that name.")
 
 
-def run_key(training: Training, seed: int, data: list[str]) -> str:
+def run_key(training: VariantTraining, seed: int, data: list[str]) -> str:
     config = training.config
     # The device decides the default batch and crop, and how far a time budget goes.
     if batch_is_open(config):
         config = with_default_batch(config, pick_device(config.device))
     device = pick_device(config.device).type if config.minutes or not (config.crop or config.size) else None
-    settings = config.model_dump(exclude=MACHINE_SETTINGS | PLACES) | {"seed": seed}
+    settings = config.model_dump(exclude=MACHINE_SETTINGS | PATH_SETTINGS) | {"seed": seed}
     return digest_of([settings, training.inputs, training.maps.recipe.key, data, device])[:8]
 
 
@@ -169,7 +172,7 @@ def plan_jobs(
     for entry in {entry for variant in sweep.variants for entry in sweep.sets_of(variant)}:
         dataset, split, stride = entry
         place = cache_named(dataset, caches) if dataset else caches[0].path
-        contents = contents_digest(any_maps(place), [split]) if place.is_dir() else None
+        contents = contents_digest(open_with_any_maps(place), [split]) if place.is_dir() else None
         sets[entry] = ScoredSet(place, split, stride, contents)
 
     jobs, runs = [], dict[str, Path]()

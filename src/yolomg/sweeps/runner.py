@@ -11,12 +11,19 @@ from yolomg.evaluation.api import evaluate
 from yolomg.model.checkpoint import read_checkpoint
 from yolomg.preprocess.add_maps import add_maps
 from yolomg.sweeps.definition import Sweep
-from yolomg.sweeps.plan import Job, any_maps, contents_digest, inputs_digest, training_digests, training_splits
+from yolomg.sweeps.plan import (
+    Job,
+    contents_digest,
+    inputs_digest,
+    open_with_any_maps,
+    training_digests,
+    training_splits,
+)
 from yolomg.training.api import train
 from yolomg.training.config import MACHINE_SETTINGS
 
 
-class Changed(InputError):
+class InputsChanged(InputError):
     """It ends a sweep, whose table must not compare results that were made from different things."""
 
     def __init__(self, what: object) -> None:
@@ -69,10 +76,10 @@ class Runner:
         try:
             for run in mine:
                 if some := [job for job in todo if job.run.path == run and job.scored_on.cache not in unusable]:
-                    self.carry_out(some, names[some[0].training.maps.recipe.key])
+                    self.train_and_score(some, names[some[0].training.maps.recipe.key])
         except Stopped:
             raise Stopped("Stopped and saved. Run the same command again to continue.") from None
-        except Changed as error:
+        except InputsChanged as error:
             self.problems.append(str(error))
         return self.problems
 
@@ -88,14 +95,16 @@ class Runner:
         unusable = set()
         for path in sorted(paths - {cache.path for cache in self.caches}):
             try:
-                add_maps_for([job for job in jobs if job.scored_on.cache == path], any_maps(path), [], None, self.shard)
+                add_maps_for(
+                    [job for job in jobs if job.scored_on.cache == path], open_with_any_maps(path), [], None, self.shard
+                )
             except InputError as error:
                 cause = str(error).splitlines()[0]
                 self.note(f"{path} lacks maps, which `yolomg motionmaps` can add. It was not done here: {cause}")
                 unusable.add(path)
         return unusable
 
-    def carry_out(self, jobs: Sequence[Job], motion: str) -> None:
+    def train_and_score(self, jobs: Sequence[Job], motion: str) -> None:
         """The jobs share one run."""
         say(f"\n== {jobs[0].variant.name}, seed {jobs[0].seed}")
         if self.attempt(jobs[0], lambda job: self.train(job, motion)):
@@ -105,7 +114,7 @@ class Runner:
     def attempt(self, job: Job, work: Callable[[Job], None]) -> bool:
         try:
             work(job)
-        except (Stopped, Changed):
+        except (Stopped, InputsChanged):
             raise
         except InputError as error:
             self.note(f"{job.variant.name}, seed {job.seed}: {error}")
@@ -115,39 +124,39 @@ class Runner:
     def train(self, job: Job, motion: str) -> None:
         training = job.training
         if inputs_digest(training.config) != training.inputs:
-            raise Changed(f"The code, starting weights or cut-outs of '{job.variant.name}'")
-        self.discard_if_strayed(job)
+            raise InputsChanged(f"The code, starting weights or cut-outs of '{job.variant.name}'")
+        self.discard_if_trained_on_other_data(job)
         if job.run.finished:
             return
         for cache, planned in zip(self.caches, self.contents, strict=True):
-            if contents_digest(now := any_maps(cache.path), training_splits(now)) != planned:
-                raise Changed(f"The videos, labels or splits of {cache.path}")
+            if contents_digest(now := open_with_any_maps(cache.path), training_splits(now)) != planned:
+                raise InputsChanged(f"The videos, labels or splits of {cache.path}")
         paths, code = [cache.path for cache in self.caches], training.config.own_code
         if job.run.last.exists():
             train(paths, out=job.run, resume=True, code=code, **training.config.model_dump(include=MACHINE_SETTINGS))
         else:
             settings = training.settings | {"seed": job.seed, "motion": motion}
             train(paths, recipe=training.recipe, out=job.run, resume=True, code=code, **settings)
-        if self.discard_if_strayed(job):
-            raise Changed("The training data")
+        if self.discard_if_trained_on_other_data(job):
+            raise InputsChanged("The training data")
 
-    def discard_if_strayed(self, job: Job) -> bool:
+    def discard_if_trained_on_other_data(self, job: Job) -> bool:
         """A rebuild between the check and the start of a run would leave other data's weights under its name."""
         records = read_checkpoint(job.run.last).caches if job.run.last.exists() else []
         for cache, record in zip(self.caches, records, strict=False):
-            pin = cache.digests(video for videos in record.videos.values() for video in videos)
+            digests = cache.digests(video for videos in record.videos.values() for video in videos)
             listed = {name: sorted(record.videos[name] + record.missing[name]) for name in training_splits(cache)}
             same_splits = all(videos == sorted(cache.videos_of(name)) for name, videos in listed.items())
-            if not same_splits or (pin.videos, pin.labels) != (record.pins["videos"], record.pins["labels"]):
+            if not same_splits or (digests.videos, digests.labels) != (record.pins["videos"], record.pins["labels"]):
                 shutil.rmtree(job.run)
                 return True
         return False
 
     def score(self, job: Job) -> None:
         def require_unchanged() -> None:
-            if contents_digest(any_maps(scored.cache), [scored.split]) != scored.contents:
+            if contents_digest(open_with_any_maps(scored.cache), [scored.split]) != scored.contents:
                 shutil.rmtree(job.report, ignore_errors=True)
-                raise Changed(f"The videos, labels or splits of {scored.cache}")
+                raise InputsChanged(f"The videos, labels or splits of {scored.cache}")
 
         scored, config = job.scored_on, job.training.config
         require_unchanged()

@@ -19,7 +19,7 @@ from yolomg.sweeps.plan import Job, ScoredSet
 PLOTTED = ("ap50", "ap_centre")
 
 
-class Line(NamedTuple):
+class VariantScores(NamedTuple):
     """A variant on one set, with a result for each seed that is finished."""
 
     variant: Variant
@@ -44,18 +44,18 @@ class Line(NamedTuple):
         return f"{result.split_title}, stride {result.stride}{seen}{chose}"
 
 
-def gather(sweep: Sweep, jobs: Sequence[Job]) -> list[Line]:
+def scores_so_far(sweep: Sweep, jobs: Sequence[Job]) -> list[VariantScores]:
     """With several sets for each variant, a set's lines stand together."""
-    lines: dict[tuple[str, ScoredSet], Line] = {}
+    lines: dict[tuple[str, ScoredSet], VariantScores] = {}
     for job in jobs:
-        line = lines.setdefault((job.variant.name, job.scored_on), Line(job.variant, job.scored_on, []))
+        line = lines.setdefault((job.variant.name, job.scored_on), VariantScores(job.variant, job.scored_on, []))
         if job.result.exists():
             line.results.append(Result.read(job.result))
     sets = list(dict.fromkeys(job.scored_on for job in jobs))
     return sorted(lines.values(), key=lambda line: sets.index(line.scored_set) if sweep.scored_on[1:] else 0)
 
 
-def markdown(lines: Sequence[Line], extras: list[str], heading: str) -> str:
+def markdown(lines: Sequence[VariantScores], extras: list[str], heading: str) -> str:
     def cell(mean: float | None, spread: float | None) -> str:
         return "" if mean is None else f"{mean:.3f}" + ("" if spread is None else f" ± {spread:.3f}")
 
@@ -71,7 +71,7 @@ def markdown(lines: Sequence[Line], extras: list[str], heading: str) -> str:
     return f"{escaped(heading)}\n\n{markdown_table(header, rows)}"
 
 
-def spreadsheet(lines: Sequence[Line], extras: list[str], protocol: str) -> str:
+def spreadsheet(lines: Sequence[VariantScores], extras: list[str], protocol: str) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     measures = [key + suffix for key in MEASURES for suffix in ("", "_spread")]
@@ -86,7 +86,7 @@ def spreadsheet(lines: Sequence[Line], extras: list[str], protocol: str) -> str:
     return text.getvalue()
 
 
-def plot(lines: Sequence[Line], title: str) -> bytes:
+def plot(lines: Sequence[VariantScores], title: str) -> bytes:
     figure = Figure(figsize=(10, 1.7 + 0.4 * len(lines)), layout="constrained")
     for axes, key in zip(figure.subplots(1, len(PLOTTED), sharey=True), PLOTTED, strict=True):
         for row, line in enumerate(lines):
@@ -109,7 +109,7 @@ def plot(lines: Sequence[Line], title: str) -> bytes:
 
 def write_tables(sweep: Sweep, jobs: Sequence[Job], dataset: str, overrides: dict[str, str], out: Path) -> str:
     """Returns the Markdown."""
-    lines = gather(sweep, jobs)
+    lines = scores_so_far(sweep, jobs)
     extras = list(dict.fromkeys(extra for variant in sweep.variants for extra in variant.beside))
     recipes = ", ".join(dict.fromkeys(variant.recipe or sweep.recipe for variant in sweep.variants))
     settings = "".join(f", {key}={value}" for key, value in (sweep.train | overrides).items())

@@ -28,7 +28,7 @@ PLANTED_ASPECT = 0.6
 
 @dataclass(frozen=True)
 class TrainingCache:
-    origin: Path
+    path: Path
     """The cache that the user named. `cache` may be a staged copy of it."""
     cache: Cache
     train: Split
@@ -39,7 +39,7 @@ class TrainingCache:
         videos = {split.name: [clip.name for clip in split.clips] for split in (self.train, self.val)}
         return CacheRecord(
             name=self.cache.name,
-            path=str(self.origin),
+            path=str(self.path),
             videos=videos,
             missing={split.name: split.missing for split in (self.train, self.val)},
             frames=sum(len(clip.labelled(stride)) for clip in self.train.clips),
@@ -129,14 +129,14 @@ def open_like(path: Path, maps: dict[str, Any], classes: list[str]) -> Cache:
     return cache
 
 
-def listed_videos(origin: Path, cache: Cache) -> dict[str, list[str]]:
+def listed_videos(path: Path, cache: Cache) -> dict[str, list[str]]:
     if "train" not in cache.splits:
-        raise InputError(f"{origin} has no train split. Build it from a descriptor that has labels and a train split.")
+        raise InputError(f"{path} has no train split. Build it from a descriptor that has labels and a train split.")
     return {name: cache.splits.get(name, []) for name in ("train", "val")}
 
 
 def open_splits(
-    origin: Path, cache: Cache, videos: dict[str, list[str]], loose: bool, config: TrainConfig
+    path: Path, cache: Cache, videos: dict[str, list[str]], loose: bool, config: TrainConfig
 ) -> TrainingCache:
     if config.stage:
         place = hashlib.sha256(bytes(cache.path.resolve())).hexdigest()[:8]
@@ -144,7 +144,7 @@ def open_splits(
         say(f"Staging to {copy}.")
         cache = open_cache(stage_cache(cache, copy, videos=[*videos["train"], *videos["val"]]), cache.motion)
     train, val = (cache.split_of(name, videos[name]) for name in ("train", "val"))
-    return TrainingCache(origin.absolute(), cache, train.evened(config.stride), val, loose)
+    return TrainingCache(path.absolute(), cache, train.evened(config.stride), val, loose)
 
 
 def require_trainable(data: TrainingData, config: TrainConfig) -> None:
@@ -152,12 +152,12 @@ def require_trainable(data: TrainingData, config: TrainConfig) -> None:
     for part in data.caches:
         if not any(len(clip.labelled(stride)) for clip in part.train.clips):
             raise InputError(
-                f"{part.origin}: {part.train.title} has no labelled frame among those that are stored. "
-                f"See `yolomg cache info {part.origin}`."
+                f"{part.path}: {part.train.title} has no labelled frame among those that are stored. "
+                f"See `yolomg cache info {part.path}`."
             )
     if not config.plant and not has_targets(data.train.clips, stride):
         raise InputError(
-            f"{listing([str(part.origin) for part in data.caches])}: train has no labelled target in its stored "
+            f"{listing([str(part.path) for part in data.caches])}: train has no labelled target in its stored "
             "frames. Add a cache that has some, or plant them with plant=0.5."
         )
     if not len(data.target_sides(config)):
@@ -174,8 +174,8 @@ def require_unseen_validation(data: TrainingData) -> None:
         for clip in validated.val.clips:
             if shared := clip.identities & names.keys():
                 raise InputError(
-                    f"{names[min(shared)]} in the train split of {trained.origin} and {clip.name} in the val split of "
-                    f"{validated.origin} are the same video. Put it on the same side in both, or take it out of one."
+                    f"{names[min(shared)]} in the train split of {trained.path} and {clip.name} in the val split of "
+                    f"{validated.path} are the same video. Put it on the same side in both, or take it out of one."
                 )
 
 

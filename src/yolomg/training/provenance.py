@@ -19,7 +19,7 @@ def new_provenance(asked: TrainConfig, config: TrainConfig, data: TrainingData) 
         config=config.model_dump(),
         motion={"name": data.first.motion, **data.first.recipe},
         dataset=data.name,
-        cache=str(data.caches[0].origin),
+        cache=str(data.caches[0].path),
         classes=data.first.classes,
         splits={"train": data.train.title, "val": data.val.title},
         versions={name: version(name) for name in ("yolomg", "torch", "numpy")},

@@ -13,8 +13,8 @@ from yolomg.evaluation.detect import detect_frames
 from yolomg.evaluation.metrics.matching import CENTRE, IOU_50
 from yolomg.evaluation.metrics.scored_frames import Frames, by_clip, labelled_frames, with_labels
 from yolomg.evaluation.metrics.scoring import Scoring
-from yolomg.evaluation.reports.plots import Sheets, plot_results
-from yolomg.evaluation.validation import LEAST_THRESHOLD, THRESHOLDS, Validation, stable_threshold
+from yolomg.evaluation.reports.plots import ContactSheets, plot_curve_and_sample
+from yolomg.evaluation.validation import LEAST_THRESHOLD, THRESHOLDS, ValidationCounts, stable_threshold
 from yolomg.inference.frame_detector import FrameDetector
 from yolomg.prediction.video_detector import InferenceConfig
 from yolomg.training.config import TrainConfig
@@ -35,17 +35,17 @@ class Plan(NamedTuple):
 class Outcome:
     """Of one validation."""
 
-    counts: Validation
+    counts: ValidationCounts
     scores: dict[str, float]
-    sheets: Sheets
+    sheets: ContactSheets
     title: str
     chose_threshold: bool
 
     def plot(self, folder: Path) -> None:
-        plot_results(self.sheets, self.sheets.scoring.scores(), self.title, folder)
+        plot_curve_and_sample(self.sheets, self.sheets.scoring.scores(), self.title, folder)
 
 
-def evenly(items: np.ndarray, count: int) -> np.ndarray:
+def evenly_spaced(items: np.ndarray, count: int) -> np.ndarray:
     count = min(count, len(items))
     return items[((np.arange(count) + 0.5) * len(items) / max(count, 1)).astype(int)]
 
@@ -54,7 +54,7 @@ def spread_over(sizes: list[int], count: int) -> np.ndarray:
     """Positions in groups that lie end to end: about as many in each, so that a long one does not drown the others."""
     starts, chosen = np.cumsum([0, *sizes]), [np.empty(0, int)]
     for place, group in enumerate(np.argsort(sizes, kind="stable")):
-        chosen.append(starts[group] + evenly(np.arange(sizes[group]), math.ceil(count / (len(sizes) - place))))
+        chosen.append(starts[group] + evenly_spaced(np.arange(sizes[group]), math.ceil(count / (len(sizes) - place))))
         count -= len(chosen[-1])
     return np.sort(np.concatenate(chosen))
 
@@ -72,7 +72,7 @@ class Validator:
         """The same each time, and never without a target if there is one."""
         positions = spread_over(self.sizes, count)
         if not np.isin(positions, self.with_target).any():
-            positions = np.union1d(positions, evenly(self.with_target, FEWEST_FRAMES))
+            positions = np.union1d(positions, evenly_spaced(self.with_target, FEWEST_FRAMES))
         return [self.frames[position] for position in positions]
 
     def cost(self, frames: Frames) -> float:
@@ -91,7 +91,7 @@ class Validator:
         fewest = ENOUGH_FRAMES if self.config.validations else FEWEST_FRAMES
         return Plan(times, min(max(int(affordable / times), fewest), len(self.frames)))
 
-    def threshold(self, counts: Validation, frames: Frames) -> float | None:
+    def threshold(self, counts: ValidationCounts, frames: Frames) -> float | None:
         if self.config.false_alarms is None:
             return stable_threshold(counts)
         clips = by_clip(frames)
@@ -106,11 +106,11 @@ class Validator:
 
     def score(self, detector: FrameDetector, count: int, world: World) -> Outcome:
         frames, val = self.chosen(count), self.data.val
-        results = with_labels(frames, detect_frames(InferenceConfig(detector), frames, world))
-        counts = Validation.of(Scoring(results, "strict", None))
+        scored = with_labels(frames, detect_frames(InferenceConfig(detector), frames, world))
+        counts = ValidationCounts.of(Scoring(scored, "strict", None))
         criterion = CENTRE if any(part.loose for part in self.data.caches) else IOU_50
         threshold = self.threshold(counts, frames)
-        scoring = Scoring(results, "strict", threshold or self.start_confidence, criterion)
+        scoring = Scoring(scored, "strict", threshold or self.start_confidence, criterion)
         scores = scoring.scores()._asdict() | {"missing_videos": len(val.missing)}
         title = f"{self.data.name}, {val.title}"
-        return Outcome(counts, scores, Sheets(frames, scoring), title, threshold is not None)
+        return Outcome(counts, scores, ContactSheets(frames, scoring), title, threshold is not None)

@@ -9,13 +9,13 @@ from typing import NamedTuple
 from yolomg.core.errors import InputError
 from yolomg.core.files import write_atomically
 from yolomg.core.locations import PRETRAINED
-from yolomg.evaluation.compare.sources import Scored, result_files, scored, short_names
+from yolomg.evaluation.compare.sources import NamedScore, read_score, result_files, short_names
 from yolomg.evaluation.compare.tables import markdown, plain, plot, spreadsheet
 from yolomg.evaluation.reports.folder import PRETRAINED_HOME
 from yolomg.evaluation.reports.result import Result
 
 
-class Basis(NamedTuple):
+class ScoringConditions(NamedTuple):
     """All that two scores must share before one can be called the better."""
 
     videos: str
@@ -25,13 +25,13 @@ class Basis(NamedTuple):
     iou: float | None
 
     @classmethod
-    def of(cls, result: Result) -> "Basis":
+    def of(cls, result: Result) -> "ScoringConditions":
         return cls(result.pins.videos, result.pins.labels, result.stride, result.protocol, result.iou)
 
 
 @dataclass(frozen=True)
 class Comparison:
-    rankings: list[list[Scored]]
+    rankings: list[list[NamedScore]]
     """One for each way in which all the runs were scored, with the best first."""
     left_out: list[str]
     """Other scores in the runs' folders, which not all the runs have."""
@@ -62,12 +62,12 @@ def differences(one: Result, other: Result) -> list[str]:
     return [cause for cause, holds in causes.items() if holds]
 
 
-def shared_bases(runs: Sequence[list[Scored]]) -> list[Basis]:
+def shared_conditions(runs: Sequence[list[NamedScore]]) -> list[ScoringConditions]:
     """Raises with the least that keeps a run from being ranked with those before it."""
     earlier = runs[0]
     for scores in runs[1:]:
-        bases = {Basis.of(score.result) for score in scores}
-        if not (shared := [score for score in earlier if Basis.of(score.result) in bases]):
+        conditions = {ScoringConditions.of(score.result) for score in scores}
+        if not (shared := [score for score in earlier if ScoringConditions.of(score.result) in conditions]):
             pairs = ((one, other, differences(one.result, other.result)) for one in earlier for other in scores)
             one, other, causes = min(pairs, key=lambda pair: len(pair[2]))
             raise InputError(
@@ -75,14 +75,14 @@ def shared_bases(runs: Sequence[list[Scored]]) -> list[Basis]:
                 "Run `yolomg eval` on each with the same --cache, --split, --stride, --protocol and matching."
             )
         earlier = shared
-    return list(dict.fromkeys(Basis.of(score.result) for score in earlier))
+    return list(dict.fromkeys(ScoringConditions.of(score.result) for score in earlier))
 
 
-def ranking(runs: Sequence[list[Scored]], basis: Basis) -> list[Scored]:
+def ranking(runs: Sequence[list[NamedScore]], conditions: ScoringConditions) -> list[NamedScore]:
     """A run that has several such scores, such as whole and guided, gets a row for each report."""
     rows = []
     for scores in runs:
-        fitting = [score for score in scores if Basis.of(score.result) == basis]
+        fitting = [score for score in scores if ScoringConditions.of(score.result) == conditions]
         for score in fitting:
             report = score.result.folder
             rows.append(replace(score, name=f"{score.name}: {report.name}") if fitting[1:] and report else score)
@@ -96,10 +96,15 @@ def compare(*runs: str | os.PathLike[str], out: str | os.PathLike[str] | None = 
     if not paths:
         raise InputError("Name the runs to compare.")
     named = zip(paths, short_names(paths), strict=True)
-    found = [[scored(file, name) for file in result_files(path)] for path, name in named]
-    bases = shared_bases(found)
-    others = [str(score.result.folder) for scores in found for score in scores if Basis.of(score.result) not in bases]
-    comparison = Comparison([ranking(found, basis) for basis in bases], others)
+    found = [[read_score(file, name) for file in result_files(path)] for path, name in named]
+    shared = shared_conditions(found)
+    others = [
+        str(score.result.folder)
+        for scores in found
+        for score in scores
+        if ScoringConditions.of(score.result) not in shared
+    ]
+    comparison = Comparison([ranking(found, conditions) for conditions in shared], others)
     if out is not None:
         comparison.save(Path(out).expanduser())
     return comparison

@@ -18,7 +18,7 @@ CONFIG = "config.yaml"
 
 
 @dataclass(frozen=True)
-class Scored:
+class NamedScore:
     name: str
     result: Result
     settings: dict[str, Any]
@@ -88,12 +88,12 @@ def inference_settings(result: Result) -> dict[str, Any]:
     return {f"eval.{key}": value for key, value in asked.items()} | {f"maps.{key}": maps[key] for key in maps}
 
 
-def scored(file: Path, name: str) -> Scored:
+def read_score(file: Path, name: str) -> NamedScore:
     result = read_result(file)
     run = run_of(result, file)
     settings = (training_settings(run) if run else {}) | inference_settings(result)
     is_whole_run = run is not None and not result.unfinished
-    return Scored(name, result, settings, training_minutes(run) if run and is_whole_run else None)
+    return NamedScore(name, result, settings, training_minutes(run) if run and is_whole_run else None)
 
 
 def short_names(paths: list[Path]) -> list[str]:

@@ -8,10 +8,10 @@ from typing import Any
 from yolomg.core.console import table
 from yolomg.core.spreadsheets import as_text
 from yolomg.evaluation.compare.measures import MEASURES, escaped, markdown_table
-from yolomg.evaluation.compare.sources import Scored
+from yolomg.evaluation.compare.sources import NamedScore
 from yolomg.evaluation.reports.result import Result, ap_title, caveats
 
-Ranking = Sequence[Scored]
+Ranking = Sequence[NamedScore]
 TRACK_MEASURES = {"hota": "HOTA", "idf1": "IDF1", "mota": "MOTA"}
 AT_THRESHOLD = ("precision", "recall", "false_alarms_per_frame")
 
@@ -23,7 +23,7 @@ def heading(result: Result) -> str:
     )
 
 
-def differing(ranking: Ranking) -> list[str]:
+def differing_settings(ranking: Ranking) -> list[str]:
     """The settings on which the runs that state them disagree."""
     keys = dict.fromkeys(key for score in ranking for key in score.settings)
     return [key for key in keys if len({str(score.settings[key]) for score in ranking if key in score.settings}) > 1]
@@ -36,7 +36,7 @@ def as_setting(value: Any) -> str:
     return str(value).lower() if value is None or isinstance(value, bool) else str(value)
 
 
-def setting_of(score: Scored, key: str) -> str:
+def setting_of(score: NamedScore, key: str) -> str:
     return as_setting(score.settings[key]) if key in score.settings else ""
 
 
@@ -77,7 +77,7 @@ def score_rows(ranking: Ranking) -> list[list[str]]:
 def setting_rows(ranking: Ranking) -> list[list[str]]:
     """With the header first. A run's settings stand in a column, since there can be many."""
     known = [score for score in ranking if score.settings]
-    rows = [[key, *(setting_of(score, key) or "-" for score in known)] for key in differing(ranking)]
+    rows = [[key, *(setting_of(score, key) or "-" for score in known)] for key in differing_settings(ranking)]
     return [["Setting", *(score.name for score in known)], *rows] if rows else []
 
 
@@ -104,14 +104,14 @@ def markdown(ranking: Ranking) -> str:
 
 
 def spreadsheet(rankings: Sequence[Ranking]) -> str:
-    basis = ["dataset", "split", "stride", "protocol", "match", "iou"]
+    conditions = ["dataset", "split", "stride", "protocol", "match", "iou"]
     measures = ["ap", *MEASURES, *TRACK_MEASURES, "confidence"]
-    settings = list(dict.fromkeys(key for ranking in rankings for key in differing(ranking)))
+    settings = list(dict.fromkeys(key for ranking in rankings for key in differing_settings(ranking)))
     writer = csv.writer(text := io.StringIO(), lineterminator="\n")
-    writer.writerow(["run", *basis, *measures, "ap_low", "ap_high", "training_minutes", *map(as_text, settings)])
+    writer.writerow(["run", *conditions, *measures, "ap_low", "ap_high", "training_minutes", *map(as_text, settings)])
     for ranking, score in [(group, member) for group in rankings for member in group]:
         result, left_out = score.result, TRACK_MEASURES.keys() - track_measures(ranking)
-        values = [score.name, *(None if key in left_out else getattr(result, key) for key in basis + measures)]
+        values = [score.name, *(None if key in left_out else getattr(result, key) for key in conditions + measures)]
         values += [*(result.ap_interval or (None, None)), score.minutes, *(setting_of(score, key) for key in settings)]
         writer.writerow(as_text(value) if isinstance(value, str) else value and round(value, 5) for value in values)
     return text.getvalue()

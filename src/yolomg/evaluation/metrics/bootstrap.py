@@ -14,7 +14,7 @@ MOST_HITS = 1000
 """A resampled curve is read at no more hits than this, evenly spaced, so that its cost is linear in the videos."""
 
 
-class Tally(NamedTuple):
+class VideoCounts(NamedTuple):
     """Each video's counts at a series of ever lower thresholds."""
 
     hits: np.ndarray
@@ -23,18 +23,20 @@ class Tally(NamedTuple):
     targets: np.ndarray
     """(videos,)."""
 
-    def weighted(self, weights: np.ndarray) -> "Tally":
+    def weighted(self, weights: np.ndarray) -> "VideoCounts":
         """A row for each row of (N, videos) weights, which say how often each video counts."""
-        return Tally(*(weights @ counts.astype(float) for counts in self))
+        return VideoCounts(*(weights @ counts.astype(float) for counts in self))
 
     def ap(self, protocol: Protocol) -> np.ndarray:
         """Of each row. NaN without targets."""
         return np.array([protocol.ap(*row) for row in zip(*self, strict=True)])
 
 
-def tally(scoring: Scoring, outcomes: Outcomes, rows: np.ndarray, labels: np.ndarray, cuts: np.ndarray) -> Tally:
+def count_by_video(
+    scoring: Scoring, outcomes: Outcomes, rows: np.ndarray, labels: np.ndarray, cuts: np.ndarray
+) -> VideoCounts:
     """Of these rows of detections and labels, counting the first `cuts[i]` of the detections for threshold i."""
-    video_of, videos = scoring.results.video, scoring.results.videos
+    video_of, videos = scoring.scored.video, scoring.scored.videos
     first_counted_at = cuts.searchsorted(np.arange(len(rows)), "right")
     cell = video_of[scoring.found.image[rows]] * np.int64(len(cuts) + 1) + first_counted_at
 
@@ -42,10 +44,10 @@ def tally(scoring: Scoring, outcomes: Outcomes, rows: np.ndarray, labels: np.nda
         return np.bincount(cells, minlength=videos * (len(cuts) + 1)).reshape(videos, -1)[:, :-1].cumsum(1)
 
     targets = np.bincount(video_of[scoring.labels.image[labels]], minlength=videos)
-    return Tally(running(cell[outcomes[rows] >= 0]), running(cell), targets)
+    return VideoCounts(running(cell[outcomes[rows] >= 0]), running(cell), targets)
 
 
-def draws(present: np.ndarray, resamples: int = RESAMPLES) -> np.ndarray:
+def bootstrap_weights(present: np.ndarray, resamples: int = RESAMPLES) -> np.ndarray:
     """(resamples, videos) how often each of the `present` videos is drawn. Always the same."""
     weights, count = np.zeros((resamples, len(present))), int(present.sum())
     weights[:, present] = np.random.default_rng(0).multinomial(count, [1 / count] * count, resamples)
@@ -60,16 +62,16 @@ def weighted_ap(scoring: Scoring, outcomes: Outcomes, weights: np.ndarray) -> np
         hit_ranks = np.flatnonzero(outcomes[rows] >= 0)
         spacing = max(math.ceil(len(hit_ranks) / MOST_HITS), 1)
         cuts = turning_points(hit_ranks[::-spacing], len(rows))
-        counts = tally(scoring, outcomes, rows, scoring.labels.class_id == class_id, cuts)
+        counts = count_by_video(scoring, outcomes, rows, scoring.labels.class_id == class_id, cuts)
         by_class.append(counts.weighted(weights).ap(scoring.protocol))
     return np.ma.masked_invalid(by_class).mean(0).filled(np.nan)
 
 
 def ap_interval(scoring: Scoring, outcomes: Outcomes) -> tuple[float, float] | None:
     """95%. It takes two videos with targets."""
-    video = scoring.results.video
+    video = scoring.scored.video
     if len(np.unique(video[scoring.labels.image])) < 2:
         return None
-    present = np.bincount(video[scoring.counted], minlength=scoring.results.videos) > 0
-    low, high = np.nanpercentile(weighted_ap(scoring, outcomes, draws(present)), [2.5, 97.5])
+    present = np.bincount(video[scoring.counted], minlength=scoring.scored.videos) > 0
+    low, high = np.nanpercentile(weighted_ap(scoring, outcomes, bootstrap_weights(present)), [2.5, 97.5])
     return float(low), float(high)

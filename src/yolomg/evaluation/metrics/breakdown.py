@@ -80,7 +80,7 @@ def by_speed(scoring: Scoring, speeds: np.ndarray) -> dict[str, SpeedRow]:
 
 
 def by_video(scoring: Scoring, names: Sequence[str]) -> dict[str, VideoRow]:
-    video = scoring.results.video
+    video = scoring.scored.video
     rows = by_group(scoring, video[scoring.labels.image], video[scoring.found.image], len(names))
     frames = np.bincount(video[scoring.counted], minlength=len(names)).tolist()
     alarms = np.bincount(video[scoring.found.image[scoring.false_alarms]], minlength=len(names)).tolist()
@@ -89,10 +89,10 @@ def by_video(scoring: Scoring, names: Sequence[str]) -> dict[str, VideoRow]:
 
 def empty_frames(scoring: Scoring) -> EmptyFrames:
     """Counted under either protocol, though `paper` leaves these frames out of its scores."""
-    results, criterion = scoring.results, scoring.criterion
-    empty = np.ones(len(results.video), bool)
-    empty[results.labels.image] = False
-    reported = results.found.take(empty[results.found.image] & (results.found.confidence >= scoring.confidence))
-    outcomes = Matcher(reported, results.labels, results.excused, criterion.iou or 1).outcomes(criterion)
+    scored, criterion = scoring.scored, scoring.criterion
+    empty = np.ones(len(scored.video), bool)
+    empty[scored.labels.image] = False
+    reported = scored.found.take(empty[scored.found.image] & (scored.found.confidence >= scoring.confidence))
+    outcomes = Matcher(reported, scored.labels, scored.excused, criterion.iou or 1).outcomes(criterion)
     alarms = reported.image[outcomes != EXCUSED]
     return EmptyFrames(frames=empty.sum(), false_alarms=len(alarms), frames_with_false_alarm=len(np.unique(alarms)))

@@ -29,42 +29,42 @@ class Criterion(NamedTuple):
 IOU_50, CENTRE = Criterion(0.5), Criterion(None)
 
 
-class Pairs(NamedTuple):
+class BoxPairs(NamedTuple):
     """Detections and the labels that they could take, by detection and then from the best fit."""
 
     detection: np.ndarray
     label: np.ndarray
     fit: np.ndarray
 
-    def take(self, rows: np.ndarray) -> "Pairs":
-        return Pairs(*(column[rows] for column in self))
+    def take(self, rows: np.ndarray) -> "BoxPairs":
+        return BoxPairs(*(column[rows] for column in self))
 
-    def at_least(self, fit: float) -> "Pairs":
+    def at_least(self, fit: float) -> "BoxPairs":
         return self.take(self.fit >= fit)
 
-    def of_one_class(self, found: Detections, labels: Detections) -> "Pairs":
+    def of_one_class(self, found: Detections, labels: Detections) -> "BoxPairs":
         return self.take(found.class_id[self.detection] == labels.class_id[self.label])
 
 
-def fitting(
+def pairs_that_fit(
     found: Detections, labels: Detections, reach: np.ndarray, fit: Callable[[Boxes, Boxes], np.ndarray], least: float
-) -> Pairs:
+) -> BoxPairs:
     """The pairs that `fit` by `least` or more. Only centres within a label's `reach` in x are tried."""
     label_x, found_x = ((boxes.xyxy[:, 0] + boxes.xyxy[:, 2]) / 2 for boxes in (labels, found))
-    parts = [Pairs(np.empty(0, int), np.empty(0, int), np.empty(0))]
+    parts = [BoxPairs(np.empty(0, int), np.empty(0, int), np.empty(0))]
     for label, detection in pairs_within(labels.image, label_x, reach + 1, found.image, found_x):
         fits = fit(found.xyxy[detection].astype(float), labels.xyxy[label].astype(float))
-        parts.append(Pairs(detection, label, fits).at_least(least))
-    pairs = Pairs(*map(np.concatenate, zip(*parts, strict=True)))
+        parts.append(BoxPairs(detection, label, fits).at_least(least))
+    pairs = BoxPairs(*map(np.concatenate, zip(*parts, strict=True)))
     return pairs.take(np.lexsort((-pairs.label, -pairs.fit, pairs.detection)))
 
 
 def overlapping(
     found: Detections, labels: Detections, least: float, share: Callable[[Boxes, Boxes], np.ndarray] = iou
-) -> Pairs:
+) -> BoxPairs:
     width = sides(labels.xyxy)[:, 0]
     widest_detection = width / least
-    return fitting(found, labels, (width + widest_detection) / 2, share, least)
+    return pairs_that_fit(found, labels, (width + widest_detection) / 2, share, least)
 
 
 def radius(labels: Boxes) -> np.ndarray:
@@ -76,19 +76,19 @@ def nearness(found: Boxes, labels: Boxes) -> np.ndarray:
     return 1 - np.linalg.norm(centres(found) - centres(labels), axis=1) / radius(labels)
 
 
-def centred_on(found: Detections, labels: Detections) -> Pairs:
-    return fitting(found, labels, radius(labels.xyxy), nearness, 0)
+def centred_on(found: Detections, labels: Detections) -> BoxPairs:
+    return pairs_that_fit(found, labels, radius(labels.xyxy), nearness, 0)
 
 
-def centred_in(found: Detections, regions: Detections) -> Pairs:
+def centred_in(found: Detections, regions: Detections) -> BoxPairs:
     def depth(found: Boxes, regions: Boxes) -> np.ndarray:
         room = np.maximum(sides(regions) / 2, LEAST_RADIUS_PX)
         return (room - np.abs(centres(found) - centres(regions))).min(1)
 
-    return fitting(found, regions, radius(regions.xyxy), depth, 0)
+    return pairs_that_fit(found, regions, radius(regions.xyxy), depth, 0)
 
 
-def take_in_turn(detections: int, on_labels: Pairs, on_excused: Pairs) -> Outcomes:
+def match_greedily(detections: int, on_labels: BoxPairs, on_excused: BoxPairs) -> Outcomes:
     """Each detection, most confident first, takes the free label that it fits best. A region excuses any number."""
     taken_by: dict[int, int] = {}
     last = -1
@@ -114,5 +114,5 @@ class Matcher:
 
     def outcomes(self, criterion: Criterion) -> Outcomes:
         if criterion.iou is None:
-            return take_in_turn(self.detections, *self.by_centre)
-        return take_in_turn(self.detections, *(pairs.at_least(criterion.iou) for pairs in self.by_overlap))
+            return match_greedily(self.detections, *self.by_centre)
+        return match_greedily(self.detections, *(pairs.at_least(criterion.iou) for pairs in self.by_overlap))

@@ -50,7 +50,7 @@ def false_alarms(scoring: Scoring) -> Mistakes:
     alike = near.of_one_class(alarms, scoring.labels)
 
     kinds = np.full(len(alarms.xyxy), BACKGROUND, object)  # Each line overrules those before it.
-    kinds[centred_on(alarms, scoring.results.ignored).detection] = BIRD
+    kinds[centred_on(alarms, scoring.scored.ignored).detection] = BIRD
     kinds[near.detection] = WRONG_CLASS
     kinds[alike.detection] = DUPLICATE
     on_missed = alike.take(~scoring.label_found[alike.label])

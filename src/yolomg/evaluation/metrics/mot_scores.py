@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from yolomg.core.arrays import Boxes
 from yolomg.core.boxes import iou, sides
 from yolomg.core.detections import Detections
-from yolomg.evaluation.metrics.matching import Criterion, Pairs, fitting, nearness, radius
+from yolomg.evaluation.metrics.matching import BoxPairs, Criterion, nearness, pairs_that_fit, radius
 
 EPSILON = float(np.finfo(float).eps)
 HOTA_SIMILARITIES = np.arange(0.05, 0.99, 0.05)
@@ -19,7 +19,7 @@ KEPT_PAIR_BONUS = 1000
 """MOTA keeps a label with its track of the last frame, however much better another fits."""
 
 
-class Association(NamedTuple):
+class MotScores(NamedTuple):
     hota: float
     idf1: float
     mota: float
@@ -31,14 +31,14 @@ def centre_similarity(found: Boxes, labels: Boxes) -> np.ndarray:
     return (1 + nearness(found, labels)) / 2
 
 
-def similar_pairs(found: Detections, labels: Detections, criterion: Criterion) -> Pairs:
+def similar_pairs(found: Detections, labels: Detections, criterion: Criterion) -> BoxPairs:
     if criterion.iou is None:
-        pairs = fitting(found, labels, 2 * radius(labels.xyxy), centre_similarity, EPSILON)
+        pairs = pairs_that_fit(found, labels, 2 * radius(labels.xyxy), centre_similarity, EPSILON)
     else:
         widest = np.zeros(labels.image.max() + 1)
         in_reach = found.image < len(widest)
         np.maximum.at(widest, found.image[in_reach], sides(found.xyxy)[in_reach, 0])
-        pairs = fitting(found, labels, (sides(labels.xyxy)[:, 0] + widest[labels.image]) / 2, iou, EPSILON)
+        pairs = pairs_that_fit(found, labels, (sides(labels.xyxy)[:, 0] + widest[labels.image]) / 2, iou, EPSILON)
     return pairs.of_one_class(found, labels)
 
 
@@ -46,7 +46,7 @@ def counted_from_0(values: np.ndarray) -> np.ndarray:
     return np.unique(values, return_inverse=True)[1]
 
 
-def heaviest_matching(left: np.ndarray, right: np.ndarray, weight: np.ndarray) -> np.ndarray:
+def max_weight_matching(left: np.ndarray, right: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """Which of these distinct edges to keep, so that no two share an end and their weight is the greatest."""
     left, right = counted_from_0(left), counted_from_0(right)
     kept = (np.bincount(left)[left] == 1) & (np.bincount(right)[right] == 1)
@@ -66,10 +66,10 @@ def heaviest_matching(left: np.ndarray, right: np.ndarray, weight: np.ndarray) -
     return kept
 
 
-class Couples:
+class IdentityTrackPairs:
     """Each identity and track that meet in any of the `pairs` of a label and a detection."""
 
-    def __init__(self, pairs: Pairs, found: Detections, labels: Detections) -> None:
+    def __init__(self, pairs: BoxPairs, found: Detections, labels: Detections) -> None:
         identity, track = labels.track_id[pairs.label].astype(np.int64), found.track_id[pairs.detection]
         _, first, self.of_pair = np.unique(identity * len(found.xyxy) + track, return_index=True, return_inverse=True)
         self.identity, self.track = identity[first], track[first]
@@ -83,28 +83,28 @@ class Couples:
         return shared / (self.boxes - shared)
 
 
-def hota(pairs: Pairs, found: Detections, labels: Detections) -> float:
-    couples = Couples(pairs, found, labels)
+def hota(pairs: BoxPairs, found: Detections, labels: Detections) -> float:
+    id_pairs = IdentityTrackPairs(pairs, found, labels)
     rivals = sum(np.bincount(ends, pairs.fit)[ends] for ends in (pairs.label, pairs.detection)) - pairs.fit
-    alignment = couples.jaccard(couples.total(pairs.fit / rivals))
-    matched = heaviest_matching(pairs.label, pairs.detection, alignment[couples.of_pair] * pairs.fit)
+    alignment = id_pairs.jaccard(id_pairs.total(pairs.fit / rivals))
+    matched = max_weight_matching(pairs.label, pairs.detection, alignment[id_pairs.of_pair] * pairs.fit)
 
     def at(similarity: float) -> float:
-        hits = couples.total(matched & (pairs.fit >= similarity - EPSILON))
-        return float(np.sqrt(hits @ couples.jaccard(hits) / (len(labels.xyxy) + len(found.xyxy) - hits.sum())))
+        hits = id_pairs.total(matched & (pairs.fit >= similarity - EPSILON))
+        return float(np.sqrt(hits @ id_pairs.jaccard(hits) / (len(labels.xyxy) + len(found.xyxy) - hits.sum())))
 
     return float(np.mean([at(similarity) for similarity in HOTA_SIMILARITIES]))
 
 
-def idf1(pairs: Pairs, found: Detections, labels: Detections) -> float:
+def idf1(pairs: BoxPairs, found: Detections, labels: Detections) -> float:
     """Of the pairs that fit well enough for a hit."""
-    couples = Couples(pairs, found, labels)
-    frames = np.bincount(couples.of_pair)
-    hits = frames[heaviest_matching(couples.identity, couples.track, frames)].sum()
+    id_pairs = IdentityTrackPairs(pairs, found, labels)
+    frames = np.bincount(id_pairs.of_pair)
+    hits = frames[max_weight_matching(id_pairs.identity, id_pairs.track, frames)].sum()
     return float(2 * hits / (len(labels.xyxy) + len(found.xyxy)))
 
 
-def hits_and_switches(pairs: Pairs, found: Detections, labels: Detections) -> tuple[int, int]:
+def hits_and_switches(pairs: BoxPairs, found: Detections, labels: Detections) -> tuple[int, int]:
     """Of the pairs that fit well enough for a hit. As in TrackEval, a frame without both kinds of box parts no pair."""
     turn = np.intersect1d(found.image, labels.image).searchsorted(labels.image[pairs.label])
     identities, tracks = labels.track_id[pairs.label], found.track_id[pairs.detection]
@@ -113,7 +113,7 @@ def hits_and_switches(pairs: Pairs, found: Detections, labels: Detections) -> tu
     for rows in np.split(order, np.flatnonzero(np.diff(turn[order])) + 1):
         identity, track = identities[rows], tracks[rows]
         goes_on = (last_track[identity] == track) & (last_turn[identity] == turn[rows] - 1)
-        matched = heaviest_matching(identity, track, KEPT_PAIR_BONUS * goes_on + pairs.fit[rows])
+        matched = max_weight_matching(identity, track, KEPT_PAIR_BONUS * goes_on + pairs.fit[rows])
         identity, track = identity[matched], track[matched]
         hits += len(track)
         switches += int(((last_track[identity] >= 0) & (last_track[identity] != track)).sum())
@@ -121,10 +121,10 @@ def hits_and_switches(pairs: Pairs, found: Detections, labels: Detections) -> tu
     return hits, switches
 
 
-def associate(found: Detections, labels: Detections, criterion: Criterion) -> Association:
+def mot_scores(found: Detections, labels: Detections, criterion: Criterion) -> MotScores:
     """Each `track_id` counts from 0 over all videos, and is in a frame only once. There is at least one label."""
     pairs = similar_pairs(found, labels, criterion)
     fitting_well = pairs.at_least((criterion.iou or CENTRE_HIT) - EPSILON)
     hits, switches = hits_and_switches(fitting_well, found, labels)
     mota = (hits - (len(found.xyxy) - hits) - switches) / len(labels.xyxy)
-    return Association(hota(pairs, found, labels), idf1(fitting_well, found, labels), mota, switches)
+    return MotScores(hota(pairs, found, labels), idf1(fitting_well, found, labels), mota, switches)

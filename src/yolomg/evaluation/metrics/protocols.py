@@ -26,12 +26,12 @@ def paper_area(recall: np.ndarray, precision: np.ndarray) -> float:
     return float(np.trapezoid(curve, RECALLS))
 
 
-def every_frame(results: ScoredFrames) -> np.ndarray:
-    return np.ones(len(results.video), bool)
+def every_frame(scored: ScoredFrames) -> np.ndarray:
+    return np.ones(len(scored.video), bool)
 
 
-def frames_with_only_large_targets(results: ScoredFrames) -> np.ndarray:
-    kept, labels = np.zeros(len(results.video), bool), results.labels
+def frames_with_only_large_targets(scored: ScoredFrames) -> np.ndarray:
+    kept, labels = np.zeros(len(scored.video), bool), scored.labels
     kept[labels.image] = True
     kept[labels.image[sides(labels.xyxy).prod(1) < PAPER_LEAST_AREA]] = False
     return kept

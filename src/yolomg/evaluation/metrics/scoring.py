@@ -27,12 +27,12 @@ class Scores(NamedTuple):
     targets: int
 
 
-def ranked(results: ScoredFrames, counted: np.ndarray, protocol: Protocol) -> Detections:
+def ranked(scored: ScoredFrames, counted: np.ndarray, protocol: Protocol) -> Detections:
     """The detections in the `counted` frames, most confident first, as far as the protocol's cap allows."""
-    found = results.found
+    found = scored.found
     rows = np.flatnonzero(counted[found.image] & (found.confidence >= MIN_CONFIDENCE))
     rows = rows[np.argsort(-found.confidence[rows], kind="stable")]
-    cap = protocol.cap(np.bincount(results.labels.image, minlength=len(counted)))
+    cap = protocol.cap(np.bincount(scored.labels.image, minlength=len(counted)))
     if (np.bincount(found.image, minlength=len(counted)) > cap).any():
         frame_and_class = found.image[rows].astype(int) * (int(found.class_id.max()) + 1) + found.class_id[rows]
         rows = rows[places_in_groups(frame_and_class) < cap[found.image[rows]]]
@@ -61,20 +61,20 @@ def running_counts(outcomes: Outcomes) -> tuple[np.ndarray, np.ndarray]:
 
 
 class Scoring:
-    """Results matched under a protocol. With no `confidence`, the threshold is the best for these very frames.
+    """Frames matched under a protocol. With no `confidence`, the threshold is the best for these very frames.
 
     `criterion` decides everything but the three APs that are named after their own.
     """
 
     def __init__(
-        self, results: ScoredFrames, protocol: str, confidence: float | None, criterion: Criterion = IOU_50
+        self, scored: ScoredFrames, protocol: str, confidence: float | None, criterion: Criterion = IOU_50
     ) -> None:
-        self.results, self.protocol, self.criterion = results, PROTOCOLS[protocol], criterion
-        self.counted = self.protocol.frames(results)
+        self.scored, self.protocol, self.criterion = scored, PROTOCOLS[protocol], criterion
+        self.counted = self.protocol.frames(scored)
         """(frames,) whether the protocol scores each."""
-        self.labels = results.labels.take(self.counted[results.labels.image])
-        self.found = ranked(results, self.counted, self.protocol)
-        self.matcher = Matcher(self.found, self.labels, results.excused, min(criterion.iou or 1, COCO_IOUS[0]))
+        self.labels = scored.labels.take(self.counted[scored.labels.image])
+        self.found = ranked(scored, self.counted, self.protocol)
+        self.matcher = Matcher(self.found, self.labels, scored.excused, min(criterion.iou or 1, COCO_IOUS[0]))
         self.outcomes = self.matcher.outcomes(criterion)
 
         self.confidence = self.best_confidence() if confidence is None or self.protocol.best_threshold else confidence

@@ -38,11 +38,11 @@ class TrackScores(BaseModel):
     tracks: TrackCounts | None = None
 
 
-class Footage(NamedTuple):
+class ScoredVideo(NamedTuple):
     """What the scores of tracks need to know about a video."""
 
     name: str
-    scored: np.ndarray
+    numbers: np.ndarray
     """The numbers of its scored frames, ascending."""
     frames: int
     fps: float | None
@@ -50,17 +50,18 @@ class Footage(NamedTuple):
     """Whether it was cached by a version that dropped identities."""
 
     @classmethod
-    def of(cls, cache: Cache, clip: Clip, scored: list[int], fps: float | None) -> "Footage":
-        return cls(clip.name, np.array(scored), len(clip), fps or frame_rate(cache, clip), "footage" not in clip.record)
+    def of(cls, cache: Cache, clip: Clip, numbers: list[int], fps: float | None) -> "ScoredVideo":
+        is_version_1 = "footage" not in clip.record
+        return cls(clip.name, np.array(numbers), len(clip), fps or frame_rate(cache, clip), is_version_1)
 
     @property
     def spacing(self) -> int:
         """How many frames each scored one stands for. A stretch without labels adds nothing."""
-        return int(np.quantile(np.diff(self.scored), 0.5, method="lower")) if len(self.scored) > 1 else 1
+        return int(np.quantile(np.diff(self.numbers), 0.5, method="lower")) if len(self.numbers) > 1 else 1
 
     @property
     def covered(self) -> int:
-        return int(np.minimum(np.diff(self.scored, append=self.frames), self.spacing).sum())
+        return int(np.minimum(np.diff(self.numbers, append=self.frames), self.spacing).sum())
 
 
 def frame_rate(cache: Cache, clip: Clip) -> float | None:
@@ -85,23 +86,23 @@ def repeated(boxes: Detections) -> np.ndarray:
     return counts[key] > 1
 
 
-def reported_tracks(results: ScoredFrames, threshold: float, criterion: Criterion) -> tuple[Detections, Outcomes]:
+def reported_tracks(scored: ScoredFrames, threshold: float, criterion: Criterion) -> tuple[Detections, Outcomes]:
     """The boxes at the threshold that no region excuses. One with no number is a track of its own."""
-    found = results.found.take(results.found.confidence >= max(threshold, MIN_CONFIDENCE))
+    found = scored.found.take(scored.found.confidence >= max(threshold, MIN_CONFIDENCE))
     found = found.take(np.argsort(-found.confidence, kind="stable"))
     found = found.replace(track_id=np.where(found.track_id < 0, -1 - np.arange(len(found.xyxy)), found.track_id))
-    outcomes = Matcher(found, results.labels, results.excused, criterion.iou or 1).outcomes(criterion)
-    return numbered_over_videos(found.take(outcomes != EXCUSED), results.video), outcomes[outcomes != EXCUSED]
+    outcomes = Matcher(found, scored.labels, scored.excused, criterion.iou or 1).outcomes(criterion)
+    return numbered_over_videos(found.take(outcomes != EXCUSED), scored.video), outcomes[outcomes != EXCUSED]
 
 
-def identified(results: ScoredFrames, videos: list[Footage]) -> tuple[Detections | None, list[str]]:
+def labels_with_identities(scored: ScoredFrames, videos: list[ScoredVideo]) -> tuple[Detections | None, list[str]]:
     """The labels with an identity each, or None if they cannot be told apart, and notes on that."""
-    labels = numbered_over_videos(results.labels, results.video)
-    video, is_unnamed = results.video[labels.image], results.labels.track_id < 0
-    unnamed = np.unique(video[is_unnamed])
-    unclear = np.union1d(video[repeated(labels)], np.intersect1d(unnamed, video[~is_unnamed]))
+    labels = numbered_over_videos(scored.labels, scored.video)
+    video_of, is_unnamed = scored.video[labels.image], scored.labels.track_id < 0
+    unnamed = np.unique(video_of[is_unnamed])
+    unclear = np.union1d(video_of[repeated(labels)], np.intersect1d(unnamed, video_of[~is_unnamed]))
     concerned = [videos[position] for position in (unclear if len(unclear) else unnamed)]
-    names, notes = listing([footage.name for footage in concerned]), []
+    names, notes = listing([video.name for video in concerned]), []
     if len(unclear):
         notes.append(
             f"No HOTA, IDF1, MOTA or seconds to detect: the labels do not tell the drones of {names} apart. "
@@ -109,7 +110,7 @@ def identified(results: ScoredFrames, videos: list[Footage]) -> tuple[Detections
         )
     elif len(unnamed):
         notes.append(f"These have no identities and one target at a time, which counts as one drone: {names}.")
-    if any(footage.is_version_1 for footage in concerned):
+    if any(video.is_version_1 for video in concerned):
         notes.append(
             "A cache of version 1 holds no identities. If the label files have them, "
             "run `yolomg motionmaps` on the dataset again, which adds them and keeps the frames and maps."
@@ -117,7 +118,7 @@ def identified(results: ScoredFrames, videos: list[Footage]) -> tuple[Detections
     return None if len(unclear) else labels, notes
 
 
-def waits(labels: Detections, outcomes: Outcomes, time: np.ndarray) -> np.ndarray:
+def seconds_to_first_hit(labels: Detections, outcomes: Outcomes, time: np.ndarray) -> np.ndarray:
     """For each drone, from its first label to its first hit, given each frame's `time`. Infinite if never found."""
     appears, is_hit = np.full((2, labels.track_id.max() + 1), np.inf)
     hit = labels.take(outcomes[outcomes >= 0])
@@ -126,7 +127,7 @@ def waits(labels: Detections, outcomes: Outcomes, time: np.ndarray) -> np.ndarra
     return np.asarray(is_hit - appears)
 
 
-def timing_notes(videos: list[Footage]) -> list[str]:
+def timing_notes(videos: list[ScoredVideo]) -> list[str]:
     if untimed := [video.name for video in videos if not video.fps]:
         return [f"No scores by the minute or second: these have no frame rate: {listing(untimed)}. Give it with --fps."]
     if (spacing := max(video.spacing for video in videos)) > 1:
@@ -137,25 +138,29 @@ def timing_notes(videos: list[Footage]) -> list[str]:
     return []
 
 
-def score_tracks(results: ScoredFrames, videos: list[Footage], threshold: float, criterion: Criterion) -> TrackScores:
-    from yolomg.evaluation.metrics.mot_scores import associate  # SciPy is slow to import.
+def score_tracks(
+    scored: ScoredFrames, videos: list[ScoredVideo], threshold: float, criterion: Criterion
+) -> TrackScores:
+    from yolomg.evaluation.metrics.mot_scores import mot_scores  # SciPy is slow to import.
 
-    found, outcomes = reported_tracks(results, threshold, criterion)
-    labels, notes = identified(results, videos)
+    found, outcomes = reported_tracks(scored, threshold, criterion)
+    labels, notes = labels_with_identities(scored, videos)
     excess_alarms = np.bincount(found.track_id, np.where(outcomes == FALSE_ALARM, 1, -1))
     is_timed = all(video.fps for video in videos)
     counts = TrackCounts(
         reported=len(excess_alarms),
         false=int((excess_alarms > 0).sum()),
         minutes=sum(video.covered / video.fps for video in videos if video.fps) / 60 if is_timed else None,
-        identities=digest_of(results.labels.track_id.tolist()),
+        identities=digest_of(scored.labels.track_id.tolist()),
         notes=notes + timing_notes(videos),
     )
     scores = TrackScores(tracks=counts, false_alarms_per_minute=counts.minutes and counts.false / counts.minutes)
     if labels is None or not len(labels.xyxy):
         return scores
 
-    wait = waits(labels, outcomes, np.concatenate([video.scored / (video.fps or 1) for video in videos]))
+    wait = seconds_to_first_hit(
+        labels, outcomes, np.concatenate([video.numbers / (video.fps or 1) for video in videos])
+    )
     counts.drones, counts.drones_found = len(wait), int(np.isfinite(wait).sum())
     if np.isinf(median := float(np.median(wait))):
         counts.notes.append("No seconds to detect: half of the drones or more were never found.")
@@ -163,8 +168,8 @@ def score_tracks(results: ScoredFrames, videos: list[Footage], threshold: float,
         scores.seconds_to_detect = median
 
     if (twice := repeated(found)).any():
-        video = videos[results.video[found.image[twice][0]]]
+        video = videos[scored.video[found.image[twice][0]]]
         counts.notes.append(f"No HOTA, IDF1 or MOTA: a track of {video.name} has two boxes in one frame.")
     else:
-        scores.hota, scores.idf1, scores.mota, counts.switches = associate(found, labels, criterion)
+        scores.hota, scores.idf1, scores.mota, counts.switches = mot_scores(found, labels, criterion)
     return scores

@@ -54,7 +54,7 @@ class ReportFolder:
     predictions: Path | None
     """The file that is being scored, if no network is. The report then has no COCO files of its own."""
 
-    def earlier_digests(self) -> dict[str, str]:
+    def earlier_file_digests(self) -> dict[str, str]:
         """Of the files that are still there. Earlier releases recorded none."""
         with suppress(OSError, ValueError, TypeError):
             digests = dict(json.loads((self.path / DIGESTS).read_bytes()))
@@ -62,7 +62,7 @@ class ReportFolder:
         return {}
 
     def edited(self) -> list[str]:
-        digests = self.earlier_digests()
+        digests = self.earlier_file_digests()
         return [name for name in digests if digest_of_files([self.path / name]) != digests[name]]
 
     def foreign_file(self) -> Path | None:
@@ -76,21 +76,23 @@ class ReportFolder:
             foreign += [name for name in COCO_FILES if not written_by_us(self.path / name)]
         return next((self.path / name for name in foreign if (self.path / name).exists()), None)
 
-    def earlier_pins(self) -> ScoreDigests | None:
+    def earlier_score_digests(self) -> ScoreDigests | None:
         with suppress(ValueError):
             return ScoreDigests.model_validate((stored_result(self.path / RESULT) or {}).get("pins"))
         return None
 
-    def is_free_for(self, pins: ScoreDigests) -> bool:
-        return (not (self.path / RESULT).exists() or self.earlier_pins() == pins) and not self.foreign_file()
+    def is_free_for(self, digests: ScoreDigests) -> bool:
+        return (
+            not (self.path / RESULT).exists() or self.earlier_score_digests() == digests
+        ) and not self.foreign_file()
 
-    def require_replaceable(self, pins: ScoreDigests) -> None:
+    def require_replaceable(self, digests: ScoreDigests) -> None:
         if foreign := self.foreign_file():
             raise InputError(
                 f"{foreign}: already there, and not from an earlier report, or edited since. Name another --out."
             )
-        earlier = self.earlier_pins()
-        if (self.path / RESULT).exists() and not (earlier and earlier.data == pins.data):
+        earlier = self.earlier_score_digests()
+        if (self.path / RESULT).exists() and not (earlier and earlier.data == digests.data):
             cause = "of other labels or videos" if earlier else "that does not say which labels it used"
             raise InputError(f"{self.path}: holds a report {cause}, which is never replaced. Name another --out.")
 
@@ -109,7 +111,7 @@ class ReportFolder:
         with TemporaryDirectory(prefix=".report.", dir=self.path) as staging:
             yield Path(staging)
             digests = {path.name: digest_of_files([path]) for path in Path(staging).iterdir()}
-            Path(staging, DIGESTS).write_text(json.dumps(self.earlier_digests() | digests))
+            Path(staging, DIGESTS).write_text(json.dumps(self.earlier_file_digests() | digests))
             for path in (*self.stale_files(), self.path / RESULT, self.path / DIGESTS):
                 path.unlink(missing_ok=True)
             for name in (*COCO_FILES, *PICTURES, DIGESTS, RESULT):  # The result comes last, and says that all is whole.
@@ -122,16 +124,17 @@ def is_writable(folder: Path) -> bool:
 
 
 def choose_folder(
-    request: Request, eval_set: EvalSet, pins: ScoreDigests, home: Path, stem: str, predictions: Path | None = None
+    request: Request, eval_set: EvalSet, digests: ScoreDigests, home: Path, stem: str, predictions: Path | None = None
 ) -> ReportFolder | None:
     """`--out`, or one under eval/ in `home`. A colleague's run may be read-only, and then there is none."""
     if request.out:
         folder = ReportFolder(request.out, predictions)
-        folder.require_replaceable(pins)
+        folder.require_replaceable(digests)
         return folder
     if not is_writable(home / "eval"):
         return None
-    name = "-".join([stem, eval_set.cache.name, eval_set.split.name, f"stride{eval_set.stride}", *request.departures()])
+    words = [stem, eval_set.cache.name, eval_set.split.name, f"stride{eval_set.stride}", *request.folder_suffixes()]
+    name = "-".join(words)
     names = itertools.chain([name], (f"{name}-{count}" for count in itertools.count(2)))
     folders = (ReportFolder(home / "eval" / name, predictions) for name in names)
-    return next(folder for folder in folders if folder.is_free_for(pins) and is_writable(folder.path))
+    return next(folder for folder in folders if folder.is_free_for(digests) and is_writable(folder.path))

@@ -37,17 +37,17 @@ def plot_pr_curve(scoring: Scoring, scores: Scores, title: str, path: Path) -> N
     figure.savefig(path, dpi=110)
 
 
-def headed(panels: Sequence[Rgb], heading: str, columns: int = 3) -> Rgb:
+def with_heading(panels: Sequence[Rgb], heading: str, columns: int = 3) -> Rgb:
     line = pictures.write(np.zeros((20, SHEET_WIDTH, 3), np.uint8), heading)
     return pictures.stacked([line, pictures.sheet(panels, columns)]) if panels else line
 
 
-def evenly(images: np.ndarray, most: int) -> list[int]:
+def evenly_spaced(images: np.ndarray, most: int) -> list[int]:
     return images[np.unique(np.linspace(0, len(images) - 1, most).astype(int))].tolist()
 
 
 @dataclass(frozen=True)
-class Sheets:
+class ContactSheets:
     frames: Frames
     scoring: Scoring
 
@@ -55,15 +55,15 @@ class Sheets:
         """Frame and map around `subject`, or else the first label, or else the best detection."""
         (clip, number), labels, found = (
             self.frames[image],
-            self.scoring.results.labels.of(image),
-            self.scoring.results.found.of(image),
+            self.scoring.scored.labels.of(image),
+            self.scoring.scored.found.of(image),
         )
         if subject is None:
             subject = np.vstack([labels.xyxy, found.xyxy, [[0, 0, clip.width, clip.height]]])[0]
         region = window(centres(subject), max(int(2.5 * sides(subject).max()), 64), clip.width, clip.height)
         zoom, corner = PANEL_WIDTH / (region[2] - region[0]), np.tile(region[:2], 2)
         frame = pictures.magnified(clip.frame(number, region), PANEL_WIDTH)
-        pictures.outline(frame, (self.scoring.results.excused.of(image).xyxy - corner) * zoom, EXCUSED)
+        pictures.outline(frame, (self.scoring.scored.excused.of(image).xyxy - corner) * zoom, EXCUSED)
         pictures.outline(frame, (labels.xyxy - corner) * zoom, pictures.LABEL)
         found = found.take(found.confidence >= self.scoring.confidence)
         notes = [f"{value:.2f}" for value in found.confidence]
@@ -84,7 +84,7 @@ class Sheets:
             "false": (alarms.xyxy[alarms.image == image], pictures.DETECTION),
         }
         frame, zoom = pictures.magnified(clip.frame(number), width), width / clip.width
-        pictures.outline(frame, self.scoring.results.excused.of(image).xyxy * zoom, EXCUSED)
+        pictures.outline(frame, self.scoring.scored.excused.of(image).xyxy * zoom, EXCUSED)
         for boxes, colour in groups.values():
             pictures.outline(frame, boxes * zoom + [-1, -1, 1, 1], colour)
         counts = ", ".join(f"{len(boxes)} {name}" for name, (boxes, _) in groups.items())
@@ -95,21 +95,23 @@ class Sheets:
         crowded, targets = np.unique(self.scoring.labels.image, return_counts=True)
         if len(crowded) and np.median(targets) >= SWARM:
             columns = 1 if self.frames[crowded[0]][0].width > SHEET_WIDTH else 2
-            panels = [self.overview(image, SHEET_WIDTH // columns - 8) for image in evenly(crowded, SWARM_PANELS)]
-            return headed(panels, f"{title}. Green: found. Yellow: missed. Red: false alarm.", columns)
+            panels = [
+                self.overview(image, SHEET_WIDTH // columns - 8) for image in evenly_spaced(crowded, SWARM_PANELS)
+            ]
+            return with_heading(panels, f"{title}. Green: found. Yellow: missed. Red: false alarm.", columns)
         eventful = np.union1d(crowded, self.scoring.found.image[: self.scoring.above])
-        images = evenly(eventful if len(eventful) else np.arange(len(self.frames)), PANELS)
-        return headed([self.close_up(image) for image in images], f"{title}. Green: label. Red: detection.")
+        images = evenly_spaced(eventful if len(eventful) else np.arange(len(self.frames)), PANELS)
+        return with_heading([self.close_up(image) for image in images], f"{title}. Green: label. Red: detection.")
 
     def of_mistakes(self, boxes: Detections, made: mistakes.Mistakes, heading: str) -> Rgb:
         """The worst of each kind from each video, then the second worst, and so on."""
         boxes, kind = boxes.take(made.rows), np.unique(made.kinds.astype(str), return_inverse=True)[1]
-        turn_in_video = places_in_groups(kind * self.scoring.results.videos + self.scoring.results.video[boxes.image])
+        turn_in_video = places_in_groups(kind * self.scoring.scored.videos + self.scoring.scored.video[boxes.image])
         order = np.argsort(turn_in_video, kind="stable")
         picks = order[np.argsort(places_in_groups(kind[order]), kind="stable")[:PANELS]]
         panels = [self.close_up(boxes.image[row], boxes.xyxy[row], made.kinds[row]) for row in np.sort(picks)]
         counts = ", ".join(f"{count:,} {name}" for name, count in made.counts().items())
-        return headed(panels, f"{heading}: {counts or 'none'}.")
+        return with_heading(panels, f"{heading}: {counts or 'none'}.")
 
     def worst(self, title: str) -> Rgb:
         scoring = self.scoring
@@ -118,6 +120,6 @@ class Sheets:
         return pictures.stacked([misses, alarms])
 
 
-def plot_results(sheets: Sheets, scores: Scores, title: str, folder: Path) -> None:
+def plot_curve_and_sample(sheets: ContactSheets, scores: Scores, title: str, folder: Path) -> None:
     plot_pr_curve(sheets.scoring, scores, title, folder / "pr_curve.png")
     pictures.save(sheets.fair_sample(title), folder / "predictions.jpg")

@@ -14,9 +14,9 @@ from yolomg.evaluation.metrics.matching import IOU_50
 from yolomg.evaluation.metrics.scored_frames import ScoredFrames, by_clip, with_labels
 from yolomg.evaluation.metrics.scoring import Scores, Scoring
 from yolomg.evaluation.metrics.speeds import target_speeds
-from yolomg.evaluation.metrics.tracks import Footage, TrackScores, score_tracks
+from yolomg.evaluation.metrics.tracks import ScoredVideo, TrackScores, score_tracks
 from yolomg.evaluation.reports.folder import RESULT, ReportFolder
-from yolomg.evaluation.reports.plots import Sheets, plot_results
+from yolomg.evaluation.reports.plots import ContactSheets, plot_curve_and_sample
 from yolomg.evaluation.reports.result import Result, ScoreDigests
 from yolomg.evaluation.request import Request
 from yolomg.outputs.coco_json import CocoWriter, ResultsWriter
@@ -27,15 +27,15 @@ from yolomg.outputs.provenance import Provenance, ReportedProvenance
 class Report:
     request: Request
     eval_set: EvalSet
-    origin: Provenance
-    pins: ScoreDigests
+    provenance: Provenance
+    digests: ScoreDigests
     folder: ReportFolder | None
     predictions: Path | None = None
     """The file that the detections come from, if they were not made just now."""
 
-    def of(self, found: Detections) -> Result:
+    def score_and_save(self, found: Detections) -> Result:
         request, frames = self.request, self.eval_set.frames
-        threshold = self.origin.confidence if request.confidence is None else request.confidence
+        threshold = self.provenance.confidence if request.confidence is None else request.confidence
         scoring = Scoring(with_labels(frames, found), request.protocol, threshold, request.criterion)
         scores = scoring.scores()
         result = self.result(scoring, scores)
@@ -43,7 +43,7 @@ class Report:
             try:
                 with self.folder.writing() as folder:
                     if not self.predictions:
-                        self.save_coco(scoring.results, threshold, folder)
+                        self.save_coco(scoring.scored, threshold, folder)
                     self.save_pictures(scoring, scores, f"{result.split_title}, {request.protocol}", folder)
                     result.write(folder / RESULT)
             except OSError as error:  # Such as a full disk. The scores may have taken hours.
@@ -52,27 +52,27 @@ class Report:
         return result
 
     def save_pictures(self, scoring: Scoring, scores: Scores, title: str, folder: Path) -> None:
-        sheets = Sheets(self.eval_set.frames, scoring)
-        plot_results(sheets, scores, title, folder)
+        sheets = ContactSheets(self.eval_set.frames, scoring)
+        plot_curve_and_sample(sheets, scores, title, folder)
         pictures.save(sheets.worst(title), folder / "worst.jpg")
 
-    def provenance(self) -> ReportedProvenance:
-        origin, among = self.origin, self.eval_set.among
+    def reported_provenance(self) -> ReportedProvenance:
+        provenance, among = self.provenance, self.eval_set.among
         seen = {
-            "trained_videos": among(origin.trained_on, origin.trained_videos),
-            "validated_videos": among(origin.validated_on, origin.validated_videos),
+            "trained_videos": among(provenance.trained_on, provenance.trained_videos),
+            "validated_videos": among(provenance.validated_on, provenance.validated_videos),
         }
-        return ReportedProvenance(**dict(origin) | seen)
+        return ReportedProvenance(**dict(provenance) | seen)
 
     def track_scores(self, scoring: Scoring) -> TrackScores:
         """Over every frame, whichever of them the protocol scores."""
-        if not self.origin.link and not (scoring.results.found.track_id >= 0).any():
+        if not self.provenance.link and not (scoring.scored.found.track_id >= 0).any():
             if self.request.fps:
                 raise InputError(f"{self.predictions}: holds no tracks, so --fps would have no effect.")
             return TrackScores()
-        cache, scored = self.eval_set.cache, by_clip(self.eval_set.frames)
-        videos = [Footage.of(cache, clip, list(frames), self.request.fps) for clip, frames in scored.items()]
-        return score_tracks(scoring.results, videos, scoring.confidence, scoring.criterion)
+        cache, clips = self.eval_set.cache, by_clip(self.eval_set.frames)
+        videos = [ScoredVideo.of(cache, clip, list(frames), self.request.fps) for clip, frames in clips.items()]
+        return score_tracks(scoring.scored, videos, scoring.confidence, scoring.criterion)
 
     def result(self, scoring: Scoring, scores: Scores) -> Result:
         eval_set, cache, split = self.eval_set, self.eval_set.cache, self.eval_set.split
@@ -83,7 +83,7 @@ class Report:
         if scoring.criterion != IOU_50:
             ap50_interval = ap_interval(scoring, scoring.matcher.outcomes(IOU_50))
         return Result(
-            **dict(self.provenance()) | scores._asdict() | dict(self.track_scores(scoring)),
+            **dict(self.reported_provenance()) | scores._asdict() | dict(self.track_scores(scoring)),
             ap=scoring.ap(scoring.outcomes),
             ap50_interval=ap50_interval,
             ap_interval=interval,
@@ -95,7 +95,7 @@ class Report:
             stride=eval_set.stride,
             label_source=cache.dataset["label_source"],
             predictions=str(self.predictions) if self.predictions else None,
-            pins=self.pins,
+            pins=self.digests,
             split_frames=eval_set.split_frames,
             videos=len(split.clips),
             partial=bool(split.missing),
@@ -110,10 +110,10 @@ class Report:
             folder=self.folder.path if self.folder else None,
         )
 
-    def save_coco(self, results: ScoredFrames, threshold: float, folder: Path) -> None:
+    def save_coco(self, scored: ScoredFrames, threshold: float, folder: Path) -> None:
         """With all that is needed to score the predictions again as they were scored here."""
         eval_set, classes = self.eval_set, self.eval_set.cache.classes
-        scored = {
+        how_scored = {
             "confidence": threshold,
             "footage": {clip.name: sorted(clip.identities) for clip in eval_set.clips},
             "cache": str(eval_set.cache.path),
@@ -125,7 +125,7 @@ class Report:
             predictions, labels = ResultsWriter(first, classes), CocoWriter(second, classes)
             for image, (clip, frame) in enumerate(eval_set.frames):
                 place = clip.name, frame, clip.width, clip.height
-                predictions.add(*place, results.found.of(image))
-                labels.add_labels(*place, results.labels.of(image), results.excused.of(image))
+                predictions.add(*place, scored.found.of(image))
+                labels.add_labels(*place, scored.labels.of(image), scored.excused.of(image))
             for writer in (predictions, labels):
-                writer.finish(self.origin.model_copy(update=scored))
+                writer.finish(self.provenance.model_copy(update=how_scored))

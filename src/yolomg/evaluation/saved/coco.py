@@ -13,7 +13,7 @@ from yolomg.core.detections import NO_TRACK, Detections
 from yolomg.core.errors import InputError
 from yolomg.core.settings import validate
 from yolomg.datasets.formats.parsing.values import identity
-from yolomg.evaluation.saved.predictions import MAX_BYTES, Saved, without_negative_sides
+from yolomg.evaluation.saved.predictions import MAX_BYTES, SavedPredictions, without_negative_sides
 from yolomg.outputs.coco_json import has_own_info, info_file
 from yolomg.outputs.provenance import Provenance
 
@@ -37,7 +37,7 @@ def frame_of(name: object, exported: ExportedNames) -> tuple[str, int]:
     )
 
 
-class Annotations:
+class AnnotationCollector:
     """Takes each annotation from the JSON parser as it is read, so that none stays a Python object."""
 
     def __init__(self) -> None:
@@ -78,12 +78,12 @@ class Annotations:
         return without_negative_sides(Detections(rows[:, :4], rows[:, 4], category, image, track))
 
 
-def bare_list(annotations: Annotations, exported: ExportedNames) -> Saved:
+def bare_list(annotations: AnnotationCollector, exported: ExportedNames) -> SavedPredictions:
     """Ultralytics names an image by its stem. It has counted categories from 1 since before it added `file_name`."""
     names = annotations.image_of
     of_export = not all(map(as_video_and_frame, names))
     by_stem = of_export and all(isinstance(name, str) and not name.isdecimal() for name in names)
-    return Saved(
+    return SavedPredictions(
         frames=[frame_of(name, exported) for name in names],
         found=annotations.detections(),
         of_export=of_export,
@@ -91,26 +91,26 @@ def bare_list(annotations: Annotations, exported: ExportedNames) -> Saved:
     )
 
 
-def whole_file(annotations: Annotations, content: dict[str, Any], path: Path) -> Saved:
+def whole_file(annotations: AnnotationCollector, content: dict[str, Any], path: Path) -> SavedPredictions:
     by_name = ExportedNames([])
     frames = {image["id"]: frame_of(image["file_name"], by_name) for image in content["images"]}
     if unlisted := annotations.image_of.keys() - frames.keys():
         raise ValueError(f"the image {unlisted.pop()!s:.80} has detections but is not under `images`")
     sized = (image for image in content["images"] if image.get("width") and image.get("height"))
-    origin = validate(Provenance, dict(content.get("info") or {}).get("yolomg", {}), f"{path}, under `info`")
-    origin.trained_motion = origin.trained_motion or origin.motion
-    return Saved(
+    provenance = validate(Provenance, dict(content.get("info") or {}).get("yolomg", {}), f"{path}, under `info`")
+    provenance.trained_motion = provenance.trained_motion or provenance.motion
+    return SavedPredictions(
         frames=[frames[image_id] for image_id in annotations.image_of | frames],
         found=annotations.detections(),
         lists_every_frame=True,
         categories={entry["id"]: str(entry["name"]) for entry in content.get("categories", [])},
         sizes={frames[image["id"]][0]: (int(image["width"]), int(image["height"])) for image in sized},
-        origin=origin,
+        provenance=provenance,
     )
 
 
-def parse_coco(path: Path, videos: Callable[[], Iterable[str]]) -> Saved:
-    annotations = Annotations()
+def parse_coco(path: Path, videos: Callable[[], Iterable[str]]) -> SavedPredictions:
+    annotations = AnnotationCollector()
     content = json.loads(path.read_text(encoding="utf-8-sig"), object_hook=annotations.take)
     if isinstance(content, dict) and "describes" in content:
         raise InputError(f"{path}: only describes the predictions beside it. Name those.")
@@ -122,11 +122,13 @@ def parse_coco(path: Path, videos: Callable[[], Iterable[str]]) -> Saved:
         return whole_file(annotations, json.loads(info_file(path).read_bytes()), info_file(path))
     saved = bare_list(annotations, ExportedNames(videos()))
     if info_file(path).exists():
-        saved.origin.doubts.append(f"{info_file(path).name} was not used, as {path.name} is not the file it describes.")
+        saved.provenance.doubts.append(
+            f"{info_file(path).name} was not used, as {path.name} is not the file it describes."
+        )
     return saved
 
 
-def read_coco(path: Path, videos: Callable[[], Iterable[str]] = tuple) -> Saved:
+def read_coco(path: Path, videos: Callable[[], Iterable[str]] = tuple) -> SavedPredictions:
     """A COCO file whose annotations have scores, or a bare list of results.
 
     `videos` gives the names in the cache. It is asked only for a list that says nothing of its own origin.

@@ -13,7 +13,7 @@ from yolomg.core.errors import InputError, listing
 from yolomg.evaluation.eval_set import EvalSet
 from yolomg.evaluation.metrics.scored_frames import by_clip
 from yolomg.evaluation.request import Request
-from yolomg.evaluation.saved.predictions import Saved
+from yolomg.evaluation.saved.predictions import SavedPredictions
 
 CHANCE = 0.01
 """Results are taken to skip frames if a detector that saw them all would leave such a pattern less often than this."""
@@ -22,7 +22,7 @@ FramesOf = dict[str, set[int]]
 """The frames with results, for each video to score that has any."""
 
 
-def doubts_about(saved: Saved, eval_set: EvalSet, request: Request, path: Path) -> list[str]:
+def doubts_about(saved: SavedPredictions, eval_set: EvalSet, request: Request, path: Path) -> list[str]:
     """Raises where frames were not seen, or may not have been and the user has not said. Returns what stays unsure."""
     if saved.lists_every_frame:
         require_every_frame(saved, eval_set, path)
@@ -44,7 +44,7 @@ def doubts_about(saved: Saved, eval_set: EvalSet, request: Request, path: Path) 
     return list(filter(None, doubts))
 
 
-def require_every_frame(saved: Saved, eval_set: EvalSet, path: Path) -> None:
+def require_every_frame(saved: SavedPredictions, eval_set: EvalSet, path: Path) -> None:
     if absent := {(clip.name, frame) for clip, frame in eval_set.frames} - set(saved.frames):
         video, frame = min(absent)
         raise InputError(

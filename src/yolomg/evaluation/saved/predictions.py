@@ -21,7 +21,7 @@ def without_negative_sides(found: Detections) -> Detections:
 
 
 @dataclass(frozen=True)
-class Saved:
+class SavedPredictions:
     frames: list[tuple[str, int]]
     """Video and frame of each image that the file names."""
     found: Detections
@@ -37,4 +37,4 @@ class Saved:
     categories: dict[int, str] = field(default_factory=dict)
     sizes: dict[str, tuple[int, int]] = field(default_factory=dict)
     """Width and height of each video for which the file gives them."""
-    origin: Provenance = field(default_factory=Provenance)
+    provenance: Provenance = field(default_factory=Provenance)

@@ -17,7 +17,7 @@ from yolomg.evaluation.reports.result import Result
 from yolomg.evaluation.request import Request
 from yolomg.evaluation.saved.coco import read_coco
 from yolomg.evaluation.saved.coverage import doubts_about
-from yolomg.evaluation.saved.predictions import Saved
+from yolomg.evaluation.saved.predictions import SavedPredictions
 from yolomg.evaluation.saved.yolo import digest_of_folder, read_yolo, text_files
 
 
@@ -28,7 +28,7 @@ def is_saved_predictions(path: Path) -> bool:
     return path.suffix.lower() == ".json"
 
 
-def read_saved(path: Path, request: Request) -> Saved:
+def read_saved(path: Path, request: Request) -> SavedPredictions:
     def videos() -> list[str]:
         layout = Layout.open(cache_for(path, request.cache, None).absolute())
         return layout.videos(layout.dataset())
@@ -41,21 +41,22 @@ def score_predictions(path: Path, request: Request) -> Result:
     if options := request.options_for_weights():
         raise InputError(f"{path}: {options[0]} is for weights. Saved predictions are scored as they are.")
     saved = read_saved(path, request)
-    origin = saved.origin
-    layout = Layout.open(cache_for(path, request.cache, origin.cache).absolute())
-    same_maps = layout.recipes_with(origin.motion.key) if origin.motion else []
+    provenance = saved.provenance
+    layout = Layout.open(cache_for(path, request.cache, provenance.cache).absolute())
+    same_maps = layout.recipes_with(provenance.motion.key) if provenance.motion else []
     cache = open_cache(layout.root, request.motion or next(iter(same_maps), None))
-    eval_set = EvalSet.of(cache, request.split or origin.split, request.stride or origin.stride)
+    eval_set = EvalSet.of(cache, request.split or provenance.split, request.stride or provenance.stride)
     require_same_videos(eval_set, saved, path)
-    origin.doubts += doubts_about(saved, eval_set, request, path)
+    doubts = provenance.doubts + doubts_about(saved, eval_set, request, path)
+    provenance = provenance.model_copy(update={"doubts": doubts})
     found = detections_in(eval_set, saved, path)
     del saved  # It can hold millions.
-    pins = eval_set.pins(digest_of_folder(path) if path.is_dir() else digest_of_files([path]))
-    folder = choose_folder(request, eval_set, pins, path.parent, path.absolute().stem, path)
-    return Report(request, eval_set, origin, pins, folder, path).of(found)
+    digests = eval_set.digests(digest_of_folder(path) if path.is_dir() else digest_of_files([path]))
+    folder = choose_folder(request, eval_set, digests, path.parent, path.absolute().stem, path)
+    return Report(request, eval_set, provenance, digests, folder, path).score_and_save(found)
 
 
-def detections_in(eval_set: EvalSet, saved: Saved, path: Path) -> Detections:
+def detections_in(eval_set: EvalSet, saved: SavedPredictions, path: Path) -> Detections:
     """The saved detections that lie in the frames to score, in the order of those."""
     images = {(clip.name, frame): image for image, (clip, frame) in enumerate(eval_set.frames)}
     image = np.array([images.get(key, -1) for key in saved.frames], np.int32)[saved.found.image]
@@ -69,7 +70,7 @@ def detections_in(eval_set: EvalSet, saved: Saved, path: Path) -> Detections:
     return found
 
 
-def require_same_videos(eval_set: EvalSet, saved: Saved, path: Path) -> None:
+def require_same_videos(eval_set: EvalSet, saved: SavedPredictions, path: Path) -> None:
     cache = eval_set.cache
     for video, last in dict(sorted(saved.frames)).items():
         if video not in cache:
@@ -77,7 +78,7 @@ def require_same_videos(eval_set: EvalSet, saved: Saved, path: Path) -> None:
         if last >= (frames := cache.record(video)["frames"]):
             raise InputError(f"{path}: {video} has no frame {last}. Its {frames} frames count from 0.")
     for clip in eval_set.clips:
-        if clip.identities.isdisjoint(saved.origin.footage.get(clip.name, clip.identities)):
+        if clip.identities.isdisjoint(saved.provenance.footage.get(clip.name, clip.identities)):
             raise InputError(
                 f"{path} was made from another video than the '{clip.name}' in {cache.path}. Predict again."
             )
@@ -88,7 +89,7 @@ def require_same_videos(eval_set: EvalSet, saved: Saved, path: Path) -> None:
             )
 
 
-def first_category(saved: Saved, used: list[int], classes: int, path: Path) -> int:
+def first_category(saved: SavedPredictions, used: list[int], classes: int, path: Path) -> int:
     """Tools disagree on it. With one class, or where the first or the last class was detected, the ids show it."""
     if saved.of_export and classes == 1 and not saved.relative:
         return 0 if used == [0] else 1
@@ -102,12 +103,12 @@ def first_category(saved: Saved, used: list[int], classes: int, path: Path) -> i
     return 0 if 0 in used else 1
 
 
-def class_ids(saved: Saved, cache: Cache, path: Path) -> np.ndarray:
+def class_ids(saved: SavedPredictions, cache: Cache, path: Path) -> np.ndarray:
     """By name where the file names its categories. Otherwise they are in the cache's order."""
     known, used = [name.casefold() for name in cache.classes], np.unique(saved.found.class_id)
     first = first_category(saved, used.tolist(), len(known), path)
     names = saved.categories or dict(enumerate(known, first))
-    if saved.origin.is_pretrained and len(names) == len(known) == 1:
+    if saved.provenance.is_pretrained and len(names) == len(known) == 1:
         names = dict.fromkeys(names, known[0])
     for category in used.tolist():
         if names.get(category, "").strip().casefold() not in known:

@@ -16,7 +16,7 @@ from yolomg.datasets.formats.annotations import LabelFile, corners
 from yolomg.datasets.formats.parsing.text_files import Row, table
 from yolomg.datasets.formats.parsing.values import number, whole
 from yolomg.datasets.labels.files import is_label_file, read_file
-from yolomg.evaluation.saved.predictions import Saved, without_negative_sides
+from yolomg.evaluation.saved.predictions import SavedPredictions, without_negative_sides
 
 
 def text_files(folder: Path) -> list[Path]:
@@ -46,7 +46,7 @@ def detection_in(row: Row) -> tuple[list[float], int, int]:
     return [*corners(x - width / 2, y - height / 2, width, height), confidence], whole(kind, where), track
 
 
-def read_yolo(folder: Path) -> Saved:
+def read_yolo(folder: Path) -> SavedPredictions:
     frames, values, numbers, by_name = [], array("f"), array("i"), ExportedNames([])
     for image, path in enumerate(text_files(folder)):
         if not (frame := by_name.frame_of(path.stem)):
@@ -61,4 +61,4 @@ def read_yolo(folder: Path) -> Saved:
             numbers.extend((class_id, image, track))
     rows = np.frombuffer(values, np.float32).reshape(-1, 5)
     found = Detections(rows[:, :4], rows[:, 4], *np.frombuffer(numbers, np.int32).reshape(-1, 3).T)
-    return Saved(frames, without_negative_sides(found), of_export=True, first_category=0, relative=True)
+    return SavedPredictions(frames, without_negative_sides(found), of_export=True, first_category=0, relative=True)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from yolomg.core.console import say
-from yolomg.evaluation.validation import Validation, clearly_better
+from yolomg.evaluation.validation import ValidationCounts, clearly_better
 from yolomg.model.checkpoint import Checkpoint, RunProvenance, read_checkpoint
 from yolomg.training.loop import Callback, Loop
 from yolomg.training.run.folder import Run
@@ -15,7 +15,7 @@ from yolomg.training.validator import Outcome
 SAVE_SECONDS = 60
 
 
-def keeps_its_place(earlier: Validation, later: Validation, is_final: bool) -> bool:
+def keeps_its_place(earlier: ValidationCounts, later: ValidationCounts, is_final: bool) -> bool:
     """While a run lasts, best.pt holds its top score. That yields to the final weights unless it is clearly better."""
     if is_final:
         return clearly_better(earlier, later)
@@ -48,7 +48,7 @@ class Checkpointer(Callback):
     def choose_best(self, loop: Loop, outcome: Outcome) -> None:
         """best.pt carries its own counts, so the choice is the same after a resume."""
         best = read_checkpoint(self.run.best) if self.run.best.exists() else None
-        earlier = Validation.from_json(best.validation) if best and best.validation else None
+        earlier = ValidationCounts.from_json(best.validation) if best and best.validation else None
         if not (best and earlier and keeps_its_place(earlier, outcome.counts, loop.finished)):
             self.checkpoint(loop, validation=outcome.counts.to_json()).save(self.run.best)
             outcome.plot(self.run.path)
