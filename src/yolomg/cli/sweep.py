@@ -40,8 +40,9 @@ def sweep(
     from yolomg.core.console import say
     from yolomg.core.distributed import under_torchrun
     from yolomg.core.locations import RUNS, only_cache
+    from yolomg.sweeps.caches import cache_named, open_with_any_maps
     from yolomg.sweeps.definition import read_sweep
-    from yolomg.sweeps.plan import cache_named, open_with_any_maps, plan_jobs
+    from yolomg.sweeps.plan import plan_jobs
     from yolomg.sweeps.runner import Runner
     from yolomg.sweeps.table import write_tables
 

@@ -7,15 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from yolomg.cache.digests import digest_of
-from yolomg.cache.format.layout import Layout
-from yolomg.cache.reader import Cache, open_cache
+from yolomg.cache.reader import Cache
 from yolomg.core.errors import InputError
-from yolomg.core.locations import caches_folder
 from yolomg.core.settings import builtin_names
 from yolomg.core.version import behaviour_digest, digest_of_files
 from yolomg.model.architecture import BUILT_IN, Architecture, load_part
 from yolomg.model.device import pick_device
 from yolomg.motion.recipe import NamedRecipe, load_motion_recipe
+from yolomg.sweeps.caches import cache_named, contents_digest, open_with_any_maps, training_digests
 from yolomg.sweeps.definition import Sweep, Variant
 from yolomg.training.config import MACHINE_SETTINGS, TrainConfig, lifting_budget, load_train_config, with_tidy_keys
 from yolomg.training.prepare import batch_is_open, cutouts_digest, following_init, init_file, with_default_batch
@@ -60,34 +59,6 @@ class Job:
     @property
     def result(self) -> Path:
         return self.report / "result.json"
-
-
-def open_with_any_maps(path: Path) -> Cache:
-    """For what does not depend on the maps: labels and splits."""
-    return open_cache(path, next(iter(Layout.open(path).recipe_names()), None))
-
-
-def cache_named(dataset: str, own: Sequence[Cache] = ()) -> Path:
-    """One of the sweep's own caches, or beside the first, or where caches go by default, or at that very path."""
-    named = [cache.path for cache in own if cache.name == dataset]
-    beside = [cache.path.parent / dataset for cache in own[:1]]
-    places = [*named, *beside, caches_folder() / dataset, Path(dataset).expanduser()]
-    return next((path for path in places if path.is_dir()), places[0]).absolute()
-
-
-def training_splits(cache: Cache) -> list[str]:
-    return ["train", "val"] if "val" in cache.splits else ["train"]
-
-
-def contents_digest(cache: Cache, splits: Sequence[str]) -> str:
-    """Of the splits, their videos and labels, and the frames that are stored."""
-    videos = sorted({video for split in splits for video in cache.videos_of(split) if video in cache})
-    digests, strides = cache.digests(videos), [cache.layout.stored_strides(video) for video in videos]
-    return digest_of([cache.splits_digest(*splits), digests.videos, digests.labels, strides])[:8]
-
-
-def training_digests(caches: Sequence[Cache]) -> list[str]:
-    return [contents_digest(cache, training_splits(cache)) for cache in caches]
 
 
 def inputs_digest(config: TrainConfig) -> str:

@@ -12,9 +12,10 @@ from yolomg.core.errors import InputError
 from yolomg.core.locations import RUNS, only_cache
 from yolomg.model.checkpoint import load_checkpoint
 from yolomg.training.config import TrainConfig, load_train_config, resumed_config, say_unused
-from yolomg.training.data import open_training_data, reopen_training_data
+from yolomg.training.data import open_training_data
 from yolomg.training.launch import fit_to_machine, launch
 from yolomg.training.prepare import following_init
+from yolomg.training.reopen import reopen_training_data
 from yolomg.training.run.folder import Run, clear_if_unsaved, require_unused
 
 PathLike = str | os.PathLike[str]
