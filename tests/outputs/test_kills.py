@@ -192,3 +192,18 @@ def test_a_long_video_is_recorded_as_it_goes(monkeypatch):
     assert records("killed") == {"a": (2, True), "b": (0, True)}
     after_frame(monkeypatch, "a", 2, lambda: None)
     run("predict", "a", "--out", "killed", *EVERYTHING, "--overwrite")
+
+
+@pytest.mark.parametrize("saved_as", ["out/detections.csv", "new.csv"], ids=["in place", "by renaming"])
+def test_a_file_that_is_edited_while_it_grows_keeps_the_edit_and_the_later_rows(monkeypatch, saved_as):
+    def edit():
+        Path(saved_as).write_text(Path("out/detections.csv").read_text() + "mine,0,1,1,9,9,1,drone,-1\n")
+        os.replace(saved_as, "out/detections.csv")
+
+    run(*COMMAND)
+    unedited = rows("a"), rows("b")
+    with monkeypatch.context() as patch:
+        after_frame(patch, "b", 1, edit)
+        run(*COMMAND, "--overwrite")
+    assert (rows("a"), rows("b")) == unedited and len(rows("mine")) == 1 and rows("b")[-1]["frame"] == "3"
+    assert "detections.csv" in run(*COMMAND, "--overwrite", ok=False) and rows("mine")

@@ -7,6 +7,7 @@ nobody has edited has one of the digests in its last note.
 import hashlib
 import io
 import json
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -75,9 +76,17 @@ class GrowingFile(io.FileIO):
         super().__init__(path, "w")
         self.path, self.journal, self.content = path, journal, hashlib.sha256()
 
+    def seek_end(self) -> int:
+        """Of the file as it is now. Someone may have edited it meanwhile, and many editors save a new one."""
+        with suppress(FileNotFoundError):  # If it has been moved away, it goes on growing there.
+            if not os.path.samestat(self.path.stat(), os.fstat(self.fileno())):
+                with self.path.open("ab") as edited:
+                    os.dup2(edited.fileno(), self.fileno(), inheritable=False)
+        return self.seek(0, os.SEEK_END)
+
     def write(self, data: Any) -> int:
         """All of `data`, or none."""
-        content, start, done = self.content.copy(), self.tell(), 0
+        content, start, done = self.content.copy(), self.seek_end(), 0
         content.update(data)
         with self.journal.changing(self.path, digest_of_content(content)):
             try:
