@@ -20,6 +20,8 @@ MISTYPED = [
     "me:s3cret@cam.invalid",
     "me:a/s3cret@cam.invalid",
     "camera:me:s3cret@cam.invalid",
+    "me;s3cret@192.0.2.1/main",
+    "rstp//192.0.2.1/s3cret",
     "rtmp//cam.invalid/live/s3cret",
     "cam.invalid/live?token=s3cret",
     "cam.invalid:554/user=me_password=s3cret",
@@ -65,7 +67,12 @@ def test_results_are_not_saved_in_a_folder_named_after_a_url(dataset):
 def test_a_descriptor_and_the_python_calls_repeat_no_url():
     assert_refused("motionmaps", write_descriptor(Path(), videos=URL))
     detector = yolomg.Detector.load()
-    for call in (yolomg.build, yolomg.Detector.load, lambda url: list(detector.predict(url.replace(":", "", 1)))):
+    for call in (
+        yolomg.build,
+        yolomg.open_cache,
+        yolomg.Detector.load,
+        lambda url: list(detector.predict(url.replace(":", "", 1))),
+    ):
         with pytest.raises(yolomg.InputError) as raised:
             call(URL)
         assert "s3cret" not in str(raised.value)
@@ -76,3 +83,5 @@ def test_a_path_that_looks_like_a_url_is_still_a_path():
     assert "start it with ./" in run("predict", "12:30@field.mp4", "--out", "12:30@desk", ok=False)
     run("predict", "12:30@field.mp4", "--out=./12:30@desk")
     assert Path("12:30@desk/detections.csv").exists()
+    add_video(Path("data/12:30@roof"), "a", 3)
+    assert list(yolomg.build(write_descriptor(Path("data"), videos="12:30@roof/*.mp4", labels=None), jobs=1)) == ["a"]

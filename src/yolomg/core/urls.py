@@ -16,6 +16,7 @@ URL_LIKE = re.compile(
     | (?!\.{{0,2}}/[^/]) (                      # Unless it starts as only a path does:
         \W*({"|".join(SCHEMES)})(:|\W?//|\W?\\) # a scheme with the wrong marks after it,
         | .*:.*@                                # a user and a password,
+        | .*(@|//)\d+(\.\d+){{3}}                # an address,
         | .*/.*([?&]\w+|password)=              # or a query.
     )
     """,

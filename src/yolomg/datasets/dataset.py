@@ -109,7 +109,8 @@ def load_dataset(dataset: str, data: Path | None = None) -> Dataset:
         return bare_videos(path)
     descriptor = read_descriptor(path)
     for pattern in descriptor.videos:
-        refuse_url(pattern, f"{path}: an entry of `videos`")
+        if not glob.glob(pattern.partition("/")[0], root_dir=data or default_data):
+            refuse_url(pattern, f"{path}: an entry of `videos`")
     check_groups(descriptor, path)
     loaded = Dataset(descriptor, path, Path(os.path.abspath(data or default_data)))
     return loaded.with_splits_from_folders() if descriptor.split_folders else loaded

@@ -10,6 +10,7 @@ from yolomg.cache.format.records import Record, read_if_sound, read_record, writ
 from yolomg.core.errors import CacheError
 from yolomg.core.files import TEMPORARY, retry_if_stale
 from yolomg.core.locations import CACHE_HEADER
+from yolomg.core.urls import refuse_url
 
 FORMAT_VERSION = 2
 DATASET = "dataset.json"
@@ -60,6 +61,7 @@ class Layout:
     @retry_if_stale
     def open(cls, root: Path) -> "Layout":
         if not root.is_dir():
+            refuse_url(os.path.relpath(root), "The cache's path")
             raise CacheError(f"{root}: there is no cache here. Build one with `yolomg motionmaps DATASET`.")
         if not (root / CACHE_HEADER).is_file():
             raise CacheError(
