@@ -25,8 +25,9 @@ BOX = [10.5, 20, 30.5, 36]
         "Frame ID\tTrack ID\txmin\tymin\txmax\tymax\tLabel\n2\tabc\t10.5\t20\t30.5\t36\tdrone",
         "track_id,frame,x_center,y_center,width,height\n1,2,20.5,28,20,16",
         "frame,id,x,y,w,h\n2,1,10.5,20,20,16\n" * 2,
+        "frame,id,x,y,z,bb_left,bb_top,bb_width,bb_height\n2,1,-1,-1,-1,10.5,20,20,16",
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_mot_tables_read_as_the_clean_one(text):
     assert targets(one_file("mot", text)) == {1: [BOX]}
@@ -41,8 +42,10 @@ def test_mot_tables_read_as_the_clean_one(text):
         ("2;1;1.010;20,5;20;16", "'1.010' could be a fraction or a thousand"),
         ("picture,id,x1,y1,x2,y2\n2,1,10,20,30,36", "labels.columns"),
         ("2,1,0.1,0.2,0.05,0.08", "under a pixel wide"),
+        ("2,1,10,20,20,16\n#DIV/0!,1,10,20,20,16", "line 2: expected a number, not '#DIV/0!'"),
+        ("#N/A,1,10,20,20,16\n2,1,10,20,20,16", "line 1: expected a number, not '#N/A'"),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_a_table_that_could_be_misread_is_refused(text, cause):
     with pytest.raises(InputError, match=cause):

@@ -23,13 +23,17 @@ SPELLINGS = {
     "class": "class classid cls clsid category categoryid objectcategory objectclass objecttype type label labelid",
     "name": "name classname categoryname labelname species",
 }
+OF_A_BOX = r"^\W*(bbox|bb|box)"
 MEANINGS = {spelling: meaning for meaning, spellings in SPELLINGS.items() for spelling in spellings.split()}
 
 
 def column_meanings(header: Sequence[str]) -> list[str]:
-    """For each column, a key of `SPELLINGS` or ''. Of two that mean the same, the first counts."""
-    found = [MEANINGS.get(re.sub(r"^\W*(bbox|bb|box)|[\W_]|\bpx\b", "", name.lower()), "") for name in header]
-    return [meaning if found.index(meaning) == at else "" for at, meaning in enumerate(found)]
+    """For each column, a key of `SPELLINGS` or ''. Of two that mean the same, a box's counts, or else the first."""
+    found = [MEANINGS.get(re.sub(rf"{OF_A_BOX}|[\W_]|\bpx\b", "", name.lower()), "") for name in header]
+    chosen: dict[str, int] = {}
+    for at in sorted(range(len(header)), key=lambda at: not re.match(OF_A_BOX, header[at].lower())):
+        chosen.setdefault(found[at], at)
+    return [meaning if chosen[meaning] == at else "" for at, meaning in enumerate(found)]
 
 
 def gives_box(columns: Sequence[str]) -> bool:

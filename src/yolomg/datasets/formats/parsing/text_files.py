@@ -10,6 +10,8 @@ from yolomg.datasets.formats.annotations import LabelFile
 from yolomg.datasets.formats.parsing.columns import column_meanings, gives_box
 from yolomg.datasets.formats.parsing.values import is_number, whole
 
+COMMENT = re.compile(r'[ \t"]*#(?!N/A\b|[A-Z/0]+[!?])')
+"""A spreadsheet's errors, such as #DIV/0!, begin in the same way."""
 SPACED = re.compile(r'(-?\d+,\d+|[^,\s]+|"[^"]*")\s+[^,\s]')
 """The start of a line whose fields are separated by spaces or tabs, even if its numbers have decimal commas."""
 COMMA_BEFORE_WORD = re.compile(r',\s*"?[^\W\d]')
@@ -34,7 +36,7 @@ class Table(NamedTuple):
 def content_lines(file: LabelFile) -> Iterator[tuple[int, str]]:
     """Each line that is neither blank nor a comment, after its number."""
     for count, line in enumerate(file.text().splitlines(), 1):
-        if line.strip(' \t,;"\xa0') and not line.lstrip(' \t"').startswith("#"):
+        if line.strip(' \t,;"\xa0') and not COMMENT.match(line):
             yield count, line.strip()
 
 
