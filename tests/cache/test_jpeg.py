@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
-from yolomg.cache.format.jpeg import JPEG_QUALITY, decode_jpeg, encode_jpeg_tiles
+from yolomg.cache.format.jpeg import JPEG_QUALITY, decode_jpeg, decode_jpeg_top, encode_jpeg_tiles
 
 
 def scan(jpeg):
@@ -23,3 +23,10 @@ def test_tiles_that_are_encoded_together_are_what_encoding_each_gives(seed):
         alone = cv2.imencode(".jpg", image[y : y + 128, x : x + 128, ::-1], (cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY))[1]
         assert scan(tile) == scan(alone.tobytes())
         assert np.array_equal(decode_jpeg(tile), cv2.imdecode(alone, cv2.IMREAD_COLOR_RGB))
+
+
+@pytest.mark.parametrize("height", [1, 17, 56, 128])
+def test_the_top_of_a_tile_is_the_same_whether_or_not_the_rest_is_decoded(height):
+    (tile,) = encode_jpeg_tiles(np.random.default_rng(height).integers(0, 256, (height, 100, 3), np.uint8), 128)
+    whole = cv2.imdecode(np.frombuffer(tile, np.uint8), cv2.IMREAD_COLOR_RGB)
+    assert all(np.array_equal(decode_jpeg_top(tile, rows)[:rows], whole[:rows]) for rows in range(1, height + 1))

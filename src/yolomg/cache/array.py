@@ -81,6 +81,6 @@ class StoredArray:
                 lefts = range(x1 - x1 % side, x2, side)
                 for left, stored in zip(lefts, file.tiles(entries[top // side]), strict=True):
                     xa, xb = max(left, x1), min(left + side, x2)
-                    tile = decode_tile(stored, tiling, halve)
+                    tile = decode_tile(stored, tiling, halve, yb - top)
                     image[ya - y1 : yb - y1, xa - x1 : xb - x1] = tile[ya - top : yb - top, xa - left : xb - left]
         return image

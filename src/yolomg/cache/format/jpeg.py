@@ -78,6 +78,15 @@ def decode_jpeg(content: bytes) -> Rgb:
     return simplejpeg.decode_jpeg(content)
 
 
+def decode_jpeg_top(content: bytes, rows: int) -> Rgb:
+    """At least the first `rows` rows. Given a smaller height, the decoder stops early, and only warns of the rest."""
+    at = content.index(bytes([0xFF, SIZE])) + 5
+    height = rows + 2  # A row's colour is interpolated from the next.
+    if height >= int.from_bytes(content[at : at + 2]):
+        return decode_jpeg(content)
+    return simplejpeg.decode_jpeg(content[:at] + height.to_bytes(2) + content[at + 2 :], strict=False)[:rows]
+
+
 def decode_jpeg_halved(content: bytes) -> Rgb:
     """Each pixel is the mean of 2×2, which JPEG can give without decoding them all. Odd sides are rounded up."""
     height, width, *_ = simplejpeg.decode_jpeg_header(content)

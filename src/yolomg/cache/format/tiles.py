@@ -10,7 +10,7 @@ import numpy as np
 from google_crc32c import value as crc32c
 from numcodecs import zstd
 
-from yolomg.cache.format.jpeg import decode_jpeg, decode_jpeg_halved, encode_jpeg_tiles
+from yolomg.cache.format.jpeg import decode_jpeg_halved, decode_jpeg_top, encode_jpeg_tiles
 from yolomg.core.arrays import YCbCr
 from yolomg.core.resampling import halved
 
@@ -110,10 +110,13 @@ def encode_image(image: np.ndarray | YCbCr, tiling: Tiling) -> list[bytes]:
     return [with_checksum(compressor.compress(tile.data, ZstdCompressor.FLUSH_FRAME)) for tile in tiles]
 
 
-def decode_tile(stored: bytes, tiling: Tiling, halve: bool = False) -> np.ndarray:
-    """JPEG tiles at the right and bottom edges come back smaller; the others are padded with 0."""
+def decode_tile(stored: bytes, tiling: Tiling, halve: bool = False, rows: int | None = None) -> np.ndarray:
+    """JPEG tiles at the right and bottom edges come back smaller; the others are padded with 0.
+
+    With `rows`, those below may be left out.
+    """
     content = checked(stored)
     if tiling.codec == "jpeg":
-        return decode_jpeg_halved(content) if halve else decode_jpeg(content)
+        return decode_jpeg_halved(content) if halve else decode_jpeg_top(content, rows or tiling.tile)
     tile = np.frombuffer(zstd.decompress(content), np.uint8).reshape(tiling.tile, tiling.tile, *tiling.depth)
     return halved(tile) if halve else tile
