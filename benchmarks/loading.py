@@ -71,7 +71,7 @@ def crops(video: Path, scratch: Path, rounds: int) -> Figures:
     def draw(source: peers.Source) -> None:
         clip, frame = next(source)
         sampler.clips = [clip]
-        sampler.draw(frame, np.random.default_rng(frame))
+        sampler.draw(frame, False, np.random.default_rng(frame))
 
     def warm(source: peers.Source, _: Path) -> float:
         return SAMPLES / seconds(lambda: [draw(source) for _ in range(SAMPLES)])

@@ -9,7 +9,8 @@ from PIL import Image
 import yolomg
 from yolomg.core.boxes import sides
 from yolomg.motion.recipe import MotionRecipe
-from yolomg.samples.planting import planter, shapes
+from yolomg.samples.planting import bank, planter, shapes
+from yolomg.samples.planting.bank import Template
 from yolomg.samples.planting.flights import Flight, draw_flights
 from yolomg.samples.planting.sprites import Part, blurred, paste, render, view
 from yolomg.samples.sample import Sample
@@ -39,9 +40,10 @@ def test_a_planted_map_is_the_one_that_motionmaps_makes_of_the_same_flight(recip
     """The camera pans 2 px a frame. Two drones fly over the scene, one fast and one slow."""
     world, rng, frames = texture(340, 200), np.random.default_rng(0), range(7)
     sprites = [
-        blurred(render(shapes.multirotor(rng, np.full(3, level), np.zeros(3)), view(1, 0.6, 0), side), 0.5, np.zeros(2))
-        for level, side in ((245, 22), (15, 40))
+        Template(side, [render(shapes.multirotor(rng), view(1, 0.6, 0), side)]).painted(0, side, paint, (0,) * 3, False)
+        for paint, side in (((245,) * 3, 22), ((15,) * 3, 40))
     ]
+    sprites = [blurred(sprite, 0.5, (0, 0)) for sprite in sprites]
     paths = [np.array([90, 60]) + np.outer(frames, [7.3, 1.2]), np.array([220, 130]) + np.outer(frames, [-0.8, 1.1])]
     clean = [world[:, 2 * i : 2 * i + 320].copy() for i in frames]
     flown = [frame.copy() for frame in clean]
@@ -59,7 +61,7 @@ def test_a_planted_map_is_the_one_that_motionmaps_makes_of_the_same_flight(recip
         flights = [
             Flight([sprite] * 3, path[moments] - [2 * i, 0]) for sprite, path in zip(sprites, paths, strict=True)
         ]
-        used = {side: 0 * slip for side, slip in planter.slips(cache["clean"].alignment(i).status, rng).items()}
+        used = dict.fromkeys(planter.slips(cache["clean"].alignment(i).status, rng), (0, 0))
         frame, motion = draw_flights(cache["clean"].frame(i), cache["clean"].motion(i), flights, settings, used)
         truth = cache["flown"].motion(i)
         assert np.abs(frame - cache["flown"].frame(i).astype(int)).max() <= 1
@@ -71,7 +73,28 @@ def test_a_rod_seen_end_on_is_round_and_from_the_side_is_long():
     rod = [Part([[-1, 0, 0], [1, 0, 0]], 0.25, np.full(3, 200.0))]
     beside, end_on = (render(rod, view(yaw, 0, 0), 40) for yaw in (0, np.pi / 2))
     assert beside.shape[:2] == (8, 40) and end_on.shape[:2] == (40, 40)
-    assert end_on[..., 3].mean() == pytest.approx(np.pi / 4, abs=0.04) and end_on[20, 20].tolist() == [200, 200, 200, 1]
+    assert end_on[..., 3].mean() / 255 == pytest.approx(np.pi / 4, abs=0.04)
+    assert end_on[20, 20].tolist() == [200, 200, 200, 255]
+
+
+def test_a_template_that_is_painted_later_looks_as_if_it_had_been_drawn_in_those_colours():
+    paint, trim = np.array([230.0, 40, 90]), np.array([20.0, 160, 60])
+    for seed, shape in enumerate([shapes.multirotor, shapes.fixed_wing, shapes.vehicle, shapes.person] * 3):
+        parts, attitude = shape(np.random.default_rng(seed)), view(seed, 0.5, 0.1)
+        coloured = [part._replace(colour=part.colour @ [paint / 255, trim / 255, np.ones(3)]) for part in parts]
+        later = Template(30, [render(parts, attitude, 30)]).painted(0, 30, paint, trim, mirrored=True)
+        assert np.abs(later * [1, 1, 1, 255] - render(coloured, attitude, 30)[:, ::-1]).max() < 3
+
+
+def test_a_template_depends_on_its_seed_and_number_and_not_on_what_was_drawn_before(monkeypatch):
+    monkeypatch.setattr(bank, "STOCK", {kind: (draw, 4) for kind, (draw, _) in bank.STOCK.items()})
+    (full := bank.Bank(0)).fill()
+    pictures = {key: template.poses[0].tobytes() for key, template in full.drawn.items()}
+    assert len(set(pictures.values())) == 4 * len(bank.STOCK)
+    for key, picture in pictures.items():
+        assert (
+            bank.Bank(0).template(*key).poses[0].tobytes() == picture != bank.Bank(1).template(*key).poses[0].tobytes()
+        )
 
 
 def test_targets_span_the_sizes_show_in_their_boxes_and_sometimes_hover(monkeypatch):

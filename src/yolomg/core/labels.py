@@ -25,7 +25,7 @@ class Labels:
     """(N,) the identity that the labels give each object within its video, or -1. None if they give none."""
 
     def _rows(self, frame: int) -> slice:
-        return slice(*self.frame.searchsorted([frame, frame + 1]))
+        return slice(self.frame.searchsorted(frame), self.frame.searchsorted(frame + 1))
 
     def ignored(self, frame: int) -> Boxes:
         rows = self._rows(frame)

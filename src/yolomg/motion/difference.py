@@ -38,7 +38,10 @@ def remaining_blur(blur: int, reduce: int) -> np.ndarray:
 
 
 def blurred_gray(frame: Rgb, blur: int, reduce: int) -> Gray:
-    gray = cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)
+    return blurred(cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY), blur, reduce)
+
+
+def blurred(gray: Gray, blur: int, reduce: int) -> Gray:
     if reduce == 1:
         return cv2.GaussianBlur(gray, (blur, blur), 0) if blur > 1 else gray
     for _ in range(reduce.bit_length() - 1):

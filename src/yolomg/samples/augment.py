@@ -1,50 +1,59 @@
 """Augmentation. One matrix moves the frame, the map and the boxes alike."""
 
 import math
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
 
 from yolomg.cache.reader import Clip
-from yolomg.core.arrays import Boxes
-from yolomg.core.boxes import centres, sides
+from yolomg.samples.draws import uniform
 from yolomg.samples.sample import Sample, labelled_sample, read_pair
 
+LUMINANCE = (0.299, 0.587, 0.114)
 UNRESAMPLED_SHARE = 0.25
 """Of crops that keep their pixels as they are, since inference sees no interpolation."""
 
 
 def random_linear(rng: np.random.Generator, scale: float, rotate: float) -> np.ndarray:
     """(2, 2): a mirror image half of the time, a turn and a change of size."""
-    mirror = np.diag([rng.choice([-1.0, 1.0]), 1.0])
-    if rng.random() < UNRESAMPLED_SHARE:
-        return mirror
-    size, angle = scale ** rng.uniform(-1, 1), math.radians(rng.uniform(-rotate, rotate))
-    return size * np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]]) @ mirror
+    mirror, size, angle = (-1.0, 1.0)[rng.integers(2)], 1.0, 0.0
+    if rng.random() >= UNRESAMPLED_SHARE:
+        size, angle = scale ** uniform(rng, -1, 1), math.radians(uniform(rng, -rotate, rotate))
+    cos, sin = size * math.cos(angle), size * math.sin(angle)
+    return np.array([[mirror * cos, -sin], [mirror * sin, cos]])
 
 
-def move_boxes(boxes: Boxes, linear: np.ndarray, shift: np.ndarray) -> Boxes:
+def move_box(box: Sequence[float], matrix: Sequence[Sequence[float]]) -> list[float]:
     """A box turns as the ellipse inside it: boxing its corners would inflate it."""
-    centre, half = centres(boxes) @ linear.T + shift, np.sqrt(sides(boxes) ** 2 @ (linear**2).T) / 2
-    return np.hstack([centre - half, centre + half]).astype(np.float32)
+    x1, y1, x2, y2 = box
+    x, y = (a * (x1 + x2) / 2 + b * (y1 + y2) / 2 + shift for a, b, shift in matrix)
+    across, down = (math.hypot(a * (x2 - x1), b * (y2 - y1)) / 2 for a, b, _ in matrix)
+    return [x - across, y - down, x + across, y + down]
+
+
+def span(centre: float, reach: float, length: int) -> tuple[int, int, int]:
+    """Along one axis: the centre, moved so that its reach lies in the frame, and the start and end of what to read."""
+    centre = round(min(max(centre, min(reach, length / 2)), max(length - reach, length / 2)))
+    return centre, max(math.floor(centre - reach) - 1, 0), min(math.ceil(centre + reach) + 1, length)
 
 
 def cut(clip: Clip, frame: int, centre: np.ndarray, linear: np.ndarray, side: int, loose: bool = False) -> Sample:
     """The crop around `centre` under `linear`, decoded from just the tiles that it covers."""
-    size = np.array([clip.width, clip.height])
-    reach = np.abs(np.linalg.inv(linear)).sum(1) * side / 2
-    centre = np.clip(centre, np.minimum(reach, size / 2), np.maximum(size - reach, size / 2)).round()
-    low, high = np.maximum(np.floor(centre - reach) - 1, 0), np.minimum(np.ceil(centre + reach) + 1, size)
-    region = (int(low[0]), int(low[1]), int(high[0]), int(high[1]))
-    shift = side / 2 - linear @ centre
+    (a, b), (c, d) = rows = linear.tolist()
+    half = side / 2 / abs(a * d - b * c)
+    x, left, right = span(float(centre[0]), (abs(d) + abs(b)) * half, clip.width)
+    y, top, bottom = span(float(centre[1]), (abs(c) + abs(a)) * half, clip.height)
+    of_boxes = [(a, b, side / 2 - a * x - b * y) for a, b in rows]
     # Boxes count from a pixel's corner and OpenCV from its middle, hence the halves.
-    matrix = np.column_stack([linear, linear @ (low + 0.5) + shift - 0.5])
-    rgb, motion = read_pair(clip, frame, region)
-    rgb = cv2.warpAffine(rgb, matrix, (side, side), borderMode=cv2.BORDER_REPLICATE)
-    motion = cv2.warpAffine(motion, matrix, (side, side))
+    of_pixels = np.array([(a, b, a * (left + 0.5) + b * (top + 0.5) + shift - 0.5) for a, b, shift in of_boxes])
+    rgb, motion = read_pair(clip, frame, (left, top, right, bottom))
+    rgb = cv2.warpAffine(rgb, of_pixels, (side, side), borderMode=cv2.BORDER_REPLICATE)
+    motion = cv2.warpAffine(motion, of_pixels, (side, side))
 
     boxes, class_id = clip.labels.of(frame)
-    return labelled_sample(rgb, motion, move_boxes(boxes, linear, shift), class_id, loose)
+    moved = [move_box(box, of_boxes) for box in boxes.tolist()]
+    return labelled_sample(rgb, motion, moved, class_id.tolist(), [loose] * len(moved))
 
 
 def recolour(sample: Sample, rng: np.random.Generator, strength: float) -> Sample:
@@ -53,22 +62,25 @@ def recolour(sample: Sample, rng: np.random.Generator, strength: float) -> Sampl
         return sample
 
     def factor(most: float) -> float:
-        return float(most ** (strength * rng.uniform(-1, 1)))
+        return float(most ** (strength * uniform(rng, -1, 1)))
 
-    rgb, mean = sample.frame, np.array(cv2.mean(sample.frame)[:3])
-    gray = np.tile([0.299, 0.587, 0.114], (3, 1))
-    saturation, contrast = max(1 + strength * rng.uniform(-1, 0.4), 0), factor(1.6)
-    mix = (gray + saturation * (np.eye(3) - gray)) * np.array([[factor(1.15)] for _ in range(3)])
+    rgb, mean = sample.frame, cv2.mean(sample.frame)[:3]
+    saturation, contrast = max(1 + strength * uniform(rng, -1, 0.4), 0), factor(1.6)
+    gray, tints = [(1 - saturation) * weight for weight in LUMINANCE], (factor(1.15), factor(1.15), factor(1.15))
+    mix = [[tint * (gray[j] + saturation * (i == j)) for j in range(3)] for i, tint in enumerate(tints)]
     if rng.random() < 0.2 * strength:
-        mix = mix[rng.permutation(3)]
-    level = mix @ mean
-    brightness = min(factor(1.6), 245 / max(level.max(), 1))
-    rgb = cv2.transform(rgb, np.column_stack([contrast * mix, (brightness - contrast) * level]))
+        rng.shuffle(mix)
+    levels = [r * mean[0] + g * mean[1] + b * mean[2] for r, g, b in mix]
+    lift = min(factor(1.6), 245 / max(*levels, 1)) - contrast
+    matrix = [
+        (contrast * r, contrast * g, contrast * b, lift * level) for (r, g, b), level in zip(mix, levels, strict=True)
+    ]
+    rgb = cv2.transform(rgb, np.array(matrix))
     if rng.random() < 0.4 * strength:
-        sharpness = rng.uniform(-1, 1)
+        sharpness = uniform(rng, -1, 1)
         rgb = cv2.addWeighted(rgb, 1 + sharpness, cv2.GaussianBlur(rgb, (5, 5), 0), -sharpness, 0)
     if rng.random() < 0.3 * strength:
-        noise = rng.integers(0, 256, rgb.shape, np.uint8)
-        spread = rng.uniform(0, 0.05)
+        noise = rng.bit_generator.random_raw(rgb.size // 8).view(np.uint8).reshape(rgb.shape)
+        spread = uniform(rng, 0, 0.05)
         rgb = cv2.addWeighted(rgb, 1, noise, spread, -127.5 * spread)
-    return sample._replace(frame=rgb, motion=cv2.convertScaleAbs(sample.motion, alpha=contrast * factor(1.5)))
+    return Sample(rgb, cv2.convertScaleAbs(sample.motion, alpha=contrast * factor(1.5)), *sample[2:])

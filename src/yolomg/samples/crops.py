@@ -8,6 +8,7 @@ from yolomg.cache.reader import Clip
 from yolomg.core.boxes import centres, sides
 from yolomg.samples.augment import cut, random_linear, recolour
 from yolomg.samples.config import SampleConfig
+from yolomg.samples.draws import weighted_index
 from yolomg.samples.planting.planter import NO_NEIGHBOURS, Planter
 from yolomg.samples.sample import Sample
 from yolomg.samples.sampler import Sampler, Source
@@ -22,22 +23,27 @@ PEAK_SHARE = 0.5
 def other_motion(clip: Clip, frame: int, rng: np.random.Generator) -> np.ndarray | None:
     """x, y of a peak of motion that is no target, such as a car, a branch or parallax."""
     peaks, targets = clip.alignment(frame).peaks.astype(float), clip.labels.of(frame)[0]
-    on_target = (np.abs(peaks[:, None, :2] - centres(targets)) < sides(targets)).all(2).any(1)
-    peaks = peaks[~on_target & (peaks[:, 2] >= MIN_PEAK_LEVEL)]
-    return rng.choice(peaks, p=peaks[:, 2] / peaks[:, 2].sum())[:2] if len(peaks) else None
+    weights = peaks[:, 2] * (peaks[:, 2] >= MIN_PEAK_LEVEL)
+    if len(targets):
+        weights[(np.abs(peaks[:, None, :2] - centres(targets)) < sides(targets)).all(2).any(1)] = 0
+    return peaks[weighted_index(rng, weights), :2] if weights.any() else None
 
 
 def clutter(clip: Clip, frame: int, rng: np.random.Generator) -> np.ndarray:
     """A random x, y, likelier in tiles that took more bytes: empty sky teaches little."""
-    detail = clip.frames.tile_bytes(frame).astype(float) ** 1.5
-    row, column = divmod(rng.choice(detail.size, p=detail.ravel() / detail.sum()), detail.shape[1])
-    return (np.array([column, row]) + rng.random(2)) * clip.frames.tiling.tile
+    detail = clip.frames.tile_bytes(frame) ** 1.5
+    row, column = divmod(weighted_index(rng, detail), detail.shape[1])
+    return np.array([column + rng.random(), row + rng.random()]) * clip.frames.tiling.tile
 
 
 class CropSampler(Sampler):
     def __init__(self, sources: Sequence[Source], config: SampleConfig, side: int) -> None:
         super().__init__(sources, config, side)
-        self.planter = Planter(sources[0].classes, config.cutouts) if config.plant else None
+        self.planter = Planter(sources[0].classes, config.cutouts, config.seed) if config.plant else None
+
+    def prepare(self) -> None:
+        if self.planter:
+            self.planter.bank.fill()
 
     def aim(
         self, clip: Clip, frame: int, linear: np.ndarray, rng: np.random.Generator
@@ -60,7 +66,7 @@ class CropSampler(Sampler):
         config = self.config
         linear = random_linear(rng, config.scale, config.rotate)
         if len(self.hard_negatives) and rng.random() < config.hard_negatives:
-            index, *point = rng.choice(self.hard_negatives)
+            index, *point = self.hard_negatives[rng.integers(len(self.hard_negatives))]
             centre = point + rng.uniform(-0.3, 0.3, 2) * self.side / np.abs(linear).sum(1)
         else:
             centre, linear = self.aim(*self.frame(index), linear, rng)

@@ -66,7 +66,7 @@ class CropDataset(Dataset[dict[str, Tensor]]):
     def __getitem__(self, index: int) -> dict[str, Tensor]:
         sample = self._sampler[int(self._epoch) * len(self) + range(len(self))[operator.index(index)]]
         arrays = {"frame": sample.frame, "motion": sample.motion, "boxes": sample.boxes, "class_ids": sample.class_id}
-        return {key: torch.tensor(array) for key, array in arrays.items()}
+        return {key: torch.from_numpy(array) for key, array in arrays.items()}
 
 
 def collate(items: Sequence[dict[str, Tensor]]) -> dict[str, Any]:

@@ -97,7 +97,7 @@ class MosaicSampler(Sampler):
             for image in (canvas.frame, canvas.motion):
                 cv2.flip(image, 1, dst=image)
             boxes[:, [0, 2]] = side - boxes[:, [2, 0]]
-        sample = labelled_sample(canvas.frame, canvas.motion, boxes, np.concatenate(class_ids), loose)
+        sample = labelled_sample(canvas.frame, canvas.motion, boxes.tolist(), np.concatenate(class_ids), loose)
         if blank and not needs_its_map(sample):
             sample = blanked(sample)
         return change_hsv(sample, rng, config.colour)

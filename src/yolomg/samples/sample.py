@@ -1,13 +1,12 @@
 """One training sample, and how its pixels are read from a cache."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from yolomg.cache.reader import Clip
 from yolomg.core.arrays import Boxes, Gray, Region, Rgb
-from yolomg.core.boxes import sides
 
 
 class Sample(NamedTuple):
@@ -21,11 +20,17 @@ class Sample(NamedTuple):
     """(N,) bool: the box says that a target is there, and not how large it is."""
 
 
-def labelled_sample(frame: Rgb, motion: Gray, boxes: Boxes, class_id: np.ndarray, loose: np.ndarray | bool) -> Sample:
+def labelled_sample(
+    frame: Rgb, motion: Gray, boxes: Iterable[Sequence[float]], class_ids: Iterable[int], loose: Iterable[bool]
+) -> Sample:
     """However small a target becomes it keeps its label. It loses it only by mostly leaving the sample."""
-    visible = np.clip(boxes, 0, len(motion))
-    kept = sides(visible).prod(1) >= np.minimum(sides(boxes).prod(1), motion.size) / 3
-    return Sample(frame, motion, visible[kept], class_id[kept], np.broadcast_to(loose, kept.shape)[kept])
+    side, rows = len(motion), []
+    for (x1, y1, x2, y2), class_id, is_loose in zip(boxes, class_ids, loose, strict=True):
+        left, top, right, bottom = max(x1, 0), max(y1, 0), min(x2, side), min(y2, side)
+        if right >= left and (right - left) * (bottom - top) >= min((x2 - x1) * (y2 - y1), side**2) / 3:
+            rows.append((left, top, right, bottom, class_id, is_loose))
+    table = np.array(rows, np.float32).reshape(-1, 6)
+    return Sample(frame, motion, table[:, :4].copy(), table[:, 4].astype(int), table[:, 5].astype(bool))
 
 
 def covered(boxes: Boxes, region: Region) -> np.ndarray:

@@ -40,7 +40,8 @@ class Sampler(ABC):
         self.origins = np.repeat(np.arange(len(sources)), [len(source.clips) for source in sources])[self.owners]
         self.hard_negatives = np.empty((0, 3), int)
         """The index of a frame, and x, y of a false alarm in it."""
-        self.shuffled = -1, np.empty(0, int)
+        self.shuffled, self.blanks = (-1, np.empty(0, int)), np.empty(0, bool)
+        """The latest epoch with its order, and which of its samples are to be blanked."""
 
     def __len__(self) -> int:
         return len(self.frames)
@@ -65,11 +66,15 @@ class Sampler(ABC):
         epoch, place = divmod(position, len(self))
         if self.shuffled[0] != epoch:
             self.shuffled = epoch, self.order(epoch)
+            self.blanks = np.random.default_rng([self.config.seed, 4, epoch]).random(len(self)) < self.config.blank
         return int(self.shuffled[1][place])
 
     def __getitem__(self, position: int) -> Sample:
-        rng, blanking = (np.random.default_rng([self.config.seed, purpose, position]) for purpose in (1, 4))
-        return self.draw(self.index_at(position), blanking.random() < self.config.blank, rng)
+        index, rng = self.index_at(position), np.random.default_rng([self.config.seed, 1, position])
+        return self.draw(index, bool(self.blanks[position % len(self)]), rng)
+
+    def prepare(self) -> None:  # noqa: B027
+        """Does at once the work that each of a loader's workers would otherwise repeat."""
 
     @abstractmethod
     def draw(self, index: int, blank: bool, rng: np.random.Generator) -> Sample:

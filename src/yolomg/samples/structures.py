@@ -4,46 +4,54 @@ A few training scenes show few built things, and in a new scene masts and eaves 
 alarms. Unlike a drone, each shape is still and is attached to something outside the crop.
 """
 
+import math
+
 import cv2
 import numpy as np
 
+from yolomg.samples.draws import index_below, normal, uniform
 from yolomg.samples.sample import Sample
+
+POLE_WIDTHS = (1, 1, 2, 2, 3, 5)
 
 
 def draw_structure(mask: np.ndarray, rng: np.random.Generator) -> None:
     side = len(mask)
+    x, y = uniform(rng, 0.1, 0.9) * side, uniform(rng, 0.1, 0.9) * side
+    angle = math.pi / 2 + normal(rng, 0.08) if rng.random() < 0.6 else uniform(rng, 0, 2 * math.pi)
+    cos, sin = math.cos(angle), math.sin(angle)
 
-    def line(start: np.ndarray, end: np.ndarray, width: int) -> None:
-        cv2.line(mask, start.astype(int).tolist(), end.astype(int).tolist(), 255, width, cv2.LINE_AA)
+    def at(along: float, across: float = 0) -> tuple[int, int]:
+        """From the structure's tip."""
+        return int(x + along * cos - across * sin), int(y + along * sin + across * cos)
 
-    tip = rng.uniform(0.1, 0.9, 2) * side
-    angle = rng.normal(np.pi / 2, 0.08) if rng.random() < 0.6 else rng.uniform(0, 2 * np.pi)
-    along, across = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
     if rng.random() < 0.6:
-        line(tip, tip + 2 * side * along, int(rng.choice([1, 1, 2, 2, 3, 5])))
+        cv2.line(mask, at(0), at(2 * side), 255, POLE_WIDTHS[index_below(rng, len(POLE_WIDTHS))], cv2.LINE_AA)
     else:
-        left, right = rng.uniform(2, 30, 2)
-        eaves = [tip - left * across + rng.uniform(0, 15) * along, tip + right * across + rng.uniform(0, 15) * along]
-        outline = np.array([eaves[0], tip, eaves[1], eaves[1] + 2 * side * along, eaves[0] + 2 * side * along])
-        cv2.fillPoly(mask, [outline.astype(np.int32)], 255, cv2.LINE_AA)
-    for _ in range(rng.integers(4)):  # Lamps, cross-arms and aerials.
-        root, reach = tip + rng.exponential(4) * along, rng.normal(0, 6) * across + rng.normal(0, 3) * along
-        line(root - reach * rng.integers(2), root + reach, int(rng.integers(1, 4)))
+        left, right = -uniform(rng, 2, 30), uniform(rng, 2, 30)
+        eaves = at(uniform(rng, 0, 15), left), at(0), at(uniform(rng, 0, 15), right)
+        cv2.fillPoly(mask, [np.array([*eaves, at(2 * side, right), at(2 * side, left)], np.int32)], 255, cv2.LINE_AA)
+    for _ in range(index_below(rng, 4)):  # Lamps, cross-arms and aerials.
+        root, along, across, back = rng.exponential(4), normal(rng, 3), normal(rng, 6), index_below(rng, 2)
+        ends = at(root - back * along, -back * across), at(root + along, across)
+        cv2.line(mask, *ends, 255, 1 + index_below(rng, 3), cv2.LINE_AA)
 
 
 def add_structures(sample: Sample, rng: np.random.Generator) -> Sample:
     """One to three shapes. A shape that would cover part of a target is left out."""
     frame, motion = sample.frame.copy(), sample.motion.copy()
-    for _ in range(rng.integers(1, 4)):
-        mask = np.zeros_like(motion)
+    for _ in range(1 + index_below(rng, 3)):
+        mask = np.zeros(sample.motion.shape, np.uint8)
         draw_structure(mask, rng)
-        if any(mask[y1 : y2 + 1, x1 : x2 + 1].any() for x1, y1, x2, y2 in sample.boxes.astype(int)):
+        if any(mask[y1 : y2 + 1, x1 : x2 + 1].any() for x1, y1, x2, y2 in sample.boxes.astype(int).tolist()):
             continue
         x, y, width, height = cv2.boundingRect(mask)
         near = np.s_[max(y - 4, 0) : y + height + 4, max(x - 4, 0) : x + width + 4]
-        alpha = cv2.GaussianBlur(mask[near], (5, 5), rng.uniform(0.4, 1)) * np.float32(rng.uniform(0.6, 1) / 255)
-        colour = rng.uniform(10, 110 if rng.random() < 0.7 else 240) + rng.normal(0, 10, 3)
-        paint = cv2.rectangle(np.empty_like(frame[near]), (0, 0), mask.shape, colour.tolist(), cv2.FILLED)
-        frame[near] = cv2.blendLinear(paint, frame[near], alpha, 1 - alpha)
-        motion[near] = motion[near] * (1 - alpha) + 0.5
+        cover, opacity = cv2.GaussianBlur(mask[near], (5, 5), uniform(rng, 0.4, 1)), uniform(rng, 0.6, 1) / 255
+        level = uniform(rng, 10, 110 if rng.random() < 0.7 else 240)
+        colour = [[max(level + normal(rng, 10), 0) * opacity] for _ in range(3)]
+        clear = cv2.convertScaleAbs(cover, alpha=-255 * opacity, beta=255)
+        behind = cv2.multiply(frame[near], cv2.cvtColor(clear, cv2.COLOR_GRAY2RGB), scale=1 / 255)
+        frame[near] = cv2.add(behind, cv2.transform(cover, np.array(colour)))
+        motion[near] = cv2.multiply(motion[near], clear, scale=1 / 255)
     return sample._replace(frame=frame, motion=motion)

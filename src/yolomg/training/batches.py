@@ -108,6 +108,7 @@ def load(
     """An endless stream, the same for any number of workers."""
     if not workers:
         yield from (batches.batch(number).to(device) for number in itertools.count(first))
+    batches.sampler.prepare()
     measured = batches.batch(first)
     ahead = batches_ahead(measured.nbytes, workers, batches.config.accumulate)
     # Left to itself, the loader would fix the process's start method and draw on torch's global generator.

@@ -19,7 +19,7 @@ from yolomg.core.console import say
 from yolomg.core.errors import InputError, listing, suggestion
 from yolomg.model.checkpoint import CacheRecord
 from yolomg.motion.recipe import MotionRecipe, is_outdated
-from yolomg.samples.planting.planter import LARGEST_PX, SMALLEST_PX
+from yolomg.samples.planting.bank import LARGEST_PX, SMALLEST_PX
 from yolomg.samples.sampler import Source
 from yolomg.training.config import TrainConfig
 

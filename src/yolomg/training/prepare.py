@@ -19,8 +19,8 @@ from yolomg.model.transfer import architecture_in
 from yolomg.preprocess.engines import available_cores
 from yolomg.samples.crops import CropSampler
 from yolomg.samples.mosaic import MosaicSampler
+from yolomg.samples.planting.bank import LARGEST_PX
 from yolomg.samples.planting.cutouts import cutout_files
-from yolomg.samples.planting.planter import LARGEST_PX
 from yolomg.samples.sampler import Sampler
 from yolomg.training.config import ORIGIN, TrainConfig
 from yolomg.training.data import TrainingData

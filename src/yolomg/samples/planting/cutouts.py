@@ -51,6 +51,5 @@ def posed(cutout: np.ndarray, side: float, rng: np.random.Generator) -> Sprite:
     picture = np.pad(cutout[:, ::-1] if rng.random() < 0.5 else cutout, ((room, room), (room, room), (0, 0)))
     size = picture.shape[1::-1]
     turn = cv2.getRotationMatrix2D((size[0] / 2, size[1] / 2), rng.normal(0, 12), 1)
-    sprite = fitted(trimmed(cv2.warpAffine(picture, turn, size)), side)
-    sprite[..., :3] *= rng.uniform(0.6, 1.1)
-    return sprite
+    light = np.array([rng.uniform(0.6, 1.1)] * 3 + [1 / 255], np.float32)
+    return fitted(trimmed(cv2.warpAffine(picture, turn, size)), side) * light

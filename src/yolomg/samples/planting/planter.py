@@ -1,22 +1,23 @@
 """The setting `plant`: how much of what goes into a crop, and the camera that seems to have filmed it."""
 
-import math
 from collections.abc import Sequence
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from yolomg.core.class_names import KINDS, kinds_of
 from yolomg.core.errors import InputError
 from yolomg.motion.alignment import Status
 from yolomg.motion.recipe import MotionRecipe
+from yolomg.samples.draws import Point, any_direction, log_uniform, uniform
 from yolomg.samples.planting import screen
+from yolomg.samples.planting.bank import bank_of
 from yolomg.samples.planting.cutouts import cutout_files, read_cutout
 from yolomg.samples.planting.flights import AFTER, BEFORE, draw_flights
-from yolomg.samples.planting.scene import Scene, any_direction, log_uniform
+from yolomg.samples.planting.scene import Scene
 from yolomg.samples.sample import Sample, labelled_sample
 
-SMALLEST_PX, LARGEST_PX = 4, 120
 TARGETS, NON_TARGETS = 1.6, 1.4
 """The mean numbers that are tried in a crop of 128 px."""
 NON_TARGET_SHARES = {
@@ -36,18 +37,11 @@ NO_NEIGHBOURS = np.full(2, Status.FAILED)
 """The alignment of a frame whose map is blank."""
 
 
-def target_side(rng: np.random.Generator) -> float:
-    """Most are small, as in flight. Some are mere specks, and some fill the crop."""
-    if (kind := rng.random()) < 0.28:
-        return log_uniform(rng, 42, LARGEST_PX) if kind < 0.19 else SMALLEST_PX
-    return min(max(rng.lognormal(math.log(16), 0.55), SMALLEST_PX), LARGEST_PX)
-
-
-def slips(status: np.ndarray, rng: np.random.Generator) -> dict[int, np.ndarray]:
+def slips(status: np.ndarray, rng: np.random.Generator) -> dict[int, Point]:
     """For the neighbours that the cached map was made from. Some slip, as where one homography fits badly."""
-    slip = any_direction(rng, log_uniform(rng, 0.5, 10) * (rng.random() < MISALIGNED_SHARE))
-    sides = {BEFORE: -slip, AFTER: slip * rng.uniform(0.3, 1.5)}
-    return {moment: shift for (moment, shift), code in zip(sides.items(), status, strict=True) if code < Status.FAILED}
+    x, y = any_direction(rng, log_uniform(rng, 0.5, 10) * (rng.random() < MISALIGNED_SHARE))
+    sides = zip((BEFORE, AFTER), (-1, uniform(rng, 0.3, 1.5)), status.tolist(), strict=True)
+    return {moment: (x * factor, y * factor) for moment, factor, code in sides if code < Status.FAILED}
 
 
 def planted_class_ids(classes: Sequence[str]) -> dict[str, int]:
@@ -68,29 +62,41 @@ def planted_class_ids(classes: Sequence[str]) -> dict[str, int]:
 
 
 class Planter:
-    def __init__(self, classes: Sequence[str], cutouts: str | None = None) -> None:
-        self.class_ids = planted_class_ids(classes)
+    def __init__(self, classes: Sequence[str], cutouts: str | None = None, seed: int = 0) -> None:
+        self.class_ids, self.bank = planted_class_ids(classes), bank_of(seed)
         self.cutouts = [read_cutout(path) for path in cutout_files(Path(cutouts).expanduser())] if cutouts else []
+
+    def add_other(self, kind: str, scene: Scene) -> None:
+        match kind:
+            case "glints":
+                scene.add_glints()
+            case "overlay":
+                scene.add_overlay()
+            case "bird":
+                scene.add_bird(self.bank.pick(kind, scene.rng))
+            case "speck":
+                scene.add_speck(self.bank.pick(kind, scene.rng))
+            case _:
+                scene.add_on_ground(kind, self.bank.pick(kind, scene.rng))
 
     def plant(self, sample: Sample, recipe: MotionRecipe, status: np.ndarray, rng: np.random.Generator) -> Sample:
         """`status` is the alignment of the two neighbours of the frame that the sample was cut from."""
         frame, camera = sample.frame, rng.random()
         if thermal := camera < THERMAL_SHARE:
-            frame = screen.grey(frame, inverted=frame.mean() > 110)
+            frame = screen.grey(frame, inverted=sum(cv2.mean(frame)) / 3 > 110)
         neighbours, crowd = slips(status, rng), max(len(frame) / 128, 0.75) ** 2
         scene = Scene(frame, sample.boxes, self.class_ids, recipe.step * bool(neighbours), thermal, rng)
-        # The largest first, or they would seldom find room.
-        for side in sorted((target_side(rng) for _ in range(rng.poisson(TARGETS * crowd))), reverse=True):
-            scene.add_drone(side, self.cutouts)
+        drones = [self.bank.pick("drone", rng) for _ in range(rng.poisson(TARGETS * crowd))]
+        for drone in sorted(drones, key=lambda drone: -drone.side):  # Or else the largest would seldom find room.
+            scene.add_drone(drone, self.cutouts)
         for kind, share in NON_TARGET_SHARES.items():
             for _ in range(rng.poisson(NON_TARGETS * crowd * share)):
-                scene.add_other(kind)
+                self.add_other(kind, scene)
 
         frame, motion = draw_flights(frame, sample.motion, scene.flights, recipe, neighbours)
         if camera < THERMAL_SHARE + GREY_SHARE:
             frame = screen.grey(frame, inverted=False)
-        boxes = np.vstack([sample.boxes, *scene.boxes]).astype(np.float32)
-        class_id = np.concatenate([sample.class_id, np.array(scene.box_classes, sample.class_id.dtype)])
-        loose = np.concatenate([sample.loose, np.zeros(len(scene.boxes), bool)])
-        sample = labelled_sample(screen.recorded(frame, rng), motion, boxes, class_id, loose)
+        boxes, class_ids = sample.boxes.tolist() + scene.boxes, sample.class_id.tolist() + scene.box_classes
+        loose = sample.loose.tolist() + [False] * len(scene.boxes)
+        sample = labelled_sample(screen.recorded(frame, rng), motion, boxes, class_ids, loose)
         return screen.with_edge(sample, rng) if rng.random() < EDGE_SHARE else sample

@@ -1,24 +1,27 @@
 """What belongs to the camera and not to the scene: text, reticles, thermal grey, edges and compression."""
 
+import math
 import string
 
 import cv2
 import numpy as np
+import simplejpeg
 
 from yolomg.core.arrays import Rgb
+from yolomg.samples.draws import index_below, uniform
 from yolomg.samples.planting.sprites import Sprite
 from yolomg.samples.sample import Sample
 
-CHARACTERS = list(3 * string.digits + string.ascii_letters + "::..-/%+ ")
+CHARACTERS = 3 * string.digits + string.ascii_letters + "::..-/%+ "
 
 
 def as_sprite(rng: np.random.Generator, mask: np.ndarray) -> Sprite:
     """Light or dark, and sometimes with an outline in the opposite shade."""
-    level = rng.uniform(200, 255) if rng.random() < 0.75 else rng.uniform(0, 50)
-    ink = mask.astype(np.float32) / 255
-    opacity = cv2.dilate(ink, np.ones((3, 3), np.uint8)) if rng.random() < 0.35 else ink
-    colour = np.full(3, level) if rng.random() < 0.85 else rng.uniform(0, 255, 3)
-    return np.dstack([ink[..., None] * colour + (opacity - ink)[..., None] * (255 - level), opacity]).astype(np.float32)
+    level = uniform(rng, 200, 255) if rng.random() < 0.75 else uniform(rng, 0, 50)
+    opacity = cv2.dilate(mask, np.ones((3, 3), np.uint8)) if rng.random() < 0.35 else mask
+    colour, outline = [level] * 3 if rng.random() < 0.85 else rng.uniform(0, 255, 3).tolist(), 255 - level
+    palette = np.array([*([ink - outline, 0, 0, outline] for ink in colour), [0, 0, 0, 1]]) / 255
+    return cv2.transform(cv2.merge([mask, mask, mask, opacity]).astype(np.float32), palette)
 
 
 def text(rng: np.random.Generator) -> Sprite:
@@ -26,8 +29,10 @@ def text(rng: np.random.Generator) -> Sprite:
     height, count = int(rng.uniform(8, 24)), int(rng.integers(2, 9))
     thickness, mask = 1 + int(height * rng.random() > 11), np.zeros((height + 10, count * (height + 3) + 6), np.uint8)
     if rng.random() < 0.65:
-        line, font = "".join(rng.choice(CHARACTERS, count)), cv2.FONT_HERSHEY_SIMPLEX
-        cv2.putText(mask, "0" + line, (2, height + 2), font, height / 25, 255, thickness, cv2.LINE_AA)
+        line = "".join(CHARACTERS[index_below(rng, len(CHARACTERS))] for _ in range(count))
+        cv2.putText(
+            mask, "0" + line, (2, height + 2), cv2.FONT_HERSHEY_SIMPLEX, height / 25, 255, thickness, cv2.LINE_AA
+        )
     else:
         starts = rng.uniform(0, height, (count, 7, 1, 2))
         ends = np.where(rng.random((count, 7, 1, 2)) < 0.45, starts, height - starts)
@@ -66,9 +71,9 @@ def with_edge(sample: Sample, rng: np.random.Generator) -> Sample:
 def recorded(frame: Rgb, rng: np.random.Generator) -> Rgb:
     """Sharpened and compressed as a whole, so that what was planted has the same artefacts as what was there."""
     if rng.random() < 0.25:
-        amount = rng.uniform(0.3, 1.5)
-        frame = cv2.addWeighted(frame, 1 + amount, cv2.GaussianBlur(frame, (0, 0), rng.uniform(0.8, 1.8)), -amount, 0)
+        amount, sigma = uniform(rng, 0.3, 1.5), uniform(rng, 0.8, 1.8)
+        kernel = cv2.getGaussianKernel(2 * math.ceil(2 * sigma) + 1, sigma, cv2.CV_32F)
+        frame = cv2.addWeighted(frame, 1 + amount, cv2.sepFilter2D(frame, -1, kernel, kernel), -amount, 0)
     if rng.random() < 0.75:
-        jpeg = cv2.imencode(".jpg", frame[..., ::-1], (cv2.IMWRITE_JPEG_QUALITY, int(rng.uniform(45, 96))))[1]
-        frame = np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR_RGB))
+        frame = simplejpeg.decode_jpeg(simplejpeg.encode_jpeg(frame, int(uniform(rng, 45, 96)), colorsubsampling="420"))
     return frame

@@ -1,4 +1,4 @@
-"""The things that are planted, each as a few solid parts of random proportions in a given paint."""
+"""The things that are planted, each as a few solid parts of random proportions."""
 
 import numpy as np
 
@@ -8,11 +8,13 @@ RING = np.array([[np.cos(angle), np.sin(angle), 0] for angle in np.linspace(0, 2
 CUBE = np.array([[x, y, z] for x in (-1, 1) for y in (-1, 1) for z in (-1, 1)])
 UP = np.array([0, 0, 1])
 SHADOW = np.zeros(3)
+PAINT, TRIM, GREY = np.diag([255.0, 255, 1])
+"""In place of red, green and blue, so that a picture can get its colours later. `GREY` is one grey level."""
 
 
 def shaded(rng: np.random.Generator, paint: np.ndarray) -> np.ndarray:
     """Each part faces the light in its own way."""
-    return paint * (0.78 + 0.18 * rng.random()) + 10 * rng.random()
+    return paint * (0.78 + 0.18 * rng.random()) + 10 * rng.random() * GREY
 
 
 def rotors(rng: np.random.Generator, hubs: np.ndarray, paint: np.ndarray) -> list[Part]:
@@ -25,7 +27,7 @@ def rotors(rng: np.random.Generator, hubs: np.ndarray, paint: np.ndarray) -> lis
     return [Part([hub - blade, hub + blade], 0.028, paint) for hub, blade in zip(hubs, blades, strict=False)]
 
 
-def multirotor(rng: np.random.Generator, paint: np.ndarray, trim: np.ndarray) -> list[Part]:
+def multirotor(rng: np.random.Generator) -> list[Part]:
     """From a bare racing frame to a stout camera drone on skids. Its arms are about 1 long."""
     arms = (4, 4, 4, 4, 4, 4, 6, 6, 8, 3)[rng.integers(10)]
     angles, stout = (np.arange(arms) + 0.5) * 2 * np.pi / arms, rng.random() ** 1.4
@@ -34,10 +36,10 @@ def multirotor(rng: np.random.Generator, paint: np.ndarray, trim: np.ndarray) ->
     )
     thickness, motor = 0.03 + 0.12 * stout * rng.uniform(0.6, 1), rng.uniform(0.08, 0.22)
     body = rng.uniform([0.1, 0.05, 0.02], [0.42, 0.2, 0.14])
-    parts = [Part(CUBE * body, 0.08 + 0.13 * stout, shaded(rng, paint))]
-    front, motors = (trim if rng.random() < share else paint for share in (0.2, 0.45))
+    parts = [Part(CUBE * body, 0.08 + 0.13 * stout, shaded(rng, PAINT))]
+    front, motors = (TRIM if rng.random() < share else PAINT for share in (0.2, 0.45))
     for tip in tips:
-        parts.append(Part([0.15 * tip, tip], thickness, shaded(rng, front if tip[0] > 0 else paint)))
+        parts.append(Part([0.15 * tip, tip], thickness, shaded(rng, front if tip[0] > 0 else PAINT)))
         parts.append(Part([tip, tip + motor * UP], 0.055 + thickness / 3, motors))
     parts += rotors(rng, tips + motor * UP, motors)
 
@@ -46,16 +48,16 @@ def multirotor(rng: np.random.Generator, paint: np.ndarray, trim: np.ndarray) ->
         foot, leg = rng.uniform([0.2, 0.3], [0.45, 0.6]), rng.uniform(0.025, 0.07)
         for side in (-1, 1):
             feet = [[end * foot[0], side * foot[1], -drop] for end in (-1, 1)]
-            parts += [Part([[0.6 * x, 0.6 * y, 0], [x, y, z]], leg, shaded(rng, paint)) for x, y, z in feet]
-            parts.append(Part(feet, leg, paint))
+            parts += [Part([[0.6 * x, 0.6 * y, 0], [x, y, z]], leg, shaded(rng, PAINT)) for x, y, z in feet]
+            parts.append(Part(feet, leg, PAINT))
     elif gear < 0.7:  # A foot under each motor.
-        parts += [Part([tip, tip - drop / 2.2 * UP], 0.04, paint) for tip in tips]
+        parts += [Part([tip, tip - drop / 2.2 * UP], 0.04, PAINT) for tip in tips]
     if rng.random() < 0.6:  # A camera or a battery.
         load = [[rng.uniform(-0.1, 0.3), 0, -0.2], [rng.uniform(0, 0.3), 0, -rng.uniform(0.25, 0.5)]]
-        parts.append(Part(load, rng.uniform(0.09, 0.2), shaded(rng, trim if rng.random() < 0.5 else paint)))
+        parts.append(Part(load, rng.uniform(0.09, 0.2), shaded(rng, TRIM if rng.random() < 0.5 else PAINT)))
     if rng.random() < 0.2:  # A satellite receiver on a mast.
         top = [-0.15, 0, rng.uniform(0.4, 0.8)]
-        parts += [Part([[-0.15, 0, 0], top], 0.02, paint), Part([top, top], 0.09, paint)]
+        parts += [Part([[-0.15, 0, 0], top], 0.02, PAINT), Part([top, top], 0.09, PAINT)]
     return parts
 
 
@@ -64,36 +66,36 @@ def wing(root: float, chord: float, span: float, sweep: float, taper: float, ris
     return [[root, 0, 0], [root - chord, 0, 0], [root - sweep, span, rise], [root - sweep - taper * chord, span, rise]]
 
 
-def fixed_wing(rng: np.random.Generator, paint: np.ndarray, trim: np.ndarray) -> list[Part]:
+def fixed_wing(rng: np.random.Generator) -> list[Part]:
     """A flying wing, or an aeroplane with a tail. Its span is 2."""
     girth, tail = rng.uniform(0.06, 0.14), -rng.uniform(0.6, 1)
     if rng.random() < 0.45:
         chord, sweep = rng.uniform(0.5, 0.95), rng.uniform(0.4, 0.9)
         plates = [wing(0.4, chord, side, sweep, 0.35, 0) for side in (-1, 1)]
         plates += [[[0.4 - sweep, side, 0], [0.15 - sweep, side, 0], [0.1 - sweep, side, 0.22]] for side in (-1, 1)]
-        parts = [Part([[0.42, 0, 0], [0.45 - chord, 0, 0]], girth, shaded(rng, trim if rng.random() < 0.4 else paint))]
+        parts = [Part([[0.42, 0, 0], [0.45 - chord, 0, 0]], girth, shaded(rng, TRIM if rng.random() < 0.4 else PAINT))]
     else:
         chord, sweep, rise = rng.uniform([0.2, 0, 0], [0.4, 0.2, 0.12])
         plates = [wing(0.15, chord, side, sweep, 0.75, rise) for side in (-1, 1)]
         plates += [wing(tail + 0.2, 0.2, 0.33 * side, 0.05, 0.7, 0) for side in (-1, 1)]
         plates.append([[tail + 0.25, 0, 0], [tail, 0, 0], [tail, 0, 0.3]])
-        parts = [Part([[0.45, 0, 0], [-0.2, 0, 0]], girth, shaded(rng, paint))]
-        parts.append(Part([[0, 0, 0], [tail, 0, 0]], girth / 2, shaded(rng, trim if rng.random() < 0.3 else paint)))
-    return parts + [Part(plate, 0.025, shaded(rng, paint)) for plate in plates]
+        parts = [Part([[0.45, 0, 0], [-0.2, 0, 0]], girth, shaded(rng, PAINT))]
+        parts.append(Part([[0, 0, 0], [tail, 0, 0]], girth / 2, shaded(rng, TRIM if rng.random() < 0.3 else PAINT)))
+    return parts + [Part(plate, 0.025, shaded(rng, PAINT)) for plate in plates]
 
 
-def bird(build: np.ndarray, beat: float, paint: np.ndarray) -> list[Part]:
+def bird(build: np.ndarray, beat: float) -> list[Part]:
     """`build` holds three numbers from 0 to 1 that stay the same through a wingbeat, whose phase is `beat`."""
     chord, sweep, plump = 0.22 + 0.25 * build[0], 0.1 + 0.4 * build[1], 0.09 + 0.07 * build[2]
     inner, outer = 0.2 + 0.8 * np.sin(beat), -0.15 + 1.1 * np.sin(beat - 0.7)
-    parts = [Part([[0.15, 0, 0], [-0.15, 0, 0]], plump, paint), Part([[0.2, 0, 0], [0.38, 0, 0.03]], plump / 2, paint)]
-    parts.append(Part([[-0.1, 0, 0], [-0.55, -0.09, 0], [-0.55, 0.09, 0]], 0.025, paint))
+    parts = [Part([[0.15, 0, 0], [-0.15, 0, 0]], plump, PAINT), Part([[0.2, 0, 0], [0.38, 0, 0.03]], plump / 2, PAINT)]
+    parts.append(Part([[-0.1, 0, 0], [-0.55, -0.09, 0], [-0.55, 0.09, 0]], 0.025, PAINT))
     for side in (-1, 1):
         wrist = np.array([0.24, 0.45 * side * np.cos(inner), 0.45 * np.sin(inner)])
         tip = wrist + np.array([-sweep, 0.6 * side * np.cos(outer), 0.6 * np.sin(outer)])
         behind = wrist - [chord, 0, 0]
-        parts.append(Part([[0.15, 0, 0], [0.15 - chord, 0, 0], wrist, behind], 0.02, 0.9 * paint))
-        parts.append(Part([wrist, behind, tip], 0.015, 0.8 * paint))
+        parts.append(Part([[0.15, 0, 0], [0.15 - chord, 0, 0], wrist, behind], 0.02, 0.9 * PAINT))
+        parts.append(Part([wrist, behind, tip], 0.015, 0.8 * PAINT))
     return parts
 
 
@@ -102,41 +104,41 @@ def cast_shadow(rng: np.random.Generator, points: np.ndarray, radius: float) -> 
     return Part(on_ground, radius, SHADOW, rng.uniform(0.1, 0.8))
 
 
-def vehicle(rng: np.random.Generator, paint: np.ndarray, trim: np.ndarray) -> list[Part]:
+def vehicle(rng: np.random.Generator) -> list[Part]:
     body = (CUBE + UP) * [rng.uniform(0.9, 1.5), 0.38, rng.uniform(0.15, 0.3)]
     cabin = CUBE * [rng.uniform(0.4, 0.7), 0.33, 0.1] + [-0.1, 0, body[:, 2].max() + 0.12]
     roof = cabin[1::2] * [0.7, 0.95, 1.1]
-    parts = [Part(body, 0.07, paint), Part(cabin, 0.02, np.full(3, rng.uniform(15, 80))), Part(roof, 0.03, paint)]
+    parts = [Part(body, 0.07, PAINT), Part(cabin, 0.02, rng.uniform(15, 80) * GREY), Part(roof, 0.03, PAINT)]
     return [*parts, cast_shadow(rng, np.vstack([body, roof]), 0.07)]
 
 
-def person(rng: np.random.Generator, paint: np.ndarray, trim: np.ndarray) -> list[Part]:
+def person(rng: np.random.Generator) -> list[Part]:
     """On foot, or on a bicycle or scooter."""
-    stride, skin = rng.uniform(0, 0.4), np.array([200, 150, 120]) * rng.uniform(0.15, 1)
-    parts = [Part([[0, 0, 0.95], [0, 0, 1.35]], 0.2, paint), Part([[0, 0, 1.68], [0, 0, 1.7]], 0.12, skin)]
+    stride, skin = rng.uniform(0, 0.4), rng.uniform(25, 160) * GREY
+    parts = [Part([[0, 0, 0.95], [0, 0, 1.35]], 0.2, PAINT), Part([[0, 0, 1.68], [0, 0, 1.7]], 0.12, skin)]
     for side in (-1, 1):
-        parts.append(Part([[0, 0.1 * side, 0.9], [side * stride, 0.1 * side, 0]], 0.09, trim))
-        parts.append(Part([[0, 0.25 * side, 1.4], [-side * stride, 0.3 * side, 0.9]], 0.06, shaded(rng, paint)))
+        parts.append(Part([[0, 0.1 * side, 0.9], [side * stride, 0.1 * side, 0]], 0.09, TRIM))
+        parts.append(Part([[0, 0.25 * side, 1.4], [-side * stride, 0.3 * side, 0.9]], 0.06, shaded(rng, PAINT)))
     if rng.random() < 0.5:
-        parts.append(Part([[-0.7, 0, 0.3], [0.7, 0, 0.3], [0.5, 0, 0.8]], rng.uniform(0.05, 0.22), shaded(rng, trim)))
+        parts.append(Part([[-0.7, 0, 0.3], [0.7, 0, 0.3], [0.5, 0, 0.8]], rng.uniform(0.05, 0.22), shaded(rng, TRIM)))
     return [*parts, cast_shadow(rng, np.array([[0, 0, 0], [0, 0, 1.6]]), 0.2)]
 
 
-def building(rng: np.random.Generator, paint: np.ndarray, trim: np.ndarray) -> list[Part]:
+def building(rng: np.random.Generator) -> list[Part]:
     """A block with bands of windows or balconies."""
     half, floors = rng.uniform([0.4, 0.3, 0.3], [1, 0.6, 0.9]), int(rng.integers(2, 7))
     storey = half * [1, 1, 0.5 / floors]
     levels = enumerate(np.linspace(-half[2], half[2], 2 * floors + 1))
-    return [Part(CUBE * storey + height * UP, 0, trim if i % 2 else paint) for i, height in levels]
+    return [Part(CUBE * storey + height * UP, 0, TRIM if i % 2 else PAINT) for i, height in levels]
 
 
-def slab(rng: np.random.Generator, paint: np.ndarray) -> list[Part]:
-    return [Part(rng.normal(0, [0.5, 0.4, 0.1], (4, 3)), rng.uniform(0.05, 0.3), paint)]
+def slab(rng: np.random.Generator) -> list[Part]:
+    return [Part(rng.normal(0, [0.5, 0.4, 0.1], (4, 3)), rng.uniform(0.05, 0.3), PAINT)]
 
 
-def lump(rng: np.random.Generator, paint: np.ndarray, trim: np.ndarray) -> list[Part]:
+def lump(rng: np.random.Generator) -> list[Part]:
     """Nothing in particular, such as a sign, a bush or a rock: it shows that being pasted in makes no target."""
     return [
         Part(rng.normal(0, 0.25, 3) + rng.normal(0, 0.3, (4, 3)), rng.uniform(0, 0.2), shaded(rng, colour))
-        for colour in (paint, trim, paint)[: rng.integers(1, 4)]
+        for colour in (PAINT, TRIM, PAINT)[: rng.integers(1, 4)]
     ]

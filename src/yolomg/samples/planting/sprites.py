@@ -7,12 +7,12 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from yolomg.core.arrays import Rgb
+from yolomg.core.arrays import Gray, Rgb
+from yolomg.samples.draws import Point
 
 Sprite = np.ndarray
 """(H, W, 4) float32: colour already multiplied by opacity, then opacity from 0 to 1."""
 FRACTION_BITS = 3
-LUMINANCE = (0.299, 0.587, 0.114)
 
 
 class Part(NamedTuple):
@@ -33,8 +33,8 @@ def view(yaw: float, elevation: float, roll: float) -> np.ndarray:
     return np.array([[cr, -sr, 0], [sr, cr, 0], [0, 0, 1]]) @ tipped @ turned
 
 
-def render(parts: Sequence[Part], rotation: np.ndarray, side: float) -> Sprite:
-    """Drawn large and shrunk, to fill a box whose longer side is `side`."""
+def render(parts: Sequence[Part], rotation: np.ndarray, side: float) -> np.ndarray:
+    """(H, W, 4) uint8, drawn large and shrunk to fill a box whose longer side is `side`."""
     counts = [len(part.points) for part in parts]
     points = np.concatenate([part.points for part in parts]) @ rotation.T
     radii = np.repeat([part.radius for part in parts], counts)[:, None]
@@ -56,30 +56,29 @@ def render(parts: Sequence[Part], rotation: np.ndarray, side: float) -> Sprite:
     return fitted(canvas, side)
 
 
-def fitted(picture: np.ndarray, side: float) -> Sprite:
+def fitted(picture: np.ndarray, side: float) -> np.ndarray:
     """A uint8 picture whose colour is already multiplied by its opacity, resized to that longer side."""
     size = [max(round(side * length / max(picture.shape[:2])), 2) for length in picture.shape[1::-1]]
-    sprite = cv2.resize(picture, size, interpolation=cv2.INTER_AREA).astype(np.float32)
-    sprite[..., 3] /= 255
-    return sprite
+    return cv2.resize(picture, size, interpolation=cv2.INTER_AREA)
 
 
-def blurred(sprite: Sprite, softness: float, streak: np.ndarray) -> Sprite:
+def blurred(sprite: Sprite, softness: float, streak: Point) -> Sprite:
     """As a lens and a shutter blur it: by a Gaussian, and along the `streak` that it travels. It stays centred."""
     length = math.hypot(*streak)
     reach = math.ceil(2 * softness + length / 2)
     sprite = cv2.copyMakeBorder(sprite, reach, reach, reach, reach, cv2.BORDER_CONSTANT)
     if length > 1:
-        taps = np.linspace(-0.5, 0.5, math.ceil(length) + 1)[:, None] * streak
-        kernel = np.zeros((2 * reach + 1,) * 2, np.float32)
-        np.add.at(kernel, tuple((reach + taps.round().astype(int)).T[::-1]), 1 / len(taps))
+        middle, taps = math.ceil(length / 2), math.ceil(length) + 1
+        kernel = np.zeros((2 * middle + 1,) * 2, np.float32)
+        for along in (tap / (taps - 1) - 0.5 for tap in range(taps)):
+            kernel[middle + round(along * streak[1]), middle + round(along * streak[0])] += 1 / taps
         sprite = cv2.filter2D(sprite, -1, kernel, borderType=cv2.BORDER_CONSTANT)
     return cv2.GaussianBlur(sprite, (2 * math.ceil(2 * softness) + 1,) * 2, softness)
 
 
 def peak_contrast(sprite: Sprite, level: float) -> float:
     """The most grey levels by which it changes a background of that level."""
-    return float(np.abs(cv2.transform(sprite, np.array([[*LUMINANCE, -level]]))).max())
+    return cv2.norm(cv2.cvtColor(sprite, cv2.COLOR_RGBA2GRAY), cv2.extractChannel(sprite, 3) * level, cv2.NORM_INF)
 
 
 def faded(sprites: Sequence[Sprite], level: float, strength: float, least_contrast: float) -> list[Sprite]:
@@ -91,13 +90,14 @@ def faded(sprites: Sequence[Sprite], level: float, strength: float, least_contra
     middle = sprites[len(sprites) // 2]
     strength = max(strength, least_contrast / max(peak_contrast(middle, level), 1))
     if strength > 1:
-        return [sprite * min(strength, 1 / max(float(middle[..., 3].max()), 1e-3)) for sprite in sprites]
-    haze = np.diag([strength] * 3 + [1])
-    haze[:3, 3] = (1 - strength) * level
+        gain = min(strength, 1 / max(cv2.norm(cv2.extractChannel(middle, 3), cv2.NORM_INF), 1e-3))
+        return [sprite * gain for sprite in sprites]
+    veil = (1 - strength) * level
+    haze = np.array([[strength, 0, 0, veil], [0, strength, 0, veil], [0, 0, strength, veil], [0, 0, 0, 1]])
     return [cv2.transform(sprite, haze) for sprite in sprites]
 
 
-def paste(frame: Rgb, sprite: Sprite, corner: Sequence[float] | np.ndarray) -> None:
+def paste(frame: Rgb | Gray, sprite: Sprite, corner: Point) -> None:
     """With its top left at a fractional x, y."""
     x, y = corner
     left, top = max(math.floor(x), 0), max(math.floor(y), 0)
@@ -105,6 +105,9 @@ def paste(frame: Rgb, sprite: Sprite, corner: Sequence[float] | np.ndarray) -> N
     bottom = min(math.floor(y) + sprite.shape[0] + 1, frame.shape[0])
     if right > left and bottom > top:
         placed = cv2.warpAffine(sprite, np.array([[1, 0, x - left], [0, 1, y - top]]), (right - left, bottom - top))
-        patch = frame[top:bottom, left:right]
-        clear = cv2.cvtColor(1 - placed[..., 3], cv2.COLOR_GRAY2RGB)
-        patch[:] = cv2.convertScaleAbs(clear * patch + cv2.cvtColor(placed, cv2.COLOR_RGBA2RGB))
+        patch, clear = frame[top:bottom, left:right], 1 - cv2.extractChannel(placed, 3)
+        if frame.ndim == 3:
+            clear, colour = cv2.cvtColor(clear, cv2.COLOR_GRAY2RGB), cv2.cvtColor(placed, cv2.COLOR_RGBA2RGB)
+        else:
+            colour = cv2.cvtColor(placed, cv2.COLOR_RGBA2GRAY)
+        cv2.convertScaleAbs(cv2.accumulateProduct(clear, patch.astype(np.float32), colour), patch)

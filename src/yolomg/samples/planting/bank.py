@@ -1,0 +1,107 @@
+"""Unpainted pictures of things to plant. Drawing one takes longer than the rest of a crop, so each is drawn once."""
+
+import math
+from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from yolomg.samples.draws import index_below, log_uniform
+from yolomg.samples.planting import shapes
+from yolomg.samples.planting.sprites import Part, Sprite, fitted, render, view
+
+SMALLEST_PX, LARGEST_PX = 4, 120
+FIXED_WING_SHARE = 0.18
+WINGBEAT_POSES = 12
+
+Colour = tuple[float, float, float]
+
+
+class Template(NamedTuple):
+    """One thing, seen from one side at one size."""
+
+    side: float
+    poses: list[np.ndarray]
+    """A cycle of (H, W, 4) uint8 pictures: each pixel's share of the paint, of the trim and of white, and opacity."""
+
+    def painted(self, pose: int, side: float, paint: Colour, trim: Colour, mirrored: bool) -> Sprite:
+        picture = self.poses[pose % len(self.poses)]
+        if side < self.side:
+            picture = fitted(picture, side)
+        palette = np.array([*([main, second, 255, 0] for main, second in zip(paint, trim, strict=True)), [0, 0, 0, 1]])
+        return cv2.transform((cv2.flip(picture, 1) if mirrored else picture).astype(np.float32), palette / 255)
+
+
+def in_flight(rng: Generator) -> np.ndarray:
+    """Seen from any side, but mostly from about its own height and near level."""
+    elevation = rng.normal(0, 0.3) if rng.random() < 0.6 else rng.uniform(-1.5, 1.5)
+    return view(rng.uniform(0, 2 * math.pi), elevation, rng.normal(0, 0.2 if rng.random() < 0.8 else 0.9))
+
+
+def drone_side(rng: Generator) -> float:
+    """Most are small, as in flight. Some are mere specks, and some fill the crop."""
+    if (kind := rng.random()) < 0.28:
+        return log_uniform(rng, 42, LARGEST_PX) if kind < 0.19 else SMALLEST_PX
+    return min(max(rng.lognormal(math.log(16), 0.55), SMALLEST_PX), LARGEST_PX)
+
+
+def drone(rng: Generator) -> Template:
+    side, airframe = drone_side(rng), shapes.fixed_wing if rng.random() < FIXED_WING_SHARE else shapes.multirotor
+    return Template(side, [render(airframe(rng), in_flight(rng), side)])
+
+
+def bird(rng: Generator) -> Template:
+    side, build, attitude = log_uniform(rng, 4, 48), rng.random(3), in_flight(rng)
+    beats = (np.arange(WINGBEAT_POSES) + rng.random()) * 2 * math.pi / WINGBEAT_POSES
+    return Template(side, [render(shapes.bird(build, beat), attitude, side) for beat in beats])
+
+
+def on_ground(shape: Callable[[Generator], list[Part]], largest: float, rng: Generator) -> Template:
+    side = log_uniform(rng, largest / 7, largest)
+    attitude = view(rng.uniform(0, 2 * math.pi), rng.uniform(0.1, 1.3), rng.normal(0, 0.05))
+    return Template(side, [render(shape(rng), attitude, side)])
+
+
+def speck(rng: Generator) -> Template:
+    side, attitude = rng.uniform(4, 18), view(rng.uniform(0, 2 * math.pi), rng.uniform(0, 0.8), rng.normal(0, 0.2))
+    return Template(side, [render(shapes.slab(rng), attitude, side)])
+
+
+STOCK: dict[str, tuple[Callable[[Generator], Template], int]] = {
+    "drone": (drone, 6000),
+    "bird": (bird, 500),
+    "vehicle": (partial(on_ground, shapes.vehicle, 70), 500),
+    "person": (partial(on_ground, shapes.person, 70), 500),
+    "lump": (partial(on_ground, shapes.lump, 70), 500),
+    "building": (partial(on_ground, shapes.building, 110), 300),
+    "speck": (speck, 700),
+}
+"""How each kind is drawn, and how many of it a bank holds."""
+
+
+class Bank:
+    """A template depends only on the seed, its kind and its number, and is drawn when it is first needed."""
+
+    def __init__(self, seed: int) -> None:
+        self.seed, self.drawn = seed, dict[tuple[str, int], Template]()
+
+    def template(self, kind: str, number: int) -> Template:
+        if (kind, number) not in self.drawn:
+            self.drawn[kind, number] = STOCK[kind][0](np.random.default_rng([self.seed, 5, number, *kind.encode()]))
+        return self.drawn[kind, number]
+
+    def pick(self, kind: str, rng: Generator) -> Template:
+        return self.template(kind, index_below(rng, STOCK[kind][1]))
+
+    def fill(self) -> None:
+        """Before a loader's workers start, so that they share it and do not each draw their own."""
+        for kind, (_, count) in STOCK.items():
+            for number in range(count):
+                self.template(kind, number)
+
+
+bank_of = lru_cache(1)(Bank)
+"""The bank of a seed, which a process keeps from one run to the next."""
