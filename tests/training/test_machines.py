@@ -177,6 +177,19 @@ def test_without_shared_memory_the_same_batches_come_through_a_pipe(zarr_cache, 
     assert loaded[-1].frames.is_shared() == bool(free)
 
 
+def test_targets_of_any_type_and_shape_come_back_from_packing():
+    targets = {
+        "odd": torch.tensor([True, False, True]),
+        "scalar": torch.tensor(2.5, dtype=torch.float64),
+        "empty": torch.zeros(0, 4),
+        "strided": torch.arange(12).view(3, 4).T[::2],
+        "half": torch.rand(5).bfloat16(),
+    }
+    frames = torch.randint(256, (1, 32, 32, 3), dtype=torch.uint8)
+    batch = batches.Batch(frames, frames[..., 0], targets)
+    torch.testing.assert_close(batches.Packed.of(batch).unpacked(), batch, rtol=0, atol=0)
+
+
 def test_messages_of_any_length_need_no_process_group_and_a_failure_reaches_the_others(monkeypatch):
     def talk(rank):
         world = distributed.World(rank, 3, store)

@@ -1,6 +1,7 @@
 """Gathers samples into batches, with their targets already assigned by the head, and loads them ahead."""
 
 import itertools
+import math
 import multiprocessing
 import os
 import pickle
@@ -25,6 +26,7 @@ from yolomg.samples.sampler import Sampler
 from yolomg.training.config import TrainConfig
 
 SHARED_MEMORY = "/dev/shm"
+ALIGNMENT = 64
 MOST_AHEAD = 2
 """Batches that each worker keeps ready."""
 
@@ -37,8 +39,8 @@ class Batch(NamedTuple):
     """As the head assigned them."""
 
     @property
-    def nbytes(self) -> int:
-        return sum(tensor.nbytes for tensor in (self.frames, self.maps, *self.targets.values()))
+    def tensors(self) -> list[Tensor]:
+        return [self.frames, self.maps, *self.targets.values()]
 
     def to(self, device: torch.device) -> "Batch":
         def move(tensor: Tensor) -> Tensor:
@@ -47,7 +49,30 @@ class Batch(NamedTuple):
         return Batch(move(self.frames), move(self.maps), {key: move(t) for key, t in self.targets.items()})
 
 
-class Batches(Dataset[Batch | InputError]):
+class Packed(NamedTuple):
+    """A batch as one tensor. Each tensor that a worker hands over costs the trainer a connection and a mapping."""
+
+    content: Tensor
+    targets: list[str]
+    layout: list[tuple[torch.dtype, tuple[int, ...]]]
+
+    @classmethod
+    def of(cls, batch: Batch) -> "Packed":
+        parts = []
+        for tensor in batch.tensors:
+            parts += [tensor.contiguous().view(-1).view(torch.uint8), torch.zeros(-tensor.nbytes % ALIGNMENT).byte()]
+        return cls(torch.cat(parts), list(batch.targets), [(t.dtype, tuple(t.shape)) for t in batch.tensors])
+
+    def unpacked(self) -> Batch:
+        tensors, start = [], 0
+        for dtype, shape in self.layout:
+            size = math.prod(shape) * dtype.itemsize
+            tensors.append(self.content[start : start + size].view(dtype).view(shape))
+            start += size + -size % ALIGNMENT
+        return Batch(tensors[0], tensors[1], dict(zip(self.targets, tensors[2:], strict=True)))
+
+
+class Batches(Dataset[Packed | InputError]):
     """Indexed by the batch's number in the run. Each process of the job gets its own part of it."""
 
     def __init__(self, sampler: Sampler, head: Head, world: World = SINGLE_PROCESS) -> None:
@@ -69,9 +94,9 @@ class Batches(Dataset[Batch | InputError]):
         frames, maps = np.stack([image.frame for image in images]), np.stack([image.motion for image in images])
         return Batch(torch.from_numpy(frames), torch.from_numpy(maps), self.head.assign(images))
 
-    def __getitem__(self, number: int) -> Batch | InputError:
+    def __getitem__(self, number: int) -> Packed | InputError:
         try:
-            return self.batch(number)
+            return Packed.of(self.batch(number))
         except InputError as error:
             return error  # Raised in a worker, it would reach the user wrapped in a traceback.
 
@@ -86,7 +111,7 @@ def start_worker(_: int) -> None:
 class ByValue:
     """Arrives from a worker as the batch itself, copied through the loader's pipe and not through shared memory."""
 
-    def __init__(self, batch: Batch | InputError) -> None:
+    def __init__(self, batch: Packed | InputError) -> None:
         self.batch = batch
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -109,8 +134,8 @@ def load(
     if not workers:
         yield from (batches.batch(number).to(device) for number in itertools.count(first))
     batches.sampler.prepare()
-    measured = batches.batch(first)
-    ahead = batches_ahead(measured.nbytes, workers, batches.config.accumulate)
+    measured = Packed.of(batches.batch(first))
+    ahead = batches_ahead(measured.content.nbytes, workers, batches.config.accumulate)
     # Left to itself, the loader would fix the process's start method and draw on torch's global generator.
     context = context or multiprocessing.get_start_method(allow_none=True) or multiprocessing.get_all_start_methods()[0]
     loader = DataLoader(
@@ -130,6 +155,6 @@ def load(
         for batch in itertools.chain([measured], iterator):
             if isinstance(batch, InputError):
                 raise batch
-            yield batch.to(device)
+            yield batch.unpacked().to(device)
     finally:  # The workers ignore the SIGTERM that would end them at exit, so a failure would hang the job.
         iterator._shutdown_workers()  # type: ignore[attr-defined]
