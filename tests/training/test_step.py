@@ -9,9 +9,11 @@ import torch
 from torch.nn import functional as F
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from yolomg.core.boxes import centres, sides
 from yolomg.model.anchor_head import LEVEL_WEIGHTS, AnchorHead, decode_box
 from yolomg.model.anchors import match_anchors
 from yolomg.model.architecture import Architecture
+from yolomg.model.centre_head import CentreHead
 from yolomg.model.geometry import complete_iou
 from yolomg.model.network import build_network
 from yolomg.samples.sample import Sample
@@ -79,6 +81,22 @@ def test_the_anchor_loss_and_its_gradients_are_the_plain_ones_however_many_boxes
     torch.testing.assert_close(ours, plain, rtol=1e-5, atol=0)
     gradients = (torch.autograd.grad(sum(terms.values()), outputs) for terms in (ours, plain))
     torch.testing.assert_close(*gradients, rtol=1e-3, atol=1e-9)
+
+
+@pytest.mark.parametrize("counts", [(0, 0), (1, 0), (3, 9), (900, 2)])
+def test_the_centre_heads_box_loss_is_the_plain_one_however_many_boxes(counts):
+    """Cell by cell: each learns the box whose bell is highest there, and a bell's cells share one weight."""
+    head, images, raw = CentreHead(1, 4, 1, 32), samples(counts, 128), torch.randn(2, 32, 32, 5)
+    found, plain = head.decode([raw])[0], 0
+    middles = np.stack(np.meshgrid(*[np.arange(2, 128, 4)] * 2), -1).reshape(-1, 1, 2)
+    for image, decoded in zip(images, found, strict=True):
+        if len(image.boxes):
+            squares = ((middles - centres(image.boxes)) / np.maximum(0.17 * sides(image.boxes), 2.2)) ** 2
+            bells = np.exp((squares.min(0) - squares).sum(2) / 2)
+            owner, hottest = bells.argmax(1), bells.max(1)
+            weights = hottest / bells.sum(0)[owner] * (hottest >= 0.2) * ~image.loose[owner]
+            plain += weights @ (1 - complete_iou(decoded, torch.tensor(image.boxes[owner]))).numpy()
+    assert head.loss([raw], head.assign(images))["box"] == pytest.approx(plain / max(sum(counts), 2), rel=0.01)
 
 
 class PlainMuon(torch.optim.Optimizer):

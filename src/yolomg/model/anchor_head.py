@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 from yolomg.model.anchors import fit_anchors, match_anchors
 from yolomg.model.geometry import cell_grid, complete_iou
-from yolomg.model.head import Head, with_classes
+from yolomg.model.head import Head, padded, with_classes
 from yolomg.samples.sample import Sample
 
 ANCHORS_PER_LEVEL = 4
@@ -28,14 +28,6 @@ def decode_box(raw: Tensor, cell: Tensor, anchor: Tensor, stride: Tensor | int) 
     centre = (cell + unit[..., :2] - 0.5) * stride
     half = unit[..., 2:] ** 2 * anchor / 2
     return torch.cat([centre - half, centre + half], -1)
-
-
-def room_for(matches: int, images: int, side: int) -> int:
-    """The same for every batch of a run, but doubled as often as it takes for one that is too crowded for that."""
-    room = images * max(side**2 // PIXELS_PER_MATCH, LEAST_MATCHES_PER_IMAGE)
-    while room < matches:
-        room *= 2
-    return room
 
 
 class AnchorHead(Head):
@@ -105,11 +97,7 @@ class AnchorHead(Head):
             levels.append(matches | {key: array[box] for key, array in labels.items()})
             first_place += math.prod(shape)
         rows = {key: np.concatenate([level[key] for level in levels]) for key in levels[0]}
-        spare = room_for(len(rows["place"]), len(samples), side) - len(rows["place"])
-        return {
-            key: torch.from_numpy(np.concatenate([array, np.zeros((spare, *array.shape[1:]), array.dtype)]))
-            for key, array in rows.items()
-        }
+        return padded(rows, len(samples) * max(side**2 // PIXELS_PER_MATCH, LEAST_MATCHES_PER_IMAGE))
 
     def loss(self, outputs: Sequence[Tensor], targets: dict[str, Tensor]) -> dict[str, Tensor]:
         """All levels at once. A row of zeros has no weight and a fit of 0, so it changes nothing."""

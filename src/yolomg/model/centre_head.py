@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from yolomg.core.boxes import centres, sides
 from yolomg.model.geometry import cell_grid, complete_iou
-from yolomg.model.head import Head, with_classes
+from yolomg.model.head import Head, padded, with_classes
 from yolomg.samples.sample import Sample
 
 SPREAD = 0.17
@@ -17,6 +17,8 @@ SPREAD = 0.17
 LEAST_SPREAD_PX = 2.2
 BOX_HEAT = 0.2
 """Cells that are at least this hot learn the box, since any of them may turn out to be the peak."""
+CELLS_PER_BOX_ROW, LEAST_BOX_ROWS = 8, 256
+"""The room for an image's hot cells: an eighth of all, where about a fiftieth are usual."""
 TYPICAL_SIDE_PX = 16
 FOCAL_ODDS = 3
 """The focal loss leaves odds near their cube root. Undoing that makes a threshold mean what it does for other heads."""
@@ -61,11 +63,11 @@ class CentreHead(Head):
             return [self.output(features.float().permute(0, 2, 3, 1))]
 
     def assign(self, samples: Sequence[Sample]) -> dict[str, Tensor]:
-        """For every cell: its heats, its box, and its weights in the two losses. No shape depends on the boxes."""
+        """For every cell its heats and their weight, and a row for each cell that learns a box."""
         cells = len(samples[0].motion) // self.stride
         shape, middles = (len(samples), cells, cells), (np.arange(cells, dtype=np.float32) + 0.5) * self.stride
-        heat, boxes = np.zeros((*shape, self.classes), np.float32), np.zeros((*shape, 4), np.float32)
-        heat_weight, box_weight = np.ones(shape, np.float32), np.zeros(shape, np.float32)
+        heat, heat_weight = np.zeros((*shape, self.classes), np.float32), np.ones(shape, np.float32)
+        box_weight, boxes = np.zeros(shape, np.float32), [np.empty((0, 4), np.float32)]
         for image, sample in enumerate(samples):
             if not len(sample.boxes):
                 continue
@@ -81,13 +83,21 @@ class CentreHead(Head):
             area = bells.sum((1, 2))[owner]
             heat_weight[image] += (hottest > 0.05) * (np.sqrt(4 / area).clip(0.45, 1) - 1)
             box_weight[image] = hottest / area * (hottest >= BOX_HEAT) * ~sample.loose[owner]
-            boxes[image] = sample.boxes[owner]
-        targets = {"heat": heat, "heat_weight": heat_weight, "boxes": boxes, "box_weight": box_weight}
+            boxes.append(sample.boxes[owner[box_weight[image] > 0]])
+        place = np.flatnonzero(box_weight)
+        rows = {
+            "place": place,
+            "cell": np.column_stack([place % cells, place // cells % cells]).astype(np.float32),
+            "boxes": np.concatenate(boxes, dtype=np.float32),
+            "box_weight": box_weight.ravel()[place],
+        }
         count = np.array(max(sum(len(sample.boxes) for sample in samples), len(samples)), np.float32)
-        return {key: torch.from_numpy(array) for key, array in (targets | {"count": count}).items()}
+        dense = {"heat": heat, "heat_weight": heat_weight, "count": count}
+        room = len(samples) * max(cells**2 // CELLS_PER_BOX_ROW, LEAST_BOX_ROWS)
+        return {key: torch.from_numpy(array) for key, array in dense.items()} | padded(rows, room)
 
-    def boxes(self, raw: Tensor) -> Tensor:
-        centre = (cell_grid(raw) + 0.5 + raw[..., :2]) * self.stride
+    def boxes(self, raw: Tensor, cell: Tensor) -> Tensor:
+        centre = (cell + 0.5 + raw[..., :2]) * self.stride
         half = raw[..., 2:4].clamp(-3, 4).exp() * (TYPICAL_SIDE_PX / 2)
         return torch.cat([centre - half, centre + half], -1)
 
@@ -96,9 +106,10 @@ class CentreHead(Head):
         (raw,), heat = outputs, targets["heat"]
         logits = raw[..., 4:].contiguous()
         focal = F.binary_cross_entropy_with_logits(logits, heat, reduction="none") * (logits.sigmoid() - heat).square()
-        misfit = 1 - complete_iou(self.boxes(raw).flatten(0, 2), targets["boxes"].flatten(0, 2))
+        found = self.boxes(raw.flatten(0, 2).index_select(0, targets["place"]), targets["cell"])
+        misfit = 1 - complete_iou(found, targets["boxes"])
         return {
-            "box": BOX_GAIN * (misfit * targets["box_weight"].flatten()).sum() / targets["count"],
+            "box": BOX_GAIN * (misfit * targets["box_weight"]).sum() / targets["count"],
             "objectness": HEAT_GAIN * (focal * targets["heat_weight"].unsqueeze(3)).sum() / targets["count"],
         }
 
@@ -107,4 +118,4 @@ class CentreHead(Head):
         (raw,) = outputs
         logits = raw[..., 4:].permute(0, 3, 1, 2).contiguous()
         scores = (FOCAL_ODDS * logits).sigmoid() * (logits == F.max_pool2d(logits, 3, 1, 1))
-        return self.boxes(raw).flatten(1, 2), scores.flatten(2).transpose(1, 2)
+        return self.boxes(raw, cell_grid(raw)).flatten(1, 2), scores.flatten(2).transpose(1, 2)

@@ -10,6 +10,17 @@ from torch import Tensor, nn
 from yolomg.samples.sample import Sample
 
 
+def padded(rows: dict[str, np.ndarray], room: int) -> dict[str, Tensor]:
+    """Filled up with zeros, so that every batch has the same shapes. One that is too crowded gets double the room."""
+    count = len(next(iter(rows.values())))
+    while room < count:
+        room *= 2
+    return {
+        key: torch.from_numpy(np.concatenate([array, np.zeros((room - count, *array.shape[1:]), array.dtype)]))
+        for key, array in rows.items()
+    }
+
+
 def with_classes(own: Tensor, earlier: Tensor, first: int, class_ids: Sequence[int | None]) -> Tensor:
     """The earlier rows before `first`, then a row for each class: its earlier one, or its own if it is new."""
     rows = [own[first + now] if was is None else earlier[first + was] for now, was in enumerate(class_ids)]
