@@ -128,7 +128,13 @@ def test_non_targets_are_drawn_into_frame_and_map_and_get_no_box(monkeypatch):
 
 @pytest.mark.parametrize(
     ("classes", "drone", "bird"),
-    [(["bird", "drone"], 1, 0), (["UAVs", "kite", "Birds"], 0, 2), (["kite", "drone"], 1, None), (["target"], 0, None)],
+    [
+        (["bird", "drone"], 1, 0),
+        (["UAVs", "kite", "Birds"], 0, 2),
+        (["non-drone", "drone"], 1, None),
+        (["quadcopter"], 0, None),
+        (["target"], 0, None),
+    ],
 )
 def test_a_planted_thing_takes_the_class_of_its_name(monkeypatch, classes, drone, bird):
     def class_ids(drones, birds):
@@ -142,7 +148,10 @@ def test_a_planted_thing_takes_the_class_of_its_name(monkeypatch, classes, drone
 
 @pytest.mark.parametrize(
     ("classes", "cause"),
-    [(["bird"], "named for drones"), (["kite", "jet"], "named for drones"), (["quadcopter", "fixed-wing"], "any of")],
+    [
+        *((classes, "named for drones") for classes in (["bird"], ["kite", "jet"], ["fixed-wing", "helicopter"])),
+        *((["drone", other], "any of") for other in ("Hexacopter", "small drone", "fixed_wing")),
+    ],
 )
 def test_planting_is_refused_where_the_class_is_in_doubt(classes, cause):
     with pytest.raises(yolomg.InputError, match=cause):

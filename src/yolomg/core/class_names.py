@@ -3,8 +3,10 @@
 import re
 from collections.abc import Sequence
 
+AIRFRAME = re.compile(r"(quad[a-z]?|hex[ao]|oct[ao]|multi)[\W_]?(copter|rotor)|fixed[\W_]?wing", re.IGNORECASE)
+"""Names one kind of drone, and so leaves out others."""
 KINDS = {
-    "drone": ("drone", "uav", "uas", "mav", "quadcopter", "quadrotor", "multirotor", "multicopter", "fixedwing"),
+    "drone": ("drone", "uav", "uas", "mav"),
     "bird": ("bird",),
     "vehicle": ("vehicle", "car"),
     "person": ("person", "people", "pedestrian"),
@@ -14,9 +16,13 @@ KINDS = {
 
 
 def kind_named(name: str) -> str | None:
-    """In any letter case, and in the singular or the plural."""
-    word = re.sub(r"[\W_]", "", name.casefold())
-    return next((kind for kind, names in KINDS.items() if {word, word.removesuffix("s")} & {*names}), None)
+    """By its last word, in any letter case, and in the singular or the plural."""
+    words = re.findall("[a-z]+", name.casefold())
+    if not words or words[0] in ("no", "non", "not"):
+        return None
+    if AIRFRAME.search(name):
+        return "drone"
+    return next((kind for kind, names in KINDS.items() if {words[-1], words[-1].removesuffix("s")} & {*names}), None)
 
 
 def kinds_of(classes: Sequence[str]) -> list[str | None]:

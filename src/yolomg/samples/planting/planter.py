@@ -6,7 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from yolomg.core.class_names import KINDS, kinds_of
+from yolomg.core.class_names import AIRFRAME, KINDS, kinds_of
 from yolomg.core.errors import InputError
 from yolomg.motion.alignment import Status
 from yolomg.motion.recipe import MotionRecipe
@@ -53,10 +53,10 @@ def planted_class_ids(classes: Sequence[str]) -> dict[str, int]:
                 f"plant: a planted {kind} could belong to any of the classes {', '.join(names)}. "
                 "Make them one class in the descriptor, or train without planting."
             )
-    if "drone" not in kinds:
+    if "drone" not in kinds or (len(classes) > 1 and AIRFRAME.search(classes[kinds.index("drone")])):
         raise InputError(
-            f"plant: none of the classes ({', '.join(classes)}) is named for drones, so planted ones would have no "
-            "class. Call one `drone` in the descriptor, or train without planting."
+            f"plant: none of the classes ({', '.join(classes)}) is named for drones of every kind, which is what is "
+            "planted. Call one `drone` in the descriptor, or train without planting."
         )
     return {kind: class_id for class_id, kind in enumerate(kinds) if kind}
 
