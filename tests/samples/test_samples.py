@@ -3,7 +3,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from factories import build, panning, write_descriptor, write_pictures
+from factories import box_at, build, panning, write_descriptor, write_pictures
 
 import yolomg
 from yolomg.core.boxes import iou
@@ -139,15 +139,20 @@ def test_blanking_clears_the_map_and_nothing_else(clips):
 
 
 @pytest.mark.parametrize("sampler", [CropSampler, MosaicSampler])
-def test_a_real_target_that_only_motion_reveals_keeps_its_map(zarr_cache, sampler):
-    """A square of 10 px on a texture."""
-    config = SampleConfig(blank=1, scale=1, mosaic=False, structures=0)
-    source = sampler(
-        only(yolomg.open_cache(zarr_cache).split("train").clips), config, 64 if sampler is CropSampler else 160
-    )
-    samples = [source[i] for i in range(30)]
-    assert all(sample.motion.any() == bool(len(sample.boxes)) for sample in samples)
-    assert any(len(sample.boxes) for sample in samples)
+@pytest.mark.parametrize("camouflaged", [True, False])
+def test_a_real_target_keeps_its_map_if_only_motion_reveals_it(sampler, camouflaged):
+    """A square of 10 px flies over a texture. It is white, or else cut from that texture."""
+    frames = panning(8)
+    for number, frame in enumerate(frames):
+        x1, y1, x2, y2 = box_at(number)
+        frame[y1:y2, x1:x2] = frames[0][70:80, 10:20] if camouflaged else 255
+    write_pictures(Path("v"), frames)
+    Path("v.txt").write_text("".join(f"{i} 1 {box_at(i)[0]} 30 10 10 drone\n" for i in range(8)))
+    build(write_descriptor(Path(), videos="v"), "cache")
+    config, side = SampleConfig(blank=1, scale=1, mosaic=False, structures=0), 64 if sampler is CropSampler else 160
+    source = sampler(only(yolomg.open_cache("cache").split("train").clips), config, side)
+    kept = [sample.motion.any() for sample in (source[i] for i in range(40)) if len(sample.boxes)]
+    assert len(kept) > 15 and set(kept) == {camouflaged}
 
 
 def test_each_source_fills_its_share_and_keeps_its_own_looseness(clips):

@@ -11,6 +11,8 @@ PLAIN_CLUTTER = 2
 """Detail, in grey levels, below which a background is as plain as sky."""
 DETAIL_REACH_PX = 5
 SURROUND_PX = 10
+STANDING_OUT = 1.5
+"""A real target shows on any ground if it has this many times the contrast of everything around it."""
 
 
 def detail_of(levels: Gray) -> Gray:
@@ -29,16 +31,20 @@ def window(box: np.ndarray, margin: int) -> tuple[slice, slice]:
 
 
 def needs_its_map(sample: Sample) -> bool:
-    """Whether only motion reveals one of its targets. Clutter is measured around them, clear of their own edges."""
+    """Whether only motion reveals one of its targets. What surrounds them is measured clear of their own edges."""
     if not len(sample.boxes):
         return False
     detail = detail_of(cv2.cvtColor(sample.frame, cv2.COLOR_RGB2GRAY))
-    background = np.ones_like(detail)
+    background = np.ones(detail.shape, bool)
     for box in sample.boxes:
-        background[window(box, DETAIL_REACH_PX + 1)] = 0
-    surrounds = (window(box, DETAIL_REACH_PX + SURROUND_PX) for box in sample.boxes)
-    clutters = (cv2.mean(detail[around], background[around])[0] for around in surrounds)
-    return not all(map(shows_still, sides(sample.boxes).max(1).tolist(), clutters))
+        background[window(box, DETAIL_REACH_PX + 1)] = False
+    for box in sample.boxes:
+        around = window(box, DETAIL_REACH_PX + SURROUND_PX)
+        surround = detail[around][background[around]]
+        stands_out = detail[window(box, 0)].max(initial=0) >= STANDING_OUT * surround.max(initial=0)
+        if not stands_out and not shows_still(sides(box).max(), surround.mean()):
+            return True
+    return False
 
 
 def blanked(sample: Sample) -> Sample:
