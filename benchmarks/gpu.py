@@ -14,6 +14,7 @@ import sys
 import tempfile
 import time
 import traceback
+from contextlib import chdir
 from copy import deepcopy
 from functools import partial
 from pathlib import Path
@@ -242,7 +243,7 @@ def main() -> None:
     keep_freed_memory()  # As the commands do.
     name = torch.cuda.get_device_name(DEVICE) if CUDA else "No GPU, so scaled down on the CPU"
     say(f"{name}; {os.cpu_count()} cores; torch {torch.__version__}; generated frames of {WIDTH}×{HEIGHT}")
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
         cache = build(Path(folder))
         for part, recipe in [(name, recipe) for name in PARTS if name in chosen for recipe in PARTS[name][1]]:
             say(f"\n{time.monotonic() - started:.0f} s: {part}, with the recipe `{recipe}`")

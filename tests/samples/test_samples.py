@@ -149,7 +149,10 @@ def test_a_real_target_keeps_its_map_if_only_motion_reveals_it(sampler, camoufla
     write_pictures(Path("v"), frames)
     Path("v.txt").write_text("".join(f"{i} 1 {box_at(i)[0]} 30 10 10 drone\n" for i in range(8)))
     build(write_descriptor(Path(), videos="v"), "cache")
-    config, side = SampleConfig(blank=1, scale=1, mosaic=False, structures=0), 64 if sampler is CropSampler else 160
+    config, side = (
+        SampleConfig(blank=0.9999, scale=1, mosaic=False, structures=0),
+        64 if sampler is CropSampler else 160,
+    )
     source = sampler(only(yolomg.open_cache("cache").split("train").clips), config, side)
     kept = [sample.motion.any() for sample in (source[i] for i in range(40)) if len(sample.boxes)]
     assert len(kept) > 15 and set(kept) == {camouflaged}

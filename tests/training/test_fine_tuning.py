@@ -60,6 +60,20 @@ def test_without_validation_the_threshold_stays_that_of_the_start_and_the_run_sa
     assert read_checkpoint(yolomg.Run("broken").best).confidence == 0.8
 
 
+def test_good_weights_that_meet_a_limit_on_false_alarms_easily_get_the_lowest_threshold(zarr_cache, trained):
+    train(zarr_cache, "--out", "run", init=trained, epochs=0.5, rate=1e-5, structures=0, false_alarms=1000)
+    assert read_checkpoint(yolomg.Run("run").best).confidence == 0.02
+
+
+def test_a_run_says_so_if_it_keeps_no_class():
+    add_video(Path("data"), "a", 4)
+    build(write_descriptor(Path("data"), classes=["kite", "jet"], ignore=["drone"]), "cache")
+    Path("data/a.txt").write_text("0 1 20 70 10 10 kite\n")
+    build("data", "cache")
+    output = train("cache", init="pretrained", epochs=1, batch=4, crop=32)
+    assert "Every class starts afresh" in output and "knew: drone" in output and "stays at 0.25" in output
+
+
 @pytest.mark.parametrize("more", [{}, {"false_alarms": 1000}])
 @pytest.mark.parametrize(("start", "threshold"), [({"init": "pretrained"}, 0.8), ({"network": "lite"}, 0.25)])
 def test_weights_that_find_nothing_earn_no_threshold(start, threshold, more):

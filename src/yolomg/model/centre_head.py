@@ -85,7 +85,7 @@ class CentreHead(Head):
             box_weight[image] = hottest / area * (hottest >= BOX_HEAT) * ~sample.loose[owner]
             boxes.append(sample.boxes[owner[box_weight[image] > 0]])
         place = np.flatnonzero(box_weight)
-        rows = {
+        rows: dict[str, np.ndarray] = {
             "place": place,
             "cell": np.column_stack([place % cells, place // cells % cells]).astype(np.float32),
             "boxes": np.concatenate(boxes, dtype=np.float32),

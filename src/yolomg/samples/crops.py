@@ -13,7 +13,7 @@ from yolomg.samples.planting.planter import NO_NEIGHBOURS, Planter
 from yolomg.samples.sample import Sample
 from yolomg.samples.sampler import Sampler, Source
 from yolomg.samples.structures import add_structures
-from yolomg.samples.visibility import blanked, needs_its_map
+from yolomg.samples.visibility import blanked
 
 MIN_PEAK_LEVEL = 4
 PEAK_SHARE = 0.5
@@ -74,7 +74,7 @@ class CropSampler(Sampler):
         sample = cut(clip, frame, centre, linear, self.side, source.loose)
         if rng.random() < config.structures:
             sample = add_structures(sample, rng)
-        if blank := blank and not needs_its_map(sample):
+        if blank := blank and self.may_blank(sample):
             sample = blanked(sample)
         if self.planter and rng.random() < config.plant:
             status = NO_NEIGHBOURS if blank else clip.alignment(frame).status

@@ -8,7 +8,7 @@ from yolomg.core.arrays import Boxes, Gray, Region, Rgb
 from yolomg.core.resampling import resized
 from yolomg.samples.sample import Sample, labelled_sample, read_pair
 from yolomg.samples.sampler import Sampler
-from yolomg.samples.visibility import blanked, needs_its_map
+from yolomg.samples.visibility import blanked
 
 GREY = 114
 SHIFT = 0.1
@@ -98,6 +98,6 @@ class MosaicSampler(Sampler):
                 cv2.flip(image, 1, dst=image)
             boxes[:, [0, 2]] = side - boxes[:, [2, 0]]
         sample = labelled_sample(canvas.frame, canvas.motion, boxes.tolist(), np.concatenate(class_ids), loose)
-        if blank and not needs_its_map(sample):
+        if blank and self.may_blank(sample):
             sample = blanked(sample)
         return change_hsv(sample, rng, config.colour)

@@ -10,6 +10,7 @@ from yolomg.cache.reader import Clip
 from yolomg.motion.recipe import MotionRecipe
 from yolomg.samples.config import SampleConfig
 from yolomg.samples.sample import Sample
+from yolomg.samples.visibility import needs_its_map
 
 
 class Source(NamedTuple):
@@ -73,6 +74,10 @@ class Sampler(ABC):
         index, rng = self.index_at(position), np.random.default_rng([self.config.seed, 1, position])
         return self.draw(index, bool(self.blanks[position % len(self)]), rng)
 
+    def may_blank(self, sample: Sample) -> bool:
+        """Not if a target needs its map, unless the run is to see no map at all."""
+        return self.config.blank == 1 or not needs_its_map(sample)
+
     def prepare(self) -> None:  # noqa: B027
         """Does at once the work that each of a loader's workers would otherwise repeat."""
 
@@ -80,5 +85,5 @@ class Sampler(ABC):
     def draw(self, index: int, blank: bool, rng: np.random.Generator) -> Sample:
         """An augmented sample of that frame, `side` pixels square, that draws on no other generator.
 
-        With `blank`, its map is wiped unless one of the frame's targets needs it.
+        With `blank`, its map is wiped if `may_blank` allows it.
         """

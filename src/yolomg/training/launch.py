@@ -81,12 +81,16 @@ def starting_point(
 
 
 def say_transferred(transfer: Transfer, init: str, classes: list[str]) -> None:
-    share, fresh, _, kept = transfer
+    share, fresh, earlier, kept = transfer
     say(f"Loaded {min(share, 0.99) if fresh else share:.0%} of the parameters from {init}.")
     if fresh:
         say(f"These start afresh, wholly or in part: {', '.join(fresh)}.")
-    if kept and (new := [name for name in classes if name not in kept]):
+    if not earlier or not (new := [name for name in classes if name not in kept]):
+        return
+    if kept:
         say(f"The head keeps what it has learnt of {', '.join(kept)}, and starts afresh on {', '.join(new)}.")
+    else:
+        say(f"Every class starts afresh, and so does the threshold. The weights knew: {', '.join(earlier.classes)}.")
 
 
 def introduce(data: TrainingData, config: TrainConfig, sampler: Sampler, device: torch.device, world: World) -> None:

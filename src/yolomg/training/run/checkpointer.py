@@ -41,7 +41,10 @@ class Checkpointer(Callback):
             self.choose_best(loop, outcome)
         elif loop.finished:
             self.checkpoint(loop).save(self.run.best)
-            say(f"Without validation, the threshold stays at {loop.validator.start_confidence:g}.")
+            say(
+                f"Without validation, the threshold stays at {loop.validator.start_confidence:g}, which was not chosen "
+                "for these weights. Add a val split to choose one, or give `predict` a --confidence."
+            )
         if outcome or loop.finished or loop.stopping or time.monotonic() - self.saved > SAVE_SECONDS:
             self.save_last(loop)
 
