@@ -99,11 +99,11 @@ def test_a_build_without_the_label_files_keeps_the_labels(own_dataset, cache):
 
 
 def test_adding_a_video_and_a_recipe_does_not_disturb_a_running_training(own_dataset, cache):
-    expected, running = batches_of(cache)[5], batches_of(cache)
-    running[0]
+    expected, running = batches_of(cache).batch(5), batches_of(cache)
+    running.batch(0)
     add_video(own_dataset.parent, "d", 6)
     build(own_dataset, cache, "--take-over", "--recipe", "default", "--recipe", "paper")
-    assert torch.equal(running[5].frames, expected.frames) and torch.equal(running[5].maps, expected.maps)
+    assert torch.equal(running.batch(5).frames, expected.frames) and torch.equal(running.batch(5).maps, expected.maps)
 
 
 def test_staging_copies_one_recipe_and_resumes(dataset, cache, clean):
