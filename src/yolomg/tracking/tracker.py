@@ -20,7 +20,7 @@ SecondLook = Callable[[np.ndarray], Detections]
 class Tracker(Protocol):
     """Follows the targets of one video. For each frame, in order, `predict` is called and then `update`.
 
-    Places are in the pixels of the frame that the network sees, which is after any `--scale`.
+    Places and homographies are in the pixels of the frame that the network sees, which is after any `--scale`.
     """
 
     def __init__(self, step: int, threshold: float) -> None:

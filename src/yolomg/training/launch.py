@@ -94,11 +94,13 @@ def say_transferred(transfer: Transfer, init: str, classes: list[str]) -> None:
 
 
 def introduce(data: TrainingData, config: TrainConfig, sampler: Sampler, device: torch.device, world: World) -> None:
+    is_slow = config.network == "paper" and device.type == "cpu"
     for number, part in enumerate(data.caches):
         say(
             f"Training on {part.cache.name}, {part.train.title}: {len(part.train.clips)} video(s), "
             f"{(sampler.origins == number).sum():,} frames, '{part.cache.motion}' maps{', loose boxes' * part.loose}."
         )
+    say(f"Network: {config.network}." + " On a CPU, the recipe `lite` is much faster." * is_slow)
     say(
         f"{'Whole frames at' if config.size else 'Crops of'} {sampler.side} px in batches of {config.batch} on {device}"
         f"{f', shared among {world.size} processes' if world.size > 1 else ''}, "
