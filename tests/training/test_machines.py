@@ -183,6 +183,8 @@ def test_targets_of_any_type_and_shape_come_back_from_packing():
         "scalar": torch.tensor(2.5, dtype=torch.float64),
         "empty": torch.zeros(0, 4),
         "strided": torch.arange(12).view(3, 4).T[::2],
+        "no_ids": torch.from_numpy(np.zeros(0, np.int64)),
+        "one_of_a_column": torch.ones(1, 4)[:, 1],
         "half": torch.rand(5).bfloat16(),
     }
     frames = torch.randint(256, (1, 32, 32, 3), dtype=torch.uint8)

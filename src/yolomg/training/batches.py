@@ -60,7 +60,8 @@ class Packed(NamedTuple):
     def of(cls, batch: Batch) -> "Packed":
         parts = []
         for tensor in batch.tensors:
-            parts += [tensor.contiguous().view(-1).view(torch.uint8), torch.zeros(-tensor.nbytes % ALIGNMENT).byte()]
+            flat = tensor.contiguous().as_strided([tensor.numel()], [1])  # One of under two elements has any stride.
+            parts += [flat.view(torch.uint8), torch.zeros(-tensor.nbytes % ALIGNMENT).byte()]
         return cls(torch.cat(parts), list(batch.targets), [(t.dtype, tuple(t.shape)) for t in batch.tensors])
 
     def unpacked(self) -> Batch:

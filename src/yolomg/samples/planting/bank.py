@@ -97,7 +97,7 @@ class Bank:
         return self.template(kind, index_below(rng, STOCK[kind][1]))
 
     def fill(self) -> None:
-        """Before a loader's workers start, so that they share it and do not each draw their own."""
+        """Before a loader's workers start, so that they do not each draw their own. Forked ones share its memory."""
         for kind, (_, count) in STOCK.items():
             for number in range(count):
                 self.template(kind, number)

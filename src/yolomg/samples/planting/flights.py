@@ -63,4 +63,5 @@ def draw_flights(
     if recipe.morphology:
         added = open_and_close(added)
     added = enlarge(added.astype(np.float32), recipe.reduce, (0, 0, frame.shape[1], frame.shape[0]))
-    return planted, cv2.convertScaleAbs(cv2.magnitude(added, motion.astype(np.float32)))
+    # Not by cv2.magnitude, whose last bits depend on where in memory its result lies.
+    return planted, cv2.convertScaleAbs(np.sqrt(np.square(added) + np.square(motion, dtype=np.float32)))
