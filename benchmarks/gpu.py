@@ -8,7 +8,6 @@ import argparse
 import json
 import os
 import signal
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -36,6 +35,7 @@ from yolomg.inference.frame_detector import FrameDetector
 from yolomg.inference.torch_runtime import TorchRuntime
 from yolomg.model.checkpoint import load_checkpoint
 from yolomg.model.device import fastest_dtype, pick_device
+from yolomg.preprocess.engines import available_cores
 from yolomg.training.batches import Batches
 from yolomg.training.config import load_train_config
 from yolomg.training.data import open_training_data
@@ -50,6 +50,7 @@ RECIPES = {"crops": {}, "lite": {}, "pretrained": {"shares": [], "loose": []}, "
 SCALED_DOWN = {"crops": {"crop": 32}, "lite": {"crop": 32}, "pretrained": {"crop": 32}, "paper-640": {"size": 64}}
 BUDGET = {"minutes": 0.4} if CUDA else {"epochs": 6}
 COMPILED_EPOCHS, COMPILE_SECONDS = 60, 170
+DEADLINE = time.monotonic() + 570
 PAPER_FPS = {640: 133, 1280: 35} if CUDA else {640: 133}
 wall_seconds = partial(seconds, clock=time.perf_counter)
 
@@ -152,8 +153,10 @@ def start_training(cache: Path, recipe: str, run: yolomg.Run, **settings: object
 def report_training(run: yolomg.Run) -> None:
     """By the later half of the run, which compiling and warming up do not slow."""
     config, later = run.config, run.history[len(run.history) // 2 :]
-    rate = statistics.median(report.samples_per_second for report in later)
-    waiting = statistics.median(report.data_wait_share for report in later)
+    steps = np.diff([0, *(report.step for report in run.history)])[-len(later) :]
+    durations = steps * config.step_samples / [report.samples_per_second for report in later]
+    rate = steps.sum() * config.step_samples / durations.sum()
+    waiting = np.average([report.data_wait_share for report in later], weights=durations)
     say(
         f"{rate:.0f} samples of {config.size or config.crop} px a second in batches of {config.batch}, "
         f"{waiting:.1%} of the time waiting for {config.workers} loader process(es). "
@@ -182,10 +185,10 @@ def train_compiled(cache: Path, recipe: str) -> None:
     run = run_of(cache, f"{recipe}-compiled")
     with start_training(cache, recipe, run, epochs=COMPILED_EPOCHS, compile=True) as training:
         try:
-            errors = training.communicate(timeout=COMPILE_SECONDS)[1]
+            errors = training.communicate(timeout=min(COMPILE_SECONDS, DEADLINE - time.monotonic()))[1]
         except subprocess.TimeoutExpired:
             os.killpg(training.pid, signal.SIGKILL)
-            errors = f"It did not finish in {COMPILE_SECONDS} s."
+            errors = "It did not finish in time."
     assert not training.returncode, errors[-3000:]
     say(f"The first report came after {run.history[0].seconds:.0f} s.")
     report_training(run)
@@ -196,22 +199,26 @@ def check_boxes(cache: Path, recipe: str) -> None:
     weights, devices = PRETRAINED if recipe == "pretrained" else run_of(cache, recipe), ("cpu", DEVICE.type)
     results = []
     for device in devices:
-        score = partial(yolomg.evaluate, weights, cache=cache, split="val", stride=FRAMES // 2, device=device)
+        score = partial(
+            yolomg.evaluate, weights, cache=cache, split="val", stride=1 if CUDA else FRAMES // 2, device=device
+        )
         seconds(lambda score=score: results.append(score()))
     frames = [frame for frame, _ in film(VIDEOS, 5, WIDTH // 2, HEIGHT // 2)]
-    how = {"confidence": 0.01, "mode": "guided" if recipe == "lite" else "whole"}
-    overlaps, changes = [1.0], [0.0]
+    how = {"confidence": 0.01, "link": False, "mode": "guided" if recipe == "lite" else "whole"}
+    overlaps, changes = [], []
     for cpus, ours in zip(*(yolomg.Detector.load(weights, d).predict(frames, **how) for d in devices), strict=True):
         for box, confidence in zip(cpus.xyxy, cpus.confidence, strict=True):
             if confidence > 0.25:
                 overlaps.append((overlap := iou(box, ours.xyxy)).max())
                 changes.append(abs(ours.confidence[overlap.argmax()] - confidence))
-    say(
-        f"AP by centre {results[1].ap_centre:.3f}, against the CPU's {results[0].ap_centre:.3f}. "
-        f"Its {len(overlaps) - 1} confident boxes have a mean IoU of {np.mean(overlaps):.3f} with the CPU's, "
-        f"and their confidences differ by {np.mean(changes):.3f}."
-    )
-    assert abs(results[1].ap_centre - results[0].ap_centre) < 0.05 and np.mean(overlaps) > 0.9 > 0.05 > np.mean(changes)
+    say(f"AP by centre {results[1].ap_centre:.3f}, against the CPU's {results[0].ap_centre:.3f}.")
+    assert abs(results[1].ap_centre - results[0].ap_centre) < 0.05
+    if overlaps or recipe == "pretrained":  # The others have trained for only seconds.
+        say(
+            f"Its {len(overlaps)} confident boxes have a mean IoU of {np.mean(overlaps):.3f} with the CPU's, "
+            f"and their confidences differ by {np.mean(changes):.3f}."
+        )
+        assert np.mean(overlaps) > 0.9 > 0.05 > np.mean(changes)
 
 
 def time_inference(cache: Path, recipe: str) -> None:
@@ -241,8 +248,11 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="boxes and inference need training")
     chosen, started, failed = parser.parse_args().only, time.monotonic(), []
     keep_freed_memory()  # As the commands do.
+    cv2.setNumThreads(0)
+    sources = str(Path(yolomg.__file__).resolve().parents[1])  # For the commands, which run in another folder.
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [sources, os.environ.get("PYTHONPATH")]))
     name = torch.cuda.get_device_name(DEVICE) if CUDA else "No GPU, so scaled down on the CPU"
-    say(f"{name}; {os.cpu_count()} cores; torch {torch.__version__}; generated frames of {WIDTH}×{HEIGHT}")
+    say(f"{name}; {available_cores()} cores; torch {torch.__version__}; generated frames of {WIDTH}×{HEIGHT}")
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         cache = build(Path(folder))
         for part, recipe in [(name, recipe) for name in PARTS if name in chosen for recipe in PARTS[name][1]]:
