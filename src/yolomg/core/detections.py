@@ -19,7 +19,11 @@ MOST_DETECTIONS = 300
 ALWAYS_KEPT = 0.1
 """A detection this confident is kept beyond `MOST_DETECTIONS`, so that a swarm is not cut short."""
 NO_TRACK = -1
-COLUMNS = ("xyxy", "confidence", "class_id", "image", "track_id")
+VERDICTS = ("drone", "bird", "nothing")
+DRONE, BIRD, NOTHING = range(len(VERDICTS))
+UNJUDGED = -1
+DEFAULTS = {"image": np.int32(0), "track_id": np.int32(NO_TRACK), "filled": np.False_, "verdict": np.int32(UNJUDGED)}
+COLUMNS = ("xyxy", "confidence", "class_id", *DEFAULTS)
 
 
 def empty_column() -> np.ndarray:
@@ -39,11 +43,15 @@ class Detections:
     """From 1 within a video, or -1 for a detection that is not linked."""
     frame: int = 0
     """The frame's number in its video, in a result of `Detector.predict`."""
+    filled: np.ndarray = field(default_factory=empty_column)
+    """Whether the tracker filled the box in, where the network saw nothing."""
+    verdict: np.ndarray = field(default_factory=empty_column)
+    """What the track classifier takes the box's track for, as a place in `VERDICTS`, or -1 without one."""
 
     def __post_init__(self) -> None:
-        for name, default in (("image", 0), ("track_id", NO_TRACK)):
+        for name, default in DEFAULTS.items():
             if not len(getattr(self, name)):
-                object.__setattr__(self, name, np.full(len(self.xyxy), default, np.int32))
+                object.__setattr__(self, name, np.full(len(self.xyxy), default))
 
     @classmethod
     def empty(cls) -> "Detections":

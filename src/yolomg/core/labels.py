@@ -39,10 +39,10 @@ class Labels:
         """The boxes of these frames, or of all."""
         return self.xyxy[(self.class_id >= 0) & (frames is None or np.isin(self.frame, frames))]
 
-    def of(self, frame: int) -> tuple[Boxes, np.ndarray]:
-        """Boxes and classes of one frame's targets, without ignored objects."""
+    def of(self, frame: int, with_ignored: bool = False) -> tuple[Boxes, np.ndarray]:
+        """Boxes and classes of one frame's targets."""
         rows = self._rows(frame)
-        kept = self.class_id[rows] >= 0
+        kept = self.class_id[rows] >= (IGNORED if with_ignored else 0)
         return self.xyxy[rows][kept], self.class_id[rows][kept]
 
     def to_json(self) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Runs an exported network on ONNX Runtime, without torch."""
 
+import copy
 import os
 from pathlib import Path
 from typing import Any
@@ -73,9 +74,16 @@ class OnnxRuntime:
     def __init__(self, path: Path, device: str = "auto") -> None:
         self.session = open_session(path, device)
         self.card, self.geometry = from_metadata(self.session.get_modelmeta().custom_metadata_map, path)
+        self.scores = "scores"
+
+    def for_flying(self) -> "OnnxRuntime":
+        """The same session, giving the confidences of whatever flies if the network has them."""
+        runtime = copy.copy(self)
+        runtime.scores = self.session.get_outputs()[-1].name
+        return runtime
 
     def candidates(self, frames: np.ndarray, maps: np.ndarray) -> Detections:
-        boxes, scores = self.session.run(["boxes", "scores"], {"frames": frames, "maps": maps})
+        boxes, scores = self.session.run(["boxes", self.scores], {"frames": frames, "maps": maps})
         flat = scores.reshape(-1)
         where = np.flatnonzero(flat > MIN_CONFIDENCE)
         where = where[np.argsort(-flat[where], kind="stable")[:MOST_CANDIDATES]]

@@ -14,15 +14,18 @@ def on_host(tensor: torch.Tensor) -> np.ndarray:
 
 
 class TorchRuntime:
-    def __init__(self, network: Network, device: torch.device) -> None:
+    def __init__(self, network: Network, device: torch.device, flying: bool = False) -> None:
+        """With `flying`, the confidences are those of whatever flies, in place of the classes'."""
         self.network, self.device = network.for_inference().place(device), device
-        self.geometry = network.geometry
+        self.geometry, classes = network.geometry, network.architecture.classes
+        self.columns = slice(classes, None) if flying else slice(classes)
 
     @torch.inference_mode()
     def candidates(self, frames: np.ndarray, maps: np.ndarray) -> Detections:
         with mixed_precision(self.device):
             outputs = self.network(*(torch.tensor(images, device=self.device) for images in (frames, maps)))
         boxes, scores = self.network.head.decode(outputs)
+        scores = scores[..., self.columns]
         where = (scores > MIN_CONFIDENCE).nonzero()
         confidence, top = scores[where.unbind(1)].topk(min(len(where), MOST_CANDIDATES))
         image, candidate, class_id = where[top].unbind(1)

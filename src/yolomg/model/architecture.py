@@ -55,6 +55,8 @@ class Architecture(BaseModel):
     """None for the network's own."""
     fusion: PartName = "adaptive"
     small_head: bool = True
+    flying: bool = False
+    """Whether the head also scores whatever flies."""
 
     @property
     def own_code(self) -> list[str]:

@@ -28,16 +28,19 @@ HEAT_GAIN = 1 / 128
 
 
 class CentreHead(Head):
-    """A cell's outputs are the centre's offset (2), the logarithm of the sides (2), then a heat for each class."""
+    """A cell's outputs are the centre's offset (2), the logarithm of the sides (2), then a heat for each class.
+
+    With `flying`, a last heat peaks at every box of a sample, those of class `IGNORED` too.
+    """
 
     large: Tensor
     refitted = ("large",)
 
-    def __init__(self, channels: int, stride: int, classes: int, grid: int) -> None:
+    def __init__(self, channels: int, stride: int, classes: int, grid: int, flying: bool = False) -> None:
         super().__init__()
-        self.stride, self.classes, self.grid = stride, classes, grid
+        self.stride, self.heats, self.grid, self.flying = stride, classes + flying, grid, flying
         self.register_buffer("large", torch.tensor(64.0))
-        self.output = nn.Linear(channels, 4 + classes)
+        self.output = nn.Linear(channels, 4 + self.heats)
         self.output.weight.data *= 0.1
         self.output.bias.data[:4] = 0
         self.output.bias.data[4:] = -4  # Targets are rare.
@@ -54,11 +57,12 @@ class CentreHead(Head):
         for name in ("output.weight", "output.bias"):
             if name not in earlier or earlier[name].shape[1:] != (own := self.state_dict()[name]).shape[1:]:
                 return None
-            state[name] = with_classes(own, earlier[name], 4, class_ids)
+            last_heat = len(earlier[name]) - 5
+            state[name] = with_classes(own, earlier[name], 4, [*class_ids, *[last_heat] * self.flying])
         return state
 
     def forward(self, features: Tensor) -> list[Tensor]:
-        """One float32 (N, rows, columns, 4 + classes) tensor."""
+        """One float32 (N, rows, columns, 4 + heats) tensor."""
         with torch.autocast(features.device.type, enabled=False):  # 16 bits would tie many confidences.
             return [self.output(features.float().permute(0, 2, 3, 1))]
 
@@ -66,7 +70,7 @@ class CentreHead(Head):
         """For every cell its heats and their weight, and a row for each cell that learns a box."""
         cells = len(samples[0].motion) // self.stride
         shape, middles = (len(samples), cells, cells), (np.arange(cells, dtype=np.float32) + 0.5) * self.stride
-        heat, heat_weight = np.zeros((*shape, self.classes), np.float32), np.ones(shape, np.float32)
+        heat, heat_weight = np.zeros((*shape, self.heats), np.float32), np.ones(shape, np.float32)
         box_weight, boxes = np.zeros(shape, np.float32), [np.empty((0, 4), np.float32)]
         for image, sample in enumerate(samples):
             if not len(sample.boxes):
@@ -77,8 +81,10 @@ class CentreHead(Head):
             across, down = np.exp(np.maximum((squares.min(2, keepdims=True) - squares) / 2, -20)).swapaxes(0, 1)
             bells = down[:, :, None] * across[:, None]
             owner, hottest = bells.argmax(0), bells.max(0)
-            for class_id in np.unique(sample.class_id):
+            for class_id in np.unique(sample.class_id[sample.class_id >= 0]):
                 heat[image, ..., class_id] = bells[sample.class_id == class_id].max(0)
+            if self.flying:
+                heat[image, ..., -1] = hottest
             # A large target covers many cells, and must not outweigh a tiny one by their number.
             area = bells.sum((1, 2))[owner]
             heat_weight[image] += (hottest > 0.05) * (np.sqrt(4 / area).clip(0.45, 1) - 1)

@@ -23,9 +23,10 @@ class WithBoxes(nn.Module):
         super().__init__()
         self.network = network.for_inference()
 
-    def forward(self, frames: Tensor, maps: Tensor) -> tuple[Tensor, Tensor]:
-        """(N, candidates, 4) boxes and (N, candidates, classes) confidences."""
-        return self.network.head.decode(self.network(frames, maps))
+    def forward(self, frames: Tensor, maps: Tensor) -> tuple[Tensor, ...]:
+        """(N, candidates, 4) boxes, (N, candidates, classes) confidences, and any of whatever flies."""
+        boxes, scores = self.network.head.decode(self.network(frames, maps))
+        return (boxes, scores[..., :-1], scores[..., -1:]) if self.network.head.flying else (boxes, scores)
 
 
 @contextmanager
@@ -76,7 +77,7 @@ def as_onnx(source: Path, code: str | Collection[str] = ()) -> bytes:
             WithBoxes(network).eval(),
             (torch.zeros(2, 96, 128, 3, dtype=torch.uint8), torch.zeros(2, 96, 128, dtype=torch.uint8)),
             input_names=["frames", "maps"],
-            output_names=["boxes", "scores"],
+            output_names=["boxes", "scores", *["flying"] * network.head.flying],
             dynamic_shapes=(free, free),
             dynamo=True,
             verbose=False,

@@ -32,6 +32,8 @@ class Head(nn.Module, ABC):
 
     grid: int = 32
     """The coarsest stride of the features. Moving an image by a multiple of it moves the boxes and changes no more."""
+    flying: bool = False
+    """Whether its confidences have a last column, after the classes, for whatever flies."""
     refitted: tuple[str, ...] = ()
     """Buffers that `fit` sets and the weights do not depend on, so that `init` leaves them alone."""
 

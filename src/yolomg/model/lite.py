@@ -55,6 +55,7 @@ class TopDown(nn.Module):
 
 
 class LiteNetwork(TwoStreamNetwork):
+    settings = (*TwoStreamNetwork.settings, "flying")
     is_light = True
     reach = 224
     most_pixels = 2560 * 1600
@@ -67,4 +68,4 @@ class LiteNetwork(TwoStreamNetwork):
         self.add_fusion_and_backbone(RGB_CHANNELS, MOTION_CHANNELS, STRIDE, "lite")
         widths, strides = self.backbone.channels, self.backbone.strides
         self.neck = TopDown(widths)
-        self.head = CentreHead(widths[0], strides[0], architecture.classes, grid=strides[-1])
+        self.head = CentreHead(widths[0], strides[0], architecture.classes, strides[-1], architecture.flying)

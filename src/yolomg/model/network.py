@@ -26,7 +26,7 @@ def contiguous_input(_: nn.Module, inputs: tuple[Tensor, ...]) -> tuple[Tensor, 
 class Network(nn.Module, ABC):
     head: Head
     settings: tuple[str, ...] = ()
-    """Those of `inputs`, `backbone`, `fusion` and `small_head` that it heeds. The others are refused."""
+    """Those of `inputs`, `backbone`, `fusion`, `small_head` and `flying` that it heeds. The others are refused."""
     reach: int = 288
     """How far an output sees, in pixels, rounded up to `SIDE_MULTIPLE`. The parts of a large frame overlap by this."""
     most_pixels: int = 1920 * 1088

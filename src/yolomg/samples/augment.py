@@ -38,8 +38,13 @@ def span(centre: float, reach: float, length: int) -> tuple[int, int, int]:
     return centre, max(math.floor(centre - reach) - 1, 0), min(math.ceil(centre + reach) + 1, length)
 
 
-def cut(clip: Clip, frame: int, centre: np.ndarray, linear: np.ndarray, side: int, loose: bool = False) -> Sample:
-    """The crop around `centre` under `linear`, decoded from just the tiles that it covers."""
+def cut(
+    clip: Clip, frame: int, centre: np.ndarray, linear: np.ndarray, side: int, loose: bool = False, flying: bool = False
+) -> Sample:
+    """The crop around `centre` under `linear`, decoded from just the tiles that it covers.
+
+    With `flying`, ignored objects keep their boxes too.
+    """
     (a, b), (c, d) = rows = linear.tolist()
     half = side / 2 / abs(a * d - b * c)
     x, left, right = span(float(centre[0]), (abs(d) + abs(b)) * half, clip.width)
@@ -51,7 +56,7 @@ def cut(clip: Clip, frame: int, centre: np.ndarray, linear: np.ndarray, side: in
     rgb = cv2.warpAffine(rgb, of_pixels, (side, side), borderMode=cv2.BORDER_REPLICATE)
     motion = cv2.warpAffine(motion, of_pixels, (side, side))
 
-    boxes, class_id = clip.labels.of(frame)
+    boxes, class_id = clip.labels.of(frame, with_ignored=flying)
     moved = [move_box(box, of_boxes) for box in boxes.tolist()]
     return labelled_sample(rgb, motion, moved, class_id.tolist(), [loose] * len(moved))
 

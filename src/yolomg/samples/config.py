@@ -23,4 +23,5 @@ class SampleConfig(Settings):
 
     plant: float = Field(0, ge=0, le=1, description="Share of crops with drones and non-targets planted in them.")
     cutouts: str | None = Field(None, description="With `plant`: a folder of cut-outs of your own drone.")
+    flying: bool = Field(False, description="Also learn to find birds and other ignored objects, for tracks to judge.")
     hard_negatives: float = Field(0, ge=0, le=0.9, description="Share of crops around the run's own false alarms.")

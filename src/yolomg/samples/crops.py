@@ -39,7 +39,8 @@ def clutter(clip: Clip, frame: int, rng: np.random.Generator) -> np.ndarray:
 class CropSampler(Sampler):
     def __init__(self, sources: Sequence[Source], config: SampleConfig, side: int) -> None:
         super().__init__(sources, config, side)
-        self.planter = Planter(sources[0].classes, config.cutouts, config.seed) if config.plant else None
+        classes = sources[0].classes
+        self.planter = Planter(classes, config.cutouts, config.seed, config.flying) if config.plant else None
 
     def prepare(self) -> None:
         if self.planter:
@@ -71,7 +72,7 @@ class CropSampler(Sampler):
         else:
             centre, linear = self.aim(*self.frame(index), linear, rng)
         (clip, frame), source = self.frame(index), self.source(index)
-        sample = cut(clip, frame, centre, linear, self.side, source.loose)
+        sample = cut(clip, frame, centre, linear, self.side, source.loose, config.flying)
         if rng.random() < config.structures:
             sample = add_structures(sample, rng)
         if blank := blank and self.may_blank(sample):

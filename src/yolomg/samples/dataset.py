@@ -17,7 +17,7 @@ from yolomg.samples.config import SampleConfig
 from yolomg.samples.crops import CropSampler
 from yolomg.samples.sampler import Source
 
-TRAINER_SETTINGS = ("size", "mosaic", "hard_negatives")
+TRAINER_SETTINGS = ("size", "mosaic", "hard_negatives", "flying")
 
 
 class CropDataset(Dataset[dict[str, Tensor]]):

@@ -14,7 +14,7 @@ from yolomg.samples.config import SampleConfig
 
 MACHINE_SETTINGS = {"device", "workers", "stage", "compile", "tensorboard"}
 """They say how a run is carried out, not what it is, so they may change when it is resumed."""
-CROP_SETTINGS = ("crop", "on_target", "rotate", "structures", "plant", "cutouts", "hard_negatives")
+CROP_SETTINGS = ("crop", "on_target", "rotate", "structures", "plant", "cutouts", "hard_negatives", "flying")
 ORIGIN = "The training settings"
 
 

@@ -160,6 +160,11 @@ def require_trainable(data: TrainingData, config: TrainConfig) -> None:
             f"{listing([str(part.path) for part in data.caches])}: train has no labelled target in its stored "
             "frames. Add a cache that has some, or plant them with plant=0.5."
         )
+    if config.flying and len(data.first.classes) > 1:
+        raise InputError(
+            f"flying needs one class of targets, but there are {listing(data.first.classes)}. "
+            "List birds under `ignore` in the descriptor."
+        )
     if not len(data.target_sides(config)):
         raise InputError(
             "Every target's box is loose, so nothing would teach size. "

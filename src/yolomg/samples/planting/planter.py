@@ -8,6 +8,7 @@ import numpy as np
 
 from yolomg.core.class_names import AIRFRAME, KINDS, kinds_of
 from yolomg.core.errors import InputError
+from yolomg.core.labels import IGNORED
 from yolomg.motion.alignment import Status
 from yolomg.motion.recipe import MotionRecipe
 from yolomg.samples.draws import Point, any_direction, log_uniform, uniform
@@ -62,8 +63,9 @@ def planted_class_ids(classes: Sequence[str]) -> dict[str, int]:
 
 
 class Planter:
-    def __init__(self, classes: Sequence[str], cutouts: str | None = None, seed: int = 0) -> None:
-        self.class_ids, self.bank = planted_class_ids(classes), bank_of(seed)
+    def __init__(self, classes: Sequence[str], cutouts: str | None = None, seed: int = 0, flying: bool = False) -> None:
+        """With `flying`, birds get boxes, as ignored objects."""
+        self.class_ids, self.bank = ({"bird": IGNORED} if flying else {}) | planted_class_ids(classes), bank_of(seed)
         self.cutouts = [read_cutout(path) for path in cutout_files(Path(cutouts).expanduser())] if cutouts else []
 
     def add_other(self, kind: str, scene: Scene) -> None:
