@@ -32,6 +32,6 @@ def demo(context: click.Context, overrides: tuple[str, ...]) -> None:
     context.invoke(preview, folder=cache, video="test00", motion="default", out=run / "preview.png")
     flight = write_unlabelled_flight(data)
     sources = (str(run), str(flight))
-    context.invoke(predict, sources=sources, out=run / "predict", save=("map",), link=True, confidence=0.5)
+    context.invoke(predict, sources=sources, out=run / "predict", save=("map",), confidence=0.5)
     click.echo(f"The pictures are in {run}, and the video is {run / 'predict' / 'videos' / flight.name}.")
     click.echo("The footage is generated: these scores say nothing about real drones.")

@@ -30,9 +30,10 @@ scale = click.option(
 )
 @click.option("--iou", type=float, metavar="X", help="The overlap that makes a hit. Default: 0.5.")
 @click.option("--motion", metavar="NAME", help="Use these maps, in place of the ones trained on.")
-@options.mode("whole")
-@click.option("--link", is_flag=True, help="Link detections over time, and score the tracks too.")
-@click.option("--fps", type=float, metavar="X", help="The frame rate, for scoring tracks. Default: each video's own.")
+@options.mode("whole, or guided with --link")
+@click.option("--link", is_flag=True, help="Score tracks, as `predict` gives them, in place of single frames.")
+@options.look_ahead
+@click.option("--fps", type=float, metavar="X", help="The frame rate, for tracks. Default: each video's own.")
 @scale
 @options.confidence("The threshold for precision and recall. Default: the weights' own.")
 @options.device

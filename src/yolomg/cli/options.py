@@ -18,6 +18,11 @@ motion = click.option("--motion", metavar="NAME", help="Which of the cache's set
 jobs = click.option("--jobs", type=POSITIVE, metavar="N", help="Workers. Default: the cores this job was given.")
 dataset = click.option("--dataset", metavar="DATASET", help="Use this dataset's default cache.")
 device = click.option("--device", default="auto", metavar="NAME", help="auto, cpu, mps, cuda or cuda:N.")
+look_ahead = click.option(
+    "--look-ahead/--no-look-ahead",
+    default=True,
+    help="Judge a file's tracks with the next few seconds too, which is the default, or with the past alone.",
+)
 code = click.option(
     "--code",
     multiple=True,

@@ -18,8 +18,11 @@ CHOICES = {name: form.help or form.files for name, form in FORMATS.items() if no
     multiple=True,
     help=f"Also write this: {', '.join(f'{name} ({what})' for name, what in CHOICES.items())}. Repeat for several.",
 )
-@options.mode("whole")
-@click.option("--link", is_flag=True, help="Link detections over time: track numbers, and drones that stop.")
+@options.mode("guided, or whole with --no-link")
+@click.option("--link/--no-link", default=True, help="Judge tracks, which is the default, or single frames.")
+@options.look_ahead
+@click.option("--birds", is_flag=True, help="Also report the tracks that are taken for birds, as the class `bird`.")
+@click.option("--fps", type=float, help="Frames a second, in place of the video's own clock. For pictures it is 30.")
 @scale
 @options.confidence("Leave out detections below this. Default: the weights' own threshold.")
 @options.device
@@ -31,6 +34,9 @@ def predict(
     save: tuple[str, ...],
     mode: str | None,
     link: bool,
+    look_ahead: bool,
+    birds: bool,
+    fps: float | None,
     scale: float,
     confidence: float | None,
     device: str,
@@ -52,7 +58,9 @@ def predict(
         raise click.UsageError("--overwrite needs --out. Without it, the results go to a new folder.")
     weights, videos = weights_and_videos(sources)
     # A feed may never end, so its video could fill the disk, and encoding it would cost frames.
-    saves_video = "map" in save or (not out and all(isinstance(video, Path) for video in videos.values()))
+    are_files = all(isinstance(video, Path) for video in videos.values())
+    saves_video = "map" in save or (not out and are_files)
     formats = frozenset([*save, "video"] if saves_video else save)
     detector = Detector.load(weights, device, code=code)
-    run.predict(run.Job(detector, detector.config(mode, link, scale, confidence), videos, formats), out, overwrite)
+    config = detector.config(mode, link, scale, confidence, look_ahead and are_files, birds)
+    run.predict(run.Job(detector, config, videos, formats, fps), out, overwrite)

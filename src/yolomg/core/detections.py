@@ -43,6 +43,8 @@ class Detections:
     """From 1 within a video, or -1 for a detection that is not linked."""
     frame: int = 0
     """The frame's number in its video, in a result of `Detector.predict`."""
+    seconds: float = 0
+    """That frame's time since the video's first."""
     filled: np.ndarray = field(default_factory=empty_column)
     """Whether the tracker filled the box in, where the network saw nothing."""
     verdict: np.ndarray = field(default_factory=empty_column)

@@ -12,6 +12,8 @@ from yolomg.core.arrays import Boxes, Gray, Rgb
 Colour = tuple[int, int, int]
 LABEL: Colour = (60, 230, 90)
 DETECTION: Colour = (255, 70, 70)
+FILLED: Colour = (255, 200, 40)
+"""Of a box that the tracker filled in."""
 BRIGHTEST_LEVEL = 64
 
 

@@ -28,6 +28,7 @@ def evaluate(
     motion: str | None = None,
     mode: str | None = None,
     link: bool = False,
+    look_ahead: bool = True,
     scale: float = 1,
     confidence: float | None = None,
     fps: float | None = None,
@@ -50,6 +51,7 @@ def evaluate(
         motion=motion,
         mode=mode,
         link=link,
+        look_ahead=look_ahead,
         scale=scale,
         confidence=confidence,
         fps=fps,
@@ -78,5 +80,5 @@ def score(path: Path | None, request: Request, world: World = SINGLE_PROCESS) ->
             "and name its detections.json."
         )
     if request.fps and not request.link:
-        raise InputError("--fps times the scores of tracks, so it needs --link.")
+        raise InputError("--fps times tracks, so it needs --link.")
     return score_weights(path, request, world)

@@ -3,6 +3,8 @@
 from collections import deque
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from itertools import groupby, islice
 from typing import Any
 
 import numpy as np
@@ -19,17 +21,21 @@ from yolomg.prediction.video_detector import InferenceConfig, VideoDetector
 READ_AHEAD = 6
 
 
-def stored_pair(clip: Clip, number: int) -> Pair:
+def seconds_of(clip: Clip, fps: float | None, number: int) -> float:
+    return number / float(fps or clip.record["fps"])
+
+
+def stored_pair(clip: Clip, number: int, fps: float | None = None) -> Pair:
     frame = clip.frame(number)
-    return Pair(number, frame, clip.motion(number), clip.alignment(number), frame)
+    return Pair(number, frame, clip.motion(number), clip.alignment(number), frame, seconds_of(clip, fps, number))
 
 
-def stored_pairs(frames: Frames) -> Iterator[Pair]:
+def stored_pairs(frames: Frames, fps: float | None = None) -> Iterator[Pair]:
     """Decodes on threads, since a GPU takes a frame faster than one core decodes it."""
     with ThreadPoolExecutor(READ_AHEAD) as pool:
         reading: deque[Future[Pair]] = deque()
         for clip, number in frames:
-            reading.append(pool.submit(stored_pair, clip, number))
+            reading.append(pool.submit(stored_pair, clip, number, fps))
             while len(reading) > min(READ_AHEAD, AHEAD_PIXELS // (clip.width * clip.height)):
                 yield reading.popleft().result()
         while reading:
@@ -41,11 +47,11 @@ def with_neighbours(clip: Clip, numbers: Collection[int], step: int) -> list[int
     return sorted(number for number in around if 0 <= number < len(clip))
 
 
-def scaled_pairs(frames: Frames, recipe: MotionRecipe, scale: float) -> Iterator[Pair]:
+def scaled_pairs(frames: Frames, recipe: MotionRecipe, scale: float, fps: float | None) -> Iterator[Pair]:
     """With maps made from the scaled frames, as `predict` makes them."""
     for clip, numbers in by_clip(frames).items():
         stored = ((number, clip.frame(number)) for number in with_neighbours(clip, numbers, recipe.step))
-        yield from prefetched(with_maps(stored, recipe, scale, Stopwatch(), numbers))
+        yield from prefetched(with_maps(stored, recipe, scale, Stopwatch(), partial(seconds_of, clip, fps), numbers))
 
 
 def frames_to_run(config: InferenceConfig, frames: Frames, world: World) -> Frames:
@@ -63,7 +69,8 @@ def frames_to_run(config: InferenceConfig, frames: Frames, world: World) -> Fram
         )
     if not config.remembers:
         return frames[world.rank :: world.size]
-    return [(clip, frame) for clip in list(clips)[world.rank :: world.size] for frame in range(max(clips[clip]) + 1)]
+    ends = {clip: len(clip) if config.look_ahead else max(numbers) + 1 for clip, numbers in clips.items()}
+    return [(clip, frame) for clip in list(clips)[world.rank :: world.size] for frame in range(ends[clip])]
 
 
 def detect_frames(
@@ -72,24 +79,22 @@ def detect_frames(
     world: World = SINGLE_PROCESS,
     advance: Callable[[int], None] = lambda _: None,
     motion_settings: dict[str, Any] | None = None,
+    fps: float | None = None,
 ) -> Detections:
     """Every process gets all of them. `motion_settings` are those of the cache's maps, for making them at a scale."""
     images, mine = by_clip(frames), frames_to_run(config, frames, world)
     if config.scale == 1:
-        pairs = stored_pairs(mine)
+        pairs = stored_pairs(mine, fps)
     else:
-        pairs = scaled_pairs(mine, MotionRecipe.model_validate(motion_settings), config.scale)
-    detectors: dict[Clip, VideoDetector] = {}
+        pairs = scaled_pairs(mine, MotionRecipe.model_validate(motion_settings), config.scale, fps)
     rows = [np.empty((0, 8), np.float32)]
-    for (clip, frame), pair in zip(mine, pairs, strict=True):
-        if clip not in detectors:
-            detectors = {clip: VideoDetector(config)}
-        found = detectors[clip](pair)
-        if frame in images[clip]:
-            image = np.full(len(found.xyxy), images[clip][frame])
-            columns = [found.xyxy, found.confidence, found.class_id, image, found.track_id]
-            rows.append(np.column_stack(columns).astype(np.float32))
-        advance(1)
+    for clip, numbers in groupby(mine, lambda frame: frame[0]):
+        for found in VideoDetector(config).results(islice(pairs, len(list(numbers)))):
+            if found.frame in images[clip]:
+                image = np.full(len(found.xyxy), images[clip][found.frame])
+                columns = [found.xyxy, found.confidence, found.class_id, image, found.track_id]
+                rows.append(np.column_stack(columns).astype(np.float32))
+            advance(1)
     table = world.all_gather(np.concatenate(rows))
     table = table[np.argsort(table[:, 6], kind="stable")]
     return Detections(table[:, :4], table[:, 4], *table[:, 5:].T.astype(np.int32))

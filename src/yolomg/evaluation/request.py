@@ -26,6 +26,7 @@ class Request(BaseModel):
     motion: str | None = None
     mode: Literal["whole", "guided"] | None = None
     link: bool = False
+    look_ahead: bool = True
     scale: float = 1
     confidence: float | None = Field(None, ge=0, le=1)
     fps: float | None = Field(None, gt=0, allow_inf_nan=False)
@@ -49,6 +50,8 @@ class Request(BaseModel):
             raise ValueError("--iou has no effect with --match centre. Give one of them.")
         if self.protocol == "paper" and self.confidence is not None:
             raise ValueError("--protocol paper reads precision and recall at the best F1, so it takes no --confidence.")
+        if not (self.look_ahead or self.link):
+            raise ValueError("--no-look-ahead is about tracks, so it needs --link.")
         return self
 
     @property
@@ -66,8 +69,9 @@ class Request(BaseModel):
             self.match == "centre" and self.match,
             self.iou is not None and f"iou{self.iou:g}",
             self.motion,
-            self.mode == "guided" and self.mode,
+            self.mode != ("guided" if self.link else "whole") and self.mode,
             self.link and "linked",
+            not self.look_ahead and "live",
             self.scale != 1 and f"scale{self.scale:g}",
             self.confidence is not None and f"confidence{self.confidence:g}",
             self.fps is not None and f"fps{self.fps:g}",

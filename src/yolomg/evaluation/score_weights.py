@@ -20,7 +20,7 @@ from yolomg.inference.weights import Weights, is_pretrained, load_weights
 from yolomg.motion.recipe import keys_like
 from yolomg.outputs.provenance import Maps, Provenance
 from yolomg.prediction.provenance import provenance_of
-from yolomg.prediction.video_detector import InferenceConfig
+from yolomg.prediction.video_detector import InferenceConfig, config_for
 
 
 def score_weights(given: Path | None, request: Request, world: World) -> Result | None:
@@ -29,14 +29,8 @@ def score_weights(given: Path | None, request: Request, world: World) -> Result 
     weights = load_finished(path, request, named=path == given)
     cache = open_matching_cache(weights, request)
     eval_set = EvalSet.of(cache, request.split or "test", request.stride or 1)
-    config = InferenceConfig(
-        weights.detector,
-        request.mode or "whole",
-        request.link,
-        request.scale,
-        cache.recipe["settings"]["step"],
-        weights.card.sure_confidence,
-    )
+    how = request.model_dump(include={"mode", "link", "scale", "look_ahead"})
+    config = config_for(weights, cache.recipe["settings"]["step"], **how)
     origin = origin_in(cache, weights, config)
     digests = eval_set.digests(digest_of_files([path]), weights.own_code)
     home = PRETRAINED_HOME if is_pretrained(path) else home_of(path)
@@ -44,7 +38,7 @@ def score_weights(given: Path | None, request: Request, world: World) -> Result 
     total = len(frames_to_run(config, eval_set.frames, world))
     say(f"Scoring {origin.weights} on {len(eval_set.frames):,} frames of {cache.name}, {eval_set.split.title}.")
     with progress("Scoring", total, "frames") as advance:
-        found = detect_frames(config, eval_set.frames, world, advance, cache.recipe["settings"])
+        found = detect_frames(config, eval_set.frames, world, advance, cache.recipe["settings"], request.fps)
     return Report(request, eval_set, origin, digests, folder).score_and_save(found) if world.is_main else None
 
 

@@ -53,21 +53,10 @@ class FrameDetector:
         found = joined(parts)
         return found.take(np.argsort(-found.confidence, kind="stable")[:MOST_CANDIDATES])
 
-    def zoom(self, width: int, height: int) -> float:
-        return self.size / max(width, height) if self.size else 1
-
     def __call__(self, frame: Rgb, motion: Gray) -> Detections:
         height, width = motion.shape
-        zoom = self.zoom(width, height)
+        zoom = self.size / max(width, height) if self.size else 1
         found = self.in_parts(resized(frame, zoom), resized(motion, zoom))
-        return suppress(found.replace(xyxy=found.xyxy / zoom), width, height)
-
-    def by_appearance(self, frame: Rgb, points: np.ndarray) -> Detections:
-        """In tiles around (N, 2) points, with a blank map."""
-        height, width = frame.shape[:2]
-        zoom = self.zoom(width, height)
-        frame = resized(frame, zoom)
-        found, _ = self.in_tiles(frame, np.zeros(frame.shape[:2], np.uint8), points * zoom, self.tile_side)
         return suppress(found.replace(xyxy=found.xyxy / zoom), width, height)
 
     def tile_corners(self, points: np.ndarray, size: np.ndarray, side: int) -> np.ndarray:

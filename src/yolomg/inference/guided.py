@@ -24,6 +24,8 @@ LEAD_SHARE = 2 / 3
 REST_FRAMES = 5
 """A peak that a tile has seen within this many frames goes behind the others, so that weaker peaks get a turn."""
 LEAD_CONFIDENCE = 0.03
+FOLLOWED_CONFIDENCE = 0.4
+"""A track this confident always gets a tile."""
 SMALL_TARGET = 0.4
 """The longest side of a target that a small tile holds, as a share of its own."""
 CELL = 16
@@ -107,16 +109,25 @@ class GuidedDetector:
         self.looked_at.append(small)
         return self.large.filled(large), small
 
-    def __call__(self, frame: Rgb, motion: Gray, alignment: Alignment, expected: np.ndarray) -> Detections:
-        """`expected` holds the (N, 2) places at which tracks should be in this frame."""
+    def __call__(self, frame: Rgb, motion: Gray, alignment: Alignment, expected: Detections) -> Detections:
+        """`expected` holds the boxes that tracks should have in this frame. A swarm gets as many tiles as it needs."""
         if motion.size <= WHOLE_WITHIN * self.pixels:
+            return self.detector(frame, motion)
+        followed = centres(expected.xyxy[expected.confidence >= FOLLOWED_CONFIDENCE])
+        room = int((motion.size / WHOLE_WITHIN - self.pixels) / self.small.side**2) + self.small.count
+        if len(self.small.adding(NOWHERE, followed, room)) >= room:
+            self.leads = Detections.empty()
             return self.detector(frame, motion)
         # The first frame is swept whole, so that what is there from the start is found at once.
         batches = [] if self.looked_at else [(points, self.large.side) for points in self.large.whole_cover()]
         leads = one_frame_on(centres(self.leads.xyxy), alignment, self.step)
-        is_large = sides(self.leads.xyxy).max(1) > self.small.side * SMALL_TARGET
-        large, small = self.plan(motion, np.vstack([expected[:MOST_PEAKS], leads]), leads[is_large])
+        places = np.vstack([centres(expected.xyxy[:MOST_PEAKS]), leads])
+        boxes = np.vstack([expected.xyxy[:MOST_PEAKS], self.leads.xyxy])
+        large, small = self.plan(motion, places, places[sides(boxes).max(1) > self.small.side * SMALL_TARGET])
         batches += [(large, self.large.side), (small, self.small.side)]
+        more = self.small.adding(small, followed[~self.large.are_near(followed, large)], len(small) + room)[len(small) :]
+        for start in range(0, len(more), self.small.count):
+            batches.append((self.small.filled(more[start : start + self.small.count]), self.small.side))
         whole, cut = map(
             joined, zip(*(self.detector.in_tiles(frame, motion, *batch) for batch in batches), strict=True)
         )

@@ -2,6 +2,7 @@
 
 import copy
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -45,22 +46,27 @@ def providers_for(device: str) -> list[Any]:
     )
 
 
-def open_session(path: Path, device: str) -> Any:
-    """Left to itself, ONNX Runtime would move to the CPU when CUDA fails."""
-    onnxruntime, providers = import_onnxruntime(), providers_for(device)
+def session_of(model: bytes, threads: int, providers: Sequence[Any] = (CPU,), origin: object = "A model") -> Any:
+    onnxruntime = import_onnxruntime()
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = thread_count()
+    options.intra_op_num_threads = threads
     options.log_severity_level = 3
     # Threads that spin between frames would take the cores from decoding and maps.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    try:
+        return onnxruntime.InferenceSession(model, options, list(providers))
+    except Exception as error:  # Its errors share no other base class.
+        raise InputError(f"{origin}: ONNX Runtime cannot load it. {error}") from None
+
+
+def open_session(path: Path, device: str) -> Any:
+    """Left to itself, ONNX Runtime would move to the CPU when CUDA fails."""
+    providers = providers_for(device)
     if not path.is_file():
         raise InputError(f"{path}: no such file. Write one with `yolomg export`.")
     if on_cuda := providers != [CPU]:
-        onnxruntime.preload_dlls()  # It does not look for the CUDA libraries that pip installs.
-    try:
-        session = onnxruntime.InferenceSession(path.read_bytes(), options, providers)
-    except Exception as error:  # Its errors share no other base class.
-        raise InputError(f"{path}: ONNX Runtime cannot load it. {error}") from None
+        import_onnxruntime().preload_dlls()  # It does not look for the CUDA libraries that pip installs.
+    session = session_of(path.read_bytes(), thread_count(), providers, path)
     if on_cuda and CUDA not in session.get_providers():
         raise InputError(
             'ONNX Runtime could not start CUDA. Get its libraries with `pip install "onnxruntime-gpu[cuda,cudnn]"`, '
@@ -76,11 +82,10 @@ class OnnxRuntime:
         self.card, self.geometry = from_metadata(self.session.get_modelmeta().custom_metadata_map, path)
         self.scores = "scores"
 
-    def for_flying(self) -> "OnnxRuntime":
-        """The same session, giving the confidences of whatever flies if the network has them."""
+    def for_flying(self) -> "OnnxRuntime | None":
         runtime = copy.copy(self)
-        runtime.scores = self.session.get_outputs()[-1].name
-        return runtime
+        runtime.scores = "flying"
+        return runtime if any(output.name == runtime.scores for output in self.session.get_outputs()) else None
 
     def candidates(self, frames: np.ndarray, maps: np.ndarray) -> Detections:
         boxes, scores = self.session.run(["boxes", self.scores], {"frames": frames, "maps": maps})

@@ -15,3 +15,6 @@ class Runtime(Protocol):
 
     def candidates(self, frames: np.ndarray, maps: np.ndarray) -> Detections:
         """Up to `MOST_CANDIDATES` boxes in a stack of images, before NMS and most confident first."""
+
+    def for_flying(self) -> "Runtime | None":
+        """The same network, with the confidences of whatever flies in place of the classes', if it has learnt them."""

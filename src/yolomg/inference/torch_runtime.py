@@ -1,5 +1,7 @@
 """Runs a network on PyTorch."""
 
+import copy
+
 import numpy as np
 import torch
 
@@ -14,11 +16,14 @@ def on_host(tensor: torch.Tensor) -> np.ndarray:
 
 
 class TorchRuntime:
-    def __init__(self, network: Network, device: torch.device, flying: bool = False) -> None:
-        """With `flying`, the confidences are those of whatever flies, in place of the classes'."""
+    def __init__(self, network: Network, device: torch.device) -> None:
         self.network, self.device = network.for_inference().place(device), device
-        self.geometry, classes = network.geometry, network.architecture.classes
-        self.columns = slice(classes, None) if flying else slice(classes)
+        self.geometry, self.columns = network.geometry, slice(-1 if network.head.flying else None)
+
+    def for_flying(self) -> "TorchRuntime | None":
+        runtime = copy.copy(self)
+        runtime.columns = slice(-1, None)
+        return runtime if self.network.head.flying else None
 
     @torch.inference_mode()
     def candidates(self, frames: np.ndarray, maps: np.ndarray) -> Detections:

@@ -23,6 +23,12 @@ class Weights:
     """Where the first cache that they were trained on was."""
     own_code: Collection[str] = ()
 
+    @property
+    def flying(self) -> FrameDetector | None:
+        """Finds whatever flies, if the network has learnt to."""
+        runtime = self.detector.runtime.for_flying()
+        return FrameDetector(runtime, self.detector.size) if runtime else None
+
 
 def is_pretrained(path: Path) -> bool:
     return path.resolve() == locations.PRETRAINED.resolve()

@@ -29,11 +29,12 @@ class Card(BaseModel):
     size: int | None = Field(description="The longer side that frames are resized to, if they are.")
     confidence: float = Field(description="The threshold that validation chose.")
     predict_confidence: float = Field(description="The default threshold on a new video.")
-    sure_confidence: float = Field(description="The confidence at which linking trusts a detection.")
+    sure_confidence: float = Field(description="The confidence at which the tracker trusts a detection.")
     unfinished: bool
     trained_on: list[str] = Field(description="Fingerprints of the videos that the weights have learnt from.")
     validated_on: list[str]
     validated_videos: dict[str, list[str]] = Field(description="By cache, where only their names are known.")
+    classifier: str | None = Field(None, repr=False, description="The track classifier: an ONNX model in Base64.")
 
 
 def as_metadata(card: Card, geometry: Geometry) -> dict[str, str]:
@@ -44,10 +45,10 @@ def as_metadata(card: Card, geometry: Geometry) -> dict[str, str]:
 
 def from_metadata(metadata: dict[str, str], path: Path) -> tuple[Card, Geometry]:
     keys = Card.model_fields.keys() | Geometry.model_fields.keys()
-    if not keys <= metadata.keys():
+    if not keys - {"classifier"} <= metadata.keys():
         raise InputError(f"{path} lacks the settings that `yolomg export` now stores. Export its checkpoint again.")
     try:
-        entries = {key: json.loads(metadata[key]) for key in keys}
+        entries = {key: json.loads(metadata[key]) for key in keys & metadata.keys()}
     except ValueError:
         raise InputError(f"{path}: its metadata is damaged. Export its checkpoint again.") from None
     return validate(Card, entries, str(path)), validate(Geometry, entries, str(path))

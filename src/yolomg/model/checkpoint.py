@@ -18,7 +18,7 @@ from yolomg.model.architecture import Architecture
 from yolomg.model.card import Card
 from yolomg.model.network import Network, build_network
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 VERSION_1_SURE_SHARE = 0.75
 """Version 1 chose thresholds with no allowance for the lower confidences of a new scene."""
 
@@ -68,6 +68,7 @@ class Checkpoint(RunProvenance):
     model: dict[str, torch.Tensor] = Field(repr=False, description="The state dict of the averaged weights.")
     confidence: float = Field(description="The threshold that validation chose, or else `start_confidence`.")
     validation: list[Any] | None = Field(None, repr=False, description="In best.pt: each validation video's counts.")
+    classifier: str | None = Field(None, repr=False, description="The track classifier: an ONNX model in Base64.")
     step: int = 0
     progress: float = Field(1, description="The share of the run that was done when the file was written.")
     resume: dict[str, Any] | None = Field(None, repr=False, description="What an unfinished run continues from.")
@@ -112,6 +113,7 @@ class Checkpoint(RunProvenance):
             trained_on=self.trained_on,
             validated_on=self.validated_on,
             validated_videos={record.name: record.videos.get("val", []) for record in self.caches if is_first},
+            classifier=self.classifier,
         )
 
     def network(self) -> Network:

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -67,18 +68,30 @@ def export(
 def as_onnx(source: Path, code: str | Collection[str] = ()) -> bytes:
     checkpoint = load_checkpoint(source, code)
     network = checkpoint.network()
+    batch, rows, columns = (torch.export.Dim(name, min=1) for name in ("batch", "rows", "columns"))
+    return onnx_model(
+        WithBoxes(network).eval(),
+        {"frames": torch.zeros(2, 96, 128, 3, dtype=torch.uint8), "maps": torch.zeros(2, 96, 128, dtype=torch.uint8)},
+        {0: batch, 1: SIDE_MULTIPLE * rows, 2: SIDE_MULTIPLE * columns},
+        ["boxes", "scores", *["flying"] * network.head.flying],
+        as_metadata(checkpoint.card(source), network.geometry),
+    )
+
+
+def onnx_model(
+    module: nn.Module, inputs: dict[str, Tensor], free: dict[int, Any], outputs: list[str], metadata: dict[str, str]
+) -> bytes:
+    """`free` holds the axes whose lengths may differ from those of `inputs`."""
     require_extra("onnx", "onnx", "onnxscript")
     import onnx
 
-    batch, rows, columns = (torch.export.Dim(name, min=1) for name in ("batch", "rows", "columns"))
-    free = {0: batch, 1: SIDE_MULTIPLE * rows, 2: SIDE_MULTIPLE * columns}
     with silenced_exporter(), torch.no_grad():
         program = torch.onnx.export(
-            WithBoxes(network).eval(),
-            (torch.zeros(2, 96, 128, 3, dtype=torch.uint8), torch.zeros(2, 96, 128, dtype=torch.uint8)),
-            input_names=["frames", "maps"],
-            output_names=["boxes", "scores", *["flying"] * network.head.flying],
-            dynamic_shapes=(free, free),
+            module,
+            tuple(inputs.values()),
+            input_names=list(inputs),
+            output_names=outputs,
+            dynamic_shapes=(free,) * len(inputs),
             dynamo=True,
             verbose=False,
         )
@@ -86,5 +99,5 @@ def as_onnx(source: Path, code: str | Collection[str] = ()) -> bytes:
     model = program.model_proto
     for node in model.graph.node:
         del node.metadata_props[:]  # Stack traces, with the paths of this machine.
-    onnx.helper.set_model_props(model, as_metadata(checkpoint.card(source), network.geometry))
+    onnx.helper.set_model_props(model, metadata)
     return bytes(model.SerializeToString())

@@ -30,6 +30,8 @@ class Pair(NamedTuple):
     alignment: Alignment
     source: Rgb
     """The frame before it was scaled."""
+    seconds: float
+    """Since the video's first frame. It rises from each frame to the next."""
 
     @property
     def size(self) -> tuple[int, int]:
@@ -63,8 +65,11 @@ def require_scalable(shape: tuple[int, ...], scale: float) -> None:
 class Pairing:
     """Frames are scaled first, so that a recipe's blur is as wide beside a target as it was in training."""
 
-    def __init__(self, recipe: MotionRecipe, scale: float, stopwatch: Stopwatch) -> None:
-        self.recipe, self.scale, self.stopwatch = recipe, scale, stopwatch
+    def __init__(
+        self, recipe: MotionRecipe, scale: float, stopwatch: Stopwatch, seconds_of: Callable[[int], float]
+    ) -> None:
+        """`seconds_of` is asked once for each pair, by its number."""
+        self.recipe, self.scale, self.stopwatch, self.seconds_of = recipe, scale, stopwatch, seconds_of
         self.window = MotionWindow(recipe)
         self.held: dict[int, tuple[Rgb, Rgb]] = {}
         """The frames that may still get a map, scaled and as they came."""
@@ -100,7 +105,7 @@ class Pairing:
         frame, source = self.held.pop(motion.frame)
         with self.stopwatch.timing("motion"):
             enlarged = enlarge(motion.map, self.recipe.reduce, (0, 0, frame.shape[1], frame.shape[0]))
-        return Pair(motion.frame, frame, enlarged, motion.alignment, source)
+        return Pair(motion.frame, frame, enlarged, motion.alignment, source, self.seconds_of(motion.frame))
 
 
 def with_maps(
@@ -108,10 +113,11 @@ def with_maps(
     recipe: MotionRecipe,
     scale: float,
     stopwatch: Stopwatch,
+    seconds_of: Callable[[int], float],
     wanted: Container[int] | None = None,
 ) -> Generator[Pair, None, None]:
     """Damage raises after the frames before it. With `wanted`, the other frames serve only as neighbours."""
-    pairing = Pairing(recipe, scale, stopwatch)
+    pairing = Pairing(recipe, scale, stopwatch, seconds_of)
     while True:
         try:
             with stopwatch.timing("decoding"):

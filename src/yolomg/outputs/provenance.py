@@ -25,6 +25,8 @@ class ReportedProvenance(BaseModel):
     trained_motion: Maps | None = None
     mode: str | None = None
     link: bool | None = None
+    judged: bool = Field(False, description="Whether a track classifier judged the tracks.")
+    look_ahead: float = Field(0, description="The seconds by which the tracker looked ahead.")
     scale: float = 1
     confidence: float = Field(DEFAULT_CONFIDENCE, description="The threshold for precision and recall.")
     least_confidence: float = Field(0, description="Detections below this were not saved.")

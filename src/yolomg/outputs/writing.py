@@ -8,15 +8,15 @@ from pkgutil import resolve_name
 from typing import TextIO
 
 from yolomg.core.detections import Detections
-from yolomg.motion.pairs import Pair
 from yolomg.outputs import formats
 from yolomg.outputs.folder import Recorder
 from yolomg.outputs.journal import GrowingFolder, Journal
 from yolomg.outputs.provenance import Provenance
+from yolomg.outputs.view import View
 from yolomg.video.timeline import DEFAULT_FPS
 
-Write = Callable[[str, Pair, Detections], None]
-"""Called for each frame with the video's name, the frame and its map, and its detections in the source's pixels."""
+Write = Callable[[str, View, Detections], None]
+"""Called for each frame with the video's name, a view of the frame, and its detections in the source's pixels."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,8 @@ class Output:
     classes: Sequence[str]
     provenance: Callable[[], Provenance]
     """Ask at the end, when it is known whether the results are whole."""
+    least_confidence: float
+    """Of the detections that are reported."""
     video: str
     fps: float
 
@@ -61,6 +63,7 @@ class Writers:
     recorder: Recorder
     classes: Sequence[str]
     provenance: Callable[[], Provenance]
+    least_confidence: float
 
     @contextmanager
     def open(self, video: str = "", fps: float = DEFAULT_FPS) -> Iterator[list[Write]]:
@@ -69,7 +72,7 @@ class Writers:
             opened = []
             for form in formats.formats_for(self.recorder.summary.save):
                 if form.is_per_video == bool(video):
-                    output = Output(form, self.recorder, self.classes, self.provenance, video, fps)
+                    output = Output(form, self.recorder, self.classes, self.provenance, self.least_confidence, video, fps)
                     output.path.parent.mkdir(parents=True, exist_ok=True)
                     writer = resolve_name(f"{formats.__name__}.{form.writer}")
                     opened.append(stack.enter_context(writer(output)))

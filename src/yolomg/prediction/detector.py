@@ -3,7 +3,6 @@
 import os
 import warnings
 from collections.abc import Collection, Generator, Iterable
-from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -13,12 +12,13 @@ from yolomg.core.errors import InputError
 from yolomg.core.locations import PRETRAINED, weights_file
 from yolomg.core.settings import validate
 from yolomg.inference.weights import Weights, load_weights
-from yolomg.motion.pairs import Pair, Stopwatch
+from yolomg.motion.pairs import Stopwatch
 from yolomg.motion.recipe import MotionRecipe
 from yolomg.prediction.results import Results
-from yolomg.prediction.sources import Source, open_source, pairs_of
+from yolomg.prediction.sources import open_source
 from yolomg.prediction.stream import Stream
-from yolomg.prediction.video_detector import InferenceConfig, VideoDetector
+from yolomg.prediction.video_detector import InferenceConfig, config_for, track_confidence
+from yolomg.prediction.views import views_of
 from yolomg.video.live.feeds import source_of
 from yolomg.video.timeline import MIN_SIDE
 
@@ -33,7 +33,9 @@ class Detector:
         self.weights, self.frame_detector, card = weights, weights.detector, weights.card
         self.classes: list[str] = card.classes
         self.confidence: float = card.predict_confidence
-        """The default threshold."""
+        """The default threshold for single frames."""
+        self.track_confidence: float = track_confidence(weights)
+        """The default threshold for tracks."""
         self.recipe = validate(MotionRecipe, card.motion["settings"], "The weights' motion recipe")
         if card.motion["key"] not in self.recipe.keys_ever:
             raise InputError("These weights were trained on maps that this yolomg does not make. Upgrade yolomg.")
@@ -57,47 +59,55 @@ class Detector:
         video: Video,
         *,
         mode: str | None = None,
-        link: bool = False,
+        link: bool = True,
         confidence: float | None = None,
         scale: float = 1,
+        look_ahead: bool = True,
+        birds: bool = False,
+        fps: float | None = None,
     ) -> Results:
         """The results for a file, a folder of frames, a pipe, a camera, a URL, or an iterable of RGB or grey arrays.
 
-        Frame i's result comes once frame i + `recipe.step` has been read. Only a camera or a URL skips frames.
+        Frame i's result comes once frame i + `recipe.step` has been read, or a few seconds later if the tracker looks
+        ahead, which it does only in a file or a folder. Only a camera or a URL skips frames.
         A damaged video raises `InputError` after the results for the frames before the damage.
         """
-        config = self.config(mode, link, scale, confidence)
         if not isinstance(video, str | os.PathLike):
             require_frames(video)
-            return Results(pushed(video, Stream(self.recipe, config)))
-        source = open_source(source_of(video), config.step)
-        results = self.with_pairs(source, config, Stopwatch())
-        return Results((found for _, found in results), lambda: source.reconnections)
+            stream = self.stream(mode=mode, link=link, confidence=confidence, scale=scale, birds=birds, fps=fps)
+            return Results(pushed(video, stream))
+        named = source_of(video)
+        config = self.config(mode, link, scale, confidence, look_ahead and isinstance(named, Path), birds)
+        source = open_source(named, config.step, fps=fps)
+        views = views_of(source, self.recipe, config, Stopwatch())
+        return Results((view.candidates for view in views), lambda: source.reconnections)
 
     def stream(
-        self, *, mode: str | None = None, link: bool = False, confidence: float | None = None, scale: float = 1
+        self,
+        *,
+        mode: str | None = None,
+        link: bool = True,
+        confidence: float | None = None,
+        scale: float = 1,
+        birds: bool = False,
+        fps: float | None = None,
     ) -> Stream:
-        """For frames that you `push` one at a time. Its results are those that `predict` gives for the same frames."""
-        return Stream(self.recipe, self.config(mode, link, scale, confidence))
+        """For frames that you `push` one at a time. Its results are those of `predict` without a look ahead."""
+        return Stream(self.recipe, self.config(mode, link, scale, confidence, birds=birds), fps)
 
     def config(
-        self, mode: str | None = None, link: bool = False, scale: float = 1, confidence: float | None = None
+        self,
+        mode: str | None = None,
+        link: bool = True,
+        scale: float = 1,
+        confidence: float | None = None,
+        look_ahead: bool = False,
+        birds: bool = False,
     ) -> InferenceConfig:
-        confidence = self.confidence if confidence is None else confidence
-        step, track_threshold = self.recipe.step, self.weights.card.sure_confidence
-        return InferenceConfig(self.frame_detector, mode or "whole", link, scale, step, track_threshold, confidence)
-
-    def with_pairs(
-        self, source: Source, config: InferenceConfig, stopwatch: Stopwatch
-    ) -> Generator[tuple[Pair, Detections], None, None]:
-        """Each result with the frame and map that it came from."""
-        detect = VideoDetector(config)
-        with closing(pairs_of(source, self.recipe, config.scale, stopwatch)) as pairs:
-            for pair in pairs:
-                with stopwatch.timing("network"):
-                    found = detect(pair)
-                yield pair, found
-                del pair
+        if confidence is None:
+            confidence = self.track_confidence if link else self.confidence
+        how = {"link": link, "look_ahead": look_ahead, "birds": birds}
+        return config_for(self.weights, self.recipe.step, mode=mode, scale=scale, confidence=confidence, **how)
 
 
 def require_frames(video: object) -> None:

@@ -15,14 +15,15 @@ from yolomg.core.locations import new_run
 from yolomg.core.signals import catching_stop
 from yolomg.motion.pairs import Stopwatch, require_scalable
 from yolomg.outputs.folder import OutputFolder, Recorder, Summary, VideoSummary
-from yolomg.outputs.formats import FORMATS, formats_for
+from yolomg.outputs.formats import FORMATS, formats_for, shown_by
 from yolomg.outputs.provenance import Provenance
 from yolomg.outputs.writing import Write, Writers
 from yolomg.prediction.counts import count, describe, describe_losses
 from yolomg.prediction.detector import Detector
 from yolomg.prediction.provenance import identities_of, provenance_of
 from yolomg.prediction.sources import Source, open_source
-from yolomg.prediction.video_detector import InferenceConfig
+from yolomg.prediction.video_detector import InferenceConfig, classes_of
+from yolomg.prediction.views import views_of
 from yolomg.video.live.feeds import Feed
 
 
@@ -33,6 +34,7 @@ class Job:
     videos: Mapping[str, Path | Feed]
     save: frozenset[str]
     """Names in `FORMATS`."""
+    fps: float | None = None
 
     def provenance(self, summaries: Mapping[str, VideoSummary]) -> Provenance:
         """Each video that has results is read once more, for its fingerprints."""
@@ -67,7 +69,7 @@ def predict(job: Job, out: Path | None, overwrite: bool) -> None:
 
 @contextmanager
 def open_sources(job: Job, stop: Event) -> Iterator[dict[str, Source]]:
-    sources = {name: open_source(video, job.config.step, stop, say) for name, video in job.videos.items()}
+    sources = {name: open_source(video, job.config.step, stop, say, job.fps) for name, video in job.videos.items()}
     try:
         yield sources
     finally:
@@ -105,7 +107,8 @@ def require_readable(sources: Iterable[Source], scale: float, every_one: bool) -
 
 def write_videos(job: Job, sources: Mapping[str, Source], recorder: Recorder, stop: Event) -> None:
     """Fills in the recorder's summary as it goes."""
-    writers = Writers(recorder, job.detector.classes, lambda: job.provenance(recorder.summary.videos))
+    classes = classes_of(job.detector.weights, job.config)
+    writers = Writers(recorder, classes, lambda: job.provenance(recorder.summary.videos), job.config.confidence)
     with writers.open() as shared:
         for name, source in sources.items():
             if not stop.is_set():
@@ -119,18 +122,19 @@ def write_video(job: Job, name: str, source: Source, writers: Writers, shared: S
     if source.is_endless:
         table = recorder.folder.path_of(FORMATS["csv"])
         say(f"{video.source}: connected. Results go to {table} as they come. Press Ctrl-C to stop.")
-    results = job.detector.with_pairs(source, replace(job.config, confidence=0), stopwatch)
+    results = views_of(source, job.detector.recipe, replace(job.config, confidence=0), stopwatch, shown_by(job.save))
     with ExitStack() as stack, closing(results), progress(name, None, "frames") as advance:
         try:
-            for pair, candidates in results:
+            for view in results:
+                candidates = view.candidates
                 found = candidates.take(is_kept := candidates.confidence >= job.config.confidence)
                 nearest_miss = float(candidates.confidence[~is_kept].max(initial=nearest_miss))
                 with stopwatch.timing("writing"):
                     if own is None:  # Only now, so that an unreadable video leaves no empty files.
                         own = stack.enter_context(writers.open(name, source.fps))
                     for write in (*shared, *own):
-                        write(name, pair, found)
-                del pair  # An 8K frame is too large to hold beside the next.
+                        write(name, view, found)
+                del view  # An 8K frame is too large to hold beside the next.
                 count(found, video, tracks)
                 recorder.frame_done()
                 advance(1)

@@ -8,7 +8,7 @@ from yolomg.core.locations import PRETRAINED
 from yolomg.inference.weights import Weights, is_pretrained
 from yolomg.motion.recipe import keys_like
 from yolomg.outputs.provenance import Maps, Provenance
-from yolomg.prediction.video_detector import InferenceConfig
+from yolomg.prediction.video_detector import InferenceConfig, track_confidence
 from yolomg.video.live.feeds import Feed
 from yolomg.video.source import fingerprint
 
@@ -22,8 +22,10 @@ def provenance_of(weights: Weights, config: InferenceConfig) -> Provenance:
         trained_motion=Maps(**card.motion),
         mode=config.mode,
         link=config.link,
+        judged=bool(config.tracker and config.tracker.classifier),
+        look_ahead=config.look_ahead,
         scale=config.scale,
-        confidence=card.confidence,
+        confidence=track_confidence(weights) if config.link else card.confidence,
         trained_on=card.trained_on,
         validated_on=card.validated_on,
     )

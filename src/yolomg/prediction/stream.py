@@ -1,17 +1,19 @@
 """`Detector.stream`: the caller's own frames in, results out."""
 
 from itertools import count
+from numbers import Real
 
 import numpy as np
 
 from yolomg.core.arrays import Rgb
 from yolomg.core.detections import Detections
 from yolomg.core.errors import InputError
-from yolomg.motion.pairs import Pairing, Stopwatch, require_scalable
+from yolomg.motion.pairs import Pair, Pairing, Stopwatch, require_scalable
 from yolomg.motion.recipe import MotionRecipe
 from yolomg.prediction.video_detector import InferenceConfig, VideoDetector
+from yolomg.video.clock import Clock, require_fps
 from yolomg.video.pixels.thermal import ToneMapper, is_deep
-from yolomg.video.timeline import MAX_SIDE, MIN_SIDE, is_within_limits
+from yolomg.video.timeline import DEFAULT_FPS, MAX_SIDE, MIN_SIDE, is_within_limits
 
 
 def is_frame(frame: object) -> bool:
@@ -25,16 +27,24 @@ def is_frame(frame: object) -> bool:
 class Stream:
     """One video, whose frames are pushed in order. A frame that is refused changes nothing."""
 
-    def __init__(self, recipe: MotionRecipe, config: InferenceConfig) -> None:
-        self._tone_mapper, self._pairing = ToneMapper(), Pairing(recipe, config.scale, Stopwatch())
-        self._detect = VideoDetector(config)
+    def __init__(self, recipe: MotionRecipe, config: InferenceConfig, fps: float | None = None) -> None:
+        require_fps(fps)
+        self._clock, self._times = Clock(fps or DEFAULT_FPS), dict[int, float]()
+        self._tone_mapper, self._pairing = ToneMapper(), Pairing(recipe, config.scale, Stopwatch(), self._times.pop)
+        self._detector = VideoDetector(config)
         self._pushed, self._numbers = 0, count()
         self._shape: tuple[int, ...] = ()
         self._is_deep = self._is_finished = False
 
-    def push(self, frame: np.ndarray) -> list[Detections]:
-        """Take the next RGB or grey frame, and return the results that are ready: that of the one `step` before."""
+    def push(self, frame: np.ndarray, seconds: float | None = None) -> list[Detections]:
+        """Take the next RGB or grey frame, and return the results that are ready: that of the one `step` before.
+
+        `seconds` is the frame's timestamp, on any clock. Without it, frames are taken to come at the stream's `fps`.
+        """
         self._check(frame)
+        if not isinstance(seconds, Real | None):
+            raise InputError(f"Frame {self._pushed} has the timestamp {seconds!r}. Give a number of seconds.")
+        self._times[self._pushed] = self._clock.tick(None if seconds is None else float(seconds))
         if not self._pushed:
             self._shape, self._is_deep = frame.shape[:2], is_deep(frame)
         self._pushed += 1
@@ -44,10 +54,13 @@ class Stream:
     def finish(self) -> list[Detections]:
         """The results of the last frames. Nothing can be pushed afterwards."""
         self._is_finished = True
-        return [*self._results(self._tone_mapper.finish()), *map(self._detect, self._pairing.finish())]
+        return [*self._results(self._tone_mapper.finish()), *self._detect(self._pairing.finish())]
 
     def _results(self, frames: list[Rgb]) -> list[Detections]:
-        return [self._detect(pair) for frame in frames for pair in self._pairing.push(next(self._numbers), frame)]
+        return self._detect([pair for frame in frames for pair in self._pairing.push(next(self._numbers), frame)])
+
+    def _detect(self, pairs: list[Pair]) -> list[Detections]:
+        return [found for pair in pairs for found in self._detector.push(pair)]
 
     def _check(self, frame: np.ndarray) -> None:
         if self._is_finished:

@@ -1,16 +1,20 @@
 """One way of detecting, for `eval` and `predict` alike, so that what is scored is what is used."""
 
+from collections import deque
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
-from yolomg.core.detections import DEFAULT_CONFIDENCE, Detections, without_duplicates
+from yolomg.core.detections import VERDICTS, Detections, without_duplicates
 from yolomg.core.errors import InputError, suggestion
 from yolomg.inference.frame_detector import FrameDetector
-from yolomg.inference.guided import NOWHERE, GuidedDetector
+from yolomg.inference.guided import GuidedDetector
+from yolomg.inference.weights import Weights
 from yolomg.motion.pairs import Pair
-from yolomg.tracking.tracker import new_tracker
+from yolomg.tracking.classifier import TrackClassifier
+from yolomg.tracking.evidence import FLYING_THRESHOLD, JUDGED_CONFIDENCE, UNJUDGED_SHARE
+from yolomg.tracking.tracker import LOOK_AHEAD_SECONDS, TrackerSettings, new_tracker
 
 MODES = ("whole", "guided")
 SCALES = (0.05, 8)
@@ -20,13 +24,11 @@ SCALES = (0.05, 8)
 class InferenceConfig:
     detector: FrameDetector
     mode: str = "whole"
-    link: bool = False
+    tracker: TrackerSettings | None = None
     scale: float = 1
     """Frames are resized by this before their maps are made."""
     step: int = 1
     """Of the motion recipe."""
-    track_threshold: float = DEFAULT_CONFIDENCE
-    """The confidence from which the tracker believes a detection."""
     confidence: float = 0
     """Results below this are left out."""
 
@@ -45,35 +47,100 @@ class InferenceConfig:
             raise InputError(f"These weights resize every frame to {self.detector.size} px, which would undo --scale.")
 
     @property
+    def link(self) -> bool:
+        return self.tracker is not None
+
+    @property
+    def look_ahead(self) -> float:
+        return self.tracker.look_ahead if self.tracker else 0
+
+    @property
     def remembers(self) -> bool:
-        """Whether a frame's result depends on the frames before it."""
+        """Whether a frame's result depends on other frames."""
         return self.link or self.mode == "guided"
 
 
+def track_confidence(weights: Weights) -> float:
+    """The default threshold for tracks."""
+    return JUDGED_CONFIDENCE if weights.card.classifier else round(UNJUDGED_SHARE * weights.card.predict_confidence, 3)
+
+
+def classes_of(weights: Weights, config: InferenceConfig) -> list[str]:
+    return [*weights.card.classes, *VERDICTS[1:2] * bool(config.tracker and config.tracker.birds)]
+
+
+def config_for(
+    weights: Weights,
+    step: int,
+    *,
+    mode: str | None,
+    link: bool,
+    scale: float,
+    confidence: float = 0,
+    look_ahead: bool = False,
+    birds: bool = False,
+) -> InferenceConfig:
+    """Only tracks that will be judged are made of whatever flies. Guided tiles are the default wherever tracks guide."""
+    card = weights.card
+    if birds and not (link and card.classifier):
+        raise InputError(
+            "Only the track classifier tells birds, so --birds needs "
+            + ("weights that have one. See `yolomg train-classifier --help`." if link else "tracks. Leave out --no-link.")
+        )
+    if not link:
+        return InferenceConfig(weights.detector, mode or "whole", None, scale, step, confidence)
+    classifier = TrackClassifier(card.classifier, weights.path) if card.classifier else None
+    detector, threshold = first_stage(weights) if classifier else (weights.detector, card.sure_confidence)
+    tracker = TrackerSettings(step, threshold, LOOK_AHEAD_SECONDS * look_ahead, classifier, birds)
+    return InferenceConfig(detector, mode or ("whole" if card.size else "guided"), tracker, scale, step, confidence)
+
+
+def first_stage(weights: Weights) -> tuple[FrameDetector, float]:
+    """What finds the candidates for a track classifier, and the confidence from which they usually are right."""
+    return (weights.flying, FLYING_THRESHOLD) if weights.flying else (weights.detector, weights.card.sure_confidence)
+
+
 class VideoDetector:
-    """Detects in one video, whose frames come in order."""
+    """Detects in one video, whose frames come in order. Results are in the pixels of the source."""
 
     def __init__(self, config: InferenceConfig) -> None:
         self.config = config
-        self.tracker = new_tracker(config.step, config.track_threshold) if config.link else None
+        self.tracker = new_tracker(config.tracker) if config.tracker else None
         self.guided: GuidedDetector | None = None
         """Made once the frames' size is known."""
+        self.size = (0, 0)
+        self.waiting = deque[tuple[int, float]]()
+        """The numbers and times of the frames that have no result yet."""
 
-    def __call__(self, pair: Pair) -> Detections:
-        """In the pixels of the source."""
-        config = self.config
-        expected = self.tracker.predict(pair.number, pair.alignment) if self.tracker is not None else NOWHERE
-        found = self.detect(pair, expected)
-        if self.tracker is not None:
-            found = self.tracker.update(found, pair.frame, partial(config.detector.by_appearance, pair.frame))
-        if config.scale != 1:
-            limits = np.array(pair.size * 2, np.float32)
-            found = without_duplicates(found.replace(xyxy=np.minimum(found.xyxy / config.scale, limits)))
-        return found.take(found.confidence >= config.confidence).replace(frame=pair.number)
+    def push(self, pair: Pair) -> list[Detections]:
+        """The results that are ready. Without a look ahead, that is this frame's."""
+        self.size = pair.size
+        self.waiting.append((pair.number, pair.seconds))
+        if not self.tracker:
+            return [self.result(self.detect(pair, Detections.empty()))]
+        found = self.detect(pair, self.tracker.predict(pair))
+        return [self.result(tracked) for tracked in self.tracker.update(found, pair)]
 
-    def detect(self, pair: Pair, expected: np.ndarray) -> Detections:
+    def finish(self) -> list[Detections]:
+        return [self.result(tracked) for tracked in self.tracker.finish()] if self.tracker else []
+
+    def results(self, pairs: Iterable[Pair]) -> Iterator[Detections]:
+        """Of a whole video."""
+        for pair in pairs:
+            yield from self.push(pair)
+        yield from self.finish()
+
+    def detect(self, pair: Pair, expected: Detections) -> Detections:
         if self.config.mode == "whole":
             return self.config.detector(pair.frame, pair.motion)
         height, width = pair.motion.shape
         self.guided = self.guided or GuidedDetector(self.config.detector, self.config.step, width, height)
         return self.guided(pair.frame, pair.motion, pair.alignment, expected)
+
+    def result(self, found: Detections) -> Detections:
+        config, (number, seconds) = self.config, self.waiting.popleft()
+        if config.scale != 1:
+            found = found.replace(xyxy=np.minimum(found.xyxy / config.scale, np.array(self.size * 2, np.float32)))
+        if config.scale != 1 or config.link:
+            found = without_duplicates(found)
+        return found.take(found.confidence >= config.confidence).replace(frame=number, seconds=seconds)

@@ -1,37 +1,32 @@
 """Which detection continues which track."""
 
+from collections.abc import Sequence
+
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 
 from yolomg.core.boxes import centres, sides
 from yolomg.core.detections import Detections
-from yolomg.tracking.tracks import Tracks
+from yolomg.tracking.track import LEAST_UNIT_PX, Track
 
-STRONG_SHARE = 0.5
-"""Of the threshold. A weaker detection must lie nearer to where a track is expected."""
-SIZE_RATIO = 1.4
-NONE = -1
+MOST_GROWTH = 2.5
+"""From a track's size to a detection's, either way."""
 
 
-def assign(found: Detections, tracks: Tracks, threshold: float, among: np.ndarray | bool = True) -> np.ndarray:
-    """The row that each track takes, or `NONE`. Near, confident and well-established pairs are settled first."""
-    places, expected, far = centres(found.xyxy), tracks.expected, tracks.reach(True) * among
-    track, row = np.nonzero(np.abs(expected[:, :1] - places[:, 0]) < far[:, None])
-    confidence = np.minimum(found.confidence[row] / threshold, 1)
-    is_strong = confidence >= STRONG_SHARE
-    reach = np.where(is_strong, far[track], tracks.reach(False)[track])
-    distance = np.hypot(*(expected[track] - places[row]).T) / reach
-
-    # A weak detection of another size is a fragment of something, which would lead a proven track astray.
-    mismatch = np.abs(np.log(sides(found.xyxy).max(1)[row] / tracks.side[track]))
-    fragment = (mismatch > np.log(SIZE_RATIO)) & ~is_strong & tracks.proven[track]
-    allowed = np.flatnonzero((distance < 1) & (found.class_id[row] == tracks.class_id[track]) & ~fragment)
-
-    standing = np.minimum(tracks.confidence / threshold, 1) + 0.5 * tracks.proven - 0.5 * (tracks.sightings == 1)
-    cost = distance + 0.5 * mismatch - confidence - 0.5 * standing[track]
-    order = allowed[np.argsort(cost[allowed], kind="stable")]
-    rows, taken = [NONE] * len(tracks), set()
-    for one_track, one_row in zip(track[order].tolist(), row[order].tolist(), strict=True):
-        if rows[one_track] == NONE and one_row not in taken:
-            rows[one_track] = one_row
-            taken.add(one_row)
-    return np.array(rows, int)
+def assign(tracks: Sequence[Track], found: Detections, threshold: float) -> dict[Track, int]:
+    """The row that each track takes, by the Hungarian method. A weak detection must lie nearer than a strong one."""
+    if not tracks or not len(found.xyxy):
+        return {}
+    expected = np.array([track.expected for track in tracks]).view(complex)
+    reach, unit, level, sightings, class_id = np.array(
+        [(track.reach, track.unit, track.level, track.sightings, track.class_id) for track in tracks]
+    ).T[..., None]
+    strength = np.minimum(found.confidence / threshold, 1)
+    gap = np.abs(expected - centres(found.xyxy).astype(float).view(complex).ravel()).min(1)
+    distance = gap / (reach * (1 + strength))
+    growth = np.abs(np.log(np.maximum(sides(found.xyxy).max(1), LEAST_UNIT_PX) / unit))
+    standing = np.minimum(level / threshold, 1) * (1 - 1 / sightings)
+    worth = (1 - distance) * (1 - growth / np.log(MOST_GROWTH) / 2) * (0.2 + strength) * (0.5 + standing)
+    worth *= (distance < 1) & (growth < np.log(MOST_GROWTH)) & (class_id == found.class_id)
+    pairs = zip(*linear_sum_assignment(worth, maximize=True), strict=True)
+    return {tracks[track]: int(row) for track, row in pairs if worth[track, row] > 0}

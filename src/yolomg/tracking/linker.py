@@ -1,79 +1,93 @@
-"""Links detections over time.
+"""Joins the detections of one video into tracks. It passes no judgement on them."""
 
-A detection's confidence becomes a running mean along its track, so a one-frame flash loses some. A track that
-has proved itself in flight needs less to stay above the threshold, and is held if it stops.
-"""
+from collections import defaultdict
 
 import numpy as np
 
-from yolomg.core.arrays import Boxes, Rgb
-from yolomg.core.boxes import centres
-from yolomg.core.detections import DEFAULT_CONFIDENCE, NO_TRACK, Detections, joined, without_duplicates
-from yolomg.motion.alignment import Alignment
-from yolomg.motion.camera import Cuts
-from yolomg.tracking.association import NONE, assign
-from yolomg.tracking.holding import Holder
-from yolomg.tracking.tracker import SecondLook, Tracker
-from yolomg.tracking.tracks import HELD_PATIENCE_FRAMES, MEMORY, Tracks
+from yolomg.core.boxes import centres, sides
+from yolomg.core.detections import Detections
+from yolomg.motion.alignment import Status
+from yolomg.motion.camera import Cuts, one_frame_on, project
+from yolomg.motion.pairs import Pair
+from yolomg.tracking.association import assign
+from yolomg.tracking.hovering import Hold
+from yolomg.tracking.track import PATIENCE_SECONDS, Step, Track
 
-WEAKEST = 0.03
-TRUSTED_SHARE = 0.5
-"""A trusted track reaches the threshold with this share of it."""
-
-
-def boxes_around(places: np.ndarray, size: np.ndarray) -> Boxes:
-    return np.hstack([places - size / 2, places + size / 2]).astype(np.float32)
+CONTINUES, STARTS, CLEAR = 0.04, 0.2, 0.6
+"""The shares of the threshold from which a detection continues a track, starts one, and shows its target clearly."""
+LONGEST_SKIP_SECONDS = 3 * PATIENCE_SECONDS
 
 
-class Linker(Tracker):
+def without_parts(found: Detections) -> Detections:
+    """Without those centred in a more confident box of their class, as a large drone's rotors are."""
+    places = centres(found.xyxy)[:, None]
+    inside = ((places > found.xyxy[:, :2]) & (places < found.xyxy[:, 2:])).all(2)
+    return found.take(~np.tril(inside & (found.class_id[:, None] == found.class_id), -1).any(1))
+
+
+class Linker:
     def __init__(self, step: int, threshold: float) -> None:
-        self.step, self.threshold = step, max(threshold, WEAKEST)
-        self.cuts, self.holder = Cuts(step), Holder(self.threshold)
-        self.tracks = Tracks(Detections.empty(), np.empty(0), step)
-        self.numbered = 0
-        self.has_past = False
-        self.time: int | None = None
+        self.step, self.threshold, self.cuts = step, threshold, Cuts(step)
+        self.tracks: list[Track] = []
+        self.holds = defaultdict[Track, Hold](Hold)
+        self.latest: tuple[int, float] | None = None
 
-    def predict(self, time: int, camera: Alignment) -> np.ndarray:
-        frames, self.time = 1 if self.time is None else time - self.time, time
-        if self.cuts.is_before(camera, frames) or frames > HELD_PATIENCE_FRAMES:
-            self.tracks.keep(slice(0))
-            self.has_past = False
-        self.tracks.follow_camera(camera, frames)
-        return self.tracks.expected
+    def move_on(self, pair: Pair) -> None:
+        """Over frames that were skipped, the camera is taken to have kept its pace."""
+        (number, seconds), self.latest = self.latest or (pair.number - 1, pair.seconds), (pair.number, pair.seconds)
+        frames, camera = pair.number - number, pair.alignment
+        if self.cuts.is_before(camera, frames) or pair.seconds - seconds > LONGEST_SKIP_SECONDS:
+            self.end(self.tracks)
+        if not self.tracks:
+            return
+        is_aligned = camera.status[0] < Status.FAILED
+        spanned = [track.step_of(pair.number - self.step) if is_aligned else None for track in self.tracks]
+        bases = [step or track.now for step, track in zip(spanned, self.tracks, strict=True)]
+        places = np.array([base.centre for base in bases])
+        at_its_pace = places + frames * (one_frame_on(places, camera, self.step) - places)
+        is_exact = np.array([[step is not None] for step in spanned])
+        resting = np.where(is_exact, project(places, camera.homographies[0]), at_its_pace)
+        for track, base, place in zip(self.tracks, bases, resting, strict=True):
+            track.move_on(pair.number, pair.seconds, place, base.seconds)
 
-    def update(self, found: Detections, frame: Rgb, second_look: SecondLook) -> Detections:
-        """The detections with their new confidences and track numbers, and those of targets that have stopped."""
-        tracks, leading = self.tracks, int(np.count_nonzero(found.confidence >= WEAKEST))
-        rows = assign(found.take(slice(leading)), tracks, self.threshold)
-        is_seen = rows != NONE
-        boxes, confidence = boxes_around(tracks.expected, tracks.size), np.zeros(len(tracks))
-        boxes[is_seen], confidence[is_seen] = found.xyxy[rows[is_seen]], found.confidence[rows[is_seen]]
-        is_held = self.holder(tracks, boxes, confidence, frame, second_look)
-        tracks.update(boxes, confidence, is_held)
-        tracks.weigh(confidence / self.threshold, is_held)
+    def link(self, found: Detections, pair: Pair) -> list[Track]:
+        """Returns the tracks that have a step in this frame, with those that end in it."""
+        found = without_parts(found.take(found.confidence >= CONTINUES * self.threshold))
+        places, sizes, scores = centres(found.xyxy).astype(float), sides(found.xyxy), found.confidence.tolist()
+        rows, clear = assign(self.tracks, found, self.threshold), CLEAR * self.threshold
+        seen_clearly = places[found.confidence >= clear]
+        for track in self.tracks:
+            row = rows.get(track)
+            is_clear = row is not None and scores[row] >= clear
+            if not is_clear and self.hold(track, pair, seen_clearly):
+                continue
+            if row is not None:
+                track.found_at(places[row], sizes[row], scores[row])
+            if is_clear and track.level >= clear:
+                self.holds[track].remember(track, pair.frame)
+        for row in sorted({*np.flatnonzero(found.confidence >= STARTS * self.threshold).tolist()} - {*rows.values()}):
+            first = Step(pair.number, pair.seconds, places[row], sizes[row], np.zeros(2), scores[row], filled=False)
+            self.tracks.append(Track(first, int(found.class_id[row])))
+        present, size = list(self.tracks), pair.frame.shape[1::-1]
+        self.end([track for track in present if track.is_lost or not is_within(track.now.centre, size)])
+        return present
 
-        starting, rest = found.take(np.setdiff1d(np.arange(leading), rows)), found.take(slice(leading, None))
-        newness = np.float32(1 - MEMORY * self.has_past)  # As if unseen until now.
-        tracks.extend(Tracks(starting, newness * starting.confidence, self.step))
-        steadied = boxes_around(centres(np.vstack([boxes, starting.xyxy])), tracks.size)
-        linked = self.reported(steadied.clip(0, np.array(frame.shape[1::-1] * 2, np.float32)))
-        linked = linked.take(np.r_[confidence, starting.confidence] > 0)
-        self.drop_lost_tracks()
-        self.has_past = True
-        return without_duplicates(joined([linked, rest.replace(confidence=newness * rest.confidence)]))
+    def hold(self, track: Track, pair: Pair, taken: np.ndarray) -> bool:
+        """Unless the network clearly sees something there, which then belongs to another track."""
+        hold = self.holds.get(track)
+        if not hold or (centre := hold.find(track, pair.frame)) is None:
+            return False
+        if (np.abs(taken - centre) < track.now.size / 2).all(1).any():
+            return False
+        track.found_at(centre, track.now.size, hold.score, filled=True)
+        return True
 
-    def reported(self, boxes: Boxes) -> Detections:
-        """A row for each track. A track gets its number once it is confident enough to be shown."""
-        tracks, threshold = self.tracks, self.threshold
-        raised = np.interp(tracks.confidence, [0, TRUSTED_SHARE * threshold, 1], [0, threshold, 1])
-        confidence = np.where(tracks.trusted, raised, tracks.confidence).astype(np.float32)
-        new = np.flatnonzero((tracks.number == NO_TRACK) & (confidence >= min(threshold, DEFAULT_CONFIDENCE)))
-        tracks.number[new] = self.numbered + 1 + np.arange(len(new))
-        self.numbered += len(new)
-        return Detections(boxes, confidence, tracks.class_id, track_id=tracks.number)
+    def end(self, tracks: list[Track]) -> None:
+        for track in tracks:
+            track.has_ended = True
+            self.holds.pop(track, None)
+        self.tracks = [track for track in self.tracks if not track.has_ended]
 
-    def drop_lost_tracks(self) -> None:
-        tracks = self.tracks
-        order = np.argsort(-np.maximum(tracks.confidence, tracks.trusted * self.threshold), kind="stable")
-        tracks.keep(order[~tracks.lost[order]])
+
+def is_within(point: np.ndarray, size: tuple[int, ...]) -> bool:
+    return bool(0 <= point[0] <= size[0] and 0 <= point[1] <= size[1])

@@ -1,44 +1,58 @@
-"""What `--link` asks of a tracker, in `predict` and `eval` alike."""
+"""What `predict` and `eval` ask of a tracker."""
 
-from collections.abc import Callable
+from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import Protocol
 
 import numpy as np
 
-from yolomg.core.arrays import Rgb
 from yolomg.core.detections import Detections
-from yolomg.motion.alignment import Alignment
+from yolomg.motion.pairs import Pair
+from yolomg.tracking.classifier import TrackClassifier
 
-TRACKER = "yolomg.tracking.linker:Linker"
+TRACKER = "yolomg.tracking.judging:JudgingTracker"
 """The `module:class` of the tracker in use."""
+LOOK_AHEAD_SECONDS = 3.0
 
-SecondLook = Callable[[np.ndarray], Detections]
-"""Runs the network around (N, 2) points of the frame with a blank map, and so finds what stands still."""
+
+@dataclass(frozen=True)
+class TrackerSettings:
+    step: int
+    """The frames that the camera's homographies span."""
+    threshold: float
+    """The confidence from which a detection is usually right."""
+    look_ahead: float = 0
+    """For how many seconds a frame's result may be held back."""
+    classifier: TrackClassifier | None = None
+    birds: bool = False
+    """Whether a track that is taken for a bird gets class 1, and the confidence of being one."""
 
 
 class Tracker(Protocol):
     """Follows the targets of one video. For each frame, in order, `predict` is called and then `update`.
 
-    Places and homographies are in the pixels of the frame that the network sees, which is after any `--scale`.
+    Boxes and places are in the pixels of `pair.frame`, which is after any `--scale`.
     """
 
-    def __init__(self, step: int, threshold: float) -> None:
-        """The camera's homographies span `step` frames. The weights' detections are believed from `threshold` up."""
+    def __init__(self, settings: TrackerSettings) -> None: ...
 
-    def predict(self, time: int, camera: Alignment) -> np.ndarray:
-        """Moves the tracks on, and returns (N, 2) centres at which guided tiles should look, the most urgent first.
+    def predict(self, pair: Pair) -> Detections:
+        """Moves the tracks on to this frame, and returns where guided tiles should look, the most urgent first.
 
-        `time` is the frame's number, which jumps where a live source skipped frames.
+        `pair.number` jumps where a live source skipped frames.
         """
 
-    def update(self, found: Detections, frame: Rgb, second_look: SecondLook) -> Detections:
-        """Takes the frame's detections, however weak, and returns the boxes to report, the most confident first.
+    def update(self, found: Detections, pair: Pair) -> list[Detections]:
+        """Takes the frame's detections, however weak, and returns the results that are ready.
 
-        Their `track_id` counts from 1, or is `NO_TRACK`. No track may have two boxes in a frame.
+        Every frame gets one result, in order, with the most confident box first. A `track_id` counts from 1, or is
+        `NO_TRACK`. No track may have two boxes in a frame.
         """
 
+    def finish(self) -> list[Detections]:
+        """The results that were still held back."""
 
-def new_tracker(step: int, threshold: float) -> Tracker:
+
+def new_tracker(settings: TrackerSettings) -> Tracker:
     tracker_class: type[Tracker] = resolve_name(TRACKER)
-    return tracker_class(step, threshold)
+    return tracker_class(settings)

@@ -1,7 +1,7 @@
 """A video as the pipeline sees it, whether it is a file or a folder of frames."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -78,15 +78,15 @@ def of_one_size(frames: Iterable[Frame], source: str, shape: tuple[int, ...] | N
         yield frame
 
 
-def play(source: Path) -> Iterator[Rgb]:
-    """Every upright RGB frame, as far as they can be read."""
+def play(source: Path, note_stamp: Callable[[float | None], None] = lambda _: None) -> Iterator[Rgb]:
+    """Every upright RGB frame, as far as they can be read. `note_stamp` first hears a file's timestamp for each."""
     if not source.exists() and not is_pictures(source):
         raise InputError(f"{source}: no such file or folder.")
     if is_pictures(source):
         return of_one_size(as_rgb(frame_folder.play(source)), str(source))
     from yolomg.video.files import video_file
 
-    return of_one_size(as_rgb(video_file.play(source)), str(source))
+    return of_one_size(as_rgb(video_file.play(source, note_stamp)), str(source))
 
 
 def frame_rate(source: Path) -> float:

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,8 @@ class Format:
     """Saved unasked, and so not a choice of `--save`."""
     help: str | None = None
     """For `--save`, where its files do not say enough."""
+    shows: Literal["frames", "maps"] | None = None
+    """Whether its writer needs the pixels of the frames, or of the frames and their maps."""
 
     @property
     def is_per_video(self) -> bool:
@@ -31,13 +34,20 @@ class Format:
 
 FORMATS = {
     "csv": Format("Detections", "detections.csv", "csv:writer", always=True),
+    "tracks": Format("Tracks", "tracks.csv", "tracks:writer", always=True),
     "coco": Format("COCO", "detections.json", "coco:writer"),
     "mot": Format("MOT", "mot/{video}.txt", "mot:writer", class_list="mot/classes.names"),
     "yolo": Format("YOLO", "yolo/{video}/{frame}.txt", "yolo:writer", class_list="yolo/classes.txt"),
     "cvat": Format("CVAT", "cvat/{video}.xml", "cvat:writer"),
-    "video": Format("Video", "videos/{video}.mp4", "video:writer"),
-    "map": Format("Video", "videos/{video}.mp4", "video:writer_with_map", help="the video beside its motion map"),
+    "video": Format("Video", "videos/{video}.mp4", "video:writer", shows="frames"),
+    "map": Format("Video", "videos/{video}.mp4", "video:writer_with_map", help="the video beside its motion map", shows="maps"),
 }
+
+
+def shown_by(save: Collection[str]) -> str | None:
+    """The most that any of these formats `shows`."""
+    shown = {form.shows for form in formats_for(save)}
+    return next((what for what in ("maps", "frames") if what in shown), None)
 
 
 def formats_for(save: Collection[str]) -> list[Format]:

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from yolomg.core.detections import Detections
-from yolomg.motion.pairs import Pair
 from yolomg.outputs.coco_json import CocoWriter
+from yolomg.outputs.view import View
 from yolomg.outputs.writing import Output, Write
 
 
@@ -14,8 +14,8 @@ def writer(output: Output) -> Iterator[Write]:
     with output.open() as file:
         coco = CocoWriter(file, output.classes)
 
-        def write(video: str, pair: Pair, found: Detections) -> None:
-            coco.add(video, found.frame, *pair.size, found)
+        def write(video: str, view: View, found: Detections) -> None:
+            coco.add(video, found.frame, *view.size, found)
             file.flush()
 
         yield write

@@ -6,10 +6,10 @@ from contextlib import contextmanager
 
 from yolomg.core.detections import Detections
 from yolomg.core.spreadsheets import as_text
-from yolomg.motion.pairs import Pair
+from yolomg.outputs.view import View
 from yolomg.outputs.writing import Output, Write
 
-HEADER = ("video", "frame", "x1", "y1", "x2", "y2", "confidence", "class", "track")
+HEADER = ("video", "frame", "x1", "y1", "x2", "y2", "confidence", "class", "track", "seconds", "filled")
 
 
 @contextmanager
@@ -18,11 +18,12 @@ def writer(output: Output) -> Iterator[Write]:
         table = csv.writer(file, lineterminator="\n")
         table.writerow(HEADER)
 
-        def write(video: str, _: Pair, found: Detections) -> None:
-            columns = found.xyxy, found.confidence, found.class_id, found.track_id
-            for box, confidence, class_id, track in zip(*columns, strict=True):
+        def write(video: str, _: View, found: Detections) -> None:
+            columns = found.xyxy, found.confidence, found.class_id, found.track_id, found.filled
+            for box, confidence, class_id, track, filled in zip(*columns, strict=True):
                 corners, name = (f"{value:.2f}" for value in box), as_text(output.classes[class_id])
-                table.writerow([as_text(video), found.frame, *corners, f"{confidence:.5f}", name, track])
+                row = [as_text(video), found.frame, *corners, f"{confidence:.5f}", name, track]
+                table.writerow([*row, f"{found.seconds:.3f}", int(filled)])
             file.flush()  # So that even a killed run keeps its rows.
 
         yield write

@@ -103,7 +103,7 @@ def writer(output: Output) -> Iterator[Write]:
     try:
         with closing(CvatTracks(output.classes)) as tracks:
             try:
-                yield lambda video, pair, found: tracks.add(video, pair.size, lone_tracks.added_to(found))
+                yield lambda video, view, found: tracks.add(video, view.size, lone_tracks.added_to(found))
             finally:
                 output.journal.write(output.path, tracks.lines(is_whole=not summary.partial))
     except sqlite3.OperationalError as error:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from itertools import compress
 
 import cv2
 import numpy as np
@@ -12,8 +13,8 @@ from yolomg.core import pictures
 from yolomg.core.arrays import Rgb
 from yolomg.core.boxes import centres, sides, window
 from yolomg.core.detections import ALWAYS_KEPT, Detections
-from yolomg.motion.pairs import Pair
 from yolomg.outputs.journal import draft_of
+from yolomg.outputs.view import View
 from yolomg.outputs.writing import Output, Write
 from yolomg.video.writer import video_writer
 
@@ -25,45 +26,49 @@ LONGEST_SIDE = 1920
 """Larger frames are shrunk to this. The insets are still cut from the source."""
 
 
-def inset(frame: Rgb, box: np.ndarray, side: int, note: str) -> Rgb:
+def inset(frame: Rgb, box: np.ndarray, side: int, note: str, filled: bool) -> Rgb:
     x1, y1, x2, y2 = window(centres(box), max(int(2 * sides(box).max()), 32), *frame.shape[1::-1])
     zoom = side / max(x2 - x1, y2 - y1)
     panel = pictures.magnified(frame[y1:y2, x1:x2], max(int(zoom * (x2 - x1)), 1))[:side]
-    pictures.outline(panel, (box[None] - [x1, y1, x1, y1]) * zoom, pictures.DETECTION)
+    pictures.outline(panel, (box[None] - [x1, y1, x1, y1]) * zoom, pictures.FILLED if filled else pictures.DETECTION)
     return pictures.write(panel, note)
 
 
 def fitted(image: np.ndarray, width: int, height: int) -> np.ndarray:
+    if image.shape[1::-1] == (width, height):
+        return image.copy()
     shrinks = width < image.shape[1]
     return cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
 
 
-def overlay(pair: Pair, found: Detections, classes: Sequence[str], with_map: bool) -> Rgb:
+def overlay(view: View, found: Detections, classes: Sequence[str], with_map: bool) -> Rgb:
     """The insets stand in a column beside the frame, so that they cover nothing."""
-    zoom = min(math.ceil(LEAST_HEIGHT / pair.size[1]), 4, LONGEST_SIDE / max(pair.size))
-    width, height = (max(round(zoom * side), 4 * INSETS) for side in pair.size)
+    assert view.frame is not None
+    zoom = min(math.ceil(LEAST_HEIGHT / view.size[1]), 4, LONGEST_SIDE / max(view.size))
+    width, height = (max(round(zoom * side), 4 * INSETS) for side in view.size)
     found = found.take(slice(max(MOST_FAINT_BOXES, np.count_nonzero(found.confidence >= ALWAYS_KEPT))))
     names = [
         f"#{track}" if track > 0 else str(count) if count <= INSETS else ""
         for count, track in enumerate(found.track_id, 1)
     ]
-    views = [fitted(pair.source, width, height)]
-    if with_map:
-        views.append(pictures.heat(fitted(pair.motion, width, height)))
+    panels = [fitted(view.frame, width, height)]
+    if with_map and view.motion is not None:
+        panels.append(pictures.heat(fitted(view.motion, width, height)))
     thickness = 1 + height // 720
     around = found.xyxy * zoom + MARGIN_PX * thickness * np.array([-1, -1, 1, 1])
-    for view in views:
-        pictures.outline(view, around, pictures.DETECTION, names, thickness)
-    pictures.write(views[0], f"frame {pair.number}")
+    for panel in panels:
+        for colour, rows in ((pictures.FILLED, found.filled), (pictures.DETECTION, ~found.filled)):
+            pictures.outline(panel, around[rows], colour, list(compress(names, rows)), thickness)
+    pictures.write(panels[0], f"frame {found.frame}")
 
     side = height // INSETS
     column = np.full((height, side, 3), 32, np.uint8)
     # In the order of their tracks, so that an inset stays in its place as confidences change.
     for place, row in enumerate(np.argsort(found.track_id[:INSETS], kind="stable").tolist()):
         note = f"{names[row]} {classes[found.class_id[row]]} {found.confidence[row]:.2f}"
-        panel = inset(pair.source, found.xyxy[row], side - 2, note)
+        panel = inset(view.frame, found.xyxy[row], side - 2, note, found.filled[row])
         column[place * side : place * side + len(panel), 2 : 2 + panel.shape[1]] = panel
-    return np.hstack([*views, column])
+    return np.hstack([*panels, column])
 
 
 @contextmanager
@@ -71,7 +76,7 @@ def writer(output: Output, with_map: bool = False) -> Iterator[Write]:
     draft = draft_of(output.path)
     try:
         with video_writer(draft, output.fps, crf="20") as encode:
-            yield lambda _, pair, found: encode(overlay(pair, found, output.classes, with_map))
+            yield lambda _, view, found: encode(overlay(view, found, output.classes, with_map))
     finally:
         if draft.exists():
             output.journal.publish(output.path)

@@ -7,7 +7,7 @@ import numpy as np
 
 from yolomg.core.boxes import centres, sides
 from yolomg.core.detections import Detections
-from yolomg.motion.pairs import Pair
+from yolomg.outputs.view import View
 from yolomg.outputs.writing import Output, Write
 
 
@@ -16,8 +16,8 @@ def writer(output: Output) -> Iterator[Write]:
     files = output.open_folder()
     output.write_class_list()
 
-    def write(_: str, pair: Pair, found: Detections) -> None:
-        shares = np.hstack([centres(found.xyxy), sides(found.xyxy)]) / np.tile(pair.size, 2)
+    def write(_: str, view: View, found: Detections) -> None:
+        shares = np.hstack([centres(found.xyxy), sides(found.xyxy)]) / np.tile(view.size, 2)
         rows = (
             f"{class_id} {' '.join(f'{value:.6f}' for value in box)} {confidence:.5f}\n"
             for class_id, box, confidence in zip(found.class_id, shares, found.confidence, strict=True)

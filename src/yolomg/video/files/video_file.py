@@ -1,7 +1,7 @@
 """Decodes video files with PyAV, so that frame i is the i-th frame played wherever decoding starts."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import chain, dropwhile, pairwise
 from pathlib import Path
@@ -87,12 +87,25 @@ def frame_rate(path: Path) -> float:
         return float(stream.average_rate or DEFAULT_FPS)
 
 
-def play(path: Path) -> Iterator[np.ndarray]:
-    """Every frame in one pass, with no index. Damage raises only after the frames that come before it."""
+def has_made_up_times(container: InputContainer, stream: av.VideoStream) -> bool:
+    """AVI has no presentation times, so with B-frames the ones that FFmpeg makes up are out of order."""
+    return container.format.name == "avi" and bool(stream.codec_context.has_b_frames)
+
+
+def play(path: Path, note_stamp: Callable[[float | None], None] = lambda _: None) -> Iterator[np.ndarray]:
+    """Every frame in one pass, with no index. Damage raises only after the frames that come before it.
+
+    `note_stamp` hears each frame's timestamp in seconds, before that frame is given.
+    """
+
+    def noted(frame: av.VideoFrame) -> av.VideoFrame:
+        note_stamp(None if has_made_up_times(container, stream) else frame.time)
+        return frame
+
     frame = None
     with open_video(path) as (container, stream):
         check_size(path, stream.codec_context.width, stream.codec_context.height)
-        for frame in converted(decoded(path, packets_of(container, stream), stream)):
+        for frame in converted(map(noted, decoded(path, packets_of(container, stream), stream))):
             yield frame
         require_whole(path, stream)
     if frame is None:
@@ -132,8 +145,7 @@ def probe(path: Path) -> Timeline:
         tone, shown = tone_of(converted(chain([first], frames)))
         deque(packets, maxlen=0)
         require_complete_packets(path, headers, container.format.name)
-        # AVI has no presentation times, so with B-frames the ones that FFmpeg makes up are out of order.
-        reordered_avi = container.format.name == "avi" and stream.codec_context.has_b_frames
+        reordered_avi = has_made_up_times(container, stream)
         clock = [header.dts for header in headers if header.dts is not None and container.format.name in RAW_CLOCKS]
         fps = float(stream.average_rate or DEFAULT_FPS)
 

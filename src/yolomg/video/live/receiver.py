@@ -6,11 +6,13 @@ from contextlib import closing, nullcontext
 from functools import partial
 from itertools import chain, islice
 from threading import Event, Thread
+from typing import NamedTuple
 
 import av
 
 from yolomg.core.arrays import Rgb
 from yolomg.core.errors import InputError
+from yolomg.video.clock import Clock
 from yolomg.video.live.backlog import POLL_SECONDS, Backlog, Turn
 from yolomg.video.live.connection import Connection, Decoded
 from yolomg.video.live.feeds import Feed
@@ -26,8 +28,12 @@ PAUSE_SECONDS = 0.5
 HUNG_SECONDS = 60.0
 """No timeout reaches into a camera's driver, so one that hangs there is given up from outside."""
 
-LazyFrame = Callable[[], Rgb]
-"""A frame that becomes RGB only if it is needed."""
+
+class LazyFrame(NamedTuple):
+    """A frame that becomes RGB only if it is needed."""
+
+    picture: Callable[[], Rgb]
+    seconds: float
 
 
 def converter_for(frames: Decoded) -> tuple[Callable[[av.VideoFrame], Rgb], Decoded]:
@@ -42,11 +48,20 @@ def converter_for(frames: Decoded) -> tuple[Callable[[av.VideoFrame], Rgb], Deco
 
 
 class Receiver:
-    """`notify` hears of lost and restored connections. Setting `stop` ends the frames, as `close` does."""
+    """`notify` hears of lost and restored connections. Setting `stop` ends the frames, as `close` does.
+
+    `fps` stands in for the sender's own clock.
+    """
 
     def __init__(
-        self, feed: Feed, step: int, stop: Event | None = None, notify: Callable[[str], None] = lambda _: None
+        self,
+        feed: Feed,
+        step: int,
+        stop: Event | None = None,
+        notify: Callable[[str], None] = lambda _: None,
+        fps: float | None = None,
     ) -> None:
+        self.given_fps = fps
         self.feed, self.stop, self.notify = feed, stop or Event(), notify
         self.closed, self.answered = Event(), Event()
         self.backlog = Backlog[LazyFrame](step, SLACK, self.is_stopped)
@@ -114,7 +129,8 @@ class Receiver:
         self.answered.set()
 
     def receive_all(self, connection: Connection) -> None:
-        self.fps, self.is_endless = connection.fps, not connection.is_recording
+        self.fps, self.is_endless = self.given_fps or connection.fps, not connection.is_recording
+        self.clock = Clock(self.fps)
         with closing(connection):
             self.convert, frames = converter_for(connection.frames())
             loss = self.receive(connection, frames)
@@ -145,7 +161,8 @@ class Receiver:
                 return loss
             if frame:
                 self.require_one_size(frame)
-            picture = partial(self.convert, frame) if frame else None
+            seconds = self.clock.tick(frame.time if frame and not self.given_fps else None)
+            picture = LazyFrame(partial(self.convert, frame), seconds) if frame else None
             self.backlog.put(picture, lambda: not self.is_endless or connection.pace.is_early())
             self.heard_at = time.monotonic()
             self.answered.set()

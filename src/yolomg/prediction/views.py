@@ -1,0 +1,59 @@
+"""Runs a source through a detector, and gives each result with what a writer needs of its frame."""
+
+from collections.abc import Generator, Iterator
+from contextlib import closing
+
+from yolomg.core.arrays import Gray, Rgb
+from yolomg.core.detections import Detections
+from yolomg.core.errors import InputError
+from yolomg.motion.pairs import Stopwatch
+from yolomg.motion.recipe import MotionRecipe
+from yolomg.outputs.view import View
+from yolomg.prediction.sources import FileSource, Source, pairs_of
+from yolomg.prediction.video_detector import InferenceConfig, VideoDetector
+from yolomg.video.source import play
+
+Pictures = tuple[Rgb | None, Gray | None]
+
+
+def read_again(source: Source, recipe: MotionRecipe, scale: float, shows: str | None) -> Generator[Pictures, None, None]:
+    """Seconds of frames are too large to hold while the tracker looks ahead, so those to be shown are decoded twice."""
+    assert isinstance(source, FileSource)
+    while not shows:
+        yield None, None
+    if shows == "maps":
+        yield from ((pair.source, pair.motion) for pair in source.pairs(recipe, scale, Stopwatch()))
+    else:
+        yield from ((frame, None) for frame in play(source.path))
+    raise InputError(f"{source.path}: it changed while it was being read.")
+
+
+def views_of(
+    source: Source, recipe: MotionRecipe, config: InferenceConfig, stopwatch: Stopwatch, shows: str | None = None
+) -> Generator[View, None, None]:
+    """`shows` is as in `Format`. Damage raises after the results of all the frames before it."""
+    detector = VideoDetector(config)
+
+    def delayed(results: list[Detections]) -> Iterator[View]:
+        for found in results:
+            with stopwatch.timing("decoding"):
+                pictures = next(again)
+            yield View(found, detector.size, *pictures)
+            del pictures
+
+    with (
+        closing(pairs_of(source, recipe, config.scale, stopwatch)) as pairs,
+        closing(read_again(source, recipe, config.scale, shows)) as again,
+    ):
+        try:
+            for pair in pairs:
+                with stopwatch.timing("network"):
+                    results = detector.push(pair)
+                if not config.look_ahead:
+                    yield View(results.pop(), pair.size, pair.source, pair.motion)
+                del pair  # An 8K frame is too large to hold beside the next.
+                yield from delayed(results)
+        except InputError:
+            yield from delayed(detector.finish())
+            raise
+        yield from delayed(detector.finish())

@@ -1,0 +1,82 @@
+"""What the track classifier sees: small grey pictures along a track, and how the target moved meanwhile."""
+
+import math
+from collections import deque
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from yolomg.core.arrays import Gray, Rgb
+from yolomg.tracking.track import Step
+
+CHIP_PX, CHIPS = 32, 9
+CHIP_SECONDS = 1 / 15
+"""From one chip to the next, unless the classifier learnt from frames that were farther apart."""
+NEW_CHIPS = 3
+"""A track is judged each time that it has gained so many."""
+CHIP_SIZES, LEAST_SPAN_PX = 2.4, 18
+"""A chip spans so many times the target's longer side."""
+CONTEXT_SPANS, MOST_CONTEXT_PX = 4, 384
+PATH_FEATURES = 4
+
+
+class Window(NamedTuple):
+    """About half a second of a track, or with a leading axis, many such."""
+
+    chips: np.ndarray
+    """(CHIPS + 1, CHIP_PX, CHIP_PX) uint8. The last shows the target's surroundings."""
+    path: np.ndarray
+    """(PATH_FEATURES,) float32: its size, its speeds against the background and in the picture, and the chips' count."""
+
+
+def stacked(windows: Sequence[Window]) -> Window:
+    return Window(*map(np.stack, zip(*windows, strict=True)))
+
+
+def cut(frame: Rgb, centre: np.ndarray, span: float, side: int = CHIP_PX) -> Gray:
+    """The square of `span` px around a point, at `side` px."""
+    pixels = cv2.getRectSubPix(frame, (round(span),) * 2, (centre - 0.5).tolist())
+    method = cv2.INTER_AREA if span > side else cv2.INTER_LINEAR
+    return cv2.resize(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), (side, side), interpolation=method)
+
+
+def span_of(step: Step) -> float:
+    return max(CHIP_SIZES * float(max(step.size)), LEAST_SPAN_PX)
+
+
+def context_span_of(step: Step) -> float:
+    return min(CONTEXT_SPANS * span_of(step), MOST_CONTEXT_PX)
+
+
+def back_and_forth(count: int) -> np.ndarray:
+    """The order in which fewer chips, but at least two, fill a window."""
+    return np.resize(np.r_[0:count, count - 2 : 0 : -1], CHIPS)
+
+
+def window_of(steps: Sequence[Step], chips: Sequence[Gray], context: Gray) -> Window:
+    first, last = steps[0], steps[-1]
+    side, seconds = float(max(last.size)), last.seconds - first.seconds
+    speeds = (math.hypot(*way) / side / seconds for way in (last.flown - first.flown, last.centre - first.centre))
+    path = [math.log(side / 16), *(math.asinh(2 * speed) / 2 for speed in speeds), len(chips) / CHIPS]
+    return Window(np.stack([*(chips[i] for i in back_and_forth(len(chips))), context]), np.array(path, np.float32))
+
+
+class Reel:
+    """The latest chips of one track."""
+
+    def __init__(self, chip_seconds: float) -> None:
+        self.chip_seconds, self.count = chip_seconds, 0
+        self.steps, self.chips = deque[Step](maxlen=CHIPS), deque[Gray](maxlen=CHIPS)
+
+    def add(self, step: Step, frame: Rgb) -> Window | None:
+        """Takes a chip if one is due and the target was found. Returns a window if it is time to judge."""
+        if not step.score or (self.steps and step.seconds - self.steps[-1].seconds < 0.7 * self.chip_seconds):
+            return None
+        self.steps.append(step)
+        self.chips.append(cut(frame, step.centre, span_of(step)))
+        self.count += 1
+        if self.count % NEW_CHIPS:
+            return None
+        return window_of(self.steps, self.chips, cut(frame, step.centre, context_span_of(step)))

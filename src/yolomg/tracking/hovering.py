@@ -1,0 +1,80 @@
+"""Holds a target that has stopped, and so has vanished from the motion map, for as long as it is still to be seen.
+
+Its pixels must look more as they did when it was last detected than as that place did before it came.
+The second test keeps a track from staying on the tree behind which its drone has gone.
+"""
+
+import math
+from collections import deque
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from yolomg.core.arrays import Gray, Rgb
+from yolomg.tracking.chips import cut
+from yolomg.tracking.track import Step, Track
+
+LEAST_LIKENESS = 0.85
+"""A correlation."""
+LEAST_LEAD = 0.1
+"""Of the likeness to the target over that to the empty place."""
+TEMPLATE_PX, VIEW_SIZES, VIEWS = 16, 9, 4
+SEARCH_PX = 5
+"""Either way, in a template's pixels."""
+
+
+class View(NamedTuple):
+    """What lay around the target as it flew past."""
+
+    flown: np.ndarray
+    span: float
+    """Of a template, in the frame's pixels."""
+    pixels: Gray
+
+
+def patch(frame: Rgb, centre: np.ndarray, template_span: float, side: int) -> Gray:
+    """At a template's scale, and a little blurred, so that neither noise nor a shift within a pixel counts."""
+    return cv2.GaussianBlur(cut(frame, centre, side * template_span / TEMPLATE_PX, side), (3, 3), 0)
+
+
+def template_span(step: Step) -> int:
+    return round(max(step.size)) + 2
+
+
+class Hold:
+    """For one track."""
+
+    def __init__(self) -> None:
+        self.views = deque[View](maxlen=VIEWS)
+        self.template: Gray | None = None
+        self.span, self.score = 0, 0.0
+
+    def remember(self, track: Track, frame: Rgb) -> None:
+        """In a frame in which the network saw the target clearly."""
+        now = track.now
+        self.span, self.score = template_span(now), track.level
+        self.template = patch(frame, now.centre, self.span, TEMPLATE_PX)
+        if not self.views or math.dist(now.flown, self.views[-1].flown) > self.span:
+            self.views.append(View(now.flown, self.span, patch(frame, now.centre, self.span, VIEW_SIZES * TEMPLATE_PX)))
+
+    def find(self, track: Track, frame: Rgb) -> np.ndarray | None:
+        """The target's centre, if it is still to be seen near where it is expected."""
+        now = track.now
+        earlier = (view for view in self.views if 1 < math.dist(now.flown, view.flown) / view.span < VIEW_SIZES / 2 - 1)
+        if (view := next(earlier, None)) is None or self.template is None or not np.ptp(self.template):
+            return None
+        around = patch(frame, now.centre, self.span, TEMPLATE_PX + 2 * SEARCH_PX)
+        _, likeness, _, corner = cv2.minMaxLoc(cv2.matchTemplate(around, self.template, cv2.TM_CCOEFF_NORMED))
+        centre = now.centre + (np.array(corner) - SEARCH_PX) * self.span / TEMPLATE_PX
+        if likeness < LEAST_LIKENESS or likeness < likeness_to_scenery(view, frame, centre) + LEAST_LEAD:
+            return None
+        return centre
+
+
+def likeness_to_scenery(view: View, frame: Rgb, centre: np.ndarray) -> float:
+    """At its best anywhere in the view, except in the middle, where the target itself was."""
+    likeness = cv2.matchTemplate(view.pixels, patch(frame, centre, view.span, TEMPLATE_PX), cv2.TM_CCOEFF_NORMED)
+    middle = np.s_[(len(likeness) - TEMPLATE_PX) // 2 : (len(likeness) + TEMPLATE_PX) // 2 + 1]
+    likeness[middle, middle] = 0
+    return float(likeness.max())

@@ -1,0 +1,33 @@
+"""Gives each frame a time, from whatever timestamps its source has."""
+
+import math
+
+from yolomg.core.errors import InputError
+
+FPS_LIMITS = (0.001, 100_000)
+LEAST_SHARE = 0.05
+"""Of the usual time between frames. Frames that are stamped closer together came in a burst."""
+
+
+def require_fps(fps: float | None) -> None:
+    if fps is not None and not (isinstance(fps, int | float) and FPS_LIMITS[0] <= fps <= FPS_LIMITS[1]):
+        raise InputError(f"The frame rate must be from {FPS_LIMITS[0]} to {FPS_LIMITS[1]:,}, not {fps}.")
+
+
+class Clock:
+    """Seconds since the first frame. Where a timestamp is missing or goes back, the frame rate stands in."""
+
+    def __init__(self, fps: float) -> None:
+        self.fps, self.seconds, self.stamp = fps, math.nan, math.nan
+        self.anchor, self.ticks = 0.0, -1
+        """The latest time that the stamps gave, and the frames since, so that no rounding adds up."""
+
+    def tick(self, stamp: float | None = None) -> float:
+        """The time of the next frame."""
+        earlier, self.stamp = self.stamp, math.nan if stamp is None else stamp
+        if LEAST_SHARE / self.fps < (passed := self.stamp - earlier) < math.inf:
+            self.anchor, self.ticks = self.seconds + passed, 0
+        else:
+            self.ticks += 1
+        self.seconds = self.anchor + self.ticks / self.fps
+        return self.seconds
