@@ -162,6 +162,19 @@ def squares(frames, shift=0, name="drone"):
     return [f"{frame} 1 {box_at(frame)[0] + shift} 30 10 10 {name}" for frame in frames]
 
 
+def test_drones_called_birds_are_remarked_on_and_one_class_needs_no_tables(zarr_cache):
+    labelled_clips(lambda _: squares(range(4)), classes=("drone", "bird"), c=4)
+    Path("p.json").write_text(json.dumps([answer(0), answer(1), answer(2, category_id=2)]))
+    printed, stored = run("eval", "p.json", "--cache", "cache"), result_of("p.json", "--cache", "cache")
+    assert stored["confusion"]["drone"] == {"drone": 2, "bird": 1, "missed": 1}
+    assert [row["ap"] for row in stored["by_class"].values()] == [pytest.approx(51 / 101), None]
+    lines = [" ".join(line.split()) for line in printed.splitlines()]
+    assert {"drone 4 1.000 0.500 0.505", "drone 2 1 1", "Most confused: 1 of 4 drone boxes called bird"} <= set(lines)
+    Path("p.json").write_text(json.dumps([answer()]))
+    alone = evaluate("p.json", cache=zarr_cache)
+    assert alone.by_class["drone"].ap == alone.ap and "Class" not in str(alone) and "Labelled" not in str(alone)
+
+
 def test_a_report_of_other_labels_is_never_replaced():
     Path("p.json").write_text(json.dumps([answer(0), answer(1)]))
     labelled_clips(lambda _: squares(range(2)), c=2)

@@ -1,4 +1,4 @@
-"""Where a detector does well and badly: by size, by speed, by video and on empty frames."""
+"""Where a detector does well and badly: by class, by size, by speed, by video and on empty frames."""
 
 from collections.abc import Sequence
 
@@ -29,6 +29,11 @@ class SizeRow(SpeedRow):
 class VideoRow(SizeRow):
     frames: int
     false_alarms: int
+
+
+class ClassRow(SizeRow):
+    precision: float | None
+    """None if nothing was reported as this class."""
 
 
 class EmptyFrames(BaseModel):
@@ -64,6 +69,16 @@ def by_group(scoring: Scoring, label_group: np.ndarray, found_group: np.ndarray,
         SizeRow(targets=len(labels), recall=recall_of(scoring, labels), ap50=ap50, ap=ap)
         for labels, ap50, ap in zip(rows_by_group(label_group, groups), ap50s, aps, strict=True)
     ]
+
+
+def by_class(scoring: Scoring, names: Sequence[str]) -> dict[str, ClassRow]:
+    rows = by_group(scoring, scoring.labels.class_id, scoring.found.class_id, len(names))
+    hits = np.bincount(scoring.labels.class_id[scoring.label_found], minlength=len(names))
+    reported = hits + np.bincount(scoring.found.class_id[scoring.false_alarms], minlength=len(names))
+    return {
+        name: ClassRow(**dict(rows[c]), precision=hits[c] / reported[c] if reported[c] else None)
+        for c, name in enumerate(names)
+    }
 
 
 def by_size(scoring: Scoring) -> dict[str, SizeRow]:

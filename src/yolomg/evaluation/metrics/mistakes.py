@@ -34,8 +34,8 @@ def misses(scoring: Scoring) -> Mistakes:
 
     kinds = np.full(len(labels.xyxy), MISSED, object)  # Each line overrules those before it.
     kinds[centred.label[centred.detection >= scoring.above]] = BELOW_THRESHOLD
-    kinds[near.label] = WRONG_CLASS
     kinds[confidence > 0] = BELOW_THRESHOLD
+    kinds[near.label] = WRONG_CLASS
     kinds[near.of_one_class(alarms, labels).label] = LOOSE_BOX
     area = sides(labels.xyxy).prod(1)
     order = np.lexsort((-area, confidence))

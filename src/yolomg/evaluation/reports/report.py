@@ -10,6 +10,7 @@ from yolomg.core.errors import InputError
 from yolomg.evaluation.eval_set import EvalSet
 from yolomg.evaluation.metrics import breakdown, mistakes
 from yolomg.evaluation.metrics.bootstrap import ap_interval
+from yolomg.evaluation.metrics.confusion import confusion
 from yolomg.evaluation.metrics.matching import IOU_50
 from yolomg.evaluation.metrics.scored_frames import ScoredFrames, by_clip, with_labels
 from yolomg.evaluation.metrics.scoring import Scores, Scoring
@@ -104,6 +105,8 @@ class Report:
             misses=mistakes.misses(scoring).counts(),
             false_alarms=mistakes.false_alarms(scoring).counts(),
             empty_frames=breakdown.empty_frames(scoring),
+            confusion=confusion(scoring, cache.classes),
+            by_class=breakdown.by_class(scoring, cache.classes),
             by_size=breakdown.by_size(scoring),
             by_speed=breakdown.by_speed(scoring, speeds),
             by_video=by_video,

@@ -9,8 +9,10 @@ from pydantic import BaseModel, Field
 from yolomg.core.console import table
 from yolomg.core.errors import listing
 from yolomg.core.files import write_atomically
-from yolomg.evaluation.metrics.breakdown import EmptyFrames, SizeRow, SpeedRow, VideoRow
+from yolomg.evaluation.metrics.breakdown import ClassRow, EmptyFrames, SizeRow, SpeedRow, VideoRow
+from yolomg.evaluation.metrics.confusion import Confusion
 from yolomg.evaluation.metrics.matching import IOU_50, Criterion
+from yolomg.evaluation.metrics.mistakes import BACKGROUND, MISSED
 from yolomg.evaluation.metrics.tracks import TrackScores
 from yolomg.outputs.provenance import ReportedProvenance
 
@@ -62,6 +64,8 @@ class Result(TrackScores, ReportedProvenance):
     misses: dict[str, int]
     false_alarms: dict[str, int]
     empty_frames: EmptyFrames
+    confusion: Confusion = Field(default_factory=dict)
+    by_class: dict[str, ClassRow] = Field(default_factory=dict)
     by_size: dict[str, SizeRow]
     by_speed: dict[str, SpeedRow]
     by_video: dict[str, VideoRow]
@@ -92,6 +96,8 @@ class Result(TrackScores, ReportedProvenance):
             rows_table("Area in px", self.by_size, self.iou),
             rows_table("Speed in px a frame", self.by_speed, self.iou),
         ]
+        if len(self.by_class) > 1:
+            tables += [rows_table("Class", self.by_class, self.iou), confusion_table(self.confusion)]
         return "\n\n".join([*tables, "\n".join([*headlines(self), *track_lines(self), *caveats(self)])])
 
 
@@ -103,11 +109,28 @@ def rows_table(heading: str, rows: Mapping[str, SpeedRow], iou: float | None) ->
     def cell(value: float | None) -> str:
         return "-" if value is None else f"{value:,}" if isinstance(value, int) else f"{value:.3f}"
 
-    titles = {"frames": "Frames", "targets": "Targets", "recall": "Recall", "ap": ap_title(iou)}
-    titles |= {"false_alarms": "False alarms"}
+    titles = {"frames": "Frames", "targets": "Targets", "precision": "Precision", "recall": "Recall"}
+    titles |= {"ap": ap_title(iou), "false_alarms": "False alarms"}
     keys = [key for key in titles if hasattr(next(iter(rows.values())), key)]
     cells = ([name, *(cell(getattr(row, key)) for key in keys)] for name, row in rows.items())
     return table([heading, *(titles[key] for key in keys)], cells)
+
+
+def confusion_table(confusion: Confusion) -> str:
+    rows = [[labelled, *(f"{count:,}" for count in row.values())] for labelled, row in confusion.items()]
+    rows[-1][-1] = "-"  # Background cannot be missed.
+    return table(["Labelled \\ reported", *confusion[BACKGROUND]], rows)
+
+
+def confusions(confusion: Confusion) -> list[str]:
+    """The three commonest, in words."""
+    cells = [
+        (count, f"{count:,} of {sum(row.values()):,} {labelled} boxes called {reported}")
+        for labelled, row in confusion.items()
+        for reported, count in row.items()
+        if count and labelled not in (reported, BACKGROUND) and reported != MISSED
+    ]
+    return [text for _, text in sorted(cells, reverse=True)[:3]]
 
 
 def headlines(result: Result) -> list[str]:
@@ -132,6 +155,8 @@ def headlines(result: Result) -> list[str]:
     for title, kinds in (("Misses", result.misses), ("False alarms", result.false_alarms)):
         if kinds:
             lines.append(f"{title}: {', '.join(f'{count:,} {kind}' for kind, count in kinds.items())}")
+    if confused := confusions(result.confusion):
+        lines.append(f"Most confused: {', '.join(confused)}")
     if empty.frames:
         lines.append(f"False alarms in {empty.frames_with_false_alarm:,} of {empty.frames:,} empty frames")
     return lines
