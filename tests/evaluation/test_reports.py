@@ -18,7 +18,7 @@ from pycocotools.cocoeval import COCOeval
 from yolomg import InputError
 from yolomg.cache.export.names import image_id
 from yolomg.evaluation.api import evaluate
-from yolomg.evaluation.reports import plots
+from yolomg.evaluation.reports import plots, report
 from yolomg.evaluation.reports.result import Result
 
 SCORES = ("ap50", "ap50_95", "precision", "recall", "frames", "stride", "split", "protocol", "motion")
@@ -29,6 +29,7 @@ def quick_curves(monkeypatch, request):
     """Matplotlib takes longer than the rest of a report, so it draws only where a test looks at the curve."""
     if "real_curve" not in request.fixturenames:
         monkeypatch.setattr(plots, "plot_pr_curve", lambda *arguments: arguments[-1].write_text("a curve"))
+        monkeypatch.setattr(report, "plot_recall", lambda _: b"a curve")
 
 
 @pytest.fixture
@@ -46,7 +47,7 @@ def test_saved_predictions_score_the_same_again_under_either_protocol_and_in_pyc
     folder = own_run / "eval/best-toy-val-stride2"
     assert {path.name for path in folder.iterdir()} == {
         *("result.json", "predictions.json", "predictions.info.json", "labels.json"),
-        *("pr_curve.png", "predictions.jpg", "worst.jpg", ".digests.json"),
+        *("pr_curve.png", "recall_curve.png", "predictions.jpg", "worst.jpg", ".digests.json"),
     }
     for protocol, result in direct.items():
         again = result_of(folder / "predictions.json", "--protocol", protocol)
@@ -130,6 +131,14 @@ def test_a_report_never_replaces_someone_elses_file(trained, name):
     assert "not from an earlier report" in run("eval", trained, "--out", ".", ok=False)
     assert "not an earlier result" in run("eval", trained, "--json", name, ok=False)
     assert contents(Path()).keys() == {name} and Path(name).read_text() == "{}"
+
+
+def test_a_picture_that_an_earlier_report_did_not_draw_is_not_replaced(zarr_cache):
+    Path("p.json").write_text(json.dumps([answer()]))
+    result = evaluate("p.json", cache=zarr_cache, out="report")
+    Path("report/.digests.json").unlink()
+    Path("report/result.json").write_text(result.model_dump_json(exclude={"recall_curve"}))
+    assert "recall_curve.png: already" in run("eval", "p.json", "--cache", zarr_cache, "--out", "report", ok=False)
 
 
 def test_an_edited_report_is_never_replaced(own_run, zarr_cache):

@@ -13,13 +13,14 @@ from yolomg.evaluation.api import evaluate
 from yolomg.evaluation.metrics.matching import CENTRE, IOU_50, Criterion
 from yolomg.evaluation.metrics.scored_frames import ScoredFrames
 from yolomg.evaluation.metrics.tracks import ScoredVideo, score_tracks
-from yolomg.evaluation.reports import plots
+from yolomg.evaluation.reports import plots, report
 from yolomg.evaluation.reports.result import Result
 
 
 @pytest.fixture(autouse=True)
 def no_curves(monkeypatch):
     monkeypatch.setattr(plots, "plot_pr_curve", lambda *arguments: arguments[-1].write_text("a curve"))
+    monkeypatch.setattr(report, "plot_recall", lambda _: b"a curve")
 
 
 def boxes(rows):

@@ -31,8 +31,8 @@ def confusion(scoring: Scoring, classes: Sequence[str]) -> Confusion:
     counts = np.zeros((background_row + 1, missed_column + 1), int)
     np.add.at(counts, (hits, hits), 1)
     np.add.at(counts, (free.class_id[taken[is_confused]], alarms.class_id[is_confused]), 1)
-    np.add.at(counts, (background_row, alarms.class_id[~is_confused]), 1)
-    np.add.at(counts, (np.delete(free.class_id, taken[is_confused]), missed_column), 1)
+    np.add.at(counts[background_row], alarms.class_id[~is_confused], 1)
+    np.add.at(counts[:, missed_column], np.delete(free.class_id, taken[is_confused]), 1)
     names = [f"{name} (class)" if name in (IGNORED, BACKGROUND, MISSED) else name for name in classes]
     rows = zip([*names, IGNORED, BACKGROUND], counts.tolist(), strict=True)
     return {labelled: dict(zip([*names, MISSED], row, strict=True)) for labelled, row in rows}

@@ -60,8 +60,9 @@ class ScoredVideo(NamedTuple):
         return int(np.quantile(np.diff(self.numbers), 0.5, method="lower")) if len(self.numbers) > 1 else 1
 
     @property
-    def covered(self) -> int:
-        return int(np.minimum(np.diff(self.numbers, append=self.frames), self.spacing).sum())
+    def covered(self) -> np.ndarray:
+        """For each scored frame, how many it stands for."""
+        return np.minimum(np.diff(self.numbers, append=self.frames), self.spacing)
 
 
 def frame_rate(cache: Cache, clip: Clip) -> float | None:
@@ -79,6 +80,12 @@ def numbered_over_videos(boxes: Detections, video: np.ndarray) -> Detections:
     return boxes.replace(track_id=np.unique(keys, axis=0, return_inverse=True)[1].ravel())
 
 
+def numbered_tracks(found: Detections, video: np.ndarray) -> Detections:
+    """A box with no number is a track of its own."""
+    track_id = np.where(found.track_id < 0, -1 - np.arange(len(found.xyxy)), found.track_id)
+    return numbered_over_videos(found.replace(track_id=track_id), video)
+
+
 def repeated(boxes: Detections) -> np.ndarray:
     """Whether each box shares its frame and `track_id` with another."""
     keys = boxes.track_id.astype(np.int64) * (int(boxes.image.max(initial=0)) + 1) + boxes.image
@@ -87,12 +94,11 @@ def repeated(boxes: Detections) -> np.ndarray:
 
 
 def reported_tracks(scored: ScoredFrames, threshold: float, criterion: Criterion) -> tuple[Detections, Outcomes]:
-    """The boxes at the threshold that no region excuses. One with no number is a track of its own."""
+    """The boxes at the threshold that no region excuses."""
     found = scored.found.take(scored.found.confidence >= max(threshold, MIN_CONFIDENCE))
     found = found.take(np.argsort(-found.confidence, kind="stable"))
-    found = found.replace(track_id=np.where(found.track_id < 0, -1 - np.arange(len(found.xyxy)), found.track_id))
     outcomes = Matcher(found, scored.labels, scored.excused, criterion.iou or 1).outcomes(criterion)
-    return numbered_over_videos(found.take(outcomes != EXCUSED), scored.video), outcomes[outcomes != EXCUSED]
+    return numbered_tracks(found.take(outcomes != EXCUSED), scored.video), outcomes[outcomes != EXCUSED]
 
 
 def labels_with_identities(scored: ScoredFrames, videos: list[ScoredVideo]) -> tuple[Detections | None, list[str]]:
@@ -129,7 +135,10 @@ def seconds_to_first_hit(labels: Detections, outcomes: Outcomes, time: np.ndarra
 
 def timing_notes(videos: list[ScoredVideo]) -> list[str]:
     if untimed := [video.name for video in videos if not video.fps]:
-        return [f"No scores by the minute or second: these have no frame rate: {listing(untimed)}. Give it with --fps."]
+        return [
+            f"No false tracks a minute or seconds to detect: these have no frame rate: {listing(untimed)}. "
+            "Give it with --fps."
+        ]
     if (spacing := max(video.spacing for video in videos)) > 1:
         return [
             f"Scored frames are up to {spacing} apart, so a shorter false track may go uncounted, "
@@ -150,7 +159,7 @@ def score_tracks(
     counts = TrackCounts(
         reported=len(excess_alarms),
         false=int((excess_alarms > 0).sum()),
-        minutes=sum(video.covered / video.fps for video in videos if video.fps) / 60 if is_timed else None,
+        minutes=sum(video.covered.sum() / video.fps for video in videos if video.fps) / 60 if is_timed else None,
         identities=digest_of(scored.labels.track_id.tolist()),
         notes=notes + timing_notes(videos),
     )

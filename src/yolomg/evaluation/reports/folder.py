@@ -20,7 +20,8 @@ from yolomg.outputs.coco_json import written_by_us
 
 RESULT = "result.json"
 COCO_FILES = ("predictions.json", "predictions.info.json", "labels.json")
-PICTURES = ("pr_curve.png", "predictions.jpg", "worst.jpg")
+RECALL_PLOT = "recall_curve.png"
+PICTURES = ("pr_curve.png", RECALL_PLOT, "predictions.jpg", "worst.jpg")
 FILES = (*COCO_FILES, *PICTURES, RESULT)
 DIGESTS = ".digests.json"
 """Of those files as they were written, by which an edit shows."""
@@ -67,11 +68,14 @@ class ReportFolder:
 
     def foreign_file(self) -> Path | None:
         """One that the report would replace, and that is not as an earlier report wrote it."""
-        is_report = stored_result(self.path / RESULT) is not None
+        earlier = stored_result(self.path / RESULT) or {}
+        is_report = bool(earlier)
         foreign = [name for name in self.edited() if name not in COCO_FILES or not self.predictions]
         foreign += [] if is_report else [RESULT]
         if not is_report and not written_by_us(self.path / COCO_FILES[0]):  # Which an unfinished report has.
             foreign += PICTURES
+        if is_report and "recall_curve" not in earlier:  # That report drew no such picture.
+            foreign.append(RECALL_PLOT)
         if not self.predictions:
             foreign += [name for name in COCO_FILES if not written_by_us(self.path / name)]
         return next((self.path / name for name in foreign if (self.path / name).exists()), None)

@@ -9,6 +9,7 @@ from yolomg.core.detections import Detections
 from yolomg.core.errors import InputError
 from yolomg.evaluation.eval_set import EvalSet
 from yolomg.evaluation.metrics import breakdown, mistakes
+from yolomg.evaluation.metrics.alarms import BUDGETS, score_alarms
 from yolomg.evaluation.metrics.bootstrap import ap_interval
 from yolomg.evaluation.metrics.confusion import confusion
 from yolomg.evaluation.metrics.matching import IOU_50
@@ -16,8 +17,9 @@ from yolomg.evaluation.metrics.scored_frames import ScoredFrames, by_clip, with_
 from yolomg.evaluation.metrics.scoring import Scores, Scoring
 from yolomg.evaluation.metrics.speeds import target_speeds
 from yolomg.evaluation.metrics.tracks import ScoredVideo, TrackScores, score_tracks
-from yolomg.evaluation.reports.folder import RESULT, ReportFolder
+from yolomg.evaluation.reports.folder import RECALL_PLOT, RESULT, ReportFolder
 from yolomg.evaluation.reports.plots import ContactSheets, plot_curve_and_sample
+from yolomg.evaluation.reports.recall_plot import RecallChart, plot_recall
 from yolomg.evaluation.reports.result import Result, ScoreDigests
 from yolomg.evaluation.request import Request
 from yolomg.outputs.coco_json import CocoWriter, ResultsWriter
@@ -45,17 +47,21 @@ class Report:
                 with self.folder.writing() as folder:
                     if not self.predictions:
                         self.save_coco(scoring.scored, threshold, folder)
-                    self.save_pictures(scoring, scores, f"{result.split_title}, {request.protocol}", folder)
+                    self.save_pictures(scoring, scores, result, folder)
                     result.write(folder / RESULT)
             except OSError as error:  # Such as a full disk. The scores may have taken hours.
                 say(str(result))
                 raise InputError(f"{self.folder.path}: {error.strerror or error}. The report was not saved.") from None
         return result
 
-    def save_pictures(self, scoring: Scoring, scores: Scores, title: str, folder: Path) -> None:
-        sheets = ContactSheets(self.eval_set.frames, scoring)
+    def save_pictures(self, scoring: Scoring, scores: Scores, result: Result, folder: Path) -> None:
+        sheets, title = ContactSheets(self.eval_set.frames, scoring), f"{result.split_title}, {result.protocol}"
         plot_curve_and_sample(sheets, scores, title, folder)
         pictures.save(sheets.worst(title), folder / "worst.jpg")
+        assert result.recall_curve
+        curves = [(result.predictions or result.weights or "", result.recall_curve)]
+        chart = RecallChart(f"{result.split_title}, {scoring.criterion.title}", curves, BUDGETS)
+        (folder / RECALL_PLOT).write_bytes(plot_recall([chart]))
 
     def reported_provenance(self) -> ReportedProvenance:
         provenance, among = self.provenance, self.eval_set.among
@@ -65,14 +71,12 @@ class Report:
         }
         return ReportedProvenance(**dict(provenance) | seen)
 
-    def track_scores(self, scoring: Scoring) -> TrackScores:
+    def track_scores(self, scoring: Scoring, videos: list[ScoredVideo]) -> TrackScores:
         """Over every frame, whichever of them the protocol scores."""
         if not self.provenance.link and not (scoring.scored.found.track_id >= 0).any():
             if self.request.fps:
                 raise InputError(f"{self.predictions}: holds no tracks, so --fps would have no effect.")
             return TrackScores()
-        cache, clips = self.eval_set.cache, by_clip(self.eval_set.frames)
-        videos = [ScoredVideo.of(cache, clip, list(frames), self.request.fps) for clip, frames in clips.items()]
         return score_tracks(scoring.scored, videos, scoring.confidence, scoring.criterion)
 
     def result(self, scoring: Scoring, scores: Scores) -> Result:
@@ -83,8 +87,12 @@ class Report:
         interval = ap50_interval = ap_interval(scoring, scoring.outcomes)
         if scoring.criterion != IOU_50:
             ap50_interval = ap_interval(scoring, scoring.matcher.outcomes(IOU_50))
+        clips = by_clip(eval_set.frames)
+        videos = [ScoredVideo.of(cache, clip, list(frames), self.request.fps) for clip, frames in clips.items()]
+        tracked = self.track_scores(scoring, videos)
+        alarms = score_alarms(scoring, videos, tracked.tracks.minutes if tracked.tracks else None)
         return Result(
-            **dict(self.reported_provenance()) | scores._asdict() | dict(self.track_scores(scoring)),
+            **dict(self.reported_provenance()) | scores._asdict() | dict(tracked) | dict(alarms),
             ap=scoring.ap(scoring.outcomes),
             ap50_interval=ap50_interval,
             ap_interval=interval,

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from yolomg.core.console import table
 from yolomg.core.errors import listing
 from yolomg.core.files import write_atomically
+from yolomg.evaluation.metrics.alarms import BUDGETS, AlarmScores, RecallCurve
 from yolomg.evaluation.metrics.breakdown import ClassRow, EmptyFrames, SizeRow, SpeedRow, VideoRow
 from yolomg.evaluation.metrics.confusion import Confusion
 from yolomg.evaluation.metrics.matching import IOU_50, Criterion
@@ -32,7 +33,7 @@ class ScoreDigests(BaseModel):
         return self.labels, self.videos, self.split
 
 
-class Result(TrackScores, ReportedProvenance):
+class Result(AlarmScores, TrackScores, ReportedProvenance):
     ap50: float
     ap50_95: float
     ap_centre: float
@@ -162,7 +163,11 @@ def headlines(result: Result) -> list[str]:
     return lines
 
 
-def track_lines(result: TrackScores) -> list[str]:
+def recall_text(curve: RecallCurve, budget: float) -> str:
+    return "≥" * curve.ends_before(budget) + f"{curve.recall_at(budget):.3f}"
+
+
+def track_lines(result: Result) -> list[str]:
     if not (counts := result.tracks):
         return []
     shares = {"HOTA": result.hota, "IDF1": result.idf1, "MOTA": result.mota}
@@ -172,6 +177,10 @@ def track_lines(result: TrackScores) -> list[str]:
     lines.append(f"False tracks: {counts.false:,} of {counts.reported:,}")
     if result.false_alarms_per_minute is not None:
         lines[-1] += f", which is {result.false_alarms_per_minute:.2f} false alarms per minute"
+    if curve := result.recall_curve:
+        lines.append(f"Under a false alarm for {result.false_alarm_seconds_per_minute:.2f} seconds a minute")
+        recalls = ", ".join(f"{recall_text(curve, budget)} at {budget:g}" for budget in BUDGETS)
+        lines.append(f"Best recall within a budget: {recalls} false box-seconds a minute")
     if counts.drones:
         lines.append(f"Drones found: {counts.drones_found:,} of {counts.drones:,}")
     if result.seconds_to_detect is not None:

@@ -1,0 +1,96 @@
+"""False alarms in time, and the recall that each amount of them buys.
+
+The amount is in box-seconds a minute: each false box counts for as long as its frame lasts. That is the one measure
+here that no tracker can lower by how it numbers its boxes, and in which one false alarm never hides another.
+"""
+
+from bisect import bisect_right
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from yolomg.core.detections import Detections
+from yolomg.evaluation.metrics.matching import EXCUSED, FALSE_ALARM
+from yolomg.evaluation.metrics.scoring import Scoring
+from yolomg.evaluation.metrics.tracks import ScoredVideo, numbered_tracks
+from yolomg.video.timeline import DEFAULT_FPS
+
+BUDGETS = (0.1, 1.0, 10.0)
+MOST_BUDGET = 60
+EXACT_BUDGETS = [0, *(digits / scale for scale in (1000, 100, 10) for digits in range(10, 100))]
+EXACT_BUDGETS += range(10, MOST_BUDGET + 1)
+"""Those of two significant digits. A curve keeps its best point within each, in place of millions."""
+
+
+class RecallCurve(BaseModel):
+    """A column for each measure, at ever lower thresholds. At the first point, nothing is reported."""
+
+    confidence: list[float | None]
+    recall: list[float]
+    false_box_seconds_per_minute: list[float]
+    false_tracks_per_minute: list[float] | None = Field(description="None without tracks, or without a frame rate.")
+    at_threshold: int = Field(description="The point of the result's own threshold.")
+
+    def recall_at(self, budget: float) -> float:
+        """The best that any threshold gives within this many box-seconds a minute. Nothing is interpolated."""
+        return self.recall[bisect_right(self.false_box_seconds_per_minute, budget) - 1]
+
+    def ends_before(self, budget: float) -> bool:
+        """Whether the detections ran out first, so that fainter ones might have raised the recall."""
+        return self.false_box_seconds_per_minute[-1] < budget and self.recall[-1] < 1
+
+
+class AlarmScores(BaseModel):
+    false_alarm_seconds_per_minute: float | None = Field(None, description="With at least one false box shown.")
+    recall_curve: RecallCurve | None = None
+
+
+def seconds_per_minute(videos: list[ScoredVideo]) -> np.ndarray:
+    """(frames,) each scored frame's part of an average minute. Only the videos' relative frame rates matter."""
+    seconds = np.concatenate([video.covered / (video.fps or DEFAULT_FPS) for video in videos])
+    return 60 * seconds / seconds.sum()
+
+
+def running_total(values: np.ndarray) -> np.ndarray:
+    """(N + 1,) of the first 0, 1, ... N values."""
+    return np.r_[0, values.cumsum()]
+
+
+def running_false_tracks(track: np.ndarray, is_false: np.ndarray) -> np.ndarray:
+    """(N + 1,) how many tracks have more false alarms than hits, among the first 0, 1, ... N boxes."""
+    order = np.argsort(track, kind="stable")
+    total = running_total(np.where(is_false[order], 1, -1))
+    before_track = total[track[order].searchsorted(track[order])]
+    change = np.empty(len(track), int)
+    change[order] = (total[1:] > before_track).astype(int) - (total[:-1] > before_track)
+    return running_total(change)
+
+
+def points_to_keep(ranked: Detections, spent: np.ndarray, above: int) -> np.ndarray:
+    """As numbers of detections: none, the threshold's, the most within each budget, and the first beyond them all."""
+    possible = np.flatnonzero(np.diff(ranked.confidence, prepend=np.inf, append=-np.inf))  # No threshold splits a tie.
+    within = spent[possible].searchsorted(EXACT_BUDGETS, "right") - 1
+    return np.unique([0, above, *possible[within], *possible[within[-1] + 1 :][:1]])
+
+
+def score_alarms(scoring: Scoring, videos: list[ScoredVideo], minutes_tracked: float | None = None) -> AlarmScores:
+    """Over every frame, whichever of them the protocol scores. With `minutes_tracked`, false tracks are counted too."""
+    if not scoring.counted.all():
+        scoring = Scoring(scoring.scored, "strict", scoring.confidence, scoring.criterion)
+    seconds, judged = seconds_per_minute(videos), scoring.outcomes != EXCUSED
+    found, is_false = scoring.found.take(judged), scoring.outcomes[judged] == FALSE_ALARM
+    spent = running_total(seconds[found.image] * is_false).round(9)  # Or a budget that is just met might be missed.
+    above = int(judged[: scoring.above].sum())
+    points, false_tracks = points_to_keep(found, spent, above), None
+    if minutes_tracked:
+        tracks = numbered_tracks(found.take(slice(points[-1])), scoring.scored.video).track_id
+        false_tracks = (running_false_tracks(tracks, is_false)[points] / minutes_tracked).tolist()
+    curve = RecallCurve(
+        confidence=[None, *found.confidence[points[1:] - 1].tolist()],
+        recall=(running_total(~is_false)[points] / max(len(scoring.labels.xyxy), 1)).tolist(),
+        false_box_seconds_per_minute=spent[points].tolist(),
+        false_tracks_per_minute=false_tracks,
+        at_threshold=int(points.searchsorted(above)),
+    )
+    alarmed = np.unique(scoring.found.image[scoring.false_alarms])
+    return AlarmScores(false_alarm_seconds_per_minute=round(seconds[alarmed].sum(), 9), recall_curve=curve)
