@@ -13,6 +13,7 @@ from PIL import Image
 import yolomg
 from yolomg.core.version import digest_of_files
 from yolomg.evaluation.metrics.tracks import TrackCounts
+from yolomg.evaluation.reports.report import Report
 
 
 @pytest.fixture(scope="module")
@@ -111,6 +112,66 @@ def test_scores_of_tracks_are_shown_only_against_the_same_identities(theirs):
     assert "0.123" in str(yolomg.compare("a", "b"))
     printed = run("compare", "a", "c")
     assert "different identities" in printed and "0.123" not in printed + Path("runs/compare-1/compare.csv").read_text()
+
+
+def tracked(name, cache, hits, false_boxes):
+    """Scores a track on the square in video a, of 70 frames, with these confidences, and (frame, track, confidence)."""
+    rows = [(frame, 1, confidence, box_at(frame)[0], 30) for frame, confidence in enumerate(hits)]
+    found = [
+        {"image_id": f"a/{frame}", "category_id": 1, "bbox": [x, y, 10, 10], "score": score, "track_id": track}
+        for frame, track, score, x, y in rows + [(*box, 0, 0) for box in false_boxes]
+    ]
+    Path(f"{name}.json").write_text(json.dumps(found))
+    return yolomg.evaluate(f"{name}.json", cache=cache, split="train", fps=7, out=name)
+
+
+def rows_of(printed):
+    """Of the table at equal false alarms."""
+    return [" ".join(line.split()) for line in printed.split("False tracks a minute\n")[1].split("\n\n")[0].split("\n")]
+
+
+@pytest.fixture
+def no_pictures(monkeypatch):
+    monkeypatch.setattr(Report, "save_pictures", lambda *_: None)
+
+
+def test_an_endless_false_track_ranks_below_a_few_blips(zarr_cache, no_pictures):
+    """Both are fainter than the drone, so AP and recall cannot tell them apart."""
+    endless = tracked("endless", zarr_cache, [0.9] * 70, [(frame, 2, 0.5) for frame in range(70)])
+    tracked("blips", zarr_cache, [0.9] * 70, [(frame, 2 + frame, 0.5) for frame in range(7)])
+    comparison = yolomg.compare("endless", "blips", budgets=[1])
+    assert [score.name for score in comparison.rankings[0]] == ["blips", "endless"]
+    assert rows_of(str(comparison)) == ["blips 1.000 6.00 42.00", "endless 1.000 60.00 6.00"]
+    assert "Under a false alarm for 60.00 seconds a minute" in str(endless)
+
+
+def test_recall_is_compared_at_equal_false_alarms_whatever_the_thresholds(zarr_cache, no_pictures):
+    """Seven false boxes are 6 box-seconds a minute. All of the shy one's boxes are below its threshold."""
+    tracked("bold", zarr_cache, [0.9] * 7 + [0.5] * 63, [(frame, 2, 0.7) for frame in range(14)])
+    tracked("_shy$^$", zarr_cache, [0.2] * 35 + [0.1] * 21, [(frame, 2, 0.15) for frame in range(7)])
+    printed = run("compare", "bold", "_shy$^$", "--budget", 12, "--budget", 0, "--budget", 6, "--out", "out")
+    assert rows_of(printed) == ["_shy$^$ 0.500 0.800 ≥0.800 0.00 0.00", "bold 0.100 0.100 1.000 12.00 6.00"]
+    rows = csv.DictReader(Path("out/compare.csv").read_text().splitlines())
+    assert [(row["recall_at_12"], row["recall_at_12_is_lower_bound"]) for row in rows] == [("1.0", "0"), ("0.8", "1")]
+    assert "ran out within the budget" in printed and Image.open("out/compare_recall.png").width > 600
+    for budget in ("-1", "61", "nan"):
+        assert "from 0 to 60" in run("compare", "bold", "--budget", budget, ok=False)
+
+
+def test_a_result_of_the_last_release_has_empty_cells(zarr_cache, no_pictures):
+    new = tracked("new", zarr_cache, [0.9] * 70, [(0, 2, 0.5)])
+    added = {"false_alarm_seconds_per_minute", "recall_curve", "by_class", "confusion"}
+    Path("old.json").write_text(new.model_dump_json(exclude=added))
+    assert rows_of(run("compare", "old.json", "new"))[1] == "old.json - - - - 6.00"
+    assert "Run `yolomg eval` again" in run("compare", "old.json")
+
+
+def test_several_classes_each_have_their_ap(theirs):
+    drone = theirs[1].by_class["drone"]
+    scored_run("a", theirs[1], changes={"by_class": {"drone": drone, "bird": drone.model_copy(update={"ap": 0.321})}})
+    comparison = yolomg.compare("a", theirs[0])
+    assert "AP50 of bird" in str(comparison) and "0.321" in str(comparison)
+    assert "AP50 of" not in str(yolomg.compare(theirs[0]))
 
 
 def test_a_report_of_other_weights_does_not_take_on_the_runs_settings(theirs):

@@ -9,8 +9,10 @@ from typing import NamedTuple
 from yolomg.core.errors import InputError
 from yolomg.core.files import write_atomically
 from yolomg.core.locations import PRETRAINED
+from yolomg.evaluation.compare.equal_alarms import time_under_alarm
 from yolomg.evaluation.compare.sources import NamedScore, read_score, result_files, short_names
-from yolomg.evaluation.compare.tables import markdown, plain, plot, spreadsheet
+from yolomg.evaluation.compare.tables import markdown, plain, plot, recall_plot, spreadsheet
+from yolomg.evaluation.metrics.alarms import BUDGETS, MOST_BUDGET
 from yolomg.evaluation.reports.folder import PRETRAINED_HOME
 from yolomg.evaluation.reports.result import Result
 
@@ -35,16 +37,21 @@ class Comparison:
     """One for each way in which all the runs were scored, with the best first."""
     left_out: list[str]
     """Other scores in the runs' folders, which not all the runs have."""
+    budgets: Sequence[float] = BUDGETS
+    """The false box-seconds a minute at which recall is compared."""
 
     def __str__(self) -> str:
         skipped = f"Left out: {len(self.left_out)} report(s), because some run was not scored in the same way."
-        return "\n\n".join([*map(plain, self.rankings), *[skipped] * bool(self.left_out)])
+        texts = [plain(ranking, self.budgets) for ranking in self.rankings]
+        return "\n\n".join([*texts, *[skipped] * bool(self.left_out)])
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        write_atomically(folder / "compare.md", ["\n".join(map(markdown, self.rankings)).encode(errors="replace")])
-        write_atomically(folder / "compare.csv", [spreadsheet(self.rankings).encode(errors="replace")])
+        page = "\n".join(markdown(ranking, self.budgets) for ranking in self.rankings)
+        write_atomically(folder / "compare.md", [page.encode(errors="replace")])
+        write_atomically(folder / "compare.csv", [spreadsheet(self.rankings, self.budgets).encode(errors="replace")])
         write_atomically(folder / "compare.png", [plot(self.rankings)])
+        write_atomically(folder / "compare_recall.png", [recall_plot(self.rankings, self.budgets)])
 
 
 def differences(one: Result, other: Result) -> list[str]:
@@ -86,11 +93,18 @@ def ranking(runs: Sequence[list[NamedScore]], conditions: ScoringConditions) -> 
         for score in fitting:
             report = score.result.folder
             rows.append(replace(score, name=f"{score.name}: {report.name}") if fitting[1:] and report else score)
-    return sorted(rows, key=lambda score: -score.result.ap)
+    return sorted(rows, key=lambda score: (-score.result.ap, time_under_alarm(score.result)))
 
 
-def compare(*runs: str | os.PathLike[str], out: str | os.PathLike[str] | None = None) -> Comparison:
-    """Rank runs, reports or result files by their AP. With `out`, write compare.md, .csv and .png into that folder."""
+def compare(
+    *runs: str | os.PathLike[str], out: str | os.PathLike[str] | None = None, budgets: Sequence[float] = BUDGETS
+) -> Comparison:
+    """Rank runs, reports or result files by their AP, and by their recall at equal false alarms.
+
+    `budgets` are in false box-seconds a minute. With `out`, the tables and plots are written into that folder.
+    """
+    if not len(budgets) or not all(0 <= budget <= MOST_BUDGET for budget in budgets):
+        raise InputError(f"Give budgets from 0 to {MOST_BUDGET} false box-seconds a minute, not {list(budgets)}.")
     given = [PRETRAINED_HOME if str(run) == PRETRAINED.stem else Path(run).expanduser() for run in runs]
     paths = list({path.resolve(): path for path in given}.values())
     if not paths:
@@ -104,7 +118,7 @@ def compare(*runs: str | os.PathLike[str], out: str | os.PathLike[str] | None = 
         for score in scores
         if ScoringConditions.of(score.result) not in shared
     ]
-    comparison = Comparison([ranking(found, conditions) for conditions in shared], others)
+    comparison = Comparison([ranking(found, conditions) for conditions in shared], others, sorted(set(budgets)))
     if out is not None:
         comparison.save(Path(out).expanduser())
     return comparison

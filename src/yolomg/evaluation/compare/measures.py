@@ -7,6 +7,10 @@ MEASURES = {"precision": "Precision", "recall": "Recall", "ap50": "AP50", "ap50_
 MEASURES |= {"ap_centre": "AP by centre", "false_alarms_per_frame": "False alarms a frame"}
 
 
+def cell(value: float | None, digits: int = 3) -> str:
+    return "-" if value is None else f"{value:.{digits}f}"
+
+
 def escaped(text: str) -> str:
     """As Markdown that shows just this text, on one line."""
     return re.sub(r"([\\|<>\[\]`*_&])", r"\\\1", " ".join(text.split()))

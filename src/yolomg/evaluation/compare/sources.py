@@ -2,6 +2,7 @@
 
 import csv
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,6 +26,9 @@ class NamedScore:
     """Of training and of inference, as far as they are known. Another detector has none."""
     minutes: float | None
     """Of training."""
+
+
+Ranking = Sequence[NamedScore]
 
 
 def result_files(path: Path) -> list[Path]:

@@ -7,11 +7,20 @@ from typing import Any
 
 from yolomg.core.console import table
 from yolomg.core.spreadsheets import as_text
-from yolomg.evaluation.compare.measures import MEASURES, escaped, markdown_table
-from yolomg.evaluation.compare.sources import NamedScore
+from yolomg.evaluation.compare.equal_alarms import (
+    ALARM_MEASURES,
+    Budgets,
+    alarm_notes,
+    alarm_rows,
+    budget_columns,
+    budget_values,
+    by_recall,
+)
+from yolomg.evaluation.compare.measures import MEASURES, cell, escaped, markdown_table
+from yolomg.evaluation.compare.sources import NamedScore, Ranking
+from yolomg.evaluation.metrics.matching import Criterion
 from yolomg.evaluation.reports.result import Result, ap_title, caveats
 
-Ranking = Sequence[NamedScore]
 TRACK_MEASURES = {"hota": "HOTA", "idf1": "IDF1", "mota": "MOTA"}
 AT_THRESHOLD = ("precision", "recall", "false_alarms_per_frame")
 
@@ -58,10 +67,6 @@ def track_measures(ranking: Ranking) -> list[str]:
 
 def score_rows(ranking: Ranking) -> list[list[str]]:
     """With the header first."""
-
-    def cell(value: float | None, digits: int = 3) -> str:
-        return "-" if value is None else f"{value:.{digits}f}"
-
     first = ranking[0].result
     keys = [*other_aps(first), *track_measures(ranking), "confidence", *AT_THRESHOLD]
     titles = MEASURES | TRACK_MEASURES | {"confidence": "Threshold"}
@@ -74,6 +79,24 @@ def score_rows(ranking: Ranking) -> list[list[str]]:
     return rows
 
 
+def classes_of(ranking: Ranking) -> list[str]:
+    """None for a single class, whose AP is the whole AP."""
+    names = list(dict.fromkeys(name for score in ranking for name in score.result.by_class))
+    return names if len(names) > 1 else []
+
+
+def class_aps(result: Result, classes: list[str]) -> list[float | None]:
+    return [result.by_class[name].ap if name in result.by_class else None for name in classes]
+
+
+def class_rows(ranking: Ranking) -> list[list[str]]:
+    """With the header first."""
+    if not (classes := classes_of(ranking)):
+        return []
+    rows = [[score.name, *map(cell, class_aps(score.result, classes))] for score in ranking]
+    return [["Run", *(f"{ap_title(ranking[0].result.iou)} of {name}" for name in classes)], *rows]
+
+
 def setting_rows(ranking: Ranking) -> list[list[str]]:
     """With the header first. A run's settings stand in a column, since there can be many."""
     known = [score for score in ranking if score.settings]
@@ -81,40 +104,60 @@ def setting_rows(ranking: Ranking) -> list[list[str]]:
     return [["Setting", *(score.name for score in known)], *rows] if rows else []
 
 
-def notes(ranking: Ranking) -> list[str]:
+def all_tables(ranking: Ranking, budgets: Budgets) -> list[list[list[str]]]:
+    tables = score_rows(ranking), class_rows(ranking), alarm_rows(ranking, budgets), setting_rows(ranking)
+    return [rows for rows in tables if rows]
+
+
+def notes(ranking: Ranking, budgets: Budgets) -> list[str]:
     runs_of: dict[str, list[str]] = {}
     for score in ranking:
         for caveat in caveats(score.result):
             runs_of.setdefault(caveat, []).append(score.name)
-    lines = [f"{', '.join(names)}: {caveat}" for caveat, names in runs_of.items()]
+    lines = alarm_notes(ranking, budgets)
+    lines += [f"{', '.join(names)}: {caveat}" for caveat, names in runs_of.items()]
     if identities_differ(ranking):
-        lines.append("The scores of tracks are left out, since they were measured against different identities.")
+        lines.append("HOTA, IDF1 and MOTA are left out, since they were measured against different identities.")
     return lines
 
 
-def plain(ranking: Ranking) -> str:
-    tables = [table(rows[0], rows[1:]) for rows in (score_rows(ranking), setting_rows(ranking)) if rows]
-    return "\n\n".join(filter(None, [heading(ranking[0].result), *tables, "\n".join(notes(ranking))]))
+def plain(ranking: Ranking, budgets: Budgets) -> str:
+    tables = [table(rows[0], rows[1:]) for rows in all_tables(ranking, budgets)]
+    return "\n\n".join([heading(ranking[0].result), *tables, "\n".join(notes(ranking, budgets))])
 
 
-def markdown(ranking: Ranking) -> str:
-    tables = [markdown_table(rows[0], rows[1:]) for rows in (score_rows(ranking), setting_rows(ranking)) if rows]
-    remarks = "".join(f"- {escaped(note)}\n" for note in notes(ranking))
-    return "\n".join(filter(None, [f"{escaped(heading(ranking[0].result))}\n", *tables, remarks]))
+def markdown(ranking: Ranking, budgets: Budgets) -> str:
+    tables = [markdown_table(rows[0], rows[1:]) for rows in all_tables(ranking, budgets)]
+    remarks = "".join(f"- {escaped(note)}\n" for note in notes(ranking, budgets))
+    return "\n".join([f"{escaped(heading(ranking[0].result))}\n", *tables, remarks])
 
 
-def spreadsheet(rankings: Sequence[Ranking]) -> str:
+def spreadsheet(rankings: Sequence[Ranking], budgets: Budgets) -> str:
     conditions = ["dataset", "split", "stride", "protocol", "match", "iou"]
-    measures = ["ap", *MEASURES, *TRACK_MEASURES, "confidence"]
+    measures = ["ap", *MEASURES, *TRACK_MEASURES, "confidence", *ALARM_MEASURES]
+    classes = list(dict.fromkeys(name for ranking in rankings for name in classes_of(ranking)))
     settings = list(dict.fromkeys(key for ranking in rankings for key in differing_settings(ranking)))
     writer = csv.writer(text := io.StringIO(), lineterminator="\n")
-    writer.writerow(["run", *conditions, *measures, "ap_low", "ap_high", "training_minutes", *map(as_text, settings)])
+    header = ["run", *conditions, *measures, *budget_columns(budgets), *(f"ap_of_{name}" for name in classes)]
+    writer.writerow([*header, "ap_low", "ap_high", "training_minutes", *map(as_text, settings)])
     for ranking, score in [(group, member) for group in rankings for member in group]:
         result, left_out = score.result, TRACK_MEASURES.keys() - track_measures(ranking)
         values = [score.name, *(None if key in left_out else getattr(result, key) for key in conditions + measures)]
+        values += [*budget_values(result, budgets), *class_aps(result, classes)]
         values += [*(result.ap_interval or (None, None)), score.minutes, *(setting_of(score, key) for key in settings)]
         writer.writerow(as_text(value) if isinstance(value, str) else value and round(value, 5) for value in values)
     return text.getvalue()
+
+
+def recall_plot(rankings: Sequence[Ranking], budgets: Budgets) -> bytes:
+    from yolomg.evaluation.reports.recall_plot import RecallChart, plot_recall  # Matplotlib is slow to import.
+
+    charts = []
+    for ranking in rankings:
+        first, scores = ranking[0].result, by_recall(ranking, budgets)
+        curves = [(score.name, score.result.recall_curve) for score in scores if score.result.recall_curve]
+        charts.append(RecallChart(f"{heading(first)}, {Criterion(first.iou).title}", curves, budgets))
+    return plot_recall(charts)
 
 
 def plot(rankings: Sequence[Ranking]) -> bytes:
