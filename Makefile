@@ -9,6 +9,7 @@ TAKES.demo := SET
 TAKES.motionmaps := DATASET DATA CACHE JOBS STRIDE FORMAT RECIPE SET TAKE_OVER KEEP DROP
 TAKES.check := DATASET DATA CACHE JOBS
 TAKES.train := DATASET CACHE RECIPE STRIDE SET CODE
+TAKES.classifier := WEIGHTS DATASET CACHE SET CODE
 TAKES.eval := WEIGHTS DATASET CACHE SPLIT STRIDE PROTOCOL CODE
 TAKES.sweep := SWEEP DATASET CACHE DATA RECIPE STRIDE SET CODE
 TAKES.pretrained := DATA JOBS SET
@@ -41,7 +42,7 @@ SETTINGS = $(if $(strip $(SET)),--set $(shell printf '%s\n' $(call quote,$(call 
 TRAINING = $(call paths,dataset,$(DATASET)) $(call paths,cache,$(CACHE)) $(call option,recipe,$(RECIPE)) \
 	$(call each,code,$(CODE)) $(SETTINGS)
 
-.PHONY: help install demo motionmaps check train eval sweep pretrained test lint bench
+.PHONY: help install demo motionmaps check train classifier eval sweep pretrained test lint bench
 
 help:
 	@echo 'make demo [SET="key=value"]         generated footage, from video to scores'
@@ -49,9 +50,10 @@ help:
 	@echo '                                    [TAKE_OVER=1] [KEEP="video ..."] [DROP="video ..."]'
 	@echo 'make check DATASET=name|file        [DATA=dir] [CACHE=dir] [JOBS=n]'
 	@echo 'make train                          [DATASET="name ..." | CACHE="dir ..."] [RECIPE=name] [STRIDE=n] [SET="minutes=20 seed=1"]'
+	@echo 'make classifier                     [WEIGHTS=file] [DATASET="name ..." | CACHE="dir ..."] [SET=...]  to judge tracks'
 	@echo 'make eval                           [WEIGHTS=file] [DATASET=name | CACHE=dir] [SPLIT=name] [STRIDE=n] [PROTOCOL=paper]'
 	@echo 'make sweep SWEEP=name|file          [DATASET="name ..." | CACHE="dir ..."] [DATA=dir] [RECIPE=name] [STRIDE=n] [SET=...]'
-	@echo '                                    train, eval and sweep also take [CODE="module:name ..."]'
+	@echo '                                    train, classifier, eval and sweep also take [CODE="module:name ..."]'
 	@echo 'make pretrained DATA=dir            [JOBS=n] [SET=...]  trains the shipped weights again'
 	@echo 'make bench                          [VIDEO=file]'
 	@echo 'make install | test | lint'
@@ -86,6 +88,9 @@ check: install
 train: install
 	@$(RUN) yolomg train $(TRAINING) $(if $(STRIDE),--set $(call quote,stride=$(STRIDE)))
 
+classifier: install
+	@$(RUN) yolomg train-classifier $(call argument,$(WEIGHTS)) $(TRAINING)
+
 eval: install
 	@$(RUN) yolomg eval $(call argument,$(WEIGHTS)) $(call option,dataset,$(DATASET)) $(call option,cache,$(CACHE)) \
 		$(call option,split,$(SPLIT)) $(call option,stride,$(STRIDE)) $(call option,protocol,$(PROTOCOL)) \
@@ -95,16 +100,24 @@ sweep: install
 	@$(RUN) yolomg sweep $(call argument,$(or $(SWEEP),$(error Name a sweep, as in: make sweep SWEEP=table3))) \
 		$(call option,data,$(DATA)) $(call option,stride,$(STRIDE)) $(TRAINING)
 
-pretrained: FOOTAGE = $(or $(DATA),$(error Name the folder that holds halmstad/, aerial/ and backgrounds/, as in: DATA=dir))
+pretrained: FOOTAGE = $(or $(DATA),$(error Name the folder that holds halmstad/, backgrounds/ and the rest, as in: DATA=dir))
 pretrained: cached = $(call argument,$(or $(YOLOMG_CACHE),cache)/$(1))
+pretrained: using = $(foreach name,$(1),--cache $(call cached,$(name)))
+pretrained: FLYING = halmstad halmstad-ir backgrounds refilmed ground
 pretrained: BUILD = $(RUN) yolomg motionmaps $(call option,jobs,$(JOBS))
 pretrained: install
 	@$(BUILD) $(call argument,$(FOOTAGE)/halmstad) --cache $(call cached,halmstad)
+	@$(BUILD) $(call argument,$(FOOTAGE)/halmstad-ir) --cache $(call cached,halmstad-ir)
 	@$(BUILD) train/pretrained/backgrounds.yaml $(call option,data,$(FOOTAGE)) --cache $(call cached,backgrounds)
+	@$(BUILD) train/pretrained/ground.yaml $(call option,data,$(FOOTAGE)) --cache $(call cached,ground)
+	@$(BUILD) train/pretrained/birds.yaml $(call option,data,$(FOOTAGE)) --cache $(call cached,birds)
 	@$(RUN) yolomg refilm $(call cached,backgrounds) --out data/refilmed
 	@$(BUILD) data/refilmed --cache $(call cached,refilmed)
-	@$(RUN) yolomg train $(foreach name,halmstad backgrounds refilmed,--cache $(call cached,$(name))) \
-		--recipe pretrained --out runs/retrained --resume $(SETTINGS)
+	@$(RUN) yolomg train $(call using,halmstad backgrounds refilmed) \
+		--recipe pretrained --out runs/retrained-drones --resume $(SETTINGS)
+	@$(RUN) yolomg train $(call using,$(FLYING)) \
+		--recipe pretrained-flying --set init=runs/retrained-drones --out runs/retrained-flying --resume $(SETTINGS)
+	@$(RUN) yolomg train-classifier runs/retrained-flying $(call using,$(FLYING) birds) --set birds=birds --out runs/retrained
 
 test: install
 	$(RUN) pytest --quiet --numprocesses 2

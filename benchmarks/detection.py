@@ -4,6 +4,10 @@ DATA holds the real sets that docs/figures.md describes. WORK keeps their caches
 """
 
 import argparse
+import json
+import os
+import subprocess
+import sys
 import tempfile
 import time
 from collections import deque
@@ -59,9 +63,9 @@ def pasted(pair: Pair, city: Pair) -> Pair:
 def found_in_city(detector: yolomg.Detector, mode: str, frames: Frames, city: Pair) -> Iterator[Detections]:
     """Those inside the pasted clips, in the clips' pixels."""
     for clip, images in by_clip(frames).items():
-        detect = VideoDetector(detector.config(mode, confidence=0))
+        video_detector = VideoDetector(detector.config(mode, link=False, confidence=0))
         for number in range(max(images) + 1) if mode == "guided" else images:
-            found = detect(pasted(stored_pair(clip, number), city))
+            (found,) = video_detector.push(pasted(stored_pair(clip, number), city))
             if number in images:
                 found = found.replace(
                     xyxy=found.xyxy - np.float32(CORNER * 2), image=np.full(len(found.xyxy), images[number])
@@ -93,17 +97,30 @@ def speed(options: argparse.Namespace, scratch: Path) -> None:
     def rate(count: int, results: Iterator) -> float:
         return count / seconds(lambda: deque(results, 0), time.perf_counter)
 
+    def commanded(weights: str, *arguments: str, checkout: Path = Path(__file__).parents[1]) -> float:
+        """The rate that the command itself reports."""
+        out = Path(tempfile.mkdtemp(dir=scratch))
+        words = [sys.executable, "-m", "yolomg", "predict", weights, clip, "--out", out, *arguments]
+        subprocess.run(words, env=os.environ | {"PYTHONPATH": str(checkout / "src")}, check=True, capture_output=True)
+        return json.loads((out / "summary.json").read_text())["videos"][clip.stem]["frames_per_second"]
+
     def maps_alone() -> Iterator[Pair]:
-        return with_maps(enumerate(play(clip)), detector.recipe, 1, Stopwatch())
+        return with_maps(enumerate(play(clip)), detector.recipe, 1, Stopwatch(), float)
 
     contenders = {
         "Decoding and maps alone": lambda: rate(3 * footage.FRAMES, maps_alone()),
-        "Guided, with linking": lambda: rate(3 * footage.FRAMES, detector.predict(clip, mode="guided", link=True)),
-        "Whole frames": lambda: rate(24, detector.predict(few)),
+        "Judged tracks": lambda: commanded(options.weights),
+        "With the video saved": lambda: commanded(options.weights, "--save", "video"),
+        "Whole, single frames": lambda: rate(24, detector.predict(few, link=False)),
     }
-    floor, guided, _ = compare("Frames a second at 1080p, end to end", contenders, options.rounds).values()
-    say(f"Guided: {guided:.1f} (target: 30), and {floor / guided:.2f}× the time of decoding and maps alone")
-    arguments = "--mode", "guided", "--link"
+    if options.against:
+        arguments = "pretrained", "--mode", "guided", "--link"
+        contenders["The other checkout, guided and linked"] = lambda: commanded(*arguments, checkout=options.against)
+    _, judged, saved, _, *other = compare("Frames a second at 1080p, end to end", contenders, options.rounds).values()
+    say(f"With the video saved: {saved / judged:.2f} of the rate without (target: 0.67)")
+    for theirs in other:
+        say(f"Judged tracks: {judged / theirs:.2f} of the other checkout's rate (target: 1)")
+    arguments = "--save", "video"
     peaks = [command("predict", options.weights, v, "--out", scratch / v.stem, *arguments)[1] for v in (short, long)]
     say(f"Peak MB: {peaks[0]:.0f}, and {peaks[1]:.0f} for ten times the frames (target: flat, under 500)")
 
@@ -114,6 +131,7 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
     parser.add_argument("--weights", default="pretrained")
+    parser.add_argument("--against", type=Path, help="another checkout, whose speed is measured in turn")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--only", nargs="+", choices=[*parts], default=[*parts])
     options = parser.parse_args()

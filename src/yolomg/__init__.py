@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from yolomg.samples.dataset import CropDataset, collate
     from yolomg.samples.sample import Sample
     from yolomg.training.api import train
+    from yolomg.training.classifier.api import train_classifier
     from yolomg.training.run.folder import Run
 
 _MODULES = {
@@ -41,6 +42,7 @@ _MODULES = {
     "samples.dataset": ["CropDataset", "collate"],
     "samples.sample": ["Sample"],
     "training.api": ["train"],
+    "training.classifier.api": ["train_classifier"],
     "training.run.folder": ["Run"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
@@ -68,6 +70,7 @@ __all__ = [
     "export_cache",
     "open_cache",
     "train",
+    "train_classifier",
 ]
 
 

@@ -69,6 +69,33 @@ def test_a_planted_map_is_the_one_that_motionmaps_makes_of_the_same_flight(recip
         assert int(motion.max()) == pytest.approx(int(truth.max()), rel=0.1) and truth.max() > 20
 
 
+def test_a_planted_map_is_the_same_wherever_in_memory_it_is_made():
+    frame, kept = texture(128, 128), []
+    sample = empty(frame)._replace(motion=frame[..., 0] // 16, class_id=np.zeros(0, int))
+    for seed in range(60):
+        maps = set()
+        for _ in range(3):
+            kept.append(np.empty(16 * len(kept) + 2000, np.uint8))  # Moves the next allocations.
+            again = planter.Planter(["drone"]).plant(sample, MotionRecipe(), ALIGNED, np.random.default_rng(seed))
+            maps.add(again.motion.tobytes())
+        assert len(maps) == 1
+
+
+def test_with_flying_planted_birds_get_boxes_that_only_the_last_heat_learns():
+    from yolomg.model.centre_head import CentreHead
+
+    sample = empty(np.full((128, 128, 3), 150, np.uint8))._replace(class_id=np.zeros(0, int))
+    plant = planter.Planter(["drone"], flying=True).plant
+    samples = [plant(sample, MotionRecipe(), ALIGNED, np.random.default_rng(seed)) for seed in range(30)]
+    heats = CentreHead(8, 4, 1, 32, flying=True).assign(samples)["heat"].numpy()
+    seen = {
+        (int(class_id), *(heat[int((y1 + y2) / 8), int((x1 + x2) / 8)] > 0.95).tolist())
+        for one, heat in zip(samples, heats, strict=True)
+        for (x1, y1, x2, y2), class_id in zip(one.boxes, one.class_id, strict=True)
+    }
+    assert seen == {(0, True, True), (-1, False, True)}
+
+
 def test_a_rod_seen_end_on_is_round_and_from_the_side_is_long():
     rod = [Part([[-1, 0, 0], [1, 0, 0]], 0.25, np.full(3, 200.0))]
     beside, end_on = (render(rod, view(yaw, 0, 0), 40) for yaw in (0, np.pi / 2))

@@ -3,142 +3,114 @@ from itertools import islice
 import numpy as np
 import pytest
 from factories import panning, real, texture
+from flights import THRESHOLD, best, follow, numbers, shaking
 
-from yolomg.core.detections import Detections
-from yolomg.motion.alignment import Alignment, Status
+from yolomg.core.boxes import centres
 from yolomg.motion.camera import Cuts
 from yolomg.motion.recipe import MotionRecipe
 from yolomg.motion.window import MotionWindow
-from yolomg.tracking.holding import MOST_SECOND_LOOKS, TEMPLATE_FRAMES
-from yolomg.tracking.linker import Linker
-
-BLANK = np.zeros((1200, 2400, 3), np.uint8)
-STEP = 2
-
-
-def detections(*rows):
-    """From (x, y, confidence), most confident first."""
-    rows = np.array(sorted(rows, key=lambda row: -row[2]), np.float32).reshape(-1, 3)
-    return Detections(np.hstack([rows[:, :2] - 5, rows[:, :2] + 5]), rows[:, 2], np.zeros(len(rows), int))
-
-
-def shaking(frame):
-    """Where the world's origin is in a frame: a pan, with a shake larger than a target."""
-    return 800 - 9 * frame + 12 * np.sin(frame * 1.3) * (frame > 4)
-
-
-def still(_):
-    return 20
-
-
-def follow(frames, seen, looks=lambda frame: [], failed=(), camera=shaking, picture=lambda frame: BLANK, asked=None):
-    """`seen` and `looks` give each frame's rows in world coordinates. Returns {track: confidence} for each frame.
-
-    `failed` are the frames that could not be aligned with the one `STEP` before.
-    """
-    linker, results = Linker(STEP, 0.375), []
-    for frame in range(frames) if isinstance(frames, int) else frames:
-
-        def placed(rows, frame=frame):
-            return detections(*((x + camera(frame), y, confidence) for x, y, confidence in rows))
-
-        def look(points, frame=frame):
-            (asked if asked is not None else []).append(len(points))
-            return placed(
-                row for row in looks(frame) if np.abs(points - (row[0] + camera(frame), row[1])).sum(1).min() < 40
-            )
-
-        homographies = np.stack([np.eye(3)] * 2)
-        homographies[:, 0, 2] = [camera(frame) - camera(frame + offset) for offset in (-STEP, STEP)]
-        status = [Status.FAILED if later in failed else Status.ALIGNED for later in (frame, frame + STEP)]
-        status[0] = Status.ABSENT if frame < STEP else status[0]
-        linker.predict(frame, Alignment(homographies, np.array(status), None))
-        found = linker.update(placed(seen(frame)), picture(frame), look)
-        results.append(dict(zip(found.track_id.tolist(), found.confidence.tolist(), strict=True)))
-    return results
 
 
 def test_two_targets_keep_their_numbers_as_they_cross_under_a_shaking_camera():
-    results = follow(30, lambda i: [(4 * i, 50, 0.9), (120 - 4 * i, 56, 0.7)])
-    assert all(list(result) == [1, 2] for result in results)
+    results = follow(30, lambda i: [(4 * i, 50, 0.9), (120 - 4 * i, 56, 0.7)], shaking)
+    assert numbers(results) == [[1, 2]] * 30
+
+
+def test_a_target_that_a_shaking_camera_follows_keeps_its_number():
+    assert numbers(follow(40, lambda i: [(500 - shaking(i) + i, 50, 0.9)], shaking)) == [[1]] * 40
 
 
 def test_a_track_that_took_its_neighbours_detection_once_does_not_hop_between_them():
     def seen(i):
         return [(2 * i, 50, 0.9)] * (i != 10) + [(2 * i, 60, 0.6)] * (i >= 10)
 
-    assert len({tuple(result) for result in follow(30, seen)[14:]}) == 1
+    upper = {found.track_id[found.xyxy[:, 1].argmin()] for found in follow(30, seen, shaking)[14:]}
+    assert len(upper) == 1
 
 
 def test_every_drone_of_a_large_swarm_keeps_a_number_of_its_own():
     results = follow(8, lambda i: [(40 * (n % 25) + 2 * i, 20 + 60 * (n // 25), 0.9 - n / 1000) for n in range(400)])
-    assert all(list(result) == list(range(1, 401)) for result in results)
+    assert numbers(results) == [list(range(1, 401))] * 8
 
 
 def test_targets_keep_their_numbers_over_skipped_frames():
     frames = np.cumsum([0, 1, 1, 1, 2, 5, 1, 3, 9, 1, 12, 4]).tolist()
-    results = follow(frames, lambda i: [(6 * i, 50, 0.9), (6 * i - 30, 50, 0.7)], camera=lambda i: 800 - 9 * i)
-    assert all(list(result) == [1, 2] for result in results)
+    results = follow(frames, lambda i: [(6 * i, 50, 0.9), (6 * i - 30, 50, 0.7)], lambda i: 800 - 9 * i)
+    assert numbers(results) == [[1, 2]] * len(frames)
 
 
-def test_a_one_frame_flash_loses_confidence_and_a_newcomer_regains_it():
-    results = follow(12, lambda i: [(50, 50, 0.8)] * (i == 3) + [(300 + 2 * i, 50, 0.8)] * (i >= 6))
-    assert results[3][1] < 0.5 and not results[4] and results[11][2] >= 0.8
+@pytest.mark.parametrize(("fps", "side"), [(10, 10), (30, 10), (120, 10), (25, 80)])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_flight_is_one_track_at_any_frame_rate_and_size(fps, side, seed):
+    """It circles at 15 sizes a second, with boxes that jitter, and is hidden for a third of a second."""
+    rng = np.random.default_rng(seed)
+    phase = rng.uniform(0, 6)
 
+    def place(i):
+        return 600 + 7 * side * np.array([np.cos(phase + 2.1 * i / fps), np.sin(phase + 2.1 * i / fps)])
 
-def test_a_proven_track_stays_above_the_threshold_through_a_dip_but_not_for_good():
-    results = follow(80, lambda i: [(4 * i, 50, 0.6 if i < 20 else 0.24)])
-    assert results[30][1] > 0.375 > results[79][1]
-
-
-def test_burnt_in_text_is_not_proven_by_the_background_that_passes_it():
-    results = follow(30, lambda i: [(9 * i, 50, 0.6 if i < 20 else 0.24)], camera=lambda i: 800 - 9 * i)
-    assert results[19][1] == pytest.approx(0.6) and max(results[22].values()) < 0.375
-
-
-def flight(frame):
-    return 4 * (min(frame, 10) + max(frame - 70, 0)), 50
-
-
-def test_a_drone_that_stops_keeps_its_number_and_confidence_while_it_looks_like_one():
     def seen(i):
-        return [] if 11 < i < 70 else [(*flight(i), 0.9)]
+        return [] if 1 < i / fps < 1.33 else [(*place(i) + rng.normal(0, side / 20, 2), rng.uniform(0.6, 0.9))]
 
-    results = follow(80, seen, lambda i: [(*flight(i), 0.4), (300, 300, 0.6)])
-    assert all(list(result) == [1] and result[1] > 0.375 for result in results)
-    assert not any(follow(70, seen)[12:])
-
-
-@pytest.mark.parametrize("stays", [True, False])
-def test_a_drone_that_the_network_cannot_see_is_held_while_its_pixels_stay(stays):
-    ground, frames = texture(160, 96), TEMPLATE_FRAMES + 20 if stays else 20
-
-    def picture(i):
-        frame, x = ground.copy(), 20 + 4 * min(i, 10)
-        if stays or i <= 10:
-            frame[49:51, x - 5 : x + 5] = frame[45:55, x - 1 : x + 1] = 255
-        return frame
-
-    results = follow(frames, lambda i: [(4 * i, 50, 0.9)] * (i <= 10), camera=still, picture=picture)
-    shown = [result.get(1, 0) > 0.375 for result in results]
-    assert shown == [i <= 10 + stays * TEMPLATE_FRAMES for i in range(frames)]
+    results = follow(2 * fps, seen, fps=fps, side=side, look_ahead=3)
+    assert numbers(results) == [[1]] * 2 * fps
+    assert [found.filled[0] for found in results] == [1 < i / fps < 1.33 for i in range(2 * fps)]
+    assert max(np.hypot(*centres(found.xyxy)[0] - (20, 0) - place(i)) for i, found in enumerate(results)) < side
 
 
-def test_stopped_drones_take_turns_at_second_looks():
-    def swarm(i):
-        return [(flight(i)[0], 60 * n + 20, 0.9) for n in range(3 * MOST_SECOND_LOOKS)]
+@pytest.mark.parametrize("look_ahead", [0, 3])
+def test_a_flash_has_little_confidence_and_a_steady_track_nearly_that_of_its_detections(look_ahead):
+    results = follow(
+        40, lambda i: [(50, 50, 0.8)] * (i == 3) + [(300 + 2 * i, 50, 0.8)] * (i >= 9), look_ahead=look_ahead
+    )
+    confidence = best(results)
+    assert confidence[3] <= 0.4 and not confidence[4:9].any() and 0.7 < confidence[30] <= 0.8
+    assert (confidence[9] > 0.7) == bool(look_ahead)
 
-    asked = []
-    results = follow(24, lambda i: swarm(i) * (i <= 11), swarm, camera=still, asked=asked)
-    assert max(asked) == MOST_SECOND_LOOKS and {n for result in results[18:] for n in result} == set(range(1, 13))
+
+def test_without_a_look_ahead_no_result_depends_on_later_frames():
+    rng = np.random.default_rng(0)
+    rows = [[(3 * i, 50, rng.random())] * (rng.random() < 0.7) + [(*rng.uniform(0, 200, 2), 0.3)] for i in range(60)]
+    for short, whole in zip(follow(35, rows.__getitem__), follow(60, rows.__getitem__), strict=False):
+        assert short.xyxy.tolist() == whole.xyxy.tolist() and short.confidence.tolist() == whole.confidence.tolist()
+
+
+@pytest.mark.parametrize(("look_ahead", "last"), [(0, 23), (3, 20)])
+def test_a_target_that_has_gone_is_gone_at_once(look_ahead, last):
+    assert np.flatnonzero(best(follow(60, lambda i: [(4 * i, 50, 0.9)] * (i <= 20), look_ahead=look_ahead)))[-1] <= last
+
+
+def with_cross(frame, x):
+    frame = frame.copy()
+    frame[49:51, x - 5 : x + 5] = frame[45:55, x - 1 : x + 1] = 255
+    return frame
+
+
+def stopping(frames, picture):
+    """The network loses it in frame 11, at x = 60."""
+    return follow(frames, lambda i: [(4 * i, 50, 0.9)] * (i <= 10), picture=picture)
+
+
+def test_a_drone_that_hovers_unseen_is_held_for_as_long_as_it_stays():
+    ground = texture(160, 96)
+    results = stopping(400, lambda i: with_cross(ground, 20 + 4 * min(i, 10)) if i < 360 else ground)
+    assert numbers(results[:360]) == [[1]] * 360 and best(results[5:360]).min() > THRESHOLD
+    assert [found.filled[0] for found in results[:360]] == [i > 10 for i in range(360)]
+    assert not best(results[365:]).any()
+
+
+def test_a_drone_that_vanishes_is_not_held_on_what_lay_there_before():
+    ground = with_cross(texture(160, 96), 60)
+    assert not best(stopping(40, lambda i: with_cross(ground, 20 + 4 * min(i, 10)))[15:]).any()
 
 
 def test_something_that_never_flew_is_not_held():
-    assert not any(follow(20, lambda i: [(50, 50, 0.9)] * (i < 8), lambda i: [(50, 50, 0.6)])[8:])
+    ground = with_cross(texture(160, 96), 70)
+    assert not best(follow(30, lambda i: [(50, 50, 0.9)] * (i < 8), picture=lambda i: ground)[12:]).any()
 
 
 @pytest.mark.parametrize(
-    ("failed", "frames", "numbers"),
+    ("failed", "frames", "expected"),
     [
         ((5, 6), range(9), [1] * 5 + [2] * 4),  # A cut.
         ((2,), range(4), [1, 2, 2, 2]),  # One after the first frame.
@@ -147,9 +119,8 @@ def test_something_that_never_flew_is_not_held():
         (range(5, 12), range(14), [1] * 5 + [2] * 9),  # Waves.
     ],
 )
-def test_a_cut_ends_every_track_once(failed, frames, numbers):
-    results = follow(frames, lambda i: [(4 * i, 50, 0.9)], failed=failed, camera=still)
-    assert [number for result in results for number in result] == numbers
+def test_a_cut_ends_every_track_once(failed, frames, expected):
+    assert numbers(follow(frames, lambda i: [(4 * i, 50, 0.9)], failed=failed)) == [[number] for number in expected]
 
 
 def cuts_in(numbered, **settings):

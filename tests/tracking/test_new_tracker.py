@@ -10,15 +10,18 @@ from factories import panning, run, write_pictures
 TOY = """
 import numpy as np
 
+from yolomg.core.detections import Detections
 from yolomg.tracking.tracker import Tracker
 
 class Toy(Tracker):
-    def predict(self, time, camera):
-        self.time = time
-        return np.array([[50.0, 50.0]])
+    def predict(self, pair):
+        return Detections.empty()
 
-    def update(self, found, frame, second_look):
-        return found.take(slice(1)).replace(track_id=np.array([700 + self.time]))
+    def update(self, found, pair):
+        return [found.take(slice(1)).replace(track_id=np.array([700 + pair.number]))]
+
+    def finish(self):
+        return []
 """
 
 

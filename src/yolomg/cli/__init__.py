@@ -11,6 +11,7 @@ import click
 from yolomg.cli import cache, check, compare, demo, evaluate, export, motionmaps, predict, refilm, sweep, train
 from yolomg.cli.misplaced_urls import refuse_urls
 from yolomg.cli.repeated_options import refuse_repeats
+from yolomg.cli.train_classifier import train_classifier
 from yolomg.core.errors import InputError
 from yolomg.core.memory import keep_freed_memory
 
@@ -65,7 +66,7 @@ def main() -> None:
 
 
 for command in (
-    *(motionmaps.motionmaps, train.train, evaluate.evaluate, predict.predict, export.export),
+    *(motionmaps.motionmaps, train.train, train_classifier, evaluate.evaluate, predict.predict, export.export),
     *(sweep.sweep, compare.compare, check.check, cache.cache, demo.demo, refilm.refilm),
 ):
     main.add_command(command)

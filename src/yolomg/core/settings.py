@@ -38,6 +38,12 @@ class Settings(BaseModel):
         return tidy
 
 
+def listed(given: Any) -> Any:
+    """A setting's items, from `1,2`, `[1, 2]`, one value or a list."""
+    items = given.strip("[] ").split(",") if isinstance(given, str) else given
+    return [str(item) for item in (items if isinstance(items, list | tuple) else [items]) if item not in ("", None)]
+
+
 class TextLoader(yaml.BaseLoader):
     """Leaves scalars as text, so that a video named 010 or `no` keeps its name, and refuses repeated keys."""
 

@@ -127,6 +127,10 @@ class Checkpoint(RunProvenance):
             raise InputError(f"The weights do not fit their network. {cause}\n{error}") from None
         return network
 
+    def upgraded(self) -> "Checkpoint":
+        """In today's format, as it must be to hold a track classifier."""
+        return self.model_copy(update={"format_version": FORMAT_VERSION, "confidence": self.predict_confidence})
+
     def for_sharing(self) -> "Checkpoint":
         """Without local paths, and without what only its own run needs."""
         caches = [record.model_copy(update={"path": record.name}) for record in self.caches]

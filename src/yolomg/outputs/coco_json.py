@@ -70,9 +70,9 @@ class CocoWriter:
     def add(self, video: str, frame: int, width: int, height: int, found: Detections) -> None:
         """A video's frames must follow each other."""
         self.start_image(video, frame, width, height)
-        columns = found.xyxy, found.class_id, found.track_id, found.confidence
-        for box, class_id, track, confidence in zip(*(column.tolist() for column in columns), strict=True):
-            self.add_entry(box, class_id, track, f'"score":{confidence:.9g}')
+        columns = found.xyxy, found.class_id, found.track_id, found.confidence, found.filled
+        for box, class_id, track, confidence, filled in zip(*(column.tolist() for column in columns), strict=True):
+            self.add_entry(box, class_id, track, f'"score":{confidence:.9g}' + ',"filled":true' * filled)
 
     def add_labels(
         self, video: str, frame: int, width: int, height: int, labels: Detections, excused: Detections

@@ -72,7 +72,9 @@ class Writers:
             opened = []
             for form in formats.formats_for(self.recorder.summary.save):
                 if form.is_per_video == bool(video):
-                    output = Output(form, self.recorder, self.classes, self.provenance, self.least_confidence, video, fps)
+                    output = Output(
+                        form, self.recorder, self.classes, self.provenance, self.least_confidence, video, fps
+                    )
                     output.path.parent.mkdir(parents=True, exist_ok=True)
                     writer = resolve_name(f"{formats.__name__}.{form.writer}")
                     opened.append(stack.enter_context(writer(output)))

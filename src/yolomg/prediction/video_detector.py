@@ -80,12 +80,16 @@ def config_for(
     look_ahead: bool = False,
     birds: bool = False,
 ) -> InferenceConfig:
-    """Only tracks that will be judged are made of whatever flies. Guided tiles are the default wherever tracks guide."""
+    """Only tracks that will be judged are made of whatever flies. With tracks, guided tiles are the default."""
     card = weights.card
     if birds and not (link and card.classifier):
         raise InputError(
             "Only the track classifier tells birds, so --birds needs "
-            + ("weights that have one. See `yolomg train-classifier --help`." if link else "tracks. Leave out --no-link.")
+            + (
+                "weights that have one. See `yolomg train-classifier --help`."
+                if link
+                else "tracks. Leave out --no-link."
+            )
         )
     if not link:
         return InferenceConfig(weights.detector, mode or "whole", None, scale, step, confidence)

@@ -16,7 +16,9 @@ from yolomg.video.source import play
 Pictures = tuple[Rgb | None, Gray | None]
 
 
-def read_again(source: Source, recipe: MotionRecipe, scale: float, shows: str | None) -> Generator[Pictures, None, None]:
+def read_again(
+    source: Source, recipe: MotionRecipe, scale: float, shows: str | None
+) -> Generator[Pictures, None, None]:
     """Seconds of frames are too large to hold while the tracker looks ahead, so those to be shown are decoded twice."""
     assert isinstance(source, FileSource)
     while not shows:

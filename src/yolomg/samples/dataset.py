@@ -53,6 +53,7 @@ class CropDataset(Dataset[dict[str, Tensor]]):
         self.classes = cache.classes
         source = Source(chosen.clips, MotionRecipe(**cache.recipe["settings"]), classes=cache.classes)
         self._sampler = CropSampler([source], config, crop)
+        self._sampler.prepare()
         # In shared memory, so that `set_epoch` also reaches a loader's persistent workers.
         self._epoch = torch.zeros((), dtype=torch.int64).share_memory_()
 

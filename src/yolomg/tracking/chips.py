@@ -28,7 +28,7 @@ class Window(NamedTuple):
     chips: np.ndarray
     """(CHIPS + 1, CHIP_PX, CHIP_PX) uint8. The last shows the target's surroundings."""
     path: np.ndarray
-    """(PATH_FEATURES,) float32: its size, its speeds against the background and in the picture, and the chips' count."""
+    """(PATH_FEATURES,) float32: its size, its speeds against the background and in the picture, and its length."""
 
 
 def stacked(windows: Sequence[Window]) -> Window:

@@ -17,7 +17,9 @@ class TrackClassifier:
             self.session = session_of(base64.b64decode(encoded, validate=True), threads=1)
             self.chip_seconds = float(self.session.get_modelmeta().custom_metadata_map["chip_seconds"])
         except (binascii.Error, InputError, KeyError, ValueError):
-            raise InputError(f"{origin}: its track classifier is damaged. Train that again, or use --no-link.") from None
+            raise InputError(
+                f"{origin}: its track classifier is damaged. Train that again, or use --no-link."
+            ) from None
 
     def __call__(self, windows: Window) -> np.ndarray:
         """(N, 2) logits: that the track follows something that flies, and that it is a bird if it does."""

@@ -59,22 +59,28 @@ class Hold:
             self.views.append(View(now.flown, self.span, patch(frame, now.centre, self.span, VIEW_SIZES * TEMPLATE_PX)))
 
     def find(self, track: Track, frame: Rgb) -> np.ndarray | None:
-        """The target's centre, if it is still to be seen near where it is expected."""
+        """The target's centre, if it is still to be seen where it would have stopped, or where it is expected."""
+        if self.template is None or not np.ptp(self.template) or len(self.views) < 2:
+            return None
         now = track.now
-        earlier = (view for view in self.views if 1 < math.dist(now.flown, view.flown) / view.span < VIEW_SIZES / 2 - 1)
-        if (view := next(earlier, None)) is None or self.template is None or not np.ptp(self.template):
-            return None
-        around = patch(frame, now.centre, self.span, TEMPLATE_PX + 2 * SEARCH_PX)
-        _, likeness, _, corner = cv2.minMaxLoc(cv2.matchTemplate(around, self.template, cv2.TM_CCOEFF_NORMED))
-        centre = now.centre + (np.array(corner) - SEARCH_PX) * self.span / TEMPLATE_PX
-        if likeness < LEAST_LIKENESS or likeness < likeness_to_scenery(view, frame, centre) + LEAST_LEAD:
-            return None
-        return centre
+        for near in (track.expected[0] - track.velocities[0] * track.unseen, now.centre):
+            if (near < 0).any() or (near > frame.shape[1::-1]).any():
+                continue
+            around = patch(frame, near, self.span, TEMPLATE_PX + 2 * SEARCH_PX)
+            _, likeness, _, corner = cv2.minMaxLoc(cv2.matchTemplate(around, self.template, cv2.TM_CCOEFF_NORMED))
+            centre: np.ndarray = near + (np.array(corner) - SEARCH_PX) * self.span / TEMPLATE_PX
+            flown = now.flown + centre - now.centre
+            if likeness >= LEAST_LIKENESS and likeness >= self.likeness_to_scenery(frame, centre, flown) + LEAST_LEAD:
+                return centre
+        return None
 
-
-def likeness_to_scenery(view: View, frame: Rgb, centre: np.ndarray) -> float:
-    """At its best anywhere in the view, except in the middle, where the target itself was."""
-    likeness = cv2.matchTemplate(view.pixels, patch(frame, centre, view.span, TEMPLATE_PX), cv2.TM_CCOEFF_NORMED)
-    middle = np.s_[(len(likeness) - TEMPLATE_PX) // 2 : (len(likeness) + TEMPLATE_PX) // 2 + 1]
-    likeness[middle, middle] = 0
-    return float(likeness.max())
+    def likeness_to_scenery(self, frame: Rgb, centre: np.ndarray, flown: np.ndarray) -> float:
+        """At its best anywhere in an earlier view of that place, except where the target then was. 1 without a view."""
+        for view in self.views:
+            if 1 < math.dist(flown, view.flown) / view.span < VIEW_SIZES / 2 - 1:
+                present = patch(frame, centre, view.span, TEMPLATE_PX)
+                likeness = cv2.matchTemplate(view.pixels, present, cv2.TM_CCOEFF_NORMED)
+                middle = np.s_[(len(likeness) - TEMPLATE_PX) // 2 : (len(likeness) + TEMPLATE_PX) // 2 + 1]
+                likeness[middle, middle] = 0
+                return float(likeness.max())
+        return 1

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from yolomg.core.boxes import sides
 from yolomg.core.detections import BIRD, NO_TRACK, Detections
 from yolomg.motion.pairs import Pair
 from yolomg.tracking.chips import Reel, stacked
@@ -54,7 +55,9 @@ class JudgingTracker(Tracker):
         return Detections(boxes, levels, np.array([track.class_id for track in tracks], np.int32))
 
     def update(self, found: Detections, pair: Pair) -> list[Detections]:
-        self.followed = {track: self.followed.get(track) or self.follow(track) for track in self.linker.link(found, pair)}
+        self.followed = {
+            track: self.followed.get(track) or self.follow(track) for track in self.linker.link(found, pair)
+        }
         for track, followed in self.followed.items():
             followed.evidence.add_step(track.now)
             track.forget_before(pair.seconds - MEMORY_SECONDS)
@@ -84,7 +87,7 @@ class JudgingTracker(Tracker):
         boxes = table[:, :4].clip(0, frame.size * 2).astype(np.float32)
         class_id, track_id, filled, verdict = table[:, 5:].T.astype(np.int32)
         found = Detections(boxes, table[:, 4].astype(np.float32), class_id, track_id=track_id)
-        return found.replace(filled=filled > 0, verdict=verdict).take((boxes[:, 2:] - boxes[:, :2] >= 1).all(1))
+        return found.replace(filled=filled > 0, verdict=verdict).take(sides(boxes).min(1) >= 1)
 
     def row(self, followed: Followed, step: Step) -> list[float]:
         """The box, its confidence, class and track, whether it is filled in, and the verdict."""

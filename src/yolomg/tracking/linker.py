@@ -43,7 +43,7 @@ class Linker:
         is_aligned = camera.status[0] < Status.FAILED
         spanned = [track.step_of(pair.number - self.step) if is_aligned else None for track in self.tracks]
         bases = [step or track.now for step, track in zip(spanned, self.tracks, strict=True)]
-        places = np.array([base.centre for base in bases])
+        places = np.array([base.centre + base.shift for base in bases])
         at_its_pace = places + frames * (one_frame_on(places, camera, self.step) - places)
         is_exact = np.array([[step is not None] for step in spanned])
         resting = np.where(is_exact, project(places, camera.homographies[0]), at_its_pace)
@@ -68,8 +68,8 @@ class Linker:
         for row in sorted({*np.flatnonzero(found.confidence >= STARTS * self.threshold).tolist()} - {*rows.values()}):
             first = Step(pair.number, pair.seconds, places[row], sizes[row], np.zeros(2), scores[row], filled=False)
             self.tracks.append(Track(first, int(found.class_id[row])))
-        present, size = list(self.tracks), pair.frame.shape[1::-1]
-        self.end([track for track in present if track.is_lost or not is_within(track.now.centre, size)])
+        present = list(self.tracks)
+        self.end([track for track in present if track.is_lost])
         return present
 
     def hold(self, track: Track, pair: Pair, taken: np.ndarray) -> bool:
@@ -87,7 +87,3 @@ class Linker:
             track.has_ended = True
             self.holds.pop(track, None)
         self.tracks = [track for track in self.tracks if not track.has_ended]
-
-
-def is_within(point: np.ndarray, size: tuple[int, ...]) -> bool:
-    return bool(0 <= point[0] <= size[0] and 0 <= point[1] <= size[1])

@@ -33,6 +33,8 @@ class Step:
     score: float = 0
     """The detection's confidence, or 0 if the target was not found."""
     filled: bool = True
+    shift: np.ndarray | float = 0
+    """Is added to its centre where that foretells a later one."""
 
     @property
     def box(self) -> np.ndarray:
@@ -114,6 +116,8 @@ class Track:
         self.sightings += 1
         weight = gain(unseen, SIZE_SECONDS, self.sightings)
         self.level += weight * (score - self.level)
+        if self.spans[0] > self.spans[1] and len(self.steps) > 1:
+            self.steps[-2].shift = errors[0] / 2  # Or else odd and even frames could follow two different targets.
         correction = centre - now.centre
         for step in takewhile(lambda step: step is not self.last_found, reversed(self.steps)):
             step.centre = step.centre + correction * (step.seconds - self.last_found.seconds) / unseen

@@ -4,8 +4,6 @@ from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import Protocol
 
-import numpy as np
-
 from yolomg.core.detections import Detections
 from yolomg.motion.pairs import Pair
 from yolomg.tracking.classifier import TrackClassifier

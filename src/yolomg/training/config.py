@@ -7,7 +7,7 @@ from pydantic import Field, PositiveFloat, field_validator
 
 from yolomg.core.console import say
 from yolomg.core.errors import InputError
-from yolomg.core.settings import find_yaml, load_recipe, validate
+from yolomg.core.settings import find_yaml, listed, load_recipe, validate
 from yolomg.model.architecture import Architecture, PartName
 from yolomg.model.checkpoint import Checkpoint
 from yolomg.samples.config import SampleConfig
@@ -62,12 +62,7 @@ class TrainConfig(SampleConfig):
     def _path_as_text(cls, given: Any) -> Any:
         return os.fspath(given) if isinstance(given, os.PathLike) else given
 
-    @field_validator("shares", "loose", mode="before")
-    @classmethod
-    def _listed(cls, given: Any) -> Any:
-        """From `1,2`, `[1, 2]`, one value or a list."""
-        items = given.strip("[] ").split(",") if isinstance(given, str) else given
-        return [str(item) for item in (items if isinstance(items, list | tuple) else [items]) if item not in ("", None)]
+    _listed = field_validator("shares", "loose", mode="before")(listed)
 
     @property
     def given(self) -> frozenset[str]:

@@ -184,13 +184,13 @@ def require_unseen_validation(data: TrainingData) -> None:
                 )
 
 
-def loose_caches(caches: Sequence[Cache], loose: Sequence[str]) -> list[bool]:
+def caches_named(caches: Sequence[Cache], given: Sequence[str], setting: str) -> list[bool]:
     """The setting may give a cache's name, its folder's name or its path."""
     names = [{cache.name, cache.path.name, str(cache.path)} for cache in caches]
-    wanted = [str(Path(name).expanduser().absolute()) if "/" in name else name for name in loose]
+    wanted = [str(Path(name).expanduser().absolute()) if "/" in name else name for name in given]
     if unknown := [name for name in wanted if not any(name in some for some in names)]:
         advice = suggestion(unknown[0], [cache.name for cache in caches])
-        raise InputError(f"loose: '{unknown[0]}' is not one of the run's caches. {advice}")
+        raise InputError(f"{setting}: '{unknown[0]}' is not one of the run's caches. {advice}")
     return [not some.isdisjoint(wanted) for some in names]
 
 
@@ -209,7 +209,7 @@ def open_training_data(paths: Sequence[Path], config: TrainConfig) -> TrainingDa
     first = open_cache(paths[0], config.motion)
     maps = {"name": first.motion, **first.recipe}
     caches = [first, *(open_like(path, maps, first.classes) for path in paths[1:])]
-    parts = zip(paths, caches, loose_caches(caches, config.loose), strict=True)
+    parts = zip(paths, caches, caches_named(caches, config.loose, "loose"), strict=True)
     data = TrainingData([open_splits(p, cache, listed_videos(p, cache), loose, config) for p, cache, loose in parts])
     require_trainable(data, config)
     require_unseen_validation(data)

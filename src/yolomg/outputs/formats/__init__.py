@@ -40,7 +40,9 @@ FORMATS = {
     "yolo": Format("YOLO", "yolo/{video}/{frame}.txt", "yolo:writer", class_list="yolo/classes.txt"),
     "cvat": Format("CVAT", "cvat/{video}.xml", "cvat:writer"),
     "video": Format("Video", "videos/{video}.mp4", "video:writer", shows="frames"),
-    "map": Format("Video", "videos/{video}.mp4", "video:writer_with_map", help="the video beside its motion map", shows="maps"),
+    "map": Format(
+        "Video", "videos/{video}.mp4", "video:writer_with_map", help="the video beside its motion map", shows="maps"
+    ),
 }
 
 

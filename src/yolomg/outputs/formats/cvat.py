@@ -19,7 +19,7 @@ from yolomg.outputs.writing import Output, Write
 
 NOT_IN_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 BOX = (
-    '    <box frame="%d" keyframe="1" outside="%d" occluded="0" '
+    '    <box frame="%d" keyframe="1" outside="%d" occluded="%d" '
     'xtl="%.2f" ytl="%.2f" xbr="%.2f" ybr="%.2f" z_order="0"></box>\n'
 )
 
@@ -33,6 +33,8 @@ class Sighting(NamedTuple):
     turn: int
     """The frame's position among those that were looked at."""
     class_id: int
+    filled: bool
+    """CVAT draws it dashed, as it does a box that is `occluded`."""
     x1: float
     y1: float
     x2: float
@@ -55,9 +57,9 @@ class CvatTracks:
         """Every detection must have a track."""
         self.video, self.size = video, size
         self.frames.append(found.frame)
-        columns = zip(found.track_id.tolist(), found.class_id.tolist(), found.xyxy.tolist(), strict=True)
-        rows = [(track, len(self.frames) - 1, class_id, *box) for track, class_id, box in columns]
-        self.boxes.executemany("INSERT INTO boxes VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+        columns = (column.tolist() for column in (found.track_id, found.class_id, found.filled, found.xyxy))
+        rows = [(track, len(self.frames) - 1, *rest, *box) for track, *rest, box in zip(*columns, strict=True)]
+        self.boxes.executemany("INSERT INTO boxes VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
 
     def lines(self, is_whole: bool) -> Iterator[str]:
         """A video that `is_whole` has no frame after the last one added."""
@@ -85,7 +87,7 @@ class CvatTracks:
         yield f'  <track id="{first.track}" label="{as_xml(self.classes[first.class_id])}" source="auto">\n'
         for seen, following in pairwise(chain([first], sightings, [None])):
             assert seen is not None
-            box, next_turn = (seen.x1, seen.y1, seen.x2, seen.y2), seen.turn + 1
+            box, next_turn = (seen.filled, seen.x1, seen.y1, seen.x2, seen.y2), seen.turn + 1
             yield BOX % (self.frames[seen.turn], 0, *box)
             if following and following.turn == next_turn:
                 continue

@@ -21,9 +21,9 @@ ORDERS = torch.tensor(np.array([back_and_forth(count) for count in (CHIPS, 3, 6)
 
 
 def chances(tracked: Sequence[Example], planted: int) -> np.ndarray:
-    """Each verdict has its share. A long track counts for less than its length, and a faint false one for little."""
+    """Each verdict has its share. A long track counts for less than its length, and a faint one for little unless a drone's."""
     lengths, verdicts = Counter(one.track for one in tracked), np.array([one.verdict for one in tracked])
-    weights = np.array([(one.level if one.verdict == NOTHING else 1) / lengths[one.track] ** 0.5 for one in tracked])
+    weights = np.array([(1 if one.verdict == DRONE else one.level) / lengths[one.track] ** 0.5 for one in tracked])
     for verdict, share in TRACKED_SHARES.items():
         weights[verdicts == verdict] *= share / weights[verdicts == verdict].sum(initial=1e-9)
     weights = np.r_[weights, np.full(planted, PLANTED_SHARE / max(planted, 1))]

@@ -51,7 +51,10 @@ def verdict_of(clip: Clip, step: Step, unlabelled: int) -> int:
 
 def stretches(clip: Clip, share: float) -> list[range]:
     """About that share of the stored frames that have labels, in runs that are long enough to make tracks."""
-    length, labelled = clip.stride * max(round(STRETCH_SECONDS * clip.record["fps"] / clip.stride), CHIPS), clip.labelled()
+    length, labelled = (
+        clip.stride * max(round(STRETCH_SECONDS * clip.record["fps"] / clip.stride), CHIPS),
+        clip.labelled(),
+    )
     if share >= 1 or not len(labelled):
         return [range(labelled[0], labelled[-1] + 1, clip.stride)] if len(labelled) else []
     starts = np.unique(labelled // length) * length

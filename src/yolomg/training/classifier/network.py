@@ -55,4 +55,6 @@ def encoded(network: TrackNetwork, chip_seconds: float) -> str:
         "path": torch.zeros(2, PATH_FEATURES),
     }
     free = {0: torch.export.Dim("batch", min=1)}
-    return base64.b64encode(onnx_model(network, example, free, ["logits"], {"chip_seconds": str(chip_seconds)})).decode()
+    return base64.b64encode(
+        onnx_model(network, example, free, ["logits"], {"chip_seconds": str(chip_seconds)})
+    ).decode()

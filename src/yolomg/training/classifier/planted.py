@@ -1,4 +1,4 @@
-"""Examples that are planted into a cache's frames: drones of every shape and shade, birds, and things that are neither."""
+"""Examples planted into a cache's frames: drones of every shape and shade, birds, and things that are neither."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -19,13 +19,16 @@ from yolomg.samples.planting import bank, screen, shapes
 from yolomg.samples.planting.scene import Scene, Spot
 from yolomg.samples.planting.sprites import Part, Sprite, blurred, faded, paste, render, view
 from yolomg.samples.visibility import PLAIN_CLUTTER
-from yolomg.tracking.chips import CHIPS, context_span_of, cut, span_of, window_of
+from yolomg.tracking.chips import CHIP_PX, CHIPS, context_span_of, cut, span_of, window_of
 from yolomg.tracking.track import Step
 from yolomg.training.classifier.examples import CLEAR_SIZES, Example, nearest
 
 SHARES = {"drone": 0.66, "bird": 0.1, "ground": 0.1, "speck": 0.09, "overlay": 0.05}
 VERDICT_OF = {"drone": DRONE, "bird": BIRD}
 HOVER_SHARE, FAINT_SHARE, GLIDE_SHARE = 0.2, 0.35, 0.35
+MIDDLE = np.s_[CHIP_PX // 4 : -CHIP_PX // 4, CHIP_PX // 4 : -CHIP_PX // 4]
+LEAST_CLEARNESS = 0.75
+"""A thing that cannot be seen would teach false alarms."""
 LEAST_GLIDER_PX = 14
 """A smaller bird that glides cannot be told from a drone."""
 
@@ -51,7 +54,8 @@ def turning(parts: Callable[[int], list[Part]], side: float, rng: Generator) -> 
 def template_of(kind: str, rng: Generator) -> bank.Template:
     if kind == "drone":
         airframe = (shapes.fixed_wing if rng.random() < bank.FIXED_WING_SHARE else shapes.multirotor)(rng)
-        return turning(lambda _: airframe, bank.drone_side(rng) * uniform(rng, 1, 1.4), rng)
+        side = bank.drone_side(rng) * uniform(rng, 1, 1.4)
+        return turning(lambda _: airframe, side, rng) if rng.random() < 0.5 else bank.drone(rng)
     if kind == "bird":
         side, build, beat = log_uniform(rng, 6, 60), rng.random(3), uniform(rng, 0.8, 5.5)
         glides = side > LEAST_GLIDER_PX and rng.random() < GLIDE_SHARE
@@ -71,7 +75,9 @@ def thing_at(kind: str, template: bank.Template, spot: Spot, scene: Scene) -> Th
     if rng.random() < FAINT_SHARE:
         least, strength = uniform(rng, 0.45, 1.2) * least, 0
     painted = scene.painted(template, spot, scene.paints(spot), range(CHIPS))
-    softness = min(scene.softness * max(side / 30, 1) ** rng.random(), side / 7) * (1 + (kind == "speck") * rng.random())
+    softness = min(scene.softness * max(side / 30, 1) ** rng.random(), side / 7) * (
+        1 + (kind == "speck") * rng.random()
+    )
     sprites = faded([blurred(sprite, softness, (0, 0)) for sprite in painted], spot.level, strength, least)
     if kind == "speck":
         return Thing(sprites, side, is_on_screen=spot.shows_still and rng.random() < 0.5)
@@ -95,15 +101,20 @@ def path_of(thing: Thing, clip: Clip, frames: range, start: np.ndarray, step: in
     return steps
 
 
-def filmed(clip: Clip, step: Step, sprite: Sprite, span: float, error: np.ndarray, quality: int) -> Gray:
-    """A chip, from the frame with the sprite in it and compressed again, about a centre that is off by `error`."""
+def filmed(clip: Clip, step: Step, sprite: Sprite, span: float, error: np.ndarray, quality: int) -> tuple[Gray, float]:
+    """A chip, from the frame with the sprite in it and compressed again, about a centre that is off by `error`.
+
+    With it comes the factor by which the sprite stands out from the background's own detail.
+    """
     size, reach = np.array([clip.width, clip.height]), math.ceil(span / 2) + 4
     corner = np.maximum(step.centre.astype(int) - reach, 0)
     pixels = clip.frame(step.number, (*corner.tolist(), *np.minimum(corner + 2 * reach, size).tolist())).copy()
     x, y = step.centre - corner
+    empty = cut(pixels, step.centre - corner + error, span)
     paste(pixels, sprite, (x - sprite.shape[1] / 2, y - sprite.shape[0] / 2))
     pixels = simplejpeg.decode_jpeg(simplejpeg.encode_jpeg(pixels, quality))
-    return cut(pixels, step.centre - corner + error, span)
+    chip = cut(pixels, step.centre - corner + error, span)
+    return chip, float((chip[MIDDLE].astype(float) - empty[MIDDLE]).std() / (empty[MIDDLE].std() + 1))
 
 
 def is_free(clip: Clip, step: Step) -> bool:
@@ -114,7 +125,8 @@ def is_free(clip: Clip, step: Step) -> bool:
 
 
 def try_planting(kind: str, clip: Clip, chip_seconds: float, step: int, rng: Generator) -> Example | None:
-    gap = clip.stride * max(round(chip_seconds * uniform(rng, 0.8, 1.5) * clip.record["fps"] / clip.stride), 1)
+    wanted = round(chip_seconds * uniform(rng, 0.8, 1.5) * clip.record["fps"] / clip.stride)
+    gap = clip.stride * max(min(wanted, len(clip.stored) // CHIPS), 1)
     labelled = clip.labelled()
     if not len(firsts := labelled[labelled < len(clip) - gap * (CHIPS - 1)]):
         return None
@@ -132,8 +144,12 @@ def try_planting(kind: str, clip: Clip, chip_seconds: float, step: int, rng: Gen
         return None
     errors = rng.normal(0, log_uniform(rng, 0.01, 0.08 if thing.speed else 0.02) * thing.side, (CHIPS, 2))
     quality, taken = int(uniform(rng, 45, 96)), zip(steps, thing.sprites, errors, strict=True)
-    chips = [filmed(clip, one, sprite, span_of(one), error, quality) for one, sprite, error in taken]
-    context = filmed(clip, steps[-1], thing.sprites[-1], context_span_of(steps[-1]), errors[-1], quality)
+    chips, clearness = zip(
+        *(filmed(clip, one, sprite, span_of(one), error, quality) for one, sprite, error in taken), strict=True
+    )
+    if np.median(clearness) < LEAST_CLEARNESS:
+        return None
+    context, _ = filmed(clip, steps[-1], thing.sprites[-1], context_span_of(steps[-1]), errors[-1], quality)
     steps[-1].centre, steps[-1].flown = steps[-1].centre + errors[-1], steps[-1].flown + errors[-1]
     return Example(window_of(steps, chips, context), VERDICT_OF.get(kind, NOTHING), f"a planted {kind} in {clip.name}")
 

@@ -1,0 +1,60 @@
+import csv
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+from factories import panning, run, write_pictures
+
+import yolomg
+from yolomg.video.clock import Clock
+
+STAMPS = [7000, 7033, 7067, 7167, 7200, 7400, 7433]
+"""In ms: a late start and a rate that varies."""
+
+
+def variable_rate(path):
+    with av.open(path, "w") as container:
+        stream = container.add_stream("libx264", 30, width=160, height=96, time_base=Fraction(1, 1000))
+        for stamp, pixels in zip(STAMPS, panning(len(STAMPS)), strict=True):
+            frame = av.VideoFrame.from_ndarray(pixels, "rgb24")
+            frame.pts, frame.time_base = stamp, Fraction(1, 1000)
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    return path
+
+
+def times(results):
+    return [found.seconds for found in results]
+
+
+def test_a_files_frames_have_the_times_of_their_stamps_unless_a_rate_is_given():
+    detector, video = yolomg.Detector.load(), variable_rate("v.mkv")
+    assert times(detector.predict(video)) == pytest.approx((np.array(STAMPS) - STAMPS[0]) / 1000)
+    assert times(detector.predict(video, fps=10)) == pytest.approx(np.arange(7) / 10)
+
+
+def test_pushed_frames_have_their_own_times_or_those_of_the_rate():
+    stream, frames = yolomg.Detector.load().stream(fps=10), panning(4)
+    pushed = [found for frame, at in zip(frames, (5, 5.5, None, None), strict=True) for found in stream.push(frame, at)]
+    with pytest.raises(yolomg.InputError, match="timestamp 'now'"):
+        stream.push(frames[0], "now")
+    assert times(pushed + stream.finish()) == pytest.approx([0, 0.5, 0.6, 0.7])
+
+
+def test_a_folder_of_frames_takes_its_rate_from_the_command():
+    write_pictures(Path("v"), panning(3))
+    run("predict", "v", "--fps", 4, "--no-link", "--confidence", 0, "--out", "out")
+    rows = csv.DictReader(Path("out/detections.csv").read_text().splitlines())
+    assert {(row["frame"], row["seconds"]) for row in rows} == {("0", "0.000"), ("1", "0.250"), ("2", "0.500")}
+    for fps in ("0", "-1", "nan", "inf"):
+        assert "frame rate must be" in run("predict", "v", "--fps", fps, ok=False)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_time_always_goes_on_whatever_the_stamps_do(seed):
+    rng, clock = np.random.default_rng(seed), Clock(25)
+    stamps = rng.choice([None, np.nan, np.inf, 0.0, 1.0, 1.0000001, -3.0, 2.0], 200)
+    seconds = [clock.tick(stamp) for stamp in stamps]
+    assert seconds[0] == 0 and np.isfinite(seconds).all() and np.diff(seconds).min() > 0.001
