@@ -87,7 +87,7 @@ def enlarged(clip: Clip, frames: int = 250) -> Iterator:
 
 
 def with_flights(clip: Clip, contrast: float, seed: int) -> Iterator:
-    """Drones of 8 to 20 px cross the ground at 1.5 to 5 px a frame, whatever lies behind them, and turn at the edges."""
+    """Drones of 8 to 20 px cross any kind of ground at 1.5 to 5 px a frame, and turn at the edges."""
     rng, size, flights = np.random.default_rng([9, seed]), np.array([clip.width, clip.height]), []
     for shape in (fixed_wing, *[multirotor] * (FLIGHTS_IN_A_VIDEO - 1)):
         side, angle = rng.uniform(8, 20), rng.uniform(0, 2 * np.pi)

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from factories import add_video, build, panning, train, write_descriptor
+from factories import add_video, build, panning, same_weights, train, write_descriptor
 
 import yolomg
 from yolomg.core.locations import PRETRAINED
@@ -84,3 +84,24 @@ def test_weights_that_find_nothing_earn_no_threshold(start, threshold, more):
     assert f"so it stays at {threshold}" in output
     assert ("keeps what it has learnt of drone, and starts afresh on bird" in output) == ("init" in start)
     assert read_checkpoint(yolomg.Run("run").best).confidence == threshold
+
+
+def test_an_anchor_holds_the_score_to_that_of_the_start_also_over_a_resume(zarr_cache, quick, stopped):
+    def drift(run):
+        frames = torch.from_numpy(np.stack(panning(4)))
+        with torch.no_grad():
+            old, new = (read_checkpoint(p).network().eval()(frames, frames[..., 0] * 0) for p in (PRETRAINED, run.best))
+        return (new[0][..., 4].sigmoid() - old[0][..., 4].sigmoid()).abs().mean()
+
+    settings = {"init": "pretrained", "epochs": 2, "crop": 64, "rate": 0.02}
+    free, held = (quick(zarr_cache, out=f"run{anchor}", anchor=anchor, **settings) for anchor in (0, 1))
+    assert drift(held) < drift(free) / 2
+    stopped(zarr_cache, 5, anchor=1, **settings)
+    train(zarr_cache, "--resume", "--out", "broken")
+    assert same_weights("broken", "run1")
+
+
+def test_an_anchor_needs_scores_to_hold_on_to():
+    cache, lite = two_classes(train=["a", "b"], val=[]), ("--recipe", "lite")
+    assert "it needs `init`" in train(cache, *lite, anchor=0.5, ok=False)
+    assert "has never learnt" in train(cache, *lite, anchor=0.5, init="pretrained", ok=False)

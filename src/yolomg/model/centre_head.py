@@ -102,6 +102,11 @@ class CentreHead(Head):
         room = len(samples) * max(cells**2 // CELLS_PER_BOX_ROW, LEAST_BOX_ROWS)
         return {key: torch.from_numpy(array) for key, array in dense.items()} | padded(rows, room)
 
+    def anchored(self, targets: dict[str, Tensor], earlier: Sequence[Tensor], share: float) -> dict[str, Tensor]:
+        heat, classes = targets["heat"], self.heats - self.flying
+        held = heat[..., :classes].lerp(earlier[0][..., 4 : 4 + classes].sigmoid(), share)
+        return targets | {"heat": torch.cat([held, heat[..., classes:]], 3)}
+
     def boxes(self, raw: Tensor, cell: Tensor) -> Tensor:
         centre = (cell + 0.5 + raw[..., :2]) * self.stride
         half = raw[..., 2:4].clamp(-3, 4).exp() * (TYPICAL_SIDE_PX / 2)

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from yolomg.core.errors import InputError
 from yolomg.samples.sample import Sample
 
 
@@ -51,6 +52,10 @@ class Head(nn.Module, ABC):
         `class_ids` gives each class's number in the earlier head, or None for a new class.
         """
         return earlier if list(class_ids) == list(range(len(class_ids))) else None
+
+    def anchored(self, targets: dict[str, Tensor], earlier: Sequence[Tensor], share: float) -> dict[str, Tensor]:
+        """The targets, with that share of each class's score taken from the outputs of an earlier network."""
+        raise InputError("`anchor` needs the head of the `lite` network.")
 
     @abstractmethod
     def assign(self, samples: Sequence[Sample]) -> dict[str, Tensor]:

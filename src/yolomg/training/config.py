@@ -26,6 +26,7 @@ class TrainConfig(SampleConfig):
     loose: list[str] = Field([], description="The caches whose boxes teach presence and not size.")
 
     init: str | None = Field(None, description="A run, a checkpoint, `pretrained` or a YOLOv5s state dict.")
+    anchor: float = Field(0, ge=0, le=1, description="How far each class's score is held to that of `init`.")
     inputs: Literal["rgb+motion", "rgb+rgb"] = Field("rgb+motion", description="What the two stems see.")
     network: PartName = Field("paper", description="`paper`, `lite` or module:callable.")
     backbone: PartName | None = Field(
@@ -90,6 +91,7 @@ class TrainConfig(SampleConfig):
         rules = (
             (self.size, CROP_SETTINGS, "with `size`, samples are whole frames and not crops"),
             (not self.size, ["mosaic"], "it needs `size`"),
+            (not self.init, ["anchor"], "it needs `init`"),
             (not self.plant, ["cutouts"], "it needs `plant` above 0"),
             (self.minutes, ["epochs"], "`minutes` replaces it"),
             (self.inputs == "rgb+rgb", ["blank"], "with inputs=rgb+rgb the network sees no map"),
@@ -100,8 +102,8 @@ class TrainConfig(SampleConfig):
 
     def require_effect(self, origin: str) -> None:
         for key, reason in self.without_effect().items():
-            # A recipe's planting and mining are refused too, as a run without them would be another experiment.
-            if key in self.given | {"plant", "hard_negatives"}:
+            # A recipe's planting, mining and anchor are refused too, as a run without them would be another experiment.
+            if key in self.given | {"plant", "hard_negatives", "anchor"}:
                 raise InputError(f"{origin}: {key}={getattr(self, key)} would have no effect: {reason}.")
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,8 @@ class Trainer:
             self.compile()
         self.scaler = torch.GradScaler(device.type, enabled=fastest_dtype(device) == torch.float16)
         self.average = WeightAverage(self.network)
+        self.anchor = deepcopy(self.average.network) if config.anchor else None
+        """The network as the run began."""
         self.steps, self.loss_names = 0, list[str]()
 
     def compile(self, **options: Any) -> None:
@@ -54,8 +57,10 @@ class Trainer:
 
     def loss_terms(self, forward: Callable[..., list[Tensor]], batch: Batch) -> dict[str, Tensor]:
         with mixed_precision(self.device):
-            outputs = forward(batch.frames, batch.maps)
-        terms = self.loss(outputs, batch.targets)
+            outputs, targets = forward(batch.frames, batch.maps), batch.targets
+            if self.anchor:
+                targets = self.network.head.anchored(targets, self.anchor(batch.frames, batch.maps), self.config.anchor)
+        terms = self.loss(outputs, targets)
         self.loss_names = self.loss_names or list(terms)
         if terms.keys() != set(self.loss_names):
             raise InputError(
@@ -120,13 +125,15 @@ class Trainer:
             "optimizers": [optimizer.state_dict() for optimizer in self.optimizers],
             "scaler": self.scaler.state_dict(),
             "steps": self.steps,
-        }
+        } | ({"anchor": self.anchor.state_dict()} if self.anchor else {})
 
     def restore(self, state: dict[str, Any], averaged: dict[str, Tensor]) -> None:
         self.network.load_state_dict(state["network"])
         self.average.network.load_state_dict(averaged)
         for optimizer, saved in zip(self.optimizers, state["optimizers"], strict=True):
             restore_optimizer(optimizer, saved)
+        if self.anchor:
+            self.anchor.load_state_dict(state["anchor"])
         if state["scaler"]:
             self.scaler.load_state_dict(state["scaler"])
         self.steps = state["steps"]

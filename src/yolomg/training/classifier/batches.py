@@ -21,7 +21,7 @@ ORDERS = torch.tensor(np.array([back_and_forth(count) for count in (CHIPS, 3, 6)
 
 
 def chances(tracked: Sequence[Example], planted: int) -> np.ndarray:
-    """Each verdict has its share. A long track counts for less than its length, and a faint one for little unless a drone's."""
+    """Each verdict has its share. A long track counts for less than its length, and so does a faint one of no drone."""
     lengths, verdicts = Counter(one.track for one in tracked), np.array([one.verdict for one in tracked])
     weights = np.array([(1 if one.verdict == DRONE else one.level) / lengths[one.track] ** 0.5 for one in tracked])
     for verdict, share in TRACKED_SHARES.items():
