@@ -25,6 +25,10 @@ NO_TORCH = re.compile("No module named 'torch'|needs the module torch,|needs PyT
 HAS_TORCH = find_spec("torch") is not None
 
 
+EVERY_BOX = ("--no-link", "--confidence", "0")
+"""Gives boxes in every frame, whatever it shows."""
+
+
 def real(*parts):
     """A path in the real test data, or a skip."""
     if not os.environ.get("YOLOMG_TEST_DATA"):

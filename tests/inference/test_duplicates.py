@@ -1,10 +1,13 @@
 import numpy as np
 import pytest
+from flights import detections
 
 from yolomg.core.boxes import iou
-from yolomg.core.detections import NMS_IOU, Detections, suppress
+from yolomg.core.detections import NMS_IOU, Detections, suppress, without_duplicates
 from yolomg.motion.alignment import Alignment, Status
-from yolomg.tracking.linker import Linker
+from yolomg.motion.pairs import Pair
+from yolomg.prediction.video_detector import InferenceConfig, VideoDetector
+from yolomg.tracking.tracker import TrackerSettings
 
 
 def worst_overlap(found):
@@ -28,20 +31,20 @@ def test_no_two_results_of_a_class_overlap_by_more_than_the_threshold(seed):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_a_box_that_linking_holds_in_place_duplicates_no_other(seed):
-    """Targets fly and then stop, beside weak detections of another size."""
-    rng, linker = np.random.default_rng(seed), Linker(1, 0.5)
+def test_a_box_that_the_tracker_fills_in_duplicates_no_other(seed):
+    """Two targets fly through each other, and each is missed now and then."""
+
+    def detect(*_):
+        rows = [(20 + 2 * number, 50, 0.9), (80 - 2 * number, 51, 0.8)]
+        return without_duplicates(detections([row for row in rows if number < 5 or rng.random() < 0.7]))
+
+    rng, frame = np.random.default_rng(seed), np.zeros((100, 100, 3), np.uint8)
     still = Alignment(np.stack([np.eye(3)] * 2), np.full(2, Status.ALIGNED), None)
-    start = np.array([[20, 20, 30, 30], [20, 60, 30, 70]], np.float32)
-    for frame in range(20):
-        xyxy = start + np.float32([3, 0, 3, 0]) * min(frame, 9)
-        looks = Detections(xyxy, np.full(2, 0.9, np.float32), np.zeros(2, int))
-        fragments = looks.replace(xyxy=xyxy + np.float32([0, 0, rng.uniform(5, 9), 0]), confidence=looks.confidence / 9)
-        linker.predict(frame, still)
-        found = linker.update(
-            looks if frame < 10 else fragments, np.zeros((512, 512, 3), np.uint8), lambda _, looks=looks: looks
-        )
-        assert worst_overlap(found) <= NMS_IOU + 1e-6 and sorted(found.track_id[:2]) == [1, 2]
+    video, results = VideoDetector(InferenceConfig(detect, tracker=TrackerSettings(1, 0.5, 1))), []
+    for number in range(30):
+        results += video.push(Pair(number, frame, frame[..., 0], still, frame, number / 30))
+    results += video.finish()
+    assert any(found.filled.any() for found in results) and max(map(worst_overlap, results)) <= NMS_IOU + 1e-6
 
 
 def test_a_swarm_is_not_cut_short():

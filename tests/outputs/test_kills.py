@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from factories import build, contents, panning, run, write_descriptor, write_pictures
+from factories import EVERY_BOX, build, contents, panning, run, write_descriptor, write_pictures
 
 import yolomg
 from yolomg.outputs import folder
@@ -22,7 +22,7 @@ from yolomg.prediction import job as predict_run
 from yolomg.video.source import probe
 
 EVERYTHING = [part for kind in ("coco", "mot", "yolo", "cvat", "video") for part in ("--save", kind)]
-COMMAND = ["predict", "a", "b", "--out", "out", "--confidence", "0", *EVERYTHING]
+COMMAND = ["predict", "a", "b", "--out", "out", *EVERY_BOX, *EVERYTHING]
 PAUSING = """
 import os, sys
 from yolomg.cli import main
@@ -90,11 +90,12 @@ def test_sigkill_spares_a_finished_video_and_overwrite_then_spares_every_edit():
             assert contents(Path("out")) == before
         Path("out", name).write_bytes(written)
     Path("out/videos/.unfinished.mp4").touch()  # The encoder creates it only after more frames than these.
-    run("predict", "a", "--out", "out", "--confidence", 0, "--overwrite")
-    assert sorted(os.listdir("out")) == ["detections.csv", "summary.json"] and kept and rows("a") == kept
+    run("predict", "a", "--out", "out", *EVERY_BOX, "--overwrite")
+    assert sorted(os.listdir("out")) == ["detections.csv", "summary.json", "tracks.csv"] and kept and rows("a") == kept
 
 
-def test_whenever_a_kill_comes_its_files_are_known_as_unedited():
+@pytest.mark.parametrize("link", ["--no-link", "--link"])
+def test_whenever_a_kill_comes_its_files_are_known_as_unedited(link):
     """The folder is looked at between any two lines of the code that writes it, as a kill would leave it."""
     seen, out = [], folder.OutputFolder(Path("out"))
 
@@ -109,7 +110,7 @@ def test_whenever_a_kill_comes_its_files_are_known_as_unedited():
     tracer = sys.gettrace()
     sys.settrace(look)
     try:
-        run(*COMMAND)
+        run(*(link if word == "--no-link" else word for word in COMMAND))
     finally:
         sys.settrace(tracer)
     assert len(seen) > 50
@@ -136,14 +137,14 @@ def test_a_write_that_is_cut_short_leaves_whole_rows_that_overwrite_replaces(mon
     def fill_the_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (Path("out/detections.csv").stat().st_size + 9, limits[1]))
 
-    limits, command = resource.getrlimit(resource.RLIMIT_FSIZE), COMMAND[:7]
+    limits, command = resource.getrlimit(resource.RLIMIT_FSIZE), COMMAND[:8]
     with monkeypatch.context() as patch:
         after_frame(patch, "b", 1, fill_the_disk)
         try:
             output = run(*command, ok=False)
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert "--overwrite" in output and Path("out/detections.csv").read_text().endswith(",drone,-1\n")
+    assert "--overwrite" in output and Path("out/detections.csv").read_text().endswith(",drone,-1,0.033,0\n")
     assert records()["a"] == (4, False)
     run(*command, "--overwrite")
 

@@ -1,9 +1,9 @@
 """What `predict` saves is read back by our own label readers, and by the tools that each format is for."""
 
+import csv
 import json
 import tracemalloc
 from pathlib import Path
-from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -20,6 +20,7 @@ from yolomg.demo.footage import write_video
 from yolomg.outputs.folder import OutputFolder, Summary, VideoSummary
 from yolomg.outputs.lone_tracks import FIRST_LONE_TRACK
 from yolomg.outputs.provenance import Provenance
+from yolomg.outputs.view import View
 from yolomg.outputs.writing import Writers
 
 PATHS = {
@@ -29,7 +30,7 @@ PATHS = {
     "yolo": "out/yolo/{video}",
     "cvat": "out/cvat/{video}.xml",
 }
-FRAME = SimpleNamespace(size=(64, 48))
+SIZE = 64, 48
 
 
 def detections(frame, boxes=(), tracks=(), classes=None):
@@ -45,7 +46,7 @@ def random_results(rng, frames, classes):
     for frame in range(frames):
         tracks = [track for track in (1, -1, 2, -1, 3) if rng.random() < 0.5] if rng.random() < 0.75 else []
         corner = rng.uniform(-3, [60, 44], (len(tracks), 2))
-        boxes = np.hstack([corner, corner + rng.uniform(4, 40, corner.shape)]).clip(0, FRAME.size * 2)
+        boxes = np.hstack([corner, corner + rng.uniform(4, 40, corner.shape)]).clip(0, SIZE * 2)
         yield detections(frame, boxes, tracks, [class_of[track] for track in tracks])
 
 
@@ -58,13 +59,13 @@ def save(results, classes=("drone",), whole=True):
     }
     summary = Summary(save=list(PATHS), videos=videos)
     recorder = folder.start(summary, [])
-    writers = Writers(recorder, classes, Provenance)
+    writers = Writers(recorder, classes, Provenance, 0)
     with writers.open() as shared:
         for name, its_results in results.items():
             with writers.open(name) as own:
                 for found in its_results:
                     for write in (*shared, *own):
-                        write(name, FRAME, found)
+                        write(name, View(found, SIZE), found)
     recorder.save([])
 
 
@@ -72,7 +73,7 @@ def read_back(form, frames, **entries):
     """The labels of the video v."""
     labels = {"format": form, "path": PATHS[form]}
     dataset = load_dataset(str(write_descriptor(Path(), labels=labels, **entries)))
-    ((_, labels),) = read_dataset_labels(dataset, [VideoShape("v", Path("v.mp4"), frames, *FRAME.size)], ["v"])
+    ((_, labels),) = read_dataset_labels(dataset, [VideoShape("v", Path("v.mp4"), frames, *SIZE)], ["v"])
     if isinstance(labels, Exception):
         raise labels
     return labels
@@ -85,9 +86,9 @@ def test_whatever_is_saved_builds_into_the_same_labels(seed, classes):
     results = {name: list(random_results(rng, 8, len(classes))) for name in names[:2]}
     results["quiet"] = [detections(frame) for frame in range(3)]
     Path("videos").mkdir()
-    write_video(Path("videos", f"{names[0]}.mp4"), panning(8, *FRAME.size))
+    write_video(Path("videos", f"{names[0]}.mp4"), panning(8, *SIZE))
     for count, name in enumerate(names[1:], 1):
-        write_pictures(Path("videos", name), [texture(*FRAME.size, count)] * (len(results[name]) + 1), "{:06d}.png")
+        write_pictures(Path("videos", name), [texture(*SIZE, count)] * (len(results[name]) + 1), "{:06d}.png")
         Path("videos", name, "000000.png").unlink()
     save(results, classes)
     for form, path in PATHS.items():
@@ -181,9 +182,9 @@ def test_cvat_tracks_wait_on_disk_and_are_written_whatever_ends_the_run():
     found = detections(0, [[1, 2, 9, 8]] * 50, range(1, 51))
     recorder = OutputFolder(Path("out")).start(Summary(save=["cvat"], videos={"v": VideoSummary()}), [])
     tracemalloc.start()
-    with pytest.raises(KeyboardInterrupt), Writers(recorder, ["a\x01"], Provenance).open("v") as [write]:
+    with pytest.raises(KeyboardInterrupt), Writers(recorder, ["a\x01"], Provenance, 0).open("v") as [write]:
         for frame in range(200):
-            write("v\udcff", FRAME, found.replace(frame=frame))
+            write("v\udcff", View(found, SIZE), found.replace(frame=frame))
         held = tracemalloc.get_traced_memory()[0]
         tracemalloc.stop()
         raise KeyboardInterrupt
@@ -224,14 +225,44 @@ def test_pycocotools_loads_the_coco_file_with_areas_and_tracks():
     assert len(coco.imgs) == 2 and len(coco.getAnnIds(imgIds=max(coco.imgs), areaRng=[10, 100])) == 1
 
 
-def test_the_command_saves_every_format_with_the_same_tracks_and_replaces_only_its_own():
-    write_pictures(Path("v"), panning(4, *FRAME.size))
+def test_the_command_saves_every_format_with_the_same_tracks_and_replaces_only_its_own(trained):
+    write_pictures(Path("v"), [frame[:48, 80:144] for frame in panning(4)])
     saves = [part for form in ("coco", "mot", "yolo", "cvat") for part in ("--save", form)]
-    command = ("predict", "v", "--out", "out", "--link", "--confidence", 0, "--overwrite")
+    command = ("predict", trained, "v", "--out", "out", "--confidence", 0, "--overwrite")
     assert "CVAT: out/cvat/v.xml" in run(*command, *saves)
     boxes = json.loads(Path("out/summary.json").read_text())["videos"]["v"]["detections"]
     assert boxes and {len(read_back(form, 4).frame) for form in PATHS} == {boxes}
     Path("out/cvat/v.xml").write_text("corrected")
     assert "not an earlier result" in run(*command, "--save", "cvat", ok=False)
     run(*command)
-    assert {path.name for path in Path("out").rglob("*")} == {"detections.csv", "summary.json", "cvat", "v.xml"}
+    assert {path.name for path in Path("out").rglob("*")} == {
+        "detections.csv",
+        "tracks.csv",
+        "summary.json",
+        "cvat",
+        "v.xml",
+    }
+
+
+def test_the_table_of_tracks_sums_up_the_rows_of_detections_csv():
+    rng = np.random.default_rng(3)
+    results = {
+        name: [
+            found.replace(seconds=found.frame / 2, filled=rng.random(len(found.xyxy)) < 0.3, verdict=found.track_id % 2)
+            for found in random_results(rng, 30, 1)
+        ]
+        for name in ("=v", "w")
+    }
+    save(results)
+    boxes, tracks = (
+        list(csv.DictReader(Path("out", name).read_text().splitlines())) for name in ("detections.csv", "tracks.csv")
+    )
+    assert [(row["video"], row["track"]) for row in tracks] == [(video, n) for video in ("'=v", "w") for n in "123"]
+    for row in tracks:
+        its = [box for box in boxes if (box["video"], box["track"]) == (row["video"], row["track"])]
+        assert [row[f"{end}_{key}"] for key in ("frame", "seconds") for end in ("first", "last")] == [
+            its[end][key] for key in ("frame", "seconds") for end in (0, -1)
+        ]
+        assert (int(row["boxes"]), int(row["filled"])) == (len(its), sum(box["filled"] == "1" for box in its))
+        assert float(row["best_confidence"]) == max(float(box["confidence"]) for box in its)
+        assert row["verdict"] == ("drone", "bird")[int(row["track"]) % 2]

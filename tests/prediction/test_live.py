@@ -17,7 +17,7 @@ from xml.etree import ElementTree
 import av
 import numpy as np
 import pytest
-from factories import panning, run
+from factories import EVERY_BOX, panning, run
 from playback import X264, encode, ffmpeg
 
 import yolomg
@@ -25,6 +25,8 @@ from yolomg.evaluation.saved.coco import read_coco
 from yolomg.motion.alignment import Status
 from yolomg.motion.pairs import Stopwatch
 from yolomg.prediction import job as predict_run
+from yolomg.prediction.sources import pairs_of
+from yolomg.prediction.video_detector import VideoDetector
 from yolomg.video.live.feeds import Feed, source_of
 from yolomg.video.live.receiver import Receiver
 from yolomg.video.source import probe
@@ -152,7 +154,7 @@ def test_a_pipe_that_is_no_whole_video_says_why():
     )
     assert not Path("runs").exists()
     assert "cut off" in run("predict", piped(encoded(frames, "matroska")[:-300], "c"), ok=False)
-    assert sorted(os.listdir("runs/predict-1")) == ["PARTIAL.txt", "detections.csv", "summary.json"]
+    assert sorted(os.listdir("runs/predict-1")) == ["PARTIAL.txt", "detections.csv", "summary.json", "tracks.csv"]
     assert "the only video" in run("predict", "-", "flight.mp4", ok=False)
 
 
@@ -161,7 +163,7 @@ def test_skipped_frames_still_serve_as_neighbours(detector):
     with serving(content) as host:
         receiver = Receiver(source_of(f"tcp://{host}"), detector.recipe.step)
         pairs = []
-        for pair, _ in detector.with_pairs(receiver, detector.config(), Stopwatch()):
+        for pair in pairs_of(receiver, detector.recipe, 1, Stopwatch()):
             pairs.append(pair)
             while receiver.backlog.received < 40:  # As slow as a detector can be.
                 time.sleep(0.01)
@@ -177,7 +179,7 @@ def test_frames_that_there_is_no_time_to_decode_keep_their_numbers(detector, mon
     monkeypatch.setattr("yolomg.video.live.receiver.SLACK", 24)
     with serving(content) as host:
         receiver = Receiver(source_of(f"tcp://{host}"), detector.recipe.step)
-        pictures = {turn.number: turn.frames[turn.number]() for turn in receiver.turns()}
+        pictures = {turn.number: turn.frames[turn.number].picture() for turn in receiver.turns()}
     assert list(pictures) == [*range(12), *range(18, 24)]
     assert np.array_equal(list(pictures.values()), np.array(decoded(content))[list(pictures)])
 
@@ -191,7 +193,7 @@ def test_a_camera_is_read_into_frames_of_our_own_and_one_that_hangs_is_given_up(
         threading.Thread(target=device.write, args=[content], daemon=True).start()
         receiver = Receiver(Feed("camera", "device", "camera:0", "camera-0", "yuv4mpegpipe"), detector.recipe.step)
         with pytest.raises(yolomg.InputError, match="camera:0: gave no frame for 1 s"):
-            pictures.extend(turn.frames[turn.number]() for turn in receiver.turns())
+            pictures.extend(turn.frames[turn.number].picture() for turn in receiver.turns())
     assert np.array_equal(pictures, decoded(content)[:8])
 
 
@@ -246,9 +248,8 @@ def test_no_map_or_track_spans_a_reconnection(trained):
     parts = [encoded(frames) for frames in (panning(12)[:6], panning(12)[6:])]
     with serving(*parts) as host:
         receiver = Receiver(source_of(f"tcp://{host}"), detector.recipe.step)
-        pairs, found = zip(
-            *detector.with_pairs(receiver, detector.config(link=True, confidence=0), Stopwatch()), strict=True
-        )
+        pairs = list(pairs_of(receiver, detector.recipe, 1, Stopwatch()))
+    found = list(VideoDetector(detector.config(confidence=0)).results(pairs))
     apart = [motion.map for part in parts for motion in yolomg.MotionStream(detector.recipe).maps(decoded(part))]
     assert [pair.number for pair in pairs] == list(range(12)) and receiver.reconnections == 1
     assert np.array_equal([pair.motion for pair in pairs], apart) and pairs[6].alignment.status[0] == Status.FAILED
@@ -287,7 +288,7 @@ def test_ctrl_c_ends_a_silent_stream_with_whole_files_and_no_secret(monkeypatch)
     monkeypatch.setattr(predict_run, "count", count)
     with serving(OK + b"\r\n" + encoded(panning(40), "h264"), http=True, then_silent=True) as host:
         url = f"http://s3cret:s3cret@{host}/s3cret.h264?token=s3cret"
-        output = run("predict", url, "--out", "out", "--confidence", 0, "--save", "coco", "--save", "video")
+        output = run("predict", url, "--out", "out", *EVERY_BOX, "--save", "coco", "--save", "video")
     [(name, summary)] = json.loads(Path("out/summary.json").read_text())["videos"].items()
     numbers = sorted({int(row["frame"]) for row in csv.DictReader(Path("out/detections.csv").read_text().splitlines())})
     assert written == [True] * 3 and not summary["partial"] and not Path("out/PARTIAL.txt").exists()
@@ -309,7 +310,7 @@ def test_a_stop_at_the_last_frame_leaves_whole_results_and_no_cvat_box_beyond_it
     monkeypatch.setattr(predict_run, "count", count)
     content = encoded(panning(4), "matroska")
     piped(content, "v.mkv") if through_pipe else Path("v.mkv").write_bytes(content)
-    run("predict", "v.mkv", "--out", "out", "--confidence", 0, "--save", "cvat", ok=last == 3)
+    run("predict", "v.mkv", "--out", "out", *EVERY_BOX, "--save", "cvat", ok=last == 3)
     assert max(int(box.get("frame")) for box in ElementTree.parse("out/cvat/v.xml").iter("box")) == 3
     assert Path("out/PARTIAL.txt").exists() == (last < 3)
 

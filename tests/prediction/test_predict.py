@@ -13,7 +13,18 @@ import cv2
 import numpy as np
 import pytest
 import torch
-from factories import add_video, box_at, build, contents, panning, real, run, write_descriptor, write_pictures
+from factories import (
+    EVERY_BOX,
+    add_video,
+    box_at,
+    build,
+    contents,
+    panning,
+    real,
+    run,
+    write_descriptor,
+    write_pictures,
+)
 
 import yolomg
 from yolomg.core.boxes import iou
@@ -26,6 +37,8 @@ from yolomg.prediction import job as predict_run
 from yolomg.prediction.arguments import named_videos
 from yolomg.prediction.provenance import identities_of
 from yolomg.prediction.sources import FileSource
+from yolomg.prediction.video_detector import VideoDetector
+from yolomg.prediction.views import views_of
 from yolomg.video.source import play, probe, read_frames
 
 
@@ -48,7 +61,7 @@ def test_predict_gives_the_boxes_that_eval_gives_from_a_lossless_cache(lossless,
     video, cache = lossless
     run("eval", trained, "--cache", cache, "--out", "report", "--scale", scale, *["--link"] * link)
     saved = read_coco(Path("report/predictions.json"))
-    results = list(detector.predict(video, mode="whole", link=link, confidence=0, scale=scale))
+    results = list(detector.predict(video, link=link, confidence=0, scale=scale))
     assert [found.frame for found in results] == list(range(12))
     assert np.concatenate([found.xyxy for found in results]) == pytest.approx(saved.found.xyxy, abs=2e-3)
     assert np.array_equal(np.concatenate([found.confidence for found in results]), saved.found.confidence)
@@ -74,11 +87,20 @@ def test_a_cameras_frames_come_back_k_frames_late_even_from_one_buffer(detector)
             list(detector.predict(bad))
 
 
-def test_only_a_few_frames_are_held(dataset, detector):
-    seen = []
-    for pair, _ in detector.with_pairs(FileSource(dataset.parent / "b.mp4"), detector.config(link=True), Stopwatch()):
+@pytest.mark.parametrize("shows", [None, "frames"])
+def test_only_a_few_frames_are_held_while_the_tracker_looks_ahead(dataset, monkeypatch, shows):
+    def push(self, pair, push=VideoDetector.push):
         seen.append(weakref.ref(pair.frame))
-        assert sum(frame() is not None for frame in seen) <= 4
+        held.append(sum(frame() is not None for frame in seen))
+        return push(self, pair)
+
+    monkeypatch.setattr(VideoDetector, "push", push)
+    detector, seen, held = yolomg.Detector.load("pretrained"), [], []
+    config, source = detector.config(look_ahead=True), FileSource(dataset.parent / "a.mp4")
+    views = views_of(source, detector.recipe, config, Stopwatch(), shows)
+    for view, frame in zip(views, play(source.path), strict=True):
+        assert np.array_equal(view.frame, frame if shows else None)
+    assert len(held) == 70 and max(held) <= 4
 
 
 def test_playing_a_file_gives_the_frames_that_the_cache_numbers():
@@ -96,7 +118,7 @@ def test_every_format_holds_the_same_detections_and_names_stay_text(own_run, zar
     output = run("predict", "named.pt", "=odd, é", "--out", "out", "--link", "--confidence", 0.05, *saves)
     assert "frames a second" in output and all(stage in output for stage in ("decoding", "motion", "network"))
     header, *rows = csv.reader(Path("out/detections.csv").read_text("utf-8").splitlines())
-    assert header == ["video", "frame", "x1", "y1", "x2", "y2", "confidence", "class", "track"]
+    assert header == ["video", "frame", "x1", "y1", "x2", "y2", "confidence", "class", "track", "seconds", "filled"]
     assert {(row[0], row[7]) for row in rows} == {("'=odd, é", "'@drone")}
     boxes = np.array([row[2:6] for row in rows], float)
     assert read_coco(Path("out/detections.json")).found.xyxy == pytest.approx(boxes, abs=0.02)
@@ -154,13 +176,13 @@ def test_a_result_never_replaces_an_input(trained):
 def test_a_video_alone_gets_pretrained_a_new_folder_and_a_video(trained):
     Path("flights").mkdir()
     write_video(Path("flights/one.mp4"), panning(4)), write_video(Path("two.mp4"), panning(3))
-    output = run("predict", "two.mp4", "--confidence", 0)
+    output = run("predict", "two.mp4", *EVERY_BOX)
     assert (
         "with pretrained" in output
         and "of 3 frames. The first is in frame" in output
         and "runs/predict-1/videos/two.mp4" in output
     )
-    assert contents(Path("runs/predict-1")).keys() == {"detections.csv", "summary.json", "videos/two.mp4"}
+    assert contents(Path("runs/predict-1")).keys() == {"detections.csv", "tracks.csv", "summary.json", "videos/two.mp4"}
     assert "runs/predict-2/detections.csv" in run("predict", "flights", "two.mp4")
     assert len(list(Path("runs/predict-2/videos").iterdir())) == 2
     for arguments, cause in [

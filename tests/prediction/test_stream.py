@@ -26,13 +26,14 @@ def through_one_buffer(stream, frames):
 
 @pytest.mark.parametrize(
     ("size", "options"),
-    [((160, 96), {}), ((160, 96), {"link": True, "scale": 1.5}), ((512, 256), {"link": True, "mode": "guided"})],
+    [((160, 96), {"link": False}), ((160, 96), {"scale": 1.5}), ((768, 512), {})],
 )
-def test_pushed_frames_give_what_their_files_give(detector, tmp_path, size, options):
+def test_pushed_frames_give_what_their_files_give_without_a_look_ahead(trained, tmp_path, size, options):
+    detector = yolomg.Detector.load(trained)
     frames = panning(5, *size)
     ready = through_one_buffer(detector.stream(confidence=0, **options), frames)
     assert [[found.frame for found in part] for part in ready] == [[], [], [0], [1], [2], [3, 4]]
-    stored = rows(detector.predict(write_pictures(tmp_path / "v", frames), confidence=0, **options))
+    stored = rows(detector.predict(write_pictures(tmp_path / "v", frames), confidence=0, look_ahead=False, **options))
     assert rows(found for part in ready for found in part) == stored and all(boxes for _, boxes, _, _ in stored)
 
 
@@ -41,13 +42,13 @@ def test_thermal_frames_wait_for_their_tone(detector, tmp_path, count, sizes):
     frames = [7000 + 2 * frame[..., 1].astype(np.uint16) for frame in panning(count)]
     for number, frame in enumerate(frames):
         cv2.imwrite(f"{number}.png", frame)
-    ready = through_one_buffer(detector.stream(confidence=0), frames)
+    ready = through_one_buffer(detector.stream(confidence=0, link=False), frames)
     assert list(map(len, ready)) == sizes
-    assert rows(found for part in ready for found in part) == rows(detector.predict(tmp_path, confidence=0))
+    assert rows(found for part in ready for found in part) == rows(detector.predict(tmp_path, confidence=0, link=False))
 
 
 def test_a_refused_frame_changes_nothing_and_a_finished_stream_takes_none(detector):
-    frames, stream = panning(3), detector.stream(confidence=0)
+    frames, stream = panning(3), detector.stream(confidence=0, link=False)
     results = stream.push(frames[0])
     for bad, cause in [
         (frames[1][:50], "160×50, but the first is 160×96"),
@@ -58,7 +59,7 @@ def test_a_refused_frame_changes_nothing_and_a_finished_stream_takes_none(detect
         with pytest.raises(yolomg.InputError, match=cause):
             stream.push(bad)
     results += stream.push(frames[1]) + stream.push(frames[2]) + stream.finish()
-    assert rows(results) == rows(detector.predict(np.stack(frames), confidence=0)) and stream.finish() == []
+    assert rows(results) == rows(detector.predict(np.stack(frames), confidence=0, link=False)) and stream.finish() == []
     with pytest.raises(yolomg.InputError, match="has finished"):
         stream.push(frames[0])
     assert detector.stream().finish() == []
