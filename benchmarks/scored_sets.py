@@ -107,7 +107,7 @@ def with_flights(clip: Clip, contrast: float, seed: int) -> Iterator:
             place[:] = (one_frame_on(place, clip.alignment(number), 2) + velocity).clip(20, size - 20)
             sprite = template.painted(0, template.side, paint, paint, mirrored=False)
             half, level = np.array(sprite.shape[1::-1]) / 2, cv2.getRectSubPix(frame, (20, 20), place.tolist()).mean()
-            (sprite,) = faded([blurred(sprite, 0.6, (0, 0))], level, 0, contrast)
+            (sprite,) = faded([blurred(sprite, 0.6, (0, 0))], float(level), 0, contrast)
             paste(frame, sprite, place - np.array(sprite.shape[1::-1]) / 2)
             seen.append(("drone", np.r_[place - half, place + half], track))
         yield frame, seen

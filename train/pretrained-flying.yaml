@@ -3,6 +3,7 @@
 network: lite
 flying: true
 anchor: 0.9
+blend: 0.6
 epochs: 4
 crop: 128
 batch: 16

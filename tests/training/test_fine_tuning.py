@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from factories import add_video, build, panning, same_weights, train, write_descriptor
+from factories import add_video, build, panning, same_weights, train, weights, write_descriptor
 
 import yolomg
 from yolomg.core.locations import PRETRAINED
@@ -105,3 +105,15 @@ def test_an_anchor_needs_scores_to_hold_on_to():
     cache, lite = two_classes(train=["a", "b"], val=[]), ("--recipe", "lite")
     assert "it needs `init`" in train(cache, *lite, anchor=0.5, ok=False)
     assert "has never learnt" in train(cache, *lite, anchor=0.5, init="pretrained", ok=False)
+
+
+def test_a_blend_is_a_weighted_mean_with_the_start_except_for_the_score_of_whatever_flies(zarr_cache, quick):
+    settings = {"init": "pretrained", "epochs": 0.3, "flying": True}
+    plain, blended = (weights(quick(zarr_cache, blend=blend, **settings).best) for blend in (0, 0.25))
+    for name, start in weights(PRETRAINED).items():
+        if start.is_floating_point() and name != "head.large":
+            expected = 0.75 * plain[name] + 0.25 * start
+            if name.startswith("head.output"):
+                expected[-1] = plain[name][-1]
+            torch.testing.assert_close(blended[name], expected)
+    assert not blended["head.output.weight"].equal(plain["head.output.weight"])

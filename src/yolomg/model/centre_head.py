@@ -107,6 +107,12 @@ class CentreHead(Head):
         held = heat[..., :classes].lerp(earlier[0][..., 4 : 4 + classes].sigmoid(), share)
         return targets | {"heat": torch.cat([held, heat[..., classes:]], 3)}
 
+    def keep_unblended(self, start: Head) -> None:
+        """The heat for whatever flies began as a copy of the drones' heat, which is blind to birds."""
+        if self.flying:
+            for name, own in self.output.state_dict().items():
+                start.state_dict()[f"output.{name}"][-1] = own[-1]
+
     def boxes(self, raw: Tensor, cell: Tensor) -> Tensor:
         centre = (cell + 0.5 + raw[..., :2]) * self.stride
         half = raw[..., 2:4].clamp(-3, 4).exp() * (TYPICAL_SIDE_PX / 2)

@@ -57,6 +57,9 @@ class Head(nn.Module, ABC):
         """The targets, with that share of each class's score taken from the outputs of an earlier network."""
         raise InputError("`anchor` needs the head of the `lite` network.")
 
+    def keep_unblended(self, start: "Head") -> None:
+        """Called before the weights are blended with those of `start`. Copies into that what must not change."""
+
     @abstractmethod
     def assign(self, samples: Sequence[Sample]) -> dict[str, Tensor]:
         """What `loss` needs to know about a batch. It runs in the loader, on a copy that is on the CPU."""

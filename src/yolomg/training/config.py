@@ -27,6 +27,7 @@ class TrainConfig(SampleConfig):
 
     init: str | None = Field(None, description="A run, a checkpoint, `pretrained` or a YOLOv5s state dict.")
     anchor: float = Field(0, ge=0, le=1, description="How far each class's score is held to that of `init`.")
+    blend: float = Field(0, ge=0, lt=1, description="The share of the final weights that comes from `init`.")
     inputs: Literal["rgb+motion", "rgb+rgb"] = Field("rgb+motion", description="What the two stems see.")
     network: PartName = Field("paper", description="`paper`, `lite` or module:callable.")
     backbone: PartName | None = Field(
@@ -91,7 +92,7 @@ class TrainConfig(SampleConfig):
         rules = (
             (self.size, CROP_SETTINGS, "with `size`, samples are whole frames and not crops"),
             (not self.size, ["mosaic"], "it needs `size`"),
-            (not self.init, ["anchor"], "it needs `init`"),
+            (not self.init, ["anchor", "blend"], "it needs `init`"),
             (not self.plant, ["cutouts"], "it needs `plant` above 0"),
             (self.minutes, ["epochs"], "`minutes` replaces it"),
             (self.inputs == "rgb+rgb", ["blank"], "with inputs=rgb+rgb the network sees no map"),
@@ -102,8 +103,8 @@ class TrainConfig(SampleConfig):
 
     def require_effect(self, origin: str) -> None:
         for key, reason in self.without_effect().items():
-            # A recipe's planting, mining and anchor are refused too, as a run without them would be another experiment.
-            if key in self.given | {"plant", "hard_negatives", "anchor"}:
+            # These are refused in a recipe too, as a run without them would be another experiment.
+            if key in self.given | {"plant", "hard_negatives", "anchor", "blend"}:
                 raise InputError(f"{origin}: {key}={getattr(self, key)} would have no effect: {reason}.")
 
 

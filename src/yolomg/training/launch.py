@@ -77,8 +77,8 @@ def starting_point(
         return network, provenance
     transfer = start_from(network, init_file(config.init), data.first.classes)
     say_transferred(transfer, config.init, data.first.classes)
-    if config.anchor and (transfer.fresh or transfer.kept_classes != list(data.first.classes)):
-        raise InputError(f"`anchor` would hold the network to scores that {config.init} has never learnt. Set it to 0.")
+    if (config.anchor or config.blend) and (transfer.fresh or transfer.kept_classes != list(data.first.classes)):
+        raise InputError(f"`anchor` and `blend` would hold on to what {config.init} has never learnt. Set them to 0.")
     return network, after_transfer(provenance, transfer)
 
 

@@ -19,7 +19,14 @@ from yolomg.model.network import Network
 from yolomg.training.batches import Batch
 from yolomg.training.config import TrainConfig
 from yolomg.training.optim.muon import Muon
-from yolomg.training.optim.optimizer import NormWarmUp, WeightAverage, make_optimizers, rate_at, restore_optimizer
+from yolomg.training.optim.optimizer import (
+    NormWarmUp,
+    WeightAverage,
+    floats_of,
+    make_optimizers,
+    rate_at,
+    restore_optimizer,
+)
 
 
 class Trainer:
@@ -42,7 +49,7 @@ class Trainer:
             self.compile()
         self.scaler = torch.GradScaler(device.type, enabled=fastest_dtype(device) == torch.float16)
         self.average = WeightAverage(self.network)
-        self.anchor = deepcopy(self.average.network) if config.anchor else None
+        self.start = deepcopy(self.average.network) if config.anchor or config.blend else None
         """The network as the run began."""
         self.steps, self.loss_names = 0, list[str]()
 
@@ -58,8 +65,8 @@ class Trainer:
     def loss_terms(self, forward: Callable[..., list[Tensor]], batch: Batch) -> dict[str, Tensor]:
         with mixed_precision(self.device):
             outputs, targets = forward(batch.frames, batch.maps), batch.targets
-            if self.anchor:
-                targets = self.network.head.anchored(targets, self.anchor(batch.frames, batch.maps), self.config.anchor)
+            if self.start and self.config.anchor:
+                targets = self.network.head.anchored(targets, self.start(batch.frames, batch.maps), self.config.anchor)
         terms = self.loss(outputs, targets)
         self.loss_names = self.loss_names or list(terms)
         if terms.keys() != set(self.loss_names):
@@ -108,6 +115,12 @@ class Trainer:
         self.steps += 1
         return losses
 
+    def finish(self) -> None:
+        """After the last step."""
+        if self.start and self.config.blend:
+            self.average.network.head.keep_unblended(self.start.head)
+            torch._foreach_lerp_(self.average.mine, floats_of(self.start), self.config.blend)
+
     def detector(self) -> FrameDetector:
         """Of the averaged weights, and the same in every process."""
         for tensor in self.average.mine if self.shared else ():
@@ -125,15 +138,15 @@ class Trainer:
             "optimizers": [optimizer.state_dict() for optimizer in self.optimizers],
             "scaler": self.scaler.state_dict(),
             "steps": self.steps,
-        } | ({"anchor": self.anchor.state_dict()} if self.anchor else {})
+        } | ({"start": self.start.state_dict()} if self.start else {})
 
     def restore(self, state: dict[str, Any], averaged: dict[str, Tensor]) -> None:
         self.network.load_state_dict(state["network"])
         self.average.network.load_state_dict(averaged)
         for optimizer, saved in zip(self.optimizers, state["optimizers"], strict=True):
             restore_optimizer(optimizer, saved)
-        if self.anchor:
-            self.anchor.load_state_dict(state["anchor"])
+        if self.start:
+            self.start.load_state_dict(state["start"])
         if state["scaler"]:
             self.scaler.load_state_dict(state["scaler"])
         self.steps = state["steps"]

@@ -88,15 +88,16 @@ class NormWarmUp:
             torch._foreach_mul_(self.statistics, gain)
 
 
+def floats_of(network: Network) -> list[Tensor]:
+    return [tensor.detach() for tensor in (*network.parameters(), *network.buffers()) if tensor.is_floating_point()]
+
+
 class WeightAverage:
     """An exponential average over about the last twentieth of the steps so far."""
 
     def __init__(self, network: Network) -> None:
         self.network = deepcopy(network).eval().requires_grad_(False)
-        self.mine, self.theirs = (
-            [t.detach() for t in (*n.parameters(), *n.buffers()) if t.is_floating_point()]
-            for n in (self.network, network)
-        )
+        self.mine, self.theirs = floats_of(self.network), floats_of(network)
 
     def update(self, step: int) -> None:
         torch._foreach_lerp_(self.mine, self.theirs, max(20 / (step + 20), 1e-4))
