@@ -9,7 +9,7 @@ from factories import real, run, train, write_descriptor
 
 import yolomg
 from yolomg.core.boxes import iou
-from yolomg.core.locations import PRETRAINED
+from yolomg.core.locations import PRETRAINED, PRETRAINED_ONNX
 from yolomg.demo.footage import DESCRIPTOR, write_scene, write_video
 from yolomg.demo.scene import film
 from yolomg.model.checkpoint import read_checkpoint
@@ -18,8 +18,15 @@ from yolomg.video.source import play
 
 def test_the_weights_are_small_finished_and_name_no_path():
     content = torch.load(PRETRAINED, weights_only=True)
-    assert PRETRAINED.stat().st_size < 5e6 and content["progress"] == 1 and "cache" not in content
-    assert [record["path"] for record in content["caches"]] == ["halmstad", "backgrounds", "refilmed"]
+    assert PRETRAINED.stat().st_size + PRETRAINED_ONNX.stat().st_size < 8e6
+    assert content["progress"] == 1 and "cache" not in content
+    assert [record["path"] for record in content["caches"]] == [
+        "halmstad",
+        "halmstad-ir",
+        "backgrounds",
+        "refilmed",
+        "ground",
+    ]
 
 
 def generated():
@@ -73,3 +80,10 @@ def test_with_no_options_it_finds_a_real_drone_and_nothing_else():
 def test_a_run_can_start_from_it(zarr_cache):
     assert "Loaded 100% of the parameters" in train(zarr_cache, "--out", "run", init="pretrained", epochs=0.1)
     assert yolomg.Run("run").config.network == "lite"
+
+
+def test_with_no_options_it_reports_a_drone_over_a_city():
+    labels = np.loadtxt(real("ard100-sample/labels/phantom05.txt"), usecols=(2, 3, 4, 5))
+    results = yolomg.Detector.load().predict(real("ard100-sample/frames/phantom05"))
+    for found, (x, y, width, height) in zip(results, labels, strict=True):
+        assert iou(found.xyxy, np.array([x, y, x + width, y + height])).max() > 0.2 and len(found.xyxy) <= 2

@@ -71,3 +71,11 @@ def test_a_window_shows_half_a_second_of_the_target_centred_and_at_one_size(fps,
     assert (chips[:CHIPS] > 127).sum(2).max(1) == pytest.approx(CHIP_PX / 2.4, abs=1)
     assert np.abs(chips.astype(int) - chips[:, ::-1, ::-1]).mean() < 6
     assert path[:3] == pytest.approx([np.log(side / 16), *[np.arcsinh(2 * 240 / side) / 2] * 2], abs=1e-5)
+
+
+@pytest.mark.parametrize(("speed", "side", "is_reported"), [(4, 10, True), (0, 10, False), (4, 60, False)])
+def test_a_middling_track_is_reported_unless_it_never_moves_or_is_large(speed, side, is_reported):
+    results = follow(
+        90, lambda i: [(50 + speed * i, 50, 0.75)], side=side, classifier=Scripted((0.5, -2)), look_ahead=3
+    )
+    assert ((best(results) >= JUDGED_CONFIDENCE) == is_reported).all()

@@ -19,7 +19,9 @@ NEW_CHIPS = 3
 CHIP_SIZES, LEAST_SPAN_PX = 2.4, 18
 """A chip spans so many times the target's longer side."""
 CONTEXT_SPANS, MOST_CONTEXT_PX = 4, 384
-PATH_FEATURES = 4
+PATH_FEATURES = 5
+MOST_GREY_TINT = 4
+"""Grey levels between a pixel's channels, which compression may leave in a video without colour."""
 
 
 class Window(NamedTuple):
@@ -28,7 +30,8 @@ class Window(NamedTuple):
     chips: np.ndarray
     """(CHIPS + 1, CHIP_PX, CHIP_PX) uint8. The last shows the target's surroundings."""
     path: np.ndarray
-    """(PATH_FEATURES,) float32: its size, its speeds against the background and in the picture, and its length."""
+    """(PATH_FEATURES,) float32: its size, its speeds against the background and in the picture, whether the video is
+    grey, as a thermal camera's is, and its length."""
 
 
 def stacked(windows: Sequence[Window]) -> Window:
@@ -40,6 +43,11 @@ def cut(frame: Rgb, centre: np.ndarray, span: float, side: int = CHIP_PX) -> Gra
     pixels = cv2.getRectSubPix(frame, (round(span),) * 2, (centre - 0.5).tolist())
     method = cv2.INTER_AREA if span > side else cv2.INTER_LINEAR
     return cv2.resize(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), (side, side), interpolation=method)
+
+
+def is_grey(frame: Rgb) -> bool:
+    spacing = max(len(frame) // 16, 1)
+    return bool(np.percentile(np.ptp(frame[::spacing, ::spacing], axis=2), 75) <= MOST_GREY_TINT)
 
 
 def span_of(step: Step) -> float:
@@ -55,11 +63,11 @@ def back_and_forth(count: int) -> np.ndarray:
     return np.resize(np.r_[0:count, count - 2 : 0 : -1], CHIPS)
 
 
-def window_of(steps: Sequence[Step], chips: Sequence[Gray], context: Gray) -> Window:
+def window_of(steps: Sequence[Step], chips: Sequence[Gray], context: Gray, grey: bool) -> Window:
     first, last = steps[0], steps[-1]
     side, seconds = float(max(last.size)), last.seconds - first.seconds
     speeds = (math.hypot(*way) / side / seconds for way in (last.flown - first.flown, last.centre - first.centre))
-    path = [math.log(side / 16), *(math.asinh(2 * speed) / 2 for speed in speeds), len(chips) / CHIPS]
+    path = [math.log(side / 16), *(math.asinh(2 * speed) / 2 for speed in speeds), grey, len(chips) / CHIPS]
     return Window(np.stack([*(chips[i] for i in back_and_forth(len(chips))), context]), np.array(path, np.float32))
 
 
@@ -79,4 +87,4 @@ class Reel:
         self.count += 1
         if self.count % NEW_CHIPS:
             return None
-        return window_of(self.steps, self.chips, cut(frame, step.centre, context_span_of(step)))
+        return window_of(self.steps, self.chips, cut(frame, step.centre, context_span_of(step)), is_grey(frame))

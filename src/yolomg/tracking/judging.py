@@ -24,7 +24,7 @@ class Followed:
     """A track, with what is known about it."""
 
     def __init__(self, track: Track, reel: Reel | None) -> None:
-        self.track, self.reel, self.evidence, self.number = track, reel, Evidence(), NO_TRACK
+        self.track, self.reel, self.evidence, self.number = track, reel, Evidence(track.now), NO_TRACK
 
     def is_reported(self, step: Step) -> bool:
         """It is wherever it was found, and in the gaps between."""
@@ -92,7 +92,7 @@ class JudgingTracker(Tracker):
     def row(self, followed: Followed, step: Step) -> list[float]:
         """The box, its confidence, class and track, whether it is filled in, and the verdict."""
         track, settings = followed.track, self.settings
-        belief = followed.evidence.belief(step.seconds, is_judged=settings.classifier is not None)
+        belief = followed.evidence.belief(step, is_judged=settings.classifier is not None)
         if followed.number == NO_TRACK and belief.drone + belief.bird >= NUMBERED * settings.threshold:
             followed.number = self.numbered = self.numbered + 1
         is_bird = settings.birds and belief.verdict == BIRD

@@ -39,8 +39,8 @@ class ClassifierConfig(Settings):
     seed: int = Field(0, ge=0, description="Decides the first weights and every sample.")
     samples: int = Field(500_000, ge=1, description="How many examples are drawn in training.")
     frames: int = Field(20_000, ge=1, description="About the most frames of each cache in which tracks are followed.")
-    planted: int = Field(12_000, ge=0, le=1_000_000, description="How many tracks are planted.")
-    frozen: float = Field(0.25, ge=0, lt=1, description="Share of real birds that are made stiff and called drones.")
+    planted: int = Field(16_000, ge=0, le=1_000_000, description="How many tracks are planted.")
+    frozen: float = Field(0.12, ge=0, lt=1, description="Share of real birds that are made stiff and called drones.")
     birds: list[str] = Field([], description="The caches without labels in which every track is a bird's.")
     device: str = Field("auto", description="auto, cpu, mps, cuda or cuda:N.")
 

@@ -11,10 +11,16 @@ from torch.nn import functional as F
 from yolomg.core.detections import BIRD, DRONE, NOTHING
 from yolomg.tracking.chips import CHIP_PX, CHIPS, back_and_forth, stacked
 from yolomg.training.classifier.examples import Example
-from yolomg.training.classifier.network import PICTURE_SPEED
+from yolomg.training.classifier.network import GREY, PICTURE_SPEED
 
-TRACKED_SHARES = {DRONE: 0.17, BIRD: 0.3, NOTHING: 0.23}
-PLANTED_SHARE = 0.3
+TRACKED_SHARES = {DRONE: 0.15, BIRD: 0.3, NOTHING: 0.19}
+PLANTED_SHARE = 0.36
+LEVEL_POWERS = {DRONE: 0, BIRD: 1, NOTHING: 2}
+"""Among false tracks, those matter that the first stage believes in."""
+GREYED_SHARE = 0.15
+"""Of the windows, that are said to come from a grey video whatever their source."""
+PALE_BIRD_SHARE = 0.05
+"""Half of all else is inverted, since the drones of most footage are white. But by day few birds outshine the sky."""
 SHORT_SHARE = 0.2
 """Of the windows, that are cut down to those of a young track."""
 ORDERS = torch.tensor(np.array([back_and_forth(count) for count in (CHIPS, 3, 6)]))
@@ -23,7 +29,7 @@ ORDERS = torch.tensor(np.array([back_and_forth(count) for count in (CHIPS, 3, 6)
 def chances(tracked: Sequence[Example], planted: int) -> np.ndarray:
     """Each verdict has its share. A long track counts for less than its length, and so does a faint one of no drone."""
     lengths, verdicts = Counter(one.track for one in tracked), np.array([one.verdict for one in tracked])
-    weights = np.array([(1 if one.verdict == DRONE else one.level) / lengths[one.track] ** 0.5 for one in tracked])
+    weights = np.array([one.level ** LEVEL_POWERS[one.verdict] / lengths[one.track] ** 0.5 for one in tracked])
     for verdict, share in TRACKED_SHARES.items():
         weights[verdicts == verdict] *= share / weights[verdicts == verdict].sum(initial=1e-9)
     weights = np.r_[weights, np.full(planted, PLANTED_SHARE / max(planted, 1))]
@@ -53,14 +59,18 @@ class Batches:
         order = torch.where(self.uniform(count, 1) < 0.5, torch.arange(CHIPS), torch.arange(CHIPS).flip(0))
         order = torch.where(is_frozen[:, None], (CHIPS * self.uniform(count, 1)).long(), order)
         chips[:, :CHIPS] = chips[torch.arange(count)[:, None], order]
-        chips = self.exposed(self.warped(chips, is_frozen))
+        verdicts = torch.where(is_frozen, DRONE, verdicts)
+        path[self.uniform(count) < GREYED_SHARE, GREY] = 1
+        is_daylight_bird = (verdicts == BIRD) & (rows < self.tracked) & (path[:, GREY] == 0)
+        is_inverted = self.uniform(count) < torch.where(is_daylight_bird, PALE_BIRD_SHARE, 0.5)
+        chips = self.exposed(self.warped(chips, is_frozen), is_inverted)
 
         cut = (self.uniform(count) < SHORT_SHARE) * (path[:, -1] == 1) * (1 + (self.uniform(count) < 0.5))
         chips[:, :CHIPS], path[cut > 0, -1] = chips[torch.arange(count)[:, None], ORDERS[cut]], 3 * cut[cut > 0] / CHIPS
-        path[:, 0] += 0.15 * self.normal(count)
+        path[:, 0] += 0.3 * self.normal(count)
         by_another_camera = (verdicts != NOTHING) & (self.uniform(count) < 0.3)
         path[:, PICTURE_SPEED] = torch.where(by_another_camera, 2.5 * self.uniform(count), path[:, PICTURE_SPEED])
-        return chips, path, torch.where(is_frozen, DRONE, verdicts)
+        return chips, path, verdicts
 
     def warped(self, chips: Tensor, is_frozen: Tensor) -> Tensor:
         """Mirrored, turned and zoomed as a whole. Each chip also jitters, and those of a frozen bird slowly warp."""
@@ -76,10 +86,9 @@ class Batches:
         moved = F.grid_sample(chips.flatten(0, 1)[:, None], grid, padding_mode="reflection", align_corners=False)
         return moved.view_as(chips)
 
-    def exposed(self, chips: Tensor) -> Tensor:
-        """Half are inverted, since the birds of most footage are dark and its drones white."""
+    def exposed(self, chips: Tensor, is_inverted: Tensor) -> Tensor:
         each = len(chips), 1, 1, 1
-        gain = 1.7 ** (2 * self.uniform(*each) - 1.2) * torch.where(self.uniform(*each) < 0.5, -1, 1)
+        gain = 1.7 ** (2 * self.uniform(*each) - 1.2) * torch.where(is_inverted, -1, 1).view(each)
         coarse = self.normal(len(chips), CHIPS + 1, CHIP_PX // 2, CHIP_PX // 2)
         noise = F.interpolate(coarse, scale_factor=2.0, mode="bilinear") * 3.5 * self.uniform(*each) ** 2
         return chips * gain + noise

@@ -12,8 +12,8 @@ from yolomg.tracking.chips import CHIP_PX, CHIPS, PATH_FEATURES
 WIDTHS, STRIDES = (24, 40, 40, 64, 64, 96), (1, 2, 1, 2, 1, 2)
 NOISE_LEVELS = 2
 """Grey levels that are added to the contrast by which chips are divided, so that an empty sky stays empty."""
-PICTURE_SPEED = 2
-"""Its place in a window's path."""
+PICTURE_SPEED, GREY = 2, 3
+"""Their places in a window's path."""
 
 
 def head(inputs: int) -> nn.Module:

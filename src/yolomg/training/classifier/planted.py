@@ -19,16 +19,18 @@ from yolomg.samples.planting import bank, screen, shapes
 from yolomg.samples.planting.scene import Scene, Spot
 from yolomg.samples.planting.sprites import Part, Sprite, blurred, faded, paste, render, view
 from yolomg.samples.visibility import PLAIN_CLUTTER
-from yolomg.tracking.chips import CHIP_PX, CHIPS, context_span_of, cut, span_of, window_of
+from yolomg.tracking.chips import CHIP_PX, CHIPS, context_span_of, cut, is_grey, span_of, window_of
 from yolomg.tracking.track import Step
 from yolomg.training.classifier.examples import CLEAR_SIZES, Example, nearest
 
-SHARES = {"drone": 0.66, "bird": 0.1, "ground": 0.1, "speck": 0.09, "overlay": 0.05}
+SHARES = {"drone": 0.63, "bird": 0.06, "ground": 0.2, "speck": 0.07, "overlay": 0.04}
 VERDICT_OF = {"drone": DRONE, "bird": BIRD}
 HOVER_SHARE, FAINT_SHARE, GLIDE_SHARE = 0.2, 0.35, 0.35
 MIDDLE = np.s_[CHIP_PX // 4 : -CHIP_PX // 4, CHIP_PX // 4 : -CHIP_PX // 4]
-LEAST_CLEARNESS = 0.75
+LEAST_CLEARNESS = 0.55
 """A thing that cannot be seen would teach false alarms."""
+ON_THE_GROUND, LEAST_SHAPE_PX = ("vehicle", "person", "person", "lump"), 22
+"""A smaller one could not be told from a drone by its shape alone, and so is planted only among clutter."""
 LEAST_GLIDER_PX = 14
 """A smaller bird that glides cannot be told from a drone."""
 
@@ -60,7 +62,7 @@ def template_of(kind: str, rng: Generator) -> bank.Template:
         side, build, beat = log_uniform(rng, 6, 60), rng.random(3), uniform(rng, 0.8, 5.5)
         glides = side > LEAST_GLIDER_PX and rng.random() < GLIDE_SHARE
         return turning(lambda chip: shapes.bird(build, 0 if glides else chip * beat), side, rng)
-    return bank.STOCK[("vehicle", "person", "lump")[index_below(rng, 3)] if kind == "ground" else "speck"][0](rng)
+    return bank.STOCK[ON_THE_GROUND[index_below(rng, len(ON_THE_GROUND))] if kind == "ground" else "speck"][0](rng)
 
 
 def thing_at(kind: str, template: bank.Template, spot: Spot, scene: Scene) -> Thing | None:
@@ -69,7 +71,7 @@ def thing_at(kind: str, template: bank.Template, spot: Spot, scene: Scene) -> Th
     if kind == "overlay":
         sprite = screen.text(rng) if rng.random() < 0.7 else screen.reticle(rng)
         return Thing([sprite] * CHIPS, uniform(rng, 8, 30), is_on_screen=True)
-    if kind == "ground" and (spot.clutter < 1.5 * PLAIN_CLUTTER or side < 10):
+    if kind == "ground" and side < (LEAST_SHAPE_PX if spot.clutter < 1.5 * PLAIN_CLUTTER else 10):
         return None
     least, strength = spot.least_contrast, uniform(rng, 0.55, 1.7)
     if rng.random() < FAINT_SHARE:
@@ -151,7 +153,8 @@ def try_planting(kind: str, clip: Clip, chip_seconds: float, step: int, rng: Gen
         return None
     context, _ = filmed(clip, steps[-1], thing.sprites[-1], context_span_of(steps[-1]), errors[-1], quality)
     steps[-1].centre, steps[-1].flown = steps[-1].centre + errors[-1], steps[-1].flown + errors[-1]
-    return Example(window_of(steps, chips, context), VERDICT_OF.get(kind, NOTHING), f"a planted {kind} in {clip.name}")
+    window = window_of(steps, chips, context, is_grey(clip.frame(first)))
+    return Example(window, VERDICT_OF.get(kind, NOTHING), f"a planted {kind} in {clip.name}")
 
 
 def planted_example(caches: Sequence[Sequence[Clip]], chip_seconds: float, step: int, rng: Generator) -> Example | None:
