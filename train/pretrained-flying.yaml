@@ -15,4 +15,4 @@ blank: 0.03
 on_target: 0.75
 rate: 0.003
 validations: 1
-false_alarms: 0.04
+false_alarms: 0.06

@@ -30,7 +30,7 @@ def test_the_shipped_onnx_file_is_the_shipped_checkpoint():
     with torch.no_grad():
         boxes, scores = stock.network.head.decode(stock.network(torch.tensor(frames), torch.tensor(maps)))
     ours = shipped.session.run(None, {"frames": frames, "maps": maps})
-    assert np.allclose(ours[0], boxes, atol=0.01) and np.allclose(ours[1], scores, atol=1e-4)
+    assert np.allclose(ours[0], boxes, atol=0.01) and np.allclose(np.dstack(ours[1:]), scores, atol=1e-4)
 
 
 @pytest.mark.parametrize("how", [{}, {"mode": "guided", "link": True}])

@@ -139,5 +139,6 @@ def test_a_version_1_checkpoint_computes_what_it_did():
 def test_a_checkpoint_of_each_format_gives_the_boxes_that_its_own_release_gave(name, best, monkeypatch):
     monkeypatch.setattr(device, "fastest_dtype", lambda _: torch.float32)
     frames = (np.arange(3 * 64 * 64 * 3) * 7 % 251).astype(np.uint8).reshape(3, 64, 64, 3)
-    found = list(yolomg.Detector.load(ROOT / "tests/fixtures" / name, "cpu").predict(frames, confidence=0))[1]
+    detector = yolomg.Detector.load(ROOT / "tests/fixtures" / name, "cpu")
+    found = list(detector.predict(frames, link=False, confidence=0))[1]
     assert np.column_stack([found.xyxy, found.confidence])[:2] == pytest.approx(np.array(best), abs=2e-3)

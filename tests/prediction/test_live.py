@@ -105,7 +105,7 @@ def test_a_pipe_gives_every_frame_as_the_arrays_would(detector, encoding):
     if is_thermal := "gray16le" in encoding:
         frames = [7000 + 2 * frame[..., 1].astype(np.uint16) for frame in frames]
     content = encoded(frames, *encoding)
-    results = detector.predict(piped(content), link=True, confidence=0)
+    results = detector.predict(piped(content), confidence=0, fps=30)
     assert rows(results) == rows(detector.predict(frames if is_thermal else decoded(content), link=True, confidence=0))
     assert results.skipped == 0
 

@@ -55,9 +55,9 @@ def two_classes(**splits):
 
 def test_without_validation_the_threshold_stays_that_of_the_start_and_the_run_says_so(stopped):
     cache = two_classes(train=["a", "b"], val=[])
-    assert read_checkpoint(stopped(cache, 1, init="pretrained", epochs=1).last).confidence == 0.8
-    assert "the threshold stays at 0.8" in train(cache, "--resume", "--out", "broken")
-    assert read_checkpoint(yolomg.Run("broken").best).confidence == 0.8
+    assert read_checkpoint(stopped(cache, 1, init="pretrained", epochs=1).last).confidence == 0.71
+    assert "the threshold stays at 0.71" in train(cache, "--resume", "--out", "broken")
+    assert read_checkpoint(yolomg.Run("broken").best).confidence == 0.71
 
 
 def test_good_weights_that_meet_a_limit_on_false_alarms_easily_get_the_lowest_threshold(zarr_cache, trained):
@@ -75,7 +75,7 @@ def test_a_run_says_so_if_it_keeps_no_class():
 
 
 @pytest.mark.parametrize("more", [{}, {"false_alarms": 1000}])
-@pytest.mark.parametrize(("start", "threshold"), [({"init": "pretrained"}, 0.8), ({"network": "lite"}, 0.25)])
+@pytest.mark.parametrize(("start", "threshold"), [({"init": "pretrained"}, 0.71), ({"network": "lite"}, 0.25)])
 def test_weights_that_find_nothing_earn_no_threshold(start, threshold, more):
     cache = two_classes(train=["a"], val=["b"])
     Path("data/b.txt").write_text("".join(f"{frame} 1 20 70 10 10 bird\n" for frame in range(4)))
@@ -107,13 +107,14 @@ def test_an_anchor_needs_scores_to_hold_on_to():
     assert "has never learnt" in train(cache, *lite, anchor=0.5, init="pretrained", ok=False)
 
 
-def test_a_blend_is_a_weighted_mean_with_the_start_except_for_the_score_of_whatever_flies(zarr_cache, quick):
-    settings = {"init": "pretrained", "epochs": 0.3, "flying": True}
+def test_a_blend_is_a_weighted_mean_with_the_start_except_for_the_boxes_and_whatever_flies(zarr_cache, quick):
+    settings = {"init": "pretrained", "epochs": 1, "flying": True}
     plain, blended = (weights(quick(zarr_cache, blend=blend, **settings).best) for blend in (0, 0.25))
     for name, start in weights(PRETRAINED).items():
         if start.is_floating_point() and name != "head.large":
             expected = 0.75 * plain[name] + 0.25 * start
             if name.startswith("head.output"):
-                expected[-1] = plain[name][-1]
+                assert (blended[name][:4] - expected[:4]).abs().max() > 1e-3, "the boxes were fitted again"
+                expected[:4], expected[-1] = blended[name][:4], plain[name][-1]
             torch.testing.assert_close(blended[name], expected)
     assert not blended["head.output.weight"].equal(plain["head.output.weight"])

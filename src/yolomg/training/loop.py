@@ -134,7 +134,7 @@ class Loop:
         )
         self.stopping = bool(stopping)
         if self.finished:
-            self.trainer.finish()
+            self.trainer.finish(self.batches)
         validate = self.finished or (self.has_crossed(self.plan.times if self.plan else 1) and not self.stopping)
         due = (self.has_crossed(REPORTS) and steps_here >= TIMED_STEPS[1]) or silence > LONGEST_SILENCE_SECONDS
         if validate or due or self.stopping:

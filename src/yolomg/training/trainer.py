@@ -16,13 +16,13 @@ from yolomg.inference.frame_detector import FrameDetector
 from yolomg.inference.torch_runtime import TorchRuntime
 from yolomg.model.device import fastest_dtype, mixed_precision
 from yolomg.model.network import Network
-from yolomg.training.batches import Batch
+from yolomg.training.batches import Batch, Batches
+from yolomg.training.blending import blend, refit_boxes
 from yolomg.training.config import TrainConfig
 from yolomg.training.optim.muon import Muon
 from yolomg.training.optim.optimizer import (
     NormWarmUp,
     WeightAverage,
-    floats_of,
     make_optimizers,
     rate_at,
     restore_optimizer,
@@ -115,11 +115,11 @@ class Trainer:
         self.steps += 1
         return losses
 
-    def finish(self) -> None:
+    def finish(self, batches: Batches) -> None:
         """After the last step."""
         if self.start and self.config.blend:
-            self.average.network.head.keep_unblended(self.start.head)
-            torch._foreach_lerp_(self.average.mine, floats_of(self.start), self.config.blend)
+            blend(self.average.network, self.start, self.config.blend)
+            refit_boxes(self.average.network, batches, self.steps, self.device)
 
     def detector(self) -> FrameDetector:
         """Of the averaged weights, and the same in every process."""

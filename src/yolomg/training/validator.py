@@ -101,7 +101,7 @@ class Validator:
         for part in self.data.caches:
             own = np.array([any(clip is other for other in part.val.clips) for clip in clips])
             allowed &= false_alarms[own].sum(0) <= self.config.false_alarms * lengths[own].sum()
-        lowest = float(THRESHOLDS[allowed].min(initial=THRESHOLDS.max()))
+        lowest = float(THRESHOLDS[allowed].min(initial=1))
         # Weights that find nothing meet any limit, which is no reason to lower the threshold.
         is_idle = stable_threshold(counts) is None if counts.videos_with_targets else lowest < LEAST_THRESHOLD
         return None if is_idle and lowest <= self.start_confidence else max(lowest, LEAST_THRESHOLD)
