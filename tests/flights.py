@@ -44,6 +44,12 @@ def follow(frames, seen, camera=still, failed=(), picture=lambda frame: BLANK, f
     return results + tracker.finish()
 
 
+def with_cross(frame, x):
+    frame = frame.copy()
+    frame[49:51, x - 5 : x + 5] = frame[45:55, x - 1 : x + 1] = 255
+    return frame
+
+
 def numbers(results):
     return [found.track_id.tolist() for found in results]
 

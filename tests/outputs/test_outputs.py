@@ -266,3 +266,13 @@ def test_the_table_of_tracks_sums_up_the_rows_of_detections_csv():
         assert (int(row["boxes"]), int(row["filled"])) == (len(its), sum(box["filled"] == "1" for box in its))
         assert float(row["best_confidence"]) == max(float(box["confidence"]) for box in its)
         assert row["verdict"] == ("drone", "bird")[int(row["track"]) % 2]
+
+
+def test_a_track_that_turns_out_to_be_a_bird_is_one_in_cvat_and_in_the_table_of_tracks():
+    boxes = [[1, 2, 9, 8], [21, 2, 29, 8]]
+    save({"v": [detections(i, boxes, [2, 1], [i > 0, 0]) for i in range(3)]}, ["drone", "bird"])
+    assert [track.get("label") for track in ElementTree.parse("out/cvat/v.xml").iter("track")] == ["drone", "bird"]
+    assert [row["class"] for row in csv.DictReader(Path("out/tracks.csv").read_text().splitlines())] == [
+        "drone",
+        "bird",
+    ]

@@ -337,3 +337,9 @@ def test_tracks_are_counted_and_not_read_from_their_numbers():
         found = yolomg.Found(np.ones((2, 4)), np.ones(2), np.zeros(2, int), track_id=np.array(numbers), frame=frame)
         predict_run.count(found, video, tracks)
     assert "on 2 track(s)" in predict_run.describe("v", video, 0)
+
+
+def test_frames_that_cannot_make_a_track_get_the_advice_to_judge_them_alone():
+    for name, count, options, is_advised in [("a", 2, [], True), ("b", 9, ["--fps", 1], True), ("c", 9, [], False)]:
+        write_pictures(Path(name), [np.full((32, 32, 3), 99, np.uint8)] * count)
+        assert ("--no-link" in run("predict", name, "--out", f"{name}-out", *options)) == is_advised

@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from flights import best, follow
+from factories import texture
+from flights import best, follow, with_cross
 
 from yolomg.core.detections import BIRD, DRONE, NOTHING
 from yolomg.tracking.chips import CHIP_PX, CHIPS, Reel
@@ -50,6 +51,21 @@ def test_one_doubt_does_not_undo_a_drone_and_live_it_is_reported_within_half_a_s
 
 def test_a_track_that_strays_onto_clutter_is_dropped_within_a_second():
     assert best(judged(*[A_DRONE] * 10, CLUTTER, frames=120))[90:].max() < JUDGED_CONFIDENCE
+
+
+@pytest.mark.parametrize("hovering_score", [0, 0.4, 0.9])
+@pytest.mark.parametrize(("answer", "verdict"), [(A_DRONE, DRONE), (A_BIRD, BIRD)])
+def test_a_verdict_stands_while_its_target_hovers_or_perches(answer, verdict, hovering_score):
+    """It flies for two seconds. The classifier doubts chips that stand still, as the shipped one does."""
+    ground = texture(320, 96)
+    results = follow(
+        450,
+        lambda i: [(4 * min(i, 60), 50, 0.9 if i <= 60 else hovering_score)],
+        picture=lambda i: with_cross(ground, 20 + 4 * min(i, 60)),
+        classifier=Scripted(*[answer] * 12, (-2.6, 0)),
+        look_ahead=3,
+    )
+    assert [found.verdict.tolist() for found in results] == [[verdict]] * 450
 
 
 def test_birds_are_reported_as_birds_only_when_asked_for():

@@ -3,7 +3,7 @@ from itertools import islice
 import numpy as np
 import pytest
 from factories import panning, real, texture
-from flights import THRESHOLD, best, follow, numbers, shaking
+from flights import THRESHOLD, best, follow, numbers, shaking, with_cross
 
 from yolomg.core.boxes import centres
 from yolomg.motion.camera import Cuts
@@ -80,12 +80,6 @@ def test_a_target_that_has_gone_is_gone_at_once(look_ahead, last):
     assert np.flatnonzero(best(follow(60, lambda i: [(4 * i, 50, 0.9)] * (i <= 20), look_ahead=look_ahead)))[-1] <= last
 
 
-def with_cross(frame, x):
-    frame = frame.copy()
-    frame[49:51, x - 5 : x + 5] = frame[45:55, x - 1 : x + 1] = 255
-    return frame
-
-
 def stopping(frames, picture):
     """The network loses it in frame 11, at x = 60."""
     return follow(frames, lambda i: [(4 * i, 50, 0.9)] * (i <= 10), picture=picture)
@@ -97,6 +91,14 @@ def test_a_drone_that_hovers_unseen_is_held_for_as_long_as_it_stays():
     assert numbers(results[:360]) == [[1]] * 360 and best(results[5:360]).min() > THRESHOLD
     assert [found.filled[0] for found in results[:360]] == [i > 10 for i in range(360)]
     assert not best(results[365:]).any()
+
+
+def test_a_drone_that_hovers_at_a_skyline_is_held_and_one_that_sinks_behind_it_is_not():
+    ground = np.full((96, 160, 3), 200, np.uint8)
+    ground[53:] = 20
+    hovers = stopping(60, lambda i: with_cross(ground, 20 + 4 * min(i, 10)))
+    sinks = stopping(60, lambda i: with_cross(ground, 20 + 4 * i) if i <= 10 else ground)
+    assert best(hovers[5:]).min() > THRESHOLD and not best(sinks[15:]).any()
 
 
 def test_a_drone_that_vanishes_is_not_held_on_what_lay_there_before():

@@ -16,6 +16,7 @@ from yolomg.demo.footage import write_video
 from yolomg.tracking.chips import CHIP_PX, CHIPS, PATH_FEATURES, Window
 from yolomg.training.classifier.batches import Batches
 from yolomg.training.classifier.examples import Example
+from yolomg.video.source import play
 
 FRAMES = 72
 QUICK = {"samples": 5000, "planted": 0, "frozen": 0}
@@ -92,3 +93,11 @@ def test_a_frozen_bird_keeps_its_shape_and_is_called_a_drone():
     change = drawn[:, :CHIPS].std(1).mean((1, 2)) / drawn[:, :CHIPS].std((2, 3)).mean(1)
     assert 70 < (verdicts == DRONE).sum() < 130
     assert change[verdicts == DRONE].quantile(0.9) < change[verdicts == BIRD].quantile(0.1)
+
+
+def test_birds_that_were_asked_for_are_blue_and_no_false_alarms_where_birds_are_ignored(lab):
+    run("predict", lab / "judge", lab / "e.mp4", "--birds", "--save", "coco", "--save", "video", "--out", "out")
+    result = yolomg.evaluate("out/detections.json", cache=lab / "cache", match="centre")
+    assert result.precision > 0.95 and result.recall > 0.85
+    top, bottom = np.split(list(play(Path("out/videos/e.mp4")))[FRAMES // 2][:, :768].astype(int), 2)
+    assert (top[..., 0] - top[..., 2]).max() > 100 and (bottom[..., 2] - bottom[..., 0]).max() > 100

@@ -58,3 +58,10 @@ def test_time_always_goes_on_whatever_the_stamps_do(seed):
     stamps = rng.choice([None, np.nan, np.inf, 0.0, 1.0, 1.0000001, -3.0, 2.0], 200)
     seconds = [clock.tick(stamp) for stamp in stamps]
     assert seconds[0] == 0 and np.isfinite(seconds).all() and np.diff(seconds).min() > 0.001
+
+
+@pytest.mark.parametrize("fps", [np.float32(25), Fraction(50, 2)])
+def test_a_frame_rate_may_be_any_kind_of_number(fps):
+    stream = yolomg.Detector.load().stream(fps=fps)
+    results = [found for _ in range(3) for found in stream.push(np.zeros((32, 32), np.uint8))] + stream.finish()
+    assert [found.seconds for found in results] == [0, 0.04, 0.08]

@@ -24,7 +24,7 @@ CHOICES = {name: form.help or form.files for name, form in FORMATS.items() if no
 @click.option("--birds", is_flag=True, help="Also report the tracks that are taken for birds, as the class `bird`.")
 @click.option("--fps", type=float, help="Frames a second, in place of the video's own clock. For pictures it is 30.")
 @scale
-@options.confidence("Leave out detections below this. Default: the weights' own threshold.")
+@options.confidence("Leave out detections below this. Default: 0.5 for judged tracks, else by the weights.")
 @options.device
 @options.code
 @click.option("--overwrite", is_flag=True, help="Replace earlier results in DIR.")

@@ -14,6 +14,7 @@ LABEL: Colour = (60, 230, 90)
 DETECTION: Colour = (255, 70, 70)
 FILLED: Colour = (255, 200, 40)
 """Of a box that the tracker filled in."""
+BIRD: Colour = (70, 170, 255)
 BRIGHTEST_LEVEL = 64
 
 

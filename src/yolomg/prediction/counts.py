@@ -1,9 +1,12 @@
 """What `yolomg predict` counts for each video, and how it says so."""
 
+from yolomg.core.console import say
 from yolomg.core.detections import NO_TRACK, Detections
 from yolomg.outputs.folder import VideoSummary
 
 WORTH_A_LOOK = 0.1
+FEWEST_FRAMES, LEAST_FPS = 8, 3
+"""That a track needs."""
 
 
 def count(found: Detections, video: VideoSummary, tracks: set[int]) -> None:
@@ -39,6 +42,12 @@ def describe(name: str, video: VideoSummary, nearest_miss: float) -> str:
     stages = ", ".join(f"{stage} {ms:.1f}" for stage, ms in video.ms_per_frame.items())
     speed = f"{video.frames_per_second:.1f} frames a second. In ms a frame: {stages}."
     return f"{name}{' (partial)' * video.partial}: {found}\n  {speed}"
+
+
+def advise_on_stills(video: VideoSummary, fps: float) -> None:
+    """For a video in which no track was reported."""
+    if 0 < video.frames < FEWEST_FRAMES or fps < LEAST_FPS:
+        say("  Its frames are too few or too far apart for tracks. To judge each frame alone, add --no-link.")
 
 
 def describe_losses(video: VideoSummary, mode: str) -> str:

@@ -18,7 +18,7 @@ from yolomg.outputs.folder import OutputFolder, Recorder, Summary, VideoSummary
 from yolomg.outputs.formats import FORMATS, formats_for, shown_by
 from yolomg.outputs.provenance import Provenance
 from yolomg.outputs.writing import Write, Writers
-from yolomg.prediction.counts import count, describe, describe_losses
+from yolomg.prediction.counts import advise_on_stills, count, describe, describe_losses
 from yolomg.prediction.detector import Detector
 from yolomg.prediction.provenance import identities_of, provenance_of
 from yolomg.prediction.sources import Source, open_source
@@ -148,6 +148,8 @@ def write_video(job: Job, name: str, source: Source, writers: Writers, shared: S
     video.ms_per_frame = {stage: 1000 * seconds / max(video.frames, 1) for stage, seconds in stopwatch.seconds.items()}
     recorder.video_done(name)
     say(describe(name, video, nearest_miss))
+    if video.frames and job.config.link and not video.detections:
+        advise_on_stills(video, source.fps)
     if video.frames and source.is_endless:
         say(describe_losses(video, job.config.mode))
 

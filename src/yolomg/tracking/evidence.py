@@ -45,7 +45,8 @@ class Belief(NamedTuple):
 
 
 def fading(times: np.ndarray, now: float, seconds: float) -> np.ndarray:
-    return np.exp(-np.abs(times - now) / seconds)
+    """After the last of these times nothing fades, so a verdict stands for as long as its target is held."""
+    return np.exp(-np.abs(times - min(now, times.max(initial=-np.inf))) / seconds)
 
 
 class Evidence:
@@ -89,7 +90,7 @@ class Evidence:
     def flying(self, step: Step) -> float:
         """The belief that it follows something that flies."""
         judged = self.judged_to_fly(step.seconds, FLYING_SECONDS, DOUBT_JUDGEMENTS)
-        firm_doubt = max(FIRM_NOTHING - self.judged_to_fly(step.seconds, FIRM_SECONDS, 0.5), 0)
+        firm_doubt = 0 if step.is_held else max(FIRM_NOTHING - self.judged_to_fly(step.seconds, FIRM_SECONDS, 0.5), 0)
         seen = PRESENCE_WEIGHT * logit(self.presence(step.seconds, FLYING_SECONDS))
         largeness = min(math.log2(max(*step.size, LARGE_PX) / LARGE_PX), 1)
         stillness = math.exp(-2 * self.moved.min()) * min((self.steps[-1, 0] - self.first.seconds) / STILL_SECONDS, 1)

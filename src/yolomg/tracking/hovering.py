@@ -17,8 +17,8 @@ from yolomg.tracking.track import Step, Track
 
 LEAST_LIKENESS = 0.85
 """A correlation."""
-LEAST_LEAD = 0.1
-"""Of the likeness to the target over that to the empty place."""
+MOST_DIFFERENCE = 0.6
+"""From the target, as a share of that from the empty place. Both are small where a skyline fills the template."""
 TEMPLATE_PX, VIEW_SIZES, VIEWS = 16, 9, 4
 SEARCH_PX = 5
 """Either way, in a template's pixels."""
@@ -31,6 +31,8 @@ class View(NamedTuple):
     span: float
     """Of a template, in the frame's pixels."""
     pixels: Gray
+    level: float
+    """The track's usual confidence at that time."""
 
 
 def patch(frame: Rgb, centre: np.ndarray, template_span: float, side: int) -> Gray:
@@ -48,15 +50,21 @@ class Hold:
     def __init__(self) -> None:
         self.views = deque[View](maxlen=VIEWS)
         self.template: Gray | None = None
-        self.span, self.score = 0, 0.0
+        self.span = 0
+
+    @property
+    def score(self) -> float:
+        """Its confidence while it still flew."""
+        return max(view.level for view in self.views)
 
     def remember(self, track: Track, frame: Rgb) -> None:
         """In a frame in which the network saw the target clearly."""
         now = track.now
-        self.span, self.score = template_span(now), track.level
+        self.span = template_span(now)
         self.template = patch(frame, now.centre, self.span, TEMPLATE_PX)
         if not self.views or math.dist(now.flown, self.views[-1].flown) > self.span:
-            self.views.append(View(now.flown, self.span, patch(frame, now.centre, self.span, VIEW_SIZES * TEMPLATE_PX)))
+            around = patch(frame, now.centre, self.span, VIEW_SIZES * TEMPLATE_PX)
+            self.views.append(View(now.flown, self.span, around, track.level))
 
     def find(self, track: Track, frame: Rgb) -> np.ndarray | None:
         """The target's centre, if it is still to be seen where it would have stopped, or where it is expected."""
@@ -70,7 +78,9 @@ class Hold:
             _, likeness, _, corner = cv2.minMaxLoc(cv2.matchTemplate(around, self.template, cv2.TM_CCOEFF_NORMED))
             centre: np.ndarray = near + (np.array(corner) - SEARCH_PX) * self.span / TEMPLATE_PX
             flown = now.flown + centre - now.centre
-            if likeness >= LEAST_LIKENESS and likeness >= self.likeness_to_scenery(frame, centre, flown) + LEAST_LEAD:
+            if likeness < LEAST_LIKENESS:
+                continue
+            if 1 - likeness < MOST_DIFFERENCE * (1 - self.likeness_to_scenery(frame, centre, flown)):
                 return centre
         return None
 

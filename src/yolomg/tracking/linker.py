@@ -58,19 +58,24 @@ class Linker:
         seen_clearly = places[found.confidence >= clear]
         for track in self.tracks:
             row = rows.get(track)
-            is_clear = row is not None and scores[row] >= clear
-            if not is_clear and self.hold(track, pair, seen_clearly):
-                continue
-            if row is not None:
+            if row is not None and scores[row] >= clear:
+                self.see(track, pair, places[row], sizes[row], scores[row])
+            elif not self.hold(track, pair, seen_clearly) and row is not None:
                 track.found_at(places[row], sizes[row], scores[row])
-            if is_clear and track.level >= clear:
-                self.holds[track].remember(track, pair.frame)
         for row in sorted({*np.flatnonzero(found.confidence >= STARTS * self.threshold).tolist()} - {*rows.values()}):
             first = Step(pair.number, pair.seconds, places[row], sizes[row], np.zeros(2), scores[row], filled=False)
             self.tracks.append(Track(first, int(found.class_id[row])))
         present = list(self.tracks)
         self.end([track for track in present if track.is_lost])
         return present
+
+    def see(self, track: Track, pair: Pair, place: np.ndarray, size: np.ndarray, score: float) -> None:
+        """Both stages doubt whatever stands still, so a target that has flown here and stopped keeps its confidence."""
+        hold = self.holds[track]
+        track.now.is_held = track.has_stopped and hold.find(track, pair.frame) is not None
+        track.found_at(place, size, max(score, hold.score) if track.now.is_held else score)
+        if track.level >= CLEAR * self.threshold:
+            hold.remember(track, pair.frame)
 
     def hold(self, track: Track, pair: Pair, taken: np.ndarray) -> bool:
         """Unless the network clearly sees something there, which then belongs to another track."""
@@ -80,6 +85,7 @@ class Linker:
         if (np.abs(taken - centre) < track.now.size / 2).all(1).any():
             return False
         track.found_at(centre, track.now.size, hold.score, filled=True)
+        track.now.is_held = True
         return True
 
     def end(self, tracks: list[Track]) -> None:

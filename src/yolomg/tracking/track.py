@@ -18,6 +18,8 @@ VELOCITY_SECONDS, SIZE_SECONDS = 0.12, 0.25
 """How long the running means remember."""
 PATIENCE_SECONDS = 0.8
 """The longest that a track may go unseen. A young one may do so for only twice as long as it was seen."""
+STOP_UNITS, STOP_SECONDS = 0.15, 0.3
+"""A target has stopped if it has moved less than so far in so long."""
 
 
 @dataclass
@@ -33,6 +35,8 @@ class Step:
     score: float = 0
     """The detection's confidence, or 0 if the target was not found."""
     filled: bool = True
+    is_held: bool = False
+    """Whether it was recognised as the target of before. What was believed of that then stands."""
     shift: np.ndarray | float = 0
     """Is added to its centre where that foretells a later one."""
 
@@ -92,6 +96,13 @@ class Track:
     @property
     def is_lost(self) -> bool:
         return self.unseen > min(2 * self.age + VELOCITY_SECONDS / 2, PATIENCE_SECONDS)
+
+    @property
+    def has_stopped(self) -> bool:
+        """Against the background, up to its latest sighting."""
+        last = self.last_found
+        before = next((step for step in reversed(self.steps) if step.seconds <= last.seconds - STOP_SECONDS), None)
+        return before is not None and math.dist(before.flown, last.flown) < STOP_UNITS * self.unit
 
     def step_of(self, number: int) -> Step | None:
         recent = takewhile(lambda step: step.number >= number, reversed(self.steps))

@@ -1,6 +1,7 @@
 """Gives each frame a time, from whatever timestamps its source has."""
 
 import math
+from numbers import Real
 
 from yolomg.core.errors import InputError
 
@@ -10,7 +11,7 @@ LEAST_SHARE = 0.05
 
 
 def require_fps(fps: float | None) -> None:
-    if fps is not None and not (isinstance(fps, int | float) and FPS_LIMITS[0] <= fps <= FPS_LIMITS[1]):
+    if fps is not None and not (isinstance(fps, Real) and FPS_LIMITS[0] <= float(fps) <= FPS_LIMITS[1]):
         raise InputError(f"The frame rate must be from {FPS_LIMITS[0]} to {FPS_LIMITS[1]:,}, not {fps}.")
 
 
@@ -18,7 +19,7 @@ class Clock:
     """Seconds since the first frame. Where a timestamp is missing or goes back, the frame rate stands in."""
 
     def __init__(self, fps: float) -> None:
-        self.fps, self.seconds, self.stamp = fps, math.nan, math.nan
+        self.fps, self.seconds, self.stamp = float(fps), math.nan, math.nan
         self.anchor, self.ticks = 0.0, -1
         """The latest time that the stamps gave, and the frames since, so that no rounding adds up."""
 

@@ -1,12 +1,13 @@
 """`yolomg eval PREDICTIONS.json`: scores saved predictions, ours or another detector's, without a network."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from yolomg.cache.format.layout import Layout
 from yolomg.cache.reader import Cache, open_cache
-from yolomg.core.detections import Detections
+from yolomg.core.detections import BIRD, VERDICTS, Detections
 from yolomg.core.errors import InputError, suggestion
 from yolomg.core.locations import PRETRAINED, weights_file
 from yolomg.core.version import digest_of_files
@@ -58,6 +59,7 @@ def score_predictions(path: Path, request: Request) -> Result:
 
 def detections_in(eval_set: EvalSet, saved: SavedPredictions, path: Path) -> Detections:
     """The saved detections that lie in the frames to score, in the order of those."""
+    saved = without_unlabelled_birds(saved, eval_set.cache)
     images = {(clip.name, frame): image for image, (clip, frame) in enumerate(eval_set.frames)}
     image = np.array([images.get(key, -1) for key in saved.frames], np.int32)[saved.found.image]
     if not saved.lists_every_frame and len(image) and (image < 0).all():
@@ -68,6 +70,15 @@ def detections_in(eval_set: EvalSet, saved: SavedPredictions, path: Path) -> Det
         sizes = np.array([(clip.width, clip.height) * 2 for clip, _ in eval_set.frames], np.float32)
         found = found.replace(xyxy=found.xyxy * sizes[found.image])
     return found
+
+
+def without_unlabelled_birds(saved: SavedPredictions, cache: Cache) -> SavedPredictions:
+    """What `predict --birds` took for birds is no claim about a dataset that has no such class."""
+    if not saved.provenance.judged or VERDICTS[BIRD] in map(str.casefold, cache.classes):
+        return saved
+    others = {number: name for number, name in saved.categories.items() if name != VERDICTS[BIRD]}
+    found = saved.found.take(np.isin(saved.found.class_id, list(others)))
+    return replace(saved, found=found, categories=others)
 
 
 def require_same_videos(eval_set: EvalSet, saved: SavedPredictions, path: Path) -> None:

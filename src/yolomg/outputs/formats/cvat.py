@@ -66,8 +66,13 @@ class CvatTracks:
         yield '<?xml version="1.0" encoding="utf-8"?>\n<annotations>\n  <version>1.1</version>\n'
         yield self.meta(is_whole)
         sightings = map(Sighting._make, self.boxes.execute("SELECT * FROM boxes ORDER BY track, turn"))
-        for _, track in groupby(sightings, lambda sighting: sighting.track):
+        # With max(), SQLite takes the other columns from the row that has it.
+        last_classes = self.boxes.execute("SELECT class_id, max(turn) FROM boxes GROUP BY track ORDER BY track")
+        tracks = groupby(sightings, lambda sighting: sighting.track)
+        for (number, track), (class_id, _) in zip(tracks, last_classes, strict=True):
+            yield f'  <track id="{number}" label="{as_xml(self.classes[class_id])}" source="auto">\n'
             yield from self.track(track, is_whole)
+            yield "  </track>\n"
         yield "</annotations>\n"
 
     def meta(self, is_whole: bool) -> str:
@@ -83,9 +88,7 @@ class CvatTracks:
         return f"  <meta>\n    <task>\n{task}    </task>\n  </meta>\n"
 
     def track(self, sightings: Iterator[Sighting], is_whole: bool) -> Iterator[str]:
-        first = next(sightings)
-        yield f'  <track id="{first.track}" label="{as_xml(self.classes[first.class_id])}" source="auto">\n'
-        for seen, following in pairwise(chain([first], sightings, [None])):
+        for seen, following in pairwise(chain(sightings, [None])):
             assert seen is not None
             box, next_turn = (seen.filled, seen.x1, seen.y1, seen.x2, seen.y2), seen.turn + 1
             yield BOX % (self.frames[seen.turn], 0, *box)
@@ -95,7 +98,6 @@ class CvatTracks:
                 yield BOX % (self.frames[next_turn], 1, *box)
             elif not is_whole:  # Or CVAT would hold the box over all the frames that were never looked at.
                 yield BOX % (self.frames[-1] + 1, 1, *box)
-        yield "  </track>\n"
 
 
 @contextmanager

@@ -12,7 +12,7 @@ import numpy as np
 from yolomg.core import pictures
 from yolomg.core.arrays import Rgb
 from yolomg.core.boxes import centres, sides, window
-from yolomg.core.detections import ALWAYS_KEPT, Detections
+from yolomg.core.detections import ALWAYS_KEPT, BIRD, VERDICTS, Detections
 from yolomg.outputs.journal import draft_of
 from yolomg.outputs.view import View
 from yolomg.outputs.writing import Output, Write
@@ -26,11 +26,11 @@ LONGEST_SIDE = 1920
 """Larger frames are shrunk to this. The insets are still cut from the source."""
 
 
-def inset(frame: Rgb, box: np.ndarray, side: int, note: str, filled: bool) -> Rgb:
+def inset(frame: Rgb, box: np.ndarray, side: int, note: str, colour: pictures.Colour) -> Rgb:
     x1, y1, x2, y2 = window(centres(box), max(int(2 * sides(box).max()), 32), *frame.shape[1::-1])
     zoom = side / max(x2 - x1, y2 - y1)
     panel = pictures.magnified(frame[y1:y2, x1:x2], max(int(zoom * (x2 - x1)), 1))[:side]
-    pictures.outline(panel, (box[None] - [x1, y1, x1, y1]) * zoom, pictures.FILLED if filled else pictures.DETECTION)
+    pictures.outline(panel, (box[None] - [x1, y1, x1, y1]) * zoom, colour)
     return pictures.write(panel, note)
 
 
@@ -56,8 +56,13 @@ def overlay(view: View, found: Detections, classes: Sequence[str], with_map: boo
         panels.append(pictures.heat(fitted(view.motion, width, height)))
     thickness = 1 + height // 720
     around = found.xyxy * zoom + MARGIN_PX * thickness * np.array([-1, -1, 1, 1])
+    colours = [
+        pictures.BIRD if classes[class_id] == VERDICTS[BIRD] else pictures.FILLED if filled else pictures.DETECTION
+        for class_id, filled in zip(found.class_id, found.filled, strict=True)
+    ]
     for panel in panels:
-        for colour, rows in ((pictures.FILLED, found.filled), (pictures.DETECTION, ~found.filled)):
+        for colour in sorted({*colours}):
+            rows = [own == colour for own in colours]
             pictures.outline(panel, around[rows], colour, list(compress(names, rows)), thickness)
     pictures.write(panels[0], f"frame {found.frame}")
 
@@ -66,7 +71,7 @@ def overlay(view: View, found: Detections, classes: Sequence[str], with_map: boo
     # In the order of their tracks, so that an inset stays in its place as confidences change.
     for place, row in enumerate(np.argsort(found.track_id[:INSETS], kind="stable").tolist()):
         note = f"{names[row]} {classes[found.class_id[row]]} {found.confidence[row]:.2f}"
-        panel = inset(view.frame, found.xyxy[row], side - 2, note, found.filled[row])
+        panel = inset(view.frame, found.xyxy[row], side - 2, note, colours[row])
         column[place * side : place * side + len(panel), 2 : 2 + panel.shape[1]] = panel
     return np.hstack([*panels, column])
 
