@@ -5,7 +5,9 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Container, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
+
+import numpy as np
 
 from yolomg.core.arrays import Gray, Rgb
 from yolomg.core.errors import InputError
@@ -19,6 +21,8 @@ from yolomg.video.timeline import MAX_SIDE, MIN_SIDE, is_within_limits
 AHEAD = 3
 AHEAD_PIXELS = 25_000_000
 """The frames that are made ahead hold no more than this: three of 4K, and none of 8K."""
+
+Pictures = TypeVar("Pictures", bound=tuple[object, ...])
 
 
 class Pair(NamedTuple):
@@ -131,18 +135,22 @@ def with_maps(
     yield from pairing.finish()
 
 
+def most_pixels(pictures: tuple[object, ...]) -> int:
+    return max(len(part) * part.shape[1] for part in pictures if isinstance(part, np.ndarray))
+
+
 def prefetched(
-    pairs: Generator[Pair, None, None], most: int = AHEAD, interrupt: Callable[[], None] = lambda: None
-) -> Generator[Pair, None, None]:
-    """The same pairs, made on another thread while the caller works, unless they are too large to hold.
+    pairs: Generator[Pictures, None, None], most: int = AHEAD, interrupt: Callable[[], None] = lambda: None
+) -> Generator[Pictures, None, None]:
+    """The same pairs, or other tuples that hold pictures, made ahead on another thread unless they are too large.
 
     `interrupt` is called at the end, to wake that thread if it waits for its source.
     """
     with closing(pairs), ThreadPoolExecutor(1) as pool:
         try:
             pair = next(pairs, None)
-            room = min(most, AHEAD_PIXELS // max(pair.motion.size, pair.source.size // 3)) if pair else 0
-            coming = deque[Future[Pair | None]]()
+            room = min(most, AHEAD_PIXELS // most_pixels(pair)) if pair else 0
+            coming = deque[Future[Pictures | None]]()
             while pair:
                 coming.extend(pool.submit(next, pairs, None) for _ in range(room - len(coming)))
                 yield pair

@@ -6,7 +6,7 @@ from contextlib import closing
 from yolomg.core.arrays import Gray, Rgb
 from yolomg.core.detections import Detections
 from yolomg.core.errors import InputError
-from yolomg.motion.pairs import Stopwatch
+from yolomg.motion.pairs import Stopwatch, prefetched
 from yolomg.motion.recipe import MotionRecipe
 from yolomg.outputs.view import View
 from yolomg.prediction.sources import FileSource, Source, pairs_of
@@ -24,9 +24,9 @@ def read_again(
     while not shows:
         yield None, None
     if shows == "maps":
-        yield from ((pair.source, pair.motion) for pair in source.pairs(recipe, scale, Stopwatch()))
+        yield from prefetched(((pair.source, pair.motion) for pair in source.pairs(recipe, scale, Stopwatch())), 1)
     else:
-        yield from ((frame, None) for frame in play(source.path))
+        yield from prefetched(((frame, None) for frame in play(source.path)), 1)
     raise InputError(f"{source.path}: it changed while it was being read.")
 
 

@@ -5,27 +5,36 @@ from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from yolomg.core.arrays import Rgb
 
 
 @contextmanager
-def video_writer(path: Path, fps: float = 30, **options: str) -> Iterator[Callable[[Rgb], None]]:
-    """Yields a function that takes a frame. What it was given is playable even if the caller then fails."""
+def video_writer(path: Path, fps: float = 30, quick: bool = False, **options: str) -> Iterator[Callable[[Rgb], None]]:
+    """Yields a function that takes a frame. What it was given is playable even if the caller then fails.
+
+    A `quick` video is larger and has rougher colours, and is encoded while the caller goes on.
+    """
     import av
 
     with av.open(str(path.absolute()), "w", options={"movflags": "+faststart"}) as container:
         rate = Fraction(fps).limit_denominator(1001)
         stream = container.add_stream("libx264", rate, {"crf": "17", "preset": "veryfast"} | options)
         assert isinstance(stream, av.VideoStream)
+        if quick:
+            stream.codec_context.options |= {"crf": "22", "preset": "ultrafast"}
+            stream.codec_context.thread_type, stream.codec_context.thread_count = "FRAME", 2
 
         def write(frame: Rgb) -> None:
             if len(frame) % 2 or frame.shape[1] % 2:  # 4:2:0 needs even sides.
                 frame = np.pad(frame, ((0, len(frame) % 2), (0, frame.shape[1] % 2), (0, 0)), "edge")
             if not stream.codec_context.is_open:
                 stream.codec_context.height, stream.codec_context.width = frame.shape[:2]
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
+            if quick:
+                frame = cv2.cvtColor(frame, cv2.COLOR_RGB2YUV_I420)
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "yuv420p" if quick else "rgb24")))
 
         try:
             yield write

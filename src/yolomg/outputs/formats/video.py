@@ -80,7 +80,7 @@ def overlay(view: View, found: Detections, classes: Sequence[str], with_map: boo
 def writer(output: Output, with_map: bool = False) -> Iterator[Write]:
     draft = draft_of(output.path)
     try:
-        with video_writer(draft, output.fps, crf="22", preset="ultrafast") as encode:
+        with video_writer(draft, output.fps, quick=True) as encode:
             yield lambda _, view, found: encode(overlay(view, found, output.classes, with_map))
     finally:
         if draft.exists():
