@@ -20,10 +20,6 @@ class CacheDigests(NamedTuple):
     """The motion recipe's key."""
 
 
-def digest_of(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
-
-
 def untracked_labels(video: Record) -> Record | None:
     """A video's labels without their tracks, which change neither training nor AP."""
     return video["labels"] and {key: video["labels"][key] for key in LABEL_KEYS}

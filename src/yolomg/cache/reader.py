@@ -9,10 +9,11 @@ from pathlib import Path
 
 from yolomg.cache.class_mapping import is_stale, stale_labels_error, with_classes_of
 from yolomg.cache.clip import Clip
-from yolomg.cache.digests import CacheDigests, digest_of, untracked_labels, version_1_digest
+from yolomg.cache.digests import CacheDigests, untracked_labels, version_1_digest
 from yolomg.cache.format.layout import VIDEO, Layout
 from yolomg.cache.format.records import Record, read_record
 from yolomg.core.errors import CacheError, InputError, listing, suggestion
+from yolomg.core.version import digest_of
 from yolomg.motion.recipe import is_outdated
 
 

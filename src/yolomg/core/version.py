@@ -2,6 +2,7 @@
 
 import ast
 import hashlib
+import json
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -11,6 +12,11 @@ from importlib.util import find_spec
 from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1]
+
+
+def digest_of(value: object) -> str:
+    """Caches and results store it, so it may never change."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def digest_of_files(paths: Iterable[Path]) -> str:

@@ -9,10 +9,9 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from yolomg.cache.digests import digest_of
 from yolomg.core.errors import InputError
 from yolomg.core.files import TEMPORARY, write_atomically
-from yolomg.core.version import digest_of_files
+from yolomg.core.version import digest_of, digest_of_files
 from yolomg.datasets.formats.parsing.predict_summary import JOURNAL, SUMMARY, journal_entries
 from yolomg.outputs.formats import FORMATS, Format, formats_for
 from yolomg.outputs.journal import DRAFT, FRAME_DIGITS, Journal, draft_of

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from yolomg.cache.digests import digest_of
 from yolomg.cache.format.layout import Layout
 from yolomg.cache.reader import Cache, open_cache
 from yolomg.core.locations import caches_folder
+from yolomg.core.version import digest_of
 
 
 def open_with_any_maps(path: Path) -> Cache:

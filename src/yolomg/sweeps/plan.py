@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from yolomg.cache.digests import digest_of
 from yolomg.cache.reader import Cache
 from yolomg.core.errors import InputError
 from yolomg.core.settings import builtin_names
-from yolomg.core.version import behaviour_digest, digest_of_files
+from yolomg.core.version import behaviour_digest, digest_of, digest_of_files
 from yolomg.model.architecture import BUILT_IN, Architecture, load_part
 from yolomg.model.device import pick_device
 from yolomg.motion.recipe import NamedRecipe, load_motion_recipe

@@ -3,10 +3,11 @@
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from yolomg.cache.digests import digest_of, untracked_labels
+from yolomg.cache.digests import untracked_labels
 from yolomg.cache.format.layout import DATASET, FRAMES, VIDEO, Layout, strides_in
 from yolomg.cache.format.records import Record, read_record
 from yolomg.core.errors import InputError, listing, suggestion
+from yolomg.core.version import digest_of
 
 
 class State(NamedTuple):

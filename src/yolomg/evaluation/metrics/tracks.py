@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import BaseModel, Field
 
-from yolomg.cache.digests import digest_of
 from yolomg.cache.format.layout import PROBE
 from yolomg.cache.format.records import read_if_sound
 from yolomg.cache.reader import Cache, Clip
 from yolomg.core.detections import MIN_CONFIDENCE, Detections
 from yolomg.core.errors import listing
+from yolomg.core.version import digest_of
 from yolomg.evaluation.metrics.matching import EXCUSED, FALSE_ALARM, Criterion, Matcher, Outcomes
 from yolomg.evaluation.metrics.scored_frames import ScoredFrames
 from yolomg.video.timeline import DEFAULT_FPS

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from yolomg.cache.array import StoredArray
-from yolomg.cache.digests import digest_of
 from yolomg.cache.format.layout import FRAMES, Layout, finest_folder
 from yolomg.cache.format.records import Record
 from yolomg.cache.format.tiles import Tiling, encode_image
 from yolomg.core.arrays import Rgb
 from yolomg.core.errors import InputError
+from yolomg.core.version import digest_of
 from yolomg.video.pixels.planes import Planes, for_storing
 from yolomg.video.source import fingerprint, probe, read_for_cache, stamp
 from yolomg.video.timeline import Timeline
