@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import sys
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from factories import NO_TORCH, add_video, build, make_dataset, train, write_des
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # Tests run two at a time.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # For the tests that import ONNX Runtime themselves.
+signal.signal(signal.SIGHUP, signal.SIG_DFL)  # Under nohup, the commands that tests start would ignore it too.
 
 AWKWARD = '''
 """All that our networks avoid: frozen, unused, shared and Linear layers, dropout, odd widths and no batch norm."""
