@@ -125,9 +125,8 @@ class GuidedDetector:
         boxes = np.vstack([expected.xyxy[:MOST_PEAKS], self.leads.xyxy])
         large, small = self.plan(motion, places, places[sides(boxes).max(1) > self.small.side * SMALL_TARGET])
         batches += [(large, self.large.side), (small, self.small.side)]
-        more = self.small.adding(small, followed[~self.large.are_near(followed, large)], len(small) + room)[
-            len(small) :
-        ]
+        outside_large = followed[~self.large.are_near(followed, large)]
+        more = self.small.adding(small, outside_large, len(small) + room)[len(small) :]
         for start in range(0, len(more), self.small.count):
             batches.append((self.small.filled(more[start : start + self.small.count]), self.small.side))
         whole, cut = map(

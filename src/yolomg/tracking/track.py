@@ -70,12 +70,8 @@ class Track:
         return self.steps[-1]
 
     @property
-    def side(self) -> float:
-        return float(max(self.now.size))
-
-    @property
     def unit(self) -> float:
-        return max(self.side, LEAST_UNIT_PX)
+        return max(float(max(self.now.size)), LEAST_UNIT_PX)
 
     @property
     def unseen(self) -> float:
