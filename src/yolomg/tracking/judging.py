@@ -16,6 +16,8 @@ from yolomg.tracking.tracker import Tracker, TrackerSettings
 
 COAST_SECONDS = 0.1
 """For how long a box is filled in while it is not yet known whether the target will be found again."""
+JUDGED = 0.5
+"""The share of the threshold below which no verdict could lift a track, so that its chips are not worth cutting."""
 NUMBERED = 0.1
 """A track gets its number once the belief that it flies reaches this share of the threshold."""
 
@@ -75,7 +77,8 @@ class JudgingTracker(Tracker):
         return Followed(track, Reel(classifier.chip_seconds) if classifier else None)
 
     def judge(self, pair: Pair) -> None:
-        taken = ((one, one.reel.add(one.track.now, pair.frame)) for one in self.followed.values() if one.reel)
+        likely = (one for one in self.followed.values() if one.track.level >= JUDGED * self.settings.threshold)
+        taken = ((one, one.reel.add(one.track.now, pair.frame)) for one in likely if one.reel)
         due = {one: window for one, window in taken if window}
         if due and self.settings.classifier:
             for one, logits in zip(due, self.settings.classifier(stacked([*due.values()])), strict=True):

@@ -66,15 +66,19 @@ class Linker:
             first = Step(pair.number, pair.seconds, places[row], sizes[row], np.zeros(2), scores[row], filled=False)
             self.tracks.append(Track(first, int(found.class_id[row])))
         present = list(self.tracks)
-        self.end([track for track in present if track.is_lost])
+        self.end([track for track in present if track.is_lost or self.is_hopeless(track)])
         return present
+
+    def is_hopeless(self, track: Track) -> bool:
+        """Any stone or corner gives detections that are strong enough to continue a track, and would do so for good."""
+        return track.level < STARTS * self.threshold
 
     def see(self, track: Track, pair: Pair, place: np.ndarray, size: np.ndarray, score: float) -> None:
         """Both stages doubt whatever stands still, so a target that has flown here and stopped keeps its confidence."""
         hold = self.holds[track]
         track.now.is_held = track.has_stopped and hold.find(track, pair.frame) is not None
         track.found_at(place, size, max(score, hold.score) if track.now.is_held else score)
-        if track.level >= CLEAR * self.threshold:
+        if track.level >= self.threshold:
             hold.remember(track, pair.frame)
 
     def hold(self, track: Track, pair: Pair, taken: np.ndarray) -> bool:
