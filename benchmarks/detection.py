@@ -27,9 +27,10 @@ from yolomg.evaluation.detect import stored_pair
 from yolomg.evaluation.metrics.matching import CENTRE
 from yolomg.evaluation.metrics.scored_frames import Frames, by_clip, labelled_frames, with_labels
 from yolomg.evaluation.metrics.scoring import Scoring
-from yolomg.motion.pairs import Pair, Stopwatch, with_maps
+from yolomg.motion.pairs import Pair, Stopwatch
+from yolomg.prediction.sources import FileSource
 from yolomg.prediction.video_detector import VideoDetector
-from yolomg.video.source import play
+from yolomg.video.source import Recording
 
 LARGE_SETS = ("ard100-sample", "henan")
 """The other real sets have frames of 640×512 or less, which `pretrained` sees whole in either mode."""
@@ -105,7 +106,7 @@ def speed(options: argparse.Namespace, scratch: Path) -> None:
         return json.loads((out / "summary.json").read_text())["videos"][clip.stem]["frames_per_second"]
 
     def maps_alone() -> Iterator[Pair]:
-        return with_maps(enumerate(play(clip)), detector.recipe, 1, Stopwatch(), float)
+        return FileSource(Recording(clip)).pairs(detector.recipe, 1, Stopwatch())
 
     contenders = {
         "Decoding and maps alone": lambda: rate(3 * footage.FRAMES, maps_alone()),

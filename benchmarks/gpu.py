@@ -27,6 +27,7 @@ from measuring import command, seconds
 import yolomg
 from yolomg.core.boxes import iou
 from yolomg.core.console import say
+from yolomg.core.engines import available_cores
 from yolomg.core.locations import PRETRAINED
 from yolomg.core.memory import keep_freed_memory
 from yolomg.demo.footage import DESCRIPTOR, label_rows
@@ -35,7 +36,6 @@ from yolomg.inference.frame_detector import FrameDetector
 from yolomg.inference.torch_runtime import TorchRuntime
 from yolomg.model.checkpoint import load_checkpoint
 from yolomg.model.device import fastest_dtype, pick_device
-from yolomg.preprocess.engines import available_cores
 from yolomg.training.batches import Batches
 from yolomg.training.config import load_train_config
 from yolomg.training.data import open_training_data

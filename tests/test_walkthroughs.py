@@ -193,7 +193,7 @@ def pip(_, *arguments):
 @pytest.fixture
 def camera(monkeypatch):
     """The URL of a local server that sends flight4.mp4 once, as a stream."""
-    monkeypatch.setattr("yolomg.video.live.pace.MOST_LAG_SECONDS", 60)  # However slow this machine is.
+    monkeypatch.setattr("yolomg.video.live.connection.MOST_LAG_SECONDS", 60)  # However slow this machine is.
     monkeypatch.setattr("yolomg.video.live.receiver.RECONNECT_SECONDS", 0.1)
     monkeypatch.setattr("yolomg.video.live.receiver.PAUSE_SECONDS", 0.02)
     write_video(Path("flight4.mp4"), flight(8, 4))

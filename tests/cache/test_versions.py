@@ -30,10 +30,10 @@ def test_a_folder_that_is_no_cache_is_refused_and_left_untouched(dataset, clean)
 
 
 def test_a_newer_format_is_refused_and_left_untouched(dataset, cache):
-    (cache / "yolomg-cache.json").write_text(json.dumps({"record": {"format_version": 3}}))
+    (cache / "yolomg-cache.json").write_text(json.dumps({"record": {"format_version": 4}}))
     before = contents(cache)
     for command in commands(dataset, cache):
-        assert "format version 3 is newer" in run(*command, ok=False)
+        assert "format version 4 is newer" in run(*command, ok=False)
     assert contents(cache) == before
 
 

@@ -18,7 +18,7 @@ from factories import EVERY_BOX, build, contents, panning, run, write_descriptor
 import yolomg
 from yolomg.outputs import folder
 from yolomg.prediction import counts as tally
-from yolomg.prediction import job as predict_run
+from yolomg.prediction import one_video as predict_run
 from yolomg.video.source import probe
 
 EVERYTHING = [part for kind in ("coco", "mot", "yolo", "cvat", "video") for part in ("--save", kind)]
@@ -26,7 +26,7 @@ COMMAND = ["predict", "a", "b", "--out", "out", *EVERY_BOX, *EVERYTHING]
 PAUSING = """
 import os, sys
 from yolomg.cli import main
-from yolomg.prediction import job as run
+from yolomg.prediction import one_video as run
 
 def count(found, video, tracks, count=run.count):
     count(found, video, tracks)
@@ -89,9 +89,13 @@ def test_sigkill_spares_a_finished_video_and_overwrite_then_spares_every_edit():
             assert "not an earlier result" in run(*COMMAND, "--overwrite", ok=False), name
             assert contents(Path("out")) == before
         Path("out", name).write_bytes(written)
-    Path("out/videos/.unfinished.mp4").touch()  # The encoder creates it only after more frames than these.
+    Path("out/.unfinished.mp4").touch()  # The encoder creates it only after more frames than these.
     run("predict", "a", "--out", "out", *EVERY_BOX, "--overwrite")
-    assert sorted(os.listdir("out")) == ["detections.csv", "summary.json", "tracks.csv"] and kept and rows("a") == kept
+    assert (
+        sorted(os.listdir("out")) == [".records", "detections.csv", "summary.json", "tracks.csv"]
+        and kept
+        and rows("a") == kept
+    )
 
 
 @pytest.mark.parametrize("link", ["--no-link", "--link"])

@@ -17,9 +17,11 @@ from yolomg.datasets.dataset import load_dataset
 from yolomg.datasets.labels.frame_numbers import VideoShape
 from yolomg.datasets.labels.reader import read_dataset_labels
 from yolomg.demo.footage import write_video
-from yolomg.outputs.folder import OutputFolder, Summary, VideoSummary
+from yolomg.outputs.folder import OutputFolder
+from yolomg.outputs.formats import FORMATS, formats_for
 from yolomg.outputs.lone_tracks import FIRST_LONE_TRACK
 from yolomg.outputs.provenance import Provenance
+from yolomg.outputs.summary import Summary, VideoSummary
 from yolomg.outputs.view import View
 from yolomg.outputs.writing import Writers
 
@@ -54,15 +56,16 @@ def save(results, classes=("drone",), whole=True):
     """In every format, as `predict` would."""
     folder = OutputFolder(Path("out"))
     videos = {
-        name: VideoSummary(frames=len(its), skipped=its[-1].frame + 1 - len(its), partial=not whole)
+        name: VideoSummary(frames=len(its), skipped=its[-1].frame + 1 - len(its), partial=not whole, ended=whole)
         for name, its in results.items()
     }
     summary = Summary(save=list(PATHS), videos=videos)
     recorder = folder.start(summary, [])
     writers = Writers(recorder, classes, Provenance, 0)
-    with writers.open() as shared:
+    for_all, for_each = ([form for form in formats_for(PATHS) if form.is_per_video == own] for own in (False, True))
+    with writers.open(for_all) as shared:
         for name, its_results in results.items():
-            with writers.open(name) as own:
+            with writers.open(for_each, name) as own:
                 for found in its_results:
                     for write in (*shared, *own):
                         write(name, View(found, SIZE), found)
@@ -182,7 +185,10 @@ def test_cvat_tracks_wait_on_disk_and_are_written_whatever_ends_the_run():
     found = detections(0, [[1, 2, 9, 8]] * 50, range(1, 51))
     recorder = OutputFolder(Path("out")).start(Summary(save=["cvat"], videos={"v": VideoSummary()}), [])
     tracemalloc.start()
-    with pytest.raises(KeyboardInterrupt), Writers(recorder, ["a\x01"], Provenance, 0).open("v") as [write]:
+    with (
+        pytest.raises(KeyboardInterrupt),
+        Writers(recorder, ["a\x01"], Provenance, 0).open([FORMATS["cvat"]], "v") as [write],
+    ):
         for frame in range(200):
             write("v\udcff", View(found, SIZE), found.replace(frame=frame))
         held = tracemalloc.get_traced_memory()[0]
@@ -235,7 +241,7 @@ def test_the_command_saves_every_format_with_the_same_tracks_and_replaces_only_i
     Path("out/cvat/v.xml").write_text("corrected")
     assert "not an earlier result" in run(*command, "--save", "cvat", ok=False)
     run(*command)
-    assert {path.name for path in Path("out").rglob("*")} == {
+    assert {path.name for path in Path("out").rglob("*") if ".records" not in path.parts} == {
         "detections.csv",
         "tracks.csv",
         "summary.json",

@@ -24,7 +24,7 @@ import yolomg
 from yolomg.evaluation.saved.coco import read_coco
 from yolomg.motion.alignment import Status
 from yolomg.motion.pairs import Stopwatch
-from yolomg.prediction import job as predict_run
+from yolomg.prediction import one_video as predict_run
 from yolomg.prediction.sources import pairs_of
 from yolomg.prediction.video_detector import VideoDetector
 from yolomg.video.live.feeds import Feed, source_of
@@ -41,7 +41,7 @@ def detector():
 
 @pytest.fixture(autouse=True)
 def impatient(monkeypatch):
-    monkeypatch.setattr("yolomg.video.live.pace.MOST_LAG_SECONDS", 60)  # However slow this machine is.
+    monkeypatch.setattr("yolomg.video.live.connection.MOST_LAG_SECONDS", 60)  # However slow this machine is.
     monkeypatch.setattr("yolomg.video.live.receiver.RECONNECT_SECONDS", 0.2)
     monkeypatch.setattr("yolomg.video.live.receiver.PAUSE_SECONDS", 0.02)
 
@@ -175,11 +175,11 @@ def test_skipped_frames_still_serve_as_neighbours(detector):
 
 def test_frames_that_there_is_no_time_to_decode_keep_their_numbers(detector, monkeypatch):
     content, lateness = encoded(panning(24), g="6", bf="2", sc_threshold="0"), iter([False, True, False])
-    monkeypatch.setattr("yolomg.video.live.pace.Pace.is_late", lambda *_: next(lateness))
+    monkeypatch.setattr("yolomg.video.live.connection.Connection.is_behind", lambda *_: next(lateness))
     monkeypatch.setattr("yolomg.video.live.receiver.SLACK", 24)
     with serving(content) as host:
         receiver = Receiver(source_of(f"tcp://{host}"), detector.recipe.step)
-        pictures = {turn.number: turn.frames[turn.number].picture() for turn in receiver.turns()}
+        pictures = {turn.number: turn.frames[turn.number].picture.rgb() for turn in receiver.turns()}
     assert list(pictures) == [*range(12), *range(18, 24)]
     assert np.array_equal(list(pictures.values()), np.array(decoded(content))[list(pictures)])
 
@@ -193,7 +193,7 @@ def test_a_camera_is_read_into_frames_of_our_own_and_one_that_hangs_is_given_up(
         threading.Thread(target=device.write, args=[content], daemon=True).start()
         receiver = Receiver(Feed("camera", "device", "camera:0", "camera-0", "yuv4mpegpipe"), detector.recipe.step)
         with pytest.raises(yolomg.InputError, match="camera:0: gave no frame for 1 s"):
-            pictures.extend(turn.frames[turn.number].picture() for turn in receiver.turns())
+            pictures.extend(turn.frames[turn.number].picture.rgb() for turn in receiver.turns())
     assert np.array_equal(pictures, decoded(content)[:8])
 
 
@@ -262,7 +262,7 @@ def test_a_file_over_http_is_read_once_and_whole(detector, states_length):
     content = encoded(panning(40), "flv")
     answer = OK + b"Content-Length: %d\r\n" % len(content) * states_length + b"\r\n" + content
     with serving(*[answer] * 4, http=True) as host, pytest.MonkeyPatch.context() as patch:
-        patch.setattr("yolomg.video.live.pace.CLOCK_TOLERANCE", 0)  # However slow this machine is.
+        patch.setattr("yolomg.video.live.inbox.LEAST_WAIT_SECONDS", 60)  # However slow this machine is.
         results = detector.predict(f"http://{host}/flight.flv")
         assert [found.frame for found in results] == list(range(40))
     assert (results.skipped, results.reconnections) == (0, 0)
@@ -327,13 +327,6 @@ def test_a_source_that_fails_is_an_error_that_names_no_secret(detector, monkeypa
             ]:
                 output = run("predict", url, ok=False)
                 assert cause in output and "s3cret" not in output and not Path("runs").exists()
-    numbers = []
-    with (
-        serving(encoded(panning(30)), then_silent=True) as host,
-        pytest.raises(yolomg.InputError, match="not restored"),
-    ):
-        numbers.extend(found.frame for found in detector.predict(f"tcp://{host}"))
-    assert numbers[0] == 0
 
 
 def certify(name, *more):

@@ -32,14 +32,16 @@ from yolomg.core.console import progress
 from yolomg.demo.footage import write_video
 from yolomg.evaluation.saved.coco import read_coco
 from yolomg.motion.pairs import Stopwatch
-from yolomg.outputs.folder import VideoSummary
-from yolomg.prediction import job as predict_run
+from yolomg.outputs.folder import OutputFolder, Recorder
+from yolomg.outputs.summary import VideoSummary
+from yolomg.prediction import one_video as predict_run
 from yolomg.prediction.arguments import named_videos
+from yolomg.prediction.counts import describe
 from yolomg.prediction.provenance import identities_of
 from yolomg.prediction.sources import FileSource
 from yolomg.prediction.video_detector import VideoDetector
 from yolomg.prediction.views import views_of
-from yolomg.video.source import play, probe, read_frames
+from yolomg.video.source import Recording, play, probe, read_frames
 
 
 @pytest.fixture(scope="module")
@@ -96,9 +98,9 @@ def test_only_a_few_frames_are_held_while_the_tracker_looks_ahead(dataset, monke
 
     monkeypatch.setattr(VideoDetector, "push", push)
     detector, seen, held = yolomg.Detector.load("pretrained"), [], []
-    config, source = detector.config(look_ahead=True), FileSource(dataset.parent / "a.mp4")
+    config, source = detector.config(look_ahead=True), FileSource(Recording(dataset.parent / "a.mp4"))
     views = views_of(source, detector.recipe, config, Stopwatch(), shows)
-    for view, frame in zip(views, play(source.path), strict=True):
+    for view, frame in zip(views, play(*source.recording), strict=True):
         assert np.array_equal(view.frame, frame if shows else None)
     assert len(held) == 70 and max(held) <= 4
 
@@ -182,7 +184,12 @@ def test_a_video_alone_gets_pretrained_a_new_folder_and_a_video(trained):
         and "of 3 frames. The first is in frame" in output
         and "runs/predict-1/videos/two.mp4" in output
     )
-    assert contents(Path("runs/predict-1")).keys() == {"detections.csv", "tracks.csv", "summary.json", "videos/two.mp4"}
+    assert {name for name in contents(Path("runs/predict-1")) if name[0] != "."} == {
+        "detections.csv",
+        "tracks.csv",
+        "summary.json",
+        "videos/two.mp4",
+    }
     assert "runs/predict-2/detections.csv" in run("predict", "flights", "two.mp4")
     assert len(list(Path("runs/predict-2/videos").iterdir())) == 2
     for arguments, cause in [
@@ -202,7 +209,7 @@ def test_a_video_alone_gets_pretrained_a_new_folder_and_a_video(trained):
 
 def test_videos_of_one_name_are_told_apart_by_their_folders():
     paths = [Path(folder, "visible.mp4") for folder in ("A", "B", "A")]
-    assert named_videos(paths) == {"A": paths[0], "B": paths[1]}
+    assert named_videos(paths).videos == {"A": paths[0], "B": paths[1]}
     with pytest.raises(yolomg.InputError, match="the same name"):
         named_videos([*paths, Path("other.mp4")])
 
@@ -299,7 +306,7 @@ def test_a_disk_that_fills_at_the_summary_promises_no_kept_work(trained, step, t
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(predict_run.OutputFolder if step == "record" else predict_run.Recorder, step, full)
+    monkeypatch.setattr(OutputFolder if step == "record" else Recorder, step, full)
     output = run("predict", trained, write_pictures(Path("v"), panning(2)), "--out", "out", "--save", "coco", ok=False)
     assert truth in output and "kept" not in output
 
@@ -311,7 +318,7 @@ def test_a_remuxed_copy_is_known_as_the_cached_video(dataset, zarr_cache):
             if packet.size:
                 packet.stream = stream
                 copy.mux(packet)
-    assert not yolomg.open_cache(zarr_cache)["c"].identities.isdisjoint(identities_of(Path("c.mkv")))
+    assert not yolomg.open_cache(zarr_cache)["c"].identities.isdisjoint(identities_of(Recording(Path("c.mkv"))))
 
 
 def test_a_name_in_the_progress_bar_is_not_markup(capsys, monkeypatch):
@@ -336,7 +343,7 @@ def test_tracks_are_counted_and_not_read_from_their_numbers():
     for frame, numbers in enumerate([[7, -1], [7, 4]]):
         found = yolomg.Found(np.ones((2, 4)), np.ones(2), np.zeros(2, int), track_id=np.array(numbers), frame=frame)
         predict_run.count(found, video, tracks)
-    assert "on 2 track(s)" in predict_run.describe("v", video, 0)
+    assert "on 2 track(s)" in describe("v", video)
 
 
 def test_frames_that_cannot_make_a_track_get_the_advice_to_judge_them_alone():

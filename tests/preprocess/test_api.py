@@ -5,8 +5,8 @@ import cv2
 import pytest
 from factories import contents, run
 
+from yolomg.core import engines
 from yolomg.core.errors import InputError
-from yolomg.preprocess import engines
 from yolomg.preprocess.api import build
 
 

@@ -62,14 +62,14 @@ def damage(path):
     path.write_bytes(content)
 
 
-@pytest.mark.parametrize("fault", ["text", "damage", "labels"])
+@pytest.mark.parametrize("fault", ["text", "cut", "labels"])
 def test_a_bad_video_leaves_no_trace_and_the_others_are_built(own_dataset, fault):
     data = own_dataset.parent
     build(own_dataset, "cache")
     before = contents(Path("cache"))
     add_video(data, "bad", 140, seed=5)
-    if fault == "damage":
-        damage(data / "bad.mp4")
+    if fault == "cut":
+        (data / "bad.mp4").write_bytes((data / "bad.mp4").read_bytes()[:-1500])
     else:
         (data / ("bad.mp4" if fault == "text" else "bad.txt")).write_text("hello")
     assert "bad." in build(own_dataset, "cache", ok=False)

@@ -14,9 +14,9 @@ from factories import ROOT, build, contents, make_dataset, run, shards, start
 
 import yolomg
 from yolomg.cache.format.layout import Layout
+from yolomg.core.engines import available_cores, joblib_engine
 from yolomg.core.errors import InputError
 from yolomg.motion.recipe import MotionRecipe
-from yolomg.preprocess.engines import available_cores, joblib_engine
 from yolomg.preprocess.records.probing import Video
 from yolomg.preprocess.shards import plan
 from yolomg.video.timeline import Timeline

@@ -1,13 +1,11 @@
 import random
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
 from yolomg import InputError
 from yolomg.video.live.backlog import Backlog
 from yolomg.video.live.feeds import source_of
-from yolomg.video.live.pace import Pace
 
 
 @pytest.mark.parametrize(
@@ -64,18 +62,3 @@ def test_every_turn_has_its_true_neighbours_and_is_never_far_behind(seed):
     assert numbers == sorted(set(numbers)) and numbers[-1] == max(whole)
     for number, connection, frames in turns:
         assert frames == {n: str(n) for n in (number - step, number, number + step) if whole.get(n) == connection}
-
-
-@pytest.mark.parametrize(
-    ("busy", "waited", "expected"),
-    [(0.01, 0.03, ""), (0.06, 0, "late download"), (0.01, 0, "early download"), (0.05, 0.2, "")],
-)
-def test_pace_tells_slow_decoding_from_a_slow_sender_and_a_download(monkeypatch, busy, waited, expected):
-    clock = [0.0]
-    monkeypatch.setattr("yolomg.video.live.pace.time", SimpleNamespace(monotonic=lambda: clock[0]))
-    pace = Pace(25, True, 0.2)
-    for number in range(100):
-        clock[0] += busy + waited
-        pace.note(number / 25 + 3600 * (number > 50), waited)
-    states = {"early": pace.is_early(), "late": pace.is_late(False), "download": pace.was_a_download()}
-    assert [state for state, holds in states.items() if holds] == expected.split()

@@ -14,10 +14,14 @@ from playback import X264, assert_plays_as, encode, ffmpeg
 import yolomg
 from yolomg.core.errors import InputError
 from yolomg.demo.footage import write_video
-from yolomg.video.pixels.thermal import as_rgb
+from yolomg.video.pixels.pictures import pictures_of
 from yolomg.video.source import play, probe, read_frames
 
 OPEN_GOP = f"{X264} -x264-params open-gop=1:keyint=18:scenecut=0:bframes=3:b-adapt=0"
+
+
+def as_rgb(film):
+    return (picture.rgb() for picture in pictures_of(film))
 
 
 def every_frame(path):

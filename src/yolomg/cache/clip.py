@@ -3,6 +3,7 @@
 import copy
 import math
 import operator
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import product
 
@@ -29,6 +30,7 @@ from yolomg.core.errors import CacheError
 from yolomg.core.labels import Labels
 from yolomg.motion.alignment import Alignment
 from yolomg.motion.scale import enlarge, support
+from yolomg.video.stretches import Places
 
 
 class Clip:
@@ -37,10 +39,13 @@ class Clip:
     _thinned_stride = 1
 
     def __init__(self, layout: Layout, name: str, motion_key: str, record: Record | None = None) -> None:
-        self.name = name
+        self.name, self._layout, self._motion_key = name, layout, motion_key
         self.record = record or read_record(layout.video(name) / VIDEO)
         self.width: int = self.record["width"]
         self.height: int = self.record["height"]
+        self.reading: Record = self.record.get("reading", {})
+        self.aspect: float = self.reading.get("aspect", 1)
+        """A pixel's width over its height. Frames and boxes are as stored, and the network sees them stretched."""
         source, maps = layout.video(name) / self.record["source"], motion_array(motion_key)
         found = product(strides_in_use(source, FRAMES), strides_in_use(source, maps))
         pairs = {math.lcm(*pair): pair for pair in found}
@@ -66,9 +71,16 @@ class Clip:
         return f"<Clip {self.name}: {len(self)} frames of {self.width}×{self.height}>"
 
     @property
-    def stored(self) -> range:
-        """The frame numbers that the cache holds, at its finest stride."""
-        return range(0, len(self), self.stride)
+    def stored(self) -> Sequence[int]:
+        """The frame numbers that the cache holds, at its finest stride. Those that damage has cost are left out."""
+        numbers = range(0, len(self), self.stride)
+        return [number for number in numbers if self.holds(number)] if "lost" in self.reading else numbers
+
+    @cached_property
+    def places(self) -> Places:
+        recipes = self._layout.recipes().values() if "repeats" in self.reading else ()
+        steps = (recipe["settings"]["step"] for recipe in recipes if recipe["key"] == self._motion_key)
+        return Places(self.reading, len(self), next(steps, 1))
 
     @property
     def arrays(self) -> list[StoredArray]:
@@ -83,6 +95,14 @@ class Clip:
         if "unusable" in self.record:
             raise stale_labels_error(self.name, self.record)
         return Labels.from_json(self.record["labels"] or {}, len(self))
+
+    def holds(self, i: int) -> bool:
+        is_in_an_array = any(operator.index(i) in range(0, len(self), stride) for stride in self.strides)
+        return is_in_an_array and not ("lost" in self.reading and self.places.is_lost[i])
+
+    def seconds(self, i: int) -> float:
+        """A frame's time since the first."""
+        return float(self.record["seconds"][i] if "seconds" in self.record else i / self.record["fps"])
 
     def labelled(self, stride: int = 1) -> np.ndarray:
         """The stored, labelled frames whose number is a multiple of `stride`."""
@@ -131,8 +151,10 @@ class Clip:
     def _stride_of(self, i: int) -> int:
         for stride in self.strides:
             if operator.index(i) in range(0, len(self), stride):
+                if "lost" in self.reading and self.places.is_lost[i]:
+                    raise IndexError(f"{self.name} does not store frame {i}, which is damaged in its video.")
                 return stride
-        raise IndexError(f"{self.name} does not store frame {i}: it holds {self.stored}.")
+        raise IndexError(f"{self.name} does not store frame {i}: it holds {range(0, len(self), self.stride)}.")
 
     def _is_labelled(self, i: int) -> bool:
         self._stride_of(i)

@@ -23,7 +23,7 @@ from yolomg.cli import options
 @click.option("--format", type=click.Choice(["zarr", "hdf5"], False), help="Of a new cache. Default: zarr.")
 @click.option("--lossless", is_flag=True, default=None, help="Store a new cache's frames exactly, not as JPEG.")
 @options.shard
-@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+@options.scheduler
 @click.option("--take-over", is_flag=True, help="Take the cache's videos, labels and splits from this data folder.")
 @click.option("--keep", multiple=True, metavar="VIDEO", help="Keep a cached video that has left the data. '*' for all.")
 @click.option("--drop", multiple=True, metavar="VIDEO", help="Drop a cached video that has left the data. '*' for all.")
@@ -32,10 +32,10 @@ def motionmaps(dataset: str, recipes: tuple[str, ...], overrides: tuple[str, ...
 
     DATASET is a built-in name such as ard100 or nps, a descriptor file, or a video or folder of videos.
     """
+    from yolomg.core.engines import tune_process
     from yolomg.core.settings import parse_overrides, validate
     from yolomg.motion.recipe import MotionRecipe
     from yolomg.preprocess.api import build
-    from yolomg.preprocess.engines import tune_process
 
     settings: dict[str, Any] = parse_overrides(overrides)
     validate(MotionRecipe, settings, "--set")

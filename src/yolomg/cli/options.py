@@ -56,6 +56,7 @@ class Shard(click.ParamType):
 
 
 shard = click.option("--shard", default="0/1", type=Shard(), metavar="I/N", help="Do share I of N, from 0.")
+scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
 
 
 def mode(default: str) -> Option:

@@ -1,4 +1,7 @@
+import sys
+from contextlib import nullcontext, redirect_stdout
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -7,11 +10,22 @@ from yolomg.cli.evaluate import scale
 from yolomg.outputs.formats import FORMATS
 
 CHOICES = {name: form.help or form.files for name, form in FORMATS.items() if not form.always}
+STANDARD_OUTPUT = "-"
+CLASHES = {
+    ("--overwrite", "--resume"): "which keeps the earlier results",
+    ("--overwrite", "--shard"): "as one job would delete another's results. Name a new --out",
+    ("--jobs", "--scheduler"): "whose workers are all used",
+}
 
 
 @click.command()
 @click.argument("sources", nargs=-1, required=True, metavar="[WEIGHTS] VIDEO...")
-@click.option("--out", type=options.FOLDER, metavar="DIR", help="Default: a new folder under runs/, with a video.")
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, allow_dash=True),
+    metavar="DIR",
+    help="Default: a new folder under runs/, with a video. - writes a JSON line for each frame to standard output.",
+)
 @click.option(
     "--save",
     type=click.Choice(list(CHOICES), False),
@@ -28,39 +42,69 @@ CHOICES = {name: form.help or form.files for name, form in FORMATS.items() if no
 @options.device
 @options.code
 @click.option("--overwrite", is_flag=True, help="Replace earlier results in DIR.")
+@click.option("--resume", is_flag=True, help="Keep the results in DIR, and look only at the videos that have none.")
+@click.option("--jobs", type=options.POSITIVE, metavar="N", help="Look at so many videos at once. Default: 1.")
+@options.shard
+@options.scheduler
 def predict(
     sources: tuple[str, ...],
-    out: Path | None,
+    out: str | None,
     save: tuple[str, ...],
-    mode: str | None,
-    link: bool,
     look_ahead: bool,
-    birds: bool,
-    fps: float | None,
-    scale: float,
-    confidence: float | None,
-    device: str,
-    code: tuple[str, ...],
     overwrite: bool,
+    resume: bool,
+    jobs: int | None,
+    shard: tuple[int, int],
+    scheduler: str | None,
+    **how: Any,
 ) -> None:
     """Find drones in videos, with no cache.
 
-    A VIDEO is a file, a folder of frames or a folder of videos. It may also be a pipe (-), a camera (camera:0 or
-    /dev/video0) or a stream's URL (rtsp://...), for which a video is saved only with --save.
+    A VIDEO is a file, a folder of frames, or a folder with videos at any depth. It may also be a pipe (-), a camera
+    (camera:0 or /dev/video0) or a stream's URL (rtsp://...), for which a video is saved only with --save.
 
     WEIGHTS is a checkpoint, an ONNX file or a run's folder. Default: `pretrained`, the weights that come with yolomg.
     """
-    from yolomg.prediction import job as run
+    from yolomg.core.console import say
+    from yolomg.prediction import job
     from yolomg.prediction.arguments import weights_and_videos
-    from yolomg.prediction.detector import Detector
+    from yolomg.prediction.piping import predict_to
+    from yolomg.prediction.request import Request, Setup
+    from yolomg.video.source import Recording
 
-    if overwrite and not out:
-        raise click.UsageError("--overwrite needs --out. Without it, the results go to a new folder.")
-    weights, videos = weights_and_videos(sources)
-    # A feed may never end, so its video could fill the disk, and encoding it would cost frames.
-    are_files = all(isinstance(video, Path) for video in videos.values())
-    saves_video = "map" in save or (not out and are_files)
-    formats = frozenset([*save, "video"] if saves_video else save)
-    detector = Detector.load(weights, device, code=code)
-    config = detector.config(mode, link, scale, confidence, look_ahead and are_files, birds)
-    run.predict(run.Job(detector, config, videos, formats, fps), out, overwrite)
+    given = {"--save": save, "--overwrite": overwrite, "--resume": resume, "--jobs": jobs, "--shard": shard[1] > 1}
+    used = {name for name, value in (given | {"--scheduler": scheduler}).items() if value}
+    refuse_clashes(used, out)
+    lines = sys.stdout
+    with redirect_stdout(sys.stderr) if out == STANDARD_OUTPUT else nullcontext():
+        weights, (videos, card) = weights_and_videos(sources)
+        are_files = all(isinstance(video, Recording) for video in videos.values())
+        for option in (
+            [] if are_files else [*sorted(used - {"--save", "--overwrite"}), *["--save clips"] * ("clips" in save)]
+        ):
+            raise click.UsageError(f"{option} needs files. A pipe, a camera or a URL can be read only once.")
+        if "clips" in save and not how["link"]:
+            raise click.UsageError("--save clips needs tracks. Leave out --no-link.")
+        # A feed may never end, so its video could fill the disk, and encoding it would cost frames.
+        saves_video = "map" in save or (not out and are_files and "clips" not in save)
+        formats = frozenset([*save, "video"] if saves_video else save)
+        setup = Setup(Request(weights, look_ahead=look_ahead and are_files, save=formats, **how))
+        for line in card.notes():
+            say(line)
+        if out == STANDARD_OUTPUT:
+            return predict_to(lines, setup, videos)
+        left_out = {reason: list(map(str, paths)) for reason, paths in card.left_out.items()}
+        job.predict(
+            job.Job(setup, videos, left_out, overwrite, resume, jobs or 1, shard, scheduler), Path(out) if out else None
+        )
+
+
+def refuse_clashes(used: set[str], out: str | None) -> None:
+    for option in sorted(used):
+        if out == STANDARD_OUTPUT:
+            raise click.UsageError(f"{option} is for a folder of results, and --out - makes none. Leave one out.")
+        if not out and option in ("--overwrite", "--resume", "--shard"):
+            raise click.UsageError(f"{option} needs --out. Without it, the results go to a new folder.")
+    for pair, why in CLASHES.items():
+        if used.issuperset(pair):
+            raise click.UsageError(f"{pair[0]} cannot go with {pair[1]}, {why}.")

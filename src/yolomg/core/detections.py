@@ -45,6 +45,8 @@ class Detections:
     """The frame's number in its video, in a result of `Detector.predict`."""
     seconds: float = 0
     """That frame's time since the video's first."""
+    time: float | None = None
+    """When a pipe, a camera or a URL gave that frame, in seconds since 1970."""
     filled: np.ndarray = field(default_factory=empty_column)
     """Whether the tracker filled the box in, where the network saw nothing."""
     verdict: np.ndarray = field(default_factory=empty_column)

@@ -45,6 +45,12 @@ class Labels:
         kept = self.class_id[rows] >= (IGNORED if with_ignored else 0)
         return self.xyxy[rows][kept], self.class_id[rows][kept]
 
+    def without(self, is_lost: np.ndarray) -> "Labels":
+        """The frames of this (frames,) mask become unlabelled."""
+        kept = ~is_lost[self.frame]
+        track = None if self.track is None else self.track[kept]
+        return Labels(self.labelled & ~is_lost, self.frame[kept], self.xyxy[kept], self.class_id[kept], track)
+
     def to_json(self) -> dict[str, Any]:
         edges = np.flatnonzero(np.diff(self.labelled, prepend=False, append=False))
         tracks = {} if self.track is None else {"track": self.track.tolist()}

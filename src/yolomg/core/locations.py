@@ -10,6 +10,8 @@ RUNS = Path("runs")
 DEMO = "demo"
 CACHE_HEADER = "yolomg-cache.json"
 """The file that makes a folder a cache."""
+SUMMARY, RECORDS = "summary.json", ".records"
+"""In a folder of results: what they are, and the folder in which each video's are kept apart."""
 PRETRAINED = Path(__file__).parents[1] / "model" / "pretrained.pt"
 PRETRAINED_ONNX = PRETRAINED.with_suffix(".onnx")
 

@@ -10,6 +10,17 @@ def halved(image: np.ndarray) -> np.ndarray:
     return cv2.resize(image[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
 
 
+def stretch_of(aspect: float) -> tuple[float, float]:
+    """The factors for x and y that make pixels square, if their width over their height is `aspect`."""
+    return max(aspect, 1), max(1 / aspect, 1)
+
+
+def stretched(image: np.ndarray, aspect: float) -> np.ndarray:
+    """With square pixels. Only enlarging loses no detail."""
+    across, down = stretch_of(aspect)
+    return image if aspect == 1 else cv2.resize(image, None, fx=across, fy=down)
+
+
 def resized(image: np.ndarray, zoom: float) -> np.ndarray:
     """Positions are multiplied by exactly `zoom`. Below a half, interpolation alone would skip over tiny targets."""
     while zoom <= 0.5:

@@ -1,5 +1,7 @@
 """Keeps users' names from becoming formulas when a CSV file is opened."""
 
+from datetime import UTC, datetime
+
 FORMULA_STARTS = ("=", "+", "-", "@")
 
 
@@ -10,3 +12,8 @@ def as_text(cell: str) -> str:
 def from_text(cell: str) -> str:
     """The name that `as_text` was given."""
     return cell[1:] if as_text(cell[1:]) == cell else cell
+
+
+def clock_time(seconds: float) -> str:
+    """From seconds since 1970, in ISO 8601 and UTC."""
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")

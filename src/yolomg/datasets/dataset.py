@@ -14,7 +14,8 @@ from yolomg.datasets.descriptor import Descriptor, read_descriptor
 from yolomg.datasets.formats import FORMATS
 from yolomg.datasets.labels.files import LabelIndex
 from yolomg.datasets.splits import check_groups
-from yolomg.datasets.video_patterns import named_videos
+from yolomg.datasets.video_patterns import PATH, cards_of, named_videos
+from yolomg.video.card import read_card
 from yolomg.video.discover import is_video, video_name
 
 
@@ -67,12 +68,19 @@ class Dataset:
                     raise InputError(f"{twin} and {path} would have the same name. Rename or move one.")
         return dict(found.values())
 
+    def left_out(self) -> list[str]:
+        """Lines that say what is no video in the folders that are taken whole."""
+        cards = (card for pattern in self.descriptor.videos for card in cards_of(self.data, pattern))
+        return [line for card in cards for line in card.notes()]
+
     def find_videos(self, known: Collection[str] = ()) -> dict[str, Path]:
         """The videos that are there, by name. Raises if there are none. `known` are names that a cache has given."""
         if found := self._videos(known):
             return found
         patterns = " or ".join(self.descriptor.videos)
         cause = f"no video matches {patterns}" if self.data.is_dir() else "no such folder"
+        if patterns == PATH and self.data.is_dir():
+            raise InputError("\n".join([f"{self.data}: holds no video.", *self.left_out()]))
         if ".zip/" in patterns.lower():
             cause += ". Labels can be read inside a zip, but videos and pictures must be unpacked"
         raise InputError(
@@ -82,10 +90,10 @@ class Dataset:
 
 
 def bare_videos(path: Path) -> Dataset:
-    """A video, a folder of frames, or a folder of either, with no labels."""
+    """A video, a folder of frames, or a tree of folders of either, with no labels."""
     path = Path(os.path.abspath(path))
-    if path.is_dir() and (not is_video(path) or any(p.is_file() and is_video(p) for p in path.glob("[!.]*"))):
-        return Dataset(Descriptor(name=video_name(path), videos=["*", "{video}/img1"]), path, path)
+    if path.is_dir() and (not is_video(path) or path not in read_card(path).videos.values()):
+        return Dataset(Descriptor(name=video_name(path), videos=[PATH]), path, path)
     return Dataset(Descriptor(name=video_name(path), videos=[glob.escape(path.name)]), path, path.parent)
 
 

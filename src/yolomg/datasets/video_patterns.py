@@ -6,7 +6,27 @@ from collections.abc import Callable
 from pathlib import Path
 
 from yolomg.datasets.labels.files import pattern_regex
-from yolomg.video.discover import checked_name, is_video, matches, names_for, normalised, picks_pictures, video_name
+from yolomg.video.card import Card, read_card
+from yolomg.video.discover import (
+    RECORDERS_SUFFIXES,
+    VIDEO_SUFFIXES,
+    checked_name,
+    is_video,
+    matches,
+    names_for,
+    normalised,
+    picks_pictures,
+    video_name,
+)
+
+PATH = "{path}"
+
+
+def cards_of(data: Path, pattern: str) -> list[Card]:
+    """The folders that a pattern stands for whole, as `{path}` and `footage/{path}` do."""
+    above = pattern.removesuffix(PATH)
+    folders = [data / match for match in matches(data, above)] if above else [data]
+    return [read_card(folder) for folder in folders if folder.is_dir()] if pattern.endswith(PATH) else []
 
 
 def videos_of_pictures(data: Path, pattern: str, is_in_use: Callable[[str], bool]) -> list[tuple[str, Path]]:
@@ -25,11 +45,15 @@ def videos_of_pictures(data: Path, pattern: str, is_in_use: Callable[[str], bool
 
 def named_videos(data: Path, pattern: str, is_in_use: Callable[[str], bool]) -> list[tuple[str, Path]]:
     """A video has its own name, unless the pattern spells that out for all of them, as `*/img1` does."""
+    if pattern.endswith(PATH):
+        return [named for card in cards_of(data, pattern) for named in card.videos.items()]
     if picks_pictures(Path(pattern)):
         return videos_of_pictures(data, pattern, is_in_use)
     paths = [data / match for match in matches(data, pattern)]
     # A wildcard suffix also matches subtitles and notes; a spelt-out one is taken at its word.
     paths = [path for path in paths if is_video(path) or (path.is_file() and not pattern.endswith("*"))]
+    converted = {path.with_suffix("") for path in paths if path.suffix.lower() in VIDEO_SUFFIXES}
+    paths = [p for p in paths if p.suffix.lower() not in RECORDERS_SUFFIXES or p.with_suffix("") not in converted]
     *above, last = pattern.rstrip("/").split("/")
     if "{video}" in above:
         return [(video_name(path.parents[above[::-1].index("{video}")]), path) for path in paths]

@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
 from itertools import groupby, islice
 from typing import Any
 
@@ -14,20 +13,24 @@ from yolomg.core.detections import Detections
 from yolomg.core.distributed import SINGLE_PROCESS, World
 from yolomg.core.errors import InputError
 from yolomg.evaluation.metrics.scored_frames import Frames, by_clip
-from yolomg.motion.pairs import AHEAD_PIXELS, Pair, Stopwatch, prefetched, with_maps
+from yolomg.motion.pairs import AHEAD_PIXELS, Pair, Pairing, Stopwatch, prefetched, with_maps
 from yolomg.motion.recipe import MotionRecipe
 from yolomg.prediction.video_detector import InferenceConfig, VideoDetector
+from yolomg.video.pixels.pictures import picture_of
+from yolomg.video.shots import Moment, Shot
+from yolomg.video.stretches import Places
 
 READ_AHEAD = 6
 
 
 def seconds_of(clip: Clip, fps: float | None, number: int) -> float:
-    return number / float(fps or clip.record["fps"])
+    return number / fps if fps else clip.seconds(number)
 
 
 def stored_pair(clip: Clip, number: int, fps: float | None = None) -> Pair:
-    frame = clip.frame(number)
-    return Pair(number, frame, clip.motion(number), clip.alignment(number), frame, seconds_of(clip, fps, number))
+    frame, repeats = clip.frame(number), number - int(clip.places.of_frame[number])
+    seconds = seconds_of(clip, fps, number)
+    return Pair(number, frame, clip.motion(number), clip.alignment(number), frame, seconds, repeats, clip.aspect)
 
 
 def stored_pairs(frames: Frames, fps: float | None = None) -> Iterator[Pair]:
@@ -42,25 +45,31 @@ def stored_pairs(frames: Frames, fps: float | None = None) -> Iterator[Pair]:
             yield reading.popleft().result()
 
 
-def with_neighbours(clip: Clip, numbers: Collection[int], step: int) -> list[int]:
-    around = {number + offset for number in numbers for offset in (-step, 0, step)}
-    return sorted(number for number in around if 0 <= number < len(clip))
+def stored_shots(clip: Clip, numbers: Collection[int], step: int, fps: float | None) -> Iterator[Shot]:
+    """Of these frames, and of their neighbours."""
+    places = Places(clip.reading, len(clip), step)
+    wanted = places.grouped(numbers)
+    for stored, filled in places.needed_for(wanted).items():
+        picture = picture_of(clip.frame(stored), {"aspect": clip.aspect})
+        for place in filled:
+            yield Shot(place, picture, [Moment(n, seconds_of(clip, fps, n)) for n in wanted.get(place, ())])
 
 
 def scaled_pairs(frames: Frames, recipe: MotionRecipe, scale: float, fps: float | None) -> Iterator[Pair]:
     """With maps made from the scaled frames, as `predict` makes them."""
     for clip, numbers in by_clip(frames).items():
-        stored = ((number, clip.frame(number)) for number in with_neighbours(clip, numbers, recipe.step))
-        yield from prefetched(with_maps(stored, recipe, scale, Stopwatch(), partial(seconds_of, clip, fps), numbers))
+        shots = stored_shots(clip, numbers, recipe.step, fps)
+        yield from prefetched(with_maps(shots, Pairing(recipe, scale, Stopwatch())))
 
 
 def frames_to_run(config: InferenceConfig, frames: Frames, world: World) -> Frames:
     """This process's share. A detector that remembers must also see the frames between those that are scored."""
     clips = by_clip(frames)
     for clip in clips:
+        spacing = 1 if "repeats" in clip.reading else config.step
         if config.remembers and clip.stride > 1:
             need = "--mode guided and --link need every frame"
-        elif config.scale != 1 and any(config.step % stride for stride in clip.strides):
+        elif config.scale != 1 and any(spacing % stride for stride in clip.strides):
             need = "--scale makes maps anew from each frame's neighbours"
         else:
             continue
@@ -70,7 +79,8 @@ def frames_to_run(config: InferenceConfig, frames: Frames, world: World) -> Fram
     if not config.remembers:
         return frames[world.rank :: world.size]
     ends = {clip: len(clip) if config.look_ahead else max(numbers) + 1 for clip, numbers in clips.items()}
-    return [(clip, frame) for clip in list(clips)[world.rank :: world.size] for frame in range(ends[clip])]
+    mine = list(clips)[world.rank :: world.size]
+    return [(clip, frame) for clip in mine for frame in clip.stored if frame < ends[clip]]
 
 
 def detect_frames(

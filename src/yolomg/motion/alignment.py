@@ -34,6 +34,11 @@ class Alignment(NamedTuple):
     """(PEAKS, 3) uint16: x, y in source pixels and grey level, strongest first."""
 
 
+NO_ALIGNMENT = Alignment(
+    np.tile(np.eye(3, dtype=np.float32), (2, 1, 1)),
+    np.full(2, Status.ABSENT, np.uint8),
+    np.zeros((PEAKS, 3), np.uint16),
+)
 ALIGNMENT_TYPES = {"homographies": np.float32, "status": np.uint8, "peaks": np.uint16}
 
 

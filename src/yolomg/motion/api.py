@@ -8,10 +8,12 @@ import numpy as np
 
 from yolomg.core.arrays import Rgb
 from yolomg.core.errors import InputError
+from yolomg.motion.pairs import Pair, Pairing, Stopwatch
 from yolomg.motion.recipe import MotionRecipe, load_motion_recipe, with_settings
-from yolomg.motion.scale import enlarge
-from yolomg.motion.window import Motion, MotionWindow
-from yolomg.video.timeline import MAX_SIDE, MIN_SIDE, is_within_limits
+from yolomg.motion.window import Motion
+from yolomg.video.pixels.pictures import ArrayReader
+from yolomg.video.shots import Sequencer, Shot
+from yolomg.video.timeline import DEFAULT_FPS, MAX_SIDE, MIN_SIDE, is_within_limits
 
 __all__ = ["Motion", "MotionStream"]
 
@@ -32,16 +34,18 @@ class MotionStream:
         self._start()
 
     def push(self, frame: Rgb) -> list[Motion]:
-        """Take the next (H, W, 3) uint8 RGB frame, and return the map of the one `step` before it, if any."""
+        """Take the next (H, W, 3) uint8 RGB frame, and return the map of the one `step` before it, if any.
+
+        Where frames are repeated, the maps come later, and several at once.
+        """
         self._check(frame)
         self._shape = frame.shape
-        ready = self._window.push(self._pushed, np.ascontiguousarray(frame))
-        self._pushed += 1
-        return [self._enlarged(motion) for motion in ready]
+        [picture] = self._reader.push(np.array(frame, order="C"))  # A camera reuses its buffer.
+        return self._maps_of(self._sequencer.push(picture))
 
     def finish(self) -> list[Motion]:
         """The maps of the last frames. The next frame that is pushed begins a new video."""
-        rest = [self._enlarged(motion) for motion in self._window.finish()]
+        rest = [*self._maps_of(self._sequencer.finish()), *map(motion_of, self._pairing.finish())]
         self._start()
         return rest
 
@@ -53,7 +57,8 @@ class MotionStream:
         yield from self.finish()
 
     def _start(self) -> None:
-        self._window, self._pushed = MotionWindow(self.recipe), 0
+        self._reader, self._sequencer = ArrayReader(), Sequencer(DEFAULT_FPS, self.recipe.step)
+        self._pairing = Pairing(self.recipe, 1, Stopwatch())
         self._shape = ()
 
     def _check(self, frame: Rgb) -> None:
@@ -62,15 +67,18 @@ class MotionStream:
         if not is_rgb or not is_within_limits(*frame.shape[:2]):
             found = f"{frame.dtype} of shape {frame.shape}" if is_array else f"a {type(frame).__name__}"
             raise InputError(
-                f"Frame {self._pushed} is {found}. Frames are (H, W, 3) uint8 RGB arrays, "
+                f"Frame {self._sequencer.frames} is {found}. Frames are (H, W, 3) uint8 RGB arrays, "
                 f"{MIN_SIDE} to {MAX_SIDE} px a side."
             )
         if self._shape and frame.shape != self._shape:
             raise InputError(
-                f"Frame {self._pushed} has shape {frame.shape}, but the first has {self._shape}. "
+                f"Frame {self._sequencer.frames} has shape {frame.shape}, but the first has {self._shape}. "
                 "Call finish() between videos."
             )
 
-    def _enlarged(self, motion: Motion) -> Motion:
-        height, width = self._shape[:2]
-        return motion._replace(map=np.ascontiguousarray(enlarge(motion.map, self.recipe.reduce, (0, 0, width, height))))
+    def _maps_of(self, shots: list[Shot]) -> list[Motion]:
+        return [motion_of(pair) for shot in shots for pair in self._pairing.push(shot)]
+
+
+def motion_of(pair: Pair) -> Motion:
+    return Motion(pair.number, np.ascontiguousarray(pair.motion), pair.alignment)

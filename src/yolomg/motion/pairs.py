@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Container, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from typing import NamedTuple, TypeVar
@@ -11,11 +11,13 @@ import numpy as np
 
 from yolomg.core.arrays import Gray, Rgb
 from yolomg.core.errors import InputError
-from yolomg.core.resampling import resized
+from yolomg.core.resampling import resized, stretch_of, stretched
 from yolomg.motion.alignment import Alignment
 from yolomg.motion.recipe import MotionRecipe
 from yolomg.motion.scale import enlarge
 from yolomg.motion.window import Motion, MotionWindow
+from yolomg.video.shots import Moment, Shot
+from yolomg.video.source import require_size
 from yolomg.video.timeline import MAX_SIDE, MIN_SIDE, is_within_limits
 
 AHEAD = 3
@@ -36,6 +38,17 @@ class Pair(NamedTuple):
     """The frame before it was scaled."""
     seconds: float
     """Since the video's first frame. It rises from each frame to the next."""
+    repeats: int = 0
+    """By how much repeated frames have set its number ahead of its place."""
+    aspect: float = 1
+    """A pixel's width over its height, as it is shown."""
+    time: float | None = None
+    """When a live source gave the frame, in seconds since 1970."""
+
+    @property
+    def place(self) -> int:
+        """Maps and homographies span `step` places. A repeat has the place, the frame and the map of its original."""
+        return self.number - self.repeats
 
     @property
     def size(self) -> tuple[int, int]:
@@ -69,70 +82,78 @@ def require_scalable(shape: tuple[int, ...], scale: float) -> None:
 class Pairing:
     """Frames are scaled first, so that a recipe's blur is as wide beside a target as it was in training."""
 
-    def __init__(
-        self, recipe: MotionRecipe, scale: float, stopwatch: Stopwatch, seconds_of: Callable[[int], float]
-    ) -> None:
-        """`seconds_of` is asked once for each pair, by its number."""
-        self.recipe, self.scale, self.stopwatch, self.seconds_of = recipe, scale, stopwatch, seconds_of
+    def __init__(self, recipe: MotionRecipe, scale: float, stopwatch: Stopwatch, origin: object = "The video") -> None:
+        self.recipe, self.scale, self.stopwatch, self.origin = recipe, scale, stopwatch, origin
         self.window = MotionWindow(recipe)
-        self.held: dict[int, tuple[Rgb, Rgb]] = {}
-        """The frames that may still get a map, scaled and as they came."""
+        self.shape: tuple[int, ...] = ()
+        self.held: dict[int, tuple[Rgb, Rgb, list[Moment], float]] = {}
+        """Of the shots that may still get a map: the frame, scaled and as it came, its moments and its aspect."""
 
-    def push(self, number: int, source: Rgb, wanted: bool = True) -> list[Pair]:
-        """A frame comes out once the one `step` later has come in. One not `wanted` serves only as a neighbour."""
-        ready = self.add(number, source, wanted)
-        if not wanted:
-            del self.held[number]
-        return [self.paired(motion) for motion in ready]
+    def push(self, shot: Shot) -> list[Pair]:
+        """A shot's frames come out once the one `step` later has come in. One without any is only a neighbour."""
+        ready = self.add(shot, wanted=bool(shot.moments))
+        if not shot.moments:
+            del self.held[shot.place]
+        return self.paired(ready)
 
     def finish(self) -> list[Pair]:
         with self.stopwatch.timing("motion"):
             rest = list(self.window.finish())
-        return [self.paired(motion) for motion in rest]
+        return self.paired(rest)
 
-    def pair_of(self, number: int, new: dict[int, Rgb]) -> Pair:
-        """For a source that skips, in place of `push`. `new` is the frame and its neighbours, unless given before."""
-        self.window.want(number)
-        ready = [motion for given, source in new.items() for motion in self.add(given, source, wanted=False)]
-        [pair] = [self.paired(motion) for motion in ready] or self.finish()
-        self.held = {later: frames for later, frames in self.held.items() if later > number}
-        return pair
+    def pairs_at(self, place: int, new: list[Shot]) -> list[Pair]:
+        """For a source that skips, in place of `push`. `new` is that shot and its neighbours, unless given before."""
+        self.window.want(place)
+        pairs = self.paired([motion for shot in new for motion in self.add(shot, wanted=False)]) or self.finish()
+        self.held = {later: frames for later, frames in self.held.items() if later > place}
+        return pairs
 
-    def add(self, number: int, source: Rgb, wanted: bool) -> list[Motion]:
+    def add(self, shot: Shot, wanted: bool) -> list[Motion]:
+        with self.stopwatch.timing("decoding"):
+            source = shot.picture.rgb()
+        self.shape = self.shape or source.shape
+        require_size(source.shape, self.shape, self.origin)
         with self.stopwatch.timing("motion"):
             require_scalable(source.shape, self.scale)
             frame = resized(source, self.scale)
-            self.held[number] = frame, source
-            return self.window.push(number, frame, wanted)
+            self.held[shot.place] = frame, source, shot.moments, shot.picture.reading.get("aspect", 1)
+            return self.window.push(shot.place, frame, wanted)
 
-    def paired(self, motion: Motion) -> Pair:
-        frame, source = self.held.pop(motion.frame)
-        with self.stopwatch.timing("motion"):
-            enlarged = enlarge(motion.map, self.recipe.reduce, (0, 0, frame.shape[1], frame.shape[0]))
-        return Pair(motion.frame, frame, enlarged, motion.alignment, source, self.seconds_of(motion.frame))
+    def paired(self, motions: list[Motion]) -> list[Pair]:
+        pairs = []
+        for place, small, alignment in motions:
+            frame, source, moments, aspect = self.held.pop(place)
+            with self.stopwatch.timing("motion"):
+                motion = enlarge(small, self.recipe.reduce, (0, 0, frame.shape[1], frame.shape[0]))
+            for number, seconds, filmed in moments:
+                pairs.append(Pair(number, frame, motion, alignment, source, seconds, number - place, aspect, filmed))
+        return pairs
 
 
-def with_maps(
-    frames: Iterator[tuple[int, Rgb]],
-    recipe: MotionRecipe,
-    scale: float,
-    stopwatch: Stopwatch,
-    seconds_of: Callable[[int], float],
-    wanted: Container[int] | None = None,
-) -> Generator[Pair, None, None]:
-    """Damage raises after the frames before it. With `wanted`, the other frames serve only as neighbours."""
-    pairing = Pairing(recipe, scale, stopwatch, seconds_of)
+def with_maps(shots: Iterator[Shot], pairing: Pairing) -> Generator[Pair, None, None]:
+    """A failure raises after the frames before it."""
     while True:
         try:
-            with stopwatch.timing("decoding"):
-                number, frame = next(frames)
-        except StopIteration:
-            break
+            with pairing.stopwatch.timing("decoding"):
+                shot = next(shots, None)
+            if not shot:
+                break
+            ready = pairing.push(shot)
         except InputError:
             yield from pairing.finish()
             raise
-        yield from pairing.push(number, frame, wanted is None or number in wanted)
+        yield from ready
+        del ready  # An 8K frame is too large to hold beside the next.
     yield from pairing.finish()
+
+
+def with_square_pixels(pair: Pair) -> Pair:
+    if pair.aspect == 1:
+        return pair
+    frame, motion = (stretched(image, pair.aspect) for image in (pair.frame, pair.motion))
+    stretch = np.diag([*stretch_of(pair.aspect), 1])
+    homographies = (stretch @ pair.alignment.homographies @ np.linalg.inv(stretch)).astype(np.float32)
+    return pair._replace(frame=frame, motion=motion, alignment=pair.alignment._replace(homographies=homographies))
 
 
 def most_pixels(pictures: tuple[object, ...]) -> int:

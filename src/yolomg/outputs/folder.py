@@ -1,21 +1,21 @@
 """The folder that `predict` writes. It deletes only what its summary and journal say that it wrote, as it wrote it."""
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, Field
-
 from yolomg.core.errors import InputError
 from yolomg.core.files import TEMPORARY, write_atomically
+from yolomg.core.locations import SUMMARY
 from yolomg.core.version import digest_of, digest_of_files
-from yolomg.datasets.formats.parsing.predict_summary import JOURNAL, SUMMARY, journal_entries
+from yolomg.datasets.formats.parsing.predict_summary import JOURNAL, journal_entries
 from yolomg.outputs.formats import FORMATS, Format, formats_for
-from yolomg.outputs.journal import DRAFT, FRAME_DIGITS, Journal, draft_of
-from yolomg.outputs.provenance import Provenance
+from yolomg.outputs.journal import DRAFT, FRAME_DIGITS, Journal
+from yolomg.outputs.summary import Summary, VideoSummary
 
 RECORDS_A_FRAME = 10
 """Saving the summary writes every video's record. Each frame pays for this many, which keeps the cost linear."""
@@ -24,29 +24,9 @@ JOURNAL_FRAMES = 10_000
 UNFINISHED = ["Prediction has not finished."]
 
 
-class VideoSummary(BaseModel):
-    source: str = ""
-    frames: int = 0
-    skipped: int = Field(0, description="Frames of a camera or a URL that have no results.")
-    reconnections: int = 0
-    detections: int = 0
-    frames_with_detections: int = 0
-    first_detection: int | None = Field(None, description="A frame's number.")
-    best_confidence: float | None = None
-    best_frame: int | None = None
-    tracks: int = 0
-    partial: bool = True
-    error: str | None = None
-    frames_per_second: float = 0
-    ms_per_frame: dict[str, float] = {}
-
-
-class Summary(Provenance):
-    """summary.json."""
-
-    save: list[str]
-    videos: dict[str, VideoSummary]
-    outputs: dict[str, str] | None = Field(None, description="A digest of each, as it was written.")
+def is_a_name(video: str) -> bool:
+    """A summary that someone has edited must not lead out of its folder."""
+    return all(part[:1] not in ("", ".") for part in video.split("/"))
 
 
 def is_edited(summary: dict[str, Any]) -> bool:
@@ -72,17 +52,19 @@ class OutputFolder:
         return self.path / "PARTIAL.txt"
 
     def path_of(self, form: Format, video: str = "") -> Path:
-        """An output: a file, or the folder of a video's frames."""
-        return self.path / form.files.partition("/{frame}")[0].format(video=Path(video).name)
+        """An output: a file, or the folder of a video's numbered files."""
+        return self.path / form.files.partition("/{number}")[0].partition("/{frame}")[0].format(video=video)
 
     def paths_of(self, form: Format, videos: Collection[str]) -> list[Path]:
         return [self.path_of(form, video) for video in videos] if form.is_per_video else [self.path_of(form)]
 
     def files_in(self, output: Path) -> list[Path]:
-        """Of a folder, only the frames' files are ours."""
+        """Of a folder, only the numbered files are ours."""
         if not output.is_dir():
             return [output] if output.exists() else []
-        suffixes = {form.suffix for form in FORMATS.values() if self.path_of(form, output.name) == output}
+        suffixes = {
+            form.suffix for form in FORMATS.values() if output.is_relative_to(self.path_of(form)) and form.is_a_folder
+        }
         files = (path for suffix in suffixes for path in output.glob(f"*{suffix}"))
         frames = (path for path in files if len(path.stem) >= FRAME_DIGITS and path.stem.isdecimal())
         return sorted(frames, key=lambda path: int(path.stem))
@@ -103,20 +85,47 @@ class OutputFolder:
             digests |= {self.path / e["output"]: e["digests"] for e in journal_entries(lines) if "output" in e}
         return digests
 
-    def earlier_results(self) -> set[Path]:
+    def finished(self, videos: Mapping[str, VideoSummary]) -> list[str]:
+        """Those whose own files were completed from just these results, and are still there."""
+        with suppress(OSError, ValueError):
+            summary = Summary.model_validate(json.loads(self.summary.read_bytes()))
+            noted, written = dict(summary.videos), self.digests(summary)
+            with suppress(FileNotFoundError), self.journal.open("rb") as lines:
+                noted |= {e["video"]: VideoSummary(**e["record"]) for e in journal_entries(lines) if "video" in e}
+            own = [form for form in formats_for(summary.save) if form.is_per_video]
+            return [
+                name
+                for name, video in videos.items()
+                if noted.get(name) == video
+                and all(self.files_in(path) for form in own if (path := self.path_of(form, name)) in written)
+            ]
+        return []
+
+    def own_outputs(self, videos: Collection[str], save: Collection[str]) -> set[Path]:
+        """Those that other videos have no part in, with the lists of classes."""
+        shared = {self.path_of(form) for form in formats_for(save) if not form.is_per_video}
+        return self.outputs(videos, save) - shared if videos else set()
+
+    def earlier_results(self, staying: Set[Path] = frozenset()) -> set[Path]:
         """Without any that someone has edited since, such as labels that they corrected."""
         with suppress(OSError, ValueError):
             summary = Summary.model_validate(content := json.loads(self.summary.read_bytes()))
-            outputs = self.outputs([name for name in summary.videos if name[:1] not in ("", ".")], summary.save)
+            outputs = self.outputs(list(filter(is_a_name, summary.videos)), summary.save) - staying
             digests = self.digests(summary)
             intact = {path for path in outputs if digest_of_files(self.files_in(path)) in digests.get(path, ())}
             return intact | (self.notes() - {self.summary} if is_edited(content) else self.notes())
         return set()
 
-    def replaceable(self, videos: dict[str, Path], save: Collection[str], overwrite: bool) -> set[Path]:
-        """The earlier results that these would replace. Raises if anything else would be lost."""
-        earlier = self.earlier_results()
-        foreign = (self.outputs(videos, save) | self.notes()) - earlier
+    def replaceable(
+        self, videos: dict[str, Path], save: Collection[str], overwrite: bool, kept: Collection[str] = ()
+    ) -> set[Path]:
+        """The earlier results that these would replace. Raises if anything else would be lost.
+
+        The own files of the videos in `kept` stay as they are.
+        """
+        staying = self.own_outputs(kept, save)
+        earlier = self.earlier_results(staying)
+        foreign = (self.outputs(videos, save) | self.notes()) - earlier - staying
         taken = {path.resolve() for path in earlier | foreign}
         for video in videos.values():
             if not taken.isdisjoint([video.resolve(), *video.resolve().parents]):
@@ -126,14 +135,12 @@ class OutputFolder:
                 f"{min(foreign)}: already there, and not an earlier result as it was written. Name another --out."
             )
         if earlier and not overwrite:
-            raise InputError(f"{self.path}: holds earlier results. Name a new --out, or add --overwrite.")
+            raise InputError(f"{self.path}: holds earlier results. Name a new --out, or add --resume or --overwrite.")
         return earlier
 
     def drafts(self) -> list[Path]:
         """What a kill left of files that were not yet whole."""
-        drafts = {self.path_of(form, "any").with_name(DRAFT + form.suffix) for form in FORMATS.values()}
-        drafts |= {draft_of(self.path / form.class_list) for form in FORMATS.values() if form.class_list}
-        own = [draft for draft in drafts if draft.is_file()]
+        own = [draft for draft in self.path.glob(f"{DRAFT}.*") if draft.is_file()]
         return own + [path for path in self.path.glob(TEMPORARY) if path.name.startswith(f".{SUMMARY}.")]
 
     def clear(self, earlier: Collection[Path]) -> None:
@@ -141,15 +148,20 @@ class OutputFolder:
         for output in (*self.drafts(), *set(earlier) - self.notes()):
             for path in self.files_in(output):
                 path.unlink()
-            for folder in (output, output.parent) if output.parent != self.path else ():
+            for folder in takewhile(lambda folder: folder != self.path, (output, *output.parents)):
                 with suppress(OSError):  # Unless it is empty.
                     folder.rmdir()
 
-    def start(self, summary: Summary, earlier: Collection[Path]) -> "Recorder":
-        self.clear(earlier)
-        self.journal.unlink(missing_ok=True)
-        self.path.mkdir(parents=True, exist_ok=True)
+    def start(self, summary: Summary, earlier: Collection[Path], kept: Collection[str] = ()) -> "Recorder":
         recorder = Recorder(self, summary)
+        if kept:
+            digests = self.digests(Summary.model_validate(json.loads(self.summary.read_bytes())))
+            staying = self.own_outputs(kept, summary.save) & digests.keys()
+            recorder.journal.digests = {recorder.journal.name_of(path): digests[path][0] for path in sorted(staying)}
+        self.clear(earlier)
+        if not kept:
+            self.journal.unlink(missing_ok=True)
+        self.path.mkdir(parents=True, exist_ok=True)
         recorder.save(UNFINISHED)
         return recorder
 

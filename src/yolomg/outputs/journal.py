@@ -20,10 +20,6 @@ DRAFT = ".unfinished"
 FRAME_DIGITS = 6
 
 
-def draft_of(path: Path) -> Path:
-    return path.with_name(DRAFT + path.suffix)
-
-
 def digest_of_content(content: "hashlib._Hash") -> str:
     """What `digest_of_files` gives for one file, from the SHA-256 of its bytes."""
     return hashlib.sha256(content.digest()).hexdigest()[:16]
@@ -38,6 +34,9 @@ class Journal:
 
     def name_of(self, output: Path) -> str:
         return output.relative_to(self.path.parent).as_posix()
+
+    def draft(self, suffix: str) -> Path:
+        return self.path.with_name(DRAFT + suffix)
 
     def note(self, **entry: Any) -> None:
         with self.path.open("ab") as file:
@@ -54,13 +53,13 @@ class Journal:
             self.note(output=name, digests=[digest])
 
     def publish(self, path: Path) -> None:
-        """Gives the draft of `path` that name."""
-        with self.changing(path, digest_of_files([draft_of(path)])):
-            draft_of(path).replace(path)
+        """Gives the draft with its suffix that name."""
+        with self.changing(path, digest_of_files([draft := self.draft(path.suffix)])):
+            draft.replace(path)
 
     def write(self, path: Path, lines: Iterable[str]) -> None:
         """A file that is whole or absent."""
-        with draft_of(path).open("w", encoding="utf-8", errors="replace") as file:
+        with self.draft(path.suffix).open("w", encoding="utf-8", errors="replace") as file:
             file.writelines(lines)
         self.publish(path)
 
@@ -100,17 +99,20 @@ class GrowingFile(io.FileIO):
 
 
 class GrowingFolder:
-    """An output with a file for each frame. They are added in their order."""
+    """An output with a numbered file for each frame or track. They are added in their order."""
 
     def __init__(self, path: Path, suffix: str, journal: Journal) -> None:
-        path.mkdir(exist_ok=True)
+        path.mkdir(parents=True, exist_ok=True)
         self.path, self.suffix, self.journal, self.files = path, suffix, journal, hashlib.sha256()
 
-    def add(self, frame: int, content: bytes) -> None:
-        name = f"{frame:0{FRAME_DIGITS}d}{self.suffix}"
-        draft, files = draft_of(self.path.parent / name), self.files.copy()
-        files.update(hashlib.sha256(content).digest())
-        draft.write_bytes(content)
+    def add(self, number: int, content: bytes) -> None:
+        (draft := self.journal.draft(self.suffix)).write_bytes(content)
+        self.take(number, draft)
+
+    def take(self, number: int, draft: Path) -> None:
+        files = self.files.copy()
+        with draft.open("rb") as file:
+            files.update(hashlib.file_digest(file, "sha256").digest())
         with self.journal.changing(self.path, files.hexdigest()[:16]):
-            draft.replace(self.path / name)
+            draft.replace(self.path / f"{number:0{FRAME_DIGITS}d}{self.suffix}")
         self.files = files

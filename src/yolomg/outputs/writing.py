@@ -1,18 +1,20 @@
 """What a format's writer is given. It writes through the journal, so that `--overwrite` knows its files."""
 
+import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import TextIO
 
 from yolomg.core.detections import Detections
 from yolomg.outputs import formats
-from yolomg.outputs.folder import Recorder
+from yolomg.outputs.folder import OutputFolder, Recorder
 from yolomg.outputs.journal import GrowingFolder, Journal
 from yolomg.outputs.provenance import Provenance
 from yolomg.outputs.view import View
+from yolomg.video.source import Recording
 from yolomg.video.timeline import DEFAULT_FPS
 
 Write = Callable[[str, View, Detections], None]
@@ -21,7 +23,7 @@ Write = Callable[[str, View, Detections], None]
 
 @dataclass(frozen=True)
 class Output:
-    """One format's file, or its folder of frames' files. `video` and `fps` are set if it is for one video."""
+    """One format's file, or its folder of frames' files. `video` and what follows are set for one video."""
 
     format: formats.Format
     recorder: Recorder
@@ -32,6 +34,8 @@ class Output:
     """Of the detections that are reported."""
     video: str
     fps: float
+    recording: Recording | None = None
+    is_live: bool = False
 
     @property
     def path(self) -> Path:
@@ -58,24 +62,41 @@ class Output:
 
 @dataclass(frozen=True)
 class Writers:
-    """Of the formats that the recorder's summary names."""
-
     recorder: Recorder
     classes: Sequence[str]
     provenance: Callable[[], Provenance]
     least_confidence: float
 
+    def output(self, form: formats.Format, video: str, fps: float = DEFAULT_FPS) -> Output:
+        return Output(form, self.recorder, self.classes, self.provenance, self.least_confidence, video, fps)
+
     @contextmanager
-    def open(self, video: str = "", fps: float = DEFAULT_FPS) -> Iterator[list[Write]]:
-        """Those that write this video's own files, or without one, those whose file all videos share."""
+    def open(
+        self,
+        forms: Sequence[formats.Format],
+        video: str = "",
+        fps: float = DEFAULT_FPS,
+        recording: Recording | None = None,
+        is_live: bool = False,
+    ) -> Iterator[list[Write]]:
+        """For this video's own files, or without one, for those that all videos share."""
         with ExitStack() as stack:
             opened = []
-            for form in formats.formats_for(self.recorder.summary.save):
-                if form.is_per_video == bool(video):
-                    output = Output(
-                        form, self.recorder, self.classes, self.provenance, self.least_confidence, video, fps
-                    )
+            for form in forms:
+                output = replace(self.output(form, video, fps), recording=recording, is_live=is_live)
+                if not form.is_a_folder:
                     output.path.parent.mkdir(parents=True, exist_ok=True)
-                    writer = resolve_name(f"{formats.__name__}.{form.writer}")
-                    opened.append(stack.enter_context(writer(output)))
+                writer = resolve_name(f"{formats.__name__}.{form.writer}")
+                opened.append(stack.enter_context(writer(output)))
             yield opened
+
+    def copy(self, form: formats.Format, video: str, origin: Path) -> None:
+        """A video's output, from another folder of results."""
+        output, folder = self.output(form, video), OutputFolder(origin)
+        if not (files := folder.files_in(folder.path_of(form, video))):
+            return
+        output.path.parent.mkdir(parents=True, exist_ok=True)
+        growing = output.open_folder() if form.is_a_folder else None
+        for file in files:
+            draft = shutil.copyfile(file, output.journal.draft(form.suffix))
+            growing.take(int(file.stem), draft) if growing else output.journal.publish(output.path)

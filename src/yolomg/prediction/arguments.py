@@ -1,17 +1,26 @@
 """What the arguments of `yolomg predict` stand for."""
 
+import os
 import zipfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from yolomg.core.errors import InputError
 from yolomg.core.locations import PRETRAINED, weights_file
-from yolomg.datasets.dataset import bare_videos
 from yolomg.inference.weights import is_pretrained
-from yolomg.video.discover import VIDEO_SUFFIXES, names_for, video_name
+from yolomg.video.card import Card, read_card
+from yolomg.video.discover import SUFFIX_RANKS, names_for, video_name
 from yolomg.video.live.feeds import Feed, source_of
+from yolomg.video.source import Recording, recordings_in
 
 WEIGHTS_SUFFIXES = {".pt", ".pth", ".ckpt", ".onnx"}
+
+
+class Videos(NamedTuple):
+    by_name: Mapping[str, Recording | Feed]
+    card: Card
+    """With what the folders held besides."""
 
 
 def names_weights(path: Path) -> bool:
@@ -20,10 +29,10 @@ def names_weights(path: Path) -> bool:
         return True
     if path.is_dir():
         return (path / "weights").is_dir()
-    return path.suffix.lower() not in VIDEO_SUFFIXES and (not path.exists() or zipfile.is_zipfile(path))
+    return path.suffix.lower() not in SUFFIX_RANKS and (not path.exists() or zipfile.is_zipfile(path))
 
 
-def weights_and_videos(arguments: Sequence[str]) -> tuple[Path, Mapping[str, Path | Feed]]:
+def weights_and_videos(arguments: Sequence[str]) -> tuple[Path, Videos]:
     first, *rest = map(source_of, arguments)
     if isinstance(first, Feed) or not names_weights(first):
         return weights_file(Path(PRETRAINED.stem)), videos_or_feed([first, *rest])
@@ -33,31 +42,64 @@ def weights_and_videos(arguments: Sequence[str]) -> tuple[Path, Mapping[str, Pat
     return weights_file(first), videos_or_feed(rest)
 
 
-def videos_or_feed(sources: Sequence[Path | Feed]) -> Mapping[str, Path | Feed]:
+def videos_or_feed(sources: Sequence[Path | Feed]) -> Videos:
     feeds = [source for source in sources if isinstance(source, Feed)]
     if not feeds:
-        return named_videos([source for source in sources if isinstance(source, Path)])
+        card = named_videos([source for source in sources if isinstance(source, Path)])
+        return Videos(with_tracks(card.videos), card)
     if len(sources) > 1:
         raise InputError(
             f"{feeds[0]}: a pipe, a camera or a URL may never end, so it must be the only video, after any weights. "
             "Run one command for each."
         )
-    return {feeds[0].name: feeds[0]}
+    return Videos({feeds[0].name: feeds[0]}, Card())
 
 
-def named_videos(paths: Sequence[Path]) -> dict[str, Path]:
-    """A folder of videos stands for those in it, and a video that is given twice counts once."""
-    distinct: dict[Path, tuple[str, Path]] = {}
+def first_twins(names: Sequence[str]) -> tuple[int, int] | None:
+    first: dict[str, int] = {}
+    twins = ((first.setdefault(name.casefold(), place), place) for place, name in enumerate(names))
+    return next(((earlier, later) for earlier, later in twins if earlier != later), None)
+
+
+def named_videos(paths: Sequence[Path]) -> Card:
+    """A folder stands for the videos below it, and a video that is given twice counts once.
+
+    Where names clash, those in folders also get their folder's.
+    """
+    distinct: dict[Path, tuple[str, str, Path]] = {}
+    everything = Card()
     for given in paths:
         if given.exists() and names_weights(given):
             raise InputError(f"{given}: weights come before the videos, as in `yolomg predict WEIGHTS VIDEO`.")
-        for name, path in (bare_videos(given).find_videos() if given.is_dir() else {video_name(given): given}).items():
-            distinct.setdefault(path.resolve(), (name, path))
-    names, videos = map(list, zip(*distinct.values(), strict=True))
-    if len(videos) > 1 and len({name.casefold() for name in names}) == 1:
-        names = names_for(videos)
-    owners: dict[str, Path] = {}
-    for name, path in zip(names, videos, strict=True):
-        if (twin := owners.setdefault(name.casefold(), path)) != path:
-            raise InputError(f"{twin} and {path} have the same name. Rename one, or predict them separately.")
-    return dict(zip(names, videos, strict=True))
+        card = read_card(given) if given.is_dir() else Card({video_name(given): given})
+        if not card.videos:
+            raise InputError("\n".join([f"{given}: holds no video.", *card.notes()]))
+        for reason, left_out in card.left_out.items():
+            everything.leave(reason, *left_out)
+        for name, path in card.videos.items():
+            longer = name if path == given else f"{video_name(Path(os.path.abspath(given)))}/{name}"
+            distinct.setdefault(path.resolve(), (name, longer, path))
+    plain, with_folders, videos = map(list, zip(*distinct.values(), strict=True))
+    choices = (
+        [plain, names_for(videos), with_folders]
+        if len({name.casefold() for name in plain}) == 1
+        else [plain, with_folders]
+    )
+    names = next((names for names in choices if not first_twins(names)), with_folders)
+    if twins := first_twins(names):
+        raise InputError(
+            f"{videos[twins[0]]} and {videos[twins[1]]} have the same name. Rename one, or predict them separately."
+        )
+    everything.videos = dict(zip(names, videos, strict=True))
+    return everything
+
+
+def with_tracks(videos: Mapping[str, Path]) -> dict[str, Recording]:
+    """Each video track of a file is a video of its own."""
+    recordings: dict[str, Recording] = {}
+    for name, path in videos.items():
+        for ending, recording in recordings_in(path).items():
+            if ending and name + ending in videos:
+                raise InputError(f"{videos[name + ending]} has the name of a video track in {path}. Rename it.")
+            recordings[name + ending] = recording
+    return recordings

@@ -2,8 +2,16 @@
 
 from yolomg.core.console import say
 from yolomg.core.detections import NO_TRACK, Detections
-from yolomg.outputs.folder import VideoSummary
+from yolomg.core.errors import listing
+from yolomg.outputs.summary import Summary, VideoSummary
+from yolomg.video.stretches import in_words
 
+READINGS = {
+    "fields": "interlaced, and is read by the earlier field of each frame",
+    "hdr": "HDR, and is tone-mapped",
+    "palette": "in a thermal camera's false colours, and is read in grey",
+    "aspect": "stored with pixels that are not square. The boxes are in those pixels",
+}
 WORTH_A_LOOK = 0.1
 FEWEST_FRAMES, LEAST_FPS = 8, 3
 """That a track needs."""
@@ -25,13 +33,12 @@ def count(found: Detections, video: VideoSummary, tracks: set[int]) -> None:
         video.best_confidence, video.best_frame = float(found.confidence[0]), found.frame
 
 
-def describe(name: str, video: VideoSummary, nearest_miss: float) -> str:
-    """`nearest_miss` is the highest confidence that was below the threshold."""
+def describe(name: str, video: VideoSummary) -> str:
     if not video.frames:
         return f"{name}: could not be read."
     found = f"nothing found in {video.frames:,} frames."
-    if nearest_miss >= WORTH_A_LOOK:
-        found += f" The best candidate had a confidence of {nearest_miss:.2f}. To see it, lower --confidence."
+    if video.nearest_miss >= WORTH_A_LOOK:
+        found += f" The best candidate had a confidence of {video.nearest_miss:.2f}. To see it, lower --confidence."
     if video.detections:
         tracks = f", on {video.tracks:,} track(s)" if video.tracks else ""
         found = (
@@ -41,7 +48,25 @@ def describe(name: str, video: VideoSummary, nearest_miss: float) -> str:
         )
     stages = ", ".join(f"{stage} {ms:.1f}" for stage, ms in video.ms_per_frame.items())
     speed = f"{video.frames_per_second:.1f} frames a second. In ms a frame: {stages}."
-    return f"{name}{' (partial)' * video.partial}: {found}\n  {speed}"
+    notes = [f"It is {what}." for key, what in READINGS.items() if key in video.reading]
+    notes += [f"{video.repeated:,} frames repeat an earlier picture, and have its results."] * bool(video.repeated)
+    notes += [f"It is damaged: frames {in_words(video.lost)} are lost."] * bool(video.lost)
+    return "\n  ".join([f"{name}{' (partial)' * video.partial}: {found}", *notes, speed])
+
+
+def problems_in(summary: Summary) -> list[str]:
+    def cause_of(name: str, video: VideoSummary) -> str:
+        lost = [f"{name}: damaged, so frames {in_words(video.lost)} are lost."] * bool(video.lost)
+        return " ".join([*lost, *([] if video.ended else [video.error or f"{name}: stopped."])])
+
+    partial = {name: video for name, video in summary.videos.items() if video.partial}
+    unbegun = [name for name, video in partial.items() if not video.frames and not video.error]
+    lines = [
+        f"{cause_of(name, video)} {video.frames:,} frames have results."
+        for name, video in partial.items()
+        if video.frames or video.error
+    ]
+    return lines + [f"{listing(unbegun)}: stopped. No frames have results."] * bool(unbegun)
 
 
 def advise_on_stills(video: VideoSummary, fps: float) -> None:

@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Collection, Generator, Iterable
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -14,12 +15,15 @@ from yolomg.core.settings import validate
 from yolomg.inference.weights import Weights, load_weights
 from yolomg.motion.pairs import Stopwatch
 from yolomg.motion.recipe import MotionRecipe
+from yolomg.outputs.view import View
 from yolomg.prediction.results import Results
-from yolomg.prediction.sources import open_source
+from yolomg.prediction.sources import Source, open_source
 from yolomg.prediction.stream import Stream
 from yolomg.prediction.video_detector import InferenceConfig, config_for, track_confidence
 from yolomg.prediction.views import views_of
 from yolomg.video.live.feeds import source_of
+from yolomg.video.source import Recording, recordings_in
+from yolomg.video.stretches import in_words
 from yolomg.video.timeline import MIN_SIDE
 
 Video = str | os.PathLike[str] | Iterable[np.ndarray]
@@ -65,22 +69,27 @@ class Detector:
         look_ahead: bool = True,
         birds: bool = False,
         fps: float | None = None,
+        track: int | None = None,
     ) -> Results:
         """The results for a file, a folder of frames, a pipe, a camera, a URL, or an iterable of RGB or grey arrays.
 
         Frame i's result comes once frame i + `recipe.step` has been read, or a few seconds later if the tracker looks
         ahead, which it does only in a file or a folder. Only a camera or a URL skips frames.
-        A damaged video raises `InputError` after the results for the frames before the damage.
+        Frames that damage has cost get no result, and a warning. A cut-off video raises `InputError` after its results.
+        `track` chooses among a file's video tracks, counting from 0.
         """
+        named = source_of(video) if isinstance(video, str | os.PathLike) else None
+        if track is not None and not (isinstance(named, Path) and named.is_file() and track >= 0):
+            raise InputError("`track` counts a video file's tracks from 0. Leave it out for any other source.")
         if not isinstance(video, str | os.PathLike):
             require_frames(video)
             stream = self.stream(mode=mode, link=link, confidence=confidence, scale=scale, birds=birds, fps=fps)
             return Results(pushed(video, stream))
-        named = source_of(video)
+        assert named
         config = self.config(mode, link, scale, confidence, look_ahead and isinstance(named, Path), birds)
-        source = open_source(named, config.step, fps=fps)
+        source = open_source(recording_of(named, track) if isinstance(named, Path) else named, config.step, fps=fps)
         views = views_of(source, self.recipe, config, Stopwatch())
-        return Results((view.candidates for view in views), lambda: source.reconnections)
+        return Results(candidates_of(views, source, named), lambda: source.reconnections)
 
     def stream(
         self,
@@ -108,6 +117,24 @@ class Detector:
             confidence = self.track_confidence if link else self.confidence
         how = {"link": link, "look_ahead": look_ahead, "birds": birds}
         return config_for(self.weights, self.recipe.step, mode=mode, scale=scale, confidence=confidence, **how)
+
+
+def recording_of(path: Path, track: int | None) -> Recording:
+    if track is not None:
+        return Recording(path, track)
+    main, *others = recordings_in(path).values()
+    if others:
+        warnings.warn(f"{path} has another video track. To see that one, give track={others[0].track}.", stacklevel=3)
+    return main
+
+
+def candidates_of(
+    views: Generator[View, None, None], source: Source, origin: object
+) -> Generator[Detections, None, None]:
+    with closing(views):
+        yield from (view.candidates for view in views)
+    if not source.is_endless and not source.is_cut_short and (lost := source.sequencer.lost):
+        warnings.warn(f"{origin} is damaged: frames {in_words(lost)} are lost, and have no results.", stacklevel=3)
 
 
 def require_frames(video: object) -> None:

@@ -1,101 +1,189 @@
-"""`yolomg predict`: videos to a folder of detections."""
+"""`yolomg predict`: videos to a folder of results, by one process or by many."""
 
+import fcntl
 import os
-import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Event
 
-from yolomg.core.console import progress, say
+from yolomg.core.console import say
 from yolomg.core.detections import MIN_CONFIDENCE
-from yolomg.core.errors import InputError, Stopped
+from yolomg.core.engines import Engine, open_engine
+from yolomg.core.errors import InputError, Stopped, listing
 from yolomg.core.locations import new_run
 from yolomg.core.signals import catching_stop
-from yolomg.motion.pairs import Stopwatch, require_scalable
-from yolomg.outputs.folder import OutputFolder, Recorder, Summary, VideoSummary
-from yolomg.outputs.formats import FORMATS, formats_for, shown_by
-from yolomg.outputs.provenance import Provenance
-from yolomg.outputs.writing import Write, Writers
-from yolomg.prediction.counts import advise_on_stills, count, describe, describe_losses
-from yolomg.prediction.detector import Detector
-from yolomg.prediction.provenance import identities_of, provenance_of
+from yolomg.motion.pairs import require_scalable
+from yolomg.outputs.folder import OutputFolder
+from yolomg.outputs.formats import formats_for
+from yolomg.outputs.records import Records
+from yolomg.outputs.summary import Summary, VideoSummary
+from yolomg.prediction import workers
+from yolomg.prediction.counts import describe, problems_in
+from yolomg.prediction.gathering import Gathering
+from yolomg.prediction.meter import metered
+from yolomg.prediction.provenance import provenance_of
+from yolomg.prediction.request import Setup
+from yolomg.prediction.resuming import Done, current_records, done_in, is_done, require_same_settings, share_of
 from yolomg.prediction.sources import Source, open_source
-from yolomg.prediction.video_detector import InferenceConfig, classes_of
-from yolomg.prediction.views import views_of
 from yolomg.video.live.feeds import Feed
+from yolomg.video.source import Recording
 
 
 @dataclass(frozen=True)
 class Job:
-    detector: Detector
-    config: InferenceConfig
-    videos: Mapping[str, Path | Feed]
-    save: frozenset[str]
-    """Names in `FORMATS`."""
-    fps: float | None = None
+    setup: Setup
+    videos: Mapping[str, Recording | Feed]
+    """Files and folders of frames, or one feed."""
+    left_out: dict[str, list[str]] = field(default_factory=dict)
+    overwrite: bool = False
+    resume: bool = False
+    jobs: int = 1
+    shard: tuple[int, int] = (0, 1)
+    scheduler: str | None = None
 
-    def provenance(self, summaries: Mapping[str, VideoSummary]) -> Provenance:
-        """Each video that has results is read once more, for its fingerprints."""
-        provenance, confidence = provenance_of(self.detector.weights, self.config), self.config.confidence
-        provenance.least_confidence = confidence if confidence > MIN_CONFIDENCE else 0.0
-        provenance.footage = {name: identities_of(self.videos[name]) for name in summaries if summaries[name].frames}
-        provenance.partial = any(video.partial for video in summaries.values())
-        return provenance
+    @property
+    def recordings(self) -> dict[str, Recording]:
+        return {name: video for name, video in self.videos.items() if isinstance(video, Recording)}
+
+    @property
+    def paths(self) -> dict[str, Path]:
+        return {name: video.path for name, video in self.videos.items()}
 
 
-def predict(job: Job, out: Path | None, overwrite: bool) -> None:
+def predict(job: Job, out: Path | None) -> None:
     """Without `out`, the results go to a new folder under runs/. Raises if they are partial."""
-    paths = {name: video.path if isinstance(video, Feed) else video for name, video in job.videos.items()}
-    earlier = OutputFolder(out).replaceable(paths, job.save, overwrite) if out else set()
     stop = Event()
-    with open_sources(job, stop) as sources:
-        require_readable(sources.values(), job.config.scale, every_one=bool(earlier))
-        folder = OutputFolder(out or new_run("predict"))
-        videos = {name: VideoSummary(source=str(video)) for name, video in job.videos.items()}
-        summary = Summary(**dict(job.provenance(videos)), save=sorted(job.save), videos=videos)
-        confidence = job.config.confidence
-        say(f"Looking at {len(videos)} video(s) with {summary.weights}, at a confidence of {confidence:.2f} or more.")
-        with catching_stop(stop), explaining_failure(folder):
-            recorder = folder.start(summary, earlier)
-            write_videos(job, sources, recorder, stop)
-            problems = problems_in(summary)
-            recorder.save(problems)
-    say(where_results_are(job, folder))
-    if problems:
-        raise (Stopped if stop.is_set() else InputError)("\n".join(["The results are partial.", *problems]))
+    if job.shard[1] == 1:
+        return gather(job, out, stop, goes_on=job.resume)
+    assert out
+    if record_share(job, out, stop):
+        with taking_turns(Records(out)):
+            current = current_records(Records(out), job.recordings)
+            if not (waiting := [name for name in job.videos if name not in current]):
+                return gather(job, out, stop, goes_on=True)
+        say(f"Other shares still have {listing(waiting)}. The last job to end writes the results into {out}.")
 
 
 @contextmanager
-def open_sources(job: Job, stop: Event) -> Iterator[dict[str, Source]]:
-    sources = {name: open_source(video, job.config.step, stop, say, job.fps) for name, video in job.videos.items()}
+def taking_turns(records: Records) -> Iterator[None]:
+    """Among the jobs that end together. The lock goes with its process, and not every file system has one."""
+    with (records.path / "lock").open("a") as file:
+        with suppress(OSError):
+            fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+
+
+def record_share(job: Job, out: Path, stop: Event) -> bool:
+    """False if this share has no video, and so no business with the folder."""
+    folder, records, videos = OutputFolder(out), Records(out), job.recordings
+    if not (share := share_of(videos, *job.shard)):
+        say(f"Share {job.shard[0]} of {job.shard[1]} has none of the {len(videos)} video(s).")
+        return False
+    if not job.resume:
+        folder.replaceable(job.paths, job.setup.request.save, overwrite=False)
+    require_same_settings(records, job.setup.settings(), folder.summary.exists())
+    records.save_settings(job.setup.settings())
+    current = current_records(records, {name: videos[name] for name in share})
+    missing = {name: videos[name] for name in share if not is_done(current.get(name))}
+    say(f"Share {job.shard[0]} of {job.shard[1]}: looking at {len(missing)} of its {len(share)} video(s).")
+    records.sweep(share)
+    with (
+        catching_stop(stop),
+        metered(missing) as reached,
+        open_engine(job.jobs, job.scheduler, workers.__name__) as engine,
+    ):
+        for name in workers.record_videos(job.setup, missing, records, engine, stop, reached):
+            if record := records.of(name):
+                say(describe(name, record.summary))
+    if stop.is_set():
+        raise Stopped("Stopped. To go on, run the same command with --resume.")
+    return True
+
+
+def first_summary(job: Job, done: Done) -> Summary:
+    config, videos = job.setup.config, {}
+    for name in {**job.videos, **done.records}:
+        video = job.videos.get(name)
+        source = str(video.path if isinstance(video, Recording) else video or done.records[name].summary.source)
+        videos[name] = done.records[name].summary if name in done.in_place else VideoSummary(source=source)
+    made_by = provenance_of(job.setup.detector.weights, config)
+    made_by.least_confidence = config.confidence if config.confidence > MIN_CONFIDENCE else 0.0
+    return Summary(**dict(made_by), save=sorted(job.setup.request.save), videos=videos, left_out=job.left_out)
+
+
+def gather(job: Job, out: Path | None, stop: Event, goes_on: bool) -> None:
+    """Writes the folder. With `goes_on`, videos that have a record are not looked at again."""
+    setup, is_alone, done = job.setup, job.shard[1] == 1, Done({}, [])
+    if out and goes_on:
+        done = done_in(out, setup, job.recordings, retries=is_alone)
+    elif out and not job.overwrite and Records(out).all():
+        raise InputError(f"{out}: holds earlier results. Name a new --out, or add --resume or --overwrite.")
+    may_replace = job.overwrite or goes_on
+    earlier = OutputFolder(out).replaceable(job.paths, setup.request.save, may_replace, done.in_place) if out else set()
+    missing, summary = len(job.videos.keys() - done.records.keys()), first_summary(job, done)
+    with open_feed(job, stop) as feed:
+        if not done.records:
+            require_readable(job, feed, every_one=bool(earlier) and not goes_on)
+        folder, confidence = OutputFolder(out or new_run("predict")), setup.config.confidence
+        if done.records:
+            say(f"{len(done.records)} video(s) have been looked at already.")
+        say(f"Looking at {missing} video(s) with {summary.weights}, at a confidence of {confidence:.2f} or more.")
+        with catching_stop(stop), explaining_failure(folder, is_live=bool(feed)):
+            Records(folder.path).start(None if feed else setup.settings(), goes_on, is_alone)
+            gathering = Gathering(setup, folder.start(summary, earlier, done.in_place), done, stop)
+            if feed:
+                gathering.of_feed(feed)
+            else:
+                with workers_for(job, missing) as engine:
+                    gathering.of_files(job.recordings, engine)
+            gathering.recorder.save(problems := problems_in(summary))
+    say(where_results_are(summary, folder))
+    if problems:
+        advice = [f"To go on, run it again with --out {folder.path} --resume."] * (stop.is_set() and not feed)
+        raise (Stopped if stop.is_set() else InputError)("\n".join(["The results are partial.", *problems, *advice]))
+
+
+def workers_for(job: Job, videos: int) -> AbstractContextManager[Engine | None]:
+    """None where this process does better alone."""
+    is_worthwhile = (job.scheduler and videos) or min(job.jobs, videos) > 1
+    return open_engine(min(job.jobs, videos), job.scheduler, workers.__name__) if is_worthwhile else nullcontext()
+
+
+@contextmanager
+def open_feed(job: Job, stop: Event) -> Iterator["Source | None"]:
+    feed = next((video for video in job.videos.values() if isinstance(video, Feed)), None)
+    source = open_source(feed, job.setup.config.step, stop, say, job.setup.request.fps) if feed else None
     try:
-        yield sources
+        yield source
     finally:
-        for source in sources.values():
+        if source:
             source.close()
 
 
 @contextmanager
-def explaining_failure(folder: OutputFolder) -> Iterator[None]:
-    """Such as a full disk. Unlike a build, this cannot go on from where it was."""
+def explaining_failure(folder: OutputFolder, is_live: bool) -> Iterator[None]:
+    """Such as a full disk."""
     try:
         yield
     except OSError as error:
-        left = f"The results in {folder.path} are partial. To start again, add --out {folder.path} --overwrite."
+        again = f"To start again, add --out {folder.path} --overwrite."
+        left = f"The results in {folder.path} are partial. {again}{' To go on, add --resume instead.' * (not is_live)}"
         raise InputError(
             f"{error.filename or folder.path}: {error.strerror}. "
             + (left if os.path.exists(folder.summary) else "No results were written.")
         ) from None
 
 
-def require_readable(sources: Iterable[Source], scale: float, every_one: bool) -> None:
+def require_readable(job: Job, feed: "Source | None", every_one: bool) -> None:
     """Before anything is written. Earlier results are given up only if every video can take their place."""
-    causes = []
-    for source in sources:
+    causes, config = [], job.setup.config
+    for video in job.videos.values():
         try:
-            require_scalable(source.first_shape(), scale)
+            require_scalable(
+                (feed or open_source(video, config.step, fps=job.setup.request.fps)).first_shape(), config.scale
+            )
         except InputError as error:
             causes.append(str(error))
         else:
@@ -105,71 +193,9 @@ def require_readable(sources: Iterable[Source], scale: float, every_one: bool) -
         raise InputError("\n".join([*causes, *["The earlier results are as they were."] * every_one]))
 
 
-def write_videos(job: Job, sources: Mapping[str, Source], recorder: Recorder, stop: Event) -> None:
-    """Fills in the recorder's summary as it goes."""
-    classes = classes_of(job.detector.weights, job.config)
-    writers = Writers(recorder, classes, lambda: job.provenance(recorder.summary.videos), job.config.confidence)
-    with writers.open() as shared:
-        for name, source in sources.items():
-            if not stop.is_set():
-                write_video(job, name, source, writers, shared, stop)
-
-
-def write_video(job: Job, name: str, source: Source, writers: Writers, shared: Sequence[Write], stop: Event) -> None:
-    stopwatch, started, own, tracks = Stopwatch(), time.perf_counter(), None, set[int]()
-    recorder, nearest_miss = writers.recorder, 0.0
-    video = recorder.summary.videos[name]
-    if source.is_endless:
-        table = recorder.folder.path_of(FORMATS["csv"])
-        say(f"{video.source}: connected. Results go to {table} as they come. Press Ctrl-C to stop.")
-    results = views_of(source, job.detector.recipe, replace(job.config, confidence=0), stopwatch, shown_by(job.save))
-    with ExitStack() as stack, closing(results), progress(name, None, "frames") as advance:
-        try:
-            for view in results:
-                candidates = view.candidates
-                found = candidates.take(is_kept := candidates.confidence >= job.config.confidence)
-                nearest_miss = float(candidates.confidence[~is_kept].max(initial=nearest_miss))
-                with stopwatch.timing("writing"):
-                    if own is None:  # Only now, so that an unreadable video leaves no empty files.
-                        own = stack.enter_context(writers.open(name, source.fps))
-                    for write in (*shared, *own):
-                        write(name, view, found)
-                del view  # An 8K frame is too large to hold beside the next.
-                count(found, video, tracks)
-                recorder.frame_done()
-                advance(1)
-                if stop.is_set():
-                    break
-            video.partial = stop.is_set() and has_frames_left(source, results)
-        except InputError as error:
-            video.error = str(error)
-    video.reconnections = source.reconnections
-    video.frames_per_second = video.frames / (time.perf_counter() - started)
-    video.ms_per_frame = {stage: 1000 * seconds / max(video.frames, 1) for stage, seconds in stopwatch.seconds.items()}
-    recorder.video_done(name)
-    say(describe(name, video, nearest_miss))
-    if video.frames and job.config.link and not video.detections:
-        advise_on_stills(video, source.fps)
-    if video.frames and source.is_endless:
-        say(describe_losses(video, job.config.mode))
-
-
-def has_frames_left(source: Source, results: Iterator[object]) -> bool:
-    """After a stop. That is how a camera or a stream ends, and a video that was at its last frame is whole too."""
-    return not source.is_endless and (next(results, None) is not None or source.is_cut_short)
-
-
-def problems_in(summary: Summary) -> list[str]:
-    return [
-        f"{video.error or f'{name}: stopped.'} {video.frames:,} frames have results."
-        for name, video in summary.videos.items()
-        if video.partial
-    ]
-
-
-def where_results_are(job: Job, folder: OutputFolder) -> str:
+def where_results_are(summary: Summary, folder: OutputFolder) -> str:
     lines = []
-    for form in formats_for(job.save):
-        if written := [path for path in folder.paths_of(form, job.videos) if path.exists()]:
-            lines.append(f"{form.title}: {written[0].parent if written[1:] else written[0]}")
+    for form in formats_for(summary.save):
+        if written := [path for path in folder.paths_of(form, summary.videos) if path.exists()]:
+            lines.append(f"{form.title}: {folder.path / form.files.partition('/')[0] if written[1:] else written[0]}")
     return "\n".join(lines)

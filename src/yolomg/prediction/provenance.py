@@ -1,7 +1,6 @@
 """Fills in what results record of the weights, the settings and the videos that made them."""
 
 from contextlib import suppress
-from pathlib import Path
 
 from yolomg.core.errors import InputError
 from yolomg.core.locations import PRETRAINED
@@ -9,8 +8,7 @@ from yolomg.inference.weights import Weights, is_pretrained
 from yolomg.motion.recipe import keys_like
 from yolomg.outputs.provenance import Maps, Provenance
 from yolomg.prediction.video_detector import InferenceConfig, track_confidence
-from yolomg.video.live.feeds import Feed
-from yolomg.video.source import fingerprint
+from yolomg.video.source import Recording, fingerprint
 
 
 def provenance_of(weights: Weights, config: InferenceConfig) -> Provenance:
@@ -31,14 +29,12 @@ def provenance_of(weights: Weights, config: InferenceConfig) -> Provenance:
     )
 
 
-def identities_of(video: Path | Feed) -> list[str]:
-    """What a cache would know it by: its bytes, and its coded pictures, which a remuxed copy shares."""
-    if isinstance(video, Feed):
-        return []
-    identities = [fingerprint(video)]
-    if video.is_file():
+def identities_of(recording: Recording) -> list[str]:
+    """What a cache would know it by: its coded pictures, which a remuxed copy shares, and last its bytes."""
+    identities = [fingerprint(recording.path)]
+    if recording.path.is_file():
         from yolomg.video.files.footage import footage_of  # Folders of frames need no PyAV.
 
         with suppress(InputError):
-            identities.append(footage_of(video))
+            identities.insert(0, footage_of(*recording))
     return identities

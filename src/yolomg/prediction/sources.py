@@ -1,49 +1,44 @@
 """Opens a video for prediction, and pairs its frames with their maps."""
 
-from collections import deque
 from collections.abc import Callable, Generator
-from dataclasses import dataclass
-from pathlib import Path
+from functools import cached_property
 from threading import Event
 from typing import TYPE_CHECKING, TypeAlias
 
 from yolomg.motion.alignment import Status
 from yolomg.motion.pairs import Pair, Pairing, Stopwatch, prefetched, with_maps
 from yolomg.motion.recipe import MotionRecipe
-from yolomg.video.clock import Clock, require_fps
+from yolomg.video.clock import require_fps
 from yolomg.video.live.feeds import Feed
-from yolomg.video.source import frame_rate, play
+from yolomg.video.shots import Sequencer
+from yolomg.video.source import Recording, pictures_in, play, rate_and_length
 
 if TYPE_CHECKING:
     from yolomg.video.live.receiver import Receiver
 
 
-@dataclass(frozen=True)
 class FileSource:
     """A file or a folder of frames. It answers what a `Receiver` does for a pipe, a camera or a URL."""
 
-    path: Path
-    given_fps: float | None = None
-    """Stands in for a file's own clock."""
     is_endless = is_cut_short = False
     reconnections = 0
 
-    @property
+    def __init__(self, recording: Recording, given_fps: float | None = None) -> None:
+        """`given_fps` stands in for a file's own clock."""
+        self.recording, self.given_fps = recording, given_fps
+
+    @cached_property
     def fps(self) -> float:
-        return self.given_fps or frame_rate(self.path)
+        return self.given_fps or rate_and_length(*self.recording)[0]
 
     def first_shape(self) -> tuple[int, ...]:
-        return next(play(self.path)).shape
+        return next(play(*self.recording)).shape
 
     def pairs(self, recipe: MotionRecipe, scale: float, stopwatch: Stopwatch) -> Generator[Pair, None, None]:
-        stamps = deque[float | None]()
-        frames, clock = play(self.path, stamps.append), Clock(self.fps)
-
-        def seconds_of(_: int) -> float:
-            stamp = stamps.popleft() if stamps else None
-            return clock.tick(None if self.given_fps else stamp)
-
-        yield from with_maps(enumerate(frames), recipe, scale, stopwatch, seconds_of)
+        """Meanwhile `sequencer` knows what has been lost and repeated."""
+        pictures = pictures_in(*self.recording)
+        self.sequencer = Sequencer(self.fps, recipe.step, is_timed=not self.given_fps)
+        yield from with_maps(self.sequencer.of(pictures), Pairing(recipe, scale, stopwatch, self.recording.path))
 
     def close(self) -> None:
         """Its file is open only while its frames are read."""
@@ -53,7 +48,7 @@ Source: TypeAlias = "FileSource | Receiver"
 
 
 def open_source(
-    video: Path | Feed,
+    video: Recording | Feed,
     step: int,
     stop: Event | None = None,
     notify: Callable[[str], None] = lambda _: None,
@@ -61,7 +56,7 @@ def open_source(
 ) -> Source:
     """`stop` ends the wait for a feed's next frame, and `notify` hears of its lost and restored connections."""
     require_fps(fps)
-    if isinstance(video, Path):
+    if isinstance(video, Recording):
         return FileSource(video, fps)
     from yolomg.video.live.receiver import Receiver  # Arrays and folders of frames need no PyAV.
 
@@ -86,18 +81,15 @@ def live_pairs(
     receiver: "Receiver", recipe: MotionRecipe, scale: float, stopwatch: Stopwatch
 ) -> Generator[Pair, None, None]:
     """A skipped frame still serves as a neighbour. No map spans two connections."""
-
-    def seconds_of(number: int) -> float:
-        return turn.frames[number].seconds
-
-    pairing, connection, given = Pairing(recipe, scale, stopwatch, seconds_of), None, set[int]()
+    pairing, connection, given = Pairing(recipe, scale, stopwatch), None, set[int]()
     for turn in receiver.turns():
+        if not turn.frames[turn.number].moments:
+            continue
         is_after_loss = connection not in (None, turn.connection)
         if is_after_loss:
-            pairing = Pairing(recipe, scale, stopwatch, seconds_of)
-        with stopwatch.timing("converting"):
-            new = {number: frame.picture() for number, frame in turn.frames.items() if number not in given}
-        given = {number for number in (*given, *new) if number > turn.number - recipe.step}
+            pairing = Pairing(recipe, scale, stopwatch)
+        new = [shot for place, shot in turn.frames.items() if place not in given]
+        given = {place for place in (*given, *turn.frames) if place > turn.number - recipe.step}
         connection = turn.connection
-        pair = pairing.pair_of(turn.number, new)
-        yield after_a_cut(pair) if is_after_loss else pair
+        for pair in pairing.pairs_at(turn.number, new):
+            yield after_a_cut(pair) if is_after_loss else pair

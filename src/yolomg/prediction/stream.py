@@ -1,18 +1,18 @@
 """`Detector.stream`: the caller's own frames in, results out."""
 
-from itertools import count
 from numbers import Real
 
 import numpy as np
 
-from yolomg.core.arrays import Rgb
 from yolomg.core.detections import Detections
 from yolomg.core.errors import InputError
 from yolomg.motion.pairs import Pair, Pairing, Stopwatch, require_scalable
 from yolomg.motion.recipe import MotionRecipe
 from yolomg.prediction.video_detector import InferenceConfig, VideoDetector
-from yolomg.video.clock import Clock, require_fps
-from yolomg.video.pixels.thermal import ToneMapper, is_deep
+from yolomg.video.clock import require_fps
+from yolomg.video.pixels.pictures import ArrayReader, Picture
+from yolomg.video.pixels.thermal import is_deep
+from yolomg.video.shots import Sequencer, Shot
 from yolomg.video.timeline import DEFAULT_FPS, MAX_SIDE, MIN_SIDE, is_within_limits
 
 
@@ -29,10 +29,9 @@ class Stream:
 
     def __init__(self, recipe: MotionRecipe, config: InferenceConfig, fps: float | None = None) -> None:
         require_fps(fps)
-        self._clock, self._times = Clock(fps or DEFAULT_FPS), dict[int, float]()
-        self._tone_mapper, self._pairing = ToneMapper(), Pairing(recipe, config.scale, Stopwatch(), self._times.pop)
-        self._detector = VideoDetector(config)
-        self._pushed, self._numbers = 0, count()
+        self._reader, self._sequencer = ArrayReader(), Sequencer(fps or DEFAULT_FPS, recipe.step)
+        self._pairing, self._detector = Pairing(recipe, config.scale, Stopwatch()), VideoDetector(config)
+        self._pushed = 0
         self._shape: tuple[int, ...] = ()
         self._is_deep = self._is_finished = False
 
@@ -44,20 +43,24 @@ class Stream:
         self._check(frame)
         if not isinstance(seconds, Real | None):
             raise InputError(f"Frame {self._pushed} has the timestamp {seconds!r}. Give a number of seconds.")
-        self._times[self._pushed] = self._clock.tick(None if seconds is None else float(seconds))
         if not self._pushed:
             self._shape, self._is_deep = frame.shape[:2], is_deep(frame)
         self._pushed += 1
         own = np.array(frame[..., 0] if frame.shape[2:] == (1,) else frame, order="C")  # A camera reuses its buffer.
-        return self._results(self._tone_mapper.push(own))
+        pictures = self._reader.push(own, None if seconds is None else float(seconds))
+        return self._detect(self._paired(self._shots(pictures)))
 
     def finish(self) -> list[Detections]:
         """The results of the last frames. Nothing can be pushed afterwards."""
         self._is_finished = True
-        return [*self._results(self._tone_mapper.finish()), *self._detect(self._pairing.finish())]
+        shots = [*self._shots(self._reader.finish()), *self._sequencer.finish()]
+        return self._detect([*self._paired(shots), *self._pairing.finish()])
 
-    def _results(self, frames: list[Rgb]) -> list[Detections]:
-        return self._detect([pair for frame in frames for pair in self._pairing.push(next(self._numbers), frame)])
+    def _shots(self, pictures: list[Picture]) -> list[Shot]:
+        return [shot for picture in pictures for shot in self._sequencer.push(picture)]
+
+    def _paired(self, shots: list[Shot]) -> list[Pair]:
+        return [pair for shot in shots for pair in self._pairing.push(shot)]
 
     def _detect(self, pairs: list[Pair]) -> list[Detections]:
         return [found for pair in pairs for found in self._detector.push(pair)]

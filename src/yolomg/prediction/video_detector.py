@@ -8,13 +8,15 @@ import numpy as np
 
 from yolomg.core.detections import VERDICTS, Detections, without_duplicates
 from yolomg.core.errors import InputError, suggestion
+from yolomg.core.resampling import stretch_of
 from yolomg.inference.frame_detector import FrameDetector
 from yolomg.inference.guided import GuidedDetector
 from yolomg.inference.weights import Weights
-from yolomg.motion.pairs import Pair
+from yolomg.motion.pairs import Pair, with_square_pixels
 from yolomg.tracking.classifier import TrackClassifier
 from yolomg.tracking.evidence import FLYING_THRESHOLD, JUDGED_CONFIDENCE, UNJUDGED_SHARE
 from yolomg.tracking.tracker import LOOK_AHEAD_SECONDS, TrackerSettings, new_tracker
+from yolomg.video.shots import Moment
 
 MODES = ("whole", "guided")
 SCALES = (0.05, 8)
@@ -112,21 +114,27 @@ class VideoDetector:
         self.tracker = new_tracker(config.tracker) if config.tracker else None
         self.guided: GuidedDetector | None = None
         """Made once the frames' size is known."""
-        self.size = (0, 0)
-        self.waiting = deque[tuple[int, float]]()
-        """The numbers and times of the frames that have no result yet."""
+        self.size, self.zoom = (0, 0), np.ones(4, np.float32)
+        """The source's width and height, and the factors from its boxes to the network's."""
+        self.waiting = deque[tuple[Moment, bool]]()
+        """The frames that have no result yet, each with whether it only repeats the one before."""
+        self.place, self.latest = -1, Detections.empty()
 
     def push(self, pair: Pair) -> list[Detections]:
-        """The results that are ready. Without a look ahead, that is this frame's."""
-        self.size = pair.size
-        self.waiting.append((pair.number, pair.seconds))
+        """The results that are ready. Without a look ahead, that is this frame's. Repeats are not looked at."""
+        self.size, self.zoom = pair.size, self.config.scale * np.array(stretch_of(pair.aspect) * 2, np.float32)
+        is_repeat, self.place = pair.place == self.place, pair.place
+        self.waiting.append((Moment(pair.number, pair.seconds, pair.time), is_repeat))
+        if is_repeat:
+            return self.with_repeats([])
+        pair = with_square_pixels(pair)._replace(number=pair.place, repeats=0)
         if not self.tracker:
-            return [self.result(self.detect(pair, Detections.empty()))]
+            return self.with_repeats([self.detect(pair, Detections.empty())])
         found = self.detect(pair, self.tracker.predict(pair))
-        return [self.result(tracked) for tracked in self.tracker.update(found, pair)]
+        return self.with_repeats(self.tracker.update(found, pair))
 
     def finish(self) -> list[Detections]:
-        return [self.result(tracked) for tracked in self.tracker.finish()] if self.tracker else []
+        return self.with_repeats(self.tracker.finish() if self.tracker else [])
 
     def results(self, pairs: Iterable[Pair]) -> Iterator[Detections]:
         """Of a whole video."""
@@ -141,10 +149,19 @@ class VideoDetector:
         self.guided = self.guided or GuidedDetector(self.config.detector, self.config.step, width, height)
         return self.guided(pair.frame, pair.motion, pair.alignment, expected)
 
-    def result(self, found: Detections) -> Detections:
-        config, (number, seconds) = self.config, self.waiting.popleft()
-        if config.scale != 1:
-            found = found.replace(xyxy=np.minimum(found.xyxy / config.scale, np.array(self.size * 2, np.float32)))
-        if config.scale != 1 or config.link:
+    def with_repeats(self, ready: list[Detections]) -> list[Detections]:
+        """`ready` has the boxes of the next frames that are not repeats."""
+        results, coming = [], deque(ready)
+        while self.waiting and (coming or self.waiting[0][1]):
+            moment, is_repeat = self.waiting.popleft()
+            if not is_repeat:
+                self.latest = self.in_the_source(coming.popleft())
+            results.append(self.latest.replace(frame=moment.number, seconds=moment.seconds, time=moment.time))
+        return results
+
+    def in_the_source(self, found: Detections) -> Detections:
+        if is_resized := (self.zoom != 1).any():
+            found = found.replace(xyxy=np.minimum(found.xyxy / self.zoom, np.array(self.size * 2, np.float32)))
+        if is_resized or self.config.link:
             found = without_duplicates(found)
-        return found.take(found.confidence >= config.confidence).replace(frame=number, seconds=seconds)
+        return found.take(found.confidence >= self.config.confidence)

@@ -24,10 +24,11 @@ def read_again(
     while not shows:
         yield None, None
     if shows == "maps":
-        yield from prefetched(((pair.source, pair.motion) for pair in source.pairs(recipe, scale, Stopwatch())), 1)
+        again = FileSource(source.recording).pairs(recipe, scale, Stopwatch())
+        yield from prefetched(((pair.source, pair.motion) for pair in again), 1)
     else:
-        yield from prefetched(((frame, None) for frame in play(source.path)), 1)
-    raise InputError(f"{source.path}: it changed while it was being read.")
+        yield from prefetched(((frame, None) for frame in play(*source.recording)), 1)
+    raise InputError(f"{source.recording.path}: it changed while it was being read.")
 
 
 def views_of(

@@ -6,16 +6,17 @@ from pathlib import Path
 from yolomg.cache.format.layout import Layout
 from yolomg.cache.reader import Clip
 from yolomg.core.console import say
+from yolomg.core.engines import Engine, open_engine
 from yolomg.core.errors import CacheError, InputError, listing
 from yolomg.datasets.dataset import Dataset
 from yolomg.datasets.descriptor import Descriptor
 from yolomg.motion.recipe import NamedRecipe
-from yolomg.preprocess.engines import Engine, open_engine
 from yolomg.preprocess.records.inventory import Inventory, probe_all
 from yolomg.preprocess.records.update import name_recipe
 from yolomg.preprocess.shards import plan
 from yolomg.preprocess.shards.dispatch import build_segments
 from yolomg.preprocess.shards.estimate import require_room
+from yolomg.video.discover import FURTHER_TRACK
 
 
 def has_maps(layout: Layout, video: str, recipe: NamedRecipe) -> bool:
@@ -33,9 +34,11 @@ def find_again(layout: Layout, videos: Sequence[str], data: Path | None, engine:
     paths = Dataset(Descriptor(name=record["name"], videos=record["patterns"]), layout.root, folder).find_videos(
         record["videos"]
     )
-    if absent := [name for name in videos if name not in paths]:
+    files = {name: name if name in paths else name.rpartition(FURTHER_TRACK)[0] for name in videos}
+    if absent := [name for name in videos if files[name] not in paths]:
         raise InputError(f"{folder}: lacks {listing(absent)}, and new maps come from the videos. Name --data DIR.")
-    inventory = probe_all({name: paths[name] for name in videos}, layout, engine)
+    inventory = probe_all({name: paths[name] for name in files.values()}, layout, engine)
+    inventory.videos = {name: video for name, video in inventory.videos.items() if name in videos}
     for name, video in inventory.videos.items():
         if inventory.cached_as.get(name) != name or not inventory.has_cached_frames(name):
             raise InputError(f"{video.path}: not the video that {layout.root} holds. Run `yolomg motionmaps` first.")

@@ -11,16 +11,17 @@ from rich.filesize import decimal
 from yolomg.cache.format.layout import DATASET, HISTORY, Layout
 from yolomg.cache.format.records import read_if_sound
 from yolomg.core.console import say
-from yolomg.core.errors import InputError
+from yolomg.core.engines import Engine, open_engine
+from yolomg.core.errors import InputError, listing
 from yolomg.core.files import sweep_temporaries
 from yolomg.core.settings import Settings
 from yolomg.datasets.dataset import Dataset
 from yolomg.datasets.descriptor import Names
 from yolomg.datasets.splits import split_notes
 from yolomg.motion.recipe import NamedRecipe
-from yolomg.preprocess.engines import Engine, open_engine
 from yolomg.preprocess.records import ownership
 from yolomg.preprocess.records.inventory import Inventory, probe_all
+from yolomg.preprocess.records.probing import scan_video
 from yolomg.preprocess.records.update import Update, name_recipe
 from yolomg.preprocess.report import BuildReport
 from yolomg.preprocess.shards import plan
@@ -53,6 +54,7 @@ def plan_update(layout: Layout, dataset: Dataset, engine: Engine, options: Build
     """Writes nothing."""
     ownership.require_same_dataset(layout, dataset, read_if_sound(layout.root / DATASET))
     inventory = probe_all(dataset.find_videos(), layout, engine)
+    inventory.notes += dataset.left_out()
     cached = inventory.dataset
     if not cached or options.take_over or ownership.is_owner(dataset, cached, borrowed):
         wanted = ownership.state_for_owner(layout, dataset, inventory, options.keep, options.drop)
@@ -88,10 +90,27 @@ def build_share(arrays: Sequence[PlannedArray], shard: tuple[int, int], engine: 
     if segments := plan.still_missing(mine):
         build_segments(segments, engine, inventory)
     # Finishing an array can find that a shard left by an earlier build is damaged.
-    unfinished = {a.video.name for a in arrays if a.video.name in inventory.videos and not a.writer.finish()}
+    sound = inventory.videos.keys() - inventory.unforeseen
+    unfinished = {array.video.name for array in arrays if array.video.name in sound and not array.writer.finish()}
     if again := plan.still_missing([segment for segment in mine if segment.video.name in unfinished]):
         build_segments(again, engine, inventory)
-    return sum(segment.frames for segment in segments if segment.video.name in inventory.videos)
+    sound = inventory.videos.keys() - inventory.unforeseen
+    return sum(segment.frames for segment in segments if segment.video.name in sound)
+
+
+def build_unforeseen(update: Update, recipes: Sequence[NamedRecipe], options: BuildOptions, engine: Engine) -> int:
+    """Scans the videos that held damage or repeats, and builds all of each, since other jobs may have met neither."""
+    inventory = update.inventory
+    videos = [video for name, video in inventory.videos.items() if name in inventory.unforeseen]
+    inventory.unforeseen.clear()
+    say(f"Reading again, for damage or repeated frames: {listing([video.name for video in videos])}.")
+    for position, outcome in engine.run(scan_video, [(video,) for video in videos]):
+        if isinstance(outcome, InputError):
+            inventory.fail(videos[position].name, videos[position].path, outcome)
+        elif not inventory.spare_a_whole_copy(outcome, update.layout):
+            update.revise(outcome, is_alone=options.shard[1] == 1)
+    names, arrays = {video.name for video in videos}, plan_arrays(update.layout, inventory, recipes, options.stride)
+    return build_share([array for array in arrays if array.video.name in names], (0, 1), engine, inventory)
 
 
 def build_cache(
@@ -118,6 +137,9 @@ def build_cache(
         if moving:  # Renamed videos have only now been given their arrays.
             arrays = plan_arrays(layout, inventory, recipes, options.stride)
         built_frames = build_share(arrays, options.shard, engine, inventory)
+        if inventory.unforeseen:
+            built_frames += build_unforeseen(update, recipes, options, engine)
+            arrays = plan_arrays(layout, inventory, recipes, options.stride)
 
     if options.shard[1] == 1:  # Other jobs of an array may still be writing there.
         update.take_back(inventory.failures.keys() - inventory.interrupted)

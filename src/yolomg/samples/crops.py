@@ -6,6 +6,7 @@ import numpy as np
 
 from yolomg.cache.reader import Clip
 from yolomg.core.boxes import centres, sides
+from yolomg.core.resampling import stretch_of
 from yolomg.samples.augment import cut, random_linear, recolour
 from yolomg.samples.config import SampleConfig
 from yolomg.samples.draws import weighted_index
@@ -50,7 +51,7 @@ class CropSampler(Sampler):
         self, clip: Clip, frame: int, linear: np.ndarray, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
         """The crop's centre, and the matrix to cut it with."""
-        config, room = self.config, self.side / 2 / np.abs(linear).sum(1)
+        config, room = self.config, self.side / 2 / np.abs(linear).sum(1) / stretch_of(clip.aspect)
         # Ignored objects, such as birds, are the hardest negatives there are, so they are sought as targets are.
         groups = (boxes for boxes in (clip.labels.of(frame)[0], clip.labels.ignored(frame)) if len(boxes))
         if (sought := next((boxes for boxes in groups if rng.random() < config.on_target), None)) is not None:
@@ -72,7 +73,7 @@ class CropSampler(Sampler):
         else:
             centre, linear = self.aim(*self.frame(index), linear, rng)
         (clip, frame), source = self.frame(index), self.source(index)
-        sample = cut(clip, frame, centre, linear, self.side, source.loose, config.flying)
+        sample = cut(clip, frame, centre, linear * stretch_of(clip.aspect), self.side, source.loose, config.flying)
         if rng.random() < config.structures:
             sample = add_structures(sample, rng)
         if blank := blank and self.may_blank(sample):

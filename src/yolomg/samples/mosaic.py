@@ -5,7 +5,7 @@ import numpy as np
 
 from yolomg.cache.reader import Clip
 from yolomg.core.arrays import Boxes, Gray, Region, Rgb
-from yolomg.core.resampling import resized
+from yolomg.core.resampling import resized, stretch_of, stretched
 from yolomg.samples.sample import Sample, labelled_sample, read_pair
 from yolomg.samples.sampler import Sampler
 from yolomg.samples.visibility import blanked
@@ -33,8 +33,8 @@ def read_resized(clip: Clip, frame: int, region: Region, zoom: float) -> tuple[R
 
     The region begins on multiples of `ALIGNMENT`.
     """
-    if len(clip.labels.excused(frame)):
-        rgb, motion = read_pair(clip, frame, region)
+    if len(clip.labels.excused(frame)) or clip.aspect != 1:
+        rgb, motion = (stretched(image, clip.aspect) for image in read_pair(clip, frame, region))
         return resized(rgb, zoom), resized(motion, zoom)
     x1, y1, x2, y2 = region
     if zoom <= 0.5:
@@ -49,17 +49,17 @@ def read_resized(clip: Clip, frame: int, region: Region, zoom: float) -> tuple[R
 
 def paste(canvas: Sample, clip: Clip, frame: int, zoom: float, corner: np.ndarray) -> Boxes:
     """Draw the frame with its corner there, decoding only the part that shows. Returns where its boxes land."""
-    side = len(canvas.motion)
-    low = np.maximum(np.floor(-corner / zoom / ALIGNMENT), 0).astype(int) * ALIGNMENT
-    high = np.minimum(np.ceil((side + 2 - corner) / zoom), (clip.width, clip.height)).astype(int)
-    start = (corner + zoom * low).round().astype(int)
-    if ((high - low) * zoom >= 2).all() and (start < side).all():
+    side, zooms = len(canvas.motion), zoom * np.array(stretch_of(clip.aspect))
+    low = np.maximum(np.floor(-corner / zooms / ALIGNMENT), 0).astype(int) * ALIGNMENT
+    high = np.minimum(np.ceil((side + 2 - corner) / zooms), (clip.width, clip.height)).astype(int)
+    start = (corner + zooms * low).round().astype(int)
+    if ((high - low) * zooms >= 2).all() and (start < side).all():
         (x, y), (left, top) = np.maximum(start, 0), np.maximum(-start, 0)
         parts = read_resized(clip, frame, (*low.tolist(), *high.tolist()), zoom)
         for image, part in zip((canvas.frame, canvas.motion), parts, strict=True):
             part = part[top : top + side - y, left : left + side - x]
             image[y : y + part.shape[0], x : x + part.shape[1]] = part
-    return (clip.labels.of(frame)[0] * zoom + np.tile(start - zoom * low, 2)).astype(np.float32)
+    return (clip.labels.of(frame)[0] * np.tile(zooms, 2) + np.tile(start - zooms * low, 2)).astype(np.float32)
 
 
 def change_hsv(sample: Sample, rng: np.random.Generator, strength: float) -> Sample:
@@ -81,7 +81,7 @@ class MosaicSampler(Sampler):
             others = self.shuffled[1][others]
         indices = [index, *others]
         members = [self.frame(i) for i in indices]
-        sizes = np.array([(member.width, member.height) for member, _ in members], float)
+        sizes = np.array([np.multiply((one.width, one.height), stretch_of(one.aspect)) for one, _ in members], float)
         zooms = side / sizes.max(1) * rng.uniform(2 - config.scale, config.scale)
         sizes *= zooms[:, None]
         middle = sizes[0] * (rng.random(2) if config.mosaic else 0.5) + side * rng.uniform(-SHIFT, SHIFT, 2)

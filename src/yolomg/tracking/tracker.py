@@ -37,7 +37,7 @@ class Tracker(Protocol):
     def predict(self, pair: Pair) -> Detections:
         """Moves the tracks on to this frame, and returns where guided tiles should look, the most urgent first.
 
-        `pair.number` jumps where a live source skipped frames.
+        `pair.number` jumps where frames were skipped or lost. Repeats are not given, and count as `step` at most.
         """
 
     def update(self, found: Detections, pair: Pair) -> list[Detections]:

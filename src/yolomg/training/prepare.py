@@ -10,13 +10,13 @@ import numpy as np
 import torch
 
 from yolomg.core.distributed import SINGLE_PROCESS, World
+from yolomg.core.engines import available_cores
 from yolomg.core.locations import weights_file
 from yolomg.core.version import digest_of_files
 from yolomg.model.architecture import load_part
 from yolomg.model.card import SIDE_MULTIPLE
 from yolomg.model.network import Network, build_network
 from yolomg.model.transfer import architecture_in
-from yolomg.preprocess.engines import available_cores
 from yolomg.samples.crops import CropSampler
 from yolomg.samples.mosaic import MosaicSampler
 from yolomg.samples.planting.bank import LARGEST_PX

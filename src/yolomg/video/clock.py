@@ -19,16 +19,24 @@ class Clock:
     """Seconds since the first frame. Where a timestamp is missing or goes back, the frame rate stands in."""
 
     def __init__(self, fps: float) -> None:
-        self.fps, self.seconds, self.stamp = float(fps), math.nan, math.nan
+        self.fps, self.seconds = float(fps), math.nan
+        self.stamp = self.stamped = math.nan
+        """The latest stamp, and the time of its frame."""
         self.anchor, self.ticks = 0.0, -1
         """The latest time that the stamps gave, and the frames since, so that no rounding adds up."""
 
     def tick(self, stamp: float | None = None) -> float:
         """The time of the next frame."""
-        earlier, self.stamp = self.stamp, math.nan if stamp is None else stamp
-        if LEAST_SHARE / self.fps < (passed := self.stamp - earlier) < math.inf:
-            self.anchor, self.ticks = self.seconds + passed, 0
+        by_stamp = math.nan if stamp is None else self.stamped + (stamp - self.stamp)
+        if LEAST_SHARE / self.fps < by_stamp - self.seconds < math.inf:
+            self.anchor, self.ticks = by_stamp, 0
         else:
             self.ticks += 1
         self.seconds = self.anchor + self.ticks / self.fps
+        if stamp is not None:
+            self.stamp, self.stamped = stamp, self.seconds
         return self.seconds
+
+    def pause(self, seconds: float) -> None:
+        """So long passes without frames, and the stamps then start anew."""
+        self.anchor, self.stamp = self.anchor + seconds, math.nan

@@ -13,7 +13,15 @@ from natsort import natsorted
 from yolomg.core.errors import InputError
 from yolomg.video.files.ordering import playing_order
 
-VIDEO_SUFFIXES = {".mp4", ".mov", ".avi", ".mkv", ".m4v", ".webm", ".mpg", ".mpeg", ".mts", ".m2ts", ".ts", ".wmv"}
+VIDEO_SUFFIXES = (".mp4", ".mov", ".avi", ".mkv", ".m4v", ".webm", ".mpg", ".mpeg", ".mts", ".m2ts", ".ts", ".wmv")
+"""Those that labelling tools take."""
+RECORDERS_SUFFIXES = (
+    *(".flv", ".3gp", ".3g2", ".mxf", ".dav", ".asf", ".vob", ".mod", ".tod", ".dv", ".ogv", ".insv", ".360"),
+    *(".h264", ".264", ".h265", ".265", ".hevc", ".mjpeg", ".mjpg", ".m2v", ".y4m"),
+)
+SUFFIX_RANKS = {suffix: rank for rank, suffix in enumerate(VIDEO_SUFFIXES + RECORDERS_SUFFIXES)}
+FURTHER_TRACK = "-track-"
+"""Follows a file's name, with a letter, for each video track but its main one."""
 PICTURE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"}
 
 
@@ -23,8 +31,8 @@ def normalised(name: str) -> str:
 
 
 def matches(root: Path, pattern: str) -> list[str]:
-    """Paths relative to `root`, in natural order. `{video}` stands for any name."""
-    pattern = pattern.replace("{video}", "*")
+    """Paths relative to `root`, in natural order. `{video}` stands for any name, and `{path}` for one with folders."""
+    pattern = pattern.replace("{video}", "*").replace("{path}", "**/*")
     any_case = re.sub(r"\[.+?\]|([a-zA-Z])", lambda m: f"[{m[1].lower()}{m[1].upper()}]" if m[1] else m[0], pattern)
     # A folder that may be entered but not listed can be reached only by its exact name.
     found = glob.glob(any_case, root_dir=root, recursive=True) or glob.glob(pattern, root_dir=root, recursive=True)
@@ -53,7 +61,7 @@ def frame_files(source: Path) -> list[Path]:
 
 
 def is_video(path: Path) -> bool:
-    return bool(picture_names(path)) if path.is_dir() else path.suffix.lower() in VIDEO_SUFFIXES
+    return bool(picture_names(path)) if path.is_dir() else path.suffix.lower() in SUFFIX_RANKS
 
 
 def video_name(path: Path) -> str:

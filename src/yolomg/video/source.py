@@ -1,19 +1,49 @@
-"""A video as the pipeline sees it, whether it is a file or a folder of frames."""
+"""A video as the pipeline sees it, whether it is a file or a folder of frames.
+
+Each function imports what reads files only if it is given one, since folders of frames need no PyAV.
+"""
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
+from itertools import pairwise
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from yolomg.core.arrays import Rgb
 from yolomg.core.errors import InputError
 from yolomg.video.discover import frame_files, is_pictures
 from yolomg.video.files import frame_folder
+from yolomg.video.pixels.pictures import Picture
 from yolomg.video.pixels.planes import Planes
-from yolomg.video.pixels.thermal import as_rgb, to_rgb
-from yolomg.video.timeline import DEFAULT_FPS, Timeline
+from yolomg.video.repeats import LONG_RUN, SHORT_RUN, RepeatFinder
+from yolomg.video.shots import Sequencer
+from yolomg.video.timeline import DEFAULT_FPS, Timeline, Unforeseen, uneven_seconds
 
 Frame = TypeVar("Frame", bound=Rgb | Planes)
+LEAD_FRAMES = 3
+"""That must be seen before a run of repeats, to know it for one."""
+
+
+class Recording(NamedTuple):
+    """One video track of a file, or a folder of frames."""
+
+    path: Path
+    track: int | None = None
+    """A position among the file's video tracks, or None for the one that a player would choose."""
+
+
+def recordings_in(source: Path) -> dict[str, Recording]:
+    """By what each adds to the video's name. A file that cannot be opened says why when it is read."""
+    if source.is_file():
+        from yolomg.video.files.opening import tracks_in
+
+        with suppress(InputError):
+            return {ending: Recording(source, track) for ending, track in tracks_in(source).items()}
+    return {"": Recording(source)}
 
 
 def files_of(source: Path) -> list[Path]:
@@ -26,72 +56,147 @@ def stamp(source: Path) -> str:
     return hashlib.sha256(repr(states).encode()).hexdigest()[:16]
 
 
-def fingerprint(source: Path) -> str:
+def fingerprint(source: Path, track: int | None = None) -> str:
     """Depends on the content alone, so that a touched or moved video keeps its place in the cache."""
-    digest = hashlib.sha256()
+    digest = hashlib.sha256(b"" if track is None else b"track %d" % track)
     for file in files_of(source):
         with file.open("rb") as stream:
             digest.update(hashlib.file_digest(stream, "sha256").digest())
     return digest.hexdigest()[:16]
 
 
-def probe(source: Path) -> Timeline:
+def rate_and_length(source: Path, track: int | None = None) -> tuple[float, int]:
+    """Frames a second, and about how many frames there are."""
+    if is_pictures(source):
+        return DEFAULT_FPS, len(frame_files(source))
+    from yolomg.video.files import video_file
+
+    return video_file.rate_and_length(source, track)
+
+
+def pictures_in(source: Path, track: int | None = None) -> Iterator[Picture | None]:
+    """Every frame, as far as they can be read. None stands for one that damage has cost."""
+    if not source.exists() and not is_pictures(source):
+        raise InputError(f"{source}: no such file or folder.")
+    if is_pictures(source):
+        return frame_folder.play(source)
+    from yolomg.video.files import video_file
+
+    return video_file.play(source, track)
+
+
+def play(source: Path, track: int | None = None) -> Iterator[Rgb]:
+    """Every whole frame, as upright RGB."""
+    return of_one_size((picture.rgb() for picture in pictures_in(source, track) if picture), str(source))
+
+
+def probe(source: Path, track: int | None = None) -> Timeline:
+    """Decodes no more than it must, so damage and repeated frames may remain to be found."""
     if is_pictures(source):
         return frame_folder.probe(source)
-    from yolomg.video.files import video_file  # Folders of frames need no PyAV.
+    from yolomg.video.files import video_file
 
-    return video_file.probe(source)
+    timeline = video_file.probe(source, track)
+    return timeline if timeline.frames else scan(source, timeline)
+
+
+def scan(source: Path, timeline: Timeline) -> Timeline:
+    """The timeline with what only decoding every frame shows. A damaged file is then read from its start."""
+    sequencer = Sequencer(timeline.fps)
+    moments = [shot.moments for shot in sequencer.of(pictures_in(source, timeline.reading.get("track")))]
+    found = {"lost": sequencer.lost, "repeats": sequencer.repeats}
+    reading = timeline.reading | {key: stretches for key, stretches in found.items() if stretches}
+    if timeline.seekable and not sequencer.lost and sequencer.frames == timeline.frames:
+        return replace(timeline, reading=reading, is_scanned=True)
+    stamps = {moment.number: moment.seconds for some in moments for moment in some}
+    seconds = uneven_seconds([stamps.get(number) for number in range(sequencer.frames)], timeline.fps)
+    timeline = replace(timeline, seekable=False, timestamps=[], keyframes=[])
+    return replace(timeline, frames=sequencer.frames, reading=reading, seconds=seconds, is_scanned=True)
+
+
+def read_pictures(source: Path, timeline: Timeline, numbers: Sequence[int]) -> Iterator[tuple[int, Picture]]:
+    """Those with these ascending numbers, of which none is lost."""
+    if is_pictures(source):
+        return zip(numbers, frame_folder.read(source, timeline, numbers), strict=True)
+    from yolomg.video.files import video_file
+
+    return zip(numbers, video_file.read(source, timeline, numbers), strict=True)
 
 
 def read_frames(source: Path, timeline: Timeline, numbers: Sequence[int]) -> Iterator[tuple[int, Rgb]]:
-    """The upright RGB frames with these ascending numbers."""
-    if is_pictures(source):
-        frames = frame_folder.read(source, numbers)
-    else:
-        from yolomg.video.files import video_file
+    frames = (picture.rgb() for _, picture in read_pictures(source, timeline, numbers))
+    return zip(numbers, of_one_size(frames, str(source), (timeline.height, timeline.width)), strict=True)
 
-        frames = video_file.read(source, timeline, numbers)
-    shown = (to_rgb(frame, timeline.reading.get("tone")) for frame in frames)
-    return zip(numbers, of_one_size(shown, str(source), (timeline.height, timeline.width)), strict=True)
+
+def frames_at(recording: Recording, numbers: Sequence[int]) -> Iterator[tuple[int, Rgb]]:
+    """Those of these ascending frames that are whole. It seeks, unless the file is too damaged for that."""
+    left = deque(numbers)
+    with suppress(InputError):
+        timeline = index_of(recording, stamp(recording.path))
+        whole = [
+            n for n in left if n < timeline.frames and not any(a <= n < b for a, b in timeline.reading.get("lost", []))
+        ]
+        for number, frame in read_frames(recording.path, timeline, whole) if whole else ():
+            yield number, frame
+            while left and left[0] <= number:
+                left.popleft()
+        return
+    wanted = set(left)
+    for number, picture in zip(range(max(wanted, default=-1) + 1), pictures_in(*recording), strict=False):
+        if picture and number in wanted:
+            yield number, picture.rgb()
+
+
+@lru_cache(maxsize=4)
+def index_of(recording: Recording, _stamp: str) -> Timeline:
+    return probe(*recording)
+
+
+def watched_pictures(source: Path, timeline: Timeline, numbers: Sequence[int]) -> Iterator[Picture]:
+    """Also looks at the frames between and just after these, and raises `Unforeseen` if it finds repeats.
+
+    So an ordinary video is decoded once, and only one that needs it is scanned.
+    """
+    wanted, last = set(numbers), numbers[-1] + LEAD_FRAMES
+    reaches = [
+        *((a, min(b, a + LEAD_FRAMES + SHORT_RUN)) for a, b in pairwise(numbers)),
+        (numbers[-1], last + LONG_RUN + 2),
+    ]
+    seen = [number for start, stop in reaches for number in range(start, min(stop, timeline.frames))]
+    finder, following = RepeatFinder[None](at_start=not seen[0]), seen[0]
+    for number, picture in read_pictures(source, timeline, seen):
+        judged = [] if number == following else finder.finish()
+        judged += finder.push(None, picture.thumbnail())
+        judged += finder.finish() if (following := number + 1) == timeline.frames else []
+        if any(is_repeat for _, is_repeat in judged):
+            raise Unforeseen(f"{source}: repeats frames.")
+        if number in wanted:
+            yield picture
+        if number >= last and not finder.doubtful:
+            return
 
 
 def read_for_cache(
-    source: Path, timeline: Timeline, numbers: Sequence[int], lossless: bool
+    source: Path, timeline: Timeline, numbers: Sequence[int], lossless: bool, watch: bool = False
 ) -> Iterator[tuple[int, Rgb | Planes]]:
     """Like `read_frames`, with planes where JPEG can be made from them."""
-    if lossless or is_pictures(source):
-        return read_frames(source, timeline, numbers)
-    from yolomg.video.files import video_file
+    if watch:
+        pictures = watched_pictures(source, timeline, numbers)
+    else:
+        pictures = (picture for _, picture in read_pictures(source, timeline, numbers))
+    frames = (picture.rgb() if lossless else picture.for_cache() for picture in pictures)
+    return zip(numbers, of_one_size(frames, str(source), (timeline.height, timeline.width)), strict=True)
 
-    frames = video_file.read_planes(source, timeline, numbers)
-    shown = (frame if isinstance(frame, Planes) else to_rgb(frame, timeline.reading.get("tone")) for frame in frames)
-    return zip(numbers, of_one_size(shown, str(source), (timeline.height, timeline.width)), strict=True)
+
+def require_size(shape: tuple[int, ...], first: tuple[int, ...], source: object) -> None:
+    if shape[:2] != first[:2]:
+        raise InputError(
+            f"{source}: a frame is {shape[1]}×{shape[0]}, but the first is {first[1]}×{first[0]}. "
+            "Split it into videos of one size each."
+        )
 
 
 def of_one_size(frames: Iterable[Frame], source: str, shape: tuple[int, ...] | None = None) -> Iterator[Frame]:
     for frame in frames:
-        if frame.shape[:2] != (shape := shape or frame.shape[:2]):
-            raise InputError(
-                f"{source}: a frame is {frame.shape[1]}×{frame.shape[0]}, but the first is {shape[1]}×{shape[0]}. "
-                "Split it into videos of one size each."
-            )
+        require_size(frame.shape, shape := shape or frame.shape, source)
         yield frame
-
-
-def play(source: Path, note_stamp: Callable[[float | None], None] = lambda _: None) -> Iterator[Rgb]:
-    """Every upright RGB frame, as far as they can be read. `note_stamp` first hears a file's timestamp for each."""
-    if not source.exists() and not is_pictures(source):
-        raise InputError(f"{source}: no such file or folder.")
-    if is_pictures(source):
-        return of_one_size(as_rgb(frame_folder.play(source)), str(source))
-    from yolomg.video.files import video_file
-
-    return of_one_size(as_rgb(video_file.play(source, note_stamp)), str(source))
-
-
-def frame_rate(source: Path) -> float:
-    if is_pictures(source):
-        return DEFAULT_FPS
-    from yolomg.video.files import video_file
-
-    return video_file.frame_rate(source)

@@ -9,6 +9,7 @@ import os
 import re
 from collections.abc import Iterable
 
+from yolomg.cache.format.layout import SLASH
 from yolomg.core.errors import InputError
 
 FRAMES_A_VIDEO = 10**7
@@ -19,7 +20,7 @@ STEM = re.compile(r"(.+)_([0-9]{6,7})(?:\.jpg)?", re.DOTALL)
 
 def image_stem(video: str, frame: int) -> str:
     """The file's name without `.jpg`, which Ultralytics gives as the `image_id` of its results."""
-    return f"{video}_{frame:06d}"
+    return f"{video.replace('/', SLASH)}_{frame:06d}"
 
 
 def image_id(video: str, frame: int) -> int:
@@ -44,7 +45,7 @@ class ExportedNames:
         A name gives its video whether or not that is one of these, so that the caller can say which one is missing.
         """
         if isinstance(name, str) and (match := STEM.fullmatch(name.rpartition("/")[2])):
-            return match[1], int(match[2])
+            return match[1].replace(SLASH, "/"), int(match[2])
         if isinstance(name, int | float) and name % 1 == 0:
             frame = int(name) % FRAMES_A_VIDEO
             if videos := self._videos.get(int(name) - frame):

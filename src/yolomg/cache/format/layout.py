@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +13,10 @@ from yolomg.core.files import TEMPORARY, retry_if_stale
 from yolomg.core.locations import CACHE_HEADER
 from yolomg.core.urls import refuse_url
 
-FORMAT_VERSION = 2
+FORMAT_VERSION, PLAIN_VERSION = 3, 2
+"""The newest, and that of a cache which needs nothing newer, so that earlier releases still open it."""
+SLASH = "%2F"
+"""In a video's folder, for a slash in its name."""
 DATASET = "dataset.json"
 HISTORY = "history"
 VIDEO = "video.json"
@@ -22,6 +26,13 @@ ALIGNMENT = "alignment.npz"
 FRAMES = "frames"
 DAMAGED = ".damaged"
 """Suffix of the empty file that `verify` leaves beside a bad one, for the next build to find."""
+
+
+def version_for(videos: Mapping[str, Record]) -> int:
+    """The lowest whose readers understand these videos' records."""
+    has_folders = any("/" in name for name in videos)
+    is_uneven = any(video.get("reading", {}).keys() & {"lost", "repeats", "aspect"} for video in videos.values())
+    return FORMAT_VERSION if has_folders or is_uneven else PLAIN_VERSION
 
 
 def motion_array(key: str) -> str:
@@ -55,7 +66,7 @@ class Layout:
     root: Path
     store: str
     lossless: bool
-    version: int = FORMAT_VERSION
+    version: int = PLAIN_VERSION
 
     @classmethod
     @retry_if_stale
@@ -103,13 +114,13 @@ class Layout:
         self.for_building(self.root, self.store, self.lossless)  # Another build may have made it meanwhile.
         self.root.mkdir(parents=True, exist_ok=True)
         if not (self.root / CACHE_HEADER).exists():
-            self.upgrade()
+            self.upgrade(PLAIN_VERSION)
 
-    def upgrade(self) -> None:
+    def upgrade(self, version: int) -> None:
         """Call it before writing a record that an older release could misread. Every older file stays valid."""
-        self.write(
-            self.root / CACHE_HEADER, {"format_version": FORMAT_VERSION, "store": self.store, "lossless": self.lossless}
-        )
+        stored = (read_if_sound(self.root / CACHE_HEADER) or {}).get("format_version", 0)
+        header = {"format_version": max(version, stored), "store": self.store, "lossless": self.lossless}
+        self.write(self.root / CACHE_HEADER, header)
 
     def write(self, path: Path, record: Record) -> None:
         write_record(path, record, self.root)
@@ -122,14 +133,20 @@ class Layout:
         return read_record(self.root / DATASET)
 
     def video(self, name: str) -> Path:
-        return self.root / "videos" / name
+        return self.root / "videos" / name.replace("/", SLASH)
 
     def stored_strides(self, name: str) -> list[int]:
         source = self.video(name) / read_record(self.video(name) / VIDEO)["source"]
         return strides_in_use(source, FRAMES) or [1]
 
     def video_folders(self) -> list[str]:
-        return names_in(self.root / "videos")
+        """The names of the videos that have one. Only the dataset's record tells a slash from a name's own `SLASH`."""
+        folders = names_in(self.root / "videos")
+        if not any(SLASH in folder for folder in folders):
+            return folders
+        dataset = read_if_sound(self.root / DATASET) or {}
+        listed = {self.video(name).name: name for name in (*dataset.get("videos", ()), *dataset.get("dropped", ()))}
+        return sorted(listed.get(folder, folder.replace(SLASH, "/")) for folder in folders)
 
     def videos(self, dataset: Record | None = None) -> list[str]:
         """Videos that a build has taken on, finished or not, and those that `dataset` says should be here."""

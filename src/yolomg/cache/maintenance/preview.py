@@ -23,7 +23,9 @@ def choose_frame(cache: Cache, video: str | None, frame: int | None) -> tuple[Cl
     if frame is None:
         candidates = [i for i in clip.labelled().tolist() if len(clip.labels.of(i)[0])] or clip.stored
         return clip, candidates[len(candidates) // 2]
-    if not any(frame in range(0, len(clip), stride) for stride in clip.strides):
+    if clip.places.is_lost[frame : frame + 1].any() and frame >= 0:
+        raise InputError(f"{clip.name} has no stored frame {frame}, which is damaged in its video.")
+    if not clip.holds(frame):
         raise InputError(
             f"{clip.name} has no stored frame {frame}: it holds 0 to {clip.stored[-1]} in steps of {clip.stride}."
         )

@@ -3,7 +3,7 @@
 from yolomg.core.errors import InputError
 from yolomg.datasets.formats.annotations import Annotations, Box, LabelFile
 from yolomg.datasets.formats.parsing.columns import box_of, by_column, class_of, gives_box, is_excused
-from yolomg.datasets.formats.parsing.predict_summary import mark_predicted_frames, predicted_videos
+from yolomg.datasets.formats.parsing.predict_summary import mark_predicted_frames, predicted_in
 from yolomg.datasets.formats.parsing.text_files import Row, table
 from yolomg.datasets.formats.parsing.values import identity, is_number, number, whole
 
@@ -52,7 +52,7 @@ def usual_row(row: Row, has_class: bool) -> dict[str, str]:
 
 def read(file: LabelFile, found: Annotations) -> None:
     content = table(file)
-    if str(file).split("/")[-2] == "mot" and (processed := predicted_videos(file, 1).get(file.stem.strip().lower())):
+    if processed := predicted_in(file, "mot", str(file).rpartition(".")[0]):
         mark_predicted_frames(processed, found, first_frame=1)
     columns = found.columns or columns_in(content.columns, file)
     has_class = not columns and not any(map(holds_position, content.rows))

@@ -2,7 +2,7 @@
 
 from yolomg.core.errors import InputError
 from yolomg.datasets.formats.annotations import Annotations, Box, LabelFile, corners, enclosing_box
-from yolomg.datasets.formats.parsing.predict_summary import predicted_videos
+from yolomg.datasets.formats.parsing.predict_summary import predicted_in
 from yolomg.datasets.formats.parsing.text_files import table
 from yolomg.datasets.formats.parsing.values import identity, is_number, number, whole
 
@@ -46,9 +46,8 @@ def shape_and_track(fields: list[str], shapes: str | None, where: str) -> tuple[
 
 def is_from_predict(file: LabelFile) -> bool:
     """Whether `predict` wrote it, as yolo/VIDEO/000000.txt."""
-    folders = str(file).split("/")[-3:-1]
-    is_named_so = len(file.stem) >= 6 and file.stem.isdecimal() and folders[0] == "yolo"
-    return is_named_so and folders[1].strip().lower() in predicted_videos(file, 2)
+    is_named_so = len(file.stem) >= 6 and file.stem.isdecimal()
+    return is_named_so and predicted_in(file, "yolo", str(file).rpartition("/")[0]) is not None
 
 
 def read(file: LabelFile, found: Annotations) -> None:

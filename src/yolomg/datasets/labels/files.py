@@ -19,10 +19,11 @@ WILDCARDS = {"**/": "(?:.*/)?", "*": "[^/]*", "?": "[^/]"}
 
 
 def pattern_regex(pattern: str) -> re.Pattern[str]:
-    """Matches what the pattern does, and captures the name that stands for {video}."""
+    """Matches what the pattern does, and captures the name that stands for {video} or {path}."""
+    name, pattern = ".+" if "{path}" in pattern else "[^/]+", pattern.replace("{path}", "{video}")
     parts = (WILDCARDS.get(part, re.escape(part)) for part in re.split(r"(\*\*/|\*|\?)", pattern))
     first, *later = "".join(parts).split(re.escape("{video}"))
-    return re.compile(first + ("(?P<video>[^/]+)" + "(?P=video)".join(later) if later else ""), re.IGNORECASE)
+    return re.compile(first + (f"(?P<video>{name})" + "(?P=video)".join(later) if later else ""), re.IGNORECASE)
 
 
 def is_label_file(name: str, pattern: str, label_format: Format) -> bool:
@@ -68,7 +69,7 @@ class LabelIndex(ExitStack):
         self.files: dict[str | None, list[LabelFile]] = {}
         for pattern in map(os.path.normpath, patterns):
             if label_format.per_frame and not pattern.lower().endswith((label_format.suffix, "*")):
-                pattern += f"/**/*{label_format.suffix}"
+                pattern += "/**" * ("{path}" not in pattern) + f"/*{label_format.suffix}"
             found = defaultdict(list)
             for match, file in self._matches(data, pattern):
                 if is_label_file(file.name, pattern, label_format):

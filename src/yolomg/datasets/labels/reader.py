@@ -1,9 +1,10 @@
 """Reads the labels of all of a dataset's videos."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, suppress
 from functools import cached_property
+from itertools import chain
 
 from yolomg.core.errors import InputError
 from yolomg.core.labels import Labels
@@ -55,7 +56,10 @@ class LabelReader:
 
     def read(self, video: VideoShape) -> Labels | None:
         key = self.descriptor.key(video.name)
-        files, shared = self.index.of(key), len(self.names) > 1 and key not in self.index.files
+        files, shared = (
+            self.index.of(key),
+            (len(self.names) > 1 or video.name not in self.names) and key not in self.index.files,
+        )
         # Other videos may be absent, but labelled.
         if key not in self.index.files and not self.label_format.names_videos:
             files = self.shared_files.get(name_key(video.name), [] if shared else files)
@@ -75,14 +79,14 @@ class LabelReader:
 
 
 def read_dataset_labels(
-    dataset: Dataset, videos: Iterable[VideoShape], names: Collection[str]
+    dataset: Dataset, videos: Collection[VideoShape], names: Collection[str]
 ) -> Iterator[tuple[str, Labels | InputError | None]]:
     """For each video that has a label file: its labels, what is wrong with them, or None if the file omits it.
 
-    `names` are all the videos that were found, those that cannot be read included.
+    `names` are all the videos that were found, those that cannot be read included, but not a file's further tracks.
     """
     descriptor, source = dataset.descriptor, dataset.descriptor.labels
-    listed = [*names, *(video for videos in descriptor.splits.values() for video in videos)]
+    listed = [*names, *(video.name for video in videos), *chain.from_iterable(descriptor.splits.values())]
     for pattern in descriptor.excuse_regions:
         if not any(matches_pattern(name, pattern) for name in listed):
             raise InputError(f"{dataset.origin}: excuse_regions has '{pattern}', but no video has such a name.")

@@ -11,7 +11,10 @@ class Format:
     title: str
     """For the closing message."""
     files: str
-    """Below the results' folder: one file for all videos, a `{video}.ext` for each, or `{video}/{frame}.ext`."""
+    """Below the results' folder: one file for all videos, a `{video}.ext` for each, or `{video}/{frame}.ext`.
+
+    `{number}` is like `{frame}`, for files that are numbered in another way.
+    """
     writer: str
     """`module:function` in this package. It takes an `Output`, and is a context manager that gives a `Write`."""
     class_list: str | None = None
@@ -22,6 +25,16 @@ class Format:
     """For `--save`, where its files do not say enough."""
     shows: Literal["frames", "maps"] | None = None
     """Whether its writer needs the pixels of the frames, or of the frames and their maps."""
+    reads_again: bool = False
+    """Whether its writer reads the video itself, which a live source does not allow."""
+
+    @property
+    def needs_pixels(self) -> bool:
+        return self.reads_again or self.shows is not None
+
+    @property
+    def is_a_folder(self) -> bool:
+        return "{video}/" in self.files
 
     @property
     def is_per_video(self) -> bool:
@@ -42,6 +55,9 @@ FORMATS = {
     "video": Format("Video", "videos/{video}.mp4", "video:writer", shows="frames"),
     "map": Format(
         "Video", "videos/{video}.mp4", "video:writer_with_map", help="the video beside its motion map", shows="maps"
+    ),
+    "clips": Format(
+        "Clips", "clips/{video}/{number}.mp4", "clips:writer", help="a short video of each track", reads_again=True
     ),
 }
 

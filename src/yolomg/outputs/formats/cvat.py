@@ -109,7 +109,7 @@ def writer(output: Output) -> Iterator[Write]:
             try:
                 yield lambda video, view, found: tracks.add(video, view.size, lone_tracks.added_to(found))
             finally:
-                output.journal.write(output.path, tracks.lines(is_whole=not summary.partial))
+                output.journal.write(output.path, tracks.lines(is_whole=summary.ended))
     except sqlite3.OperationalError as error:
         cause = f"its boxes could not be kept in the temporary folder ({error})"
         raise OSError(errno.EIO, cause, str(output.path)) from None

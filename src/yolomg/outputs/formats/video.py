@@ -13,7 +13,6 @@ from yolomg.core import pictures
 from yolomg.core.arrays import Rgb
 from yolomg.core.boxes import centres, sides, window
 from yolomg.core.detections import ALWAYS_KEPT, BIRD, VERDICTS, Detections
-from yolomg.outputs.journal import draft_of
 from yolomg.outputs.view import View
 from yolomg.outputs.writing import Output, Write
 from yolomg.video.writer import video_writer
@@ -78,7 +77,7 @@ def overlay(view: View, found: Detections, classes: Sequence[str], with_map: boo
 
 @contextmanager
 def writer(output: Output, with_map: bool = False) -> Iterator[Write]:
-    draft = draft_of(output.path)
+    draft = output.journal.draft(output.path.suffix)
     try:
         with video_writer(draft, output.fps, quick=True) as encode:
             yield lambda _, view, found: encode(overlay(view, found, output.classes, with_map))

@@ -15,8 +15,10 @@ from yolomg.motion.recipe import MotionRecipe
 from yolomg.motion.scale import enlarge
 from yolomg.motion.window import MotionWindow
 from yolomg.preprocess.check.timing import MapReader, Verdict, evenly_spaced, frames_to_test, judge_clip, judge_labels
-from yolomg.preprocess.records.probing import Video
+from yolomg.preprocess.records.probing import Video, scan_video
 from yolomg.video.source import read_frames
+from yolomg.video.stretches import Places, mask_of
+from yolomg.video.timeline import Unforeseen
 
 THUMBNAIL = 176
 
@@ -46,16 +48,29 @@ def inspect_clip(clip: Clip, labels: Labels, step: int, thumbnails: int) -> Insp
 
 
 def inspect_video(video: Video, labels: Labels, thumbnails: int) -> Inspection:
+    try:
+        return inspect_frames(video, labels, thumbnails)
+    except Unforeseen:
+        video = scan_video(video)
+        is_lost = mask_of(video.timeline.reading.get("lost", []), len(labels.labelled))
+        return inspect_frames(video, labels.without(is_lost), thumbnails)
+
+
+def inspect_frames(video: Video, labels: Labels, thumbnails: int) -> Inspection:
     recipe, shown = MotionRecipe(), []
     tested, to_show = frames_to_test(labels, 1, recipe.step), frames_to_show(labels, 1, thumbnails)
-    needed = sorted({frame + side * recipe.step for frame in tested for side in (-1, 0, 1)}.union(to_show))
+    places = Places(video.timeline.reading, video.timeline.frames, recipe.step)
+    first_tested = {place: frames[0] for place, frames in places.grouped(tested).items()}
+    for_maps = places.needed_for(first_tested)
+    needed = sorted({*for_maps, *to_show})
 
     def maps() -> Iterator[tuple[int, MapReader]]:
         motion_window = MotionWindow(recipe)
         for number, frame in read_frames(video.path, video.timeline, needed) if needed else ():
             if number in to_show:
                 shown.append(thumbnail(frame, labels, video.name, number))
-            for motion in motion_window.push(number, frame, number in tested):
-                yield motion.frame, partial(enlarge, motion.map, recipe.reduce)
+            for place in for_maps.get(number, ()):
+                for motion in motion_window.push(place, frame, place in first_tested):
+                    yield first_tested[motion.frame], partial(enlarge, motion.map, recipe.reduce)
 
     return Inspection(judge_labels(labels, maps(), video.timeline.width, video.timeline.height), shown)

@@ -8,6 +8,7 @@ from yolomg.cache.format.layout import Layout
 from yolomg.cache.reader import Clip
 from yolomg.core import pictures
 from yolomg.core.console import progress, say
+from yolomg.core.engines import Engine, open_engine
 from yolomg.core.errors import CacheError, InputError
 from yolomg.core.labels import Labels
 from yolomg.datasets.dataset import Dataset
@@ -15,7 +16,6 @@ from yolomg.datasets.splits import split_notes
 from yolomg.preprocess.check.counts import count_tables, plot_sizes
 from yolomg.preprocess.check.inspection import Inspection, inspect_clip, inspect_video
 from yolomg.preprocess.check.timing import timing_warnings
-from yolomg.preprocess.engines import Engine, open_engine
 from yolomg.preprocess.records.inventory import Inventory, label_all, probe_all
 from yolomg.preprocess.records.update import splits_for
 

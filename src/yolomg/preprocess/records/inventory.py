@@ -5,15 +5,18 @@ from itertools import chain
 from pathlib import Path
 
 from yolomg.cache.digests import identities_of, version_1_rules
-from yolomg.cache.format.layout import DATASET, PROBE, Layout
+from yolomg.cache.format.layout import DATASET, FRAMES, PROBE, Layout, strides_in
 from yolomg.cache.format.records import Record, read_if_sound
+from yolomg.core.engines import Engine
 from yolomg.core.errors import InputError, listing
+from yolomg.core.labels import Labels
 from yolomg.datasets.dataset import Dataset
 from yolomg.datasets.descriptor import Descriptor
 from yolomg.datasets.labels.frame_numbers import VideoShape
 from yolomg.datasets.labels.reader import read_dataset_labels
-from yolomg.preprocess.engines import Engine
 from yolomg.preprocess.records.probing import Video, is_unchanged, probe_video, recognise
+from yolomg.video.source import Recording
+from yolomg.video.stretches import mask_of
 
 
 @dataclass
@@ -32,12 +35,29 @@ class Inventory:
     failures: dict[str, str] = field(default_factory=dict)
     interrupted: set[str] = field(default_factory=set)
     """Videos that failed through no fault of their own."""
+    unforeseen: set[str] = field(default_factory=set)
+    """Videos in which building has met damage or repeated frames."""
     notes: list[str] = field(default_factory=list)
 
     def fail(self, name: str, path: Path, error: Exception) -> None:
         self.videos.pop(name, None)
         self.records.pop(name, None)
         self.failures.setdefault(name, str(error) if path.stem in str(error) else f"{path}: {error}")
+
+    def spare_a_whole_copy(self, video: Video, layout: Layout) -> bool:
+        """Fails a damaged video, if it would replace one of its name that the cache holds whole."""
+        cached = self.cached.get(video.name)
+        if "lost" not in video.timeline.reading or not cached or "lost" in cached.get("reading", {}):
+            return False
+        source = layout.video(video.name) / cached["source"]
+        if is_worse := video.fingerprint not in identities_of(cached) and bool(strides_in(source, FRAMES)):
+            cause = f"{video.path}: damaged, so the cache keeps its whole {video.name}. To store both, rename this one."
+            self.fail(video.name, video.path, InputError(cause))
+        return is_worse
+
+    def may_revise(self, video: Video) -> bool:
+        """Only a build that writes a video's record may find that it has to be read in another way."""
+        return video.name in self.records and not video.timeline.is_scanned
 
     def same_footage(self, name: str) -> Record | None:
         """The cache's record of this video's footage, under whatever name."""
@@ -48,20 +68,33 @@ class Inventory:
         return cached is not None and cached["source"] == self.videos[name].source
 
 
-def probe_all(paths: dict[str, Path], layout: Layout, engine: Engine) -> Inventory:
-    inventory, unknown = Inventory(), []
-    for name, path in paths.items():
+def probe_tracks(tracks: dict[str, Recording], layout: Layout, engine: Engine, inventory: Inventory) -> None:
+    unknown = []
+    for name, (path, track) in tracks.items():
         known = read_if_sound(layout.video(name) / PROBE)
         if is_unchanged(path, known):
-            inventory.videos[name] = probe_video(name, path, known)
+            inventory.videos[name] = probe_video(name, path, known, track)
         else:
-            unknown.append((name, path, known))
+            unknown.append((name, path, known, track))
     for position, outcome in engine.run(probe_video, unknown):
-        name, path, _ = unknown[position]
+        name, path, *_ = unknown[position]
         if isinstance(outcome, InputError):
             inventory.fail(name, path, outcome)
         else:
             inventory.videos[name] = outcome
+
+
+def probe_all(paths: dict[str, Path], layout: Layout, engine: Engine) -> Inventory:
+    inventory = Inventory()
+    probe_tracks({name: Recording(path) for name, path in paths.items()}, layout, engine, inventory)
+    further = {
+        name + ending: Recording(video.path, track)
+        for name, video in inventory.videos.items()
+        for ending, track in video.timeline.other_tracks.items()
+    }
+    for name in sorted(further.keys() & paths.keys()):
+        raise InputError(f"{paths[name]} has the name of a video track in {further[name].path}. Rename it.")
+    probe_tracks(further, layout, engine, inventory)
     inventory.videos = dict(sorted(inventory.videos.items()))
     if shuffled := [name for name, video in inventory.videos.items() if video.timeline.shuffled]:
         inventory.notes.append(
@@ -69,6 +102,8 @@ def probe_all(paths: dict[str, Path], layout: Layout, engine: Engine) -> Invento
             "are worthless. A folder must hold consecutive frames of one video, numbered in playing order."
         )
     find_in_cache(layout, inventory)
+    for video in list(inventory.videos.values()):
+        inventory.spare_a_whole_copy(video, layout)
     return inventory
 
 
@@ -97,7 +132,7 @@ def video_record(video: Video, descriptor: Descriptor, cached: Record | None) ->
     # Containers round the frame rate in different ways.
     fps = cached["fps"] if cached and cached["source"] == video.source else video.timeline.fps
     known_by = {"fingerprint": video.fingerprint, "footage": video.footage, "reading": video.timeline.reading}
-    earlier_rules = cached and version_1_rules(cached)
+    rare = {"version_1_rules": cached and version_1_rules(cached), "seconds": video.timeline.seconds}
     return {
         "source": video.source,
         **video.shape,
@@ -105,7 +140,20 @@ def video_record(video: Video, descriptor: Descriptor, cached: Record | None) ->
         **known_by,
         **descriptor.rules,
         "labels": None,
-    } | ({"version_1_rules": earlier_rules} if earlier_rules else {})
+    } | {key: value for key, value in rare.items() if value}
+
+
+def without_lost_labels(record: Record) -> Record:
+    if not record["labels"] or "lost" not in record["reading"]:
+        return record
+    labels = Labels.from_json(record["labels"], record["frames"])
+    return record | {"labels": labels.without(mask_of(record["reading"]["lost"], record["frames"])).to_json()}
+
+
+def as_scanned(record: Record, video: Video) -> Record:
+    seconds = {"seconds": video.timeline.seconds} if video.timeline.seconds else {}
+    read = {"source": video.source, **video.shape, "reading": video.timeline.reading, **seconds}
+    return without_lost_labels(record | read)
 
 
 def read_all_labels(dataset: Dataset, inventory: Inventory) -> bool:
@@ -114,8 +162,8 @@ def read_all_labels(dataset: Dataset, inventory: Inventory) -> bool:
         VideoShape(name, video.path, video.timeline.frames, video.timeline.width, video.timeline.height)
         for name, video in inventory.videos.items()
     ]
-    has_files = False
-    for name, outcome in read_dataset_labels(dataset, shapes, [*inventory.videos, *inventory.failures]):
+    has_files, in_files = False, [name for name, video in inventory.videos.items() if video.track is None]
+    for name, outcome in read_dataset_labels(dataset, shapes, [*in_files, *inventory.failures]):
         has_files = True
         if isinstance(outcome, InputError):
             inventory.fail(name, inventory.videos[name].path, outcome)
@@ -148,9 +196,11 @@ def label_all(dataset: Dataset, inventory: Inventory) -> None:
         name: video_record(video, descriptor, inventory.same_footage(name)) for name, video in inventory.videos.items()
     }
     has_files = read_all_labels(dataset, inventory)
+    if source:
+        keep_cached_labels(inventory, descriptor)
+    inventory.records = {name: without_lost_labels(record) for name, record in inventory.records.items()}
     if source is None:
         return
-    keep_cached_labels(inventory, descriptor)
     unlabelled = [name for name, record in inventory.records.items() if not record["labels"]]
     if not has_files and unlabelled and len(unlabelled) == len(inventory.records):
         absent = f"{dataset.data}: no label file matches {' or '.join(source.path)} in the format {source.format}."

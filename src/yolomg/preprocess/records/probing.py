@@ -15,10 +15,11 @@ from yolomg.core.arrays import Rgb
 from yolomg.core.errors import InputError
 from yolomg.core.version import digest_of
 from yolomg.video.pixels.planes import Planes, for_storing
-from yolomg.video.source import fingerprint, probe, read_for_cache, stamp
+from yolomg.video.source import fingerprint, probe, read_for_cache, scan, stamp
+from yolomg.video.stretches import mask_of
 from yolomg.video.timeline import Timeline
 
-READER_VERSION = 3
+READER_VERSION = 4
 """Raise it when probing changes, so that the next build probes every video again and mends what was misread."""
 
 
@@ -30,6 +31,8 @@ class Video(NamedTuple):
     timeline: Timeline
     footage: str = ""
     stored_as: str = ""
+    track: int | None = None
+    """Of a file's further video tracks, each of which is a video of its own."""
 
     @property
     def source(self) -> str:
@@ -57,21 +60,29 @@ def is_unchanged(path: Path, known: Record | None) -> bool:
     return False
 
 
-def probe_video(name: str, path: Path, known: Record | None) -> Video:
-    """Reads the whole file, unless it is unchanged."""
+def probe_video(name: str, path: Path, known: Record | None, track: int | None = None) -> Video:
+    """Reads the whole file, unless it is unchanged. One that an earlier reader built is also scanned."""
     try:
         now = stamp(path)
-        content = known["fingerprint"] if known and known["stamp"] == now else fingerprint(path)
+        content = known["fingerprint"] if known and known["stamp"] == now else fingerprint(path, track)
         if known and known["fingerprint"] == content and known.get("reader") == READER_VERSION:
-            return Video(name, path, now, content, Timeline(**known["timeline"]), known["footage"])
-        timeline = Timeline(**json.loads(json.dumps(asdict(probe(path)))))  # As a later build will read it back.
+            return Video(name, path, now, content, Timeline(**known["timeline"]), known["footage"], track=track)
+        timeline = probe(path, track)
+        if known and known["fingerprint"] == content and not timeline.is_scanned:
+            timeline = scan(path, timeline)
+        timeline = Timeline(**json.loads(json.dumps(asdict(timeline))))  # As a later build will read it back.
         if not path.is_file():
             return Video(name, path, now, content, timeline, content)
         from yolomg.video.files.footage import footage_of  # Folders of frames need no PyAV.
 
-        return Video(name, path, now, content, timeline, footage_of(path))
+        return Video(name, path, now, content, timeline, footage_of(path, timeline.reading.get("track")), track=track)
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}).") from None
+
+
+def scan_video(video: Video) -> Video:
+    timeline = scan(video.path, video.timeline)
+    return video._replace(timeline=timeline, stored_as=video.stored_as * (timeline.reading == video.timeline.reading))
 
 
 def encodings(frame: Rgb | Planes, tiling: Tiling) -> Iterator[list[bytes]]:
@@ -85,7 +96,8 @@ def gives_stored_frames(video: Video, layout: Layout, source: Path, most: int | 
     """Whether the first `most` stored frames, or all, are exactly what building this video would store."""
     with suppress(InputError):
         stored = StoredArray(finest_folder(source, FRAMES), layout.store)
-        numbers = range(0, stored.tiling.frames, stored.tiling.stride)[:most]
+        is_lost = mask_of(video.timeline.reading.get("lost", []), stored.tiling.frames)
+        numbers = [n for n in range(0, stored.tiling.frames, stored.tiling.stride) if not is_lost[n]][:most]
         frames = read_for_cache(video.path, video.timeline, numbers, layout.lossless)
         return all(stored.tiles(number) in encodings(frame, stored.tiling) for number, frame in frames)
     return False

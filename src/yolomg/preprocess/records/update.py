@@ -10,7 +10,6 @@ from pathlib import Path
 from yolomg.cache.class_mapping import STALE_CAUSE, is_stale, with_classes_of
 from yolomg.cache.format.layout import (
     DATASET,
-    FORMAT_VERSION,
     FRAMES,
     PROBE,
     RECORD,
@@ -18,6 +17,7 @@ from yolomg.cache.format.layout import (
     Layout,
     names_in,
     strides_in,
+    version_for,
 )
 from yolomg.cache.format.records import Record, read_if_sound
 from yolomg.cache.maintenance import history
@@ -28,8 +28,9 @@ from yolomg.core.files import make_folder, write_atomically
 from yolomg.datasets.dataset import Dataset
 from yolomg.datasets.splits import Groups, LabelContent, resolve_splits
 from yolomg.motion.recipe import NamedRecipe
-from yolomg.preprocess.records.inventory import Inventory
+from yolomg.preprocess.records.inventory import Inventory, as_scanned
 from yolomg.preprocess.records.probing import Video
+from yolomg.video.stretches import in_words
 
 
 def content_of(video: Record) -> LabelContent:
@@ -158,6 +159,11 @@ class Update:
         if lines := self.changes():
             undo = f"To undo that, run `yolomg cache restore {shlex.quote(str(self.layout.root))} {self.before.name}`."
             notes.append("\n".join(["The cache now has", *lines, undo]))
+        notes += [
+            f"WARNING: {video.path} is damaged. Its frames {in_words(lost)} are lost, and neither stored nor labelled."
+            for video in self.inventory.videos.values()
+            if (lost := video.timeline.reading.get("lost"))
+        ]
         dataset = self.now.dataset
         videos = {name: with_classes_of(dataset, video, self.layout) for name, video in self.now.videos.items()}
         if stale := [name for name, video in videos.items() if is_stale(video, dataset)]:
@@ -165,8 +171,8 @@ class Update:
                 f"WARNING: the labels of {listing(stale)} {STALE_CAUSE}. "
                 "Training and `eval` refuse them until a build finds those videos with their labels."
             )
-        if self.backups and self.layout.version < FORMAT_VERSION:
-            notes.append(f"The cache is now of format version {FORMAT_VERSION}, which older releases do not open.")
+        if self.backups and self.layout.version < (version := version_for(self.now.videos)) and self.inventory.dataset:
+            notes.append(f"The cache is now of format version {version}, which older releases do not open.")
         return notes
 
     def write(self) -> None:
@@ -177,12 +183,27 @@ class Update:
         stored = read_if_sound(layout.root / DATASET)
         if stored and stored["data"] not in (self.before.dataset["data"], self.now.dataset["data"]):
             raise InputError(f"{layout.root}: has just been built from {stored['data']}. Run again.")
-        layout.upgrade()
+        layout.upgrade(version_for(self.now.videos))
         if self.changes():
             history.save_to_history(layout, self.before)
         for name, record in inventory.records.items():
             self.backups[name] = enter_video(layout, inventory.videos[name], record, inventory.cached_as.get(name))
         layout.write(layout.root / DATASET, self.now.dataset)
+
+    def revise(self, video: Video, is_alone: bool) -> None:
+        """For a video that has been scanned since it was entered. `is_alone` says that no other job builds it."""
+        layout, inventory, name = self.layout, self.inventory, video.name
+        abandoned, backup = inventory.videos[name].source, self.backups[name]
+        inventory.videos[name] = video
+        self.now.videos[name] = inventory.records[name] = as_scanned(inventory.records[name], video)
+        if name not in inventory.cached and name in self.before.videos:
+            self.before.videos[name] = inventory.records[name]
+        layout.upgrade(version_for(self.now.videos))
+        if self.changes():
+            history.save_to_history(layout, self.before)
+        enter_video(layout, video, inventory.records[name])
+        if is_alone and abandoned not in (video.source, *backup.names):
+            shutil.rmtree(backup.folder / abandoned, ignore_errors=True)
 
     def take_back(self, failed: Iterable[str]) -> None:
         """Leave the cache as if these videos had never been offered."""

@@ -6,11 +6,12 @@ from contextlib import contextmanager
 from itertools import islice
 
 from yolomg.core.console import progress
+from yolomg.core.engines import Engine, WorkerDied
 from yolomg.core.errors import InputError
-from yolomg.preprocess.engines import Engine, WorkerDied
 from yolomg.preprocess.records.inventory import Inventory
 from yolomg.preprocess.shards.plan import Segment, as_task, group_into_tasks
 from yolomg.preprocess.shards.tasks import build_shards
+from yolomg.video.timeline import Unforeseen
 
 
 @contextmanager
@@ -40,10 +41,13 @@ def showing_progress(runs: list[list[Segment]], workers: int) -> Iterator[None]:
 
 def build_segments(segments: list[Segment], engine: Engine, inventory: Inventory) -> None:
     runs = group_into_tasks(segments, engine.workers)
+    calls = [(as_task(run), inventory.may_revise(run[0].video)) for run in runs]
     with showing_progress(runs, engine.workers):
-        for position, outcome in engine.run(build_shards, [(as_task(run),) for run in runs]):
-            if isinstance(outcome, InputError):
-                video = runs[position][0].video
+        for position, outcome in engine.run(build_shards, calls):
+            video = runs[position][0].video
+            if isinstance(outcome, Unforeseen) and calls[position][1]:
+                inventory.unforeseen.add(video.name)
+            elif isinstance(outcome, InputError):
                 inventory.fail(video.name, video.path, outcome)
                 if isinstance(outcome, WorkerDied):
                     inventory.interrupted.add(video.name)

@@ -1,6 +1,7 @@
 """The work that a worker does, the same under joblib, SLURM and Dask."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
+from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import version
 from typing import NamedTuple
@@ -13,12 +14,13 @@ from yolomg.cache.format.tiles import encode_image
 from yolomg.cache.writer import ArrayWriter
 from yolomg.core.arrays import Rgb, YCbCr
 from yolomg.core.errors import InputError
-from yolomg.motion.alignment import Alignment
+from yolomg.motion.alignment import NO_ALIGNMENT, Alignment
 from yolomg.motion.recipe import MotionRecipe
 from yolomg.motion.window import Motion, MotionWindow
 from yolomg.preprocess.records.probing import Video
 from yolomg.video.pixels.planes import Planes, for_maps, for_storing
 from yolomg.video.source import fingerprint, read_for_cache, stamp
+from yolomg.video.stretches import Places
 
 
 class ArrayShards(NamedTuple):
@@ -45,34 +47,53 @@ class ArrayFiller:
 
     def __init__(self, video: Video, output: ArrayShards) -> None:
         self.video, self.writer, recipe = video, output.writer, output.recipe
+        self.places = places = Places(video.timeline.reading, video.timeline.frames, recipe.step if recipe else 1)
         # Another builder, or an earlier try of this task, may have got there first.
-        shards = set(output.shards).intersection(self.writer.missing_shards())
-        self.to_store = {frame for shard in shards for frame in self.writer.tiling.frames_of(shard)}
-        steps = (-recipe.step, 0, recipe.step) if recipe else (0,)
-        with_neighbours = {frame + step for frame in self.to_store for step in steps}
-        self.to_decode = {frame for frame in with_neighbours if 0 <= frame < video.timeline.frames}
+        shards = sorted(set(output.shards).intersection(self.writer.missing_shards()))
+        self.to_store = deque(frame for shard in shards for frame in self.writer.tiling.frames_of(shard))
+        self.showing = places.grouped(self.to_store)
+        """The frames to store, by their places."""
+        whole = {frame: [place] for place, frames in self.showing.items() for frame in frames}
+        self.to_decode = places.needed_for(self.showing) if recipe else whole
         self.window = MotionWindow(recipe) if recipe else None
         self.tiles: list[bytes] = []
         self.notes: Record = defaultdict(list)
+        self.pass_lost_frames()
 
     def push(self, number: int, frame: Rgb | Planes) -> None:
         if self.window is None:
-            self.add(number, for_storing(frame))
+            self.add(for_storing(frame))
+            self.pass_lost_frames()
         else:
-            for motion in self.window.push(number, for_maps(frame), number in self.to_store):
-                self.add_motion(motion)
+            for place in self.to_decode[number]:
+                self.add_motions(self.window.push(place, for_maps(frame), place in self.showing))
 
     def finish(self) -> None:
-        for motion in self.window.finish() if self.window else ():
-            self.add_motion(motion)
+        self.add_motions(self.window.finish() if self.window else ())
 
-    def add(self, frame: int, image: np.ndarray | YCbCr) -> None:
+    def add_motions(self, motions: Iterable[Motion]) -> None:
+        for place, motion, alignment in motions:
+            for _ in self.showing[place]:
+                self.add(motion, alignment)
+            self.pass_lost_frames()
+
+    def pass_lost_frames(self) -> None:
+        """Their rows are black, and the video's record keeps readers from them."""
         tiling = self.writer.tiling
+        while self.to_store and self.places.is_lost[self.to_store[0]]:
+            black = np.zeros((tiling.height, tiling.width, *([] if self.window else [3])), np.uint8)
+            self.add(black, NO_ALIGNMENT if self.window else None)
+
+    def add(self, image: np.ndarray | YCbCr, alignment: Alignment | None = None) -> None:
+        """For the next frame to store."""
+        frame, tiling = self.to_store.popleft(), self.writer.tiling
+        for key, column in alignment._asdict().items() if alignment else ():
+            self.notes[key].append(column.tolist())
         self.tiles += encode_image(image, tiling)
         shard = frame // tiling.stride // tiling.shard_rows
         if frame == tiling.frames_of(shard)[-1]:
-            path = self.video.path
-            if path.is_file() and stamp(path) != self.video.stamp and fingerprint(path) != self.video.fingerprint:
+            video, path = self.video, self.video.path
+            if path.is_file() and stamp(path) != video.stamp and fingerprint(path, video.track) != video.fingerprint:
                 raise InputError(f"{path}: changed while it was being read. Run again once it is complete.")
             self.writer.write(
                 shard, self.tiles, {"libraries": libraries("av" if path.is_file() else "pillow"), **self.notes}
@@ -80,18 +101,14 @@ class ArrayFiller:
             self.tiles.clear()
             self.notes.clear()
 
-    def add_motion(self, motion: Motion) -> None:
-        for key, column in zip(Alignment._fields, motion.alignment, strict=True):
-            self.notes[key].append(column.tolist())
-        self.add(motion.frame, motion.map)
 
-
-def build_shards(task: Task) -> None:
+def build_shards(task: Task, watch: bool) -> None:
+    """With `watch`, repeated frames raise `Unforeseen`, as damage always does."""
     video = task.video
     fillers = [ArrayFiller(video, output) for output in task.outputs]
     numbers = sorted({number for filler in fillers for number in filler.to_decode})
     lossless = task.outputs[0].writer.layout.lossless
-    for number, frame in read_for_cache(video.path, video.timeline, numbers, lossless) if numbers else ():
+    for number, frame in read_for_cache(video.path, video.timeline, numbers, lossless, watch) if numbers else ():
         for filler in fillers:
             if number in filler.to_decode:
                 filler.push(number, frame)

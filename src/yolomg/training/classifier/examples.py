@@ -10,11 +10,13 @@ from yolomg.cache.reader import Clip
 from yolomg.core.arrays import Boxes
 from yolomg.core.boxes import centres, sides
 from yolomg.core.detections import BIRD, DRONE, NOTHING, UNJUDGED
+from yolomg.core.resampling import stretch_of
 from yolomg.evaluation.detect import stored_pairs
 from yolomg.inference.frame_detector import FrameDetector
+from yolomg.motion.pairs import with_square_pixels
 from yolomg.tracking.chips import CHIPS, Reel, Window
 from yolomg.tracking.linker import Linker
-from yolomg.tracking.track import Step, Track
+from yolomg.tracking.track import Track
 
 NEAR_PX = 6
 CLEAR_SIZES = 1.5
@@ -39,14 +41,14 @@ def nearest(boxes: Boxes, point: np.ndarray) -> float:
     return float(distances.min(initial=np.inf))
 
 
-def verdict_of(clip: Clip, step: Step, unlabelled: int) -> int:
+def verdict_of(clip: Clip, frame: int, point: np.ndarray, unlabelled: int) -> int:
     labels = clip.labels
-    if not labels.labelled[step.number]:
+    if not labels.labelled[frame]:
         return UNJUDGED
-    drone, bird = (nearest(boxes, step.centre) for boxes in (labels.of(step.number)[0], labels.ignored(step.number)))
+    drone, bird = (nearest(boxes, point) for boxes in (labels.of(frame)[0], labels.ignored(frame)))
     if min(drone, bird) <= 0.5:
         return DRONE if drone <= bird else BIRD
-    return unlabelled if min(drone, bird, nearest(labels.excused(step.number), step.centre)) > CLEAR_SIZES else UNJUDGED
+    return unlabelled if min(drone, bird, nearest(labels.excused(frame), point)) > CLEAR_SIZES else UNJUDGED
 
 
 def stretches(clip: Clip, share: float) -> list[range]:
@@ -74,12 +76,19 @@ class Harvester(NamedTuple):
         linker, names = Linker(self.step, self.threshold), dict[Track, str]()
         reels = defaultdict[Track, list[Reel]](lambda: [Reel(self.chip_seconds * slower) for slower in (1, SLOWER)])
         verdicts = defaultdict[Track, deque[tuple[float, int]]](deque)
-        for pair in stored_pairs([(clip, frame) for frame in frames]):
+        place, stretch = -1, np.array(stretch_of(clip.aspect))
+        for pair in stored_pairs([(clip, frame) for frame in frames if clip.holds(frame)]):
+            if pair.place == place:
+                continue
+            number, place = pair.number, pair.place
+            pair = with_square_pixels(pair)._replace(number=place, repeats=0)
             linker.move_on(pair)
             for track in linker.link(self.detector(pair.frame, pair.motion), pair):
-                name = names.setdefault(track, f"{clip.name}, frame {pair.number}, {len(names)}")
+                name = names.setdefault(track, f"{clip.name}, frame {number}, {len(names)}")
                 if track.now.score:
-                    verdicts[track].append((pair.seconds, verdict_of(clip, track.now, unlabelled)))
+                    verdicts[track].append(
+                        (pair.seconds, verdict_of(clip, number, track.now.centre / stretch, unlabelled))
+                    )
                 for reel in reels[track]:
                     if window := reel.add(track.now, pair.frame):
                         met = {verdict for at, verdict in verdicts[track] if at >= reel.steps[0].seconds} - {UNJUDGED}

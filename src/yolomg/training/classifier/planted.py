@@ -133,6 +133,8 @@ def try_planting(kind: str, clip: Clip, chip_seconds: float, step: int, rng: Gen
     if not len(firsts := labelled[labelled < len(clip) - gap * (CHIPS - 1)]):
         return None
     first, size = int(firsts[index_below(rng, len(firsts))]), np.array([clip.width, clip.height])
+    if not all(map(clip.holds, range(first, first + gap * CHIPS, gap))):
+        return None
     start = np.minimum(clutter(clip, first, rng) if rng.random() < 0.6 else rng.random(2) * size, size - 1)
     template = template_of(kind, rng)
     corner = np.maximum(start - template.side / 2 - 10, 0).astype(int)

@@ -2,13 +2,14 @@
 
 import hashlib
 from collections.abc import Iterator
-from itertools import chain
+from contextlib import suppress
 from pathlib import Path
 
+import av
 from av.bitstream import BitStreamFilterContext
 
-from yolomg.video.container import packets_of
-from yolomg.video.files.video_file import open_video
+from yolomg.video.files.decoding import checked_packets
+from yolomg.video.files.opening import open_video
 
 START_CODE = b"\0\0\1"
 IS_PICTURE = {"h264": lambda header: 1 <= header & 0x1F <= 5, "hevc": lambda header: header >> 1 < 32}
@@ -17,25 +18,27 @@ PICTURE_START = {"mpeg4": START_CODE + b"\xb6", "mpeg2video": START_CODE + b"\0"
 """Some containers repeat the stream's headers before it."""
 
 
-def coded_pictures(path: Path) -> Iterator[bytes]:
+def coded_pictures(path: Path, track: int | None) -> Iterator[bytes]:
     # Opening a file decodes a frame, unless told not to. That could change which of several videos in it is chosen.
     with open_video(path, skip_frame="all") as (container, _):
         settings = {"skip_frame": "all"} if len(container.streams.video) == 1 else {}
-    with open_video(path, **settings) as (container, stream):
+    with open_video(path, track, **settings) as (container, stream):
         codec = stream.codec_context.name
-        packets = (packet for packet in packets_of(container, stream) if packet.size)
+        packets = (packet for packet in checked_packets(container, stream) if packet is not None and packet.size)
         if codec in IS_PICTURE:
             with_start_codes = BitStreamFilterContext(f"{codec}_mp4toannexb", stream)
-            for packet in chain.from_iterable(map(with_start_codes.filter, packets)):
-                units = bytes(packet).split(START_CODE)[1:]
+            for packet in packets:
+                units = []
+                with suppress(av.FFmpegError):  # A damaged packet.
+                    units = b"".join(map(bytes, with_start_codes.filter(packet))).split(START_CODE)[1:]
                 yield from (unit.rstrip(b"\0") for unit in units if unit and IS_PICTURE[codec](unit[0]))
         else:
             for content in map(bytes, packets):
                 yield content[max(content.find(PICTURE_START.get(codec, b"")), 0) :]
 
 
-def footage_of(path: Path) -> str:
+def footage_of(path: Path, track: int | None = None) -> str:
     digest = hashlib.sha256()
-    for picture in coded_pictures(path):
+    for picture in coded_pictures(path, track):
         digest.update(picture)
     return digest.hexdigest()[:16]

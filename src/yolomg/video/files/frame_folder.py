@@ -11,7 +11,7 @@ from yolomg.core.errors import InputError
 from yolomg.video.discover import frame_files
 from yolomg.video.files.continuity import seems_shuffled
 from yolomg.video.files.ordering import has_gaps
-from yolomg.video.pixels.thermal import to_rgb, tone_of
+from yolomg.video.pixels.pictures import Picture, as_read, picture_of, pictures_of
 from yolomg.video.timeline import Timeline, check_size
 
 
@@ -45,19 +45,21 @@ def pictures_in(folder: Path) -> list[Path]:
 
 def probe(folder: Path) -> Timeline:
     files = pictures_in(folder)
-    tone, first = tone_of(map(read_picture, files))
-    height, width = first[0].shape[:2]
+    first = next(pictures_of(map(read_picture, files)))
+    height, width = first.rgb().shape[:2]
     shuffled = has_gaps([file.stem for file in files])
-    shuffled = shuffled or seems_shuffled(len(files), lambda number: to_rgb(read_picture(files[number]), tone))
-    return Timeline(len(files), width, height, reading={"tone": tone} if tone else {}, shuffled=shuffled)
+    shuffled = shuffled or seems_shuffled(
+        len(files), lambda number: as_read(read_picture(files[number]), first.reading)
+    )
+    return Timeline(len(files), width, height, reading=first.reading, shuffled=shuffled)
 
 
-def play(folder: Path) -> Iterator[np.ndarray]:
-    return map(read_picture, pictures_in(folder))
+def play(folder: Path) -> Iterator[Picture]:
+    return pictures_of(map(read_picture, pictures_in(folder)))
 
 
-def read(folder: Path, numbers: Sequence[int]) -> Iterator[np.ndarray]:
+def read(folder: Path, timeline: Timeline, numbers: Sequence[int]) -> Iterator[Picture]:
     files = frame_files(folder)
     if numbers[-1] >= len(files):
         raise InputError(f"{folder}: pictures were removed while it was being read. Run again.")
-    return (read_picture(files[number]) for number in numbers)
+    return (picture_of(read_picture(files[number]), timeline.reading) for number in numbers)

@@ -1,77 +1,26 @@
-"""Decodes video files with PyAV, so that frame i is the i-th frame played wherever decoding starts."""
+"""Reads video files with PyAV, so that frame i is the i-th frame played wherever decoding starts."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from itertools import chain, dropwhile, pairwise
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 import av
-import numpy as np
-from av.container import InputContainer
 
 from yolomg.core.errors import InputError
-from yolomg.video.container import open_container, packets_of
+from yolomg.video.container import packets_of
+from yolomg.video.files.decoding import Decoding, checked_packets
+from yolomg.video.files.opening import broken, has_made_up_times, has_no_timestamps, open_video, rate_of, tracks_in
 from yolomg.video.files.truncation import declared_bytes
-from yolomg.video.pixels.colours import require_known_matrix
-from yolomg.video.pixels.conversion import Converter, converted, is_mirrored
-from yolomg.video.pixels.planes import Planes
-from yolomg.video.pixels.thermal import tone_of
-from yolomg.video.timeline import DEFAULT_FPS, Timeline, check_size
+from yolomg.video.pixels.conversion import Converter, converter_for
+from yolomg.video.pixels.pictures import Picture
+from yolomg.video.timeline import Timeline, Unforeseen, check_size, uneven_seconds
 
-CONTAINERS = "mov,matroska,avi,mpegts,mpeg,asf,flv,mxf,h264,hevc"
-"""Not playlists, which would make FFmpeg open other files or addresses."""
-RAW_CLOCKS = ("mpegts", "mpeg", "flv")
+SAMPLED_PACKETS = 120
+RAW_CLOCKS = ("mpegts", "mpeg", "flv", "dhav")
 """Containers that keep the sender's clock, which may start again after a reconnection."""
-H264_IDR = 5
-
-
-def broken(path: Path, cause: str) -> InputError:
-    return InputError(f"{path}: {cause}. Replace the file or leave it out, then run again.")
-
-
-@contextmanager
-def open_video(path: Path, **settings: str) -> Iterator[tuple[InputContainer, av.VideoStream]]:
-    try:
-        container = open_container(str(path.absolute()), {"format_whitelist": CONTAINERS} | settings)
-    except av.FFmpegError as error:
-        raise broken(path, f"not a video, or cut off before its index ({error.strerror})") from None
-    with container:
-        stream = container.streams.best("video")
-        if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
-            raise broken(path, "holds no video that can be decoded")
-        # One thread, as the build runs a decoder on every core. Damage raises instead of being painted over.
-        stream.codec_context.thread_count = 1
-        stream.codec_context.options = {"err_detect": "explode"}
-        try:
-            yield container, stream
-        except av.FFmpegError as error:
-            raise broken(path, f"damaged ({error.strerror})") from None
-
-
-def opens_mid_gop(packet: av.Packet, stream: av.VideoStream) -> bool:
-    """Whether this H.264 keyframe is not an IDR picture, so that what follows may mention frames before it."""
-    if stream.codec_context.name != "h264":
-        return False
-    data, at = bytes(packet), 0
-    if not (stream.codec_context.extradata or b"").startswith(b"\1"):  # Units follow start codes, not their lengths.
-        return not any(unit[0] & 31 == H264_IDR for unit in data.split(b"\0\0\1")[1:] if unit)
-    while at + 4 < len(data) and data[at + 4] & 31 != H264_IDR:
-        at += 4 + int.from_bytes(data[at : at + 4])
-    return at + 4 >= len(data)
-
-
-def decoded(path: Path, packets: Iterable[av.Packet], stream: av.VideoStream) -> Iterator[av.VideoFrame]:
-    """From the first keyframe on: a recording that was split may begin with packets that cannot be shown."""
-    for packet in dropwhile(lambda packet: not packet.is_keyframe, packets):
-        if not stream.codec_context.is_open and opens_mid_gop(packet, stream):
-            stream.codec_context.options = {}  # Those mentions do no harm. Damaged frames are still marked as corrupt.
-        for frame in stream.decode(packet):
-            if frame.is_corrupt:
-                raise broken(path, f"damaged at {frame.time or 0:.1f} s")
-            require_known_matrix(frame, path)
-            yield frame
 
 
 def require_whole(path: Path, stream: av.VideoStream) -> None:
@@ -82,106 +31,103 @@ def require_whole(path: Path, stream: av.VideoStream) -> None:
         raise broken(path, f"cut off: it has {size:,} of at least {declared:,} bytes")
 
 
-def frame_rate(path: Path) -> float:
-    with open_video(path) as (_, stream):
-        return float(stream.average_rate or DEFAULT_FPS)
+def rate_and_length(path: Path, track: int | None) -> tuple[float, int]:
+    """Frames a second, and about how many frames there are. Where no header says, the first packets' sizes tell."""
+    with open_video(path, track) as (container, stream):
+        fps = rate_of(container, stream)
+        if (stated := stream.frames or round(fps * (container.duration or 0) / av.time_base)) > 1:
+            return fps, stated
+        with suppress(av.FFmpegError):
+            sizes = [packet.size for packet in islice(packets_of(container, stream), SAMPLED_PACKETS) if packet.size]
+            return fps, round(path.stat().st_size * len(sizes) / max(sum(sizes), 1))
+        return fps, 1
 
 
-def has_made_up_times(container: InputContainer, stream: av.VideoStream) -> bool:
-    """AVI has no presentation times, so with B-frames the ones that FFmpeg makes up are out of order."""
-    return container.format.name == "avi" and bool(stream.codec_context.has_b_frames)
-
-
-def play(path: Path, note_stamp: Callable[[float | None], None] = lambda _: None) -> Iterator[np.ndarray]:
-    """Every frame in one pass, with no index. Damage raises only after the frames that come before it.
-
-    `note_stamp` hears each frame's timestamp in seconds, before that frame is given.
-    """
-
-    def noted(frame: av.VideoFrame) -> av.VideoFrame:
-        note_stamp(None if has_made_up_times(container, stream) else frame.time)
-        return frame
-
-    frame = None
-    with open_video(path) as (container, stream):
+def play(path: Path, track: int | None) -> Iterator[Picture | None]:
+    """Every frame in one pass, with no index, and None for each that damage has cost. A cut-off file then raises."""
+    with open_video(path, track) as (container, stream):
         check_size(path, stream.codec_context.width, stream.codec_context.height)
-        for frame in converted(map(noted, decoded(path, packets_of(container, stream), stream))):
-            yield frame
+        converter, frames = converter_for(
+            Decoding(path, container, stream).frames(checked_packets(container, stream)), stream
+        )
+        if not converter:
+            require_whole(path, stream)
+            raise broken(path, "holds no frames that can be decoded")
+        is_timed = not has_made_up_times(container, stream) and not has_no_timestamps(container)
+        for frame in frames:
+            yield converter.picture(frame, frame.time if is_timed else None) if frame else None
         require_whole(path, stream)
-    if frame is None:
-        raise broken(path, "holds no frames")
 
 
 class PacketHeader(NamedTuple):
     pts: int | None
     dts: int | None
     is_keyframe: bool
-    is_corrupt: bool
 
 
-def require_complete_packets(path: Path, headers: list[PacketHeader], container: str) -> None:
-    """Where two MPEG-TS recordings were joined, FFmpeg marks a sound packet just before the second one's start."""
-    for at in (at for at, header in enumerate(headers) if header.is_corrupt):
-        if container != "mpegts" or not any(header.is_keyframe for header in headers[at + 1 : at + 3]):
-            raise broken(path, "damaged or cut off: a packet is incomplete")
+def probe(path: Path, track: int | None) -> Timeline:
+    """Counts frames from the packets, since headers can be wrong, and refuses a file that is cut off.
 
-
-def probe(path: Path) -> Timeline:
-    """Count frames from the packets, since headers can be wrong, and refuse a file that is cut off."""
+    Where the packets do not tell, the timeline has no frames, and the video must be scanned.
+    """
     headers: list[PacketHeader] = []
+    others: dict[str, int | None] = {}
+    if track is None:
+        track = (others := tracks_in(path)).pop("")
 
-    def noted(packet: av.Packet) -> av.Packet:
-        if packet.is_corrupt or (packet.size and not packet.is_discard):
-            headers.append(PacketHeader(packet.pts, packet.dts, packet.is_keyframe, packet.is_corrupt))
+    def noted(packet: av.Packet | None) -> av.Packet | None:
+        if packet is None or packet.is_corrupt:
+            headers.append(PacketHeader(None, None, False))
+        elif packet.size and not packet.is_discard:
+            headers.append(PacketHeader(packet.pts, packet.dts, packet.is_keyframe))
         return packet
 
-    with open_video(path) as (container, stream):
+    with open_video(path, track) as (container, stream):
         check_size(path, stream.codec_context.width, stream.codec_context.height)
         require_whole(path, stream)
-        packets = map(noted, packets_of(container, stream))
-        frames = decoded(path, packets, stream)
-        if (first := next(frames, None)) is None:
-            raise broken(path, "holds no frames")
-        tone, shown = tone_of(converted(chain([first], frames)))
+        packets = map(noted, checked_packets(container, stream))
+        converter, frames = converter_for(Decoding(path, container, stream).frames(packets), stream)
+        if not converter:
+            raise broken(path, "holds no frames that can be decoded")
+        first = next(frames)
+        height, width = converter(first or next(filter(None, frames))).shape[:2]
         deque(packets, maxlen=0)
-        require_complete_packets(path, headers, container.format.name)
-        reordered_avi = has_made_up_times(container, stream)
+        is_made_up = has_made_up_times(container, stream) or has_no_timestamps(container)
         clock = [header.dts for header in headers if header.dts is not None and container.format.name in RAW_CLOCKS]
-        fps = float(stream.average_rate or DEFAULT_FPS)
+        fps, tick = rate_of(container, stream), float(stream.time_base or 0)
 
-    height, width = shown[0].shape[:2]
     is_key = {header.pts: header.is_keyframe for header in headers if header.pts is not None}
-    is_timed = not reordered_avi and len(is_key) == len(headers) and first.pts in is_key
+    is_timed = not is_made_up and len(is_key) == len(headers) and first is not None and first.pts in is_key
     restarts = is_timed and any(later < earlier for earlier, later in pairwise(clock))
-    findings = {"mirrored": is_mirrored(first), "tone": tone, "restarts": restarts}
-    reading = {key: value for key, value in findings.items() if value}
-    if restarts or not is_timed or first.pts is None:
-        with open_video(path) as (container, stream):
-            count = sum(1 for _ in decoded(path, packets_of(container, stream), stream))
-        return Timeline(count, width, height, fps, seekable=False, reading=reading)
+    reading = converter.reading | ({"restarts": True} if restarts else {}) | ({} if track is None else {"track": track})
+    if restarts or not is_timed or first is None or first.pts is None:
+        return Timeline(0, width, height, fps, seekable=False, reading=reading, other_tracks=others)
     timestamps = sorted(pts for pts in is_key if pts >= first.pts)
     keyframes = [number for number, pts in enumerate(timestamps) if is_key[pts]]
-    return Timeline(len(timestamps), width, height, fps, True, timestamps, keyframes, reading)
+    seconds = uneven_seconds([stamp * tick for stamp in timestamps], fps)
+    return Timeline(len(timestamps), width, height, fps, True, timestamps, keyframes, reading, False, seconds, others)
 
 
 def read_from(path: Path, timeline: Timeline, wanted: deque[int], start: int) -> Iterator[av.VideoFrame]:
     """Decode from keyframe `start`, taking frames off `wanted`, until it is empty or seeking is quicker."""
     number = start
-    with open_video(path) as (container, stream):
+    with open_video(path, timeline.reading.get("track")) as (container, stream):
         if start:
             container.seek(timeline.timestamps[start], stream=stream)
-        for frame in decoded(path, packets_of(container, stream), stream):
-            if timeline.seekable and frame.pts != timeline.timestamps[number]:
-                if frame.pts is not None and frame.pts < timeline.timestamps[start]:
-                    continue
+        for frame in Decoding(path, container, stream).frames(checked_packets(container, stream)):
+            if timeline.seekable and frame and frame.pts is not None and frame.pts < timeline.timestamps[start]:
+                continue
+            if timeline.seekable and not (frame and frame.pts == timeline.timestamps[number]):
                 break
             if number == wanted[0]:
+                if not frame:
+                    break
                 yield frame
                 wanted.popleft()
                 if not wanted or timeline.keyframe_before(wanted[0]) > number + 32:
                     return
             number += 1
-    raise broken(path, f"damaged: frame {number} of {timeline.frames} does not decode")
+    raise Unforeseen(f"{path}: damaged: frame {number} of {timeline.frames} does not decode.")
 
 
 def read_decoded(path: Path, timeline: Timeline, numbers: Sequence[int]) -> Iterator[av.VideoFrame]:
@@ -197,9 +143,5 @@ def read_decoded(path: Path, timeline: Timeline, numbers: Sequence[int]) -> Iter
             yield from read_from(path, timeline, wanted, 0)
 
 
-def read(path: Path, timeline: Timeline, numbers: Sequence[int]) -> Iterator[np.ndarray]:
-    return map(Converter("tone" in timeline.reading), read_decoded(path, timeline, numbers))
-
-
-def read_planes(path: Path, timeline: Timeline, numbers: Sequence[int]) -> Iterator[Planes | np.ndarray]:
-    return map(Converter("tone" in timeline.reading).planes_or_pixels, read_decoded(path, timeline, numbers))
+def read(path: Path, timeline: Timeline, numbers: Sequence[int]) -> Iterator[Picture]:
+    return map(Converter(timeline.reading).picture, read_decoded(path, timeline, numbers))

@@ -1,4 +1,7 @@
-"""The latest frames of a feed, between the thread that decodes them and the one that looks at them."""
+"""The latest frames of a feed, between the thread that decodes them and the one that looks at them.
+
+Repeated frames travel with their picture, and are not counted here.
+"""
 
 from collections.abc import Callable
 from threading import Condition

@@ -1,29 +1,29 @@
 """Decodes one connection to a pipe, a camera or a URL."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable
 
 import av
 
 from yolomg.core.errors import InputError
-from yolomg.video.live.demuxer import PROBE_SECONDS, Demuxer, cause_of
+from yolomg.video.files.decoding import Decoding, across_joins
+from yolomg.video.live.demuxer import Demuxer, cause_of
 from yolomg.video.live.feeds import Feed
-from yolomg.video.live.pace import Pace
+from yolomg.video.live.inbox import Inbox
 from yolomg.video.live.pipe import Pipe
 from yolomg.video.pixels.colours import require_known_matrix
+from yolomg.video.pixels.conversion import Decoded
 from yolomg.video.timeline import DEFAULT_FPS
 
 UNDECODABLE_SECONDS = 30.0
 """Long, since a stream that is joined shows nothing until its next keyframe."""
+MOST_LAG_SECONDS = 1.0
 SLOWEST_CLOCK = 1000
 """Ticks a second, in FLV and Matroska. MPEG-TS and RTP have 90,000."""
 INDEX_ADVICE = (
     "An MP4 or MOV whose index is at its end cannot be read as a stream. "
     "Name the file itself, or send it as `ffmpeg -i FILE -c copy -f matroska -` does."
 )
-
-Decoded = Iterator[av.VideoFrame | None]
-"""None stands for a frame of a live source that was damaged, or that there was no time to decode."""
 
 
 def frame_rate_of(stream: av.VideoStream) -> float:
@@ -33,40 +33,42 @@ def frame_rate_of(stream: av.VideoStream) -> float:
 
 
 class Connection:
-    def __init__(self, feed: Feed, pipe: Pipe | None = None) -> None:
-        self.feed, self.pipe, self.demuxer = feed, pipe, Demuxer(feed, pipe)
+    def __init__(self, feed: Feed, is_stopped: Callable[[], bool], pipe: Pipe | None = None) -> None:
+        self.feed, self.is_stopped, self.pipe, self.demuxer = feed, is_stopped, pipe, Demuxer(feed, pipe)
         self.stream, self.is_recording = self.demuxer.stream, self.demuxer.is_recording
         self.stream.codec_context.thread_count = 1
         self.fps = frame_rate_of(self.stream)
-        self.pace = Pace(self.fps, self.demuxer.has_clock, PROBE_SECONDS)
+        self.inbox = None if self.is_recording else Inbox(self.demuxer.packets(), self.fps, self.demuxer.close)
+        self.arrived = time.monotonic()
+        """When the latest packet that was decoded came."""
         self.first_packet: tuple[int | None, bytes] | None = None
         self.count, self.is_late = 0, False
 
     def close(self) -> None:
-        self.demuxer.close()
+        (self.inbox or self.demuxer).close()
+
+    @property
+    def is_filming(self) -> bool:
+        """Whether it has shown itself to be a camera's, which has no end."""
+        is_paced = bool(self.inbox and self.inbox.is_paced) and not self.demuxer.states_its_end
+        return not self.is_recording and (self.demuxer.is_a_camera or is_paced)
+
+    @property
+    def can_wait(self) -> bool:
+        """Whether its frames lose nothing by waiting for the detector."""
+        return self.is_recording or (self.demuxer.may_be_a_file and not self.is_filming)
 
     def replays(self, earlier: "Connection") -> bool:
         """Whether `earlier` was a download of unstated length, and this is the same again."""
-        return self.first_packet == earlier.first_packet and earlier.pace.was_a_download()
+        return self.first_packet == earlier.first_packet and not earlier.is_filming
+
+    def is_behind(self) -> bool:
+        """Once late, it stays so until it has caught up, so that the frames decoded come in long runs."""
+        return not self.can_wait and time.monotonic() - self.arrived > MOST_LAG_SECONDS / (5 if self.is_late else 1)
 
     def frames(self) -> Decoded:
-        """From the first whole one. Damage in a recording raises."""
-        shown_at = time.monotonic()
         try:
-            for packet, waited in self.demuxer.packets():
-                self.pace.note(None if packet.dts is None else float(packet.dts * (self.stream.time_base or 0)), waited)
-                for frame in self.frames_of(packet):
-                    if not frame and self.is_recording:
-                        raise self.damaged(f"damaged or cut off at frame {self.count}")
-                    if frame:
-                        require_known_matrix(frame, self.feed)
-                    if frame or self.count:
-                        self.count += 1
-                        yield frame
-                    if frame:
-                        shown_at = time.monotonic()
-                if time.monotonic() - shown_at > UNDECODABLE_SECONDS and not self.is_recording:
-                    raise InputError(f"{self.feed}: sends nothing that can be decoded.")
+            yield from self.live_frames(self.inbox) if self.inbox else self.recorded_frames()
         except av.FFmpegError as error:
             raise self.damaged(cause_of(error)) from None
         if not self.count:
@@ -76,14 +78,42 @@ class Connection:
         if self.pipe:
             self.pipe.require_whole()
 
+    def recorded_frames(self) -> Decoded:
+        """As a file's. Damage that no whole frame follows raises."""
+        lost, container = 0, self.demuxer.container
+        packets = across_joins((packet for packet, _ in self.demuxer.packets()), container)
+        for frame in Decoding(self.feed, container, self.stream).frames(packets):
+            if frame:
+                self.count, self.arrived = self.count + lost + 1, time.monotonic()
+                yield from (*[None] * lost, frame)
+            lost = 0 if frame else lost + 1
+        if lost:
+            raise self.damaged(f"damaged or cut off at frame {self.count}")
+
+    def live_frames(self, inbox: Inbox) -> Decoded:
+        """From the first whole one."""
+        shown_at = time.monotonic()
+        for packet, arrived in inbox.arrivals(self.is_stopped):
+            self.arrived = arrived
+            for frame in self.frames_of(packet):
+                if frame:
+                    require_known_matrix(frame, self.feed)
+                if frame or self.count:
+                    self.count += 1
+                    yield frame
+                if frame:
+                    shown_at = time.monotonic()
+            if time.monotonic() - shown_at > UNDECODABLE_SECONDS:
+                raise InputError(f"{self.feed}: sends nothing that can be decoded.")
+
     def frames_of(self, packet: av.Packet) -> Decoded:
         """Where even decoding is too slow, all that lies between two keyframes is left out."""
         if not self.first_packet:
             if not self.can_start_at(packet):
                 return
             self.first_packet = packet.pts, bytes(packet)
-        elif packet.is_keyframe and not self.is_recording:
-            was_late, self.is_late = self.is_late, self.pace.is_late(self.is_late)
+        elif packet.is_keyframe:
+            was_late, self.is_late = self.is_late, self.is_behind()
             if self.is_late and not was_late:
                 yield from self.decoded(None)
                 self.stream.codec_context.flush_buffers()
@@ -94,7 +124,7 @@ class Connection:
 
     def can_start_at(self, packet: av.Packet) -> bool:
         """Live H.264 with intra refresh may mark no keyframe, and its decoder shows nothing until it has recovered."""
-        return packet.is_keyframe or (not self.is_recording and self.stream.codec_context.name == "h264")
+        return packet.is_keyframe or self.stream.codec_context.name == "h264"
 
     def decoded(self, packet: av.Packet | None) -> list[av.VideoFrame | None]:
         try:

@@ -4,14 +4,13 @@ import errno
 import time
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack
-from typing import cast
 
 import av
 from av.container import InputContainer
 
 from yolomg.core.errors import InputError
 from yolomg.video.container import open_container, packets_of
-from yolomg.video.files.video_file import CONTAINERS
+from yolomg.video.files.opening import CONTAINERS, has_no_timestamps
 from yolomg.video.live.certificates import trust_options
 from yolomg.video.live.feeds import Feed
 from yolomg.video.live.pipe import Pipe
@@ -22,7 +21,7 @@ TIMEOUT_SECONDS = 10.0
 RETRY_SECONDS = 0.002
 PROBE_SECONDS = 0.2
 """Of video that FFmpeg reads before it gives the first frame. Its default would delay that by up to five seconds."""
-STREAMED_FORMATS = "rtsp,rtp,live_flv,mpjpeg,mjpeg,jpeg_pipe,png_pipe,yuv4mpegpipe,nut,ivf,m4v,mpegvideo"
+STREAMED_FORMATS = "rtsp,rtp,live_flv,mpjpeg,png_pipe,nut,ivf"
 RTP_ADVICE = "RTP that does not carry MPEG-TS needs an SDP file. Let ffmpeg read that file, and pipe the video in"
 CERTIFICATE_ADVICE = (
     "If the server has a certificate of its own, name that file in SSL_CERT_FILE. "
@@ -92,8 +91,10 @@ class Demuxer:
         self.stream, self.format = stream, self.container.format.name.split(",")[0]
         self.is_recording = feed.kind == "pipe" or self.states_its_length()
         """Whether it can wait for us and has an end, as a file does."""
-        no_timestamps = cast(int, av.format.Flags.no_timestamps.value)  # PyAV's stubs make it an enum.
-        self.has_clock = feed.kind == "url" and not self.container.format.flags & no_timestamps
+        self.states_its_end = self.format in ("flv", "matroska") and bool(self.container.duration)
+        """As a file does that is sent without its length."""
+        self.is_a_camera = feed.kind == "camera" or self.format in ("rtsp", "mpjpeg")
+        self.may_be_a_file = not self.is_a_camera and not has_no_timestamps(self.container)
         self.reached = 0.0
         """Seconds to the end of the latest packet, of video or of sound."""
         self.reading = self.of_any_stream()

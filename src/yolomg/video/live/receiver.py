@@ -3,48 +3,28 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, nullcontext
-from functools import partial
-from itertools import chain, islice
+from itertools import chain
 from threading import Event, Thread
-from typing import NamedTuple
 
 import av
 
-from yolomg.core.arrays import Rgb
 from yolomg.core.errors import InputError
-from yolomg.video.clock import Clock
 from yolomg.video.live.backlog import POLL_SECONDS, Backlog, Turn
-from yolomg.video.live.connection import Connection, Decoded
+from yolomg.video.live.connection import Connection
 from yolomg.video.live.feeds import Feed
 from yolomg.video.live.pipe import Pipe
-from yolomg.video.pixels.conversion import Converter, are_counts
-from yolomg.video.pixels.thermal import FIRST_FRAMES, to_rgb, tone_of
+from yolomg.video.pixels.conversion import Decoded, converter_for
+from yolomg.video.shots import Sequencer, Shot
 from yolomg.video.timeline import DEFAULT_FPS
 
 SLACK = 8
 """Frames that may wait their turn, so that a burst from the network or one slow frame costs none."""
 RECONNECT_SECONDS = 30.0
+"""For a sender that may have sent a file, and closed the connection after it. Any other is tried until a stop."""
 PAUSE_SECONDS = 0.5
+REMINDER_SECONDS = 600.0
 HUNG_SECONDS = 60.0
 """No timeout reaches into a camera's driver, so one that hangs there is given up from outside."""
-
-
-class LazyFrame(NamedTuple):
-    """A frame that becomes RGB only if it is needed."""
-
-    picture: Callable[[], Rgb]
-    seconds: float
-
-
-def converter_for(frames: Decoded) -> tuple[Callable[[av.VideoFrame], Rgb], Decoded]:
-    """As in a file, the first frames decide how all are read. They are given back."""
-    first = list(islice(frames, 1))
-    if first[0] and first[0].format.components[0].bits > 8:
-        first += islice(frames, FIRST_FRAMES - 1)
-    whole = [frame for frame in first if frame]
-    convert = Converter(are_counts(whole))
-    tone, _ = tone_of(map(convert, whole))
-    return lambda frame: to_rgb(convert(frame), tone), chain(iter(first), frames)
 
 
 class Receiver:
@@ -52,6 +32,8 @@ class Receiver:
 
     `fps` stands in for the sender's own clock.
     """
+
+    recording = None
 
     def __init__(
         self,
@@ -64,7 +46,7 @@ class Receiver:
         self.given_fps = fps
         self.feed, self.stop, self.notify = feed, stop or Event(), notify
         self.closed, self.answered = Event(), Event()
-        self.backlog = Backlog[LazyFrame](step, SLACK, self.is_stopped)
+        self.backlog = Backlog[Shot](step, SLACK, self.is_stopped)
         self.fps, self.is_endless, self.reconnections = DEFAULT_FPS, False, 0
         self.size = (0, 0)
         """Width and height, before any rotation."""
@@ -107,11 +89,14 @@ class Receiver:
         self.connect()
         return self.size[::-1]
 
-    def turns(self) -> Iterator[Turn[LazyFrame]]:
+    def turns(self) -> Iterator[Turn[Shot]]:
         """A failure raises after the frames before it."""
         self.connect()
-        yield from iter(self.backlog.take, None)
-        self.raise_failure()
+        try:
+            yield from iter(self.backlog.take, None)
+            self.raise_failure()
+        finally:
+            self.closed.set()
 
     @property
     def is_cut_short(self) -> bool:
@@ -122,7 +107,7 @@ class Receiver:
     def run(self) -> None:
         try:
             with Pipe(self.feed, self.is_stopped) if self.feed.kind == "pipe" else nullcontext() as pipe:
-                self.receive_all(Connection(self.feed, pipe))
+                self.receive_all(Connection(self.feed, self.is_stopped, pipe))
         except Exception as error:  # For the thread that takes the frames.
             self.error = error
         self.backlog.disconnect(for_good=True)
@@ -130,43 +115,57 @@ class Receiver:
 
     def receive_all(self, connection: Connection) -> None:
         self.fps, self.is_endless = self.given_fps or connection.fps, not connection.is_recording
-        self.clock = Clock(self.fps)
+        self.sequencer = Sequencer(self.fps, self.backlog.step, is_timed=not self.given_fps)
         with closing(connection):
-            self.convert, frames = converter_for(connection.frames())
+            converter, frames = converter_for(connection.frames(), connection.stream)
+            assert converter  # Or else the connection has raised.
+            self.converter = converter
             loss = self.receive(connection, frames)
+        is_a_camera = connection.is_filming
         while self.is_endless and not self.is_stopped():
             self.backlog.disconnect()
             self.notify(f"{loss or f'{self.feed}: the stream has ended.'} Connecting again.")
-            if not (restored := self.reconnect(loss)):
+            if not (restored := self.reconnect(may_have_ended=not loss and not is_a_camera)):
                 return
-            is_replay = not loss and restored[0].replays(connection)
+            is_replay = not loss and not is_a_camera and restored[0].replays(connection)
+            self.sequencer.clock.pause(restored[0].arrived - connection.arrived)
             connection, frames = restored
             with closing(connection):
                 if is_replay:
                     return self.notify(f"{self.feed}: sends the same video again, so it was a file.")
                 self.reconnections += 1
-                self.notify(f"{self.feed}: connected again, at frame {self.backlog.received}.")
+                self.notify(f"{self.feed}: connected again, at frame {self.sequencer.frames}.")
                 loss = self.receive(connection, frames)
+            is_a_camera |= connection.is_filming
         if loss:
             raise loss
 
     def receive(self, connection: Connection, frames: Decoded) -> InputError | None:
         """Returns what broke the connection, unless the sender ended it."""
+
+        def hand_on(*shots: Shot | None) -> None:
+            for shot in shots:
+                self.backlog.put(shot, lambda: connection.can_wait)
+            self.heard_at = time.monotonic()
+            self.answered.set()
+
+        loss = None
         while not self.is_stopped():
             try:
                 frame = next(frames)
             except StopIteration:
                 break
-            except InputError as loss:
-                return loss
+            except InputError as error:
+                loss = error
+                break
             if frame:
                 self.require_one_size(frame)
-            seconds = self.clock.tick(frame.time if frame and not self.given_fps else None)
-            picture = LazyFrame(partial(self.convert, frame), seconds) if frame else None
-            self.backlog.put(picture, lambda: not self.is_endless or connection.pace.is_early())
-            self.heard_at = time.monotonic()
-            self.answered.set()
-        return None
+                filmed = time.time() - (time.monotonic() - connection.arrived)
+                hand_on(*self.sequencer.push(self.converter.picture(frame, frame.time), filmed))
+            else:
+                hand_on(*self.sequencer.push(None), None)
+        hand_on(*self.sequencer.finish())
+        return loss
 
     def require_one_size(self, frame: av.VideoFrame) -> None:
         if not self.backlog.received:
@@ -177,22 +176,22 @@ class Receiver:
                 f"{self.size[0]}×{self.size[1]}. Start again for the new size."
             )
 
-    def reconnect(self, loss: InputError | None) -> tuple[Connection, Decoded] | None:
-        """A connection counts once it has given a frame. A stream that its sender ended need not come back."""
-        deadline, failure = time.monotonic() + RECONNECT_SECONDS, None
-        while time.monotonic() < deadline:
+    def reconnect(self, may_have_ended: bool) -> tuple[Connection, Decoded] | None:
+        """A connection counts once it has given a frame."""
+        lost_at = reminded_at = time.monotonic()
+        while not may_have_ended or time.monotonic() - lost_at < RECONNECT_SECONDS:
             if self.closed.wait(PAUSE_SECONDS) or self.is_stopped():
                 return None
-            connection = None
+            connection, self.heard_at = None, time.monotonic()
             try:
-                connection = Connection(self.feed)
+                connection = Connection(self.feed, self.is_stopped)
                 frames = connection.frames()
                 return connection, chain(iter([next(frames)]), frames)
             except InputError as error:
-                failure = error
                 if connection:
                     connection.close()
-        if loss:
-            raise InputError(f"{failure or loss} The connection was lost, and not restored in {RECONNECT_SECONDS:g} s.")
-        self.notify(f"{self.feed}: did not come back in {RECONNECT_SECONDS:g} s.")
+                if time.monotonic() - reminded_at > REMINDER_SECONDS:
+                    reminded_at = time.monotonic()
+                    self.notify(f"{error} Still trying, after {(reminded_at - lost_at) / 60:.0f} minutes.")
+        self.notify(f"{self.feed}: did not come back in {RECONNECT_SECONDS:g} s, so it has ended.")
         return None

@@ -2,22 +2,32 @@
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 
 import av
 import numpy as np
 from av.video.plane import VideoPlane
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
+from yolomg.core.arrays import Gray, Rgb
 from yolomg.video.pixels.colours import is_beyond_ffmpeg, rgb_of
+from yolomg.video.pixels.fields import FIELDS, deinterlaced, earlier_field, is_combed
+from yolomg.video.pixels.hdr import CURVES, tone_mapped
+from yolomg.video.pixels.pictures import Picture, Reading, as_read, reading_of_pixels
 from yolomg.video.pixels.planes import BT601, BT709, Planes
-from yolomg.video.pixels.thermal import FIRST_FRAMES, PERCENTILES, without_filler
+from yolomg.video.pixels.thermal import FIRST_FRAMES, PERCENTILES, is_deep, without_filler
+from yolomg.video.repeats import thumbnail
 
 WEIGHTS = {1: BT709, 2: BT601, 5: BT601, 6: BT601}
 """By the number that a video gives for its matrix. 2 leaves it open, and FFmpeg then takes BT.601."""
 NEUTRAL_CHROMA = 1 << 11
 NARROW_SPAN = 1 << 10
 """A quarter of the 12-bit range. Grey video that fills more was made to be watched as it is."""
+ASPECTS = (1.1, 4)
+"""Of a pixel's longer side to its shorter. The network does not mind less, and more is a mistake in the header."""
+
+Decoded = Iterator[av.VideoFrame | None]
+"""None stands for a frame that was damaged, or that there was no time to decode."""
 
 
 def display_matrix(frame: av.VideoFrame) -> np.ndarray:
@@ -30,10 +40,15 @@ def is_mirrored(frame: av.VideoFrame) -> bool:
     return bool(np.linalg.det(display_matrix(frame)) < 0)
 
 
+def is_turned(matrix: np.ndarray) -> bool:
+    """By an odd number of quarter turns."""
+    return bool(abs(matrix[0, 1]) > abs(matrix[0, 0]))
+
+
 def as_shown(pixels: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     """Turned and mirrored, to the nearest quarter turn."""
     (across, slant_down), (slant_across, down) = matrix
-    if abs(slant_down) > abs(across):
+    if is_turned(matrix):
         pixels, across, down = pixels.swapaxes(0, 1), slant_across, slant_down
     return np.ascontiguousarray(pixels[:: -1 if down < 0 else 1, :: -1 if across < 0 else 1])
 
@@ -42,9 +57,9 @@ def is_full_range(frame: av.VideoFrame) -> bool:
     return frame.format.name.startswith("yuvj") or frame.color_range == ColorRange.JPEG
 
 
-def view_of(plane: VideoPlane) -> np.ndarray:
-    """(H, W) of an 8-bit plane, without its padding."""
-    rows = np.frombuffer(plane, np.uint8).reshape(plane.height, -1)  # type: ignore[call-overload]
+def view_of(plane: VideoPlane, kind: type[np.integer] = np.uint8) -> np.ndarray:
+    """(H, W), without its padding."""
+    rows = np.frombuffer(plane, kind).reshape(plane.height, -1)  # type: ignore[call-overload]
     return rows[:, : plane.width]
 
 
@@ -64,33 +79,73 @@ def are_counts(frames: list[av.VideoFrame]) -> bool:
     return len(greys) == len(frames) and bool(0 < max(spans, default=0) < NARROW_SPAN)
 
 
-def converted(frames: Iterator[av.VideoFrame]) -> Iterator[np.ndarray]:
-    """A video from its start, whose first frames decide how all are read."""
-    first = list(islice(frames, 1))
-    if first and grey_of_12_bits(first[0]) is not None:
+def aspect_of(stream: av.VideoStream, frame: av.VideoFrame) -> float | None:
+    """A shown pixel's width over its height, unless it is nearly square."""
+    aspect = float(stream.sample_aspect_ratio or stream.codec_context.sample_aspect_ratio or 1)
+    aspect = 1 / aspect if is_turned(display_matrix(frame)) else aspect
+    return round(aspect, 4) if ASPECTS[0] < max(aspect, 1 / aspect) <= ASPECTS[1] else None
+
+
+def converter_for(frames: Decoded, stream: av.VideoStream) -> tuple["Converter | None", Decoded]:
+    """For a video from its start, whose first frames decide how all are read. They are given back.
+
+    There is none without a whole frame.
+    """
+    lost = 0
+    while (frame := next(frames, False)) is None:
+        lost += 1
+    if not isinstance(frame, av.VideoFrame):
+        return None, frames
+    first: list[av.VideoFrame | None] = [frame]
+    stored = Converter({}).stored_pixels(frame)
+    if is_deep(stored) or grey_of_12_bits(frame) is not None:
         first += islice(frames, FIRST_FRAMES - 1)
-    return map(Converter(are_counts(first)), chain(first, frames))
+    whole = list(filter(None, first))
+    findings = {
+        "mirrored": is_mirrored(frame),
+        "fields": earlier_field(frame) if frame.interlaced_frame else is_combed(stored) and FIELDS[0],
+        "hdr": not is_deep(stored) and CURVES.get(stream.codec_context.color_trc),
+        "aspect": aspect_of(stream, frame),
+    }
+    reading = {key: value for key, value in findings.items() if value}
+    converter = Converter(reading, are_counts(whole))
+    reading |= reading_of_pixels([converter.pixels(one) for one in whole])
+    return Converter(reading), chain(repeat(None, lost), iter(first), frames)
 
 
 class Converter:
-    """Gives (H, W, 3) uint8 for ordinary video, and (H, W) for grey video of more than 8 bits."""
+    """Gives frames as upright RGB, under one video's reading."""
 
-    def __init__(self, holds_counts: bool) -> None:
-        self.holds_counts = holds_counts
+    def __init__(self, reading: Reading, holds_counts: bool = False) -> None:
+        self.reading, self.holds_counts = reading, holds_counts or "tone" in reading
         self.reformatter = VideoReformatter()
         self.matrices: dict[int, np.ndarray] = {}  # By angle. A frame whose side data were read is slow to be freed.
 
-    def __call__(self, frame: av.VideoFrame) -> np.ndarray:
-        return as_shown(self.pixels(frame), self.matrix(frame))
+    def __call__(self, frame: av.VideoFrame) -> Rgb:
+        return as_read(self.pixels(frame), self.reading)
 
-    def planes_or_pixels(self, frame: av.VideoFrame) -> Planes | np.ndarray:
+    def picture(self, frame: av.VideoFrame, stamp: float | None = None) -> Picture:
+        rgb, for_cache, small = partial(self, frame), partial(self.planes_or_rgb, frame), partial(self.thumbnail, frame)
+        return Picture(rgb, for_cache, small, self.reading, stamp)
+
+    def planes_or_rgb(self, frame: av.VideoFrame) -> Planes | Rgb:
         """Planes for the kind of video that nearly every camera writes."""
         is_ordinary = frame.format.name in ("yuv420p", "yuvj420p") and frame.colorspace in WEIGHTS
-        if not is_ordinary or frame.width % 2 or frame.height % 2:
+        if not is_ordinary or frame.width % 2 or frame.height % 2 or self.reading.keys() & {"fields", "hdr", "palette"}:
             return self(frame)
         luma, blue, red = (as_shown(view_of(plane), self.matrix(frame)) for plane in frame.planes)
         weights = WEIGHTS[frame.colorspace]
         return Planes(luma, blue, red, weights, is_full_range(frame), frame.interlaced_frame, partial(self, frame))
+
+    def thumbnail(self, frame: av.VideoFrame) -> Gray:
+        """From the luma where there is one, which needs no conversion."""
+        name, bits = frame.format.name, frame.format.components[0].bits
+        if self.holds_counts or not name.startswith("yuv") or name.endswith("be"):
+            # With a reformatter of its own, since a live source converts its frames on another thread.
+            return thumbnail(Converter(self.reading)(frame))
+        if bits == 8:
+            return thumbnail(view_of(frame.planes[0]))
+        return (thumbnail(view_of(frame.planes[0], np.uint16)) >> bits - 8).astype(np.uint8)
 
     def matrix(self, frame: av.VideoFrame) -> np.ndarray:
         if frame.rotation not in self.matrices:
@@ -98,6 +153,15 @@ class Converter:
         return self.matrices[frame.rotation]
 
     def pixels(self, frame: av.VideoFrame) -> np.ndarray:
+        """(H, W, 3) uint8 for ordinary video, and (H, W) for grey video of more than 8 bits."""
+        pixels = self.stored_pixels(frame)
+        if "fields" in self.reading:
+            pixels = deinterlaced(pixels, self.reading["fields"])
+        return as_shown(pixels, self.matrix(frame))
+
+    def stored_pixels(self, frame: av.VideoFrame) -> np.ndarray:
+        if "hdr" in self.reading:
+            return tone_mapped(self.to_array(frame, "rgb48le"), self.reading["hdr"])
         channels = frame.format.components
         if len(channels) <= 2 and channels[0].bits > 8:
             return self.to_array(frame, "grayf32le" if frame.format.name.startswith("grayf") else "gray16le")

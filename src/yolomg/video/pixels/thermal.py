@@ -1,7 +1,7 @@
 """Brings deep grey frames, such as a thermal camera's raw counts, to 8 bits without losing their contrast."""
 
-from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from collections.abc import Iterable
+from itertools import islice
 
 import numpy as np
 
@@ -68,43 +68,3 @@ def to_rgb(frame: np.ndarray, tone: Tone | None) -> Rgb:
     if is_deep(frame):
         frame = grey_levels(frame, tone) if tone else (frame // 256).astype(np.uint8)
     return np.dstack([frame] * 3)
-
-
-def tone_of(frames: Iterator[np.ndarray]) -> tuple[Tone | None, list[np.ndarray]]:
-    """The video's tone, or None if it needs none, and the frames that were taken to find out."""
-    first = list(islice(frames, 1))
-    if not first or not is_deep(first[0]):
-        return None, first
-    first = [frame.copy() for frame in chain(first, islice(frames, FIRST_FRAMES - 1))]  # A camera reuses its buffer.
-    return measure_tone(frame for frame in first if frame.ndim == 2 and is_deep(frame)), first
-
-
-class ToneMapper:
-    """Turns one video's frames into RGB as they are pushed. Deep ones are held until they have fixed the tone."""
-
-    def __init__(self) -> None:
-        self.first: list[np.ndarray] = []
-        self.tone: Tone | None = None
-        self.is_fixed = False
-
-    def push(self, frame: np.ndarray) -> list[Rgb]:
-        if self.is_fixed:
-            return [to_rgb(frame, self.tone)]
-        self.first.append(frame.copy() if is_deep(frame) else frame)  # A camera reuses its buffer.
-        return [] if is_deep(self.first[0]) and len(self.first) < FIRST_FRAMES else self.finish()
-
-    def finish(self) -> list[Rgb]:
-        """The frames that are still held."""
-        if self.is_fixed:
-            return []
-        self.tone, first = tone_of(iter(self.first))
-        self.first, self.is_fixed = [], True
-        return [to_rgb(frame, self.tone) for frame in first]
-
-
-def as_rgb(frames: Iterable[np.ndarray]) -> Iterator[Rgb]:
-    """One video's frames as a cache would hold them. Each is (H, W, 3) uint8, or (H, W) of any integer or float."""
-    tone_mapper = ToneMapper()
-    for frame in frames:
-        yield from tone_mapper.push(frame)
-    yield from tone_mapper.finish()

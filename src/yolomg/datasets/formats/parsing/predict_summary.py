@@ -5,13 +5,14 @@ import posixpath
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
+from itertools import chain
 from typing import Any, NamedTuple
 
 from yolomg.core.errors import InputError
+from yolomg.core.locations import SUMMARY
 from yolomg.datasets.formats.annotations import Annotations, LabelFile
 from yolomg.datasets.formats.parsing.json_files import load_json
 
-SUMMARY = "summary.json"
 JOURNAL = "summary.journal"
 """What has happened since the summary was saved. Only a run that is going on or was killed has one."""
 
@@ -20,7 +21,9 @@ class PredictedFrames(NamedTuple):
     frames: int
     """How many frames were looked at."""
     has_gaps: bool
-    """Whether others between those were skipped."""
+    """Whether a live source skipped others between those."""
+    lost: list[list[int]]
+    """[start, stop) of those between that were damaged."""
 
 
 def journal_entries(lines: Iterable[bytes]) -> Iterator[dict[str, Any]]:
@@ -40,7 +43,7 @@ def videos_in_summary(folder: str, read: Callable[[str], bytes | None]) -> dict[
             journal = journal_entries((read(posixpath.normpath(posixpath.join(folder, JOURNAL))) or b"").splitlines())
             videos = summary["videos"] | {entry["video"]: entry["record"] for entry in journal if "video" in entry}
             return {
-                name: PredictedFrames(int(record["frames"]), bool(record.get("skipped")))
+                name: PredictedFrames(int(record["frames"]), bool(record.get("skipped")), record.get("lost", []))
                 for name, record in videos.items()
             }
     return {}
@@ -51,7 +54,16 @@ def predicted_videos(file: LabelFile, depth: int) -> dict[str, PredictedFrames]:
     return videos_in_summary(posixpath.join(posixpath.dirname(file.name), *[".."] * depth), file.read)
 
 
+def predicted_in(file: LabelFile, folder: str, path: str) -> PredictedFrames | None:
+    """Of the video whose name is what follows that folder of results in `path`, which is a start of the file's own."""
+    above, _, video = path.rpartition(f"/{folder}/")
+    depth = str(file).count("/", len(above)) - 1
+    return predicted_videos(file, depth).get(video.strip().lower()) if above else None
+
+
 def mark_predicted_frames(processed: PredictedFrames, found: Annotations, first_frame: int) -> None:
     """For formats that list only boxes. A frame without one is empty if it is known to have been looked at."""
     found.by_position = True
-    found.reviewed.append(range(0) if processed.has_gaps else range(first_frame, first_frame + processed.frames))
+    end = processed.frames + sum(stop - start for start, stop in processed.lost)
+    edges = [0, 0] if processed.has_gaps else [0, *chain.from_iterable(processed.lost), end]
+    found.reviewed += [range(first_frame + a, first_frame + b) for a, b in zip(edges[::2], edges[1::2], strict=True)]

@@ -18,6 +18,7 @@ Calls = Sequence[tuple[Any, ...]]
 Outcomes = Iterator[tuple[int, Any]]
 """For each call as it ends: its position, and its result or the `InputError` that it raised."""
 TRIES = 3
+BUILDING = "yolomg.preprocess.shards.tasks"
 
 
 class Engine(NamedTuple):
@@ -65,10 +66,10 @@ def end_with_parent(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def start_worker(parent: int) -> None:
-    """Every worker imports while the first one probes, and not once the build is waiting for it."""
+def start_worker(parent: int, module: str) -> None:
+    """Every worker imports while the first one is at work, and not once it is waited for."""
     end_with_parent(parent)
-    import_module("yolomg.preprocess.shards.tasks")
+    import_module(module)
 
 
 def available_cores() -> int:
@@ -79,14 +80,13 @@ def available_cores() -> int:
     return min(cpu_count(), int(granted)) if granted.isdecimal() else cpu_count()
 
 
-def joblib_engine(workers: int) -> Engine:
+def joblib_engine(workers: int, module: str) -> Engine:
     from joblib import Parallel, delayed
     from joblib.externals.loky.process_executor import TerminatedWorkerError
 
     def in_pool(function: Callable[..., Any], calls: Calls, positions: list[int]) -> Outcomes:
-        pool = Parallel(
-            workers, return_as="generator_unordered", batch_size=1, initializer=start_worker, initargs=(os.getpid(),)
-        )
+        start = {"initializer": start_worker, "initargs": (os.getpid(), module)}
+        pool = Parallel(workers, return_as="generator_unordered", batch_size=1, **start)
         return pool(delayed(run_call)(function, position, calls[position], this_process()) for position in positions)
 
     def run(function: Callable[..., Any], calls: Calls) -> Outcomes:
@@ -143,9 +143,10 @@ def dask_engine(address: str) -> Iterator[Engine]:
 
 
 @contextmanager
-def open_engine(jobs: int | None, scheduler: str | None) -> Iterator[Engine]:
+def open_engine(jobs: int | None, scheduler: str | None, module: str = BUILDING) -> Iterator[Engine]:
+    """`module` is the one that the workers will need."""
     if scheduler:
         with dask_engine(scheduler) as engine:
             yield engine
     else:
-        yield joblib_engine(jobs or available_cores())
+        yield joblib_engine(jobs or available_cores(), module)

@@ -1,0 +1,171 @@
+"""Each video's results, kept apart from those of the others, and with the doubtful tracks that the formats leave out.
+
+Workers hand their results on in them, `--resume` goes on from them, and `review` shows them. Any number of processes
+may write records at once, since each takes its name only when it is whole.
+"""
+
+import json
+import secrets
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from yolomg.core.detections import NO_TRACK, Detections
+from yolomg.core.files import write_atomically
+from yolomg.core.locations import RECORDS
+from yolomg.core.version import digest_of
+from yolomg.outputs.summary import VideoSummary
+from yolomg.outputs.view import View
+
+RECORD_VERSION = 1
+COLUMNS = {"xyxy": "(4,)<f4", "confidence": "<f4", "class_id": "<i4", "track_id": "<i4", "filled": "?", "verdict": "i1"}
+ROW = np.dtype([("frame", "<u4"), ("seconds", "<f8"), *COLUMNS.items()])
+"""A box. A frame that has none has one row with the class `NO_BOX`."""
+NO_BOX = -1
+SETTINGS = "settings.json"
+ROWS_AT_ONCE = 1 << 14
+KEY = "[0-9a-f]" * 16
+"""A pattern for the stem of a video's files."""
+
+
+class VideoRecord(BaseModel):
+    format_version: int = RECORD_VERSION
+    name: str
+    path: str = Field(description="Absolute.")
+    track: int | None
+    stamp: str = Field(description="Of the file, from before it was read.")
+    identities: list[str] = Field([], description="Its fingerprint last.")
+    size: tuple[int, int] = (0, 0)
+    fps: float = 0
+    rows: int = 0
+    summary: VideoSummary
+
+
+def as_rows(found: Detections) -> np.ndarray:
+    rows = np.zeros(max(len(found.xyxy), 1), ROW)
+    rows["frame"], rows["seconds"], rows["class_id"], rows["track_id"] = found.frame, found.seconds, NO_BOX, NO_TRACK
+    for column in COLUMNS:
+        rows[column][: len(found.xyxy)] = getattr(found, column)
+    return rows
+
+
+def from_rows(rows: np.ndarray) -> Detections:
+    """Those of one frame."""
+    boxes = rows[rows["class_id"] != NO_BOX]
+    columns: dict[str, Any] = {column: boxes[column] for column in COLUMNS}
+    return Detections(**columns, frame=int(rows["frame"][0]), seconds=float(rows["seconds"][0]))
+
+
+def by_frame(rows: np.ndarray) -> list[np.ndarray]:
+    return np.split(rows, np.flatnonzero(np.diff(rows["frame"])) + 1) if len(rows) else []
+
+
+@dataclass(frozen=True)
+class Records:
+    """Of one folder of results."""
+
+    results: Path
+
+    @property
+    def path(self) -> Path:
+        return self.results / RECORDS
+
+    def file(self, name: str, suffix: str) -> Path:
+        return self.path / f"{digest_of(name)}{suffix}"
+
+    def staged(self, name: str) -> Path:
+        """A folder of the outputs that a worker has made from the video's pixels."""
+        return self.file(name, ".staged")
+
+    def draft(self, name: str) -> Path:
+        """A new folder, for one try at a video."""
+        (draft := self.file(name, f".{secrets.token_hex(6)}.draft")).mkdir(parents=True)
+        return draft
+
+    def settings(self) -> dict[str, Any] | None:
+        with suppress(OSError, ValueError):
+            return dict(json.loads((self.path / SETTINGS).read_bytes()))
+        return None
+
+    def save_settings(self, settings: dict[str, Any]) -> None:
+        self.path.mkdir(parents=True, exist_ok=True)
+        write_atomically(self.path / SETTINGS, [json.dumps(settings).encode()])
+
+    def read(self, file: Path) -> VideoRecord | None:
+        """None unless it is there, and whole with its rows."""
+        with suppress(OSError, ValueError):
+            record = VideoRecord.model_validate(json.loads(file.read_bytes()))
+            is_whole = file.with_suffix(".rows").stat().st_size == record.rows * ROW.itemsize
+            return record if is_whole and record.format_version == RECORD_VERSION else None
+        return None
+
+    def of(self, name: str) -> VideoRecord | None:
+        return self.read(self.file(name, ".json"))
+
+    def all(self) -> dict[str, VideoRecord]:
+        return {record.name: record for record in map(self.read, sorted(self.path.glob(f"{KEY}.json"))) if record}
+
+    def rows(self, record: VideoRecord) -> np.ndarray:
+        return np.memmap(self.file(record.name, ".rows"), ROW, "r") if record.rows else np.empty(0, ROW)
+
+    def frames(self, record: VideoRecord) -> Iterator[Detections]:
+        """The results of each frame that has any, in order."""
+        rest = np.empty(0, ROW)
+        with self.file(record.name, ".rows").open("rb") as file:
+            while len(rows := np.fromfile(file, ROW, ROWS_AT_ONCE)):
+                *whole, rest = by_frame(np.concatenate([rest, rows]))
+                yield from map(from_rows, whole)
+        yield from map(from_rows, by_frame(rest))
+
+    def save(self, record: VideoRecord) -> None:
+        write_atomically(self.file(record.name, ".json"), [json.dumps(record.model_dump()).encode()])
+
+    def publish(self, record: VideoRecord, draft: Path) -> None:
+        """With the rows and the staged outputs in `draft`."""
+        self.remove(record.name)
+        record.rows = (draft / "rows").stat().st_size // ROW.itemsize
+        (draft / "rows").replace(self.file(record.name, ".rows"))
+        if (draft / "staged").exists():
+            (draft / "staged").replace(self.staged(record.name))
+        self.save(record)
+
+    def remove(self, name: str) -> None:
+        for suffix in (".json", ".rows"):
+            self.file(name, suffix).unlink(missing_ok=True)
+        shutil.rmtree(self.staged(name), ignore_errors=True)
+
+    def sweep(self, names: list[str] | None = None) -> None:
+        """Deletes what kills left of these videos, or of all."""
+        keys = None if names is None else set(map(digest_of, names))
+        for draft in self.path.glob(f"{KEY}.*.draft"):
+            if keys is None or draft.name.partition(".")[0] in keys:
+                shutil.rmtree(draft, ignore_errors=True)
+
+    def start(self, settings: dict[str, Any] | None, goes_on: bool, is_alone: bool) -> None:
+        """For a run that is about to write the folder. A live source has no `settings`, and leaves no records."""
+        if is_alone:
+            self.sweep()
+        for path in [] if goes_on else sorted(self.path.glob(f"{KEY}.*"), key=lambda path: path.suffix != ".json"):
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+        if settings:
+            self.save_settings(settings)
+        else:
+            (self.path / SETTINGS).unlink(missing_ok=True)
+
+
+@contextmanager
+def row_writer(draft: Path, least_confidence: float) -> Iterator[Callable[[str, View, Detections], None]]:
+    """Like a format's writer. Of each frame's candidates it keeps those that are reported or have a track."""
+    with (draft / "rows").open("wb") as file:
+
+        def write(_: str, view: View, __: Detections) -> None:
+            found = view.candidates
+            file.write(as_rows(found.take((found.confidence >= least_confidence) | (found.track_id != NO_TRACK))).data)
+
+        yield write

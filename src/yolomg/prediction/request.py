@@ -1,0 +1,61 @@
+"""What `yolomg predict` was asked for, in a form that can be sent to a worker."""
+
+from dataclasses import asdict, dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from yolomg.core.errors import InputError
+from yolomg.core.locations import PRETRAINED
+from yolomg.core.version import digest_of_files
+from yolomg.inference.weights import is_pretrained
+from yolomg.prediction.detector import Detector
+from yolomg.prediction.video_detector import InferenceConfig, classes_of
+
+
+@dataclass(frozen=True)
+class Request:
+    """The options of those names."""
+
+    weights: Path
+    device: str = "auto"
+    code: tuple[str, ...] = ()
+    mode: str | None = None
+    link: bool = True
+    scale: float = 1
+    confidence: float | None = None
+    look_ahead: bool = True
+    birds: bool = False
+    fps: float | None = None
+    save: frozenset[str] = frozenset()
+    """Names in `FORMATS`."""
+
+
+class Setup:
+    """A request with its weights loaded."""
+
+    def __init__(self, request: Request) -> None:
+        self.request, self.detector = request, Detector.load(request.weights, request.device, code=request.code)
+        how = request.mode, request.link, request.scale, request.confidence, request.look_ahead, request.birds
+        self.config: InferenceConfig = self.detector.config(*how)
+        self.classes = classes_of(self.detector.weights, self.config)
+        self.weights_digest = digest_of_files([self.detector.weights.path])
+
+    def settings(self) -> dict[str, Any]:
+        """All that decides the results, by the names of the options."""
+        given = {key: value for key, value in asdict(self.request).items() if key not in ("device", "code")}
+        settled = {"mode": self.config.mode, "confidence": self.config.confidence, "save": sorted(self.request.save)}
+        return given | settled | {"weights": self.weights_digest}
+
+    def for_workers(self) -> Request:
+        """They have another current folder, and perhaps another installation."""
+        path = Path(PRETRAINED.stem) if is_pretrained(self.request.weights) else self.request.weights.absolute()
+        return replace(self.request, weights=path)
+
+
+@lru_cache(maxsize=1)
+def loaded(request: Request, weights_digest: str) -> Setup:
+    """A worker loads the weights once, however many videos it gets."""
+    if (setup := Setup(request)).weights_digest != weights_digest:
+        raise InputError(f"{request.weights} has changed since this command began. Run it again on a copy.")
+    return setup

@@ -1,0 +1,91 @@
+"""Finds out what an earlier run, or another job of this one, has done already."""
+
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from yolomg.core.errors import InputError
+from yolomg.outputs.folder import OutputFolder
+from yolomg.outputs.formats import formats_for
+from yolomg.outputs.records import Records, VideoRecord
+from yolomg.prediction.request import Setup
+from yolomg.video.source import Recording, files_of, fingerprint, stamp
+
+
+class Done(NamedTuple):
+    records: dict[str, VideoRecord]
+    """Of the videos that need not be looked at."""
+    in_place: Collection[str]
+    """Those of them whose own files are in the folder."""
+
+
+def require_same_settings(records: Records, settings: dict[str, Any], has_results: bool) -> None:
+    earlier, advice = records.settings(), "Name a new --out, or replace them with --overwrite in place of --resume."
+    if earlier is None and has_results:
+        raise InputError(f"{records.results}: its results have no records to go on from. {advice}")
+    for key in (key for key in settings if earlier and earlier.get(key) != settings[key]):
+        assert earlier
+        what = "other weights" if key == "weights" else f"--{key.replace('_', '-')} as {earlier.get(key)}"
+        raise InputError(f"{records.results}: its results were made with {what}. Give the same again. {advice}")
+
+
+def is_of(record: VideoRecord, recording: Recording) -> bool:
+    """Whether the video is as it was. One that was only moved or touched is."""
+    with suppress(OSError, InputError):
+        is_same = record.stamp == stamp(recording.path) or [fingerprint(recording.path)] == record.identities[-1:]
+        return record.track == recording.track and is_same
+    return bool(record.summary.error)
+
+
+def current_records(records: Records, videos: Mapping[str, Recording]) -> dict[str, VideoRecord]:
+    """Those of these videos as they are now, and those of videos that have left the archive, whose results stay."""
+    places, current = {(str(path.absolute()), track) for path, track in videos.values()}, {}
+    for name, record in records.all().items():
+        if name not in videos:
+            if record.summary.frames and (record.path, record.track) not in places:
+                current[name] = record
+        elif is_of(record, videos[name]):
+            current[name] = record
+    return current
+
+
+def follow_moves(records: Records, current: Mapping[str, VideoRecord], videos: Mapping[str, Recording]) -> None:
+    """So that the next run need not read a moved video to know it, and `review` finds it."""
+    for name in current.keys() & videos.keys():
+        with suppress(OSError, InputError):
+            record, now = current[name], (str(videos[name].path.absolute()), stamp(videos[name].path))
+            if (record.path, record.stamp) != now:
+                record.path, record.stamp = now
+                records.save(record)
+
+
+def is_done(record: VideoRecord | None) -> bool:
+    """A video that failed is tried again, since the fault may have been the disk's or the worker's."""
+    return record is not None and not record.summary.error
+
+
+def done_in(out: Path, setup: Setup, videos: Mapping[str, Recording], retries: bool) -> Done:
+    """Without `retries`, the record of a failure counts too."""
+    records, folder = Records(out), OutputFolder(out)
+    require_same_settings(records, setup.settings(), folder.summary.exists())
+    current = current_records(records, videos)
+    follow_moves(records, current, videos)
+    current = {name: one for name, one in current.items() if is_done(one) or not retries or name not in videos}
+    in_place = set(folder.finished({name: record.summary for name, record in current.items()}))
+    if any(form.needs_pixels for form in formats_for(setup.request.save)):
+        lacking = {name for name in videos if name not in in_place and not records.staged(name).exists()}
+        current = {name: record for name, record in current.items() if name not in lacking}
+    return Done(current, in_place)
+
+
+def size_of(source: Path) -> int:
+    with suppress(OSError, InputError):
+        return sum(file.stat().st_size for file in files_of(source))
+    return 0
+
+
+def share_of(videos: Mapping[str, Recording], index: int, count: int) -> list[str]:
+    """Videos are dealt out from the largest down, whatever is done, so that jobs which start at other times agree."""
+    mine = set(sorted(videos, key=lambda name: (-size_of(videos[name].path), name))[index::count])
+    return [name for name in videos if name in mine]

@@ -1,0 +1,104 @@
+"""Finds the videos in a camera's card or an archive: folders within folders, with much that is no video."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from natsort import natsorted
+
+from yolomg.core.errors import InputError, listing
+from yolomg.core.locations import CACHE_HEADER, RECORDS, SUMMARY
+from yolomg.video.discover import PICTURE_SUFFIXES, SUFFIX_RANKS, frame_files, normalised, video_name
+from yolomg.video.files.continuity import RUN
+from yolomg.video.files.frame_folder import probe
+
+PROXY = re.compile(r".*\.(lrv|lrf|thm)|lrv_.*|c\d{4}s03\.mp4", re.IGNORECASE)
+"""The small copies of GoPro, DJI, Insta360 and Sony."""
+PHOTOGRAPH = re.compile(r"(_?DSC[FN_]?|IMG_|DJI_|GOPR|PXL_|MAX_|P\d{3})\d.*")
+NEVER_FRAMES = {"dcim", "thmbnl", "thm", "thumbnails", "misc"}
+"""Folders of a card, under which pictures are photographs or thumbnails."""
+OF_THE_SYSTEM = {"system volume information", "$recycle.bin", "@eadir", "lost+found", "__macosx"}
+SEQUENCE_FRAMES = "img1"
+"""MOTChallenge keeps a sequence's frames in a folder of this name."""
+
+
+@dataclass
+class Card:
+    videos: dict[str, Path] = field(default_factory=dict)
+    """By their paths below the folder, without the suffix."""
+    left_out: dict[str, list[Path]] = field(default_factory=dict)
+    """By the reason."""
+
+    def leave(self, reason: str, *paths: Path) -> None:
+        if paths:
+            self.left_out.setdefault(reason, []).extend(paths)
+
+    def notes(self) -> list[str]:
+        return [f"Left out, as {why}: {listing(list(map(str, paths)))}." for why, paths in self.left_out.items()]
+
+    def add(self, name: str, path: Path) -> None:
+        """Of two files with one stem, the one whose suffix ranks later keeps that suffix."""
+        name = normalised(name)
+        self.videos[name + path.suffix if name in self.videos else name] = path
+
+
+def is_ours(folder: Path) -> bool:
+    is_results = (folder / SUMMARY).is_file() and (folder / "detections.csv").is_file()
+    return is_results or (folder / CACHE_HEADER).is_file() or (folder / RECORDS).is_dir()
+
+
+def why_not_frames(folder: Path, below: tuple[str, ...]) -> str | None:
+    """None if the folder's pictures are one video's. `below` is its path below the folder that was given."""
+    try:
+        files = frame_files(folder)
+    except InputError:
+        return "pictures whose names are not those of one video's frames (name their folder to learn why)"
+    if len(files) < 2 or NEVER_FRAMES.intersection(map(str.casefold, below)):
+        return "photographs"
+    try:
+        is_unrelated = bool(PHOTOGRAPH.fullmatch(files[0].name)) and (len(files) < RUN or probe(folder).shuffled)
+    except InputError:
+        return None  # Reading it will say what is wrong.
+    return "photographs" if is_unrelated else None
+
+
+def look_in(folder: Path, below: tuple[str, ...], card: Card, seen: set[Path]) -> None:
+    seen.add(folder.resolve())
+    try:
+        entries = natsorted((entry for entry in os.scandir(folder) if entry.name[0] != "."), lambda entry: entry.name)
+    except OSError:
+        return card.leave("folders that cannot be read", folder)
+    files = [Path(entry) for entry in entries if not entry.is_dir()]
+    proxies = [path for path in files if PROXY.fullmatch(path.name)]
+    pictures = [path for path in files if path.suffix.lower() in PICTURE_SUFFIXES]
+    videos = [path for path in files if path.suffix.lower() in SUFFIX_RANKS and not PROXY.fullmatch(path.name)]
+    for path in sorted(videos, key=lambda path: SUFFIX_RANKS[path.suffix.lower()]):
+        card.add("/".join([*below, path.stem]), path)
+    card.leave("small copies of other videos", *proxies)
+    name = "/".join(below[:-1] if below[1:] and below[-1].casefold() == SEQUENCE_FRAMES else below)
+    if pictures and (videos or not below):
+        card.leave("photographs", *pictures)
+    elif pictures and normalised(name) in card.videos:
+        card.leave("the frames of a video beside them", folder)
+    elif pictures and (reason := why_not_frames(folder, below)):
+        card.leave(reason, folder)
+    elif pictures:
+        card.add(name, folder)
+    if card.videos.get(normalised(name)) != folder:  # Beside frames there may be a label file for each.
+        card.leave("other files", *sorted({*files} - {*proxies, *pictures, *videos}))
+    for inner in (Path(entry) for entry in entries if entry.is_dir() and entry.name.casefold() not in OF_THE_SYSTEM):
+        if is_ours(inner):
+            card.leave("yolomg's own results or caches", inner)
+        elif inner.resolve() not in seen:
+            look_in(inner, (*below, inner.name), card, seen)
+
+
+def read_card(folder: Path) -> Card:
+    """A folder that holds pictures, and no video file at any depth, is itself one video."""
+    look_in(folder, (), card := Card(), set())
+    has_pictures = any(path.parent == folder and path.is_file() for path in card.left_out.get("photographs", ()))
+    if has_pictures and all(path.is_dir() for path in card.videos.values()):
+        return Card({video_name(Path(os.path.abspath(folder))): folder})
+    card.videos = dict(natsorted(card.videos.items(), lambda item: item[0].split("/")))
+    return card

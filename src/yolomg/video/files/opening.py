@@ -1,0 +1,85 @@
+"""Opens a video file at one of its video tracks."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from string import ascii_lowercase
+from typing import cast
+
+import av
+from av.container import InputContainer
+
+from yolomg.core.errors import InputError
+from yolomg.video.container import open_container, packets_of
+from yolomg.video.discover import FURTHER_TRACK
+from yolomg.video.timeline import DEFAULT_FPS
+
+CONTAINERS = "mov,matroska,avi,mpegts,mpeg,asf,flv,mxf,dhav,dv,ogg,h264,hevc,mjpeg,jpeg_pipe,mpegvideo,m4v,yuv4mpegpipe"
+"""Not playlists, which would make FFmpeg open other files or addresses."""
+PACKETS_TO_SEE, FEWEST_PACKETS = 600, 3
+"""A track with fewer than so many among the first packets of a file's video tracks is a thumbnail."""
+
+
+def broken(path: Path, cause: str) -> InputError:
+    return InputError(f"{path}: {cause}. Replace the file or leave it out, then run again.")
+
+
+@contextmanager
+def open_video(
+    path: Path, track: int | None = None, **settings: str
+) -> Iterator[tuple[InputContainer, av.VideoStream]]:
+    """`track` is a position among the file's video tracks. None is the one that a player would choose."""
+    try:
+        container = open_container(str(path.absolute()), {"format_whitelist": CONTAINERS} | settings)
+    except av.FFmpegError as error:
+        if isinstance(error, PermissionError):
+            raise InputError(f"{path}: cannot be read ({error.strerror}).") from None
+        raise broken(path, f"not a video, or cut off before its index ({error.strerror})") from None
+    with container:
+        tracks = container.streams.video
+        stream = container.streams.best("video") if track is None else next(iter(tracks[track:]), None)
+        if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
+            raise broken(path, "holds no video that can be decoded")
+        # One thread, as the build runs a decoder on every core. Damage raises instead of being painted over.
+        stream.codec_context.thread_count = 1
+        stream.codec_context.options = {"err_detect": "explode"}
+        try:
+            yield container, stream
+        except av.FFmpegError as error:
+            raise broken(path, f"damaged ({error.strerror})") from None
+
+
+def has_no_timestamps(container: InputContainer) -> bool:
+    return bool(container.format.flags & cast(int, av.format.Flags.no_timestamps.value))  # The stubs make it an enum.
+
+
+def has_made_up_times(container: InputContainer, stream: av.VideoStream) -> bool:
+    """AVI has no presentation times, so with B-frames the ones that FFmpeg makes up are out of order."""
+    return container.format.name == "avi" and bool(stream.codec_context.has_b_frames)
+
+
+def rate_of(container: InputContainer, stream: av.VideoStream) -> float:
+    """A raw stream's own header may state it, where FFmpeg's average is a fixed 25."""
+    stated = stream.codec_context.framerate if has_no_timestamps(container) else None
+    return float(stated or stream.average_rate or DEFAULT_FPS)
+
+
+def tracks_in(path: Path) -> dict[str, int | None]:
+    """The file's video tracks without its thumbnails, by what each adds to the video's name. The main one is first."""
+    with open_video(path) as (container, stream):
+        streams = list(container.streams.video)[: len(ascii_lowercase)]
+        if len(streams) == 1:
+            return {"": None}
+        counts = Counter(p.stream.index for p in islice(packets_of(container, *streams), PACKETS_TO_SEE) if p.size)
+        stills = av.stream.Disposition.attached_pic | av.stream.Disposition.timed_thumbnails
+        real = [
+            track
+            for track, one in enumerate(streams)
+            if one.codec_context and not one.disposition & stills and counts[one.index] >= FEWEST_PACKETS
+        ]
+        chosen = next((track for track in real if streams[track].index == stream.index), None)
+    main = next(iter(real), None) if chosen is None else chosen
+    others = {FURTHER_TRACK + ascii_lowercase[track]: track for track in real if track != main}
+    return {"": main if chosen is None else None, **others}
