@@ -11,13 +11,14 @@ import subprocess
 import threading
 import time
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from xml.etree import ElementTree
 
 import av
 import numpy as np
 import pytest
-from factories import EVERY_BOX, panning, run
+from factories import EVERY_BOX, panning, run, texture
 from playback import X264, encode, ffmpeg
 
 import yolomg
@@ -327,6 +328,62 @@ def test_a_source_that_fails_is_an_error_that_names_no_secret(detector, monkeypa
             ]:
                 output = run("predict", url, ok=False)
                 assert cause in output and "s3cret" not in output and not Path("runs").exists()
+
+
+def film(listener, frames, seconds_apart):
+    """Plays a camera for one connection."""
+    with (
+        suppress(OSError, av.FFmpegError),
+        listener.accept()[0] as peer,
+        av.open(peer.makefile("wb", 0), "w", "mpegts") as output,
+    ):
+        stream = output.add_stream("libx264", 5, {"preset": "ultrafast", "tune": "zerolatency", "g": "5"})
+        stream.width, stream.height = 160, 96
+        for frame in frames:
+            output.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
+            time.sleep(seconds_apart)
+
+
+def test_a_camera_that_closes_and_stays_away_is_waited_for_and_its_times_follow_the_clock(detector):
+    def reboot():
+        with listener:
+            film(listener, panning(50), 0.03)
+        time.sleep(1)  # Five times as long as the end of a download is waited for.
+        with socket.create_server(address) as again:
+            film(again, panning(30, seed=1), 0.03)
+
+    listener, started = socket.create_server(("127.0.0.1", 0)), time.time()
+    address = listener.getsockname()
+    threading.Thread(target=reboot, daemon=True).start()
+    with detector.predict(f"tcp://127.0.0.1:{address[1]}") as results:
+        before = after = next(results)
+        while after.frame < 50:
+            before, after = after, next(results)
+        assert results.reconnections == 1
+    assert started < before.time < after.time - 1 < time.time() and after.seconds - before.seconds > 1
+
+
+def test_a_camera_whose_stamps_run_fast_is_skipped_and_not_waited_for(detector):
+    """Its stamps say five frames a second, and it sends fifty."""
+    listener = socket.create_server(("127.0.0.1", 0))
+    threading.Thread(target=film, args=[listener, panning(150), 0.02], daemon=True).start()
+    receiver = Receiver(source_of(f"tcp://127.0.0.1:{listener.getsockname()[1]}"), detector.recipe.step)
+    turns = receiver.turns()
+    next(turns)
+    deadline = time.monotonic() + 30
+    while receiver.backlog.received < 145 and time.monotonic() < deadline:  # As slow as a detector can be.
+        time.sleep(0.02)
+    assert next(turns).number > 130
+    turns.close(), listener.close()
+
+
+def test_a_pipe_goes_on_after_damage_and_its_rows_have_the_clock_time():
+    frames = [frame ^ texture(160, 96, number) // 8 for number, frame in enumerate(panning(30))]
+    content, started = bytearray(encoded(frames, "h264", g="10", sc_threshold="0", coder="1")), datetime.now(UTC)
+    content[len(content) // 2 : len(content) // 2 + 40] = b"\xff" * 40
+    assert "to 19 are lost" in run("predict", piped(content), "--out", "out", *EVERY_BOX, ok=False)
+    last = list(csv.DictReader(Path("out/detections.csv").read_text().splitlines()))[-1]
+    assert last["frame"] == "29" and started < datetime.fromisoformat(last["time"]) < datetime.now(UTC)
 
 
 def certify(name, *more):

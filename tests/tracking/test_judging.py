@@ -95,3 +95,22 @@ def test_a_middling_track_is_reported_unless_it_never_moves_or_is_large(speed, s
         90, lambda i: [(50 + speed * i, 50, 0.75)], side=side, classifier=Scripted((0.5, -2)), look_ahead=3
     )
     assert ((best(results) >= JUDGED_CONFIDENCE) == is_reported).all()
+
+
+@pytest.mark.parametrize(
+    ("on_screen", "level", "is_reported"),
+    [
+        (lambda i: (300, 50), 255, False),
+        (lambda i: (300, 50 + 3 * i), 255, False),
+        (lambda i: (300, 50), 120, True),
+        (lambda i: (300 + 3 * np.sin(i / 4), 50 + 3 * np.cos(i / 4)), 255, True),
+    ],
+    ids=["a crosshair", "a horizon's dash", "a dark drone that is locked on", "a white drone that is followed"],
+)
+def test_a_bright_mark_that_keeps_its_column_while_the_scene_slides_is_a_displays(on_screen, level, is_reported):
+    def seen(i):
+        return [(on_screen(i)[0] + 4 * i, on_screen(i)[1], 0.9)]
+
+    frame = np.full((200, 400, 3), level, np.uint8)
+    results = follow(40, seen, lambda i: -4 * i, picture=lambda _: frame, classifier=Scripted(A_DRONE), look_ahead=3)
+    assert ((best(results) >= JUDGED_CONFIDENCE) == is_reported).all() and best(results).min() > 0

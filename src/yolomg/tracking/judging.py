@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from yolomg.core.boxes import sides
-from yolomg.core.detections import BIRD, NO_TRACK, Detections
+from yolomg.core.detections import BIRD, NO_TRACK, NOTHING, Detections
 from yolomg.motion.pairs import Pair
 from yolomg.tracking.chips import Reel, stacked
-from yolomg.tracking.evidence import MEMORY_SECONDS, Evidence
+from yolomg.tracking.displays import DisplayTest
+from yolomg.tracking.evidence import MEMORY_SECONDS, Belief, Evidence
 from yolomg.tracking.linker import Linker
 from yolomg.tracking.track import Step, Track
 from yolomg.tracking.tracker import Tracker, TrackerSettings
@@ -18,6 +19,8 @@ COAST_SECONDS = 0.1
 """For how long a box is filled in while it is not yet known whether the target will be found again."""
 JUDGED = 0.5
 """The share of the threshold below which no verdict could lift a track, so that its chips are not worth cutting."""
+MARK_SHARE = 0.3
+"""Of its confidence, that is left to what seems to be a mark of a display."""
 NUMBERED = 0.1
 """A track gets its number once the belief that it flies reaches this share of the threshold."""
 
@@ -27,6 +30,7 @@ class Followed:
 
     def __init__(self, track: Track, reel: Reel | None) -> None:
         self.track, self.reel, self.evidence, self.number = track, reel, Evidence(track.now), NO_TRACK
+        self.display = DisplayTest()
 
     def is_reported(self, step: Step) -> bool:
         """It is wherever it was found, and in the gaps between."""
@@ -77,7 +81,9 @@ class JudgingTracker(Tracker):
         return Followed(track, Reel(classifier.chip_seconds) if classifier else None)
 
     def judge(self, pair: Pair) -> None:
-        likely = (one for one in self.followed.values() if one.track.level >= JUDGED * self.settings.threshold)
+        likely = [one for one in self.followed.values() if one.track.level >= JUDGED * self.settings.threshold]
+        for one in likely:
+            one.display.add(one.track.now, pair.frame)
         taken = ((one, one.reel.add(one.track.now, pair.frame)) for one in likely if one.reel)
         due = {one: window for one, window in taken if window}
         if due and self.settings.classifier:
@@ -96,6 +102,8 @@ class JudgingTracker(Tracker):
         """The box, its confidence, class and track, whether it is filled in, and the verdict."""
         track, settings = followed.track, self.settings
         belief = followed.evidence.belief(step, is_judged=settings.classifier is not None)
+        if settings.classifier and followed.display.is_a_mark:
+            belief = Belief(MARK_SHARE * belief.drone, MARK_SHARE * belief.bird, NOTHING)
         if followed.number == NO_TRACK and belief.drone + belief.bird >= NUMBERED * settings.threshold:
             followed.number = self.numbered = self.numbered + 1
         is_bird = settings.birds and belief.verdict == BIRD

@@ -35,7 +35,7 @@ def passes_for(clips: list[Clip]) -> list[list[Clip]]:
 
 def cut(output: Output, clips: list[Clip], rows: np.ndarray) -> None:
     assert output.recording
-    files, draft, numbers = output.open_folder(), output.journal.draft(".mp4"), np.array(rows["frame"])
+    files, draft, numbers = output.open_folder(), output.journal.draft(".clip.mp4"), np.array(rows["frame"])
     for some in passes_for(clips):
         coming, current = iter(some), None
         with ExitStack() as stack:

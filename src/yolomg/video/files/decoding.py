@@ -121,11 +121,13 @@ class Decoding:
         if self.lost is not None:
             self.lost, self.waiting = self.lost + len(self.waiting), []
             self.decoder.flush_buffers()
-        if isinstance(self.path, Path) and opens_mid_gop(keyframe, self.stream):
-            if self.decoder.is_open:  # It takes no more options.
-                reopened.close()
-                self.decoder = reopened.enter_context(open_video(self.path, self.track))[1].codec_context
-            self.decoder.options = {}  # Those mentions do no harm. Damaged frames are still marked as corrupt.
+        is_mid_gop = opens_mid_gop(keyframe, self.stream)
+        if is_mid_gop and self.decoder.is_open and isinstance(self.path, Path):  # It takes no more options.
+            reopened.close()
+            self.decoder = reopened.enter_context(open_video(self.path, self.track))[1].codec_context
+        # Damage raises instead of being painted over. But so would those harmless mentions, and frames with damage
+        # are still marked as corrupt.
+        self.decoder.options = {} if is_mid_gop else {"err_detect": "explode"}
 
     def decoded(self, packet: av.Packet | None) -> list[av.VideoFrame] | None:
         """None if it is damaged."""

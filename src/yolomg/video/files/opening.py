@@ -42,9 +42,8 @@ def open_video(
         stream = container.streams.best("video") if track is None else next(iter(tracks[track:]), None)
         if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
             raise broken(path, "holds no video that can be decoded")
-        # One thread, as the build runs a decoder on every core. Damage raises instead of being painted over.
+        # One thread, as the build runs a decoder on every core.
         stream.codec_context.thread_count = 1
-        stream.codec_context.options = {"err_detect": "explode"}
         try:
             yield container, stream
         except av.FFmpegError as error:

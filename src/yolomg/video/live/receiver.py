@@ -146,8 +146,7 @@ class Receiver:
         def hand_on(*shots: Shot | None) -> None:
             for shot in shots:
                 self.backlog.put(shot, lambda: connection.can_wait)
-            self.heard_at = time.monotonic()
-            self.answered.set()
+                self.answered.set()
 
         loss = None
         while not self.is_stopped():
@@ -158,6 +157,7 @@ class Receiver:
             except InputError as error:
                 loss = error
                 break
+            self.heard_at = time.monotonic()
             if frame:
                 self.require_one_size(frame)
                 filmed = time.time() - (time.monotonic() - connection.arrived)

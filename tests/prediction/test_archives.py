@@ -1,0 +1,234 @@
+"""However an archive is shared out or interrupted, one folder of results comes out, the same as from one process."""
+
+import csv
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+from factories import ROOT, YOLOMG, contents, panning, run, start
+
+from yolomg.demo.footage import write_video
+from yolomg.prediction import one_video
+
+SAVES = [part for kind in ("coco", "mot", "yolo", "cvat", "video", "clips") for part in ("--save", kind)]
+OPTIONS = ["--confidence", "0.01", *SAVES]
+NAMES = ["a", "day 1/a", "day 1/b", "day 2/=c"]
+
+
+def flight(frames, seed):
+    """A dark cross in a blue sky."""
+    film = np.full((frames, 96, 160, 3), (150, 180, 220 + seed), np.uint8)
+    for number, frame in enumerate(film):
+        x = 30 + 5 * number
+        frame[48:51, x - 7 : x + 7] = frame[45:54, x - 2 : x + 2] = 30
+    return list(film)
+
+
+def results(out):
+    """All but the timings."""
+    files = {name: digest for name, digest in contents(Path(out)).items() if not name.startswith((".rec", "summary"))}
+    summary = json.loads(Path(out, "summary.json").read_text())
+    for video in summary["videos"].values():
+        del video["frames_per_second"], video["ms_per_frame"], video["source"]
+    return files, summary["outputs"], list(summary["videos"].items())
+
+
+@pytest.fixture(scope="module")
+def single(tmp_path_factory):
+    """The archive, and its results from one process."""
+    folder = tmp_path_factory.mktemp("archive")
+    for seed, name in enumerate(NAMES):
+        (path := folder / "archive" / f"{name}.mp4").parent.mkdir(parents=True, exist_ok=True)
+        write_video(path, flight(6 + seed, seed))
+    run("predict", folder / "archive", "--out", folder / "out", *OPTIONS)
+    assert len(list(folder.glob("out/clips/**/*.mp4"))) >= len(NAMES)
+    return folder / "archive", results(folder / "out")
+
+
+@pytest.fixture
+def expected(single):
+    shutil.copytree(single[0], "archive")
+    return single[1]
+
+
+@pytest.fixture
+def looked_at(monkeypatch):
+    def look_at(setup, source, *more, look_at=one_video.look_at):
+        names.append(source.recording.path.stem)
+        look_at(setup, source, *more)
+
+    names = []
+    monkeypatch.setattr(one_video, "look_at", look_at)
+    return names
+
+
+def predict(*more, ok=True):
+    return run("predict", "archive", "--out", "out", *OPTIONS, *more, ok=ok)
+
+
+def test_two_jobs(expected):
+    predict("--jobs", 2)
+    assert results("out") == expected and not list(Path("out/.records").glob("*.[sd]*"))
+
+
+def test_a_dask_cluster(expected):
+    distributed = pytest.importorskip("distributed")
+    with distributed.LocalCluster(
+        n_workers=1, threads_per_worker=2, processes=False, dashboard_address=None, protocol="tcp", host="127.0.0.1"
+    ) as cluster:
+        predict("--scheduler", cluster.scheduler_address)
+    assert results("out") == expected
+
+
+def test_shards_in_any_order_and_more_of_them_than_videos(expected, looked_at):
+    for index in (3, 0, 2):
+        assert "The last job to end" in predict("--shard", f"{index}/5") and not Path("out/summary.json").exists()
+    assert "other weights" not in predict("--shard", "1/5") and "none of the 4" in predict("--shard", "4/5")
+    assert results("out") == expected and len(looked_at) == 4
+    assert "--resume" in predict("--shard", "0/5", ok=False)
+
+
+def test_the_job_array_script_numbers_its_shards(expected):
+    predict("--shard", "0/2")
+    slurm = {
+        f"SLURM_ARRAY_TASK_{key}": value for key, value in {"ID": "5", "MIN": "3", "STEP": "2", "COUNT": "2"}.items()
+    }
+    environment = os.environ | slurm | {"YOLOMG": str(Path(sys.executable).with_name("yolomg"))}
+    subprocess.run(
+        ["bash", ROOT / "preprocess/predict.sbatch", "archive", "--out", "out", *OPTIONS], env=environment, check=True
+    )
+    assert results("out") == expected
+
+
+def test_resume_takes_in_added_and_changed_videos_and_keeps_those_that_have_gone(expected, looked_at):
+    Path("archive/day 1/a.mp4").rename("aside.mp4")
+    os.rename("archive/day 1/b.mp4", "b.mp4"), shutil.copy("archive/a.mp4", "archive/day 1/b.mp4")
+    predict("--resume")
+    os.replace("aside.mp4", "archive/day 1/a.mp4"), os.replace("b.mp4", "archive/day 1/b.mp4")
+    os.utime("archive/a.mp4")
+    looked_at.clear()
+    predict("--resume")
+    assert results("out") == expected and looked_at == ["a", "b"]
+    Path("archive/day 2/=c.mp4").unlink()
+    assert "Looking at 0 video(s)" in predict("--resume") and results("out") == expected
+
+
+@pytest.mark.parametrize("how", [(), ("--shard", "1/2")], ids=["alone", "gathering"])
+def test_resume_goes_on_from_wherever_a_kill_came(expected, looked_at, monkeypatch, how):
+    """The folder is copied as files take their names, as a kill would leave it."""
+
+    def replace(path, target, replace=Path.replace):
+        moved = replace(path, target)
+        if len(moments) % 9 == 0 or Path(target).suffix in (".rows", ".staged"):
+            shutil.copytree("out", f"killed/{len(moments)}")
+        moments.append(target)
+        return moved
+
+    moments = []
+    if how:
+        predict("--shard", "0/2")
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", replace)
+        predict(*how)
+    kills = sorted(Path("killed").iterdir())
+    assert len(kills) > 6
+    for killed in kills:
+        finished = len(list(killed.glob(".records/????????????????.json")))
+        looked_at.clear()
+        run("predict", "archive", "--out", killed, *OPTIONS, "--resume")
+        assert results(killed) == expected and len(looked_at) <= min(5 - finished, 4), killed
+
+
+def test_resume_refuses_other_settings_and_spares_edits(expected):
+    predict()
+    assert "--scale as 1" in predict("--resume", "--scale", 2, ok=False)
+    Path("out/mot/a.txt").write_text("corrected")
+    Path("out/cvat/a.xml").with_name("day 1").joinpath("b.xml").unlink()
+    predict("--resume")
+    assert Path("out/mot/a.txt").read_text() == "corrected" and Path("out/cvat/day 1/b.xml").exists()
+    Path("out/detections.csv").write_text("corrected")
+    assert "not an earlier result" in predict("--resume", ok=False)
+    shutil.rmtree("out/.records")
+    assert "no records to go on from" in predict("--resume", ok=False)
+
+
+@pytest.mark.parametrize("how", [(), ("--shard", "0/2", "--shard", "1/2")])
+def test_one_bad_video_stops_no_other_and_is_tried_again(expected, how):
+    Path("archive/day 1/a.mp4").rename("aside.mp4"), Path("archive/day 1/a.mp4").write_text("notes")
+    if how:
+        predict(*how[:2])
+    assert "a.mp4: not a video" in predict(*how[2:], ok=False)
+    assert [video["partial"] for _, video in results("out")[2]] == [False, True, False, False]
+    os.replace("aside.mp4", "archive/day 1/a.mp4")
+    predict("--resume")
+    assert results("out") == expected
+
+
+def test_ctrl_c_stops_the_workers_and_says_how_to_go_on():
+    Path("archive").mkdir()
+    write_video(Path("archive/0.mp4"), panning(100) * 30, preset="ultrafast")
+    for number in (1, 2):
+        shutil.copy("archive/0.mp4", f"archive/{number}.mp4")
+    process = start("predict", "archive", "--out", "out", "--jobs", 2, start_new_session=True)
+    while process.poll() is None and not list(Path("out").glob(".records/*.notes.draft/*")):
+        time.sleep(0.05)
+    os.killpg(process.pid, signal.SIGINT)
+    output = process.communicate(timeout=60)[0]
+    assert "--resume" in output and "Traceback" not in output and os.listdir("out/.records") == ["settings.json"]
+
+
+def test_a_clip_holds_its_track_with_two_seconds_on_either_side(trained):
+    empty, flight = panning(100), panning(100)
+    for number, frame in enumerate(empty):
+        frame[30:40] = frame[41:51]
+        flight[number] = flight[number] if 45 <= number < 55 else frame
+    write_video(Path("a.mp4"), flight)
+    run("predict", trained, "a.mp4", "--out", "out", "--save", "clips", "--fps", 10)
+    tracks = list(csv.DictReader(Path("out/tracks.csv").read_text().splitlines()))
+    assert tracks and len(tracks) == len(os.listdir("out/clips/a"))
+    for track in tracks:
+        with av.open(f"out/clips/a/{int(track['track']):06d}.mp4") as clip:
+            first, last = max(int(track["first_frame"]) - 20, 0), min(int(track["last_frame"]) + 20, 99)
+            assert clip.streams.video[0].frames == last + 1 - first < 100
+
+
+def test_standard_output_gets_a_line_for_each_frame_and_nothing_else(single):
+    video = single[0] / "a.mp4"
+    ended = subprocess.run([*YOLOMG, "predict", video, "--out", "-", *OPTIONS[:2]], capture_output=True, text=True)
+    lines = [json.loads(line) for line in ended.stdout.splitlines()]
+    rows = [
+        row
+        for row in csv.DictReader((single[0].parent / "out/detections.csv").read_text().splitlines())
+        if row["video"] == "a"
+    ]
+    assert [(line["frame"], line["seconds"]) for line in lines] == [(n, round(n / 30, 3)) for n in range(6)]
+    assert [box["x1"] for line in lines for box in line["detections"]] == [float(row["x1"]) for row in rows] != []
+    assert "frames a second" in ended.stderr and not os.listdir()
+    reading, writing = os.pipe()
+    os.close(reading)
+    ended = subprocess.run([*YOLOMG, "predict", video, "--out", "-"], stdout=writing, stderr=subprocess.PIPE)
+    os.close(writing)
+    assert (ended.returncode, ended.stderr) == (0, b"")
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("a.mp4 --out - --save mot", "makes none"),
+        ("a.mp4 --resume", "needs --out"),
+        ("a.mp4 --out o --resume --overwrite", "cannot go with"),
+        ("a.mp4 --save clips --no-link", "needs tracks"),
+        ("- --jobs 2", "needs files"),
+        ("- --save clips", "needs files"),
+    ],
+)
+def test_options_that_cannot_work_say_why(words, cause):
+    assert cause in run("predict", *words.split(), ok=False) and not os.listdir()

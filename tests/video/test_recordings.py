@@ -1,0 +1,296 @@
+"""Each kind of recording that cameras make. The ffmpeg command, or a known geometry, gives the answer."""
+
+import csv
+import json
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+import pytest
+from factories import box_at, build, contents, panning, run, texture, write_descriptor, write_pictures
+from playback import X264, assert_plays_as, encode, ffmpeg
+
+import yolomg
+from yolomg.core.boxes import centres
+from yolomg.demo.footage import write_video
+from yolomg.samples.config import SampleConfig
+from yolomg.samples.crops import CropSampler
+from yolomg.samples.sampler import Source
+from yolomg.video.card import read_card
+from yolomg.video.pixels.palettes import palette_of
+from yolomg.video.source import pictures_in, play, probe, recordings_in
+
+
+def filmed(frames, name, options=f"{X264} -crf 10", layout="rgb24"):
+    Path("raw").write_bytes(np.array(frames).tobytes())
+    size = "{1}x{0}".format(*frames[0].shape)
+    ffmpeg(*f"-y -f rawvideo -pix_fmt {layout} -s {size} -r 30 -i raw {options}".split(), name)
+    return Path(name)
+
+
+def touch(*names):
+    for name in names:
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).touch()
+
+
+def test_a_card_gives_its_videos_by_their_paths_and_lists_the_rest():
+    videos = ["DCIM/100MEDIA/DJI_0001.MP4", "DCIM/101MEDIA/DJI_0001.MP4", "a.h264", "a.mp4", "day 2/b.DAV"]
+    others = ["DCIM/100MEDIA/DJI_0001.LRF", "DCIM/100MEDIA/DJI_0002.JPG", "GL010001.LRV", "notes.txt"]
+    touch(*(f"card/{name}" for name in [*videos, *others, "DCIM/102MEDIA/DJI_0003.JPG", "DCIM/102MEDIA/DJI_0004.JPG"]))
+    touch("card/.Trashes/x.mp4", "card/old/summary.json", "card/old/detections.csv", "card/old/videos/a.mp4")
+    write_pictures(Path("card/MOT/seq/img1"), panning(3))
+    write_pictures(Path("card/holiday"), [texture(64, 64, seed) for seed in range(6)], "IMG_{:04d}.jpg")
+    write_pictures(Path("card/lapse"), panning(6), "IMG_{:04d}.jpg")
+    Path("card/day 2/loop").symlink_to("..")
+    card = read_card(Path("card"))
+    names = ["DCIM/100MEDIA/DJI_0001", "DCIM/101MEDIA/DJI_0001", "MOT/seq", "a", "a.h264", "day 2/b", "lapse"]
+    assert list(card.videos) == names and card.videos["a"].suffix == ".mp4"
+    left_out = {str(path.relative_to("card")) for paths in card.left_out.values() for path in paths}
+    assert left_out == {*others, "DCIM/102MEDIA", "old", "holiday"}
+    touch("card/DCIM/102MEDIA/DJI_0001.MP4")
+    assert card.videos.items() < read_card(Path("card")).videos.items()
+
+
+@pytest.mark.parametrize("form", ["csv", "mot", "yolo"])
+def test_names_with_folders_go_from_results_to_a_cache_and_its_export(form):
+    for seed, name in enumerate(("card/1/a", "card/2/a")):
+        write_pictures(Path(name), panning(3, 64, 48, seed))
+    touch("card/notes.txt")
+    saves = ["--save", form] * (form != "csv")
+    assert "notes.txt" in run("predict", "card", "--out", "out", "--no-link", "--confidence", 0, *saves)
+    path = {"csv": "out/detections.csv", "mot": "out/mot/{path}.txt", "yolo": "out/yolo/{path}"}[form]
+    labels, splits = {"format": form, "path": path}, {"test": ["1/a", "2/a"]}
+    assert "notes.txt" in build(write_descriptor(Path(), videos="card/{path}", labels=labels, splits=splits), "cache")
+    cache, rows = yolomg.open_cache("cache"), list(csv.DictReader(Path("out/detections.csv").read_text().splitlines()))
+    assert list(cache) == ["1/a", "2/a"] and cache.layout.version == 3 and "is sound" in run("cache", "verify", "cache")
+    assert len(cache["2/a"].labels.targets()) == sum(row["video"] == "2/a" for row in rows) > 0
+    run("cache", "export", "cache", "export", "--format", "yolo")
+    assert len(list(Path("export/images/test").iterdir())) == 6
+
+
+RAW = {
+    "a.h264": X264,
+    "a.mjpeg": "-c:v mjpeg -q:v 2 -pix_fmt yuvj420p -f mjpeg",
+    "a.flv": X264,
+    "a.3gp": X264,
+    "a.mxf": "-c:v mpeg2video -q:v 2",
+}
+
+
+@pytest.mark.parametrize("name", RAW)
+def test_a_recorders_file_is_read_whole_at_its_own_rate(name):
+    Path("day").mkdir()
+    path = encode(f"day/{name}", RAW[name], 12)
+    build("day", "cache", "--lossless")
+    clip = yolomg.open_cache("cache")["a"]
+    assert_plays_as(path, [clip.frame(i) for i in clip.stored])
+    assert clip.record["fps"] == (25 if "mjpeg" in name else 30) and not clip.reading
+
+
+def test_both_lenses_are_read_and_a_thumbnail_is_not():
+    lenses = [panning(5, seed=seed) for seed in (0, 1)]
+    cv2.imwrite("cover.jpg", texture(64, 64))
+    inputs = [part for n, frames in enumerate(lenses) for part in ("-i", filmed(frames, f"{n}.mp4"))]
+    words = "-i cover.jpg -map 0 -map 1 -map 2 -c copy -disposition:v:2 attached_pic two.mp4"
+    ffmpeg(*inputs, *words.split())
+    assert list(recordings_in(Path("two.mp4"))) == ["", "-track-b"]
+    run("predict", "two.mp4", "--out", "out")
+    assert list(json.loads(Path("out/summary.json").read_text())["videos"]) == ["two", "two-track-b"]
+    Path("gt.txt").write_text("0 1 1 1 9 9 drone\n")
+    build(write_descriptor(Path(), videos="two.mp4", labels={"format": "drone-vs-bird", "path": "gt.txt"}), "cache")
+    cache = yolomg.open_cache("cache")
+    for clip, frames in zip(cache.values(), lenses, strict=True):
+        assert np.abs(clip.frame(3).astype(int) - frames[3]).mean() < 8
+    assert [clip.boxes(0) is None for clip in cache.values()] == [False, True]
+    with pytest.warns(UserWarning, match="track=1"):
+        assert len(list(yolomg.Detector.load().predict("two.mp4"))) == 5
+
+
+@pytest.mark.parametrize(("first", "is_marked"), [("tff", True), ("bff", True), ("tff", False)])
+def test_an_interlaced_frame_shows_its_earlier_field(first, is_marked):
+    fields, later = [frame[::2, ::2].repeat(2, 0).repeat(2, 1) for frame in panning(30)[::5]], int(first == "tff")
+    woven = np.array(fields[::2])
+    woven[:, later::2] = np.array(fields[1::2])[:, later::2]
+    marks = f"-vf setfield={first} -flags +ilme+ildct" * is_marked
+    frames = list(play(filmed(woven, "a.mp4", f"{marks} {X264} -crf 5")))
+    grey = [
+        [cv2.cvtColor(one, cv2.COLOR_RGB2GRAY).astype(int) for one in some] for some in (frames, fields[::2], woven)
+    ]
+    assert np.abs(np.subtract(grey[0], grey[1])).mean() < 0.4 * np.abs(np.subtract(grey[2], grey[1])).mean()
+    assert probe(Path("a.mp4")).reading == {"fields": "top" if later else "bottom"}
+
+
+def test_narrow_pixels_are_seen_stretched_and_boxes_stay_in_the_stored_ones(trained):
+    filmed(panning(8), "a.mp4", f"-vf scale=80:96,setsar=2 {X264} -crf 10")
+    Path("a.txt").write_text("".join(f"{i} 1 {box_at(i)[0] / 2} 30 5 10 drone\n" for i in range(8)))
+    build(write_descriptor(Path(), splits={"test": ["a"]}), "cache", "--lossless")
+    clip, found = yolomg.open_cache("cache")["a"], list(yolomg.Detector.load(trained).predict("a.mp4", link=False))
+    assert (clip.width, clip.aspect) == (80, 2)
+    assert np.abs([one.xyxy[0] - clip.boxes(one.frame)[0] for one in found[2:6]]).max() < 3
+    assert yolomg.evaluate(trained, cache="cache").ap_centre > 0.7
+    config = SampleConfig(scale=1, rotate=0, on_target=1, plant=0, structures=0)
+    [box] = CropSampler([Source([clip], yolomg.MotionStream().recipe)], config, 64)[0].boxes
+    assert (box[2:] - box[:2]).tolist() == [10, 10]
+
+
+@pytest.mark.parametrize("curve", ["smpte2084", "arib-std-b67"])
+def test_hdr_comes_back_near_what_it_was_made_from(curve):
+    frame = texture(160, 96)
+    grey = np.dstack([frame[..., 1]] * 3) // 4 * 3 + frame // 8
+    marked = "format=gbrp,setparams=color_primaries=bt709:color_trc=bt709:colorspace=gbr:range=pc"
+    to_hdr = f"{marked},zscale=p=bt2020:t={curve}:m=bt2020nc:r=tv:npl=203,format=yuv444p10le"
+    path = filmed([grey] * 2, "a.mkv", f"-vf {to_hdr} -color_trc {curve} -colorspace bt2020nc -c:v ffv1")
+    with av.open(str(path)) as video:
+        plain = next(video.decode()).to_ndarray(format="rgb24")
+    shown = next(play(path))
+    assert "hdr" in probe(path).reading and np.corrcoef(shown.ravel(), grey.ravel())[0, 1] > 0.99
+    if curve == "smpte2084":  # zimg's HLG has no white of a set brightness.
+        assert np.abs(shown.astype(int) - grey).mean() < 3 < 15 < np.abs(plain.astype(int) - grey).mean()
+
+
+IRON = [(0, 0, 10), (30, 0, 130), (150, 0, 155), (225, 60, 40), (253, 150, 0), (255, 225, 50), (255, 255, 245)]
+
+
+@pytest.mark.parametrize("palette", ["JET", "TURBO", "INFERNO", "iron"])
+def test_false_colours_give_the_heat_back(palette):
+    heat, levels = cv2.resize(texture(80, 48)[..., 0], (320, 192)), np.arange(256, dtype=np.uint8)
+    if palette == "iron":
+        colours = np.stack([np.interp(levels, np.linspace(0, 255, 7), one) for one in zip(*IRON, strict=True)], 1)
+    else:
+        colours = cv2.applyColorMap(levels[None], getattr(cv2, f"COLORMAP_{palette}"))[0, :, ::-1]
+    shown = next(play(filmed([colours.astype(np.uint8)[heat]] * 2, "a.mp4")))
+    assert not np.ptp(shown, axis=2).any() and np.corrcoef(shown[..., 0].ravel(), heat.ravel())[0, 1] > 0.98
+
+
+def test_a_sky_a_sunset_and_a_test_card_are_no_palette():
+    ramp = np.linspace(0, 1, 96)[:, None, None] * np.ones((96, 160, 1))
+    skies = [
+        (1 - ramp) * top + ramp * np.array(low)
+        for top, low in [((40, 90, 200), (170, 200, 240)), ((70, 80, 140), (250, 170, 90))]
+    ]
+    assert not any(palette_of(frame.astype(np.uint8)) for frame in [*skies, texture(160, 96)])
+    assert not probe(encode("card.mp4", X264, 2)).reading
+
+
+def spoil(path, frame):
+    with av.open(str(path)) as video:
+        packet = [packet for packet in video.demux() if packet.size][frame]
+    content, at = bytearray(path.read_bytes()), packet.pos + packet.size // 2
+    content[at : at + 40] = b"\xff" * 40
+    path.write_bytes(content)
+
+
+def shaking(frames):
+    """No frame can be foretold from another, so each has a packet that can be spoilt."""
+    return [frame ^ texture(160, 96, number) // 8 for number, frame in enumerate(panning(frames))]
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "ts", "h264", "avi"])
+@pytest.mark.parametrize("more", ["-bf 0", "-bf 2", "-bf 2 -x264-params open-gop=1"])
+def test_after_damage_frames_go_on_from_a_keyframe_with_their_own_numbers(suffix, more):
+    path = filmed(shaking(40), f"a.{suffix}", f"{X264} -crf 10 -g 10 -sc_threshold 0 {more}")
+    whole = list(play(path))
+    spoil(path, 13)
+    pictures = list(pictures_in(path))
+    lost = [number for number, picture in enumerate(pictures) if not picture]
+    assert len(pictures) == 40 and 10 <= lost[0] <= 15 and lost == list(range(lost[0], 20))
+    assert all(np.array_equal(picture.rgb(), whole[number]) for number, picture in enumerate(pictures) if picture)
+
+
+@pytest.mark.parametrize("suffix", ["ts", "mkv"])
+def test_packets_that_vanish_are_counted_by_the_clock(suffix):
+    path = filmed(shaking(40), f"a.{suffix}", f"{X264} -crf 10 -g 10 -sc_threshold 0 -bf 0 -cluster_time_limit 300")
+    whole, content = list(play(path)), bytearray(path.read_bytes())
+    start = len(content) // 3 // 188 * 188
+    content[start : start + 188 * 60] = bytes(188 * 60)
+    path.write_bytes(content)
+    pictures = list(pictures_in(path))
+    assert len(pictures) == 40 and not all(pictures) and pictures[-1]
+    assert all(np.array_equal(picture.rgb(), whole[number]) for number, picture in enumerate(pictures) if picture)
+
+
+@pytest.mark.parametrize("shares", [1, 2])
+def test_a_cache_holds_no_damaged_frame_and_predict_tells_of_them(trained, shares):
+    spoil(filmed(shaking(80), "a.mp4", f"{X264} -crf 10 -g 10 -sc_threshold 0 -bf 0"), 13)
+    Path("a.txt").write_text("".join(f"{i} 1 {box_at(i)[0]} 30 10 10 drone\n" for i in range(80)))
+    dataset = write_descriptor(Path(), splits={"test": ["a"]})
+    said = [build(dataset, "cache", "--lossless", "--shard", f"{share}/{shares}") for share in range(shares)[::-1]]
+    clip, kept = yolomg.open_cache("cache")["a"], [*range(13), *range(20, 80)]
+    assert "13 to 19 are lost" in said[-1] and list(clip.stored) == clip.labelled().tolist() == kept
+    with pytest.raises(IndexError, match="damaged"):
+        clip.frame(13)
+    assert (
+        "Nothing to build" in build(dataset, "cache")
+        and yolomg.evaluate(trained, cache="cache", link=True).frames == 73
+    )
+    assert "13 to 19 are lost" in run("predict", trained, "a.mp4", "--out", "out", "--save", "clips", ok=False)
+    assert json.loads(Path("out/summary.json").read_text())["videos"]["a"]["lost"] == [[13, 20]]
+    with pytest.warns(UserWarning, match="13 to 19"):
+        assert [found.frame for found in yolomg.Detector.load(trained).predict("a.mp4")] == kept
+
+
+RETIMED = {"fourfold": [i - i % 4 for i in range(72)], "frozen": [58 if 58 < i < 68 else i for i in range(72)]}
+
+
+@pytest.mark.parametrize("kind", RETIMED)
+@pytest.mark.parametrize("as_pictures", [False, True])
+def test_repeated_frames_get_their_originals_map_and_boxes_from_a_cache_and_from_predict(trained, kind, as_pictures):
+    shown, film = RETIMED[kind], panning(72)
+    frames = [film[i] for i in shown]
+    video = write_pictures(Path("a"), frames) if as_pictures else filmed(frames, "a.mp4")
+    Path("a.txt").write_text("".join(f"{i} 1 {box_at(n)[0]} 30 10 10 drone\n" for i, n in enumerate(shown)))
+    build(write_descriptor(Path(), videos=video.name, splits={"test": ["a"]}), "cache", "--lossless")
+    clip = yolomg.open_cache("cache")["a"]
+    assert [i for start, stop in clip.reading["repeats"] for i in range(start, stop)] == [
+        i for i, original in enumerate(shown) if i != original
+    ]
+    streamed = list(yolomg.MotionStream().maps(play(video)))
+    assert np.array_equal([motion.map for motion in streamed], [clip.motion(i) for i in range(72)])
+    assert min(clip.motion(i)[35, box_at(n)[0] + 5] for i, n in enumerate(shown)) > 20
+    found = list(yolomg.Detector.load(trained).predict(video, confidence=0))
+    assert [one.frame for one in found] == list(range(72))
+    assert all(np.array_equal(one.xyxy, found[original].xyxy) for one, original in zip(found, shown, strict=True))
+    assert np.median([abs(centres(one.xyxy[0])[0] - box_at(n)[0] - 5) for one, n in zip(found, shown, strict=True)]) < 2
+    run("eval", trained, "--cache", "cache", "--link", "--out", "report")
+    saved = json.loads(Path("report/predictions.json").read_text())
+    assert [entry["score"] for entry in saved] == pytest.approx(np.concatenate([one.confidence for one in found]))
+
+
+def test_a_still_scene_whose_target_leaves_repeats_nothing():
+    scene = texture(160, 96)
+    frames = [scene.copy() for _ in range(40)]
+    for number, frame in enumerate(frames):
+        if number < 10:
+            frame[10:20, 150 - 16 * number : 160 - 16 * number] = 255
+        frame[70:80, : max(8 * (number - 25), 0)] = 255
+    write_video(Path("a.mp4"), frames)
+    build("a.mp4", "cache")
+    assert yolomg.open_cache("cache")["a"].reading == {}
+
+
+def test_a_cache_of_an_earlier_reader_keeps_its_maps_until_a_build_reads_the_video_anew(monkeypatch):
+    film = panning(24)
+    filmed([film[i - i % 4] for i in range(24)], "a.mp4")
+    Path("a.txt").write_text("5 1 20 30 10 10 drone\n")
+    dataset = write_descriptor(Path(), splits={"test": ["a"]})
+    with monkeypatch.context() as earlier:
+        earlier.setattr("yolomg.video.repeats.LEAST_JUMP", 999)
+        earlier.setattr("yolomg.preprocess.records.probing.READER_VERSION", 3)
+        build(dataset, "cache")
+    old = yolomg.open_cache("cache")["a"]
+    Path("a.txt").unlink()
+    assert "other frames: a" in build(dataset, "cache")
+    build("a.mp4", "fresh")
+    new = yolomg.open_cache("cache")["a"]
+    assert contents(new.maps.folder.parent) == contents(yolomg.open_cache("fresh")["a"].maps.folder.parent)
+    assert not old.reading and old.motion(9).max() > 0 and new.boxes(5).tolist() == [[20, 30, 30, 40]]
+
+
+def test_a_cache_keeps_the_times_of_a_variable_rate():
+    path = encode("a.mkv", f"-vf setpts=(N+N*N/40)/30/TB -vsync vfr {X264}", 20)
+    build(path, "cache")
+    clip = yolomg.open_cache("cache")["a"]
+    times = [found.seconds for found in yolomg.Detector.load().predict(path)]
+    assert [clip.seconds(i) for i in range(20)] == pytest.approx(times) and times[-1] > 0.9
