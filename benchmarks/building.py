@@ -13,7 +13,7 @@ import footage
 import numpy as np
 from measuring import PEAK, Figures, beside_the_authors, command, in_turn, seconds, seconds_apart, spread, times
 
-from yolomg.datasets.dataset import load_dataset
+from yolomg.datasets.loading import load_dataset
 from yolomg.motion.recipe import load_motion_recipe
 from yolomg.motion.window import MotionWindow
 from yolomg.preprocess.build import BuildOptions, build_cache

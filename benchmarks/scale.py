@@ -20,7 +20,7 @@ from yolomg.cache.format.layout import DATASET, Layout
 from yolomg.cache.format.tiles import encode_image
 from yolomg.cache.maintenance.verify import verify_cache
 from yolomg.core.detections import Detections
-from yolomg.datasets.dataset import load_dataset
+from yolomg.datasets.loading import load_dataset
 from yolomg.motion.alignment import PEAKS
 from yolomg.motion.recipe import load_motion_recipe
 from yolomg.outputs.coco_json import CocoWriter

@@ -6,9 +6,9 @@ from pathlib import Path
 from factories import write_descriptor
 
 from yolomg.core.errors import InputError
-from yolomg.datasets.dataset import load_dataset
 from yolomg.datasets.labels.frame_numbers import VideoShape
 from yolomg.datasets.labels.reader import read_dataset_labels
+from yolomg.datasets.loading import load_dataset
 
 BOXES = {0: [[10, 20, 30, 36]], 2: [[40, 8, 50, 16], [100, 50, 120, 60]]}
 

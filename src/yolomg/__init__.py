@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from yolomg.core.errors import CacheError, InputError
 
 if TYPE_CHECKING:
+    from yolomg.adaptation.api import adapt
     from yolomg.cache.export.api import export_cache
     from yolomg.cache.reader import Cache, Clip, open_cache
     from yolomg.core.detections import Found
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from yolomg.training.run.folder import Run
 
 _MODULES = {
+    "adaptation.api": ["adapt"],
     "cache.export.api": ["export_cache"],
     "cache.reader": ["Cache", "Clip", "open_cache"],
     "core.detections": ["Found"],
@@ -62,6 +64,7 @@ __all__ = [
     "Result",
     "Run",
     "Sample",
+    "adapt",
     "build",
     "collate",
     "compare",

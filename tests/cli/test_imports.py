@@ -6,8 +6,8 @@ from pathlib import Path
 import yolomg
 
 ORDER = [
-    *("core", "video", "motion", "datasets", "cache", "preprocess", "samples", "model", "inference", "tracking"),
-    *("outputs", "prediction", "evaluation", "training", "sweeps", "demo", "cli"),
+    *("core", "video", "motion", "results", "datasets", "cache", "preprocess", "samples", "model", "inference", "tracking"),
+    *("outputs", "prediction", "evaluation", "training", "adaptation", "review", "sweeps", "demo", "cli"),
 ]
 PACKAGE = Path(yolomg.__file__).parent
 

@@ -13,7 +13,7 @@ from factories import ROOT, box_at, build, panning, real, run, write_descriptor
 import yolomg
 from yolomg.core.errors import InputError
 from yolomg.core.settings import builtin_names
-from yolomg.datasets.dataset import load_dataset
+from yolomg.datasets.loading import load_dataset
 from yolomg.datasets.splits import LabelContent, resolve_splits
 from yolomg.demo.footage import write_video
 

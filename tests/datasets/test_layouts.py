@@ -10,7 +10,7 @@ from PIL import Image
 
 import yolomg
 from yolomg.core.errors import InputError
-from yolomg.datasets.dataset import load_dataset
+from yolomg.datasets.loading import load_dataset
 from yolomg.demo.footage import write_video
 
 

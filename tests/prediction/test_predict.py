@@ -33,7 +33,6 @@ from yolomg.demo.footage import write_video
 from yolomg.evaluation.saved.coco import read_coco
 from yolomg.motion.pairs import Stopwatch
 from yolomg.outputs.folder import OutputFolder, Recorder
-from yolomg.outputs.summary import VideoSummary
 from yolomg.prediction import one_video as predict_run
 from yolomg.prediction.arguments import named_videos
 from yolomg.prediction.counts import describe
@@ -41,6 +40,7 @@ from yolomg.prediction.provenance import identities_of
 from yolomg.prediction.sources import FileSource
 from yolomg.prediction.video_detector import VideoDetector
 from yolomg.prediction.views import views_of
+from yolomg.results.summary import VideoSummary
 from yolomg.video.source import Recording, play, probe, read_frames
 
 

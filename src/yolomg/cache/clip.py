@@ -3,7 +3,8 @@
 import copy
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import product
 
@@ -30,7 +31,7 @@ from yolomg.core.errors import CacheError
 from yolomg.core.labels import Labels
 from yolomg.motion.alignment import Alignment
 from yolomg.motion.scale import enlarge, support
-from yolomg.video.stretches import Places
+from yolomg.video.stretches import Places, mask_of
 
 
 class Clip:
@@ -113,6 +114,13 @@ class Clip:
         """A view whose `labelled` gives only multiples of `stride`. Every stored frame can still be read."""
         view = copy.copy(self)
         view._thinned_stride = stride
+        return view
+
+    def within(self, stretches: Iterable[range]) -> "Clip":
+        """A view in which only these frames count as labelled."""
+        is_within = mask_of([[frames.start, frames.stop] for frames in stretches], len(self))
+        view = copy.copy(self)
+        view.labels = replace(self.labels, labelled=self.labels.labelled & is_within)
         return view
 
     def frame(self, i: int, region: Region | None = None) -> Rgb:

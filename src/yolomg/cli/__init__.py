@@ -9,8 +9,10 @@ from typing import Any
 import click
 
 from yolomg.cli import cache, check, compare, demo, evaluate, export, motionmaps, predict, refilm, sweep, train
+from yolomg.cli.adapt import adapt
 from yolomg.cli.misplaced_urls import refuse_urls
 from yolomg.cli.repeated_options import refuse_repeats
+from yolomg.cli.review import review
 from yolomg.cli.train_classifier import train_classifier
 from yolomg.core.errors import InputError
 from yolomg.core.memory import keep_freed_memory
@@ -45,7 +47,7 @@ class Commands(click.Group):
                 raise
             raise click.ClickException(
                 f"This command needs the module {error.name}, which is not installed. The small install can only "
-                "predict. For the other commands, run `pip install .` in your clone of yolomg."
+                "predict and review. For the other commands, run `pip install .` in your clone of yolomg."
             ) from None
         except OSError as error:
             if not error.filename and error.errno not in DISK_FULL_ADVICE:
@@ -67,6 +69,6 @@ def main() -> None:
 
 for command in (
     *(motionmaps.motionmaps, train.train, train_classifier, evaluate.evaluate, predict.predict, export.export),
-    *(sweep.sweep, compare.compare, check.check, cache.cache, demo.demo, refilm.refilm),
+    *(review, adapt, sweep.sweep, compare.compare, check.check, cache.cache, demo.demo, refilm.refilm),
 ):
     main.add_command(command)

@@ -75,7 +75,7 @@ def cache(default: str) -> Option:
 def cache_of(dataset: str | None) -> Path | None:
     """The default cache of a dataset, or of the name that its descriptor gives."""
     from yolomg.core.locations import caches_folder
-    from yolomg.datasets.dataset import load_dataset
+    from yolomg.datasets.loading import load_dataset
 
     if dataset is None:
         return None

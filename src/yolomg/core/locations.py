@@ -12,6 +12,7 @@ CACHE_HEADER = "yolomg-cache.json"
 """The file that makes a folder a cache."""
 SUMMARY, RECORDS = "summary.json", ".records"
 """In a folder of results: what they are, and the folder in which each video's are kept apart."""
+VERDICTS_FILE = "review/verdicts.jsonl"
 PRETRAINED = Path(__file__).parents[1] / "model" / "pretrained.pt"
 PRETRAINED_ONNX = PRETRAINED.with_suffix(".onnx")
 

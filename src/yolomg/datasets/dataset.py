@@ -1,22 +1,17 @@
-"""Resolves the DATASET argument: a built-in name, a descriptor file, or bare videos."""
+"""A dataset: a descriptor, and the folder that its patterns start from."""
 
-import glob
-import os
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
-from yolomg.core.errors import InputError, suggestion
-from yolomg.core.settings import builtin_names, find_yaml
-from yolomg.core.urls import refuse_url
-from yolomg.datasets.descriptor import Descriptor, read_descriptor
+from yolomg.core.errors import InputError
+from yolomg.core.labels import Labels
+from yolomg.datasets.descriptor import Descriptor
 from yolomg.datasets.formats import FORMATS
 from yolomg.datasets.labels.files import LabelIndex
-from yolomg.datasets.splits import check_groups
 from yolomg.datasets.video_patterns import PATH, cards_of, named_videos
-from yolomg.video.card import read_card
-from yolomg.video.discover import is_video, video_name
 
 
 @dataclass(frozen=True)
@@ -68,6 +63,14 @@ class Dataset:
                     raise InputError(f"{twin} and {path} would have the same name. Rename or move one.")
         return dict(found.values())
 
+    def own_labels(self, video: str, frames: int) -> Labels | None:
+        """For a dataset whose labels are in no file that a descriptor could name."""
+        return None
+
+    def origin_of(self, video: str) -> dict[str, Any]:
+        """What a cache records of where a video's labels came from."""
+        return {}
+
     def left_out(self) -> list[str]:
         """Lines that say what is no video in the folders that are taken whole."""
         cards = (card for pattern in self.descriptor.videos for card in cards_of(self.data, pattern))
@@ -87,38 +90,3 @@ class Dataset:
             f"{self.data}: {cause}.\n{self.descriptor.download}\n".replace("\n\n", "\n")
             + "If the videos are elsewhere, run again with DATA=DIR (make) or --data DIR (yolomg)."
         )
-
-
-def bare_videos(path: Path) -> Dataset:
-    """A video, a folder of frames, or a tree of folders of either, with no labels."""
-    path = Path(os.path.abspath(path))
-    if path.is_dir() and (not is_video(path) or path not in read_card(path).videos.values()):
-        return Dataset(Descriptor(name=video_name(path), videos=[PATH]), path, path)
-    return Dataset(Descriptor(name=video_name(path), videos=[glob.escape(path.name)]), path, path.parent)
-
-
-def load_dataset(dataset: str, data: Path | None = None) -> Dataset:
-    refuse_url(dataset, "The dataset")
-    refuse_url(str(data), "The data folder")
-    path = Path(dataset)
-    if (path / "dataset.yaml").is_file():
-        return load_dataset(str(path / "dataset.yaml"), data)
-    if dataset.lower() in builtin_names("datasets"):
-        path = find_yaml(dataset, "datasets")
-        default_data = Path(os.environ.get("YOLOMG_DATA") or "data") / path.stem
-    elif not path.exists():
-        raise InputError(
-            f"{dataset}: no such file or folder, and no built-in dataset. "
-            f"{suggestion(dataset, builtin_names('datasets'))}"
-        )
-    elif path.suffix.lower() in (".yaml", ".yml"):
-        default_data = path.parent
-    else:
-        return bare_videos(path)
-    descriptor = read_descriptor(path)
-    for pattern in descriptor.videos:
-        if not glob.glob(pattern.partition("/")[0], root_dir=data or default_data):
-            refuse_url(pattern, f"{path}: an entry of `videos`")
-    check_groups(descriptor, path)
-    loaded = Dataset(descriptor, path, Path(os.path.abspath(data or default_data)))
-    return loaded.with_splits_from_folders() if descriptor.split_folders else loaded

@@ -16,6 +16,9 @@ from yolomg.datasets.formats.annotations import Corners
 from yolomg.datasets.formats.parsing.columns import SPELLINGS, column_meanings, gives_box
 from yolomg.datasets.formats.parsing.values import folded
 
+REVIEWED = "reviewed"
+"""The source of the labels of reviewed results, and the subset that holds all of their videos."""
+
 
 def as_list(value: Any) -> Any:
     return [value] if isinstance(value, str) else value

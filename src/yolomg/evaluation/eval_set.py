@@ -8,6 +8,7 @@ from yolomg.cache.reader import Cache, Clip, Split
 from yolomg.core.errors import InputError
 from yolomg.core.locations import only_cache
 from yolomg.core.version import code_digest
+from yolomg.datasets.descriptor import REVIEWED
 from yolomg.evaluation.metrics.scored_frames import Frames, by_clip, labelled_frames
 from yolomg.evaluation.reports.result import ScoreDigests
 
@@ -22,6 +23,8 @@ class EvalSet:
 
     @classmethod
     def of(cls, cache: Cache, split: str, stride: int) -> "EvalSet":
+        """Reviewed results have no test split, and are scored whole."""
+        split = REVIEWED if split == "test" and cache.dataset["label_source"] == REVIEWED else split
         listed = cache.split(split)
         stride = listed.common_stride(stride)
         if not (frames := labelled_frames(listed.clips, stride)):

@@ -18,9 +18,9 @@ from yolomg.evaluation.reports.result import Result
 from yolomg.evaluation.request import Request
 from yolomg.inference.weights import Weights, is_pretrained, load_weights
 from yolomg.motion.recipe import keys_like
-from yolomg.outputs.provenance import Maps, Provenance
 from yolomg.prediction.provenance import provenance_of
 from yolomg.prediction.video_detector import InferenceConfig, config_for
+from yolomg.results.provenance import Maps, Provenance
 
 
 def score_weights(given: Path | None, request: Request, world: World) -> Result | None:

@@ -34,6 +34,7 @@ class Card(BaseModel):
     trained_on: list[str] = Field(description="Fingerprints of the videos that the weights have learnt from.")
     validated_on: list[str]
     validated_videos: dict[str, list[str]] = Field(description="By cache, where only their names are known.")
+    track_confidence: float | None = Field(None, description="The threshold for tracks, if `adapt` has chosen one.")
     classifier: str | None = Field(None, repr=False, description="The track classifier: an ONNX model in Base64.")
 
 
@@ -45,7 +46,7 @@ def as_metadata(card: Card, geometry: Geometry) -> dict[str, str]:
 
 def from_metadata(metadata: dict[str, str], path: Path) -> tuple[Card, Geometry]:
     keys = Card.model_fields.keys() | Geometry.model_fields.keys()
-    if not keys - {"classifier"} <= metadata.keys():
+    if not keys - {"classifier", "track_confidence"} <= metadata.keys():
         raise InputError(f"{path} lacks the settings that `yolomg export` now stores. Export its checkpoint again.")
     try:
         entries = {key: json.loads(metadata[key]) for key in keys & metadata.keys()}

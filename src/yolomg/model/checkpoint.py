@@ -67,6 +67,7 @@ class Checkpoint(RunProvenance):
     architecture: Architecture
     model: dict[str, torch.Tensor] = Field(repr=False, description="The state dict of the averaged weights.")
     confidence: float = Field(description="The threshold that validation chose, or else `start_confidence`.")
+    track_confidence: float | None = Field(None, description="The threshold for tracks, if `adapt` has chosen one.")
     validation: list[Any] | None = Field(None, repr=False, description="In best.pt: each validation video's counts.")
     classifier: str | None = Field(None, repr=False, description="The track classifier: an ONNX model in Base64.")
     step: int = 0
@@ -113,6 +114,7 @@ class Checkpoint(RunProvenance):
             trained_on=self.trained_on,
             validated_on=self.validated_on,
             validated_videos={record.name: record.videos.get("val", []) for record in self.caches if is_first},
+            track_confidence=self.track_confidence,
             classifier=self.classifier,
         )
 

@@ -15,7 +15,7 @@ from yolomg.core.version import digest_of, digest_of_files
 from yolomg.datasets.formats.parsing.predict_summary import JOURNAL, journal_entries
 from yolomg.outputs.formats import FORMATS, Format, formats_for
 from yolomg.outputs.journal import DRAFT, FRAME_DIGITS, Journal
-from yolomg.outputs.summary import Summary, VideoSummary
+from yolomg.results.summary import Summary, VideoSummary
 
 RECORDS_A_FRAME = 10
 """Saving the summary writes every video's record. Each frame pays for this many, which keeps the cost linear."""

@@ -8,17 +8,30 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import TextIO
 
-from yolomg.core.detections import Detections
+from yolomg.core.detections import NO_TRACK, Detections
 from yolomg.outputs import formats
 from yolomg.outputs.folder import OutputFolder, Recorder
 from yolomg.outputs.journal import GrowingFolder, Journal
-from yolomg.outputs.provenance import Provenance
 from yolomg.outputs.view import View
+from yolomg.results.provenance import Provenance
+from yolomg.results.records import as_rows
 from yolomg.video.source import Recording
 from yolomg.video.timeline import DEFAULT_FPS
 
 Write = Callable[[str, View, Detections], None]
 """Called for each frame with the video's name, a view of the frame, and its detections in the source's pixels."""
+
+
+@contextmanager
+def row_writer(draft: Path, least_confidence: float) -> Iterator[Write]:
+    """For a video's record. Of each frame's candidates it keeps those that are reported or have a track."""
+    with (draft / "rows").open("wb") as file:
+
+        def write(_: str, view: View, __: Detections) -> None:
+            found = view.candidates
+            file.write(as_rows(found.take((found.confidence >= least_confidence) | (found.track_id != NO_TRACK))).data)
+
+        yield write
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from yolomg.core.console import say
 from yolomg.core.detections import NO_TRACK, Detections
 from yolomg.core.errors import listing
-from yolomg.outputs.summary import Summary, VideoSummary
+from yolomg.results.summary import Summary, VideoSummary
 from yolomg.video.stretches import in_words
 
 READINGS = {

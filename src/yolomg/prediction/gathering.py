@@ -9,9 +9,7 @@ from yolomg.core.console import progress, say
 from yolomg.core.engines import Engine
 from yolomg.outputs.folder import Recorder
 from yolomg.outputs.formats import FORMATS, formats_for
-from yolomg.outputs.provenance import Provenance
-from yolomg.outputs.records import Records, VideoRecord, row_writer
-from yolomg.outputs.writing import Write, Writers
+from yolomg.outputs.writing import Write, Writers, row_writer
 from yolomg.prediction.counts import advise_on_stills, describe, describe_losses
 from yolomg.prediction.meter import metered
 from yolomg.prediction.one_video import new_record, replay, with_identities, write_video
@@ -19,6 +17,8 @@ from yolomg.prediction.request import Setup
 from yolomg.prediction.resuming import Done
 from yolomg.prediction.sources import FileSource, Source
 from yolomg.prediction.workers import record_videos
+from yolomg.results.provenance import Provenance
+from yolomg.results.records import Records, VideoRecord
 from yolomg.video.source import Recording
 
 

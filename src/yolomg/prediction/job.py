@@ -17,8 +17,6 @@ from yolomg.core.signals import catching_stop
 from yolomg.motion.pairs import require_scalable
 from yolomg.outputs.folder import OutputFolder
 from yolomg.outputs.formats import formats_for
-from yolomg.outputs.records import Records
-from yolomg.outputs.summary import Summary, VideoSummary
 from yolomg.prediction import workers
 from yolomg.prediction.counts import describe, problems_in
 from yolomg.prediction.gathering import Gathering
@@ -27,6 +25,8 @@ from yolomg.prediction.provenance import provenance_of
 from yolomg.prediction.request import Setup
 from yolomg.prediction.resuming import Done, current_records, done_in, is_done, require_same_settings, share_of
 from yolomg.prediction.sources import Source, open_source
+from yolomg.results.records import Records
+from yolomg.results.summary import Summary, VideoSummary
 from yolomg.video.live.feeds import Feed
 from yolomg.video.source import Recording
 

@@ -11,8 +11,6 @@ from yolomg.core.detections import Detections
 from yolomg.core.errors import InputError
 from yolomg.motion.pairs import Stopwatch
 from yolomg.outputs.formats import Format, shown_by
-from yolomg.outputs.records import Records, VideoRecord
-from yolomg.outputs.summary import VideoSummary
 from yolomg.outputs.view import View
 from yolomg.outputs.writing import Write, Writers
 from yolomg.prediction.counts import count
@@ -20,6 +18,8 @@ from yolomg.prediction.provenance import identities_of
 from yolomg.prediction.request import Setup
 from yolomg.prediction.sources import Source
 from yolomg.prediction.views import views_of
+from yolomg.results.records import Records, VideoRecord
+from yolomg.results.summary import VideoSummary
 from yolomg.video.source import Recording, stamp
 
 Advance = Callable[[], None]

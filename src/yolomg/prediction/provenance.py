@@ -6,8 +6,8 @@ from yolomg.core.errors import InputError
 from yolomg.core.locations import PRETRAINED
 from yolomg.inference.weights import Weights, is_pretrained
 from yolomg.motion.recipe import keys_like
-from yolomg.outputs.provenance import Maps, Provenance
 from yolomg.prediction.video_detector import InferenceConfig, track_confidence
+from yolomg.results.provenance import Maps, Provenance
 from yolomg.video.source import Recording, fingerprint
 
 

@@ -45,7 +45,8 @@ class Setup:
         """All that decides the results, by the names of the options."""
         given = {key: value for key, value in asdict(self.request).items() if key not in ("device", "code")}
         settled = {"mode": self.config.mode, "confidence": self.config.confidence, "save": sorted(self.request.save)}
-        return given | settled | {"weights": self.weights_digest}
+        weights = {"weights": self.weights_digest, "weights_path": str(self.for_workers().weights)}
+        return given | settled | weights | {"classes": self.classes}
 
     def for_workers(self) -> Request:
         """They have another current folder, and perhaps another installation."""

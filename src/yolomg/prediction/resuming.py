@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from yolomg.core.errors import InputError
 from yolomg.outputs.folder import OutputFolder
 from yolomg.outputs.formats import formats_for
-from yolomg.outputs.records import Records, VideoRecord
 from yolomg.prediction.request import Setup
+from yolomg.results.records import Records, VideoRecord
 from yolomg.video.source import Recording, files_of, fingerprint, stamp
 
 
@@ -24,7 +24,7 @@ def require_same_settings(records: Records, settings: dict[str, Any], has_result
     earlier, advice = records.settings(), "Name a new --out, or replace them with --overwrite in place of --resume."
     if earlier is None and has_results:
         raise InputError(f"{records.results}: its results have no records to go on from. {advice}")
-    for key in (key for key in settings if earlier and earlier.get(key) != settings[key]):
+    for key in (key for key in settings if earlier and key != "weights_path" and earlier.get(key) != settings[key]):
         assert earlier
         what = "other weights" if key == "weights" else f"--{key.replace('_', '-')} as {earlier.get(key)}"
         raise InputError(f"{records.results}: its results were made with {what}. Give the same again. {advice}")

@@ -64,7 +64,9 @@ class InferenceConfig:
 
 def track_confidence(weights: Weights) -> float:
     """The default threshold for tracks."""
-    return JUDGED_CONFIDENCE if weights.card.classifier else round(UNJUDGED_SHARE * weights.card.predict_confidence, 3)
+    card = weights.card
+    usual = JUDGED_CONFIDENCE if card.classifier else round(UNJUDGED_SHARE * card.predict_confidence, 3)
+    return card.track_confidence or usual
 
 
 def classes_of(weights: Weights, config: InferenceConfig) -> list[str]:

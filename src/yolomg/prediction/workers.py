@@ -12,12 +12,12 @@ from yolomg.core.engines import Engine
 from yolomg.core.errors import InputError
 from yolomg.outputs.folder import OutputFolder, Recorder
 from yolomg.outputs.formats import formats_for
-from yolomg.outputs.records import Records, row_writer
-from yolomg.outputs.summary import Summary, VideoSummary
-from yolomg.outputs.writing import Writers
+from yolomg.outputs.writing import Writers, row_writer
 from yolomg.prediction.one_video import new_record, with_identities, write_video
 from yolomg.prediction.request import Request, Setup, loaded
 from yolomg.prediction.sources import FileSource
+from yolomg.results.records import Records
+from yolomg.results.summary import Summary, VideoSummary
 from yolomg.video.source import Recording
 
 REPORT_SECONDS = 0.5

@@ -9,7 +9,8 @@ from yolomg.core.console import say
 from yolomg.core.engines import Engine, open_engine
 from yolomg.core.errors import CacheError, InputError, listing
 from yolomg.datasets.dataset import Dataset
-from yolomg.datasets.descriptor import Descriptor
+from yolomg.datasets.descriptor import REVIEWED, Descriptor
+from yolomg.datasets.reviewed import reviewed_dataset
 from yolomg.motion.recipe import NamedRecipe
 from yolomg.preprocess.records.inventory import Inventory, probe_all
 from yolomg.preprocess.records.update import name_recipe
@@ -31,9 +32,11 @@ def has_maps(layout: Layout, video: str, recipe: NamedRecipe) -> bool:
 def find_again(layout: Layout, videos: Sequence[str], data: Path | None, engine: Engine) -> Inventory:
     record = layout.dataset()
     folder = (data or Path(record["data"])).absolute()
-    paths = Dataset(Descriptor(name=record["name"], videos=record["patterns"]), layout.root, folder).find_videos(
-        record["videos"]
-    )
+    if record["label_source"] == REVIEWED:
+        paths = reviewed_dataset(Path(record["data"]), data).find_videos()
+    else:
+        descriptor = Descriptor(name=record["name"], videos=record["patterns"])
+        paths = Dataset(descriptor, layout.root, folder).find_videos(record["videos"])
     files = {name: name if name in paths else name.rpartition(FURTHER_TRACK)[0] for name in videos}
     if absent := [name for name in videos if files[name] not in paths]:
         raise InputError(f"{folder}: lacks {listing(absent)}, and new maps come from the videos. Name --data DIR.")

@@ -8,7 +8,7 @@ import numpy as np
 from yolomg.core.boxes import sides
 from yolomg.core.detections import BIRD, NO_TRACK, NOTHING, Detections
 from yolomg.motion.pairs import Pair
-from yolomg.tracking.chips import Reel, stacked
+from yolomg.tracking.chips import Reel, Window, stacked
 from yolomg.tracking.displays import DisplayTest
 from yolomg.tracking.evidence import MEMORY_SECONDS, Belief, Evidence
 from yolomg.tracking.linker import Linker
@@ -80,12 +80,15 @@ class JudgingTracker(Tracker):
         classifier = self.settings.classifier
         return Followed(track, Reel(classifier.chip_seconds) if classifier else None)
 
-    def judge(self, pair: Pair) -> None:
+    def windows_due(self, pair: Pair) -> dict[Followed, Window]:
         likely = [one for one in self.followed.values() if one.track.level >= JUDGED * self.settings.threshold]
         for one in likely:
             one.display.add(one.track.now, pair.frame)
         taken = ((one, one.reel.add(one.track.now, pair.frame)) for one in likely if one.reel)
-        due = {one: window for one, window in taken if window}
+        return {one: window for one, window in taken if window}
+
+    def judge(self, pair: Pair) -> None:
+        due = self.windows_due(pair)
         if due and self.settings.classifier:
             for one, logits in zip(due, self.settings.classifier(stacked([*due.values()])), strict=True):
                 one.evidence.add_judgement(pair.seconds, logits)

@@ -16,6 +16,7 @@ from yolomg.cache.export.names import ExportedNames, image_stem
 from yolomg.cache.format.jpeg import JPEG_QUALITY
 from yolomg.cache.format.layout import Layout
 from yolomg.cache.reader import Cache, Clip, open_cache
+from yolomg.cache.reviews import describe_reviews
 from yolomg.core.arrays import Boxes
 from yolomg.core.console import progress, say, table
 from yolomg.core.errors import InputError, listing
@@ -173,6 +174,8 @@ def export_cache(
     digests = cache.digests(name for names in videos.values() for name in names)
     strides = {split: cache.split(split).common_stride(stride) for split in chosen}
     settings = {"format": format, "strides": strides, "maps": digests.maps if maps else None}
+    if reviews := [cache.record(name)["review"] for name in cache if "review" in cache.record(name)]:
+        settings["origin"] = describe_reviews(reviews)
     claim_folder(out, settings | {"videos": digests.videos, "labels": digests.labels, "splits": videos})
 
     writers = {SplitWriter(out, split, format == "yolo", maps): frames for split, frames in chosen.items()}

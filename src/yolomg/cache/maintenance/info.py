@@ -11,6 +11,7 @@ from yolomg.cache.format.layout import FRAMES, VIDEO, Layout, finest_folder, mot
 from yolomg.cache.format.records import Record, read_record
 from yolomg.cache.maintenance.history import count_labels
 from yolomg.cache.maintenance.remove import describe_recent, leftovers, size_of
+from yolomg.cache.reviews import describe_reviews
 from yolomg.core.console import table
 from yolomg.core.errors import CacheError, listing
 from yolomg.motion.alignment import describe_outcomes
@@ -64,6 +65,8 @@ def describe_cache(layout: Layout) -> str:
         f"{len(videos)} video(s) of {listing(sizes)}, updated from {dataset['data']}\n"
         f"Classes: {', '.join(dataset['classes'])}"
     ]
+    if reviews := [video["review"] for video in videos.values() if "review" in video]:
+        parts.append(describe_reviews(reviews))
     rows = []
     for split, listed in (dataset["splits"] | dataset["subsets"]).items():
         labelled = [count_labels(videos[name]) for name in listed if name in videos and videos[name]["labels"]]

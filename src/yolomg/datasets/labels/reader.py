@@ -93,7 +93,9 @@ def read_dataset_labels(
     with ExitStack() as stack:
         reader = source and LabelReader(descriptor, source, stack.enter_context(dataset.label_index()), names)
         for video in videos:
-            if descriptor.no_targets or (reader and reader.index.of(descriptor.key(video.name))):
+            if own := dataset.own_labels(video.name, video.frames):
+                yield video.name, own
+            elif descriptor.no_targets or (reader and reader.index.of(descriptor.key(video.name))):
                 try:
                     labels = reader.read(video) if reader else all_empty(video.frames)
                     yield video.name, labels and with_excused_regions(labels, descriptor, video)

@@ -23,7 +23,7 @@ from yolomg.evaluation.reports.recall_plot import RecallChart, plot_recall
 from yolomg.evaluation.reports.result import Result, ScoreDigests
 from yolomg.evaluation.request import Request
 from yolomg.outputs.coco_json import CocoWriter, ResultsWriter
-from yolomg.outputs.provenance import Provenance, ReportedProvenance
+from yolomg.results.provenance import Provenance, ReportedProvenance
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from yolomg.core.settings import validate
 from yolomg.datasets.formats.parsing.values import identity
 from yolomg.evaluation.saved.predictions import MAX_BYTES, SavedPredictions, without_negative_sides
 from yolomg.outputs.coco_json import has_own_info, info_file
-from yolomg.outputs.provenance import Provenance
+from yolomg.results.provenance import Provenance
 
 MOST_DIGITS = 16
 FIRST_NAMED_TRACK = 10**9

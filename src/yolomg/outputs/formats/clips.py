@@ -9,9 +9,9 @@ import numpy as np
 from yolomg.core.detections import NO_TRACK, Detections
 from yolomg.core.errors import InputError
 from yolomg.outputs.formats.video import overlay
-from yolomg.outputs.records import ROW, as_rows, from_rows
 from yolomg.outputs.view import View
 from yolomg.outputs.writing import Output, Write
+from yolomg.results.records import ROW, as_rows, from_rows
 from yolomg.video.source import frames_at
 from yolomg.video.writer import video_writer
 

@@ -168,7 +168,7 @@ def read_all_labels(dataset: Dataset, inventory: Inventory) -> bool:
         if isinstance(outcome, InputError):
             inventory.fail(name, inventory.videos[name].path, outcome)
         elif outcome:
-            inventory.records[name]["labels"] = outcome.to_json()
+            inventory.records[name] |= {"labels": outcome.to_json(), **dataset.origin_of(name)}
     return has_files
 
 

@@ -88,7 +88,13 @@ def train_classifier(
     trained_on = sorted(
         {*checkpoint.trained_on, *(name for clips in train for clip in clips for name in clip.identities)}
     )
-    changes = {"classifier": classifier, "trained_on": trained_on, "resume": None, "cache": str(caches[0].path)}
+    changes = {
+        "classifier": classifier,
+        "trained_on": trained_on,
+        "track_confidence": None,
+        "resume": None,
+        "cache": str(caches[0].path),
+    }
     checkpoint.upgraded().model_copy(update=changes).save(folder / "weights" / "best.pt")
     if examples := tracked_examples(harvester, val, all_birds, round(VALIDATION_SHARE * config.frames)):
         verdicts = verdicts_on(examples, TrackClassifier(classifier))

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from yolomg.outputs.provenance import Provenance
+from yolomg.results.provenance import Provenance
 
 
 class VideoSummary(BaseModel):

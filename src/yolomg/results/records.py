@@ -5,10 +5,11 @@ may write records at once, since each takes its name only when it is whole.
 """
 
 import json
+import os
 import secrets
 import shutil
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,8 +21,8 @@ from yolomg.core.detections import NO_TRACK, Detections
 from yolomg.core.files import write_atomically
 from yolomg.core.locations import RECORDS
 from yolomg.core.version import digest_of
-from yolomg.outputs.summary import VideoSummary
-from yolomg.outputs.view import View
+from yolomg.results.summary import VideoSummary
+from yolomg.results.tracks import TrackNote, notes_of
 
 RECORD_VERSION = 1
 COLUMNS = {"xyxy": "(4,)<f4", "confidence": "<f4", "class_id": "<i4", "track_id": "<i4", "filled": "?", "verdict": "i1"}
@@ -38,6 +39,7 @@ class VideoRecord(BaseModel):
     format_version: int = RECORD_VERSION
     name: str
     path: str = Field(description="Absolute.")
+    relative: str = Field("", description="From the folder of results, in case the two are moved together.")
     track: int | None
     stamp: str = Field(description="Of the file, from before it was read.")
     identities: list[str] = Field([], description="Its fingerprint last.")
@@ -45,6 +47,12 @@ class VideoRecord(BaseModel):
     fps: float = 0
     rows: int = 0
     summary: VideoSummary
+    tracks: list[TrackNote] = []
+
+    @property
+    def key(self) -> str:
+        """What its footage is known by, whatever its name."""
+        return digest_of([self.identities[-1:], self.track])
 
 
 def as_rows(found: Detections) -> np.ndarray:
@@ -93,6 +101,10 @@ class Records:
             return dict(json.loads((self.path / SETTINGS).read_bytes()))
         return None
 
+    def weights(self) -> str | None:
+        """Those that made the results: `pretrained`, or an absolute path."""
+        return (self.settings() or {}).get("weights_path")
+
     def save_settings(self, settings: dict[str, Any]) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
         write_atomically(self.path / SETTINGS, [json.dumps(settings).encode()])
@@ -111,19 +123,24 @@ class Records:
     def all(self) -> dict[str, VideoRecord]:
         return {record.name: record for record in map(self.read, sorted(self.path.glob(f"{KEY}.json"))) if record}
 
-    def rows(self, record: VideoRecord) -> np.ndarray:
-        return np.memmap(self.file(record.name, ".rows"), ROW, "r") if record.rows else np.empty(0, ROW)
+    def rows(self, record: VideoRecord, start: int, stop: int) -> np.ndarray:
+        return np.fromfile(self.file(record.name, ".rows"), ROW, stop - start, offset=start * ROW.itemsize)
+
+    def chunks(self, record: VideoRecord) -> Iterator[np.ndarray]:
+        return (
+            self.rows(record, at, min(at + ROWS_AT_ONCE, record.rows)) for at in range(0, record.rows, ROWS_AT_ONCE)
+        )
 
     def frames(self, record: VideoRecord) -> Iterator[Detections]:
         """The results of each frame that has any, in order."""
         rest = np.empty(0, ROW)
-        with self.file(record.name, ".rows").open("rb") as file:
-            while len(rows := np.fromfile(file, ROW, ROWS_AT_ONCE)):
-                *whole, rest = by_frame(np.concatenate([rest, rows]))
-                yield from map(from_rows, whole)
+        for rows in self.chunks(record):
+            *whole, rest = by_frame(np.concatenate([rest, rows]))
+            yield from map(from_rows, whole)
         yield from map(from_rows, by_frame(rest))
 
     def save(self, record: VideoRecord) -> None:
+        record.relative = os.path.relpath(record.path, self.results)
         write_atomically(self.file(record.name, ".json"), [json.dumps(record.model_dump()).encode()])
 
     def publish(self, record: VideoRecord, draft: Path) -> None:
@@ -131,6 +148,8 @@ class Records:
         self.remove(record.name)
         record.rows = (draft / "rows").stat().st_size // ROW.itemsize
         (draft / "rows").replace(self.file(record.name, ".rows"))
+        settings = self.settings() or {}
+        record.tracks = notes_of(self.chunks(record), record.key, settings["confidence"], settings["birds"])
         if (draft / "staged").exists():
             (draft / "staged").replace(self.staged(record.name))
         self.save(record)
@@ -157,15 +176,3 @@ class Records:
             self.save_settings(settings)
         else:
             (self.path / SETTINGS).unlink(missing_ok=True)
-
-
-@contextmanager
-def row_writer(draft: Path, least_confidence: float) -> Iterator[Callable[[str, View, Detections], None]]:
-    """Like a format's writer. Of each frame's candidates it keeps those that are reported or have a track."""
-    with (draft / "rows").open("wb") as file:
-
-        def write(_: str, view: View, __: Detections) -> None:
-            found = view.candidates
-            file.write(as_rows(found.take((found.confidence >= least_confidence) | (found.track_id != NO_TRACK))).data)
-
-        yield write

@@ -1,0 +1,1 @@
+"""`yolomg adapt`: tunes both stages to a site, and keeps them only if they are better there."""

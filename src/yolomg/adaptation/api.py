@@ -1,0 +1,163 @@
+"""`yolomg.adapt`, which `yolomg adapt` wraps."""
+
+import json
+import os
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+
+from pydantic import Field
+
+from yolomg.adaptation.classifier import tuned_classifier
+from yolomg.adaptation.first_stage import tuned_first_stage
+from yolomg.adaptation.footage import Piece, clips_within, held_out, pieces_of
+from yolomg.adaptation.outcome import Figures, at_its_best, before_and_after, figures_of, is_better
+from yolomg.adaptation.site import open_site, weights_for
+from yolomg.adaptation.survey import Survey, survey
+from yolomg.cache.reader import Clip
+from yolomg.core.console import say
+from yolomg.core.errors import InputError
+from yolomg.core.files import write_atomically
+from yolomg.core.locations import new_run
+from yolomg.core.settings import Settings, validate
+from yolomg.model.checkpoint import Checkpoint, load_checkpoint
+from yolomg.model.device import pick_device
+from yolomg.prediction.detector import Detector
+from yolomg.prediction.video_detector import first_stage
+from yolomg.tracking.classifier import TrackClassifier
+from yolomg.training.classifier.examples import Harvester
+from yolomg.training.classifier.gathering import planted_examples
+
+PathLike = str | os.PathLike[str]
+HARD_SHARE = 0.4
+"""Of the threshold. A false box from there up is worth learning from."""
+
+
+class AdaptConfig(Settings):
+    seed: int = Field(0, ge=0, description="Decides every sample.")
+    frames: int = Field(5_000, ge=32, description="About the most frames that are looked at.")
+    samples: int = Field(12_000, ge=0, description="Crops on which the first stage is tuned.")
+    windows: int = Field(40_000, ge=0, description="Examples on which the classifier is tuned.")
+    planted: int = Field(1_500, ge=1, description="Planted tracks that hold the classifier to its earlier answers.")
+    device: str = Field("auto", description="auto, cpu, mps, cuda or cuda:N.")
+
+
+class Adapted(NamedTuple):
+    """It stands for its folder wherever weights are asked for."""
+
+    path: Path
+    is_better: bool
+    before: Figures
+    after: Figures
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+
+def adapt(
+    dataset: PathLike,
+    *,
+    out: PathLike | None = None,
+    weights: PathLike | None = None,
+    data: PathLike | None = None,
+    cache: PathLike | None = None,
+    code: str | Collection[str] = (),
+    **settings: Any,
+) -> Adapted:
+    """Tune weights to reviewed results or a labelled dataset. The folder gets the old ones unless these are better.
+
+    The arguments are the options of `yolomg adapt`, and any other keyword is one of its settings.
+    """
+    config, folder = validate(AdaptConfig, settings, "The settings"), Path(out).expanduser() if out else None
+    if folder and folder.exists() and (not folder.is_dir() or any(path.name != "cache" for path in folder.iterdir())):
+        raise InputError(f"{folder}: already in use, and runs are never overwritten. Name a new --out.")
+    source = weights_for(os.fspath(dataset), weights)
+    start, old = load_checkpoint(source, code).upgraded(), Detector.load(source, config.device, code=code)
+    site = open_site(os.fspath(dataset), data, cache, folder, old)
+    folder = folder or new_run(site.cache.name)
+
+    pieces = pieces_of(site.train, config.frames * 2 // 3 if site.val else config.frames)
+    looked = survey(old.config(confidence=0, look_ahead=True), pieces, "Looking with the old weights")
+    if site.val:
+        learnt, held = pieces, pieces_of(site.val, config.frames // 3)
+    else:
+        learnt, held = held_out(pieces, looked.mistakes(old.track_confidence))
+    if not any(len(clip.labelled()) for clip in clips_within(learnt)) or not any(
+        len(clip.labelled()) for clip in clips_within(held)
+    ):
+        raise InputError(f"{dataset}: has too few labelled frames to learn from some and test on others.")
+    say(f"Learning from {in_words(learnt)}, and holding out {in_words(held)}.")
+    tuned = with_site(start, old, looked, learnt, config)
+
+    before = figures_of(held_survey(old, held, "Testing the old weights"), old.track_confidence)
+    with TemporaryDirectory() as scratch:
+        tuned.save(candidate := Path(scratch, "tuned.pt"))
+        new = Detector.load(candidate, config.device, code=code)
+    after = at_its_best(held_survey(new, held, "Testing the new weights"), old.track_confidence)
+    outcome = Adapted(folder, is_better(after, before), before, after)
+
+    seen = {"trained_on": identities(start.trained_on, learnt), "validated_on": identities(start.validated_on, held)}
+    kept = tuned.model_copy(update=seen | {"track_confidence": after.threshold}) if outcome.is_better else start
+    save(
+        kept.model_copy(update={"cache": str(site.cache.path), "resume": None, "progress": 1.0}), outcome, held, config
+    )
+    return outcome
+
+
+def held_survey(detector: Detector, held: Sequence[Piece], title: str) -> Survey:
+    return survey(detector.config(confidence=0, look_ahead=True), held, title)
+
+
+def in_words(pieces: Sequence[Piece]) -> str:
+    return f"{sum(len(piece.frames) for piece in pieces):,} frames of {len({piece.clip for piece in pieces})} video(s)"
+
+
+def identities(earlier: Sequence[str], pieces: Sequence[Piece]) -> list[str]:
+    return sorted({*earlier, *(name for piece in pieces for name in piece.clip.identities)})
+
+
+def with_site(
+    start: Checkpoint, old: Detector, looked: Survey, learnt: Sequence[Piece], config: AdaptConfig
+) -> Checkpoint:
+    """Both stages learn from the old weights' own tracks, which hold the mistakes that were corrected."""
+    clips: list[Clip] = clips_within(learnt)
+    device, changes = pick_device(config.device), dict[str, Any]()
+    if config.samples:
+        false_alarms = looked.false_alarms(HARD_SHARE * old.track_confidence)
+        changes["model"] = tuned_first_stage(start, clips, false_alarms, config.samples, config.seed, device)
+    within = [(piece.clip.name, piece.frames) for piece in learnt]
+    examples = [
+        example
+        for example, video, frames in looked.seen
+        if any(name == video and frames[0] in some and frames[-1] in some for name, some in within)
+    ]
+    if start.classifier and examples and config.windows:
+        harvester = Harvester(
+            *first_stage(old.weights), old.recipe.step, TrackClassifier(start.classifier).chip_seconds
+        )
+        if planted := planted_examples(harvester, [clips], config.planted, config.seed):
+            changes["classifier"] = tuned_classifier(
+                start.classifier, examples, planted, config.windows, config.seed, device
+            )
+    return start.model_copy(update=changes)
+
+
+def save(checkpoint: Checkpoint, outcome: Adapted, held: Sequence[Piece], config: AdaptConfig) -> None:
+    folder = outcome.path
+    (folder / "weights").mkdir(parents=True, exist_ok=True)
+    checkpoint.save(folder / "weights" / "best.pt")
+    report = {
+        "is_better": outcome.is_better,
+        "before": outcome.before._asdict(),
+        "after": outcome.after._asdict(),
+        "held_out": [{"video": clip.name, "frames": [frames.start, frames.stop]} for clip, frames in held],
+        "settings": config.model_dump(),
+    }
+    write_atomically(folder / "adapt.json", [json.dumps(report, indent=1).encode(), b"\n"])
+    say(before_and_after(outcome.before, outcome.after))
+    if outcome.is_better:
+        say(f"The new weights are better there. Use them with `yolomg predict {folder} VIDEO`.")
+    else:
+        advice = "Judge more tracks" if outcome.before.mistakes else "The old ones made no mistake there. Find some"
+        say(f"The new weights are no better there, so {folder} holds the old ones. {advice}, and adapt again.")

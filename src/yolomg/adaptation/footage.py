@@ -1,0 +1,84 @@
+"""Which stretches of a site's videos are looked at, and which of those are held out."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import chain, zip_longest
+from typing import NamedTuple
+
+import numpy as np
+
+from yolomg.cache.reader import Clip
+
+PIECE_SECONDS = 12
+HELD_SHARE = 1 / 3
+ENOUGH_VIDEOS = 4
+"""With mistakes in so many, whole videos are held out."""
+SHORTEST_FRAMES = 8
+"""That a track needs."""
+
+
+class Piece(NamedTuple):
+    clip: Clip
+    frames: range
+
+
+def interest_of(piece: Piece) -> int:
+    """In how many of its frames something is labelled, or has been judged."""
+    labels, (start, stop) = piece.clip.labels, (piece.frames.start, piece.frames.stop)
+    boxes = np.count_nonzero((labels.frame >= start) & (labels.frame < stop) & (labels.class_id >= -1))
+    judged = piece.clip.record.get("review", {}).get("verdicts", ())
+    return int(boxes) + sum(max(min(one["last_frame"] + 1, stop) - max(one["first_frame"], start), 0) for one in judged)
+
+
+def pieces_of(clips: Sequence[Clip], most_frames: int) -> list[Piece]:
+    """Where there is too much footage, the videos take turns to give what has most to teach."""
+    each = []
+    for clip in clips:
+        labelled = clip.labelled()
+        count = max(round(np.ptp(labelled) / clip.record["fps"] / PIECE_SECONDS), 1)
+        edges = np.linspace(labelled[0], labelled[-1] + 1, count + 1).astype(int).tolist()
+        pieces = (Piece(clip, frames) for frames in map(range, edges, edges[1:]))
+        each.append(sorted((one for one in pieces if clip.labels.labelled[one.frames].any()), key=interest_of)[::-1])
+    in_turn = sorted(filter(None, chain.from_iterable(zip_longest(*each))), key=lambda piece: not interest_of(piece))
+    fitting = np.cumsum([len(piece.frames) for piece in in_turn]).searchsorted(most_frames, "right")
+    return sorted(in_turn[: max(int(fitting), 1)], key=lambda piece: (piece.clip.name, piece.frames.start))
+
+
+def cut_for(pieces: Sequence[Piece], mistakes: np.ndarray) -> int:
+    """The frame of one video from which it is held out: the last third of its mistakes, or else of its frames."""
+    frames = np.concatenate([piece.frames for piece in pieces])
+    cut = np.quantile(mistakes if len(mistakes) else frames, 1 - HELD_SHARE)
+    return int(
+        np.clip(
+            cut,
+            frames[0] + min(SHORTEST_FRAMES, len(frames) // 2),
+            frames[-1] - min(SHORTEST_FRAMES, len(frames) // 2) + 1,
+        )
+    )
+
+
+def held_out(pieces: Sequence[Piece], mistakes: Mapping[str, np.ndarray]) -> tuple[list[Piece], list[Piece]]:
+    """Those to learn from, and those to test on. `mistakes` are the frames in which the old weights are wrong.
+
+    Both sides get some of the mistakes, or else one would have nothing to teach or the other nothing to show.
+    """
+    by_video = defaultdict(list)
+    for piece in pieces:
+        by_video[piece.clip.name].append(piece)
+    names = sorted(by_video, key=lambda name: -len(mistakes[name]))
+    wrong = [name for name in names if len(mistakes[name]) >= SHORTEST_FRAMES]
+    to_cut = names if len(names) < ENOUGH_VIDEOS else wrong if len(wrong) < ENOUGH_VIDEOS else []
+    cuts = {name: cut_for(by_video[name], mistakes[name]) for name in to_cut}
+    whole = [name for name in names if name not in cuts]
+    cuts |= {name: 0 if place % 3 == 1 else len(by_video[name][0].clip) for place, name in enumerate(whole)}
+    before = (Piece(clip, range(frames.start, min(frames.stop, cuts[clip.name]))) for clip, frames in pieces)
+    after = (Piece(clip, range(max(frames.start, cuts[clip.name]), frames.stop)) for clip, frames in pieces)
+    return [piece for piece in before if piece.frames], [piece for piece in after if piece.frames]
+
+
+def clips_within(pieces: Sequence[Piece]) -> list[Clip]:
+    """Views in which only these frames count as labelled."""
+    frames = defaultdict(list)
+    for piece in pieces:
+        frames[piece.clip].append(piece.frames)
+    return [clip.within(some) for clip, some in frames.items()]

@@ -1,0 +1,64 @@
+"""Compares the old weights with the new on the footage that was held out, and chooses the new ones' threshold."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from yolomg.adaptation.survey import Survey
+from yolomg.core.console import table
+
+REACH, STEP = 0.2, 0.05
+"""A threshold stays this near to the old one, since little footage cannot speak for more."""
+WORTH_A_CHANGE, LEAST_MISTAKES = 0.2, 5
+"""A threshold is moved only as far as takes this share, and so many, off the mistakes."""
+AP_NOISE = 0.005
+
+
+class Figures(NamedTuple):
+    threshold: float
+    ap_centre: float | None
+    """None where no drone was held out."""
+    missed: int
+    false_boxes: int
+    targets: int
+    frames: int
+
+    @property
+    def mistakes(self) -> int:
+        return self.missed + self.false_boxes
+
+
+def figures_of(survey: Survey, threshold: float) -> Figures:
+    scoring = survey.scoring(threshold)
+    targets, missed = len(scoring.label_found), int(np.count_nonzero(~scoring.label_found))
+    ap = scoring.ap(scoring.outcomes) if targets else None
+    return Figures(threshold, ap, missed, len(scoring.false_alarms), targets, len(survey.frames))
+
+
+def at_its_best(survey: Survey, threshold: float) -> Figures:
+    """Without a drone, any higher threshold would seem better, so then it stays."""
+    best = figures_of(survey, threshold)
+    shifts = sorted(np.arange(-REACH, REACH + STEP / 2, STEP), key=abs)[1:] if best.targets else []
+    for other in (figures_of(survey, round(float(np.clip(threshold + shift, STEP, 1 - STEP)), 3)) for shift in shifts):
+        if best.mistakes - other.mistakes >= max(WORTH_A_CHANGE * best.mistakes, LEAST_MISTAKES):
+            best = other
+    return best
+
+
+def is_better(after: Figures, before: Figures) -> bool:
+    """By its mistakes or its AP, and worse by neither."""
+    gain = (after.ap_centre or 0) - (before.ap_centre or 0)
+    return (
+        after.mistakes <= before.mistakes and gain > -AP_NOISE and (after.mistakes < before.mistakes or gain > AP_NOISE)
+    )
+
+
+def before_and_after(before: Figures, after: Figures) -> str:
+    def row(title: str, one: Figures) -> list[str]:
+        ap, missed = (
+            ("-", "-") if one.ap_centre is None else (f"{one.ap_centre:.3f}", f"{one.missed:,} of {one.targets:,}")
+        )
+        return [title, ap, missed, f"{one.false_boxes:,}", f"{one.threshold:g}"]
+
+    header = [f"On {before.frames:,} held-out frames", "AP by centre", "Drones missed", "False boxes", "Threshold"]
+    return table(header, [row("Before", before), row("After", after)])

@@ -1,0 +1,1 @@
+"""What a folder of results says: its summary, each video's record, and the verdicts of a review."""

@@ -1,0 +1,1 @@
+"""`yolomg review`: a web page on which a person judges tracks."""

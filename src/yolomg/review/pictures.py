@@ -1,0 +1,95 @@
+"""The page's pictures, cut from the videos when they are first asked for: each track's loop, and whole frames."""
+
+from collections import OrderedDict
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from threading import Lock
+
+import cv2
+import numpy as np
+
+from yolomg.core.arrays import Rgb
+from yolomg.core.boxes import centres, sides
+from yolomg.core.files import write_atomically
+from yolomg.core.resampling import stretch_of
+from yolomg.results.review import Outdated
+from yolomg.results.verdicts import Footage, Track
+from yolomg.video.source import Recording, frames_at
+
+CHIPS, CHIP_PX, LOOP_SECONDS = 16, 128, 1.1
+"""static/review.css plays so many."""
+CHIP_SIZES, LEAST_SPAN_PX = 3.5, 32
+BACK_FRAMES, ON_FRAMES, KEPT_FRAMES = 8, 300, 120
+
+
+def jpeg(picture: Rgb, quality: int = 92) -> bytes:
+    return cv2.imencode(".jpg", picture[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
+
+
+def loop_rows(track: Track, fps: float) -> np.ndarray:
+    """Up to `CHIPS` of a track's boxes, from about a second in the middle of those that are sure."""
+    sure = np.flatnonzero(track.sure) if any(track.sure) else np.arange(len(track.sure))
+    gap = max(min(round(LOOP_SECONDS * fps / CHIPS), len(sure) // CHIPS), 1)
+    first = max((len(sure) - gap * CHIPS) // 2, 0)
+    return sure[first::gap][:CHIPS]
+
+
+def loop_of(track: Track, footage: Footage, recording: Recording) -> bytes:
+    """Its chips side by side. Those of a short track go back and forth."""
+    rows, stretch = loop_rows(track, footage.fps), np.array(stretch_of(footage.aspect))
+    boxes = dict(zip(np.take(track.frames, rows).tolist(), np.array(track.boxes)[rows], strict=True))
+    span = max(CHIP_SIZES * np.median((sides(np.array([*boxes.values()])) * stretch).max(1)), LEAST_SPAN_PX)
+    chips, size = [], tuple(np.ceil(span / stretch).astype(int).tolist())
+    for number, frame in frames_at(recording, list(boxes)):
+        chip = cv2.getRectSubPix(frame, size, (centres(boxes[number]) - 0.5).tolist())
+        chips.append(
+            cv2.resize(chip, (CHIP_PX,) * 2, interpolation=cv2.INTER_AREA if span > CHIP_PX else cv2.INTER_CUBIC)
+        )
+    if not chips:
+        raise Outdated(f"{recording.path}: those frames cannot be read.")
+    order = np.resize(np.r_[0 : len(chips), len(chips) - 2 : 0 : -1], CHIPS)
+    return jpeg(np.hstack([chips[place] for place in order]))
+
+
+def kept_loop(folder: Path, track: Track, footage: Footage, recording: Recording) -> bytes:
+    """The folder may be read-only."""
+    loop = loop_of(track, footage, recording)
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+        write_atomically(folder / f"{track.note.id}.jpg", [loop])
+    return loop
+
+
+class Frames:
+    """Keeps its place in the last video, so that playing or stepping does not decode from a keyframe each time."""
+
+    def __init__(self) -> None:
+        self.lock, self.kept = Lock(), OrderedDict[tuple[Recording, int], bytes]()
+        self.recording: Recording | None = None
+        self.coming: Iterator[tuple[int, Rgb]] = iter(())
+        self.ahead = range(0)
+
+    def get(self, recording: Recording, number: int, frames: int) -> bytes:
+        with self.lock:
+            if (recording, number) not in self.kept:
+                self.read_to(recording, number, frames)
+            if (recording, number) not in self.kept:
+                raise Outdated(f"Frame {number} is damaged.")
+            self.kept.move_to_end((recording, number))
+            return self.kept[recording, number]
+
+    def read_to(self, recording: Recording, number: int, frames: int) -> None:
+        is_a_step_back = (recording, number + 1) in self.kept
+        if recording != self.recording or number not in self.ahead[: ON_FRAMES // 5]:
+            self.recording = recording
+            self.ahead = range(max(number - BACK_FRAMES * is_a_step_back, 0), min(number + ON_FRAMES, frames))
+            self.coming = frames_at(recording, self.ahead)
+        for reached, frame in self.coming:
+            self.ahead = range(reached + 1, self.ahead.stop)
+            if reached >= number or is_a_step_back:
+                self.kept[recording, reached] = jpeg(frame)
+            if reached >= number:
+                break
+        while len(self.kept) > KEPT_FRAMES:
+            self.kept.popitem(last=False)
