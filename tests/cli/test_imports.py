@@ -6,7 +6,19 @@ from pathlib import Path
 import yolomg
 
 ORDER = [
-    *("core", "video", "motion", "results", "datasets", "cache", "preprocess", "samples", "model", "inference", "tracking"),
+    *(
+        "core",
+        "video",
+        "motion",
+        "results",
+        "datasets",
+        "cache",
+        "preprocess",
+        "samples",
+        "model",
+        "inference",
+        "tracking",
+    ),
     *("outputs", "prediction", "evaluation", "training", "adaptation", "review", "sweeps", "demo", "cli"),
 ]
 PACKAGE = Path(yolomg.__file__).parent

@@ -147,6 +147,28 @@ def test_resume_goes_on_from_wherever_a_kill_came(expected, looked_at, monkeypat
         assert results(killed) == expected and len(looked_at) <= min(5 - finished, 4), killed
 
 
+def test_resume_loses_and_doubles_nothing_when_videos_are_renamed_spoilt_or_mistaken(expected):
+    predict()
+    Path("archive/a.mp4").write_bytes(b"")
+    assert "earlier results stay" in predict("--resume") and results("out")[0] == expected[0]
+    Path("card").mkdir()
+    write_video(Path("card/a.mp4"), flight(7, 9))
+    assert "another video" in run("predict", "card", "--out", "out", *OPTIONS, "--resume", ok=False)
+    assert results("out")[0] == expected[0]
+    Path("archive/day 2").rename("archive/day 3")
+    predict("--resume")
+    assert [name for name, _ in results("out")[2]] == [*NAMES[:3], "day 3/=c"]
+    assert not list(Path("out").glob("*/day 2/*"))
+
+
+def test_the_last_shard_takes_in_videos_that_came_after_the_first_had_ended(expected):
+    Path("archive/day 2").rename("later")
+    predict("--shard", "0/2")
+    Path("later").rename("archive/day 2")
+    predict("--shard", "1/2")
+    assert results("out") == expected
+
+
 def test_resume_refuses_other_settings_and_spares_edits(expected):
     predict()
     assert "--scale as 1" in predict("--resume", "--scale", 2, ok=False)

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 from pathlib import Path
 
 import av
@@ -53,15 +54,15 @@ def test_a_card_gives_its_videos_by_their_paths_and_lists_the_rest():
     assert card.videos.items() < read_card(Path("card")).videos.items()
 
 
-@pytest.mark.parametrize("form", ["csv", "mot", "yolo"])
+@pytest.mark.parametrize("form", ["csv", "mot", "yolo", "coco"])
 def test_names_with_folders_go_from_results_to_a_cache_and_its_export(form):
     for seed, name in enumerate(("card/1/a", "card/2/a")):
         write_pictures(Path(name), panning(3, 64, 48, seed))
     touch("card/notes.txt")
     saves = ["--save", form] * (form != "csv")
     assert "notes.txt" in run("predict", "card", "--out", "out", "--no-link", "--confidence", 0, *saves)
-    path = {"csv": "out/detections.csv", "mot": "out/mot/{path}.txt", "yolo": "out/yolo/{path}"}[form]
-    labels, splits = {"format": form, "path": path}, {"test": ["1/a", "2/a"]}
+    path = {"csv": "out/detections.csv", "mot": "out/mot/{path}.txt", "yolo": "out/yolo/{path}"}.get(form)
+    labels, splits = {"format": form, "path": path or "out/detections.json"}, {"test": ["1/a", "2/a"]}
     assert "notes.txt" in build(write_descriptor(Path(), videos="card/{path}", labels=labels, splits=splits), "cache")
     cache, rows = yolomg.open_cache("cache"), list(csv.DictReader(Path("out/detections.csv").read_text().splitlines()))
     assert list(cache) == ["1/a", "2/a"] and cache.layout.version == 3 and "is sound" in run("cache", "verify", "cache")
@@ -209,6 +210,39 @@ def test_packets_that_vanish_are_counted_by_the_clock(suffix):
     pictures = list(pictures_in(path))
     assert len(pictures) == 40 and not all(pictures) and pictures[-1]
     assert all(np.array_equal(picture.rgb(), whole[number]) for number, picture in enumerate(pictures) if picture)
+
+
+X265 = "-c:v libx265 -preset ultrafast -x265-params log-level=none:keyint=10:min-keyint=10 -pix_fmt yuv420p"
+IN_TENS = f"{X264} -crf 10 -g 10 -sc_threshold 0"
+WIPED = [
+    *((suffix, IN_TENS, packet) for suffix in ("mp4", "mkv", "flv") for packet in (1, 13, 20)),
+    *(("mp4", IN_TENS, 0), ("mkv", IN_TENS, 0), ("ts", f"{IN_TENS} -bf 0", 29), ("mp4", X265, 20)),
+    ("mxf", "-r 30 -c:v mpeg2video -q:v 3 -g 10 -bf 2", 13),
+]
+
+
+@pytest.mark.parametrize(("suffix", "options", "packet"), WIPED)
+def test_a_packet_that_is_wiped_with_its_header_renumbers_no_frame(suffix, options, packet):
+    whole = list(play(path := filmed(shaking(40), f"a.{suffix}", options)))
+    with av.open(path) as container:
+        start, size = [(one.pos, one.size) for one in container.demux(video=0) if one.size][packet]
+    with path.open("r+b") as file:
+        file.seek(start)
+        file.write(bytes(min(size, 2000)))
+    pictures = list(pictures_in(path))
+    assert len(pictures) == 40 and not all(pictures) and pictures[-1]
+    assert all(np.array_equal(picture.rgb(), whole[number]) for number, picture in enumerate(pictures) if picture)
+
+
+def test_stray_entries_cost_no_video():
+    for name in ("a", "b"):
+        write_pictures(Path("frames", name), panning(6))
+    touch("frames/cover.jpg", "card/a.mp4", "card/A.MP4", "card/ .mp4", "card/x/20240501_120000.jpg")
+    touch("card/x/20240502_130000.jpg")
+    os.mkfifo("card/b.mp4")
+    assert list(read_card(Path("frames")).videos) == ["a", "b"]
+    card = read_card(Path("card"))
+    assert sorted(map(str.casefold, card.videos)) == ["a", "a.mp4"] and sum(map(len, card.left_out.values())) == 3
 
 
 @pytest.mark.parametrize("shares", [1, 2])

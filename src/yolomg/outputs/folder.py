@@ -197,6 +197,8 @@ class Recorder:
 
     def save(self, problems: Sequence[str]) -> None:
         """The summary takes over all that the journal says."""
-        self.folder.record(self.summary.model_copy(update={"outputs": self.journal.digests}), problems)
+        self.folder.record(
+            self.summary.model_copy(update={"outputs": dict(sorted(self.journal.digests.items()))}), problems
+        )
         self.folder.journal.unlink(missing_ok=True)
         self.unsaved_frames = 0

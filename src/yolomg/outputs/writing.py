@@ -55,6 +55,10 @@ class Output:
         return self.recorder.folder.path_of(self.format, self.video)
 
     @property
+    def aspect(self) -> float:
+        return self.recorder.summary.videos[self.video].reading.get("aspect", 1)
+
+    @property
     def journal(self) -> Journal:
         return self.recorder.journal
 

@@ -67,22 +67,25 @@ def named_videos(paths: Sequence[Path]) -> Card:
     Where names clash, those in folders also get their folder's.
     """
     distinct: dict[Path, tuple[str, str, Path]] = {}
-    everything = Card()
+    everything, causes = Card(), []
     for given in paths:
         if given.exists() and names_weights(given):
             raise InputError(f"{given}: weights come before the videos, as in `yolomg predict WEIGHTS VIDEO`.")
         card = read_card(given) if given.is_dir() else Card({video_name(given): given})
         if not card.videos:
-            raise InputError("\n".join([f"{given}: holds no video.", *card.notes()]))
+            causes += [f"{given}: holds no video.", *card.notes()]
+            everything.leave("folders that hold no video", given)
         for reason, left_out in card.left_out.items():
             everything.leave(reason, *left_out)
         for name, path in card.videos.items():
             longer = name if path == given else f"{video_name(Path(os.path.abspath(given)))}/{name}"
             distinct.setdefault(path.resolve(), (name, longer, path))
+    if not distinct:
+        raise InputError("\n".join(causes))
     plain, with_folders, videos = map(list, zip(*distinct.values(), strict=True))
     choices = (
         [plain, names_for(videos), with_folders]
-        if len({name.casefold() for name in plain}) == 1
+        if len({name.casefold() for name in plain}) == 1 and "/" not in plain[0]
         else [plain, with_folders]
     )
     names = next((names for names in choices if not first_twins(names)), with_folders)

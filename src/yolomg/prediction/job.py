@@ -58,29 +58,34 @@ def predict(job: Job, out: Path | None) -> None:
     if job.shard[1] == 1:
         return gather(job, out, stop, goes_on=job.resume)
     assert out
-    if record_share(job, out, stop):
-        with taking_turns(Records(out)):
-            current = current_records(Records(out), job.recordings)
-            if not (waiting := [name for name in job.videos if name not in current]):
-                return gather(job, out, stop, goes_on=True)
-        say(f"Other shares still have {listing(waiting)}. The last job to end writes the results into {out}.")
+    (index, count), records = job.shard, Records(out)
+    if share := share_of(job.recordings, index, count):
+        record_share(job, share, out, stop)
+    else:
+        say(f"Share {index} of {count} has none of the {len(job.videos)} video(s).")
+    with taking_turns(records):
+        is_last = records.end_share(index, count)
+        current = current_records(records, job.recordings)
+        waiting = [name for name in job.videos if name not in current]
+        # The last job also looks at videos that came meanwhile, and fell to shares that had ended.
+        if (waiting and is_last) or (share and not waiting):
+            gather(job, out, stop, goes_on=True)
+        elif waiting:
+            say(f"Other shares still have {listing(waiting)}. The last job to end writes the results into {out}.")
 
 
 @contextmanager
 def taking_turns(records: Records) -> Iterator[None]:
     """Among the jobs that end together. The lock goes with its process, and not every file system has one."""
+    records.path.mkdir(parents=True, exist_ok=True)
     with (records.path / "lock").open("a") as file:
         with suppress(OSError):
             fcntl.flock(file, fcntl.LOCK_EX)
         yield
 
 
-def record_share(job: Job, out: Path, stop: Event) -> bool:
-    """False if this share has no video, and so no business with the folder."""
+def record_share(job: Job, share: list[str], out: Path, stop: Event) -> None:
     folder, records, videos = OutputFolder(out), Records(out), job.recordings
-    if not (share := share_of(videos, *job.shard)):
-        say(f"Share {job.shard[0]} of {job.shard[1]} has none of the {len(videos)} video(s).")
-        return False
     if not job.resume:
         folder.replaceable(job.paths, job.setup.request.save, overwrite=False)
     require_same_settings(records, job.setup.settings(), folder.summary.exists())
@@ -99,7 +104,6 @@ def record_share(job: Job, out: Path, stop: Event) -> bool:
                 say(describe(name, record.summary))
     if stop.is_set():
         raise Stopped("Stopped. To go on, run the same command with --resume.")
-    return True
 
 
 def first_summary(job: Job, done: Done) -> Summary:

@@ -20,7 +20,7 @@ from yolomg.prediction.sources import Source
 from yolomg.prediction.views import views_of
 from yolomg.results.records import Records, VideoRecord
 from yolomg.results.summary import VideoSummary
-from yolomg.video.source import Recording, stamp
+from yolomg.video.source import Recording, size_of, stamp
 
 Advance = Callable[[], None]
 Writing = Callable[[View, Detections], None]
@@ -36,6 +36,7 @@ def look_at(
     with closing(views_of(source, setup.detector.recipe, config, stopwatch, shows)) as views:
         try:
             for view in views:
+                video.reading = source.sequencer.reading
                 confidence = view.candidates.confidence
                 found = view.candidates.take(is_kept := confidence >= setup.config.confidence)
                 video.nearest_miss = float(confidence[~is_kept].max(initial=video.nearest_miss))
@@ -50,7 +51,7 @@ def look_at(
         except InputError as error:
             video.error = str(error)
     if video.frames:
-        video.reading, video.repeated = source.sequencer.reading, source.sequencer.repeated
+        video.repeated = source.sequencer.repeated
     if video.frames and not source.is_endless:
         looked_at = video.frames + video.skipped
         video.lost, video.skipped = [lost for lost in source.sequencer.lost if video.ended or lost[0] < looked_at], 0
@@ -68,7 +69,7 @@ def new_record(name: str, recording: Recording, video: VideoSummary) -> VideoRec
     """Make it before the video is read, so that one which grows meanwhile counts as changed."""
     record = VideoRecord(name=name, path=str(recording.path.absolute()), track=recording.track, stamp="", summary=video)
     with suppress(OSError, InputError):  # Reading it will say what is wrong.
-        record.stamp = stamp(recording.path)
+        record.stamp, record.size_in_bytes = stamp(recording.path), size_of(recording.path)
     return record
 
 

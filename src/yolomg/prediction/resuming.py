@@ -1,16 +1,18 @@
 """Finds out what an earlier run, or another job of this one, has done already."""
 
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from yolomg.core.console import say
 from yolomg.core.errors import InputError
 from yolomg.outputs.folder import OutputFolder
 from yolomg.outputs.formats import formats_for
 from yolomg.prediction.request import Setup
 from yolomg.results.records import Records, VideoRecord
-from yolomg.video.source import Recording, files_of, fingerprint, stamp
+from yolomg.video.source import Recording, fingerprint, pictures_in, size_of, stamp
 
 
 class Done(NamedTuple):
@@ -38,26 +40,51 @@ def is_of(record: VideoRecord, recording: Recording) -> bool:
     return bool(record.summary.error)
 
 
-def current_records(records: Records, videos: Mapping[str, Recording]) -> dict[str, VideoRecord]:
-    """Those of these videos as they are now, and those of videos that have left the archive, whose results stay."""
-    places, current = {(str(path.absolute()), track) for path, track in videos.values()}, {}
-    for name, record in records.all().items():
-        if name not in videos:
-            if record.summary.frames and (record.path, record.track) not in places:
-                current[name] = record
-        elif is_of(record, videos[name]):
-            current[name] = record
-    return current
+def is_readable(recording: Recording) -> bool:
+    with suppress(OSError, InputError):
+        return any(pictures_in(*recording))
+    return False
 
 
-def follow_moves(records: Records, current: Mapping[str, VideoRecord], videos: Mapping[str, Recording]) -> None:
+def follow_move(records: Records, record: VideoRecord, recording: Recording) -> None:
     """So that the next run need not read a moved video to know it, and `review` finds it."""
-    for name in current.keys() & videos.keys():
-        with suppress(OSError, InputError):
-            record, now = current[name], (str(videos[name].path.absolute()), stamp(videos[name].path))
-            if (record.path, record.stamp) != now:
-                record.path, record.stamp = now
-                records.save(record)
+    with suppress(OSError, InputError):
+        if (record.path, record.stamp) != (now := (str(recording.path.absolute()), stamp(recording.path))):
+            record.path, record.stamp = now
+            records.save(record)
+
+
+def require_own_name(record: VideoRecord, recording: Recording) -> None:
+    """As when a second card has the same file names as the first."""
+    if (earlier := Path(record.path)).exists() and not earlier.samefile(recording.path):
+        raise InputError(
+            f"{recording.path} has the same name in the results as {earlier}, which is another video. "
+            "Name a new --out, or predict a folder that holds both."
+        )
+
+
+def current_records(records: Records, videos: Mapping[str, Recording]) -> dict[str, VideoRecord]:
+    """Those of these videos as they are now, and of videos that have gone or become unreadable, whose results stay."""
+    current, gone, every = {}, [], records.all()
+    for name, record in every.items():
+        if name not in videos:
+            gone += [record] * bool(record.summary.frames)
+        elif is_of(record, videos[name]):
+            follow_move(records, current.setdefault(name, record), videos[name])
+        elif record.summary.frames and not is_readable(videos[name]):
+            say(f"{videos[name].path}: can no longer be read, so its earlier results stay.")
+            current[name] = record
+        elif record.summary.frames:
+            require_own_name(record, videos[name])
+    places, keys = {(str(path.absolute()), track) for path, track in videos.values()}, {r.key for r in current.values()}
+    new = defaultdict(list)
+    for name in videos.keys() - current.keys() if gone else ():
+        new[size_of(videos[name].path)].append(videos[name])
+    for record in gone:
+        is_renamed = (record.path, record.track) in places or record.key in keys
+        if not is_renamed and not any(is_of(record, recording) for recording in new[record.size_in_bytes]):
+            current[record.name] = record
+    return current
 
 
 def is_done(record: VideoRecord | None) -> bool:
@@ -70,19 +97,14 @@ def done_in(out: Path, setup: Setup, videos: Mapping[str, Recording], retries: b
     records, folder = Records(out), OutputFolder(out)
     require_same_settings(records, setup.settings(), folder.summary.exists())
     current = current_records(records, videos)
-    follow_moves(records, current, videos)
+    for renamed in records.all().keys() - current.keys() - videos.keys():
+        records.remove(renamed)
     current = {name: one for name, one in current.items() if is_done(one) or not retries or name not in videos}
     in_place = set(folder.finished({name: record.summary for name, record in current.items()}))
     if any(form.needs_pixels for form in formats_for(setup.request.save)):
         lacking = {name for name in videos if name not in in_place and not records.staged(name).exists()}
         current = {name: record for name, record in current.items() if name not in lacking}
     return Done(current, in_place)
-
-
-def size_of(source: Path) -> int:
-    with suppress(OSError, InputError):
-        return sum(file.stat().st_size for file in files_of(source))
-    return 0
 
 
 def share_of(videos: Mapping[str, Recording], index: int, count: int) -> list[str]:

@@ -50,6 +50,7 @@ def record_video(
         with row_writer(draft, setup.config.confidence) as write_rows:
             source = FileSource(recording, request.fps)
             record.size, record.fps = write_video(setup, name, source, writers, forms, [write_rows], stop, report)
+        video.error = video.error and video.error.replace(str(recording.path), shown)
         if video.ended or video.error:
             records.publish(with_identities(record), draft)
     finally:

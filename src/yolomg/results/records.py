@@ -42,6 +42,7 @@ class VideoRecord(BaseModel):
     relative: str = Field("", description="From the folder of results, in case the two are moved together.")
     track: int | None
     stamp: str = Field(description="Of the file, from before it was read.")
+    size_in_bytes: int = 0
     identities: list[str] = Field([], description="Its fingerprint last.")
     size: tuple[int, int] = (0, 0)
     fps: float = 0
@@ -166,10 +167,17 @@ class Records:
             if keys is None or draft.name.partition(".")[0] in keys:
                 shutil.rmtree(draft, ignore_errors=True)
 
+    def end_share(self, index: int, count: int) -> bool:
+        """Whether it is the last of them to end."""
+        (self.path / f"share-{index}-of-{count}").touch()
+        return all((self.path / f"share-{other}-of-{count}").exists() for other in range(count))
+
     def start(self, settings: dict[str, Any] | None, goes_on: bool, is_alone: bool) -> None:
         """For a run that is about to write the folder. A live source has no `settings`, and leaves no records."""
         if is_alone:
             self.sweep()
+        for ended in self.path.glob("share-*-of-*"):
+            ended.unlink(missing_ok=True)
         for path in [] if goes_on else sorted(self.path.glob(f"{KEY}.*"), key=lambda path: path.suffix != ".json"):
             shutil.rmtree(path) if path.is_dir() else path.unlink()
         if settings:

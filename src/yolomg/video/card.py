@@ -15,7 +15,7 @@ from yolomg.video.files.frame_folder import probe
 
 PROXY = re.compile(r".*\.(lrv|lrf|thm)|lrv_.*|c\d{4}s03\.mp4", re.IGNORECASE)
 """The small copies of GoPro, DJI, Insta360 and Sony."""
-PHOTOGRAPH = re.compile(r"(_?DSC[FN_]?|IMG_|DJI_|GOPR|PXL_|MAX_|P\d{3})\d.*")
+PHOTOGRAPH = re.compile(r"(_?DSC[FN_]?|IMG_|DJI_|GOPR|PXL_|MAX_|P\d{3})\d.*|\d{8}_\d{6}\D.*")
 NEVER_FRAMES = {"dcim", "thmbnl", "thm", "thumbnails", "misc"}
 """Folders of a card, under which pictures are photographs or thumbnails."""
 OF_THE_SYSTEM = {"system volume information", "$recycle.bin", "@eadir", "lost+found", "__macosx"}
@@ -29,6 +29,8 @@ class Card:
     """By their paths below the folder, without the suffix."""
     left_out: dict[str, list[Path]] = field(default_factory=dict)
     """By the reason."""
+    taken: set[str] = field(default_factory=set)
+    """The names that were added, in one letter case."""
 
     def leave(self, reason: str, *paths: Path) -> None:
         if paths:
@@ -39,8 +41,11 @@ class Card:
 
     def add(self, name: str, path: Path) -> None:
         """Of two files with one stem, the one whose suffix ranks later keeps that suffix."""
-        name = normalised(name)
-        self.videos[name + path.suffix if name in self.videos else name] = path
+        if not (name := normalised(name)).rpartition("/")[2].strip():
+            return self.leave("videos whose names are blank", path)
+        name += path.suffix * (name.casefold() in self.taken)
+        self.videos[name] = path
+        self.taken.add(name.casefold())
 
 
 def is_ours(folder: Path) -> bool:
@@ -73,6 +78,7 @@ def look_in(folder: Path, below: tuple[str, ...], card: Card, seen: set[Path]) -
     proxies = [path for path in files if PROXY.fullmatch(path.name)]
     pictures = [path for path in files if path.suffix.lower() in PICTURE_SUFFIXES]
     videos = [path for path in files if path.suffix.lower() in SUFFIX_RANKS and not PROXY.fullmatch(path.name)]
+    videos = [path for path in videos if not path.is_fifo()]  # Opening one would wait for ever.
     for path in sorted(videos, key=lambda path: SUFFIX_RANKS[path.suffix.lower()]):
         card.add("/".join([*below, path.stem]), path)
     card.leave("small copies of other videos", *proxies)
@@ -95,10 +101,12 @@ def look_in(folder: Path, below: tuple[str, ...], card: Card, seen: set[Path]) -
 
 
 def read_card(folder: Path) -> Card:
-    """A folder that holds pictures, and no video file at any depth, is itself one video."""
+    """A folder with more than a stray few pictures, and no video file at any depth, is itself one video."""
     look_in(folder, (), card := Card(), set())
-    has_pictures = any(path.parent == folder and path.is_file() for path in card.left_out.get("photographs", ()))
-    if has_pictures and all(path.is_dir() for path in card.videos.values()):
-        return Card({video_name(Path(os.path.abspath(folder))): folder})
+    pictures = sum(path.parent == folder and path.is_file() for path in card.left_out.get("photographs", ()))
+    if pictures >= (RUN if card.videos else 1) and all(path.is_dir() for path in card.videos.values()):
+        whole = Card({video_name(Path(os.path.abspath(folder))): folder})
+        whole.leave("folders among one video's frames", *card.videos.values())
+        return whole
     card.videos = dict(natsorted(card.videos.items(), lambda item: item[0].split("/")))
     return card

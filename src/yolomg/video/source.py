@@ -50,6 +50,13 @@ def files_of(source: Path) -> list[Path]:
     return frame_files(source) if is_pictures(source) else [source]
 
 
+def size_of(source: Path) -> int:
+    """In bytes, or 0 if it cannot be found."""
+    with suppress(OSError, InputError):
+        return sum(file.stat().st_size for file in files_of(source))
+    return 0
+
+
 def stamp(source: Path) -> str:
     """Changes whenever the content may have. The change time catches copies that keep the old date."""
     states = [(file.name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for file in files_of(source) for s in [file.stat()]]

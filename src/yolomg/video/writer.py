@@ -12,10 +12,13 @@ from yolomg.core.arrays import Rgb
 
 
 @contextmanager
-def video_writer(path: Path, fps: float = 30, quick: bool = False, **options: str) -> Iterator[Callable[[Rgb], None]]:
+def video_writer(
+    path: Path, fps: float = 30, quick: bool = False, aspect: float = 1, **options: str
+) -> Iterator[Callable[[Rgb], None]]:
     """Yields a function that takes a frame. What it was given is playable even if the caller then fails.
 
     A `quick` video is larger and has rougher colours, and is encoded while the caller goes on.
+    `aspect` is a pixel's width over its height.
     """
     import av
 
@@ -23,6 +26,8 @@ def video_writer(path: Path, fps: float = 30, quick: bool = False, **options: st
         rate = Fraction(fps).limit_denominator(1001)
         stream = container.add_stream("libx264", rate, {"crf": "17", "preset": "veryfast"} | options)
         assert isinstance(stream, av.VideoStream)
+        if aspect != 1:
+            stream.codec_context.sample_aspect_ratio = Fraction(aspect).limit_denominator(1000)
         if quick:
             stream.codec_context.options |= {"crf": "22", "preset": "ultrafast"}
             stream.codec_context.thread_type, stream.codec_context.thread_count = "FRAME", 2

@@ -39,7 +39,9 @@ def load(file: LabelFile) -> list[Picture]:
             raise InputError(f"{file}, image {image['file_name']}: another image has the id {key[:40]} too.")
         listed = videos.get(str(image.get("video_id")), "")
         its_videos = names_in_picture(image["file_name"]) | names_in_address(listed)
-        pictures[key] = Picture(image, its_videos, listed, content.get("writer") == "yolomg", annotations.pop(key, []))
+        if is_from_predict := content.get("writer") == "yolomg":
+            its_videos.add(name_key(image["file_name"].rpartition("/")[0]))
+        pictures[key] = Picture(image, its_videos, listed, is_from_predict, annotations.pop(key, []))
     for key, strays in annotations.items():
         raise InputError(f"{file}, annotation {strays[0][0]}: image {key[:40]} is not among the images.")
     return list(pictures.values())

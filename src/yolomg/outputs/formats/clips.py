@@ -44,7 +44,7 @@ def cut(output: Output, clips: list[Clip], rows: np.ndarray) -> None:
                     stack.close()
                     current = next(clip for clip in coming if number in clip.frames)
                     stack.callback(files.take, current.track, draft)
-                    encode = stack.enter_context(video_writer(draft, output.fps, quick=True))
+                    encode = stack.enter_context(video_writer(draft, output.fps, quick=True, aspect=output.aspect))
                 own = rows[slice(*numbers.searchsorted([number, number + 1]))]
                 found = from_rows(own) if len(own) else Detections.empty().replace(frame=number)
                 encode(overlay(View(found, frame.shape[1::-1], frame), found, output.classes, with_map=False))

@@ -79,7 +79,7 @@ def overlay(view: View, found: Detections, classes: Sequence[str], with_map: boo
 def writer(output: Output, with_map: bool = False) -> Iterator[Write]:
     draft = output.journal.draft(output.path.suffix)
     try:
-        with video_writer(draft, output.fps, quick=True) as encode:
+        with video_writer(draft, output.fps, quick=True, aspect=output.aspect) as encode:
             yield lambda _, view, found: encode(overlay(view, found, output.classes, with_map))
     finally:
         if draft.exists():

@@ -1,84 +1,39 @@
 """Decodes a file's packets. After damage it goes on from the next keyframe, and counts the frames that were lost."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
-from itertools import dropwhile, islice, repeat
+from contextlib import ExitStack, suppress
+from itertools import dropwhile, repeat
 from pathlib import Path
 
 import av
 from av.container import InputContainer
 
-from yolomg.video.container import packets_of
 from yolomg.video.files.opening import has_made_up_times, open_video, rate_of
+from yolomg.video.files.packets import LONGEST_LOSS_SECONDS
 from yolomg.video.pixels.colours import require_known_matrix
 
-H264_IDR = 5
-MOST_READ_ERRORS = 100
-"""In a row."""
-MOST_BYTES_BETWEEN = 512
-"""From one packet of a Matroska file to the next. FFmpeg passes over a damaged part without a word."""
-LONGEST_LOSS_SECONDS = 60
-"""A longer gap in the timestamps is a jump of the clock."""
+H264_IDR, HEVC_RASL = 5, (8, 9)
+
+
+def unit_headers(packet: av.Packet, stream: av.VideoStream) -> Iterator[int]:
+    """The first byte of each NAL unit in an H.264 or HEVC packet."""
+    data, at = bytes(packet), 0
+    if not (stream.codec_context.extradata or b"").startswith(b"\1"):  # Units follow start codes, not their lengths.
+        yield from (unit[0] for unit in data.split(b"\0\0\1")[1:] if unit)
+        return
+    while at + 4 < len(data):
+        yield data[at + 4]
+        at += 4 + int.from_bytes(data[at : at + 4])
 
 
 def opens_mid_gop(packet: av.Packet, stream: av.VideoStream) -> bool:
     """Whether this H.264 keyframe is not an IDR picture, so that what follows may mention frames before it."""
-    if stream.codec_context.name != "h264":
-        return False
-    data, at = bytes(packet), 0
-    if not (stream.codec_context.extradata or b"").startswith(b"\1"):  # Units follow start codes, not their lengths.
-        return not any(unit[0] & 31 == H264_IDR for unit in data.split(b"\0\0\1")[1:] if unit)
-    while at + 4 < len(data) and data[at + 4] & 31 != H264_IDR:
-        at += 4 + int.from_bytes(data[at : at + 4])
-    return at + 4 >= len(data)
+    return stream.codec_context.name == "h264" and all(byte & 31 != H264_IDR for byte in unit_headers(packet, stream))
 
 
-def readable_packets(container: InputContainer) -> Iterator[av.Packet | None]:
-    """Of all streams. None stands for bytes that made no packet."""
-    errors = 0
-    while True:
-        try:
-            for packet in packets_of(container):
-                errors = 0
-                yield packet
-            return
-        except av.InvalidDataError:
-            if (errors := errors + 1) > MOST_READ_ERRORS:
-                raise
-            yield None
-
-
-def packets_with_gaps(container: InputContainer, stream: av.VideoStream) -> Iterator[av.Packet | None]:
-    """Of that stream. None stands where some are missing."""
-    is_matroska, frame_seconds = container.format.name.startswith("matroska"), 1 / rate_of(container, stream)
-    start = end = latest = None
-    has_passed_bytes = False
-    for packet in readable_packets(container):
-        if packet is not None and is_matroska and packet.pos is not None:
-            has_passed_bytes |= end is not None and packet.pos > end + MOST_BYTES_BETWEEN
-            start, end = packet.pos, (end if end and packet.pos == start else packet.pos) + packet.size
-            if packet.stream is stream and packet.pts is not None:
-                seconds = float(packet.pts * (stream.time_base or 0))
-                if has_passed_bytes and latest is not None and seconds > latest + 1.5 * frame_seconds:
-                    yield None
-                latest, has_passed_bytes = max(seconds, latest or seconds), False
-        if packet is None or packet.stream is stream:
-            yield packet
-
-
-def checked_packets(container: InputContainer, stream: av.VideoStream) -> Iterator[av.Packet | None]:
-    return across_joins(packets_with_gaps(container, stream), container)
-
-
-def across_joins(packets: Iterator[av.Packet | None], container: InputContainer) -> Iterator[av.Packet | None]:
-    """Where two MPEG-TS recordings were joined, FFmpeg marks a sound packet just before the second one's start."""
-    for packet in packets:
-        following = list(islice(packets, 2)) if packet is not None and packet.is_corrupt else []
-        if container.format.name == "mpegts" and any(one is not None and one.is_keyframe for one in following):
-            for one in (packet, *following):
-                if one is not None:
-                    one.is_corrupt = False
-        yield from (packet, *following)
+def leads_its_keyframe(packet: av.Packet, stream: av.VideoStream) -> bool:
+    """Whether this HEVC picture needs frames from before its keyframe. A decoder that starts there passes it over."""
+    return stream.codec_context.name == "hevc" and any(byte >> 1 in HEVC_RASL for byte in unit_headers(packet, stream))
 
 
 class Decoding:
@@ -105,7 +60,10 @@ class Decoding:
                     self.start_at(packet, reopened)
                     needs_keyframe = False
                 if packet is not None and packet.size and not packet.is_discard:
-                    self.waiting.append(packet.pts if self.is_timed else None)
+                    if self.lost is not None and leads_its_keyframe(packet, self.stream):
+                        self.lost += 1
+                    else:
+                        self.waiting.append(packet.pts if self.is_timed else None)
                 if needs_keyframe:
                     continue
                 if (whole := self.decoded(packet)) is None:
@@ -120,7 +78,11 @@ class Decoding:
     def start_at(self, keyframe: av.Packet, reopened: ExitStack) -> None:
         if self.lost is not None:
             self.lost, self.waiting = self.lost + len(self.waiting), []
+            with suppress(av.FFmpegError):  # HEVC's decoder would keep a finished picture through the flush.
+                self.decoder.decode(None)
             self.decoder.flush_buffers()
+        elif self.is_timed and keyframe.pts is not None:
+            self.latest = float(keyframe.pts * (self.stream.time_base or 0)) - 1 / self.fps
         is_mid_gop = opens_mid_gop(keyframe, self.stream)
         if is_mid_gop and self.decoder.is_open and isinstance(self.path, Path):  # It takes no more options.
             reopened.close()

@@ -8,8 +8,8 @@ from pathlib import Path
 import av
 from av.bitstream import BitStreamFilterContext
 
-from yolomg.video.files.decoding import checked_packets
 from yolomg.video.files.opening import open_video
+from yolomg.video.files.packets import checked_packets
 
 START_CODE = b"\0\0\1"
 IS_PICTURE = {"h264": lambda header: 1 <= header & 0x1F <= 5, "hevc": lambda header: header >> 1 < 32}

@@ -11,8 +11,9 @@ import av
 
 from yolomg.core.errors import InputError
 from yolomg.video.container import packets_of
-from yolomg.video.files.decoding import Decoding, checked_packets
+from yolomg.video.files.decoding import Decoding
 from yolomg.video.files.opening import broken, has_made_up_times, has_no_timestamps, open_video, rate_of, tracks_in
+from yolomg.video.files.packets import checked_packets
 from yolomg.video.files.truncation import declared_bytes
 from yolomg.video.pixels.conversion import Converter, converter_for
 from yolomg.video.pixels.pictures import Picture
@@ -114,7 +115,7 @@ def read_from(path: Path, timeline: Timeline, wanted: deque[int], start: int) ->
     with open_video(path, timeline.reading.get("track")) as (container, stream):
         if start:
             container.seek(timeline.timestamps[start], stream=stream)
-        for frame in Decoding(path, container, stream).frames(checked_packets(container, stream)):
+        for frame in Decoding(path, container, stream).frames(checked_packets(container, stream, not start)):
             if timeline.seekable and frame and frame.pts is not None and frame.pts < timeline.timestamps[start]:
                 continue
             if timeline.seekable and not (frame and frame.pts == timeline.timestamps[number]):

@@ -6,7 +6,8 @@ from collections.abc import Callable
 import av
 
 from yolomg.core.errors import InputError
-from yolomg.video.files.decoding import Decoding, across_joins
+from yolomg.video.files.decoding import Decoding
+from yolomg.video.files.packets import across_joins
 from yolomg.video.live.demuxer import Demuxer, cause_of
 from yolomg.video.live.feeds import Feed
 from yolomg.video.live.inbox import Inbox
@@ -81,7 +82,7 @@ class Connection:
     def recorded_frames(self) -> Decoded:
         """As a file's. Damage that no whole frame follows raises."""
         lost, container = 0, self.demuxer.container
-        packets = across_joins((packet for packet, _ in self.demuxer.packets()), container)
+        packets = across_joins((packet for packet, _ in self.demuxer.packets()), container, self.stream, None)
         for frame in Decoding(self.feed, container, self.stream).frames(packets):
             if frame:
                 self.count, self.arrived = self.count + lost + 1, time.monotonic()
