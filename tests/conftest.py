@@ -5,7 +5,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from factories import NO_TORCH, add_video, build, make_dataset, train, write_descriptor
+from factories import NO_TORCH, add_video, build, make_dataset, run, train, write_descriptor
+from sites import site_video
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # Tests run two at a time.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # For the tests that import ONNX Runtime themselves.
@@ -145,3 +146,20 @@ def blank_plots(monkeypatch):
     monkeypatch.setattr(
         "matplotlib.figure.Figure.savefig", lambda _, file, **__: isinstance(file, Path) and file.touch()
     )
+
+
+@pytest.fixture(scope="session")
+def predicted_site(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("site")
+    for seed, name in enumerate(("north", "<img src=x onerror=alert(1)>")):
+        site_video(folder / "site" / f"{name}.mp4", seed)
+    run("predict", folder / "site", "--out", folder / "results", "--save", "coco")
+    (folder / "site").rename(folder / "kept")  # So that each copy's results find only their own videos.
+    return folder
+
+
+@pytest.fixture
+def results(predicted_site):
+    """Of `site/`, with two tracks in each of two videos."""
+    shutil.copytree(predicted_site / "kept", "site")
+    return Path(shutil.copytree(predicted_site / "results", "results"))

@@ -25,12 +25,14 @@ import torch
 import yaml
 from factories import ROOT, box_at, panning, run, same_weights
 from pages import blocks, commands
+from sites import site_video
 
 import yolomg
 from yolomg.core.locations import PRETRAINED, PRETRAINED_ONNX
 from yolomg.demo.footage import write_video
 from yolomg.demo.sprites import quadcopter
 from yolomg.evaluation.reports.report import Report
+from yolomg.results.review import Review
 from yolomg.samples.planting.sprites import paste
 
 
@@ -97,21 +99,39 @@ def correct_in_cvat():
             download.writestr("annotations.xml", ElementTree.tostring(task))
 
 
-def test_new_footage_becomes_a_model_that_beats_the_shipped_one():
+def test_verdicts_on_a_site_teach_the_weights_to_pass_over_its_birds(results):
+    def reject_every_track(*_):
+        (review := Review(results)).judge(review.cards(), "bird", "page")
+
+    shutil.rmtree(results)
+    site_video(Path("tomorrow.mp4"), seed=5)
+    programs = {"yolomg": lambda command, *rest: (reject_every_track if command == "review" else run)(command, *rest)}
+    printed = follow(
+        "fine-tuning",
+        {"--out runs/site": "--out runs/site --set windows=4000 --set planted=40 --set samples=0"},
+        programs,
+    )
+    assert "Tuning the track classifier did better" in printed[2]
+    assert table("results/tracks.csv") and not table("tomorrow/tracks.csv")
+    assert Path("results/videos/north.mp4").exists()
+
+
+def test_labels_from_cvat_make_a_model_that_beats_the_shipped_one():
     for seed, folder in enumerate([*[Path("videos")] * 4, Path("new-videos")], 1):
         folder.mkdir(exist_ok=True)
         write_video(folder / f"flight{seed}.mp4", flight(8, seed))
     edits = {
-        "--set minutes=5": "--set epochs=6 --set batch=4 --set workers=0 --set validations=1",
+        "--set minutes=5": "--set epochs=6 --set batch=4 --set workers=0 --set validations=1"
+        " --set rate=0.008 --set blend=0 --set plant=0",
         "motionmaps dataset.yaml": "motionmaps dataset.yaml --jobs 1",
         "check dataset.yaml": "check dataset.yaml --jobs 1",
     }
-    follow("fine-tuning", edits, before={"3. Correct them in CVAT": correct_in_cvat})
+    follow("labelling", edits, before={"2. Correct them in CVAT": correct_in_cvat})
     tuned, shipped = yolomg.compare("runs/flights-1", "runs/pretrained").rankings[0]
     assert tuned.name == "flights-1" and tuned.result.ap50 > 0.7 > 0.3 > shipped.result.ap50
     assert list(tuned.result.by_video) == ["flight4"] and tuned.result.targets == 8
     assert (tuned.result.folder / "worst.jpg").exists()
-    for picture in ("predict-1/videos/flight1.mp4", "check/flights/targets.jpg", "flights-1/train_batch.jpg"):
+    for picture in ("check/flights/targets.jpg", "flights-1/train_batch.jpg"):
         assert Path("runs", picture).stat().st_size
     assert ElementTree.parse("prelabels-2/cvat/flight5.xml").findall("track/box")
 

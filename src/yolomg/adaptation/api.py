@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -15,7 +15,6 @@ from yolomg.adaptation.footage import Piece, clips_within, held_out, pieces_of
 from yolomg.adaptation.outcome import Figures, at_its_best, before_and_after, figures_of, is_better
 from yolomg.adaptation.site import open_site, weights_for
 from yolomg.adaptation.survey import Survey, survey
-from yolomg.cache.reader import Clip
 from yolomg.core.console import say
 from yolomg.core.errors import InputError
 from yolomg.core.files import write_atomically
@@ -47,9 +46,14 @@ class Adapted(NamedTuple):
     """It stands for its folder wherever weights are asked for."""
 
     path: Path
-    is_better: bool
+    tuned: str
+    """The stages that have changed, in words."""
     before: Figures
     after: Figures
+
+    @property
+    def is_better(self) -> bool:
+        return bool(self.tuned)
 
     def __fspath__(self) -> str:
         return str(self.path)
@@ -88,20 +92,25 @@ def adapt(
     ):
         raise InputError(f"{dataset}: has too few labelled frames to learn from some and test on others.")
     say(f"Learning from {in_words(learnt)}, and holding out {in_words(held)}.")
-    tuned = with_site(start, old, looked, learnt, config)
 
-    before = figures_of(held_survey(old, held, "Testing the old weights"), old.track_confidence)
-    with TemporaryDirectory() as scratch:
-        tuned.save(candidate := Path(scratch, "tuned.pt"))
-        new = Detector.load(candidate, config.device, code=code)
-    after = at_its_best(held_survey(new, held, "Testing the new weights"), old.track_confidence)
-    outcome = Adapted(folder, is_better(after, before), before, after)
-
-    seen = {"trained_on": identities(start.trained_on, learnt), "validated_on": identities(start.validated_on, held)}
-    kept = tuned.model_copy(update=seen | {"track_confidence": after.threshold}) if outcome.is_better else start
-    save(
-        kept.model_copy(update={"cache": str(site.cache.path), "resume": None, "progress": 1.0}), outcome, held, config
-    )
+    before = after = figures_of(held_survey(old, held, "Testing the old weights"), old.track_confidence)
+    kept, stages = start, ""
+    for tuned_stages, tuned in tunings(start, old, looked, learnt, config) if before.can_improve else ():
+        with TemporaryDirectory() as scratch:
+            tuned.save(candidate := Path(scratch, "tuned.pt"))
+            new = Detector.load(candidate, config.device, code=code)
+        figures = at_its_best(held_survey(new, held, "Testing the new weights"), old.track_confidence)
+        if is_better(figures, after, clearly=True) if stages else is_better(figures, before):
+            seen = identities(start.trained_on, learnt), identities(start.validated_on, held)
+            changes = {"trained_on": seen[0], "validated_on": seen[1], "track_confidence": figures.threshold}
+            kept, stages, after = tuned.model_copy(update=changes), tuned_stages, figures
+        elif not stages:
+            after = figures
+        if stages and not after.can_improve:
+            break
+    outcome = Adapted(folder, stages, before, after)
+    kept = kept.model_copy(update={"cache": str(site.cache.path), "resume": None, "progress": 1.0})
+    save(kept, outcome, held, config)
     return outcome
 
 
@@ -117,30 +126,23 @@ def identities(earlier: Sequence[str], pieces: Sequence[Piece]) -> list[str]:
     return sorted({*earlier, *(name for piece in pieces for name in piece.clip.identities)})
 
 
-def with_site(
+def tunings(
     start: Checkpoint, old: Detector, looked: Survey, learnt: Sequence[Piece], config: AdaptConfig
-) -> Checkpoint:
-    """Both stages learn from the old weights' own tracks, which hold the mistakes that were corrected."""
-    clips: list[Clip] = clips_within(learnt)
-    device, changes = pick_device(config.device), dict[str, Any]()
+) -> Iterator[tuple[str, Checkpoint]]:
+    """The classifier first, since the first stage has more to forget. Both learn from the old weights' own tracks."""
+    clips, device, stages = clips_within(learnt), pick_device(config.device), []
+    examples = looked.examples_within(learnt)
+    if start.classifier and examples and config.windows:
+        seconds = TrackClassifier(start.classifier).chip_seconds
+        harvester = Harvester(*first_stage(old.weights), old.recipe.step, seconds)
+        if planted := planted_examples(harvester, [clips], config.planted, config.seed):
+            classifier = tuned_classifier(start.classifier, examples, planted, config.windows, config.seed, device)
+            stages.append("the track classifier")
+            yield stages[0], (start := start.model_copy(update={"classifier": classifier}))
     if config.samples:
         false_alarms = looked.false_alarms(HARD_SHARE * old.track_confidence)
-        changes["model"] = tuned_first_stage(start, clips, false_alarms, config.samples, config.seed, device)
-    within = [(piece.clip.name, piece.frames) for piece in learnt]
-    examples = [
-        example
-        for example, video, frames in looked.seen
-        if any(name == video and frames[0] in some and frames[-1] in some for name, some in within)
-    ]
-    if start.classifier and examples and config.windows:
-        harvester = Harvester(
-            *first_stage(old.weights), old.recipe.step, TrackClassifier(start.classifier).chip_seconds
-        )
-        if planted := planted_examples(harvester, [clips], config.planted, config.seed):
-            changes["classifier"] = tuned_classifier(
-                start.classifier, examples, planted, config.windows, config.seed, device
-            )
-    return start.model_copy(update=changes)
+        model = tuned_first_stage(start, clips, false_alarms, config.samples, config.seed, device)
+        yield " and ".join(["the first stage", *stages]), start.model_copy(update={"model": model})
 
 
 def save(checkpoint: Checkpoint, outcome: Adapted, held: Sequence[Piece], config: AdaptConfig) -> None:
@@ -149,6 +151,7 @@ def save(checkpoint: Checkpoint, outcome: Adapted, held: Sequence[Piece], config
     checkpoint.save(folder / "weights" / "best.pt")
     report = {
         "is_better": outcome.is_better,
+        "tuned": outcome.tuned,
         "before": outcome.before._asdict(),
         "after": outcome.after._asdict(),
         "held_out": [{"video": clip.name, "frames": [frames.start, frames.stop]} for clip, frames in held],
@@ -157,7 +160,8 @@ def save(checkpoint: Checkpoint, outcome: Adapted, held: Sequence[Piece], config
     write_atomically(folder / "adapt.json", [json.dumps(report, indent=1).encode(), b"\n"])
     say(before_and_after(outcome.before, outcome.after))
     if outcome.is_better:
-        say(f"The new weights are better there. Use them with `yolomg predict {folder} VIDEO`.")
+        say(f"Tuning {outcome.tuned} did better there. Use the new weights with `yolomg predict {folder} VIDEO`.")
     else:
-        advice = "Judge more tracks" if outcome.before.mistakes else "The old ones made no mistake there. Find some"
-        say(f"The new weights are no better there, so {folder} holds the old ones. {advice}, and adapt again.")
+        cause = "The new weights are no better" if outcome.before.can_improve else "No weights could be better"
+        advice = "Judge more tracks" if outcome.before.can_improve else "Add footage on which they are wrong"
+        say(f"{cause} there, so {folder} holds the old ones. {advice}, and adapt again.")

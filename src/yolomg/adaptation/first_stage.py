@@ -35,7 +35,9 @@ def tuned_first_stage(
     """`false_alarms` has the video, frame and centre of each."""
     parts = start.architecture.model_dump(exclude={"classes"})
     config = TrainConfig(**parts | CROPS | safe_settings(start, start.classes) | {"seed": seed})
-    sampler = CropSampler([Source(clips, MotionRecipe(**start.motion["settings"]))], config, CROPS["crop"])
+    # Boxes that are drawn in another style would change the scale of the chips that the classifier knows.
+    source = Source(clips, MotionRecipe(**start.motion["settings"]), loose=True)
+    sampler = CropSampler([source], config, CROPS["crop"])
     indices = {(clip.name, frame): index for index, (clip, frame) in enumerate(map(sampler.frame, range(len(sampler))))}
     rows = [(indices[name, frame], *centre) for name, frame, centre in false_alarms if (name, frame) in indices]
     sampler.hard_negatives = np.array(rows).round().astype(int).reshape(-1, 3)

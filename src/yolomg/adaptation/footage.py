@@ -44,17 +44,14 @@ def pieces_of(clips: Sequence[Clip], most_frames: int) -> list[Piece]:
     return sorted(in_turn[: max(int(fitting), 1)], key=lambda piece: (piece.clip.name, piece.frames.start))
 
 
-def cut_for(pieces: Sequence[Piece], mistakes: np.ndarray) -> int:
-    """The frame of one video from which it is held out: the last third of its mistakes, or else of its frames."""
+def held_stretch(pieces: Sequence[Piece], mistakes: np.ndarray) -> range:
+    """Of one video. It has the last third of the mistakes, and goes on until it has a third of the frames."""
     frames = np.concatenate([piece.frames for piece in pieces])
+    shortest = min(SHORTEST_FRAMES, len(frames) // 2)
     cut = np.quantile(mistakes if len(mistakes) else frames, 1 - HELD_SHARE)
-    return int(
-        np.clip(
-            cut,
-            frames[0] + min(SHORTEST_FRAMES, len(frames) // 2),
-            frames[-1] - min(SHORTEST_FRAMES, len(frames) // 2) + 1,
-        )
-    )
+    first = int(np.clip(frames.searchsorted(cut), shortest, len(frames) - max(shortest, 1)))
+    last = max(frames[first : first + round(HELD_SHARE * len(frames)) + 1][-1], mistakes.max(initial=0))
+    return range(frames[first], (last if frames[-1] - last > shortest else frames[-1]) + 1)
 
 
 def held_out(pieces: Sequence[Piece], mistakes: Mapping[str, np.ndarray]) -> tuple[list[Piece], list[Piece]]:
@@ -68,12 +65,15 @@ def held_out(pieces: Sequence[Piece], mistakes: Mapping[str, np.ndarray]) -> tup
     names = sorted(by_video, key=lambda name: -len(mistakes[name]))
     wrong = [name for name in names if len(mistakes[name]) >= SHORTEST_FRAMES]
     to_cut = names if len(names) < ENOUGH_VIDEOS else wrong if len(wrong) < ENOUGH_VIDEOS else []
-    cuts = {name: cut_for(by_video[name], mistakes[name]) for name in to_cut}
-    whole = [name for name in names if name not in cuts]
-    cuts |= {name: 0 if place % 3 == 1 else len(by_video[name][0].clip) for place, name in enumerate(whole)}
-    before = (Piece(clip, range(frames.start, min(frames.stop, cuts[clip.name]))) for clip, frames in pieces)
-    after = (Piece(clip, range(max(frames.start, cuts[clip.name]), frames.stop)) for clip, frames in pieces)
-    return [piece for piece in before if piece.frames], [piece for piece in after if piece.frames]
+    held = {name: held_stretch(by_video[name], mistakes[name]) for name in to_cut}
+    whole = [name for name in names if name not in held]
+    held |= {name: range(len(by_video[name][0].clip) * (place % 3 == 1)) for place, name in enumerate(whole)}
+    sides: tuple[list[Piece], list[Piece]] = [], []
+    for clip, frames in pieces:
+        cuts = np.clip([held[clip.name].start, held[clip.name].stop], frames.start, frames.stop).tolist()
+        for place, part in enumerate(map(range, [frames.start, *cuts], [*cuts, frames.stop])):
+            sides[place % 2].extend([Piece(clip, part)] * bool(part))
+    return sides
 
 
 def clips_within(pieces: Sequence[Piece]) -> list[Clip]:

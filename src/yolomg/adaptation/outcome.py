@@ -10,7 +10,6 @@ from yolomg.core.console import table
 REACH, STEP = 0.2, 0.05
 """A threshold stays this near to the old one, since little footage cannot speak for more."""
 WORTH_A_CHANGE, LEAST_MISTAKES = 0.2, 5
-"""A threshold is moved only as far as takes this share, and so many, off the mistakes."""
 AP_NOISE = 0.005
 
 
@@ -27,6 +26,15 @@ class Figures(NamedTuple):
     def mistakes(self) -> int:
         return self.missed + self.false_boxes
 
+    @property
+    def can_improve(self) -> bool:
+        return bool(self.mistakes)
+
+    @property
+    def worthwhile(self) -> float:
+        """How many fewer mistakes are a clear gain."""
+        return max(WORTH_A_CHANGE * self.mistakes, LEAST_MISTAKES)
+
 
 def figures_of(survey: Survey, threshold: float) -> Figures:
     scoring = survey.scoring(threshold)
@@ -40,17 +48,15 @@ def at_its_best(survey: Survey, threshold: float) -> Figures:
     best = figures_of(survey, threshold)
     shifts = sorted(np.arange(-REACH, REACH + STEP / 2, STEP), key=abs)[1:] if best.targets else []
     for other in (figures_of(survey, round(float(np.clip(threshold + shift, STEP, 1 - STEP)), 3)) for shift in shifts):
-        if best.mistakes - other.mistakes >= max(WORTH_A_CHANGE * best.mistakes, LEAST_MISTAKES):
+        if best.mistakes - other.mistakes >= best.worthwhile:
             best = other
     return best
 
 
-def is_better(after: Figures, before: Figures) -> bool:
+def is_better(after: Figures, before: Figures, clearly: bool = False) -> bool:
     """By its mistakes or its AP, and worse by neither."""
-    gain = (after.ap_centre or 0) - (before.ap_centre or 0)
-    return (
-        after.mistakes <= before.mistakes and gain > -AP_NOISE and (after.mistakes < before.mistakes or gain > AP_NOISE)
-    )
+    gain, fewer = (after.ap_centre or 0) - (before.ap_centre or 0), before.mistakes - after.mistakes
+    return fewer >= 0 and gain > -AP_NOISE and (fewer >= (before.worthwhile if clearly else 1) or gain > AP_NOISE)
 
 
 def before_and_after(before: Figures, after: Figures) -> str:

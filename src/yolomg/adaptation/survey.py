@@ -69,6 +69,13 @@ class Survey(NamedTuple):
             frames[self.frames[image][0].name].append(self.frames[image][1])
         return {clip.name: np.array(frames[clip.name], int) for clip in {clip for clip, _ in self.frames}}
 
+    def examples_within(self, pieces: Sequence[Piece]) -> list[Example]:
+        return [
+            example
+            for example, video, frames in self.seen
+            if any(clip.name == video and frames[0] in some and frames[-1] in some for clip, some in pieces)
+        ]
+
     def false_alarms(self, threshold: float) -> list[tuple[str, int, np.ndarray]]:
         """The video, frame and centre of each."""
         scoring = self.scoring(threshold)

@@ -25,7 +25,7 @@ DESCRIPTOR = {
 
 
 def write_video(path: Path, frames: Iterable[Rgb], **options: str) -> None:
-    with video_writer(path, 30, quick=False, threads="1", **options) as write:
+    with video_writer(path, 30, quick=False, aspect=1, threads="1", **options) as write:
         for frame in frames:
             write(frame)
 

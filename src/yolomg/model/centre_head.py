@@ -108,8 +108,8 @@ class CentreHead(Head):
         return targets | {"heat": torch.cat([held, heat[..., classes:]], 3)}
 
     def keep_unblended(self, start: Head) -> None:
-        """The heat for whatever flies began as a copy of the drones' heat, which is blind to birds."""
-        if self.flying:
+        """The heat for whatever flies may have begun as a copy of the drones' heat, which is blind to birds."""
+        if self.flying and torch.equal(*start.state_dict()["output.weight"][-2:]):
             for name, own in self.output.state_dict().items():
                 start.state_dict()[f"output.{name}"][-1] = own[-1]
 

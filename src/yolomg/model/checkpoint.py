@@ -54,6 +54,7 @@ class RunProvenance(BaseModel):
     asked: dict[str, Any] = Field({}, description="The settings as they were given.")
     cutouts: str | None = Field(None, description="A digest of the cut-outs that were planted.")
     start_confidence: float = Field(DEFAULT_CONFIDENCE, description="The threshold that the run began with.")
+    classifier: str | None = Field(None, repr=False, description="The track classifier: an ONNX model in Base64.")
     trained_on: list[str] = Field(description="Fingerprints of the videos that the weights have learnt from.")
     validated_on: list[str] = Field([], description="Fingerprints of the videos that chose the weights or threshold.")
 
@@ -69,7 +70,6 @@ class Checkpoint(RunProvenance):
     confidence: float = Field(description="The threshold that validation chose, or else `start_confidence`.")
     track_confidence: float | None = Field(None, description="The threshold for tracks, if `adapt` has chosen one.")
     validation: list[Any] | None = Field(None, repr=False, description="In best.pt: each validation video's counts.")
-    classifier: str | None = Field(None, repr=False, description="The track classifier: an ONNX model in Base64.")
     step: int = 0
     progress: float = Field(1, description="The share of the run that was done when the file was written.")
     resume: dict[str, Any] | None = Field(None, repr=False, description="What an unfinished run continues from.")

@@ -65,8 +65,8 @@ def require_own_name(record: VideoRecord, recording: Recording) -> None:
 
 def current_records(records: Records, videos: Mapping[str, Recording]) -> dict[str, VideoRecord]:
     """Those of these videos as they are now, and of videos that have gone or become unreadable, whose results stay."""
-    current, gone, every = {}, [], records.all()
-    for name, record in every.items():
+    current, gone = dict[str, VideoRecord](), list[VideoRecord]()
+    for name, record in records.all().items():
         if name not in videos:
             gone += [record] * bool(record.summary.frames)
         elif is_of(record, videos[name]):

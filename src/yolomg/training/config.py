@@ -28,6 +28,7 @@ class TrainConfig(SampleConfig):
     init: str | None = Field(None, description="A run, a checkpoint, `pretrained` or a YOLOv5s state dict.")
     anchor: float = Field(0, ge=0, le=1, description="How far each class's score is held to that of `init`.")
     blend: float = Field(0, ge=0, lt=1, description="The share of the final weights that comes from `init`.")
+    frozen_norms: bool = Field(False, description="Keep the batch norms of `init` as they are.")
     inputs: Literal["rgb+motion", "rgb+rgb"] = Field("rgb+motion", description="What the two stems see.")
     network: PartName = Field("paper", description="`paper`, `lite` or module:callable.")
     backbone: PartName | None = Field(
@@ -92,14 +93,14 @@ class TrainConfig(SampleConfig):
         rules = (
             (self.size, CROP_SETTINGS, "with `size`, samples are whole frames and not crops"),
             (not self.size, ["mosaic"], "it needs `size`"),
-            (not self.init, ["anchor", "blend"], "it needs `init`"),
+            (not self.init, ["anchor", "blend", "frozen_norms"], "it needs `init`"),
             (not self.plant, ["cutouts"], "it needs `plant` above 0"),
             (self.minutes, ["epochs"], "`minutes` replaces it"),
             (self.inputs == "rgb+rgb", ["blank"], "with inputs=rgb+rgb the network sees no map"),
             (self.final_rate == 1, ["warm_up"], "with final_rate=1 the rate never changes"),
         )
         reasons = {key: reason for holds, keys, reason in rules if holds for key in keys}
-        return {key: reason for key, reason in reasons.items() if getattr(self, key) or getattr(self, key) is False}
+        return {key: reason for key, reason in reasons.items() if getattr(self, key) or key == "mosaic"}
 
     def require_effect(self, origin: str) -> None:
         for key, reason in self.without_effect().items():

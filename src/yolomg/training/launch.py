@@ -19,6 +19,7 @@ from yolomg.training.batches import Batches
 from yolomg.training.config import TrainConfig
 from yolomg.training.data import TrainingData
 from yolomg.training.failures import explaining_failure, resume_command
+from yolomg.training.fine_tuning import with_safe_defaults
 from yolomg.training.loop import Callback, Loop
 from yolomg.training.prepare import (
     fresh_network,
@@ -126,7 +127,7 @@ def launch(
     """Without `run`, it takes a new folder under runs/."""
     world.all_max(0)
     started = time.monotonic()  # After staging, which a time budget must not pay for.
-    config = resolve_defaults(asked, data, device)
+    config = resolve_defaults(asked if resumed else with_safe_defaults(asked, data.first.classes), data, device)
     require_validation(config, data)
     network, provenance = starting_point(asked, config, data, resumed)
     sampler = make_sampler(config, data)

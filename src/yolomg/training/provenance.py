@@ -38,11 +38,16 @@ def with_videos_seen_by(earlier: Checkpoint, provenance: RunProvenance) -> RunPr
 
 
 def after_transfer(provenance: RunProvenance, transfer: Transfer) -> RunProvenance:
-    """The earlier threshold means something only if the head keeps a class."""
+    """The earlier threshold means something only if the head keeps a class.
+
+    The track classifier serves on if the network goes on finding whatever flies.
+    """
     if not (earlier := transfer.checkpoint):
         return provenance
     if transfer.kept_classes:
         provenance = provenance.model_copy(update={"start_confidence": earlier.predict_confidence})
+    if earlier.architecture.flying and provenance.config["flying"] and not transfer.fresh:
+        provenance = provenance.model_copy(update={"classifier": earlier.classifier})
     return with_videos_seen_by(earlier, provenance)
 
 
@@ -52,5 +57,5 @@ def after_resuming(provenance: RunProvenance, resumed: Checkpoint) -> RunProvena
     if provenance.code != resumed.code[-1:]:
         say("The code has changed since this run was saved. Its checkpoints will name both versions.")
     code = list(dict.fromkeys(resumed.code + provenance.code))
-    carried_over = {"code": code, "asked": resumed.asked, "start_confidence": resumed.start_confidence}
+    carried_over = resumed.model_dump(include={"asked", "start_confidence", "classifier"}) | {"code": code}
     return with_videos_seen_by(resumed, provenance.model_copy(update=carried_over))

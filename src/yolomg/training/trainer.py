@@ -35,6 +35,8 @@ class Trainer:
     ) -> None:
         self.network, self.config, self.device, self.world = network.place(device).train(), config, device, world
         self.norms = [module for module in self.network.modules() if isinstance(module, torch.nn.BatchNorm2d)]
+        for norm in self.norms if config.frozen_norms else ():
+            norm.requires_grad_(False)
         for frozen in [norm for norm in self.norms if norm.affine and not norm.weight.requires_grad]:
             self.norms.remove(frozen.eval())  # Its statistics are part of what was frozen.
         self.norm_warm_up = NormWarmUp(self.norms)

@@ -1,0 +1,85 @@
+"""How fast the review page is with 10,000 tracks: python benchmarks/reviewing.py [--picture docs/pictures/review.jpg]
+
+The footage is generated, and its tracks are listed again and again. It needs Chromium.
+"""
+
+import argparse
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import cycle, islice
+from pathlib import Path
+from threading import Thread
+
+from measuring import command, spread
+from playwright.sync_api import Page, sync_playwright
+
+from yolomg.core.console import say
+from yolomg.demo import footage
+from yolomg.demo.scene import film
+from yolomg.results.records import Records
+from yolomg.review.serving import open_server
+
+VIDEOS, TRACKS, VERDICTS = 10, 10_000, 8
+PRESS = """async (key) => {
+  const started = performance.now();
+  document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
+  await new Promise((painted) => requestAnimationFrame(() => setTimeout(painted)));
+  const shown = performance.now() - started;
+  await lastAction;
+  return [shown, performance.now() - started];
+}"""
+
+
+@contextmanager
+def opened(page: Page, results: Path) -> Iterator[float]:
+    """Gives the seconds from the start of the server to the first card."""
+    started = time.perf_counter()
+    server, address = open_server(results, None, 0)
+    Thread(target=server.serve_forever, daemon=True).start()
+    page.goto(address)
+    page.wait_for_selector(".card")
+    yield time.perf_counter() - started
+    page.goto("about:blank")
+    server.shutdown()
+
+
+def multiply(records: Records) -> None:
+    """The copies lie at the end of the wall, since only the real tracks can be judged."""
+    having = [record for record in records.all().values() if record.tracks]
+    for record in having:
+        notes = enumerate(islice(cycle(record.tracks), -(-TRACKS // len(having))))
+        record.tracks += [note.model_copy(update={"id": f"{note.id}{n}", "confidence": 1.0}) for n, note in notes]
+        records.save(record)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--picture", type=Path, help="Where to save a picture of the page.")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
+        (videos := Path(scratch, "site")).mkdir()
+        for seed in range(VIDEOS):
+            footage.write_video(videos / f"flight{seed}.mp4", (frame for frame, _ in film(3000 + seed, 45, 384, 288)))
+        command("predict", videos, "--out", results := Path(scratch, "results"), "--save", "coco")
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--no-proxy-server"])
+        page = browser.new_page(viewport={"width": 1280, "height": 700})
+        if options.picture:
+            with opened(page, Path(shutil.copytree(results, Path(scratch, "shown")))):
+                page.wait_for_load_state("networkidle")
+                for key in "ndd":
+                    page.evaluate(PRESS, key)
+                page.wait_for_timeout(500)
+                page.screenshot(path=options.picture, quality=85)
+        multiply(Records(results))
+        with opened(page, results) as seconds:
+            say(f"{page.text_content('#count')}: open in {seconds:.2f} s (target: 2).")
+            shown, saved = zip(*(page.evaluate(PRESS, "d") for _ in range(VERDICTS)), strict=True)
+            assert page.text_content("#saved") == "Saved"
+    say(f"A verdict shows in {spread(shown, '.0f', ' ms')} (target: 100), and is saved in {spread(saved, '.0f')}.")
+
+
+if __name__ == "__main__":
+    main()

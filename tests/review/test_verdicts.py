@@ -1,0 +1,92 @@
+"""Verdicts are kept, stay with their tracks, and make a dataset. Only the page may give them."""
+
+import json
+import random
+from pathlib import Path
+
+import numpy as np
+import pytest
+from factories import build, run
+from sites import FRAMES, cross_at, site_video
+
+import yolomg
+from yolomg.core.boxes import centres
+from yolomg.results.review import Review
+from yolomg.review.app import review_app
+from yolomg.review.serving import open_server
+
+
+def lanes(review, video="north"):
+    """The ids of its tracks, from the top down."""
+    ids = [id for id, card in review.cards().items() if review.videos()[card.video].name == video]
+    return sorted(ids, key=lambda id: review.track(id).boxes[0][1])
+
+
+def judged(folder):
+    review = Review(folder)
+    return {id: (card.verdict, review.track(id).boxes) for id, card in review.cards().items() if card.verdict}
+
+
+def test_only_its_own_page_with_the_token_is_served_and_never_a_file(results):
+    review = Review(results)
+    client, asked = review_app(review, "key").test_client(), {"ids": lanes(review), "verdict": "bird"}
+    for path in ("/", "/board", "/static/cards.js", f"/loop/{lanes(review)[0]}"):
+        statuses = [client.get(f"{path}{query}", buffered=True).status_code for query in ("", "?token=é", "?token=key")]
+        assert statuses == [403, 403, 200]
+    assert client.get("/board?token=key", headers={"Host": "rebound.example"}).status_code == 400
+    assert client.post("/judge?token=key", json=asked, headers={"Origin": "http://localhost:1"}).status_code == 403
+    assert client.post("/judge?token=key", data=json.dumps(asked), content_type="text/plain").status_code == 415
+    assert client.post("/judge?token=key", json=asked | {"verdict": "cat"}).status_code == 400
+    for path in ("/static/../app.py", "/static/%2e%2e/app.py", "/loop/..%2fverdicts.jsonl", "/frame/summary.json/0"):
+        assert client.get(f"{path}?token=key").status_code == 404
+    assert not judged(results)
+    assert client.post("/judge?token=key", json=asked, headers={"Host": "localhost:9999"}).status_code == 200
+    server, address = open_server(results, None, 0)
+    assert server.socket.getsockname()[0] == "127.0.0.1" and len(address.partition("token=")[2]) >= 32
+    server.server_close()
+
+
+def test_no_later_predict_discards_or_moves_a_verdict(results):
+    review = Review(results)
+    review.judge(lanes(review)[:1], "bird", "page")
+    before = judged(results)
+    run("predict", "site", "--out", results, "--overwrite")
+    assert judged(results) == before and len(Review(results).cards()) == 4
+    site_video(Path("site/north.mp4"), seed=7)
+    run("predict", "site", "--out", results, "--overwrite")
+    assert judged(results) == before and len(Review(results).cards()) == 5
+
+
+def test_any_run_of_verdicts_undos_and_kills_reads_back_as_it_was_given(results):
+    rng, tabs, states = random.Random(0), [Review(results), Review(results)], [{}]
+    for _ in range(60):
+        (tab := rng.choice(tabs)).refresh()
+        if states[1:] and rng.random() < 0.3:
+            tab.undo(None, "page"), states.pop()
+        else:
+            ids, verdict = rng.sample(sorted(tab.cards()), 2), rng.choice(["drone", "bird", "nothing"])
+            tab.judge(ids, verdict, "page"), states.append(states[-1] | dict.fromkeys(ids, verdict))
+        if rng.random() < 0.2:
+            with tab.log.path.open("a") as log:
+                log.write('{"verdicts": {"cut off')
+        assert {id: verdict for id, (verdict, _) in judged(results).items()} == states[-1]
+
+
+@pytest.mark.parametrize("second", ["bird", "nothing", None])
+def test_reviewed_results_are_a_dataset_in_which_unjudged_tracks_are_excused(results, second):
+    assert "yolomg review" in build(results, "cache", ok=False)
+    review = Review(results)
+    for id, verdict in zip(lanes(review), ("drone", second), strict=True):
+        review.judge([id], verdict, "page")
+    build(results, "cache")
+    [clip] = yolomg.open_cache("cache").values()
+    for frame in range(2, FRAMES):
+        groups = clip.labels.of(frame)[0], clip.labels.ignored(frame), clip.labels.excused(frame)
+        assert list(map(len, groups)) == [1, second == "bird", second is None]
+        assert np.abs(centres(groups[0][0]) - cross_at(frame, 0)).max() < 3
+    origin = clip.record["review"]
+    assert origin["boxes"] == "model-labelled" and {one["by"] for one in origin["verdicts"]} == {"page"}
+    run("eval", "pretrained", "--cache", "cache", "--split", "reviewed", "--link", "--out", "report")
+    assert yolomg.evaluate("pretrained", cache="cache", split="reviewed", link=True).precision == (0.5 if second else 1)
+    run("cache", "export", "cache", "export", "--format", "yolo")
+    assert len(list(Path("export").rglob("*.jpg"))) == FRAMES
