@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from factories import box_at, run
+from factories import box_at, run, write_descriptor
 from PIL import Image
 
 import yolomg
@@ -187,3 +187,39 @@ def test_what_has_no_score_is_named(theirs):
     assert "not a result of `yolomg eval`" in run("compare", "unscored", ok=False)
     Path("unscored/result.json").write_text(theirs[1].model_dump_json(exclude={"pins"}))
     assert "Run `yolomg eval` again" in run("compare", "unscored", ok=False)
+
+
+def test_models_stand_against_datasets_with_paired_intervals(dataset):
+    """One detector finds the first 6 frames of each video, and another the first 9."""
+    cache = yolomg.build(
+        write_descriptor(Path(), videos="*.mp4", splits={"val": ["c"], "test": ["a", "b"]}), data=dataset.parent, jobs=1
+    )
+    for name, count, splits in (
+        ("few", 6, ("test", "val")),
+        ("=50%_more", 9, ("test", "val")),
+        ("absent", 9, ("test",)),
+    ):
+        for split in splits:
+            boxes = [(video, i) for video in cache.splits[split] for i in range(count)]
+            hits = [
+                {"image_id": f"{v}/{i}", "category_id": 1, "bbox": [box_at(i)[0], 30, 10, 10], "score": 1}
+                for v, i in boxes
+            ]
+            Path("hits.json").write_text(json.dumps(hits))
+            yolomg.evaluate("hits.json", cache=cache, split=split, stride=1, out=Path(name, "eval", split))
+    printed = run("compare", "few", "=50%_more", "absent", "--out", "out")
+    header, *rows = csv.reader(Path("out/compare_table.csv").read_text().splitlines())
+    assert header == ["model", "toy, AP50, test", "toy, AP50, val"] and [row[0] for row in rows] == [
+        "few",
+        "'=50%_more",
+        "absent",
+    ]
+    assert [float(value) for value in rows[1][1:]] == pytest.approx([18 / 82, 9 / 12], abs=0.01) and not rows[2][2]
+    pairs = list(csv.DictReader(Path("out/compare_differences.csv").read_text().splitlines()))
+    # A resample is video a twice, of 70 frames, or b twice, of 12, or both.
+    assert [float(pairs[0][key]) for key in ("low", "difference", "high")] == pytest.approx(
+        [3 / 70, 6 / 82, 3 / 12], abs=0.011
+    )
+    assert (pairs[2]["low"], pairs[2]["high"], pairs[3]["low"]) == ("0.0", "0.0", "")
+    assert "Less few" in printed and "| absent |" in Path("out/compare_table.md").read_text()
+    assert r"=50\%\_more & \textbf{0.2" in Path("out/compare_table.tex").read_text()

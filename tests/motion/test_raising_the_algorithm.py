@@ -26,9 +26,9 @@ def old_cache(zarr_cache, trained):
 @pytest.fixture
 def keys(old_cache, monkeypatch):
     """The old key and the new, of an algorithm whose maps are a level brighter."""
-    old, difference = recipe.MotionRecipe().key, stream.three_frame_difference
+    old, difference = recipe.MotionRecipe().key, stream.map_of
     monkeypatch.setattr(recipe, "ALGORITHM", recipe.ALGORITHM + 1)
-    monkeypatch.setattr(stream, "three_frame_difference", lambda *given: difference(*given).clip(0, 254) + 1)
+    monkeypatch.setattr(stream, "map_of", lambda *given: difference(*given).clip(0, 254) + 1)
     return old, recipe.MotionRecipe().key
 
 

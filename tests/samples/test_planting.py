@@ -8,6 +8,7 @@ from PIL import Image
 
 import yolomg
 from yolomg.core.boxes import sides
+from yolomg.motion.levels import departure
 from yolomg.motion.recipe import MotionRecipe
 from yolomg.samples.planting import bank, planter, shapes
 from yolomg.samples.planting.bank import Template
@@ -34,6 +35,10 @@ def planted(seed, frame, cutouts=None, classes=("drone",)):
         ["--recipe", "paper"],
         ["--set", "frames=2", "--set", "step=1"],
         ["--set", "combine=min"],
+        ["--set", "cue=signed"],
+        ["--set", "cue=distances", "--set", "offsets=-3,-1,1,3"],
+        ["--set", "cue=cues:from_the_median", "--set", "offsets=3,-1,1,-3"],
+        ["--set", "cue=cues:with_looks"],
     ],
 )
 def test_a_planted_map_is_the_one_that_motionmaps_makes_of_the_same_flight(recipe):
@@ -54,7 +59,10 @@ def test_a_planted_map_is_the_one_that_motionmaps_makes_of_the_same_flight(recip
     write_pictures(Path("data/flown"), flown)
     build("data", "cache", "--lossless", *recipe)
     cache = yolomg.open_cache("cache")
-    settings = MotionRecipe(**cache.recipe["settings"])
+    settings = MotionRecipe(**cache.recipe["settings"]).allowing(cache.recipe["settings"].get("cue", ()))
+
+    def motion_in(video, i):
+        return departure(cache[video].motion(i), settings.rest)
 
     for i in (0, 3, 6):  # The first and last have one neighbour.
         moments = np.clip([i - settings.step, i, i + settings.step], 0, 6)
@@ -62,8 +70,8 @@ def test_a_planted_map_is_the_one_that_motionmaps_makes_of_the_same_flight(recip
             Flight([sprite] * 3, path[moments] - [2 * i, 0]) for sprite, path in zip(sprites, paths, strict=True)
         ]
         used = dict.fromkeys(planter.slips(cache["clean"].alignment(i).status, rng), (0, 0))
-        frame, motion = draw_flights(cache["clean"].frame(i), cache["clean"].motion(i), flights, settings, used)
-        truth = cache["flown"].motion(i)
+        frame, motion = draw_flights(cache["clean"].frame(i), motion_in("clean", i), flights, settings, used)
+        truth = motion_in("flown", i)
         assert np.abs(frame - cache["flown"].frame(i).astype(int)).max() <= 1
         assert np.corrcoef(motion.ravel(), truth.ravel())[0, 1] > 0.97
         assert int(motion.max()) == pytest.approx(int(truth.max()), rel=0.1) and truth.max() > 20

@@ -45,7 +45,7 @@ def test_cameras_files_and_mistakes_are_told_apart(monkeypatch):
 @pytest.mark.parametrize("seed", range(20))
 def test_every_turn_has_its_true_neighbours_and_is_never_far_behind(seed):
     rng, step = random.Random(seed), 1 + seed % 3
-    backlog, whole, turns, pace = Backlog(step, 4, lambda: False), {}, [], rng.choice([0.1, 0.5, 0.9])
+    backlog, whole, turns, pace = Backlog((-step, 0, step), 4, lambda: False), {}, [], rng.choice([0.1, 0.5, 0.9])
     for number in range(200):
         if rng.random() < 0.03:
             backlog.disconnect()

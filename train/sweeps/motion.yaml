@@ -1,17 +1,19 @@
-# Run it beside the caches that `make pretrained` builds and those of the sets below: see docs/figures.md.
-title: What the motion map is worth on real footage.
+# Run it beside the caches of these datasets. docs/figures.md has the strides at which ours were built.
+title: What each motion cue is worth on real footage.
 caches: [halmstad, backgrounds, refilmed]
 recipe: pretrained
-train: {epochs: 1}
+train: {epochs: 4}
 match: centre
 scored_on:
   - ard100-sample
   - {dataset: henan, stride: 5}
+  - {dataset: chase, stride: 5}
   - {dataset: anti-uav-sample, stride: 10}
-  - {dataset: halmstad, stride: 20}
+  - {dataset: halmstad, stride: 24}
   - {dataset: multi-uav, stride: 50}
   - {dataset: fl-drones-sample, stride: 3}
-  - {dataset: backgrounds, split: val, stride: 10}
 variants:
-  - {name: With the map}
-  - {name: Without, train: {inputs: rgb+rgb}}
+  - {name: difference}
+  - {name: signed, motion: {cue: signed}}
+  - {name: distances, motion: {cue: distances}}
+  - {name: No motion, train: {inputs: rgb+rgb, by_looks: true}}

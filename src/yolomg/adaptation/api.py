@@ -141,7 +141,7 @@ def tunings(
             yield stages[0], (start := start.model_copy(update={"classifier": classifier}))
     if config.samples:
         false_alarms = looked.false_alarms(HARD_SHARE * old.track_confidence)
-        model = tuned_first_stage(start, clips, false_alarms, config.samples, config.seed, device)
+        model = tuned_first_stage(start, old.recipe, clips, false_alarms, config.samples, config.seed, device)
         yield " and ".join(["the first stage", *stages]), start.model_copy(update={"model": model})
 
 

@@ -26,6 +26,7 @@ CROPS: dict[str, Any] = {"crop": 128, "batch": 16, "on_target": 0.75, "blank": 0
 
 def tuned_first_stage(
     start: Checkpoint,
+    recipe: MotionRecipe,
     clips: Sequence[Clip],
     false_alarms: Sequence[tuple[str, int, np.ndarray]],
     samples: int,
@@ -33,10 +34,10 @@ def tuned_first_stage(
     device: torch.device,
 ) -> dict[str, torch.Tensor]:
     """`false_alarms` has the video, frame and centre of each."""
-    parts = start.architecture.model_dump(exclude={"classes"})
+    parts = start.architecture.model_dump(exclude={"classes", "rest"})
     config = TrainConfig(**parts | CROPS | safe_settings(start, start.classes) | {"seed": seed})
     # Boxes that are drawn in another style would change the scale of the chips that the classifier knows.
-    source = Source(clips, MotionRecipe(**start.motion["settings"]), loose=True)
+    source = Source(clips, recipe, loose=True)
     sampler = CropSampler([source], config, CROPS["crop"])
     indices = {(clip.name, frame): index for index, (clip, frame) in enumerate(map(sampler.frame, range(len(sampler))))}
     rows = [(indices[name, frame], *centre) for name, frame, centre in false_alarms if (name, frame) in indices]

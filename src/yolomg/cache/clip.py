@@ -25,11 +25,13 @@ from yolomg.cache.format.layout import (
     strides_in,
     strides_in_use,
 )
-from yolomg.cache.format.records import Record, read_record
-from yolomg.core.arrays import Boxes, Gray, Region, Rgb
+from yolomg.cache.format.records import Record, read_if_sound, read_record
+from yolomg.core.arrays import Boxes, Gray, Map, Region, Rgb
 from yolomg.core.errors import CacheError
 from yolomg.core.labels import Labels
 from yolomg.motion.alignment import Alignment
+from yolomg.motion.levels import strength
+from yolomg.motion.recipe import MotionRecipe
 from yolomg.motion.scale import enlarge, support
 from yolomg.video.stretches import Places, mask_of
 
@@ -78,10 +80,15 @@ class Clip:
         return [number for number in numbers if self.holds(number)] if "lost" in self.reading else numbers
 
     @cached_property
+    def recipe(self) -> MotionRecipe:
+        """That of its maps."""
+        records = (read_if_sound(self._layout.recipe(name)) for name in self._layout.recipe_names())
+        settings: Record = next((one["settings"] for one in records if one and one["key"] == self._motion_key), {})
+        return MotionRecipe(**{key: settings[key] for key in settings.keys() & MotionRecipe.model_fields.keys()})
+
+    @cached_property
     def places(self) -> Places:
-        recipes = self._layout.recipes().values() if "repeats" in self.reading else ()
-        steps = (recipe["settings"]["step"] for recipe in recipes if recipe["key"] == self._motion_key)
-        return Places(self.reading, len(self), next(steps, 1))
+        return Places(self.reading, len(self), self.recipe.step if "repeats" in self.reading else 1)
 
     @property
     def arrays(self) -> list[StoredArray]:
@@ -127,14 +134,18 @@ class Clip:
         """(H, W, 3) uint8 RGB: the whole frame, or the region x1, y1, x2, y2."""
         return self.frames_of(i).read(operator.index(i), self._checked_region(region))
 
-    def motion(self, i: int, region: Region | None = None) -> Gray:
-        """(H, W) uint8 in grey levels, at the frame's size."""
+    def motion(self, i: int, region: Region | None = None) -> Map:
+        """(H, W) uint8 in grey levels at the frame's size, or (H, W, C) from a cue of several channels."""
         x1, y1, x2, y2 = region = self._checked_region(region)
         maps = self.maps_of(i)
         tiling = maps.tiling
         part = support(region, tiling.scale, tiling.width, tiling.height)
         left, top = part[0] * tiling.scale, part[1] * tiling.scale
         return enlarge(maps.read(operator.index(i), part), tiling.scale, (x1 - left, y1 - top, x2 - left, y2 - top))
+
+    def strength(self, i: int, region: Region | None = None) -> Gray:
+        """The map as one channel, which is 0 where nothing moves."""
+        return strength(self.motion(i, region), self.recipe.rest)
 
     def boxes(self, i: int) -> Boxes | None:
         """(N, 4) float32, or None where the frame is unlabelled."""

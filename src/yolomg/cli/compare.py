@@ -29,3 +29,5 @@ def compare(runs: tuple[Path, ...], out: Path | None, budgets: tuple[float, ...]
     click.echo(str(comparison))
     comparison.save(out := out or new_run("compare"))
     click.echo(f"\nWrote {out / 'compare.png'}, and compare_recall.png, compare.md and compare.csv beside it.")
+    if comparison.grid:
+        click.echo("The table of models against datasets is there too, as compare_table.md, .csv and .tex.")

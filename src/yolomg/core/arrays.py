@@ -8,6 +8,8 @@ Rgb = np.ndarray
 """(H, W, 3) uint8."""
 Gray = np.ndarray
 """(H, W) uint8."""
+Map = np.ndarray
+"""(H, W) uint8, or (H, W, C) from a cue of several channels."""
 Boxes = np.ndarray
 """(N, 4) float32: x1, y1, x2, y2 in pixels."""
 Region = tuple[int, int, int, int]

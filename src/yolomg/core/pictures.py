@@ -18,10 +18,14 @@ BIRD: Colour = (70, 170, 255)
 BRIGHTEST_LEVEL = 64
 
 
+def brightened(levels: np.ndarray) -> Gray:
+    """On a square-root scale that makes faint motion visible."""
+    return (np.sqrt(np.minimum(levels / BRIGHTEST_LEVEL, 1)) * 255).astype(np.uint8)
+
+
 def heat(motion: Gray) -> Rgb:
-    """A map in colour, on a square-root scale that makes faint motion visible."""
-    levels = (np.sqrt(np.minimum(np.arange(256) / BRIGHTEST_LEVEL, 1)) * 255).astype(np.uint8)
-    return cv2.cvtColor(cv2.applyColorMap(levels[motion], cv2.COLORMAP_INFERNO), cv2.COLOR_BGR2RGB)
+    """A map in colour."""
+    return cv2.cvtColor(cv2.applyColorMap(brightened(np.arange(256))[motion], cv2.COLORMAP_INFERNO), cv2.COLOR_BGR2RGB)
 
 
 def magnified(image: Rgb, width: int) -> Rgb:

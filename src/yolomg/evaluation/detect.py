@@ -1,10 +1,10 @@
 """Runs a detector over frames of a cache, shared among the job's processes."""
 
+import math
 from collections import deque
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import groupby, islice
-from typing import Any
 
 import numpy as np
 
@@ -45,11 +45,11 @@ def stored_pairs(frames: Frames, fps: float | None = None) -> Iterator[Pair]:
             yield reading.popleft().result()
 
 
-def stored_shots(clip: Clip, numbers: Collection[int], step: int, fps: float | None) -> Iterator[Shot]:
+def stored_shots(clip: Clip, numbers: Collection[int], recipe: MotionRecipe, fps: float | None) -> Iterator[Shot]:
     """Of these frames, and of their neighbours."""
-    places = Places(clip.reading, len(clip), step)
+    places = Places(clip.reading, len(clip), recipe.step)
     wanted = places.grouped(numbers)
-    for stored, filled in places.needed_for(wanted).items():
+    for stored, filled in places.needed_for(wanted, recipe.needed).items():
         picture = picture_of(clip.frame(stored), {"aspect": clip.aspect})
         for place in filled:
             yield Shot(place, picture, [Moment(n, seconds_of(clip, fps, n)) for n in wanted.get(place, ())])
@@ -58,18 +58,22 @@ def stored_shots(clip: Clip, numbers: Collection[int], step: int, fps: float | N
 def scaled_pairs(frames: Frames, recipe: MotionRecipe, scale: float, fps: float | None) -> Iterator[Pair]:
     """With maps made from the scaled frames, as `predict` makes them."""
     for clip, numbers in by_clip(frames).items():
-        shots = stored_shots(clip, numbers, recipe.step, fps)
+        shots = stored_shots(clip, numbers, recipe, fps)
         yield from prefetched(with_maps(shots, Pairing(recipe, scale, Stopwatch())))
+
+
+def spacing_of(clip: Clip) -> int:
+    """The largest stride at which a stored frame's neighbours are stored too."""
+    return 1 if "repeats" in clip.reading else math.gcd(*clip.recipe.needed)
 
 
 def frames_to_run(config: InferenceConfig, frames: Frames, world: World) -> Frames:
     """This process's share. A detector that remembers must also see the frames between those that are scored."""
     clips = by_clip(frames)
     for clip in clips:
-        spacing = 1 if "repeats" in clip.reading else config.step
         if config.remembers and clip.stride > 1:
             need = "--mode guided and --link need every frame"
-        elif config.scale != 1 and any(spacing % stride for stride in clip.strides):
+        elif config.scale != 1 and any(spacing_of(clip) % stride for stride in clip.strides):
             need = "--scale makes maps anew from each frame's neighbours"
         else:
             continue
@@ -88,15 +92,12 @@ def detect_frames(
     frames: Frames,
     world: World = SINGLE_PROCESS,
     advance: Callable[[int], None] = lambda _: None,
-    motion_settings: dict[str, Any] | None = None,
+    recipe: MotionRecipe | None = None,
     fps: float | None = None,
 ) -> Detections:
-    """Every process gets all of them. `motion_settings` are those of the cache's maps, for making them at a scale."""
+    """Every process gets all of them. `recipe` is that of the cache's maps, for making them at a scale."""
     images, mine = by_clip(frames), frames_to_run(config, frames, world)
-    if config.scale == 1:
-        pairs = stored_pairs(mine, fps)
-    else:
-        pairs = scaled_pairs(mine, MotionRecipe.model_validate(motion_settings), config.scale, fps)
+    pairs = scaled_pairs(mine, recipe, config.scale, fps) if recipe and config.scale != 1 else stored_pairs(mine, fps)
     rows = [np.empty((0, 8), np.float32)]
     for clip, numbers in groupby(mine, lambda frame: frame[0]):
         for found in VideoDetector(config).results(islice(pairs, len(list(numbers)))):

@@ -17,7 +17,7 @@ from yolomg.evaluation.reports.report import Report
 from yolomg.evaluation.reports.result import Result
 from yolomg.evaluation.request import Request
 from yolomg.inference.weights import Weights, is_pretrained, load_weights
-from yolomg.motion.recipe import keys_like
+from yolomg.motion.recipe import MotionRecipe, as_options, keys_like
 from yolomg.prediction.provenance import provenance_of
 from yolomg.prediction.video_detector import InferenceConfig, config_for
 from yolomg.results.provenance import Maps, Provenance
@@ -31,6 +31,9 @@ def score_weights(given: Path | None, request: Request, world: World) -> Result 
     eval_set = EvalSet.of(cache, request.split or "test", request.stride or 1)
     how = request.model_dump(include={"mode", "link", "scale", "look_ahead"})
     config = config_for(weights, cache.recipe["settings"]["step"], **how)
+    recipe = MotionRecipe(**cache.recipe["settings"]).allowing(request.code) if config.scale != 1 else None
+    if recipe:
+        recipe.require_code()
     origin = origin_in(cache, weights, config)
     digests = eval_set.digests(digest_of_files([path]), weights.own_code)
     home = PRETRAINED_HOME if is_pretrained(path) else home_of(path)
@@ -38,7 +41,7 @@ def score_weights(given: Path | None, request: Request, world: World) -> Result 
     total = len(frames_to_run(config, eval_set.frames, world))
     say(f"Scoring {origin.weights} on {len(eval_set.frames):,} frames of {cache.name}, {eval_set.split.title}.")
     with progress("Scoring", total, "frames") as advance:
-        found = detect_frames(config, eval_set.frames, world, advance, cache.recipe["settings"], request.fps)
+        found = detect_frames(config, eval_set.frames, world, advance, recipe, request.fps)
     return Report(request, eval_set, origin, digests, folder).score_and_save(found) if world.is_main else None
 
 
@@ -60,6 +63,8 @@ def open_matching_cache(weights: Weights, request: Request) -> Cache:
     card, shipped = weights.card, is_pretrained(weights.path)
     path = cache_for(weights.path, request.cache, None if shipped else weights.cache)
     cache = open_cache(path, request.motion) if request.motion else with_trained_maps(card.motion, path)
+    if (levels := cache.recipe["settings"].get("rest", [0])) != [*weights.detector.geometry.rest]:
+        raise InputError(f"These weights cannot take the '{cache.motion}' maps, whose {len(levels)} channel(s) differ.")
     theirs, ours = ([name.casefold() for name in classes] for classes in (cache.classes, card.classes))
     if theirs != ours and not (shipped and len(theirs) == len(ours) == 1):
         raise InputError(f"{path} has the classes {cache.classes}, but the weights were trained on {card.classes}.")
@@ -71,7 +76,7 @@ def with_trained_maps(trained: dict[str, Any], path: Path) -> Cache:
     layout = Layout.open(path.absolute())
     names = next(filter(None, map(layout.recipes_with, keys_like(trained))), [])
     if not names:
-        settings = " ".join(f"--set {key}={value}".lower() for key, value in trained["settings"].items())
+        settings = " ".join(f"--set {option}" for option in as_options(trained["settings"]))
         raise InputError(
             f"{path} lacks the '{trained['name']}' maps that these weights were trained on. "
             f"Add them with `yolomg motionmaps DATASET --cache {path} {settings}`,"

@@ -3,25 +3,25 @@
 import cv2
 import numpy as np
 
-from yolomg.core.arrays import Gray, Rgb
+from yolomg.core.arrays import Map, Rgb
 from yolomg.core.boxes import centres
 from yolomg.core.detections import Detections, joined, suppress
 from yolomg.core.resampling import resized
 from yolomg.inference.parts import plan_parts
 from yolomg.inference.runtime import MOST_CANDIDATES, Runtime
 from yolomg.model.card import SIDE_MULTIPLE
+from yolomg.motion.levels import Rest, at_rest
 
 TILE_RIM = 1 / 6
 """The share of a tile's side, at each inner edge, in which a target may be cut off."""
 
 
-def padded(frame: Rgb, motion: Gray, below: int, right: int) -> tuple[Rgb, Gray]:
+def padded(frame: Rgb, motion: Map, below: int, right: int, rest: Rest) -> tuple[Rgb, Map]:
     if not below and not right:
         return frame, motion
-    return (
-        cv2.copyMakeBorder(frame, 0, below, 0, right, cv2.BORDER_REPLICATE),
-        cv2.copyMakeBorder(motion, 0, below, 0, right, cv2.BORDER_CONSTANT),
-    )
+    height, width = frame.shape[:2]
+    (larger := at_rest(height + below, width + right, rest))[:height, :width] = motion
+    return cv2.copyMakeBorder(frame, 0, below, 0, right, cv2.BORDER_REPLICATE), larger
 
 
 class FrameDetector:
@@ -39,22 +39,23 @@ class FrameDetector:
         """Holds a large target."""
         self.small_side = fewest * SIDE_MULTIPLE
 
-    def in_parts(self, frame: Rgb, motion: Gray) -> Detections:
+    def in_parts(self, frame: Rgb, motion: Map) -> Detections:
         """The whole frame's candidates. A large frame is run in parts, which overlap by as far as the network sees."""
-        height, width = motion.shape
+        height, width = frame.shape[:2]
         parts = []
         for rows, columns in plan_parts(height, width, self.geometry.most_pixels, self.geometry.reach):
             part = np.s_[rows.start : rows.stop, columns.start : columns.stop]
-            below, right = (-side % SIDE_MULTIPLE for side in motion[part].shape)
-            found = self.runtime.candidates(*(image[None] for image in padded(frame[part], motion[part], below, right)))
+            below, right = (-side % SIDE_MULTIPLE for side in frame[part].shape[:2])
+            images = padded(frame[part], motion[part], below, right, self.geometry.rest)
+            found = self.runtime.candidates(*(image[None] for image in images))
             found = found.replace(xyxy=found.xyxy + np.array([columns.start, rows.start] * 2, np.float32))
             x, y = centres(found.xyxy).T
             parts.append(found.take(columns.owns(x) & rows.owns(y)))
         found = joined(parts)
         return found.take(np.argsort(-found.confidence, kind="stable")[:MOST_CANDIDATES])
 
-    def __call__(self, frame: Rgb, motion: Gray) -> Detections:
-        height, width = motion.shape
+    def __call__(self, frame: Rgb, motion: Map) -> Detections:
+        height, width = frame.shape[:2]
         zoom = self.size / max(width, height) if self.size else 1
         found = self.in_parts(resized(frame, zoom), resized(motion, zoom))
         return suppress(found.replace(xyxy=found.xyxy / zoom), width, height)
@@ -64,13 +65,14 @@ class FrameDetector:
         last = np.maximum(np.ceil((size - side) / self.grid), 0)
         return self.grid * np.clip(((points - side / 2) / self.grid).round(), 0, last).astype(int)
 
-    def in_tiles(self, frame: Rgb, motion: Gray, points: np.ndarray, side: int) -> tuple[Detections, Detections]:
+    def in_tiles(self, frame: Rgb, motion: Map, points: np.ndarray, side: int) -> tuple[Detections, Detections]:
         """Candidates in tiles around (N, 2) points: those that are seen whole, and those at a tile's inner edge."""
-        size = np.array(motion.shape[::-1])
+        size = np.array(frame.shape[1::-1])
         corners, tiles = self.tile_corners(points, size, side), []
         for x, y in corners:
             part = np.s_[y : y + side, x : x + side]
-            tiles.append(padded(frame[part], motion[part], *(side - length for length in motion[part].shape)))
+            below, right = (side - length for length in frame[part].shape[:2])
+            tiles.append(padded(frame[part], motion[part], below, right, self.geometry.rest))
         found = self.runtime.candidates(*map(np.stack, zip(*tiles, strict=True)))
         corner, centre = corners[found.image], centres(found.xyxy)
         clear_before = (corner == 0) | (centre > TILE_RIM * side) | (found.xyxy[:, :2] > 4)

@@ -7,13 +7,14 @@ from collections import deque
 import cv2
 import numpy as np
 
-from yolomg.core.arrays import Gray, Rgb
+from yolomg.core.arrays import Gray, Map, Rgb
 from yolomg.core.boxes import centres, sides
 from yolomg.core.detections import Detections, joined, suppress
 from yolomg.inference.frame_detector import TILE_RIM, FrameDetector
 from yolomg.motion.alignment import Alignment
 from yolomg.motion.camera import one_frame_on
 from yolomg.motion.difference import cell_maxima
+from yolomg.motion.levels import strength
 
 FEWEST_LARGE, FEWEST_SMALL = 3, 6
 """Large tiles get half of the network's pixels, and small ones the rest, but there are at least this many."""
@@ -109,12 +110,12 @@ class GuidedDetector:
         self.looked_at.append(small)
         return self.large.filled(large), small
 
-    def __call__(self, frame: Rgb, motion: Gray, alignment: Alignment, expected: Detections) -> Detections:
+    def __call__(self, frame: Rgb, motion: Map, alignment: Alignment, expected: Detections) -> Detections:
         """`expected` holds the boxes that tracks should have in this frame. A swarm gets as many tiles as it needs."""
-        if motion.size <= WHOLE_WITHIN * self.pixels:
+        if self.width * self.height <= WHOLE_WITHIN * self.pixels:
             return self.detector(frame, motion)
         followed = centres(expected.xyxy[expected.confidence >= FOLLOWED_CONFIDENCE])
-        room = int((motion.size / WHOLE_WITHIN - self.pixels) / self.small.side**2) + self.small.count
+        room = int((self.width * self.height / WHOLE_WITHIN - self.pixels) / self.small.side**2) + self.small.count
         if len(self.small.adding(NOWHERE, followed, room)) >= room:
             self.leads = Detections.empty()
             return self.detector(frame, motion)
@@ -123,7 +124,8 @@ class GuidedDetector:
         leads = one_frame_on(centres(self.leads.xyxy), alignment, self.step)
         places = np.vstack([centres(expected.xyxy[:MOST_PEAKS]), leads])
         boxes = np.vstack([expected.xyxy[:MOST_PEAKS], self.leads.xyxy])
-        large, small = self.plan(motion, places, places[sides(boxes).max(1) > self.small.side * SMALL_TARGET])
+        moving = strength(motion, self.detector.geometry.rest)
+        large, small = self.plan(moving, places, places[sides(boxes).max(1) > self.small.side * SMALL_TARGET])
         batches += [(large, self.large.side), (small, self.small.side)]
         outside_large = followed[~self.large.are_near(followed, large)]
         more = self.small.adding(small, outside_large, len(small) + room)[len(small) :]

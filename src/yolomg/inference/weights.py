@@ -9,6 +9,7 @@ from pathlib import Path
 from yolomg.core import locations
 from yolomg.core.devices import gpus_given
 from yolomg.core.errors import InputError
+from yolomg.core.own_code import as_names
 from yolomg.inference.frame_detector import FrameDetector
 from yolomg.inference.onnx_runtime import OnnxRuntime
 from yolomg.model.card import Card
@@ -47,9 +48,10 @@ def load_weights(path: Path, device: str = "auto", code: str | Collection[str] =
         return on_onnx_runtime(locations.PRETRAINED_ONNX, device)
     if path.suffix.lower() != ".onnx":
         return on_torch(path, device, code)
-    if code:
-        raise InputError(f"{path}: an ONNX file imports no code, so --code would have no effect. Leave it out.")
-    return on_onnx_runtime(path, device)
+    weights = on_onnx_runtime(path, device)
+    if {*as_names(code)} - {weights.card.motion["settings"].get("cue")}:
+        raise InputError(f"{path}: an ONNX file imports no code but its cue, so --code would have no effect.")
+    return weights
 
 
 def on_onnx_runtime(file: Path, device: str) -> Weights:

@@ -1,12 +1,13 @@
 """The names of a network's parts, and the code that each stands for."""
 
 from collections.abc import Callable, Collection
-from pkgutil import resolve_name
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo
 
-from yolomg.core.errors import InputError, suggestion
+from yolomg.core import own_code
+from yolomg.core.errors import InputError
+from yolomg.motion.levels import PLAIN
 
 BUILT_IN = {
     "network": {"paper": "yolomg.model.paper:PaperNetwork", "lite": "yolomg.model.lite:LiteNetwork"},
@@ -16,15 +17,7 @@ BUILT_IN = {
 
 
 def checked_name(name: str, field: ValidationInfo) -> str:
-    part = str(field.field_name)
-    module, _, attribute = name.partition(":")
-    if not name or all(word.isidentifier() for word in f"{module}.{attribute}".split(".")):
-        return name
-    if name.lower() not in BUILT_IN[part]:
-        raise ValueError(
-            f"unknown {part} '{name}'. {suggestion(name, BUILT_IN[part])} Your own is named as module:callable."
-        )
-    return name.lower()
+    return name and own_code.checked_name(part := str(field.field_name), name, BUILT_IN[part])
 
 
 PartName = Annotated[str, AfterValidator(checked_name)]
@@ -32,15 +25,7 @@ PartName = Annotated[str, AfterValidator(checked_name)]
 
 
 def load_part(part: str, name: str) -> Callable[..., Any]:
-    try:
-        found = resolve_name(BUILT_IN[part].get(name, name))
-    except (ImportError, AttributeError) as error:
-        raise InputError(
-            f"{part}={name} cannot be imported ({error}). Run from the module's folder, or add that to PYTHONPATH."
-        ) from None
-    if not callable(found):
-        raise InputError(f"{part}={name} is neither a class nor a function.")
-    return found
+    return own_code.imported(part, BUILT_IN[part].get(name, name))
 
 
 class Architecture(BaseModel):
@@ -57,6 +42,8 @@ class Architecture(BaseModel):
     small_head: bool = True
     flying: bool = False
     """Whether the head also scores whatever flies."""
+    rest: tuple[int, ...] = PLAIN
+    """For each of the map's channels, its level where nothing moves."""
 
     @property
     def own_code(self) -> list[str]:

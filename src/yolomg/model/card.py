@@ -9,18 +9,20 @@ from pydantic import BaseModel, Field
 from yolomg.core.detections import NMS_IOU
 from yolomg.core.errors import InputError
 from yolomg.core.settings import validate
+from yolomg.motion.levels import PLAIN
 
 SIDE_MULTIPLE = 32
 
 
 class Geometry(BaseModel):
-    """How a network's input may be cut into tiles and parts. `Network` and `Head` say what each field means."""
+    """How a network's input may be cut up and padded. `Network`, `Head` and `Architecture` explain the fields."""
 
     grid: int = Field(ge=1)
     large_side: float = Field(gt=0)
     reach: int = Field(ge=0)
     most_pixels: int = Field(ge=1)
     guided_pixels: int = Field(ge=1)
+    rest: tuple[int, ...] = PLAIN
 
 
 class Card(BaseModel):
@@ -46,7 +48,7 @@ def as_metadata(card: Card, geometry: Geometry) -> dict[str, str]:
 
 def from_metadata(metadata: dict[str, str], path: Path) -> tuple[Card, Geometry]:
     keys = Card.model_fields.keys() | Geometry.model_fields.keys()
-    if not keys - {"classifier", "track_confidence"} <= metadata.keys():
+    if not keys - {"classifier", "track_confidence", "rest"} <= metadata.keys():
         raise InputError(f"{path} lacks the settings that `yolomg export` now stores. Export its checkpoint again.")
     try:
         entries = {key: json.loads(metadata[key]) for key in keys & metadata.keys()}

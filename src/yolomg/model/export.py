@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -17,6 +18,7 @@ from yolomg.core.locations import PRETRAINED, PRETRAINED_ONNX, weights_file
 from yolomg.model.card import SIDE_MULTIPLE, as_metadata
 from yolomg.model.checkpoint import load_checkpoint
 from yolomg.model.network import Network
+from yolomg.motion.levels import at_rest
 
 
 class WithBoxes(nn.Module):
@@ -69,9 +71,10 @@ def as_onnx(source: Path, code: str | Collection[str] = ()) -> bytes:
     checkpoint = load_checkpoint(source, code)
     network = checkpoint.network()
     batch, rows, columns = (torch.export.Dim(name, min=1) for name in ("batch", "rows", "columns"))
+    maps = np.stack([at_rest(96, 128, network.architecture.rest)] * 2)
     return onnx_model(
         WithBoxes(network).eval(),
-        {"frames": torch.zeros(2, 96, 128, 3, dtype=torch.uint8), "maps": torch.zeros(2, 96, 128, dtype=torch.uint8)},
+        {"frames": torch.zeros(2, 96, 128, 3, dtype=torch.uint8), "maps": torch.from_numpy(maps)},
         {0: batch, 1: SIDE_MULTIPLE * rows, 2: SIDE_MULTIPLE * columns},
         ["boxes", "scores", *["flying"] * network.head.flying],
         as_metadata(checkpoint.card(source), network.geometry),

@@ -44,7 +44,7 @@ class Network(nn.Module, ABC):
     def forward(self, frames: Tensor, maps: Tensor) -> list[Tensor]:
         """uint8 (N, H, W, 3) frames and (N, H, W) maps to the head's raw outputs.
 
-        H and W are multiples of `SIDE_MULTIPLE`.
+        If `architecture.rest` has C > 1 levels, the maps are (N, H, W, C). H and W are multiples of `SIDE_MULTIPLE`.
         """
 
     @property
@@ -55,6 +55,7 @@ class Network(nn.Module, ABC):
             reach=self.reach,
             most_pixels=self.most_pixels,
             guided_pixels=self.guided_pixels,
+            rest=self.architecture.rest,
         )
 
     def place(self, device: torch.device) -> Self:
@@ -90,6 +91,15 @@ def require_declared_levels(backbone: Any, name: str, channels: int, stride: int
         )
 
 
+def compressed(maps: Tensor, rest: tuple[int, ...]) -> Tensor:
+    """(N, C, H, W). Maps average 0.5 and peak near 90: the logarithm keeps faint and strong targets in range."""
+    levels = maps.float() if rest[1:] else maps.float().unsqueeze(3)
+    if not any(rest):
+        return torch.log1p(levels / 4).permute(0, 3, 1, 2)
+    departures = torch.stack([levels[..., channel] - level for channel, level in enumerate(rest)], 3)
+    return (departures.sign() * torch.log1p(departures.abs() / 4)).permute(0, 3, 1, 2)
+
+
 class TwoStreamNetwork(Network):
     """The paper's method (III-B): the frame and its map each pass through a stem, and are fused before the backbone."""
 
@@ -102,7 +112,7 @@ class TwoStreamNetwork(Network):
 
     @property
     def motion_inputs(self) -> int:
-        return 1 if self.architecture.inputs == "rgb+motion" else 3
+        return len(self.architecture.rest) if self.architecture.inputs == "rgb+motion" else 3
 
     def add_fusion_and_backbone(self, rgb_channels: int, motion_channels: int, stride: int, default: str) -> None:
         """For stems that give these channels at this stride."""
@@ -123,11 +133,7 @@ class TwoStreamNetwork(Network):
 
     def forward(self, frames: Tensor, maps: Tensor) -> list[Tensor]:
         rgb = frames.float().permute(0, 3, 1, 2).div_(64).sub_(2)  # TensorRT can do nothing with uint8 but cast it.
-        if self.architecture.inputs == "rgb+motion":
-            # Maps average 0.5 and peak near 90: the logarithm keeps faint and strong targets in range.
-            second = torch.log1p(maps.float() / 4).unsqueeze(3).permute(0, 3, 1, 2)
-        else:
-            second = rgb
+        second = compressed(maps, self.architecture.rest) if self.architecture.inputs == "rgb+motion" else rgb
         fused = self.fusion(self.rgb_stem(rgb), self.motion_stem(second))
         return self.head(self.neck(self.backbone(fused)[self.first_level :]))
 
@@ -138,7 +144,7 @@ def build_network(architecture: Architecture, given: Collection[str] = ()) -> Ne
     if not isinstance(network, Network) or not isinstance(getattr(network, "head", None), Head):
         raise InputError(f"network={architecture.network} must give a yolomg.Network whose `head` is a yolomg.Head.")
     asked = architecture.model_dump(exclude_defaults=True).keys() | (Architecture.model_fields.keys() & given)
-    if idle := sorted(asked - {"classes", "network", *network.settings}):
+    if idle := sorted(asked - {"classes", "network", "rest", *network.settings}):
         raise InputError(
             f"`{idle[0]}` would have no effect: it is not among the `settings` of network={architecture.network}."
         )

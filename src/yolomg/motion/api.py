@@ -34,7 +34,7 @@ class MotionStream:
         self._start()
 
     def push(self, frame: Rgb) -> list[Motion]:
-        """Take the next (H, W, 3) uint8 RGB frame, and return the map of the one `step` before it, if any.
+        """Take the next (H, W, 3) uint8 RGB frame, and return the map whose last neighbour it is, if any.
 
         Where frames are repeated, the maps come later, and several at once.
         """

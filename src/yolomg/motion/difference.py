@@ -1,6 +1,7 @@
 """The motion difference map (paper III-A2), as pure functions on arrays."""
 
 import math
+from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -91,6 +92,19 @@ def three_frame_difference(current: Gray, before: Warped, after: Warped, combine
     cv2.copyTo(later, before.uncovered, earlier)
     cv2.copyTo(earlier, after.uncovered, later)
     return cv2.min(earlier, later) if combine == "min" else cv2.addWeighted(earlier, 0.5, later, 0.5, 0, dst=later)
+
+
+def combined_difference(current: Gray, neighbours: Sequence[Warped], combine: str = "mean") -> Gray:
+    """The same for any number of neighbours."""
+    if len(neighbours) < 2:
+        return two_frame_difference(current, neighbours[0]) if neighbours else np.zeros_like(current)
+    if len(neighbours) == 2:
+        return three_frame_difference(current, neighbours[0], neighbours[1], combine)
+    differences = np.array([two_frame_difference(current, one) for one in neighbours])
+    covered = np.array([one.uncovered == 0 for one in neighbours])
+    if combine == "min":
+        return differences.min(0, where=covered, initial=255) * covered.any(0)
+    return cv2.convertScaleAbs(differences.sum(0, np.float32) / np.maximum(covered.sum(0, np.float32), 1))
 
 
 def open_and_close(motion: Gray) -> Gray:

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from yolomg.core.arrays import Gray, Rgb
+from yolomg.core.arrays import Map, Rgb
 from yolomg.core.errors import InputError
 from yolomg.core.resampling import resized, stretch_of, stretched
 from yolomg.motion.alignment import Alignment
@@ -32,7 +32,7 @@ class Pair(NamedTuple):
 
     number: int
     frame: Rgb
-    motion: Gray
+    motion: Map
     alignment: Alignment
     source: Rgb
     """The frame before it was scaled."""
@@ -90,7 +90,7 @@ class Pairing:
         """Of the shots that may still get a map: the frame, scaled and as it came, its moments and its aspect."""
 
     def push(self, shot: Shot) -> list[Pair]:
-        """A shot's frames come out once the one `step` later has come in. One without any is only a neighbour."""
+        """A shot's frames come out once its last neighbour has come in. One without any is only a neighbour."""
         ready = self.add(shot, wanted=bool(shot.moments))
         if not shot.moments:
             del self.held[shot.place]

@@ -2,15 +2,19 @@
 
 import hashlib
 import json
-from collections.abc import Container, Mapping
+from collections.abc import Collection, Container, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field, ValidationError, field_validator
+from pydantic import Field, SerializerFunctionWrapHandler, ValidationError, field_validator, model_serializer
 
 from yolomg.core.errors import InputError
-from yolomg.core.settings import Settings, find_yaml, load_recipe, validate
+from yolomg.core.own_code import as_names, checked_name
+from yolomg.core.settings import Settings, find_yaml, listed, load_recipe, validate
+from yolomg.motion.cues import BUILT_IN, DIFFERENCE, USUAL_OFFSETS, Cue, rest_of
+from yolomg.motion.levels import PLAIN
+from yolomg.motion.own_cues import own_cue, source_digest
 
 ALGORITHM = 1
 """Part of every recipe's key. Raise it with any change that alters maps, so that none is served stale."""
@@ -18,13 +22,16 @@ LEAST_BLUR = {1: 3, 2: 9, 4: 19}
 """By `reduce`: the smallest blur that adds to the one which reducing brings."""
 NO_BLUR = {1: 0, 2: 0, 4: 11}
 """By `reduce`: the one value that stands for all smaller blurs. At a quarter size, that is the default."""
+FARTHEST, MOST_OFFSETS = 30, 16
+FILLED_IN = ("rest", "source")
+CUE_SETTINGS = ("cue", "offsets", *FILLED_IN)
 
 
 class MotionRecipe(Settings):
     """Keys are made from the values that differ from these defaults: add fields, but never change a default."""
 
     frames: int = Field(3, ge=2, le=3, description="Frames in the difference. Two use the earlier neighbour.")
-    step: int = Field(2, ge=1, le=30, description="The paper's k: how many frames away the neighbours are.")
+    step: int = Field(2, ge=1, le=FARTHEST, description="The paper's k: how many frames away the neighbours are.")
     blur: int = Field(11, ge=0, le=99, description="Side of the Gaussian blur in source pixels: odd, or 0 for none.")
     morphology: bool = Field(False, description="Open once and close three times with a 3×3 square.")
     reduce: int = Field(
@@ -33,6 +40,35 @@ class MotionRecipe(Settings):
     grid: int = Field(16, ge=6, le=100, description="Tracked points along the frame's longer side.")
     combine: Literal["mean", "min"] = Field("mean", description="How the two differences of three frames become one.")
     local: bool = Field(False, description="Follow the homography with a smooth local correction, for parallax.")
+    cue: str = Field(DIFFERENCE, description="`difference`, `signed`, `distances` or module:callable.")
+    offsets: tuple[int, ...] = Field((), description="The neighbours' distances in frames. Default: by `step`.")
+
+    rest: tuple[int, ...] = Field(PLAIN, description="Filled in: each channel's level where nothing moves.")
+    source: str | None = Field(None, description="Filled in: a digest of the source of one's own cue.")
+    _may_import: bool = False
+
+    _listed = field_validator("offsets", "rest", mode="before")(listed)
+
+    @field_validator("cue")
+    @classmethod
+    def _known(cls, cue: str) -> str:
+        return checked_name("cue", cue, [DIFFERENCE, *BUILT_IN])
+
+    @field_validator("offsets")
+    @classmethod
+    def _near(cls, offsets: tuple[int, ...]) -> tuple[int, ...]:
+        if len({*offsets}) < len(offsets) or offsets[MOST_OFFSETS:] or not all(0 < abs(n) <= FARTHEST for n in offsets):
+            raise ValueError(
+                f"must be up to {MOST_OFFSETS} different numbers from -{FARTHEST} to {FARTHEST}, without 0"
+            )
+        return offsets
+
+    @model_serializer(mode="wrap")
+    def _as_before_cues(self, dumped: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """The records of a recipe that needs no cue are as earlier releases wrote them."""
+        unused = {key for key in CUE_SETTINGS if getattr(self, key) == MotionRecipe.model_fields[key].default}
+        entries = ((key, value) for key, value in dumped(self).items() if key not in unused)
+        return {key: list(value) if isinstance(value, tuple) else value for key, value in entries}
 
     @field_validator("blur")
     @classmethod
@@ -47,6 +83,50 @@ class MotionRecipe(Settings):
         if reduce == 3:
             raise ValueError("must be 1, 2 or 4")
         return reduce
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is the paper's difference of two or three frames."""
+        return self.cue == DIFFERENCE and not self.offsets
+
+    @property
+    def neighbours(self) -> tuple[int, ...]:
+        """Their offsets. The paper's two-frame map takes the later one where it lacks the earlier."""
+        return self.offsets or (-self.step, self.step)[: 2 if self.is_plain else self.frames - 1]
+
+    @property
+    def is_centred(self) -> bool:
+        """Whether a target is known to show in the map just where it is, so that labels can be tested against it."""
+        return self.is_plain and self.frames == 3
+
+    @property
+    def needed(self) -> tuple[int, ...]:
+        """The offsets of the frames that a map and its alignment are made from, in order, with 0."""
+        return tuple(sorted({-self.step, 0, self.step, *self.neighbours}))
+
+    @property
+    def own_code(self) -> list[str]:
+        return [self.cue] * (":" in self.cue)
+
+    def allowing(self, code: str | Collection[str]) -> "MotionRecipe":
+        """Importing a module runs it, so a cache or weights from someone else must not be able to choose one."""
+        allowed = self.model_copy()
+        allowed._may_import |= bool({*self.own_code} & {*as_names(code)})
+        return allowed
+
+    def function(self) -> Cue:
+        """Of any cue but the paper's."""
+        if self.own_code and not self._may_import:
+            raise InputError(
+                f"New maps need the cue {self.cue}, and neither a cache nor weights import code by themselves. "
+                f"If you trust that code, add --code {self.cue}, or code='{self.cue}' in Python."
+            )
+        return own_cue(self.cue, self.source) if self.own_code else BUILT_IN[self.cue]
+
+    def require_code(self) -> None:
+        """Call it before any work that will make maps."""
+        if self.own_code:
+            self.function()
 
     @property
     def key(self) -> str:
@@ -72,11 +152,18 @@ def keys_like(maps: Mapping[str, Any]) -> list[str]:
     return keys if maps["key"] in keys else [maps["key"]]
 
 
+def as_options(settings: Mapping[str, Any]) -> list[str]:
+    """KEY=VALUE for each of a stored recipe's settings that a user gives."""
+    texts = {key: ",".join(listed(value)) for key, value in settings.items() if key not in FILLED_IN}
+    return [f"{key}={text if key == 'cue' else text.lower()}" for key, text in texts.items()]
+
+
 def is_outdated(maps: Mapping[str, Any]) -> bool:
     """Whether an earlier algorithm made them."""
     return maps["key"] != keys_like(maps)[0]
 
 
+IN_A_NAME = str.maketrans(":,", "._", "=")
 RESERVED = {"default": MotionRecipe(), "paper": MotionRecipe(morphology=True, reduce=1, grid=30)}
 """What these names mean in every cache, even if someone edits the file or names their own the same."""
 
@@ -91,6 +178,11 @@ def require_effect(recipe: MotionRecipe, origin: str | Path) -> None:
     """Refuse a setting that would not change the maps. Recipes in caches and checkpoints are not held to this."""
     if recipe.frames == 2 and recipe.combine != "mean":
         raise InputError(f"{origin}: combine has no effect with frames=2, as there is one difference. Leave it out.")
+    for key in ("combine", "morphology") if recipe.cue != DIFFERENCE else ():
+        if getattr(recipe, key) != MotionRecipe.model_fields[key].default:
+            raise InputError(f"{origin}: {key} has no effect with cue={recipe.cue}. Leave it out.")
+    if recipe.offsets and recipe.frames == 2:
+        raise InputError(f"{origin}: frames has no effect with offsets. Leave it out.")
     least, none = LEAST_BLUR[recipe.reduce], NO_BLUR[recipe.reduce]
     if recipe.blur < least and recipe.blur != none:
         finer = " For a sharper map, lower reduce." if recipe.reduce > 1 else ""
@@ -100,11 +192,26 @@ def require_effect(recipe: MotionRecipe, origin: str | Path) -> None:
         )
 
 
+def filled_in(recipe: MotionRecipe, origin: str | Path) -> MotionRecipe:
+    """With what follows from its cue and its offsets. It imports the cue and tries it out."""
+    offsets = recipe.offsets or USUAL_OFFSETS.get(recipe.cue, ())
+    step = min(map(abs, offsets), default=recipe.step)
+    if recipe.step not in (step, MotionRecipe().step):
+        raise InputError(f"{origin}: step has no effect with offsets, of which it is the nearest. Leave it out.")
+    source = source_digest(recipe.cue) if recipe.own_code else None
+    recipe = recipe.model_copy(update={"offsets": offsets, "step": step, "source": source}).allowing(recipe.cue)
+    rest = PLAIN if recipe.cue == DIFFERENCE else rest_of(recipe.function(), recipe.cue, recipe.neighbours)
+    return recipe.model_copy(update={"rest": rest})
+
+
 def with_settings(recipe: MotionRecipe, settings: dict[str, Any], origin: str) -> MotionRecipe:
     changed = validate(MotionRecipe, recipe.model_dump() | settings, origin)
-    if changed != recipe:
-        require_effect(changed, origin)
-    return changed
+    if changed.key == recipe.key:
+        return recipe
+    if changed.cue == recipe.cue:
+        recipe.require_code()
+    require_effect(changed, origin)
+    return filled_in(changed, origin)
 
 
 def load_motion_recipe(
@@ -116,11 +223,12 @@ def load_motion_recipe(
     """
     path = find_yaml(name, "preprocess")
     written = load_recipe(MotionRecipe, path, {})
-    recipe = load_recipe(MotionRecipe, path, overrides or {}, origin)
+    asked = load_recipe(MotionRecipe, path, overrides or {}, origin)
+    recipe = filled_in(asked, blamed := path if asked == written else origin)
     if not any(key in stored for key in recipe.keys_ever):
-        require_effect(recipe, path if recipe == written else origin)
+        require_effect(recipe, blamed)
     stem = path.stem.lstrip(".")
     if RESERVED.get(stem.lower(), written) != written:
         stem = f"{stem}-{written.key[:6]}"
-    changes = [f"{key}{value}".lower() for key, value in recipe if value != getattr(written, key)]
-    return NamedRecipe("-".join([stem, *changes]), recipe)
+    changes = as_options({key: value for key, value in asked if value != getattr(written, key)})
+    return NamedRecipe("-".join([stem, *(change.lower().translate(IN_A_NAME) for change in changes)]), recipe)

@@ -6,36 +6,36 @@ from typing import NamedTuple
 
 import numpy as np
 
-from yolomg.core.arrays import Gray, Rgb
+from yolomg.core.arrays import Gray, Map, Rgb
 from yolomg.motion.alignment import Alignment, Status
 from yolomg.motion.difference import (
     Warped,
     blurred_gray,
-    open_and_close,
     strongest_peaks,
-    three_frame_difference,
-    two_frame_difference,
     warp,
 )
 from yolomg.motion.homography import Link, align
+from yolomg.motion.levels import strength
+from yolomg.motion.maps import map_of
 from yolomg.motion.parallax import corrected
 from yolomg.motion.recipe import MotionRecipe
 
 
 class Motion(NamedTuple):
     frame: int
-    map: Gray
+    map: Map
     """From a `MotionWindow`, at 1/`reduce` of the frame's sides. From a `MotionStream`, at the frame's size."""
     alignment: Alignment
 
 
 class MotionWindow:
-    """A map depends only on its frame and the two `step` away, so any part of a video gives the same maps."""
+    """A map depends only on its frame and its neighbours, so any part of a video gives the same maps."""
 
     def __init__(self, recipe: MotionRecipe) -> None:
+        recipe.require_code()
         self.recipe = recipe
         self.grays: dict[int, Gray] = {}
-        self.links: dict[int, Link] = {}
+        self.links: dict[tuple[int, int], Link] = {}
         self.waiting: deque[int] = deque()
 
     def push(self, number: int, frame: Rgb, wanted: bool = True) -> list[Motion]:
@@ -43,20 +43,19 @@ class MotionWindow:
 
         A frame that is not `wanted` serves only as a neighbour.
         """
-        step = self.recipe.step
+        earliest, *_, latest = self.recipe.needed
         self.grays[number] = blurred_gray(frame, self.recipe.blur, self.recipe.reduce)
         if wanted:
             self.waiting.append(number)
         ready = []
-        while self.waiting and self.waiting[0] + step <= number:
+        while self.waiting and self.waiting[0] + latest <= number:
             ready.append(self._motion(self.waiting.popleft()))
-        for old in [n for n in self.grays if n <= number - 2 * step]:
-            del self.grays[old]
-            self.links.pop(old, None)
+        self.grays = {n: gray for n, gray in self.grays.items() if n > number - latest + earliest}
+        self.links = {pair: link for pair, link in self.links.items() if pair[0] in self.grays}
         return ready
 
     def want(self, number: int) -> None:
-        """Ask for the map of a frame that is pushed as a neighbour, before the frame `step` later is pushed."""
+        """Ask for the map of a frame that is pushed as a neighbour, before its last neighbour is."""
         self.waiting.append(number)
 
     def finish(self) -> Iterator[Motion]:
@@ -64,35 +63,34 @@ class MotionWindow:
         while self.waiting:
             yield self._motion(self.waiting.popleft())
 
-    def _link(self, earlier: int) -> Link:
-        """From `earlier` to the frame one step later: estimated once, and inverted for the way back."""
-        later = earlier + self.recipe.step
-        if earlier not in self.grays or later not in self.grays:
+    def _link(self, neighbour: int, number: int) -> Link:
+        """From the neighbour to the frame: estimated once forwards, and inverted for the way back."""
+        if neighbour not in self.grays:
             return Link(Status.ABSENT)
-        if earlier not in self.links:
-            self.links[earlier] = align(self.grays[earlier], self.grays[later], self.recipe.grid, self.recipe.reduce)
-        return self.links[earlier]
+        if (pair := (min(neighbour, number), max(neighbour, number))) not in self.links:
+            self.links[pair] = align(self.grays[pair[0]], self.grays[pair[1]], self.recipe.grid, self.recipe.reduce)
+        return self.links[pair] if neighbour < number else self.links[pair].reversed()
 
-    def _warped(self, neighbour: Gray, link: Link, current: Gray) -> Warped:
-        warped = warp(neighbour, link, self.recipe.blur, self.recipe.reduce)
-        return corrected(warped, neighbour, link, current, self.recipe.reduce) if self.recipe.local else warped
+    def _warped(self, neighbour: int, link: Link, current: Gray) -> Warped | None:
+        if link.status >= Status.FAILED:
+            return None
+        recipe, gray = self.recipe, self.grays[neighbour]
+        warped = warp(gray, link, recipe.blur, recipe.reduce)
+        return corrected(warped, gray, link, current, recipe.reduce) if recipe.local else warped
 
     def _motion(self, number: int) -> Motion:
-        recipe, current = self.recipe, self.grays[number]
-        before = self._link(number - recipe.step)
+        recipe, current, step = self.recipe, self.grays[number], self.recipe.step
+        before = self._link(number - step, number)
         needs_after = recipe.frames == 3 or before.status >= Status.FAILED
-        after = self._link(number).reversed() if needs_after else Link(Status.ABSENT)
-        sides = ((number - recipe.step, before), (number + recipe.step, after))
-        warped = [self._warped(self.grays[n], link, current) for n, link in sides if link.status < Status.FAILED]
-        if len(warped) == 2:
-            motion = three_frame_difference(current, warped[0], warped[1], recipe.combine)
-        else:
-            motion = two_frame_difference(current, warped[0]) if warped else np.zeros_like(current)
-        if recipe.morphology:
-            motion = open_and_close(motion)
+        after = self._link(number + step, number) if needs_after else Link(Status.ABSENT)
+        links = {
+            offset: after if offset == step else self._link(number + offset, number) for offset in recipe.neighbours
+        }
+        motion = map_of(current, [self._warped(number + n, link, current) for n, link in links.items()], recipe)
         homographies = in_source_pixels(np.stack([before.homography, after.homography]), recipe.reduce)
         status = np.array([before.status, after.status], np.uint8)
-        return Motion(number, motion, Alignment(homographies, status, strongest_peaks(motion, recipe.reduce)))
+        peaks = strongest_peaks(strength(motion, recipe.rest), recipe.reduce)
+        return Motion(number, motion, Alignment(homographies, status, peaks))
 
 
 def in_source_pixels(homographies: np.ndarray, reduce: int) -> np.ndarray:

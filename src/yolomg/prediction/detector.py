@@ -31,7 +31,7 @@ PUSH = "To give frames one at a time, call `stream = detector.stream()`, then `s
 
 
 class Detector:
-    def __init__(self, weights: Weights) -> None:
+    def __init__(self, weights: Weights, code: str | Collection[str] = ()) -> None:
         if not isinstance(weights, Weights):
             raise InputError(f"Call Detector.load({weights!r}) to open weights.")
         self.weights, self.frame_detector, card = weights, weights.detector, weights.card
@@ -40,9 +40,10 @@ class Detector:
         """The default threshold for single frames."""
         self.track_confidence: float = track_confidence(weights)
         """The default threshold for tracks."""
-        self.recipe = validate(MotionRecipe, card.motion["settings"], "The weights' motion recipe")
+        self.recipe = validate(MotionRecipe, card.motion["settings"], "The weights' motion recipe").allowing(code)
         if card.motion["key"] not in self.recipe.keys_ever:
             raise InputError("These weights were trained on maps that this yolomg does not make. Upgrade yolomg.")
+        self.recipe.require_code()
 
     @classmethod
     def load(
@@ -54,9 +55,9 @@ class Detector:
     ) -> "Detector":
         """`weights` is a checkpoint, an ONNX file, a run's folder or `pretrained`.
 
-        `code` names your code that a checkpoint may import.
+        `code` names your code that a checkpoint may import, or a cue of your own.
         """
-        return cls(load_weights(weights_file(Path(weights)), device, code))
+        return cls(load_weights(weights_file(Path(weights)), device, code), code)
 
     def predict(
         self,
@@ -87,7 +88,7 @@ class Detector:
             return Results(pushed(video, stream))
         assert named
         config = self.config(mode, link, scale, confidence, look_ahead and isinstance(named, Path), birds)
-        source = open_source(recording_of(named, track) if isinstance(named, Path) else named, config.step, fps=fps)
+        source = open_source(recording_of(named, track) if isinstance(named, Path) else named, self.recipe, fps=fps)
         views = views_of(source, self.recipe, config, Stopwatch())
         return Results(candidates_of(views, source, named), lambda: source.reconnections)
 

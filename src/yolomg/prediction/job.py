@@ -158,7 +158,7 @@ def workers_for(job: Job, videos: int) -> AbstractContextManager[Engine | None]:
 @contextmanager
 def open_feed(job: Job, stop: Event) -> Iterator["Source | None"]:
     feed = next((video for video in job.videos.values() if isinstance(video, Feed)), None)
-    source = open_source(feed, job.setup.config.step, stop, say, job.setup.request.fps) if feed else None
+    source = open_source(feed, job.setup.detector.recipe, stop, say, job.setup.request.fps) if feed else None
     try:
         yield source
     finally:
@@ -186,7 +186,8 @@ def require_readable(job: Job, feed: "Source | None", every_one: bool) -> None:
     for video in job.videos.values():
         try:
             require_scalable(
-                (feed or open_source(video, config.step, fps=job.setup.request.fps)).first_shape(), config.scale
+                (feed or open_source(video, job.setup.detector.recipe, fps=job.setup.request.fps)).first_shape(),
+                config.scale,
             )
         except InputError as error:
             causes.append(str(error))

@@ -33,7 +33,7 @@ def predict_to(lines: TextIO, setup: Setup, videos: Mapping[str, Recording | Fee
         for name, video in videos.items():
             if stop.is_set():
                 break
-            with closing(open_source(video, setup.config.step, stop, say, setup.request.fps)) as source:
+            with closing(open_source(video, setup.detector.recipe, stop, say, setup.request.fps)) as source:
                 try:
                     look_at(setup, source, summaries[name], partial(write, name), stop)
                 except OSError as error:

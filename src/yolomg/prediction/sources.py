@@ -49,7 +49,7 @@ Source: TypeAlias = "FileSource | Receiver"
 
 def open_source(
     video: Recording | Feed,
-    step: int,
+    recipe: MotionRecipe,
     stop: Event | None = None,
     notify: Callable[[str], None] = lambda _: None,
     fps: float | None = None,
@@ -60,7 +60,7 @@ def open_source(
         return FileSource(video, fps)
     from yolomg.video.live.receiver import Receiver  # Arrays and folders of frames need no PyAV.
 
-    return Receiver(video, step, stop, notify, fps)
+    return Receiver(video, recipe.step, stop, notify, fps, recipe.needed)
 
 
 def pairs_of(source: Source, recipe: MotionRecipe, scale: float, stopwatch: Stopwatch) -> Generator[Pair, None, None]:
@@ -89,7 +89,7 @@ def live_pairs(
         if is_after_loss:
             pairing = Pairing(recipe, scale, stopwatch)
         new = [shot for place, shot in turn.frames.items() if place not in given]
-        given = {place for place in (*given, *turn.frames) if place > turn.number - recipe.step}
+        given = {place for place in (*given, *turn.frames) if place > turn.number + recipe.needed[0]}
         connection = turn.connection
         for pair in pairing.pairs_at(turn.number, new):
             yield after_a_cut(pair) if is_after_loss else pair

@@ -147,7 +147,7 @@ class VideoDetector:
     def detect(self, pair: Pair, expected: Detections) -> Detections:
         if self.config.mode == "whole":
             return self.config.detector(pair.frame, pair.motion)
-        height, width = pair.motion.shape
+        height, width = pair.frame.shape[:2]
         self.guided = self.guided or GuidedDetector(self.config.detector, self.config.step, width, height)
         return self.guided(pair.frame, pair.motion, pair.alignment, expected)
 

@@ -6,6 +6,7 @@ from contextlib import closing
 from yolomg.core.arrays import Gray, Rgb
 from yolomg.core.detections import Detections
 from yolomg.core.errors import InputError
+from yolomg.motion.levels import strength
 from yolomg.motion.pairs import Stopwatch, prefetched
 from yolomg.motion.recipe import MotionRecipe
 from yolomg.outputs.view import View
@@ -25,7 +26,7 @@ def read_again(
         yield None, None
     if shows == "maps":
         again = FileSource(source.recording).pairs(recipe, scale, Stopwatch())
-        yield from prefetched(((pair.source, pair.motion) for pair in again), 1)
+        yield from prefetched(((pair.source, strength(pair.motion, recipe.rest)) for pair in again), 1)
     else:
         yield from prefetched(((frame, None) for frame in play(*source.recording)), 1)
     raise InputError(f"{source.recording.path}: it changed while it was being read.")
@@ -53,7 +54,8 @@ def views_of(
                 with stopwatch.timing("network"):
                     results = detector.push(pair)
                 if not config.look_ahead:
-                    yield View(results.pop(), pair.size, pair.source, pair.motion)
+                    motion = strength(pair.motion, recipe.rest) if shows == "maps" else None
+                    yield View(results.pop(), pair.size, pair.source, motion)
                 del pair  # An 8K frame is too large to hold beside the next.
                 yield from delayed(results)
         except InputError:

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from yolomg.cache.reader import Clip
+from yolomg.motion.levels import scaled
 from yolomg.samples.draws import uniform
 from yolomg.samples.sample import Sample, labelled_sample, read_pair
 
@@ -88,4 +89,4 @@ def recolour(sample: Sample, rng: np.random.Generator, strength: float) -> Sampl
         noise = rng.bit_generator.random_raw(rgb.size // 8).view(np.uint8).reshape(rgb.shape)
         spread = uniform(rng, 0, 0.05)
         rgb = cv2.addWeighted(rgb, 1, noise, spread, -127.5 * spread)
-    return Sample(rgb, cv2.convertScaleAbs(sample.motion, alpha=contrast * factor(1.5)), *sample[2:])
+    return Sample(rgb, scaled(sample.motion, contrast * factor(1.5)), *sample[2:])

@@ -19,6 +19,7 @@ class SampleConfig(Settings):
     rotate: float = Field(10, ge=0, le=45, description="Crops are turned by up to this many degrees.")
     structures: float = Field(0.3, ge=0, le=1, description="Share of crops with poles and roofs painted in.")
     blank: float = Field(0.08, ge=0, le=1, description="Share of samples whose map is blanked, as if nothing moved.")
+    by_looks: bool = Field(False, description="Blank every map, and learn only the targets that show without one.")
     colour: float = Field(1, ge=0, le=2, description="Strength of colour, blur and noise changes.")
 
     plant: float = Field(0, ge=0, le=1, description="Share of crops with drones and non-targets planted in them.")

@@ -14,7 +14,7 @@ from yolomg.samples.planting.planter import NO_NEIGHBOURS, Planter
 from yolomg.samples.sample import Sample
 from yolomg.samples.sampler import Sampler, Source
 from yolomg.samples.structures import add_structures
-from yolomg.samples.visibility import blanked
+from yolomg.samples.visibility import blanked, without_hidden_targets
 
 MIN_PEAK_LEVEL = 4
 PEAK_SHARE = 0.5
@@ -41,6 +41,8 @@ class CropSampler(Sampler):
     def __init__(self, sources: Sequence[Source], config: SampleConfig, side: int) -> None:
         super().__init__(sources, config, side)
         classes = sources[0].classes
+        if config.plant and not config.by_looks:
+            sources[0].recipe.require_code()
         self.planter = Planter(classes, config.cutouts, config.seed, config.flying) if config.plant else None
 
     def prepare(self) -> None:
@@ -76,7 +78,9 @@ class CropSampler(Sampler):
         sample = cut(clip, frame, centre, linear * stretch_of(clip.aspect), self.side, source.loose, config.flying)
         if rng.random() < config.structures:
             sample = add_structures(sample, rng)
-        if blank := blank and self.may_blank(sample):
+        if config.by_looks:
+            sample = without_hidden_targets(sample)
+        if blank := config.by_looks or (blank and self.may_blank(sample)):
             sample = blanked(sample)
         if self.planter and rng.random() < config.plant:
             status = NO_NEIGHBOURS if blank else clip.alignment(frame).status

@@ -2,7 +2,7 @@
 
 import operator
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import torch
@@ -25,6 +25,7 @@ class CropDataset(Dataset[dict[str, Tensor]]):
 
     An item holds `frame` (crop, crop, 3) uint8 RGB, `motion` (crop, crop) uint8, `boxes` (N, 4) float32 as
     x1, y1, x2, y2 in the crop's pixels, and `class_ids` (N,) int64. `settings` are those of training's crops.
+    A cue of several channels adds an axis to `motion`, and planting with one's own needs it named in `code`.
     """
 
     def __init__(
@@ -34,6 +35,7 @@ class CropDataset(Dataset[dict[str, Tensor]]):
         crop: int = 256,
         seed: int = 0,
         motion: str | None = None,
+        code: str | Collection[str] = (),
         **settings: Any,
     ) -> None:
         if isinstance(settings.get("cutouts"), os.PathLike):
@@ -51,7 +53,7 @@ class CropDataset(Dataset[dict[str, Tensor]]):
         if not any(len(clip.labelled(config.stride)) for clip in chosen.clips):
             raise InputError(f"{cache.path}: {chosen.title} has no stored, labelled frame.")
         self.classes = cache.classes
-        source = Source(chosen.clips, MotionRecipe(**cache.recipe["settings"]), classes=cache.classes)
+        source = Source(chosen.clips, MotionRecipe(**cache.recipe["settings"]).allowing(code), classes=cache.classes)
         self._sampler = CropSampler([source], config, crop)
         self._sampler.prepare()
         # In shared memory, so that `set_epoch` also reaches a loader's persistent workers.

@@ -6,6 +6,7 @@ import numpy as np
 from yolomg.cache.reader import Clip
 from yolomg.core.arrays import Boxes, Gray, Region, Rgb
 from yolomg.core.resampling import resized, stretch_of, stretched
+from yolomg.motion.levels import at_rest, departure, scaled
 from yolomg.samples.sample import Sample, labelled_sample, read_pair
 from yolomg.samples.sampler import Sampler
 from yolomg.samples.visibility import blanked
@@ -44,7 +45,7 @@ def read_resized(clip: Clip, frame: int, region: Region, zoom: float) -> tuple[R
     maps = clip.maps_of(frame)
     scale = maps.tiling.scale
     motion = resized(maps.read(frame, (x1 // scale, y1 // scale, -(-x2 // scale), -(-y2 // scale))), scale * zoom)
-    return rgb, motion[: len(rgb), : rgb.shape[1]]
+    return rgb, departure(motion[: len(rgb), : rgb.shape[1]], clip.recipe.rest)
 
 
 def paste(canvas: Sample, clip: Clip, frame: int, zoom: float, corner: np.ndarray) -> Boxes:
@@ -70,7 +71,7 @@ def change_hsv(sample: Sample, rng: np.random.Generator, strength: float) -> Sam
     scaling = np.column_stack([np.diag(gains[:3]), np.full(3, -0.49)])
     hsv = cv2.transform(cv2.cvtColor(sample.frame, cv2.COLOR_RGB2HSV), scaling)
     rgb = cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB, dst=sample.frame)
-    return sample._replace(frame=rgb, motion=cv2.convertScaleAbs(sample.motion, alpha=gains[3]))
+    return sample._replace(frame=rgb, motion=scaled(sample.motion, gains[3]))
 
 
 class MosaicSampler(Sampler):
@@ -87,7 +88,8 @@ class MosaicSampler(Sampler):
         middle = sizes[0] * (rng.random(2) if config.mosaic else 0.5) + side * rng.uniform(-SHIFT, SHIFT, 2)
         corners = arrange(sizes) - middle + side / 2
 
-        canvas = Sample(np.full((side, side, 3), GREY, np.uint8), np.zeros((side, side), np.uint8), *np.empty((3, 0)))
+        still = departure(at_rest(side, side, self.rest), self.rest)
+        canvas = Sample(np.full((side, side, 3), GREY, np.uint8), still, *np.empty((3, 0)))
         boxes = np.concatenate(
             [paste(canvas, m[0], m[1], z, c) for m, z, c in zip(members, zooms, corners, strict=True)]
         )

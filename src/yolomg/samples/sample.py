@@ -6,14 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from yolomg.cache.reader import Clip
-from yolomg.core.arrays import Boxes, Gray, Region, Rgb
+from yolomg.core.arrays import Boxes, Map, Region, Rgb
+from yolomg.motion.levels import departure
 
 
 class Sample(NamedTuple):
     """A square image, its map and its targets."""
 
     frame: Rgb
-    motion: Gray
+    motion: Map
+    """While the sample is being made, its departure from rest."""
     boxes: Boxes
     class_id: np.ndarray
     loose: np.ndarray
@@ -21,7 +23,7 @@ class Sample(NamedTuple):
 
 
 def labelled_sample(
-    frame: Rgb, motion: Gray, boxes: Iterable[Sequence[float]], class_ids: Iterable[int], loose: Iterable[bool]
+    frame: Rgb, motion: Map, boxes: Iterable[Sequence[float]], class_ids: Iterable[int], loose: Iterable[bool]
 ) -> Sample:
     """However small a target becomes it keeps its label. It loses it only by mostly leaving the sample."""
     side, rows = len(motion), []
@@ -41,9 +43,9 @@ def covered(boxes: Boxes, region: Region) -> np.ndarray:
     return mask
 
 
-def read_pair(clip: Clip, frame: int, region: Region) -> tuple[Rgb, Gray]:
+def read_pair(clip: Clip, frame: int, region: Region) -> tuple[Rgb, np.ndarray]:
     """With excused regions painted out, so that no head learns from what is in them. Targets there still show."""
-    rgb, motion = clip.frame(frame, region), clip.motion(frame, region)
+    rgb, motion = clip.frame(frame, region), departure(clip.motion(frame, region), clip.recipe.rest)
     if len(excused := clip.labels.excused(frame)):
         hidden = covered(excused, region) & ~covered(clip.labels.of(frame)[0], region)
         rgb[hidden], motion[hidden] = rgb.mean((0, 1)), 0

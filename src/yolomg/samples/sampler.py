@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from yolomg.cache.reader import Clip
+from yolomg.motion.levels import restored
 from yolomg.motion.recipe import MotionRecipe
 from yolomg.samples.config import SampleConfig
 from yolomg.samples.sample import Sample
@@ -34,6 +35,7 @@ class Sampler(ABC):
 
     def __init__(self, sources: Sequence[Source], config: SampleConfig, side: int) -> None:
         self.sources, self.config, self.side = sources, config, side
+        self.rest = sources[0].recipe.rest
         self.clips = [clip for source in sources for clip in source.clips]
         frames = [clip.labelled(config.stride) for clip in self.clips]
         self.frames = np.concatenate(frames)
@@ -72,7 +74,8 @@ class Sampler(ABC):
 
     def __getitem__(self, position: int) -> Sample:
         index, rng = self.index_at(position), np.random.default_rng([self.config.seed, 1, position])
-        return self.draw(index, bool(self.blanks[position % len(self)]), rng)
+        sample = self.draw(index, bool(self.blanks[position % len(self)]), rng)
+        return sample._replace(motion=restored(sample.motion, self.rest))
 
     def may_blank(self, sample: Sample) -> bool:
         """Not if a target needs its map, unless the run is to see no map at all."""
@@ -85,5 +88,5 @@ class Sampler(ABC):
     def draw(self, index: int, blank: bool, rng: np.random.Generator) -> Sample:
         """An augmented sample of that frame, `side` pixels square, that draws on no other generator.
 
-        With `blank`, its map is wiped if `may_blank` allows it.
+        Its map is the departure from rest. With `blank`, that is wiped if `may_blank` allows it.
         """

@@ -5,7 +5,7 @@ import numpy as np
 
 from yolomg.core.arrays import Gray
 from yolomg.core.boxes import sides
-from yolomg.samples.sample import Sample
+from yolomg.samples.sample import Sample, covered
 
 PLAIN_CLUTTER = 2
 """Detail, in grey levels, below which a background is as plain as sky."""
@@ -30,21 +30,34 @@ def window(box: np.ndarray, margin: int) -> tuple[slice, slice]:
     return np.s_[max(y1 - margin, 0) : y2 + margin, max(x1 - margin, 0) : x2 + margin]
 
 
-def needs_its_map(sample: Sample) -> bool:
-    """Whether only motion reveals one of its targets. What surrounds them is measured clear of their own edges."""
-    if not len(sample.boxes):
-        return False
+def hidden_targets(sample: Sample) -> np.ndarray:
+    """(N,) whether only motion reveals each. What surrounds them is measured clear of their own edges."""
+    hidden = np.zeros(len(sample.boxes), bool)
+    if not len(hidden):
+        return hidden
     detail = detail_of(cv2.cvtColor(sample.frame, cv2.COLOR_RGB2GRAY))
     background = np.ones(detail.shape, bool)
     for box in sample.boxes:
         background[window(box, DETAIL_REACH_PX + 1)] = False
-    for box in sample.boxes:
+    for row, box in enumerate(sample.boxes):
         around = window(box, DETAIL_REACH_PX + SURROUND_PX)
         surround = detail[around][background[around]]
         stands_out = detail[window(box, 0)].max(initial=0) >= STANDING_OUT * surround.max(initial=0)
-        if not stands_out and not shows_still(sides(box).max(), surround.mean()):
-            return True
-    return False
+        hidden[row] = not stands_out and not shows_still(sides(box).max(), surround.mean())
+    return hidden
+
+
+def needs_its_map(sample: Sample) -> bool:
+    return bool(hidden_targets(sample).any())
+
+
+def without_hidden_targets(sample: Sample) -> Sample:
+    """They are painted over with what surrounds them, so that they are learnt neither as targets nor as background."""
+    if not (hidden := hidden_targets(sample)).any():
+        return sample
+    mask = covered(sample.boxes[hidden], (0, 0, len(sample.frame), len(sample.frame)))
+    frame = cv2.inpaint(sample.frame, mask.view(np.uint8), 2, cv2.INPAINT_TELEA)
+    return Sample(frame, sample.motion, sample.boxes[~hidden], sample.class_id[~hidden], sample.loose[~hidden])
 
 
 def blanked(sample: Sample) -> Sample:

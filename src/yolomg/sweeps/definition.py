@@ -23,7 +23,7 @@ class ScoredOn(Settings):
 class Variant(Settings):
     name: str
     train: TrainSettings = Field({}, description="Training settings.")
-    motion: dict[str, str] = Field({}, description="Motion settings.")
+    motion: dict[str, str | list[str]] = Field({}, description="Motion settings.")
     recipe: str | None = Field(None, description="A training recipe in place of the sweep's.")
     dataset: str | None = Field(None, description="Score only on this dataset's cache, or on the cache at this path.")
     split: str | None = Field(None, description="Score on this split or subset.")

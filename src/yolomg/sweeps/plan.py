@@ -34,6 +34,10 @@ class VariantTraining:
     inputs: str
     """`inputs_digest` when the sweep began."""
 
+    @property
+    def own_code(self) -> list[str]:
+        return [*self.config.own_code, *self.maps.recipe.own_code]
+
 
 @dataclass(frozen=True)
 class ScoredSet:
@@ -117,8 +121,8 @@ def require_effect(
         users = [variant for variant, one in zip(sweep.variants, trainings, strict=True) if key in one.config.given]
         if not users or (key in overrides and all(key in with_tidy_keys(variant.train) for variant in users)):
             raise InputError(f"`{key}` would have no effect on any of this sweep's variants. Leave it out.")
-    if unused := set(code).difference(*(training.config.own_code for training in trainings)):
-        raise InputError(f"--code {min(unused)}: no variant's network has a part of that name.")
+    if unused := set(code).difference(*(training.own_code for training in trainings)):
+        raise InputError(f"--code {min(unused)}: no variant has a cue or a part of its network of that name.")
 
 
 def run_key(training: VariantTraining, seed: int, data: list[str]) -> str:

@@ -125,7 +125,7 @@ class Runner:
         for cache, planned in zip(self.caches, self.contents, strict=True):
             if contents_digest(now := open_with_any_maps(cache.path), training_splits(now)) != planned:
                 raise InputsChanged(f"The videos, labels or splits of {cache.path}")
-        paths, code = [cache.path for cache in self.caches], training.config.own_code
+        paths, code = [cache.path for cache in self.caches], training.own_code
         if job.run.last.exists():
             train(paths, out=job.run, resume=True, code=code, **training.config.model_dump(include=MACHINE_SETTINGS))
         else:

@@ -10,8 +10,9 @@ from yolomg.core.console import say
 from yolomg.core.distributed import World, init_distributed
 from yolomg.core.errors import InputError
 from yolomg.core.locations import RUNS, only_cache
+from yolomg.core.own_code import as_names
 from yolomg.model.checkpoint import load_checkpoint
-from yolomg.training.config import TrainConfig, load_train_config, resumed_config, say_unused
+from yolomg.training.config import load_train_config, resumed_config, say_unused
 from yolomg.training.data import open_training_data
 from yolomg.training.launch import fit_to_machine, launch
 from yolomg.training.prepare import following_init
@@ -42,13 +43,12 @@ def train(
     if caches and isinstance(caches[0], Cache):
         settings = {"motion": caches[0].motion} | settings
     recipe_name = None if recipe is None else os.fspath(recipe)
-    names = [code] if isinstance(code, str) else list(code)
+    names = as_names(code)
     run = Run(out) if out is not None else latest_unfinished() if resume else None
     with init_distributed() as world:
         if resume and run and run.last.exists():
             return continue_run(run, paths, recipe_name, settings, names, world)
         config = following_init(load_train_config(recipe_name or DEFAULT_RECIPE, settings), names)
-        require_used(names, config)
         say_unused(config)
         if run and world.is_main:
             if resume:
@@ -56,7 +56,7 @@ def train(
             require_unused(run)
         config, device = fit_to_machine(config, world)
         with world.process_group(device.type):
-            return launch(open_training_data(paths or [only_cache()], config), config, device, run, world)
+            return launch(open_training_data(paths or [only_cache()], config), config, device, run, world, code=names)
 
 
 def continue_run(
@@ -66,19 +66,13 @@ def continue_run(
     named = load_train_config(recipe or DEFAULT_RECIPE, settings, strict=False).own_code
     checkpoint = load_checkpoint(run.last, [*code, *named])
     config = resumed_config(checkpoint, recipe, settings, str(run))
-    require_used(code, config)
     if not checkpoint.resume:
         say(f"{run} has already finished.")
         return run
     config, device = fit_to_machine(config, world)
     with world.process_group(device.type):
         data = reopen_training_data(paths, config, checkpoint, str(run))
-        return launch(data, config, device, run, world, checkpoint)
-
-
-def require_used(code: list[str], config: TrainConfig) -> None:
-    if unused := [name for name in code if name not in config.own_code]:
-        raise InputError(f"--code {unused[0]}: no part of this run's network has that name. Set it as one, or omit it.")
+        return launch(data, config, device, run, world, checkpoint, code)
 
 
 def latest_unfinished() -> Run:

@@ -10,11 +10,22 @@ from yolomg.core.errors import InputError
 from yolomg.core.settings import find_yaml, listed, load_recipe, validate
 from yolomg.model.architecture import Architecture, PartName
 from yolomg.model.checkpoint import Checkpoint
+from yolomg.motion.levels import PLAIN
 from yolomg.samples.config import SampleConfig
 
 MACHINE_SETTINGS = {"device", "workers", "stage", "compile", "tensorboard"}
 """They say how a run is carried out, not what it is, so they may change when it is resumed."""
-CROP_SETTINGS = ("crop", "on_target", "rotate", "structures", "plant", "cutouts", "hard_negatives", "flying")
+CROP_SETTINGS = (
+    "crop",
+    "on_target",
+    "rotate",
+    "structures",
+    "plant",
+    "cutouts",
+    "hard_negatives",
+    "flying",
+    "by_looks",
+)
 ORIGIN = "The training settings"
 
 
@@ -85,8 +96,8 @@ class TrainConfig(SampleConfig):
     def own_code(self) -> list[str]:
         return self.architecture(1).own_code
 
-    def architecture(self, classes: int) -> Architecture:
-        return Architecture(classes=classes, **self.model_dump(include=set(Architecture.model_fields)))
+    def architecture(self, classes: int, rest: tuple[int, ...] = PLAIN) -> Architecture:
+        return Architecture(classes=classes, rest=rest, **self.model_dump(include=set(Architecture.model_fields)))
 
     def without_effect(self) -> dict[str, str]:
         """The settings that the others leave without effect, each with the reason. A value of 0 holds anyway."""
@@ -103,6 +114,8 @@ class TrainConfig(SampleConfig):
         return {key: reason for key, reason in reasons.items() if getattr(self, key) or key == "mosaic"}
 
     def require_effect(self, origin: str) -> None:
+        if self.by_looks and self.inputs != "rgb+rgb":
+            raise InputError(f"{origin}: by_looks is for a network that sees no map. Add inputs=rgb+rgb.")
         for key, reason in self.without_effect().items():
             # These are refused in a recipe too, as a run without them would be another experiment.
             if key in self.given | {"plant", "hard_negatives", "anchor", "blend"}:

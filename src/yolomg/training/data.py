@@ -3,7 +3,7 @@
 import hashlib
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import permutations, zip_longest
 from pathlib import Path
@@ -18,7 +18,7 @@ from yolomg.core.boxes import sides
 from yolomg.core.console import say
 from yolomg.core.errors import InputError, listing, suggestion
 from yolomg.model.checkpoint import CacheRecord
-from yolomg.motion.recipe import MotionRecipe, is_outdated
+from yolomg.motion.recipe import MotionRecipe, as_options, is_outdated
 from yolomg.samples.planting.bank import LARGEST_PX, SMALLEST_PX
 from yolomg.samples.sampler import Source
 from yolomg.training.config import TrainConfig
@@ -83,8 +83,12 @@ class TrainingData:
         """A sparse cache does not thin out the others."""
         return math.gcd(*(part.train.common_stride(asked) for part in self.caches))
 
-    def sources(self, config: TrainConfig) -> list[Source]:
-        recipe = MotionRecipe(**self.first.recipe["settings"])
+    @property
+    def recipe(self) -> MotionRecipe:
+        return MotionRecipe(**self.first.recipe["settings"])
+
+    def sources(self, config: TrainConfig, code: Collection[str] = ()) -> list[Source]:
+        recipe = self.recipe.allowing(code)
         return [
             Source(part.train.clips, recipe, share, part.loose, self.first.classes)
             for part, share in zip_longest(self.caches, config.shares)
@@ -118,7 +122,7 @@ def open_like(path: Path, maps: dict[str, Any], classes: list[str]) -> Cache:
             "Run `yolomg motionmaps` again for each cache, and start a new run. `init` takes the weights so far."
         )
     if not names:
-        settings = " ".join(f"--set {key}={value}".lower() for key, value in maps["settings"].items())
+        settings = " ".join(f"--set {option}" for option in as_options(maps["settings"]))
         raise InputError(
             f"{path} lacks the '{maps['name']}' maps of this run. "
             f"Add them with `yolomg motionmaps DATASET --cache {path} {settings}`."

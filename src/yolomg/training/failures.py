@@ -2,13 +2,12 @@
 
 import errno
 import shlex
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 
 import torch
 
 from yolomg.core.errors import InputError
-from yolomg.training.config import TrainConfig
 from yolomg.training.loop import NotFinite
 from yolomg.training.run.folder import Run, clear_if_unsaved
 from yolomg.training.trainer import Trainer
@@ -16,13 +15,13 @@ from yolomg.training.trainer import Trainer
 OUT_OF_SPACE = {errno.ENOSPC: "The disk is full", errno.EDQUOT: "The disk quota is used up"}
 
 
-def resume_command(run: Run, config: TrainConfig) -> str:
-    code = [word for name in config.own_code for word in ("--code", name)]
+def resume_command(run: Run, own_code: Collection[str]) -> str:
+    code = [word for name in own_code for word in ("--code", name)]
     return f"`{shlex.join(['yolomg', 'train', '--resume', '--out', str(run), *code])}`"
 
 
 @contextmanager
-def explaining_failure(run: Run, trainer: Trainer, is_resumed: bool) -> Iterator[None]:
+def explaining_failure(run: Run, trainer: Trainer, is_resumed: bool, own_code: Collection[str]) -> Iterator[None]:
     try:
         yield
     except NotFinite:
@@ -34,7 +33,7 @@ def explaining_failure(run: Run, trainer: Trainer, is_resumed: bool) -> Iterator
         if is_resumed:  # Its batch cannot change.
             raise InputError(
                 f"{trainer.device} ran out of memory. {run.last} is safe. Free some memory or use a larger device, "
-                f"and continue with {resume_command(run, trainer.config)}."
+                f"and continue with {resume_command(run, own_code)}."
             ) from None
         if not trainer.steps and trainer.world.is_main:  # Nothing is lost, and the folder can take other settings.
             run.last.unlink(missing_ok=True)
@@ -45,7 +44,7 @@ def explaining_failure(run: Run, trainer: Trainer, is_resumed: bool) -> Iterator
         if error.errno not in OUT_OF_SPACE:
             raise
         if run.last.exists():
-            advice = f"continue from the last save with {resume_command(run, trainer.config)}"
+            advice = f"continue from the last save with {resume_command(run, own_code)}"
         else:
             with suppress(OSError):
                 clear_if_unsaved(run)

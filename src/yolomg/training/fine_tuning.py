@@ -29,15 +29,15 @@ def safe_settings(start: Checkpoint, classes: Sequence[str]) -> dict[str, Any]:
     return settings
 
 
-def with_safe_defaults(config: TrainConfig, classes: Sequence[str]) -> TrainConfig:
-    """For a run from the shipped weights, or from weights like them, with the same network.
+def with_safe_defaults(config: TrainConfig, classes: Sequence[str], rest: tuple[int, ...]) -> TrainConfig:
+    """For a run from the shipped weights, or from weights like them, with the same network and channels.
 
     They replace the settings of a recipe that was written for a start from nothing, and never those that were given.
     """
     earlier = architecture_in(init_file(config.init)) if config.init and not config.size else None
     if not config.init or not earlier or not earlier.flying:
         return config
-    if config.model_copy(update={"flying": True}).architecture(earlier.classes) != earlier:
+    if config.model_copy(update={"flying": True}).architecture(earlier.classes, rest) != earlier:
         return config
     chosen = config.given if "init" in config.given else config.model_fields_set
     safe = safe_settings(load_checkpoint(init_file(config.init), config.own_code), classes)

@@ -1,6 +1,7 @@
 """Puts a run's parts together, and sets it going."""
 
 import time
+from collections.abc import Collection
 from contextlib import ExitStack, closing
 
 import torch
@@ -123,14 +124,19 @@ def launch(
     run: Run | None,
     world: World,
     resumed: Checkpoint | None = None,
+    code: Collection[str] = (),
 ) -> Run:
     """Without `run`, it takes a new folder under runs/."""
+    if unused := [name for name in code if name not in (*asked.own_code, *data.recipe.own_code)]:
+        raise InputError(f"--code {unused[0]}: neither this run's cue nor a part of its network has that name.")
+    own_code = list(dict.fromkeys([*asked.own_code, *code]))
     world.all_max(0)
     started = time.monotonic()  # After staging, which a time budget must not pay for.
-    config = resolve_defaults(asked if resumed else with_safe_defaults(asked, data.first.classes), data, device)
+    config = asked if resumed else with_safe_defaults(asked, data.first.classes, data.recipe.rest)
+    config = resolve_defaults(config, data, device)
     require_validation(config, data)
     network, provenance = starting_point(asked, config, data, resumed)
-    sampler = make_sampler(config, data)
+    sampler = make_sampler(config, data, code)
     batches, trainer = Batches(sampler, network.head, world), Trainer(network, config, device, world)
     require_statistics(trainer, sampler)
     if ":" in config.network and "objectness" in config.given:
@@ -139,7 +145,7 @@ def launch(
 
     run = Run(world.broadcast_text(str(run or new_run(data.first.name)) if world.is_main else ""))
     with (
-        explaining_failure(run, trainer, bool(resumed)),
+        explaining_failure(run, trainer, bool(resumed), own_code),
         leaving_cores_to_the_loader(config, device),
         ExitStack() as open_files,
     ):
@@ -157,7 +163,7 @@ def launch(
             loop.restore(resumed.resume, resumed.model)
         loop.run()
     if not loop.finished:
-        raise Stopped(f"Stopped and saved. Continue with {resume_command(run, config)}.")
+        raise Stopped(f"Stopped and saved. Continue with {resume_command(run, own_code)}.")
     if loop.stopping:
         raise Stopped(f"Stopped just as {run} finished.")
     say(f"Trained in {duration(loop.schedule.elapsed)}. Weights: {run.best}. Plots and results.csv: {run}.")

@@ -113,12 +113,12 @@ def resolve_defaults(config: TrainConfig, data: TrainingData, device: torch.devi
 def fresh_network(config: TrainConfig, data: TrainingData) -> Network:
     with torch.random.fork_rng(devices=[]):  # The caller's generator is put back as it was.
         torch.default_generator.manual_seed(config.seed)
-        network = build_network(config.architecture(len(data.first.classes)), config.given)
+        network = build_network(config.architecture(len(data.first.classes), data.recipe.rest), config.given)
         network.head.fit(data.target_sides(config), config.scale)
     return network
 
 
-def make_sampler(config: TrainConfig, data: TrainingData) -> Sampler:
+def make_sampler(config: TrainConfig, data: TrainingData, code: Collection[str] = ()) -> Sampler:
     if config.size:
         return MosaicSampler(data.sources(config), config, config.size)
-    return CropSampler(data.sources(config), config, config.crop or GPU_CROP)
+    return CropSampler(data.sources(config, code), config, config.crop or GPU_CROP)

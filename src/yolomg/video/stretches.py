@@ -1,7 +1,7 @@
 """Runs of frame numbers, such as those that were lost or are repeats, and the places of frames among repeats."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -34,7 +34,7 @@ class Places:
     """As a `Sequencer` gives them, for a video whose lost and repeated frames are known."""
 
     def __init__(self, reading: Mapping[str, Any], frames: int, step: int) -> None:
-        self.step, self.is_lost = step, mask_of(reading.get("lost", []), frames)
+        self.is_lost = mask_of(reading.get("lost", []), frames)
         numbers = np.arange(frames, dtype=np.int32)
         originals = np.maximum.accumulate(numbers * ~mask_of(reading.get("repeats", []), frames))
         has_a_place = numbers - originals < step
@@ -51,10 +51,10 @@ class Places:
                 groups[int(self.of_frame[number])].append(number)
         return dict(groups)
 
-    def needed_for(self, places: Iterable[int]) -> dict[int, list[int]]:
+    def needed_for(self, places: Iterable[int], offsets: Sequence[int]) -> dict[int, list[int]]:
         """The frames from which the maps of these places are made, in order, each with the places that it fills."""
         needed = defaultdict(list)
-        for place in sorted({place + offset for place in places for offset in (-self.step, 0, self.step)}):
+        for place in sorted({place + offset for place in places for offset in offsets}):
             if 0 <= place < len(self.shown) and not self.is_lost[self.shown[place]]:
                 needed[int(self.shown[place])].append(place)
         return dict(needed)

@@ -21,6 +21,7 @@ from yolomg.core.arrays import Boxes
 from yolomg.core.console import progress, say, table
 from yolomg.core.errors import InputError, listing
 from yolomg.core.files import TEMPORARY, require_space, write_atomically
+from yolomg.motion.levels import Rest
 
 FORMATS = ("yolo", "coco")
 RECORD = "yolomg-export.json"
@@ -35,7 +36,7 @@ def pixels_of(boxes: Boxes) -> list[tuple[slice, slice]]:
     return [(slice(y1, y2), slice(x1, x2)) for x1, y1, x2, y2 in corners]
 
 
-def without_excused(image: np.ndarray, clip: Clip, frame: int, fill: int) -> np.ndarray:
+def without_excused(image: np.ndarray, clip: Clip, frame: int, fill: int | Rest) -> np.ndarray:
     """Targets inside an excused region still show."""
     if not len(excused := clip.labels.excused(frame)):
         return image
@@ -54,7 +55,7 @@ class SplitWriter:
     is_yolo: bool
     maps: bool
 
-    def as_exported(self, image: np.ndarray, clip: Clip, frame: int, fill: int) -> np.ndarray:
+    def as_exported(self, image: np.ndarray, clip: Clip, frame: int, fill: int | Rest) -> np.ndarray:
         """YOLO's labels cannot excuse a region, so a drone in one would be learnt as background."""
         return without_excused(image, clip, frame, fill) if self.is_yolo and self.split == "train" else image
 
@@ -73,8 +74,9 @@ class SplitWriter:
         if self.is_yolo:
             write_atomically(self.path("labels", clip, frame, ".txt"), [yolo_rows(clip, frame)])
         if self.maps:
-            motion = self.as_exported(clip.motion(frame), clip, frame, 0)
-            write_atomically(self.path("maps", clip, frame, ".png"), [cv2.imencode(".png", motion)[1].data])
+            motion = self.as_exported(clip.motion(frame), clip, frame, clip.recipe.rest)
+            png = cv2.imencode(".png", np.vstack(cv2.split(motion)))[1]
+            write_atomically(self.path("maps", clip, frame, ".png"), [png.data])
         rgb = self.as_exported(clip.frame(frame), clip, frame, PADDING_GREY)
         # At the quality of the cache's tiles and on their grid of blocks, encoding again changes next to nothing.
         jpeg = cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), (cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY))[1]

@@ -104,7 +104,7 @@ def encode_image(image: np.ndarray | YCbCr, tiling: Tiling) -> list[bytes]:
         return [with_checksum(tile) for tile in encode_jpeg_tiles(image, side)]
     corners = product(range(0, tiling.height, side), range(0, tiling.width, side))
     tiles = (pad_tile(image[y : y + side, x : x + side], side) for y, x in corners)
-    if tiling.channels > 1:
+    if tiling.name == "frames":
         return [with_checksum(zstd.compress(tile, ZSTD_LEVEL)) for tile in tiles]
     compressor = ZstdCompressor(options=FOR_MAPS)
     return [with_checksum(compressor.compress(tile.data, ZstdCompressor.FLUSH_FRAME)) for tile in tiles]

@@ -15,7 +15,7 @@ from yolomg.cache.reviews import describe_reviews
 from yolomg.core.console import table
 from yolomg.core.errors import CacheError, listing
 from yolomg.motion.alignment import describe_outcomes
-from yolomg.motion.recipe import is_outdated
+from yolomg.motion.recipe import as_options, is_outdated
 
 
 @dataclass
@@ -78,7 +78,7 @@ def describe_cache(layout: Layout) -> str:
     parts.append(describe_array(f"Frames ({kind})", totals_of(layout, videos, FRAMES), len(videos), []))
     for name, recipe in layout.recipes().items():
         totals = totals_of(layout, videos, motion_array(recipe["key"]))
-        settings = " ".join(f"{key}={value}".lower() for key, value in recipe["settings"].items())
+        settings = " ".join(as_options(recipe["settings"]))
         settings += ", by an earlier algorithm" * is_outdated(recipe)
         parts.append(
             describe_array(f"Motion '{name}'", totals, len(videos), [settings, describe_outcomes(totals.outcomes)])

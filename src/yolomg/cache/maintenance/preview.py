@@ -1,5 +1,7 @@
 """`yolomg cache preview`: a frame and its map with their boxes, and a zoom on the target."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from yolomg.cache.reader import Cache, Clip
@@ -8,6 +10,7 @@ from yolomg.core.arrays import Rgb
 from yolomg.core.boxes import centres, sides, window
 from yolomg.core.errors import InputError, suggestion
 from yolomg.motion.alignment import Status
+from yolomg.motion.levels import PLAIN
 
 WIDTH = 800
 ZOOM_FRAME: pictures.Colour = (255, 220, 0)
@@ -32,6 +35,15 @@ def choose_frame(cache: Cache, video: str | None, frame: int | None) -> tuple[Cl
     return clip, frame
 
 
+def channels_of(clip: Clip, frame: int) -> Iterator[tuple[Rgb, str]]:
+    """Where they say more than their strength does. One that has a sign is red above its rest, and blue below."""
+    rest, motion = clip.recipe.rest, np.atleast_3d(clip.motion(frame))
+    for number, level in enumerate(rest if rest != PLAIN else ()):
+        above, below = (pictures.brightened((way * (motion[..., number] - float(level))).clip(0)) for way in (1, -1))
+        picture = np.dstack([above, above // 3 + below // 2, below]) if level else pictures.heat(motion[..., number])
+        yield picture, f"Channel {number}"
+
+
 def preview(clip: Clip, frame: int) -> Rgb:
     """Zooms on the first target, or on the strongest motion where there is none."""
     boxes, alignment = clip.labels.of(frame)[0], clip.alignment(frame)
@@ -43,7 +55,8 @@ def preview(clip: Clip, frame: int) -> Rgb:
     rows = []
     for image, title in (
         (clip.frame(frame), f"{clip.name} frame {frame}: {labels}"),
-        (pictures.heat(clip.motion(frame)), f"Motion map. Earlier and later frames: {status}"),
+        (pictures.heat(clip.strength(frame)), f"Motion map. Earlier and later frames: {status}"),
+        *channels_of(clip, frame),
     ):
         whole, shrink = pictures.magnified(image, WIDTH), WIDTH / clip.width
         pictures.outline(whole, np.array([region]) * shrink, ZOOM_FRAME)

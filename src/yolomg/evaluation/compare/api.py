@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from yolomg.core.errors import InputError
 from yolomg.core.files import write_atomically
 from yolomg.core.locations import PRETRAINED
 from yolomg.evaluation.compare.equal_alarms import time_under_alarm
+from yolomg.evaluation.compare.grid import Grid
 from yolomg.evaluation.compare.sources import NamedScore, read_score, result_files, short_names
 from yolomg.evaluation.compare.tables import markdown, plain, plot, recall_plot, spreadsheet
 from yolomg.evaluation.metrics.alarms import BUDGETS, MOST_BUDGET
@@ -39,17 +41,27 @@ class Comparison:
     """Other scores in the runs' folders, which not all the runs have."""
     budgets: Sequence[float] = BUDGETS
     """The false box-seconds a minute at which recall is compared."""
+    grid: Grid | None = None
+    """Every score, as models against datasets, unless there is only one."""
 
     def __str__(self) -> str:
         skipped = f"Left out: {len(self.left_out)} report(s), because some run was not scored in the same way."
         texts = [plain(ranking, self.budgets) for ranking in self.rankings]
-        return "\n\n".join([*texts, *[skipped] * bool(self.left_out)])
+        return "\n\n".join([*texts, *[skipped] * bool(self.left_out), *[str(self.grid)] * bool(self.grid)])
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         page = "\n".join(markdown(ranking, self.budgets) for ranking in self.rankings)
-        write_atomically(folder / "compare.md", [page.encode(errors="replace")])
-        write_atomically(folder / "compare.csv", [spreadsheet(self.rankings, self.budgets).encode(errors="replace")])
+        texts = {"compare.md": page, "compare.csv": spreadsheet(self.rankings, self.budgets)}
+        if grid := self.grid:
+            texts |= {
+                "compare_table.md": grid.markdown(),
+                "compare_table.tex": grid.latex(),
+                "compare_table.csv": grid.spreadsheet(),
+            }
+            texts["compare_differences.csv"] = grid.pairs()
+        for name, text in texts.items():
+            write_atomically(folder / name, [text.encode(errors="replace")])
         write_atomically(folder / "compare.png", [plot(self.rankings)])
         write_atomically(folder / "compare_recall.png", [recall_plot(self.rankings, self.budgets)])
 
@@ -118,7 +130,8 @@ def compare(
         for score in scores
         if ScoringConditions.of(score.result) not in shared
     ]
-    comparison = Comparison([ranking(found, conditions) for conditions in shared], others, sorted(set(budgets)))
+    grid = Grid.of(every, ScoringConditions.of) if (every := [*chain(*found)])[1:] else None
+    comparison = Comparison([ranking(found, conditions) for conditions in shared], others, sorted(set(budgets)), grid)
     if out is not None:
         comparison.save(Path(out).expanduser())
     return comparison

@@ -1,5 +1,6 @@
 """Scores of resampled videos. Whole videos are drawn, since the frames of one are near copies."""
 
+import base64
 import math
 from typing import NamedTuple
 
@@ -67,11 +68,30 @@ def weighted_ap(scoring: Scoring, outcomes: Outcomes, weights: np.ndarray) -> np
     return np.ma.masked_invalid(by_class).mean(0).filled(np.nan)
 
 
-def ap_interval(scoring: Scoring, outcomes: Outcomes) -> tuple[float, float] | None:
-    """95%. It takes two videos with targets."""
+def resampled_aps(scoring: Scoring, outcomes: Outcomes) -> np.ndarray | None:
+    """It takes two videos with targets. Any detector's scores on the same videos get the same resamples."""
     video = scoring.scored.video
     if len(np.unique(video[scoring.labels.image])) < 2:
         return None
     present = np.bincount(video[scoring.counted], minlength=scoring.scored.videos) > 0
-    low, high = np.nanpercentile(weighted_ap(scoring, outcomes, bootstrap_weights(present)), [2.5, 97.5])
+    return weighted_ap(scoring, outcomes, bootstrap_weights(present))
+
+
+def interval_of(resampled: np.ndarray | None) -> tuple[float, float] | None:
+    """95%."""
+    if resampled is None:
+        return None
+    low, high = np.nanpercentile(resampled, [2.5, 97.5])
     return float(low), float(high)
+
+
+def ap_interval(scoring: Scoring, outcomes: Outcomes) -> tuple[float, float] | None:
+    return interval_of(resampled_aps(scoring, outcomes))
+
+
+def packed(resampled: np.ndarray) -> str:
+    return base64.b64encode(resampled.astype("<f4").tobytes()).decode()
+
+
+def unpacked(text: str) -> np.ndarray:
+    return np.frombuffer(base64.b64decode(text), "<f4").astype(float)

@@ -68,7 +68,7 @@ class ContactSheets:
         found = found.take(found.confidence >= self.scoring.confidence)
         notes = [f"{value:.2f}" for value in found.confidence]
         pictures.outline(frame, (found.xyxy - corner) * zoom, pictures.DETECTION, notes)
-        motion = pictures.magnified(pictures.heat(clip.motion(number, region)), PANEL_WIDTH)
+        motion = pictures.magnified(pictures.heat(clip.strength(number, region)), PANEL_WIDTH)
         if kind:
             pictures.outline(motion, (subject[None] - corner) * zoom, MISS)
             pictures.write(motion, kind, (0, len(motion) - 16), MISS)

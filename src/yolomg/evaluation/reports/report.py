@@ -10,7 +10,7 @@ from yolomg.core.errors import InputError
 from yolomg.evaluation.eval_set import EvalSet
 from yolomg.evaluation.metrics import breakdown, mistakes
 from yolomg.evaluation.metrics.alarms import BUDGETS, score_alarms
-from yolomg.evaluation.metrics.bootstrap import ap_interval
+from yolomg.evaluation.metrics.bootstrap import ap_interval, interval_of, packed, resampled_aps
 from yolomg.evaluation.metrics.confusion import confusion
 from yolomg.evaluation.metrics.matching import IOU_50
 from yolomg.evaluation.metrics.scored_frames import ScoredFrames, by_clip, with_labels
@@ -84,7 +84,7 @@ class Report:
         by_video = breakdown.by_video(scoring, [clip.name for clip in split.clips])
         at_stride = {clip.name: len(range(0, len(clip), eval_set.stride)) for clip in split.clips}
         speeds = target_speeds(eval_set.frames, scoring.labels, cache.recipe["settings"]["step"])
-        interval = ap50_interval = ap_interval(scoring, scoring.outcomes)
+        interval = ap50_interval = interval_of(resampled := resampled_aps(scoring, scoring.outcomes))
         if scoring.criterion != IOU_50:
             ap50_interval = ap_interval(scoring, scoring.matcher.outcomes(IOU_50))
         clips = by_clip(eval_set.frames)
@@ -96,6 +96,7 @@ class Report:
             ap=scoring.ap(scoring.outcomes),
             ap50_interval=ap50_interval,
             ap_interval=interval,
+            ap_resamples=None if resampled is None else packed(resampled),
             protocol=self.request.protocol,
             match=self.request.match,
             iou=scoring.criterion.iou,

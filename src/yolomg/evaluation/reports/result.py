@@ -43,6 +43,7 @@ class Result(AlarmScores, TrackScores, ReportedProvenance):
     false_alarms_per_frame: float
     ap50_interval: tuple[float, float] | None
     ap_interval: tuple[float, float] | None
+    ap_resamples: str | None = Field(None, description="`ap` in each resample of the videos: float32, in Base64.")
 
     protocol: str
     match: str

@@ -61,7 +61,7 @@ def inspect_frames(video: Video, labels: Labels, thumbnails: int) -> Inspection:
     tested, to_show = frames_to_test(labels, 1, recipe.step), frames_to_show(labels, 1, thumbnails)
     places = Places(video.timeline.reading, video.timeline.frames, recipe.step)
     first_tested = {place: frames[0] for place, frames in places.grouped(tested).items()}
-    for_maps = places.needed_for(first_tested)
+    for_maps = places.needed_for(first_tested, recipe.needed)
     needed = sorted({*for_maps, *to_show})
 
     def maps() -> Iterator[tuple[int, MapReader]]:

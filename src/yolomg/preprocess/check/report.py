@@ -13,6 +13,7 @@ from yolomg.core.errors import CacheError, InputError
 from yolomg.core.labels import Labels
 from yolomg.datasets.dataset import Dataset
 from yolomg.datasets.splits import split_notes
+from yolomg.motion.recipe import MotionRecipe
 from yolomg.preprocess.check.counts import count_tables, plot_sizes
 from yolomg.preprocess.check.inspection import Inspection, inspect_clip, inspect_video
 from yolomg.preprocess.check.timing import timing_warnings
@@ -29,7 +30,7 @@ def inspect_all(
     with_targets = [name for name in labels if len(labels[name].targets())]
     each, done = math.ceil(THUMBNAILS / max(len(with_targets), 1)), {}
     for recipe in layout.recipes().values():
-        for name in with_targets if recipe["settings"]["frames"] == 3 else ():
+        for name in with_targets if MotionRecipe(**recipe["settings"]).is_centred else ():
             with suppress(CacheError):
                 clip = Clip(layout, name, recipe["key"])
                 is_current = clip.record["source"] == inventory.videos[name].source

@@ -11,6 +11,7 @@ from yolomg.core.arrays import Boxes, Gray, Region
 from yolomg.core.boxes import centres, sides
 from yolomg.core.errors import listing
 from yolomg.core.labels import Labels
+from yolomg.motion.recipe import MotionRecipe
 
 OFFSETS = np.arange(-2, 3)
 MOST_FRAMES = 24
@@ -140,6 +141,7 @@ def timing_warnings(verdicts: dict[str, Verdict]) -> list[str]:
 def label_warnings(cache: Cache, clips: Sequence[Clip]) -> list[str]:
     """For training, which has only the cached maps."""
     settings = cache.recipe["settings"]
-    if settings["frames"] != 3:
-        return ["Two-frame maps lag, so the labels were not tested against them. `yolomg check DATASET` tests them."]
+    if not (recipe := MotionRecipe(**settings)).is_centred:
+        cause = "Two-frame maps lag" if recipe.is_plain else "These maps are of another cue"
+        return [f"{cause}, so the labels were not tested against them. `yolomg check DATASET` tests them."]
     return timing_warnings({clip.name: judge_clip(clip, clip.labels, settings["step"]) for clip in clips})

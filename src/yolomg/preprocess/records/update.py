@@ -10,6 +10,7 @@ from pathlib import Path
 from yolomg.cache.class_mapping import STALE_CAUSE, is_stale, with_classes_of
 from yolomg.cache.format.layout import (
     DATASET,
+    FORMAT_VERSION,
     FRAMES,
     PROBE,
     RECORD,
@@ -27,7 +28,7 @@ from yolomg.core.errors import InputError, listing
 from yolomg.core.files import make_folder, write_atomically
 from yolomg.datasets.dataset import Dataset
 from yolomg.datasets.splits import Groups, LabelContent, resolve_splits
-from yolomg.motion.recipe import NamedRecipe
+from yolomg.motion.recipe import NamedRecipe, as_options
 from yolomg.preprocess.records.inventory import Inventory, as_scanned
 from yolomg.preprocess.records.probing import Video
 from yolomg.video.stretches import in_words
@@ -77,17 +78,26 @@ def wanted_state(layout: Layout, dataset: Dataset, inventory: Inventory, kept: S
 def name_recipe(layout: Layout, named: NamedRecipe) -> str:
     """Record the recipe, and return its name in the cache: a longer one if its own already means other settings.
 
-    A name goes with its settings, so maps that an earlier algorithm made of them give way and take a longer one.
+    A name goes with its settings, so maps that an earlier algorithm or cue made give way, and take a longer one.
     """
     name, key = named.name, named.recipe.key
-    while (taken := read_if_sound(layout.recipe(name))) and taken["key"] not in named.recipe.keys_ever:
+    settings = named.recipe.model_dump()
+
+    def gives_way(taken: Record) -> bool:
+        is_edited = named.recipe.source and as_options(taken["settings"]) == as_options(settings)
+        return taken["key"] in named.recipe.keys_ever or bool(is_edited)
+
+    while (taken := read_if_sound(layout.recipe(name))) and not gives_way(taken):
         name = f"{name}-{key[:6]}"
     if name != named.name:
         say(f"'{named.name}' means other settings in this cache. These maps are called '{name}': use motion={name}.")
     if taken and taken["key"] != key:
         layout.write(layout.recipe(outdated := f"{name}-{taken['key'][:6]}"), taken)
-        say(f"An earlier algorithm made the '{name}' maps in this cache. Those are now called '{outdated}'.")
-    layout.write(layout.recipe(name), {"key": key, "settings": named.recipe.model_dump()})
+        maker = "version of the cue" if named.recipe.source else "algorithm"
+        say(f"An earlier {maker} made the '{name}' maps in this cache. Those are now called '{outdated}'.")
+    if not named.recipe.is_plain:
+        layout.upgrade(FORMAT_VERSION)
+    layout.write(layout.recipe(name), {"key": key, "settings": settings})
     return name
 
 

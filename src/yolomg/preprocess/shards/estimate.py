@@ -34,7 +34,7 @@ def estimate_bytes(segments: Sequence[Segment]) -> int:
     for array, shard in shards:
         tiling = array.writer.tiling
         pixels = len(tiling.frames_of(shard)) * tiling.width * tiling.height
-        total += pixels * (MAP_BYTES_PER_PIXEL if array.recipe else rate)
+        total += pixels * (MAP_BYTES_PER_PIXEL * tiling.channels if array.recipe else rate)
     return round(total)
 
 

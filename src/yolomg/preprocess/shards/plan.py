@@ -57,7 +57,7 @@ def plan_array(layout: Layout, video: Video, recipe: MotionRecipe | None, stride
         frames=timeline.frames,
         height=math.ceil(timeline.height / scale),
         width=math.ceil(timeline.width / scale),
-        channels=1 if recipe else 3,
+        channels=len(recipe.rest) if recipe else 3,
         codec="zstd" if recipe or layout.lossless else "jpeg",
         stride=stride,
         shard_rows=max(shard_frames(video, layout) // stride, 1),

@@ -54,7 +54,7 @@ class ArrayFiller:
         self.showing = places.grouped(self.to_store)
         """The frames to store, by their places."""
         whole = {frame: [place] for place, frames in self.showing.items() for frame in frames}
-        self.to_decode = places.needed_for(self.showing) if recipe else whole
+        self.to_decode = places.needed_for(self.showing, recipe.needed) if recipe else whole
         self.window = MotionWindow(recipe) if recipe else None
         self.tiles: list[bytes] = []
         self.notes: Record = defaultdict(list)
@@ -81,7 +81,7 @@ class ArrayFiller:
         """Their rows are black, and the video's record keeps readers from them."""
         tiling = self.writer.tiling
         while self.to_store and self.places.is_lost[self.to_store[0]]:
-            black = np.zeros((tiling.height, tiling.width, *([] if self.window else [3])), np.uint8)
+            black = np.zeros((tiling.height, tiling.width, *tiling.depth), np.uint8)
             self.add(black, NO_ALIGNMENT if self.window else None)
 
     def add(self, image: np.ndarray | YCbCr, alignment: Alignment | None = None) -> None:

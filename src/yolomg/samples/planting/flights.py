@@ -7,7 +7,9 @@ import cv2
 import numpy as np
 
 from yolomg.core.arrays import Gray, Rgb
-from yolomg.motion.difference import Warped, blurred, open_and_close, three_frame_difference, two_frame_difference
+from yolomg.motion.difference import Warped, blurred
+from yolomg.motion.levels import Rest, departure
+from yolomg.motion.maps import map_of
 from yolomg.motion.recipe import MotionRecipe
 from yolomg.motion.scale import enlarge
 from yolomg.samples.draws import Point
@@ -24,13 +26,18 @@ class Flight(NamedTuple):
     """x, y in the frame's own pixels, as after alignment."""
 
 
-def draw_moment(background: Rgb | Gray, flights: Sequence[Flight], moment: int) -> np.ndarray:
-    picture = background.copy()
+def draw_moment(background: Rgb | Gray, flights: Sequence[Flight], steps: float = 0) -> np.ndarray:
+    """So many steps before or after the frame. Beyond one step, each flight goes straight on."""
+    picture, moment = background.copy(), moment_of(steps)
     for sprites, centres in flights:
         if (sprite := sprites[moment]) is not None:
-            x, y = centres[moment]
+            x, y = (at + (at - now) * (abs(steps) - 1) for at, now in zip(centres[moment], centres[NOW], strict=True))
             paste(picture, sprite, (x - sprite.shape[1] / 2, y - sprite.shape[0] / 2))
     return picture
+
+
+def moment_of(steps: float) -> int:
+    return NOW + (steps > 0) - (steps < 0)
 
 
 def shifted(levels: Gray, shift: Point) -> Gray:
@@ -40,28 +47,47 @@ def shifted(levels: Gray, shift: Point) -> Gray:
     return cv2.warpAffine(levels, matrix, levels.shape[::-1], borderMode=cv2.BORDER_REFLECT)
 
 
+def joined(cached: np.ndarray, planted: np.ndarray, unplanted: np.ndarray | None, rest: Rest) -> np.ndarray:
+    """All are departures from rest, and what really moved there is unrelated to what was planted.
+
+    So a channel that has a sign adds up. One that can depart only one way is a magnitude, and adds as noise does.
+    """
+    # Not by cv2.magnitude, whose last bits depend on where in memory its result lies.
+    squares = np.square(planted) + np.square(cached, dtype=np.float32)
+    magnitudes = np.sqrt(squares if unplanted is None else (squares - np.square(unplanted)).clip(0))
+    if not any(rest):
+        return cv2.convertScaleAbs(magnitudes)
+    levels, sums = np.array(rest), cached + planted - (0 if unplanted is None else unplanted)
+    return np.where(levels == 0, magnitudes, np.where(levels == 255, -magnitudes, sums)).round().astype(np.int16)
+
+
 def draw_flights(
-    frame: Rgb, motion: Gray, flights: Sequence[Flight], recipe: MotionRecipe, slips: dict[int, Point]
-) -> tuple[Rgb, Gray]:
-    """`slips` has a key for each neighbour that the map was made from, and says by how much to misalign it.
+    frame: Rgb, motion: np.ndarray, flights: Sequence[Flight], recipe: MotionRecipe, slips: dict[int, Point]
+) -> tuple[Rgb, np.ndarray]:
+    """`slips` has a key for each side whose neighbours the map was made from, and says by how much to misalign them.
 
     The cache need not hold the neighbours: once aligned, they show the frame's own background. So the map of the
-    flights alone is made from three copies of it. What really moved there is unrelated, so the two add as noise does.
+    flights alone is made from copies of it. A cue of one's own may show that background too, which is taken out.
     """
-    planted = draw_moment(frame, flights, NOW)
+    planted = draw_moment(frame, flights)
     if not slips or not (flights or any(map(any, slips.values()))):
         return planted, motion
     background = cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)
-    current = blurred(cv2.cvtColor(planted, cv2.COLOR_RGB2GRAY), recipe.blur, recipe.reduce)
-    pictures = (draw_moment(shifted(background, slip), flights, moment) for moment, slip in slips.items())
-    nowhere = np.zeros(current.shape, np.uint8)
-    neighbours = [Warped(blurred(picture, recipe.blur, recipe.reduce), nowhere) for picture in pictures]
-    if len(neighbours) == 2:
-        added = three_frame_difference(current, neighbours[0], neighbours[1], recipe.combine)
-    else:
-        added = two_frame_difference(current, neighbours[0])
-    if recipe.morphology:
-        added = open_and_close(added)
-    added = enlarge(added.astype(np.float32), recipe.reduce, (0, 0, frame.shape[1], frame.shape[0]))
-    # Not by cv2.magnitude, whose last bits depend on where in memory its result lies.
-    return planted, cv2.convertScaleAbs(np.sqrt(np.square(added) + np.square(motion, dtype=np.float32)))
+
+    def seen(picture: Gray) -> Warped:
+        return Warped(image := blurred(picture, recipe.blur, recipe.reduce), np.zeros_like(image))
+
+    def neighbour(steps: float) -> Warped | None:
+        if (slip := slips.get(moment_of(steps))) is None:
+            return None
+        return seen(draw_moment(shifted(background, (slip[0] * abs(steps), slip[1] * abs(steps))), flights, steps))
+
+    def departures(current: Warped, neighbours: Sequence[Warped | None]) -> np.ndarray:
+        reduced = departure(map_of(current.image, neighbours, recipe), recipe.rest).astype(np.float32)
+        return enlarge(reduced, recipe.reduce, (0, 0, frame.shape[1], frame.shape[0]))
+
+    neighbours, unplanted = [neighbour(offset / recipe.step) for offset in recipe.neighbours], None
+    if recipe.own_code:
+        unplanted = departures(bare := seen(background), [one and bare for one in neighbours])
+    added = departures(seen(cv2.cvtColor(planted, cv2.COLOR_RGB2GRAY)), neighbours)
+    return planted, joined(motion, added, unplanted, recipe.rest)

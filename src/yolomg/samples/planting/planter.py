@@ -15,7 +15,7 @@ from yolomg.samples.draws import Point, any_direction, log_uniform, uniform
 from yolomg.samples.planting import screen
 from yolomg.samples.planting.bank import bank_of
 from yolomg.samples.planting.cutouts import cutout_files, read_cutout
-from yolomg.samples.planting.flights import AFTER, BEFORE, draw_flights
+from yolomg.samples.planting.flights import AFTER, BEFORE, draw_flights, moment_of
 from yolomg.samples.planting.scene import Scene
 from yolomg.samples.sample import Sample, labelled_sample
 
@@ -87,6 +87,7 @@ class Planter:
         if thermal := camera < THERMAL_SHARE:
             frame = screen.grey(frame, inverted=sum(cv2.mean(frame)) / 3 > 110)
         neighbours, crowd = slips(status, rng), max(len(frame) / 128, 0.75) ** 2
+        neighbours = {side: slip for side, slip in neighbours.items() if side in map(moment_of, recipe.neighbours)}
         scene = Scene(frame, sample.boxes, self.class_ids, recipe.step * bool(neighbours), thermal, rng)
         drones = [self.bank.pick("drone", rng) for _ in range(rng.poisson(TARGETS * crowd))]
         for drone in sorted(drones, key=lambda drone: -drone.side):  # Or else the largest would seldom find room.

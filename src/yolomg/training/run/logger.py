@@ -12,6 +12,7 @@ from yolomg.core import pictures
 from yolomg.core.console import duration, say
 from yolomg.core.files import write_atomically
 from yolomg.core.spreadsheets import as_text
+from yolomg.motion.levels import Rest, strength
 from yolomg.samples.sample import Sample
 from yolomg.training.loop import Callback, Estimate, Loop
 from yolomg.training.run.folder import Run
@@ -28,7 +29,7 @@ class Logger(Callback):
     def on_start(self, loop: Loop) -> None:
         say(f"Writing to {self.run}.")
         if not loop.trainer.steps:
-            plot_batch(loop.batches.images(0), self.run.path / "train_batch.jpg")
+            plot_batch(loop.batches.images(0), loop.batches.sampler.rest, self.run.path / "train_batch.jpg")
 
     def on_estimate(self, estimate: Estimate) -> None:
         times, frames = estimate.validation
@@ -103,10 +104,11 @@ def plot_losses(reports: Sequence[Report], validated_on: str, path: Path) -> Non
     figure.savefig(path, dpi=110)
 
 
-def plot_batch(images: Sequence[Sample], path: Path, width: int = 384) -> None:
+def plot_batch(images: Sequence[Sample], rest: Rest, path: Path, width: int = 384) -> None:
     panels = []
     for image in images[:8]:
         boxes = image.boxes * width / image.frame.shape[1]
-        pair = (pictures.magnified(picture, width) for picture in (image.frame, pictures.heat(image.motion)))
+        motion = pictures.heat(strength(image.motion, rest))
+        pair = (pictures.magnified(picture, width) for picture in (image.frame, motion))
         panels.append(np.hstack([pictures.outline(picture, boxes, pictures.LABEL) for picture in pair]))
     pictures.save(pictures.sheet(panels, 2), path)

@@ -3,7 +3,7 @@
 Repeated frames travel with their picture, and are not counted here.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from threading import Condition
 from typing import Generic, NamedTuple, TypeVar
 
@@ -21,13 +21,15 @@ class Turn(NamedTuple, Generic[Frame]):
 
 
 class Backlog(Generic[Frame]):
-    """When it is full, the oldest frame makes room. A frame has its turn only while both neighbours are still here.
+    """When it is full, the oldest frame makes room. A frame has its turn only while its neighbours are still here.
 
     Frames are skipped once `slack` of them are waiting. `is_stopped` ends the waiting on both sides.
     """
 
-    def __init__(self, step: int, slack: int, is_stopped: Callable[[], bool]) -> None:
-        self.step, self.capacity, self.is_stopped = step, 2 * step + slack, is_stopped
+    def __init__(self, offsets: Sequence[int], slack: int, is_stopped: Callable[[], bool]) -> None:
+        """`offsets` are those of a frame and its neighbours, in order."""
+        self.offsets, self.behind, self.ahead = offsets, -offsets[0], offsets[-1]
+        self.capacity, self.is_stopped = self.behind + self.ahead + slack, is_stopped
         self.changed = Condition()
         self.held: dict[int, tuple[int, Frame | None]] = {}
         """Each frame with its connection, by number. A damaged frame is None."""
@@ -41,10 +43,10 @@ class Backlog(Generic[Frame]):
             while len(self.held) >= self.capacity and can_wait() and not self.is_stopped():
                 self.changed.wait(POLL_SECONDS)
             if len(self.held) >= self.capacity:
-                self.advance_to(min(self.held) + 1 + self.step)
+                self.advance_to(min(self.held) + 1 + self.behind)
             self.held[self.received] = self.connection, frame
             self.received += 1
-            self.settled = max(self.settled, self.received - self.step)
+            self.settled = max(self.settled, self.received - self.ahead)
             self.changed.notify_all()
 
     def disconnect(self, for_good: bool = False) -> None:
@@ -71,10 +73,10 @@ class Backlog(Generic[Frame]):
 
     def turn_of(self, number: int) -> Turn[Frame]:
         connection = self.held[number][0]
-        around = {n: self.held[n] for n in (number - self.step, number, number + self.step) if n in self.held}
+        around = {n: self.held[n] for n in (number + offset for offset in self.offsets) if n in self.held}
         frames = {n: frame for n, (its, frame) in around.items() if its == connection and frame is not None}
         return Turn(number, connection, frames)
 
     def advance_to(self, number: int) -> None:
         self.next = number
-        self.held = {n: entry for n, entry in self.held.items() if n >= number - self.step}
+        self.held = {n: entry for n, entry in self.held.items() if n >= number - self.behind}

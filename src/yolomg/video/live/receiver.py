@@ -1,7 +1,7 @@
 """Reads a feed on a thread of its own, so that a camera never waits for the detector, and reconnects to it."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, nullcontext
 from itertools import chain
 from threading import Event, Thread
@@ -30,7 +30,7 @@ HUNG_SECONDS = 60.0
 class Receiver:
     """`notify` hears of lost and restored connections. Setting `stop` ends the frames, as `close` does.
 
-    `fps` stands in for the sender's own clock.
+    `fps` stands in for the sender's own clock. `offsets` are those of a frame and its neighbours, unless `step` says.
     """
 
     recording = None
@@ -42,11 +42,12 @@ class Receiver:
         stop: Event | None = None,
         notify: Callable[[str], None] = lambda _: None,
         fps: float | None = None,
+        offsets: Sequence[int] = (),
     ) -> None:
-        self.given_fps = fps
+        self.given_fps, self.step = fps, step
         self.feed, self.stop, self.notify = feed, stop or Event(), notify
         self.closed, self.answered = Event(), Event()
-        self.backlog = Backlog[Shot](step, SLACK, self.is_stopped)
+        self.backlog = Backlog[Shot](offsets or (-step, 0, step), SLACK, self.is_stopped)
         self.fps, self.is_endless, self.reconnections = DEFAULT_FPS, False, 0
         self.size = (0, 0)
         """Width and height, before any rotation."""
@@ -115,7 +116,7 @@ class Receiver:
 
     def receive_all(self, connection: Connection) -> None:
         self.fps, self.is_endless = self.given_fps or connection.fps, not connection.is_recording
-        self.sequencer = Sequencer(self.fps, self.backlog.step, is_timed=not self.given_fps)
+        self.sequencer = Sequencer(self.fps, self.step, is_timed=not self.given_fps)
         with closing(connection):
             converter, frames = converter_for(connection.frames(), connection.stream)
             assert converter  # Or else the connection has raised.
