@@ -76,9 +76,7 @@ class Cache(Mapping[str, Clip]):
 
     def videos_of(self, split: str) -> list[str]:
         """As the split or subset lists them, cached or not."""
-        if split not in self.splits:
-            raise InputError(f"{self.path} has no split '{split}'. {suggestion(split, self.splits)}")
-        return self.splits[split]
+        return videos_in(self.splits, split, self.path)
 
     def record(self, video: str) -> Record:
         """Read once, so that this cache's clips and digests agree whatever is built meanwhile."""
@@ -139,12 +137,22 @@ def open_cache(path: str | os.PathLike[str], motion: str | None = None) -> Cache
     names = layout.recipe_names()
     if not names:
         raise CacheError(f"{layout.root / 'recipes'}: holds no motion recipe. Build one with `yolomg motionmaps`.")
+    return Cache(layout, chosen_maps(names, motion, path))
+
+
+def chosen_maps(names: Sequence[str], motion: str | None, place: object) -> str:
     if motion is None and len(names) > 1 and "default" not in names:
-        raise InputError(f"{path} holds several sets of maps. Choose one with motion=NAME: {', '.join(names)}.")
+        raise InputError(f"{place} holds several sets of maps. Choose one with motion=NAME: {', '.join(names)}.")
     chosen = motion or (names[0] if len(names) == 1 else "default")
     if chosen not in names:
         raise InputError(
-            f"{path} has no '{chosen}' maps. {suggestion(chosen, names)} "
+            f"{place} has no '{chosen}' maps. {suggestion(chosen, names)} "
             "To add maps, run `yolomg motionmaps DATASET --recipe NAME`."
         )
-    return Cache(layout, chosen)
+    return chosen
+
+
+def videos_in(splits: Mapping[str, list[str]], split: str, place: object) -> list[str]:
+    if split not in splits:
+        raise InputError(f"{place} has no split '{split}'. {suggestion(split, splits)}")
+    return splits[split]

@@ -60,17 +60,38 @@ def preview(folder: Path, video: str | None, frame: int | None, motion: str | No
 
 
 @cache.command()
-@options.cache_folder
-@click.argument("destination", type=options.PATH)
+@click.argument("source", metavar="DIR_OR_URL")
+@click.argument("destination", metavar="DIR_OR_URL")
 @options.motion
 @click.option("--split", "splits", multiple=True, metavar="NAME", help="Copy only these splits. Default: every video.")
-def stage(folder: Path, destination: Path, motion: str | None, splits: tuple[str, ...]) -> None:
-    """Copy the frames and one set of maps to a node's own disk."""
+@click.option("--take-over", is_flag=True, help="Replace published labels even if this cache has never seen them.")
+def stage(source: str, destination: str, motion: str | None, splits: tuple[str, ...], take_over: bool) -> None:
+    """Copy the frames and one set of maps to a node's own disk, or to or from object storage.
+
+    Either end may be a URL such as s3://bucket/ard100. S3 needs the extra `s3`, and takes the usual AWS credentials
+    and AWS_ENDPOINT_URL. Run it again to resume, or to move what has changed.
+    """
+    from rich.filesize import decimal
+
     from yolomg.cache.maintenance.stage import stage_cache
     from yolomg.cache.reader import open_cache
+    from yolomg.cache.remote.fetching import fetch
+    from yolomg.cache.remote.publishing import publish
+    from yolomg.core.urls import is_url
 
-    stage_cache(open_cache(folder, motion), destination, splits)
-    click.echo(f"Staged and verified. Use it with --cache {destination}")
+    if is_url(source) and is_url(destination):
+        raise click.UsageError("One end must be a folder. Stage into one, and publish that.")
+    if take_over and not is_url(destination):
+        raise click.UsageError("--take-over is for publishing to a URL.")
+    if is_url(destination):
+        moved = publish(open_cache(source, motion), destination, splits, take_over)
+    elif is_url(source):
+        moved = fetch(source, Path(destination), motion, splits)
+    else:
+        stage_cache(open_cache(source, motion), Path(destination), splits)
+    if is_url(source) or is_url(destination):
+        click.echo(f"Moved {len(moved):,} file(s), {decimal(sum(size for _, size in moved))}.")
+    click.echo(f"{'Published' if is_url(destination) else 'Staged'} and verified. Use it with --cache {destination}")
 
 
 @cache.command()

@@ -5,7 +5,7 @@ import re
 import click
 
 from yolomg.cli.predict import predict
-from yolomg.core.urls import refuse_url
+from yolomg.core.urls import is_url, refuse_url, require_store_url
 
 KEYS = re.compile(r"^([\w-]+=)*")
 """Before a value, as in --cache=DIR and --set init=FILE."""
@@ -17,8 +17,15 @@ def refuse_urls(args: list[str]) -> None:
     for place, argument in enumerate(args, 1):
         if argument in videos:
             videos.remove(argument)
+        elif is_url(argument) and takes_a_store(args, place - 1):
+            require_store_url(argument.removeprefix("--cache="))
         else:
             refuse_url(KEYS.sub("", argument), f"Argument {place}")
+
+
+def takes_a_store(args: list[str], index: int) -> bool:
+    is_a_cache = args[index - 1] == "--cache" or args[index].startswith("--cache=")
+    return args[:2] == ["cache", "stage"] or (args[0] == "train" and is_a_cache)
 
 
 def videos_in(args: list[str]) -> list[str]:

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
 Option = Callable[[Callable[..., None]], Callable[..., None]]
+Place = TypeVar("Place")
 PATH = click.Path(path_type=Path)
 FOLDER = click.Path(path_type=Path, file_okay=False)
 FILE = click.Path(path_type=Path, dir_okay=False)
@@ -29,13 +30,14 @@ code = click.option(
     metavar="MODULE:NAME",
     help="Let the weights import this code of yours. Repeat for several.",
 )
-caches = click.option(
+CACHES = "A cache to train on. Repeat for several. Default: the only one there is."
+caches = click.option("--cache", "caches", type=PATH, multiple=True, metavar="DIR", help=CACHES)
+caches_or_urls = click.option(
     "--cache",
     "caches",
-    type=PATH,
     multiple=True,
-    metavar="DIR",
-    help="A cache to train on. Repeat for several. Default: the only one there is.",
+    metavar="DIR_OR_URL",
+    help=f"{CACHES} One like s3://bucket/ard100 is staged first.",
 )
 datasets = click.option(
     "--dataset", "datasets", multiple=True, metavar="DATASET", help="Use its default cache. Repeat for several."
@@ -83,10 +85,10 @@ def cache_of(dataset: str | None) -> Path | None:
     return named if named.name == dataset and named.is_dir() else caches_folder() / load_dataset(dataset).name
 
 
-def caches_of(caches: tuple[Path, ...], datasets: tuple[str, ...]) -> list[Path]:
+def caches_of(caches: tuple[Place, ...], datasets: tuple[str, ...]) -> list[Place | Path]:
     if caches and datasets:
         raise click.UsageError("--cache and --dataset both say which cache to use. Give only one of them.")
-    return [path for path in (*caches, *map(cache_of, datasets)) if path]
+    return [*caches, *(path for path in map(cache_of, datasets) if path)]
 
 
 def training_settings(overrides: tuple[str, ...]) -> dict[str, str]:

@@ -6,7 +6,7 @@ from yolomg.cli import options
 
 
 @click.command()
-@options.caches
+@options.caches_or_urls
 @options.datasets
 @click.option("--recipe", metavar="NAME", help="crops (the default), lite, paper-640, paper-1280 or a YAML file.")
 @options.overrides
@@ -14,7 +14,7 @@ from yolomg.cli import options
 @click.option("--resume", is_flag=True, help="Continue RUN, or the latest run, where it stopped.")
 @options.code
 def train(
-    caches: tuple[Path, ...],
+    caches: tuple[str, ...],
     datasets: tuple[str, ...],
     recipe: str | None,
     overrides: tuple[str, ...],

@@ -1,6 +1,7 @@
 """Writes that are whole or absent, safe beside other writers and without locks."""
 
 import errno
+import fcntl
 import os
 import secrets
 import shutil
@@ -103,6 +104,15 @@ def sweep_temporaries(folder: Path) -> None:
             # Equal times say nothing where only whole seconds are kept: the copy may be a live update.
             if finished.stat().st_ctime_ns > temporary.stat().st_mtime_ns:
                 temporary.unlink()
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Only to spare work or to take turns. The lock goes with its process, and not every file system has one."""
+    with path.open("a") as file:
+        with suppress(OSError):
+            fcntl.flock(file, fcntl.LOCK_EX)
+        yield
 
 
 def require_space(folder: Path, needed: int, advice: str) -> None:

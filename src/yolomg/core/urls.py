@@ -22,6 +22,21 @@ URL_LIKE = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE | re.DOTALL,
 )
+STORE_URL = re.compile(rf"(?!({'|'.join(SCHEMES)})://)[a-z][a-z0-9]*://[^@?#:]+")
+"""Such as s3://bucket/folder. It has no place for a credential."""
+
+
+def is_url(text: object) -> bool:
+    return isinstance(text, str) and "://" in text
+
+
+def require_store_url(url: str) -> str:
+    if not STORE_URL.fullmatch(url):
+        raise InputError(
+            "A cache's URL is like s3://bucket/folder. This one is not shown, as it may hold a credential. "
+            "Give those, and any other server, in the environment: see docs/object-storage.md."
+        )
+    return url
 
 
 def refuse_url(text: str, what: str) -> None:
@@ -29,5 +44,5 @@ def refuse_url(text: str, what: str) -> None:
     if URL_LIKE.match(text) and not NOTHING_TO_HIDE.fullmatch(text) and not os.path.exists(text):
         raise InputError(
             f"{what} looks like a URL, and is not shown as it may hold a password. Only the video of `predict` can be "
-            f"a URL. {STREAMS} If it is a path, start it with ./"
+            f"a URL, and a cache in `cache stage` or `train`. {STREAMS} If it is a path, start it with ./"
         )

@@ -7,6 +7,7 @@ from pathlib import Path
 from yolomg.cache.reader import Cache, Clip, Split
 from yolomg.core.errors import InputError
 from yolomg.core.locations import only_cache
+from yolomg.core.urls import is_url
 from yolomg.core.version import code_digest
 from yolomg.datasets.descriptor import REVIEWED
 from yolomg.evaluation.metrics.scored_frames import Frames, by_clip, labelled_frames
@@ -76,6 +77,11 @@ def require_distinct(cache: Cache, split: str, clips: Iterable[Clip]) -> None:
 
 def cache_for(file: Path, asked: Path | None, remembered: str | None) -> Path:
     """The cache that was asked for, or else the one that weights or predictions remember, or else the only one."""
+    if not asked and is_url(remembered):
+        raise InputError(
+            f"{file} was trained from {remembered}. To score it, run `yolomg cache stage {remembered} DIR`, "
+            "and add --cache DIR here."
+        )
     if not asked and remembered and not Path(remembered).is_dir():
         raise InputError(
             f"{file} was made from the cache at {remembered}, which is gone. Say where it is with --cache."

@@ -1,9 +1,8 @@
 """`yolomg predict`: videos to a folder of results, by one process or by many."""
 
-import fcntl
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Event
@@ -12,6 +11,7 @@ from yolomg.core.console import say
 from yolomg.core.detections import MIN_CONFIDENCE
 from yolomg.core.engines import Engine, open_engine
 from yolomg.core.errors import InputError, Stopped, listing
+from yolomg.core.files import locked
 from yolomg.core.locations import new_run
 from yolomg.core.signals import catching_stop
 from yolomg.motion.pairs import require_scalable
@@ -63,7 +63,8 @@ def predict(job: Job, out: Path | None) -> None:
         record_share(job, share, out, stop)
     else:
         say(f"Share {index} of {count} has none of the {len(job.videos)} video(s).")
-    with taking_turns(records):
+    records.path.mkdir(parents=True, exist_ok=True)
+    with locked(records.path / "lock"):
         is_last = records.end_share(index, count)
         current = current_records(records, job.recordings)
         waiting = [name for name in job.videos if name not in current]
@@ -72,16 +73,6 @@ def predict(job: Job, out: Path | None) -> None:
             gather(job, out, stop, goes_on=True)
         elif waiting:
             say(f"Other shares still have {listing(waiting)}. The last job to end writes the results into {out}.")
-
-
-@contextmanager
-def taking_turns(records: Records) -> Iterator[None]:
-    """Among the jobs that end together. The lock goes with its process, and not every file system has one."""
-    records.path.mkdir(parents=True, exist_ok=True)
-    with (records.path / "lock").open("a") as file:
-        with suppress(OSError):
-            fcntl.flock(file, fcntl.LOCK_EX)
-        yield
 
 
 def record_share(job: Job, share: list[str], out: Path, stop: Event) -> None:

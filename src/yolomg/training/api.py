@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Collection, Sequence
-from pathlib import Path
 from typing import Any
 
 from yolomg.cache.reader import Cache
@@ -13,7 +12,7 @@ from yolomg.core.locations import RUNS, only_cache
 from yolomg.core.own_code import as_names
 from yolomg.model.checkpoint import load_checkpoint
 from yolomg.training.config import load_train_config, resumed_config, say_unused
-from yolomg.training.data import open_training_data
+from yolomg.training.data import Place, open_training_data, place_of
 from yolomg.training.launch import fit_to_machine, launch
 from yolomg.training.prepare import following_init
 from yolomg.training.reopen import reopen_training_data
@@ -39,7 +38,7 @@ def train(
     if not isinstance(resume, bool):
         raise InputError("resume is True or False. Name the run to continue with out=.")
     caches = [cache] if isinstance(cache, str | os.PathLike | Cache) else list(cache or ())
-    paths = [given.path if isinstance(given, Cache) else Path(given).expanduser() for given in caches]
+    paths = [given.path if isinstance(given, Cache) else place_of(given) for given in caches]
     if caches and isinstance(caches[0], Cache):
         settings = {"motion": caches[0].motion} | settings
     recipe_name = None if recipe is None else os.fspath(recipe)
@@ -60,7 +59,7 @@ def train(
 
 
 def continue_run(
-    run: Run, paths: list[Path], recipe: str | None, settings: dict[str, Any], code: list[str], world: World
+    run: Run, paths: list[Place], recipe: str | None, settings: dict[str, Any], code: list[str], world: World
 ) -> Run:
     """Naming a part again, in the recipe or the settings, allows its code as `code` does."""
     named = load_train_config(recipe or DEFAULT_RECIPE, settings, strict=False).own_code

@@ -14,9 +14,11 @@ import numpy as np
 from yolomg.cache.format.layout import Layout
 from yolomg.cache.maintenance.stage import stage_cache
 from yolomg.cache.reader import Cache, Clip, Split, open_cache
+from yolomg.cache.remote.fetching import fetch_for_training
 from yolomg.core.boxes import sides
 from yolomg.core.console import say
 from yolomg.core.errors import InputError, listing, suggestion
+from yolomg.core.urls import is_url, require_store_url
 from yolomg.model.checkpoint import CacheRecord
 from yolomg.motion.recipe import MotionRecipe, as_options, is_outdated
 from yolomg.samples.planting.bank import LARGEST_PX, SMALLEST_PX
@@ -24,11 +26,13 @@ from yolomg.samples.sampler import Source
 from yolomg.training.config import TrainConfig
 
 PLANTED_ASPECT = 0.6
+Place = Path | str
+"""A cache's folder, or as text the URL of a published one."""
 
 
 @dataclass(frozen=True)
 class TrainingCache:
-    path: Path
+    path: Place
     """The cache that the user named. `cache` may be a staged copy of it."""
     cache: Cache
     train: Split
@@ -113,6 +117,10 @@ def has_targets(clips: Sequence[Clip], stride: int) -> bool:
     return any(len(clip.labels.targets(clip.labelled(stride))) for clip in clips)
 
 
+def on_disk(place: Place, maps: dict[str, Any], config: TrainConfig, videos: Sequence[str] = ()) -> Path:
+    return place if isinstance(place, Path) else fetch_for_training(place, config.stage, None, maps["key"], videos).path
+
+
 def open_like(path: Path, maps: dict[str, Any], classes: list[str]) -> Cache:
     """With the classes and maps of the run. The maps may have another name in this cache."""
     names = Layout.open(path.absolute()).recipes_with(maps["key"])
@@ -133,22 +141,24 @@ def open_like(path: Path, maps: dict[str, Any], classes: list[str]) -> Cache:
     return cache
 
 
-def listed_videos(path: Path, cache: Cache) -> dict[str, list[str]]:
+def listed_videos(path: Place, cache: Cache) -> dict[str, list[str]]:
     if "train" not in cache.splits:
         raise InputError(f"{path} has no train split. Build it from a descriptor that has labels and a train split.")
     return {name: cache.splits.get(name, []) for name in ("train", "val")}
 
 
 def open_splits(
-    path: Path, cache: Cache, videos: dict[str, list[str]], loose: bool, config: TrainConfig
+    path: Place, cache: Cache, videos: dict[str, list[str]], loose: bool, config: TrainConfig
 ) -> TrainingCache:
-    if config.stage:
+    if config.stage and isinstance(path, Path):
         place = hashlib.sha256(bytes(cache.path.resolve())).hexdigest()[:8]
         copy = Path(config.stage).expanduser() / f"{cache.name}-{place}-{os.getuid()}"
         say(f"Staging to {copy}.")
         cache = open_cache(stage_cache(cache, copy, videos=[*videos["train"], *videos["val"]]), cache.motion)
     train, val = (cache.split_of(name, videos[name]) for name in ("train", "val"))
-    return TrainingCache(path.absolute(), cache, train.evened(config.stride), val, loose)
+    return TrainingCache(
+        path.absolute() if isinstance(path, Path) else path, cache, train.evened(config.stride), val, loose
+    )
 
 
 def require_trainable(data: TrainingData, config: TrainConfig) -> None:
@@ -198,9 +208,9 @@ def caches_named(caches: Sequence[Cache], given: Sequence[str], setting: str) ->
     return [not some.isdisjoint(wanted) for some in names]
 
 
-def require_distinct(paths: Sequence[Path], shares: Sequence[float]) -> None:
-    places = [path.resolve() for path in paths]
-    if twice := [path for path in paths if places.count(path.resolve()) > 1]:
+def require_distinct(paths: Sequence[Place], shares: Sequence[float]) -> None:
+    places = [path.resolve() if isinstance(path, Path) else path.rstrip("/") for path in paths]
+    if twice := [path for path, place in zip(paths, places, strict=True) if places.count(place) > 1]:
         raise InputError(f"{twice[0]} is given twice. To weigh a cache more, use the setting `shares`.")
     if shares and (len(shares) != len(paths) or len(paths) == 1):
         raise InputError(
@@ -208,11 +218,18 @@ def require_distinct(paths: Sequence[Path], shares: Sequence[float]) -> None:
         )
 
 
-def open_training_data(paths: Sequence[Path], config: TrainConfig) -> TrainingData:
+def place_of(named: str | os.PathLike[str]) -> Place:
+    return require_store_url(str(named)) if is_url(named) else Path(named).expanduser()
+
+
+def open_training_data(paths: Sequence[Place], config: TrainConfig) -> TrainingData:
     require_distinct(paths, config.shares)
-    first = open_cache(paths[0], config.motion)
+    if isinstance(paths[0], Path):
+        first = open_cache(paths[0], config.motion)
+    else:
+        first = fetch_for_training(paths[0], config.stage, config.motion, None, ())
     maps = {"name": first.motion, **first.recipe}
-    caches = [first, *(open_like(path, maps, first.classes) for path in paths[1:])]
+    caches = [first, *(open_like(on_disk(path, maps, config), maps, first.classes) for path in paths[1:])]
     parts = zip(paths, caches, caches_named(caches, config.loose, "loose"), strict=True)
     data = TrainingData([open_splits(p, cache, listed_videos(p, cache), loose, config) for p, cache, loose in parts])
     require_trainable(data, config)

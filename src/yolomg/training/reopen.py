@@ -7,12 +7,12 @@ from pathlib import Path
 from yolomg.core.errors import InputError, listing
 from yolomg.model.checkpoint import CacheRecord, Checkpoint
 from yolomg.training.config import TrainConfig
-from yolomg.training.data import TrainingCache, TrainingData, open_like, open_splits
+from yolomg.training.data import Place, TrainingCache, TrainingData, on_disk, open_like, open_splits, place_of
 
 
-def reopen(path: Path, was: CacheRecord, config: TrainConfig, checkpoint: Checkpoint, run: str) -> TrainingCache:
-    cache = open_like(path, checkpoint.motion, checkpoint.classes)
+def reopen(path: Place, was: CacheRecord, config: TrainConfig, checkpoint: Checkpoint, run: str) -> TrainingCache:
     videos = [*was.videos["train"], *was.videos["val"]]
+    cache = open_like(on_disk(path, checkpoint.motion, config, videos), checkpoint.motion, checkpoint.classes)
     changed = [key for key, now in cache.digests(videos)._asdict().items() if now != was.pins.get(key, now)]
     if changed or was.digest not in (None, cache.version_1_digest(videos)):
         raise InputError(
@@ -26,12 +26,13 @@ def reopen(path: Path, was: CacheRecord, config: TrainConfig, checkpoint: Checkp
     return replace(part, train=train, val=val)
 
 
-def reopen_training_data(paths: Sequence[Path], config: TrainConfig, checkpoint: Checkpoint, run: str) -> TrainingData:
+def reopen_training_data(paths: Sequence[Place], config: TrainConfig, checkpoint: Checkpoint, run: str) -> TrainingData:
     """Just the videos that a run began with, whatever has since been added or moved to another split."""
     records = checkpoint.caches
-    if not paths and (gone := [record.path for record in records if not Path(record.path).is_dir()]):
+    paths_then = [place_of(record.path) for record in records]
+    if not paths and (gone := [path for path in paths_then if isinstance(path, Path) and not path.is_dir()]):
         raise InputError(f"{run} trains on {gone[0]}, which is no longer there. If it has moved, name it with --cache.")
-    paths = paths or [Path(record.path) for record in records]
+    paths = paths or paths_then
     if len(paths) != len(records):
         names = listing([record.name for record in records])
         raise InputError(f"{run} trains on {names}. Give --cache once for each, in that order, or leave it out.")

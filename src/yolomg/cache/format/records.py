@@ -55,5 +55,9 @@ def write_if_changed(path: Path, content: bytes, root: Path) -> None:
         write_atomically(path, [content], root)
 
 
+def as_bytes(record: Record) -> bytes:
+    return with_checksum(json.dumps(record, separators=(",", ":")).encode())
+
+
 def write_record(path: Path, record: Record, root: Path) -> None:
-    write_if_changed(path, with_checksum(json.dumps(record, separators=(",", ":")).encode()), root)
+    write_if_changed(path, as_bytes(record), root)

@@ -2,7 +2,7 @@
 
 import errno
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from yolomg.cache.format.layout import DAMAGED, DATASET, PLAIN_VERSION, PROBE, R
 from yolomg.cache.format.records import DamagedFile, read_bytes, read_if_sound, write_if_changed
 from yolomg.cache.format.shard import ShardFile
 from yolomg.cache.maintenance.verify import READ_THREADS, verify_shard
-from yolomg.cache.reader import Cache, Clip
+from yolomg.cache.reader import Cache, Clip, videos_in
 from yolomg.core.console import progress
 from yolomg.core.errors import CacheError
 from yolomg.core.files import require_space, retry_if_stale, sweep_temporaries, write_atomically
@@ -57,23 +57,37 @@ def list_videos(cache: Cache, target: Layout, clips: Sequence[Clip]) -> None:
     target.write(target.root / DATASET, cache.dataset | listed)
 
 
+def staging_target(destination: Path, store: str, lossless: bool, dataset: str) -> Layout:
+    target = Layout.for_building(destination.absolute(), store, lossless)
+    staged = read_if_sound(target.root / DATASET)
+    if staged and "staged_from" not in staged:
+        raise CacheError(f"{destination}: a cache in its own right, not a staged copy. Name a new folder.")
+    if staged and staged["name"] != dataset:
+        raise CacheError(f"{destination}: a copy of the dataset '{staged['name']}'. Name a new folder.")
+    return target
+
+
+def chosen_videos(
+    listed: Mapping[str, list[str]],
+    held: Iterable[str],
+    splits: Sequence[str],
+    place: object,
+    videos: Sequence[str] = (),
+) -> set[str]:
+    """Those of these splits and these `videos` that are held, or all if none is asked for."""
+    asked = {video for split in splits for video in videos_in(listed, split, place)}.union(videos)
+    return {name for name in held if name in asked or not (splits or videos)}
+
+
 def stage_cache(cache: Cache, destination: Path, splits: Sequence[str] = (), videos: Sequence[str] = ()) -> Path:
     """Make `destination` a cache of these splits and videos (or of every video) with one set of maps.
 
     Files that are already there are skipped, and any number of jobs may do this at once.
     """
-    target = Layout.for_building(destination.absolute(), cache.layout.store, cache.layout.lossless)
-    staged_dataset = read_if_sound(target.root / DATASET)
-    if staged_dataset and "staged_from" not in staged_dataset:
-        raise CacheError(f"{destination}: a cache in its own right, not a staged copy. Name a new folder.")
-    if staged_dataset and staged_dataset["name"] != cache.name:
-        raise CacheError(f"{destination}: a copy of the dataset '{staged_dataset['name']}'. Name a new folder.")
-    names = (
-        {video for split in splits for video in cache.videos_of(split)}.union(videos)
-        if splits or videos
-        else set(cache)
-    )
-    clips = [cache.complete_clip(name) for name in sorted(names) if name in cache]
+    target = staging_target(destination, cache.layout.store, cache.layout.lossless, cache.name)
+    clips = [
+        cache.complete_clip(name) for name in sorted(chosen_videos(cache.splits, cache, splits, cache.path, videos))
+    ]
     arrays: list[StoredArray] = [array for clip in clips for array in clip.arrays]
 
     def staged_path(path: Path) -> Path:

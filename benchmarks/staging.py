@@ -1,0 +1,58 @@
+"""Transfers beside `rclone copy`, on an S3 server of this machine: python benchmarks/staging.py CACHE"""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+from time import perf_counter
+
+from measuring import command, in_turn, seconds, times
+
+from yolomg.core.console import say
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from servers import s3_server
+
+
+def rclone(source: object, destination: object) -> float:
+    """With as many transfers at once as ours."""
+    words = ["rclone", "copy", "--transfers", "16", "--quiet", str(source), str(destination)]
+    return seconds(partial(subprocess.check_call, words), perf_counter)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cache", type=Path, help="With one set of maps.")
+    parser.add_argument("--rounds", type=int, default=3)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch, s3_server(server := Path(scratch), cached=True) as environment:
+        remote = {"TYPE": "s3", "PROVIDER": "Other", "ENV_AUTH": "true", "ENDPOINT": environment["AWS_ENDPOINT_URL"]}
+        os.environ.update(environment | {f"RCLONE_CONFIG_HERE_{key}": value for key, value in remote.items()})
+        os.environ.pop("AWS_CA_BUNDLE", None)
+        subprocess.check_call(["rclone", "mkdir", "--quiet", "here:lab"])
+        node, places = server / ".node", {"yolomg": "s3://lab/ours", "rclone": "here:lab/theirs"}
+        movers = {"yolomg": lambda *ends: command("cache", "stage", *ends)[0], "rclone": rclone}
+
+        def up(name: str) -> float:
+            subprocess.run(["rclone", "purge", "--quiet", places[name].replace("s3://", "here:")], capture_output=True)
+            (options.cache / ".transfers.json").unlink(missing_ok=True)
+            return movers[name](options.cache, places[name])
+
+        def down(name: str) -> float:
+            shutil.rmtree(node / name, ignore_errors=True)
+            return movers[name](places[name], node / name)
+
+        def again(name: str) -> float:
+            return movers[name](places[name], node / name)
+
+        for title, move in (("Publishing", up), ("Staging", down), ("Staging again", again)):
+            taken = in_turn(f"{title}, seconds", {name: partial(move, name) for name in movers}, options.rounds)
+            say(f"{title}: {times(*taken.values())} rclone's time (target: 1.5).")
+
+
+if __name__ == "__main__":
+    main()

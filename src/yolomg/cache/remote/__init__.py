@@ -1,0 +1,1 @@
+"""Caches in object storage: published from a folder, and staged into one."""
