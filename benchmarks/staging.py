@@ -29,7 +29,7 @@ def main() -> None:
     parser.add_argument("cache", type=Path, help="With one set of maps.")
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch, s3_server(server := Path(scratch), cached=True) as environment:
+    with tempfile.TemporaryDirectory() as scratch, s3_server(server := Path(scratch)) as environment:
         remote = {"TYPE": "s3", "PROVIDER": "Other", "ENV_AUTH": "true", "ENDPOINT": environment["AWS_ENDPOINT_URL"]}
         os.environ.update(environment | {f"RCLONE_CONFIG_HERE_{key}": value for key, value in remote.items()})
         os.environ.pop("AWS_CA_BUNDLE", None)

@@ -9,17 +9,12 @@ KEY, SECRET = "test-access-key", "test-secret-key"
 
 
 @contextmanager
-def s3_server(folder, cached=False):
-    """Gives the environment in which a client knows this server, and looks nowhere else.
-
-    Unless its listings are `cached`, it sees at once what a test does to its files.
-    """
+def s3_server(folder):
+    """Gives the environment in which a client knows this server, and looks nowhere else."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = free.getsockname()
     command = ["rclone", "serve", "s3", folder, "--addr", f"127.0.0.1:{address[1]}", "--auth-key", f"{KEY},{SECRET}"]
-    with subprocess.Popen(
-        [*command, "--dir-cache-time", "1h" if cached else "0s", "--config", "/dev/null"], stderr=subprocess.DEVNULL
-    ) as server:
+    with subprocess.Popen([*command, "--config", "/dev/null"], stderr=subprocess.DEVNULL) as server:
         try:
             while server.poll() is None:
                 with suppress(ConnectionError), socket.create_connection(address):

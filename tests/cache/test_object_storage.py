@@ -108,6 +108,7 @@ def test_a_flipped_bit_is_never_published_or_staged_and_can_be_mended(mine, stor
     flip(shard, 300)
     stage("mine", URL)
     flip(largest := max(stored.glob("objects/*"), key=lambda path: path.stat().st_size), 300)
+    Bucket(URL).write(f"objects/{largest.name}", largest.read_bytes())  # So that the server knows.
     assert largest.name in run("cache", "stage", URL, "node", ok=False)
     assert stage("mine", URL) == 1 and stage(URL, "node")
     flip(shards(Path("node"))[0], 300)
@@ -168,7 +169,7 @@ def test_mistakes_are_explained_without_a_credential(mine, stored, monkeypatch):
     [path] = stored.glob("manifests/*")
     content = json.loads(gzip.decompress(path.read_bytes()))
     content["videos"]["a"]["source"] = "../../../outside"
-    path.write_bytes(gzip.compress(json.dumps(content).encode()))
+    Bucket(URL).write(f"manifests/{path.name}", gzip.compress(json.dumps(content).encode()))
     assert "damaged" in run("cache", "stage", URL, "node", ok=False) and not Path("node").exists()
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "hunter2")
     assert "hunter2" not in (said := run("cache", "stage", URL, "node", ok=False)) and "credentials" in said

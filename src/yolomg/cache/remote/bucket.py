@@ -21,6 +21,7 @@ SINGLE_PART_BYTES = 1 << 30
 """An object that is sent in one part has its MD5 as its ETag."""
 S3_CLIENT = {
     "max_pool_connections": THREADS,
+    "read_timeout": 60,
     # Our digests do that work, and many servers other than Amazon's lack these checksums.
     "request_checksum_calculation": "when_required",
     "response_checksum_validation": "when_required",
