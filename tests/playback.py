@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-X264 = "-c:v libx264 -preset veryfast -pix_fmt yuv420p -g 20 -bf 2"
+X264 = "-c:v libx264 -preset veryfast -pix_fmt yuv420p -g 20 -bf 2 -threads 3"
+"""Its bytes depend on the threads, which would otherwise go by the cores."""
 
 
 def ffmpeg(*arguments):

@@ -104,7 +104,11 @@ def check_commands(page):
 
 
 @each_page
-def test_every_command_parses(page):
+def test_every_command_parses(page, monkeypatch):
+    for _, text in blocks(page.read_text()):
+        if module := re.match(r"# (\w+\.py)\n", text):
+            Path(module[1]).write_text(text)
+    monkeypatch.syspath_prepend(Path.cwd())
     check_commands(page.read_text())
 
 

@@ -241,6 +241,7 @@ def test_exported_weights_follow_a_drone_in_a_file_a_stream_and_pushed_frames(ca
     without_torch = {"2. Install without PyTorch": lambda: monkeypatch.setitem(sys.modules, "torch", None)}
     *_, reported = follow("deployment", edits, {"pip": pip}, without_torch)
     recorded, live = ([row | {"video": ""} for row in table(f"{out}/detections.csv")] for out in ("rehearsal", "live"))
+    assert all(row.pop("time") for row in live)
     assert live == recorded and len(live) >= 3 and {row["track"] for row in live} == {"1"}
     sightings = np.array(re.findall(r"frame (\d+): track 1 at (\d+), (\d+)", reported), int)
     assert len(sightings) >= 3 and all(abs(centre - centre_at(frame)).max() <= 2 for frame, *centre in sightings)

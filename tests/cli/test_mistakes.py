@@ -30,7 +30,6 @@ from yolomg.cli import main
         ("eval --cache a --dataset b", "--cache"),
         ("sweep table3 --cache a --dataset b", "Give only one"),
         ("train --resume", "no run in runs/ to resume"),
-        ("train --code mine:Net", "no part of this run's network"),
         ("train --set epochs=1 --set minutes=1", "epochs=1.0 would have no effect"),
         ("train --set mosaic=false", "it needs `size`"),
         ("train --set cutouts=mine", "it needs `plant`"),
@@ -50,6 +49,11 @@ from yolomg.cli import main
 )
 def test_a_mistake_is_explained(command, message):
     assert message in run(*command.split(), ok=False)
+    assert os.listdir() == []
+
+
+def test_code_that_a_run_does_not_use_is_refused(zarr_cache):
+    assert "nor a part of its network" in run("train", "--cache", zarr_cache, "--code", "mine:Net", ok=False)
     assert os.listdir() == []
 
 

@@ -66,7 +66,7 @@ def test_a_call_that_kills_its_worker_fails_alone():
     def double(number):
         return os.kill(os.getpid(), signal.SIGKILL) if number == 2 else 2 * number
 
-    outcomes = dict(joblib_engine(2).run(double, [(number,) for number in range(5)]))
+    outcomes = dict(joblib_engine(2, "os").run(double, [(number,) for number in range(5)]))
     assert isinstance(outcomes.pop(2), InputError)
     assert outcomes == {0: 0, 1: 2, 3: 6, 4: 8}
 

@@ -274,13 +274,13 @@ def test_a_video_that_an_older_reader_got_wrong_is_mended(fault, monkeypatch):
     right = probing.probe(folder)
     with monkeypatch.context() as patch:
         if fault == "count":
-            patch.setattr(probing, "probe", lambda _: probing.Timeline(4, 160, 96))
-        patch.setattr(tasks, "read_for_cache", lambda _, __, numbers, lossless: [(i, 255 - frames[i]) for i in numbers])
+            patch.setattr(probing, "probe", lambda *_: probing.Timeline(4, 160, 96))
+        patch.setattr(tasks, "read_for_cache", lambda _, __, numbers, *___: [(i, 255 - frames[i]) for i in numbers])
         build(folder, "cache", "--lossless")
     as_version_1("cache")
     if fault == "pixels":
         right.reading["mirrored"] = True
-    monkeypatch.setattr(probing, "probe", lambda _: right)
+    monkeypatch.setattr(probing, "probe", lambda *_: right)
     assert "other frames: clip" in build(folder, "cache") and "Nothing to build" in build(folder, "cache")
     assert (yolomg.open_cache("cache")["clip"].frame(4) == frames[4]).all()
 

@@ -87,6 +87,7 @@ def test_reviewed_results_are_a_dataset_in_which_unjudged_tracks_are_excused(res
     origin = clip.record["review"]
     assert origin["boxes"] == "model-labelled" and {one["by"] for one in origin["verdicts"]} == {"page"}
     run("eval", "pretrained", "--cache", "cache", "--split", "reviewed", "--link", "--out", "report")
-    assert yolomg.evaluate("pretrained", cache="cache", split="reviewed", link=True).precision == (0.5 if second else 1)
+    both_crosses = yolomg.evaluate("pretrained", cache="cache", split="reviewed", link=True, confidence=0.15)
+    assert both_crosses.precision == (0.5 if second else 1)
     run("cache", "export", "cache", "export", "--format", "yolo")
     assert len(list(Path("export").rglob("*.jpg"))) == FRAMES

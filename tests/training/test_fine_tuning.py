@@ -13,6 +13,9 @@ from yolomg.model.checkpoint import read_checkpoint
 from yolomg.model.network import build_network
 from yolomg.model.transfer import start_from
 
+UNGUARDED = {"plant": 0, "blend": 0, "frozen_norms": False, "flying": False}
+"""In place of the safe defaults, so that one guard can be tested alone."""
+
 
 def scores(network):
     """(candidates, classes), and the boxes."""
@@ -93,7 +96,7 @@ def test_an_anchor_holds_the_score_to_that_of_the_start_also_over_a_resume(zarr_
             old, new = (read_checkpoint(p).network().eval()(frames, frames[..., 0] * 0) for p in (PRETRAINED, run.best))
         return (new[0][..., 4].sigmoid() - old[0][..., 4].sigmoid()).abs().mean()
 
-    settings = {"init": "pretrained", "epochs": 2, "crop": 64, "rate": 0.02}
+    settings = {"init": "pretrained", "epochs": 2, "crop": 64, "rate": 0.02} | UNGUARDED
     free, held = (quick(zarr_cache, out=f"run{anchor}", anchor=anchor, **settings) for anchor in (0, 1))
     assert drift(held) < drift(free) / 2
     stopped(zarr_cache, 5, anchor=1, **settings)
@@ -107,14 +110,21 @@ def test_an_anchor_needs_scores_to_hold_on_to():
     assert "has never learnt" in train(cache, *lite, anchor=0.5, init="pretrained", ok=False)
 
 
-def test_a_blend_is_a_weighted_mean_with_the_start_except_for_the_boxes_and_whatever_flies(zarr_cache, quick):
-    settings = {"init": "pretrained", "epochs": 1, "flying": True}
-    plain, blended = (weights(quick(zarr_cache, blend=blend, **settings).best) for blend in (0, 0.25))
+@pytest.mark.parametrize("knew_flying", [False, True])
+def test_a_blend_is_a_weighted_mean_with_the_start_except_for_the_boxes_and_a_new_output(
+    zarr_cache, quick, knew_flying
+):
+    shipped, rows = read_checkpoint(PRETRAINED), 5 + knew_flying
+    model = {name: one[:rows] if name.startswith("head.output") else one for name, one in shipped.model.items()}
+    architecture = shipped.architecture.model_copy(update={"flying": knew_flying})
+    shipped.model_copy(update={"model": model, "architecture": architecture}).save(Path("start.pt"))
+    settings = {"init": "start.pt", "epochs": 1} | UNGUARDED | {"flying": True}
+    plain, blended = (weights(quick(zarr_cache, **settings | {"blend": blend}).best) for blend in (0, 0.25))
     for name, start in weights(PRETRAINED).items():
         if start.is_floating_point() and name != "head.large":
             expected = 0.75 * plain[name] + 0.25 * start
             if name.startswith("head.output"):
                 assert (blended[name][:4] - expected[:4]).abs().max() > 1e-3, "the boxes were fitted again"
-                expected[:4], expected[-1] = blended[name][:4], plain[name][-1]
+                expected[:4], expected[rows:] = blended[name][:4], plain[name][rows:]
             torch.testing.assert_close(blended[name], expected)
     assert not blended["head.output.weight"].equal(plain["head.output.weight"])

@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import subprocess
 from pathlib import Path
 
 import av
@@ -176,11 +177,15 @@ def test_a_sky_a_sunset_and_a_test_card_are_no_palette():
 
 
 def spoil(path, frame):
+    """In a way that the ffmpeg command complains of, since some rubbish decodes without an error."""
     with av.open(str(path)) as video:
         packet = [packet for packet in video.demux() if packet.size][frame]
-    content, at = bytearray(path.read_bytes()), packet.pos + packet.size // 2
-    content[at : at + 40] = b"\xff" * 40
-    path.write_bytes(content)
+    content, middle = path.read_bytes(), packet.pos + packet.size // 2
+    for at in range(middle, middle + 40):
+        path.write_bytes(content[:at] + b"\xff" * 40 + content[at + 40 :])
+        if subprocess.run(["ffmpeg", "-v", "error", "-i", path, "-f", "null", "-"], capture_output=True).stderr:
+            return
+    pytest.fail("The packet could not be spoilt.")
 
 
 def shaking(frames):

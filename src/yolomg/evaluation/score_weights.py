@@ -6,6 +6,7 @@ from typing import Any
 from yolomg.cache.format.layout import Layout
 from yolomg.cache.reader import Cache, open_cache
 from yolomg.core.console import progress, say
+from yolomg.core.detections import MIN_CONFIDENCE
 from yolomg.core.distributed import World
 from yolomg.core.errors import InputError
 from yolomg.core.locations import weights_file
@@ -30,7 +31,7 @@ def score_weights(given: Path | None, request: Request, world: World) -> Result 
     cache = open_matching_cache(weights, request)
     eval_set = EvalSet.of(cache, request.split or "test", request.stride or 1)
     how = request.model_dump(include={"mode", "link", "scale", "look_ahead"})
-    config = config_for(weights, cache.recipe["settings"]["step"], **how)
+    config = config_for(weights, cache.recipe["settings"]["step"], confidence=MIN_CONFIDENCE, **how)
     recipe = MotionRecipe(**cache.recipe["settings"]).allowing(request.code) if config.scale != 1 else None
     if recipe:
         recipe.require_code()
