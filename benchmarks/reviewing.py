@@ -69,9 +69,10 @@ def main() -> None:
         if options.picture:
             with opened(page, Path(shutil.copytree(results, Path(scratch, "shown")))):
                 page.wait_for_load_state("networkidle")
-                for key in "ndd":
+                for key in "nbd":
                     page.evaluate(PRESS, key)
                 page.wait_for_timeout(500)
+                page.evaluate("document.getAnimations().forEach((loop) => (loop.pause(), (loop.currentTime = 800)))")
                 page.screenshot(path=options.picture, quality=85)
         multiply(Records(results))
         with opened(page, results) as seconds:

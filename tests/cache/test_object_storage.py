@@ -10,7 +10,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from factories import build, contents, flip, read_everything, run, same_weights, shards, train
+import yaml
+from factories import build, contents, flip, read_everything, run, same_weights, shards, train, write_descriptor
 from servers import KEY, SECRET, s3_server
 
 import yolomg
@@ -127,10 +128,25 @@ def test_a_stale_copy_cannot_undo_a_colleagues_labels(mine):
     relabel(mine, "c", 9)
     build(mine, "mine"), build(mine, "fresh", "--take-over")
     assert "never seen" in run("cache", "stage", "mine", URL, ok=False)
-    assert "bring back labels of b" in run("cache", "stage", "fresh", URL, ok=False)
+    assert "bring back labels or splits of b" in run("cache", "stage", "fresh", URL, ok=False)
     assert published_x("b") == 7 and published_x("c") != 9
     stage("mine", URL, "--take-over")
     assert published_x("b") != 7 and published_x("c") == 9
+
+
+def test_a_stale_descriptor_cannot_undo_a_colleagues_splits(mine):
+    stage("mine", URL), stage(URL, "theirs")
+    theirs, splits = (
+        shutil.copytree(mine.parent, Path("their-data")) / mine.name,
+        yaml.safe_load(mine.read_text())["splits"],
+    )
+    swapped = splits | {"val": splits["test"], "test": splits["val"]}
+    build(write_descriptor(theirs.parent, splits=swapped), "theirs", "--take-over")
+    stage("theirs", URL), stage(URL, "fresh")
+    build(mine, "fresh", "--take-over")
+    assert "bring back labels or splits" in run("cache", "stage", "fresh", URL, ok=False)
+    stage(URL, "node")
+    assert yolomg.open_cache("node").splits["val"] == splits["test"]
 
 
 def test_of_two_that_publish_at_once_neither_is_lost(mine, monkeypatch):

@@ -92,11 +92,19 @@ def test_a_track_is_split_and_a_missed_drone_is_followed_both_ways(results, serv
     parts = sorted(card.note.frames for card in Review(results).cards().values() if card.origin == "split")
     assert (parts[0][1], *parts[1]) == (11, 12, FRAMES - 1)
 
+    press(page, "b", "d")
+    judged = {card.note.frames: card.verdict for card in Review(results).cards().values() if card.verdict}
+    assert judged == dict(zip(parts, ("bird", "drone"), strict=True))
+
+    page.locator("#scrubber input").fill("12")
+    expect(canvas).to_have_attribute("data-frame", "12")
     box = canvas.bounding_box()
+    canvas.click(position={"x": box["width"] / 2, "y": box["height"] * 0.35})
+    expect(page.locator("#message")).to_contain_text("Nothing stands out")
     x, y = (smudge_at(12) - (96, 80)) * box["height"] / 160 + (box["width"] / 2, box["height"] / 2)
-    canvas.click(position={"x": x, "y": y})
+    canvas.dblclick(position={"x": x, "y": y})
     expect(page.locator("#message")).to_contain_text(f"Followed from frame 0 to {FRAMES - 1}")
-    [track] = [track for track in Review(results).log.tracks.values() if track.origin == "click"]
+    [track] = [track for event in Review(results).log.history for track in event.tracks if track.origin == "click"]
     assert np.abs(centres(np.array(track.boxes)) - [smudge_at(n) + 0.5 for n in range(FRAMES)]).max() < 2
 
 

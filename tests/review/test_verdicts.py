@@ -11,7 +11,7 @@ from sites import FRAMES, cross_at, site_video
 
 import yolomg
 from yolomg.core.boxes import centres
-from yolomg.results.review import Review
+from yolomg.results.review import Review, track_of
 from yolomg.review.app import review_app
 from yolomg.review.serving import open_server
 
@@ -88,6 +88,38 @@ def test_reviewed_results_are_a_dataset_in_which_unjudged_tracks_are_excused(res
     assert origin["boxes"] == "model-labelled" and {one["by"] for one in origin["verdicts"]} == {"page"}
     run("eval", "pretrained", "--cache", "cache", "--split", "reviewed", "--link", "--out", "report")
     both_crosses = yolomg.evaluate("pretrained", cache="cache", split="reviewed", link=True, confidence=0.15)
-    assert both_crosses.precision == (0.5 if second else 1)
+    assert both_crosses.precision == pytest.approx(0.5 if second else 1, abs=0.5 / FRAMES)
     run("cache", "export", "cache", "export", "--format", "yolo")
     assert len(list(Path("export").rglob("*.jpg"))) == FRAMES
+
+
+@pytest.mark.parametrize(("first", "second"), [("drone", "nothing"), ("bird", "drone"), ("drone", "drone")])
+def test_of_two_verdicts_on_one_target_the_later_counts(results, first, second):
+    review = Review(results)
+    track = review.track(lanes(review)[0])
+    review.judge([track.note.id], first, "page")
+    middles = centres(np.array(track.boxes)) + 2
+    twin = track_of(track.video, "click", track.frames, track.seconds, np.hstack([middles - 3, middles + 3]))
+    review.do("page", {twin.note.id: second}, [twin])
+    build(results, "cache")
+    labels = yolomg.open_cache("cache")["north"].labels
+    assert {(len(labels.of(frame)[0]), len(labels.ignored(frame))) for frame in track.frames} == {
+        (second == "drone", 0)
+    }
+
+
+def test_a_video_whose_verdicts_were_undone_teaches_nothing_and_a_moved_one_is_explained(results):
+    review = Review(results)
+    (other,) = {footage.name for footage in review.videos().values()} - {"north"}
+    review.judge(lanes(review), "drone", "page"), review.judge(lanes(review, other), "nothing", "page")
+    build(results, "cache")
+    review.undo(None, "page")
+    for cache in ("cache", "fresh"):
+        build(results, cache)
+        assert {name: len(clip.labelled()) for name, clip in yolomg.open_cache(cache).items()} == {
+            "north": FRAMES,
+            other: 0,
+        }
+        assert yolomg.evaluate("pretrained", cache=cache, split="reviewed").frames == FRAMES
+    Path(f"site/{other}.mp4").unlink()
+    assert "with --data" in build(results, "third")

@@ -177,13 +177,13 @@ def test_a_sky_a_sunset_and_a_test_card_are_no_palette():
 
 
 def spoil(path, frame):
-    """In a way that the ffmpeg command complains of, since some rubbish decodes without an error."""
+    """In a way that the ffmpeg command notices, since some rubbish decodes without an error."""
     with av.open(str(path)) as video:
         packet = [packet for packet in video.demux() if packet.size][frame]
     content, middle = path.read_bytes(), packet.pos + packet.size // 2
     for at in range(middle, middle + 40):
         path.write_bytes(content[:at] + b"\xff" * 40 + content[at + 40 :])
-        if subprocess.run(["ffmpeg", "-v", "error", "-i", path, "-f", "null", "-"], capture_output=True).stderr:
+        if b"concealing" in subprocess.run(["ffmpeg", "-i", path, "-f", "null", "-"], capture_output=True).stderr:
             return
     pytest.fail("The packet could not be spoilt.")
 

@@ -161,7 +161,9 @@ def save(checkpoint: Checkpoint, outcome: Adapted, held: Sequence[Piece], config
     say(before_and_after(outcome.before, outcome.after))
     if outcome.is_better:
         say(f"Tuning {outcome.tuned} did better there. Use the new weights with `yolomg predict {folder} VIDEO`.")
+        if not outcome.after.targets:
+            say("No drone was held out, so nothing shows that drones are still found. Try it on footage of one.")
     else:
         cause = "The new weights are no better" if outcome.before.can_improve else "No weights could be better"
-        advice = "Judge more tracks" if outcome.before.can_improve else "Add footage on which they are wrong"
+        advice = "Judge or label more footage" if outcome.before.can_improve else "Add footage on which they are wrong"
         say(f"{cause} there, so {folder} holds the old ones. {advice}, and adapt again.")

@@ -28,15 +28,18 @@ def verify(folder: Path) -> None:
     """Check every byte, and mark bad files for the next build."""
     from rich.filesize import decimal
 
-    from yolomg.cache.format.layout import Layout
+    from yolomg.cache.format.layout import DATASET, Layout
+    from yolomg.cache.format.records import read_if_sound
     from yolomg.cache.maintenance.verify import verify_cache
 
-    result = verify_cache(Layout.open(folder))
+    result = verify_cache(layout := Layout.open(folder))
     if result.problems:
+        is_a_copy = "staged_from" in (read_if_sound(layout.root / DATASET) or {})
+        rebuild = "Run `yolomg motionmaps` as before, with the same recipe and stride, to rebuild just those."
         raise CacheError(
             f"{len(result.problems)} file(s) are damaged or missing:\n"
             + "".join(f"{path}: {cause}\n" for path, cause in result.problems.items())
-            + "Run `yolomg motionmaps` as before, with the same recipe and stride, to rebuild just those."
+            + ("Run `yolomg cache stage` as before, to copy just those again." if is_a_copy else rebuild)
             + ("" if result.marked else " As they could not be marked, first verify as a user who may write here.")
         )
     click.echo(f"{folder} is sound: {result.files:,} files, {decimal(result.bytes)}.")

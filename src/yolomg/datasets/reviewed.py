@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from yolomg.core.boxes import iou
+from yolomg.core.boxes import centres, sides
 from yolomg.core.errors import InputError
 from yolomg.core.labels import EXCUSED, IGNORED, Labels
 from yolomg.datasets.dataset import Dataset
@@ -20,7 +20,8 @@ from yolomg.video.discover import FURTHER_TRACK, video_name
 
 BACKGROUND = -3
 """For a track that was judged to be nothing. Its boxes push excused ones aside, and are then left out."""
-SAME_TARGET_IOU = 0.4
+SAME_TARGET_PX = 3
+"""Two boxes are on one target if each holds the centre of the other, or those are this near."""
 
 
 class ReviewedDescriptor(Descriptor):
@@ -33,7 +34,8 @@ def without_doubles(frames: np.ndarray, boxes: np.ndarray) -> np.ndarray:
     """The rows to keep, by frame. Of two on one target, as two runs of `predict` give, the earlier row stays."""
     order, kept = np.argsort(frames, kind="stable"), []
     for rows in np.split(order, np.flatnonzero(np.diff(frames[order])) + 1):
-        overlaps = iou(boxes[rows, None], boxes[rows]) > SAME_TARGET_IOU
+        middles, halves = centres(boxes[rows]), np.maximum(sides(boxes[rows]) / 2, SAME_TARGET_PX)
+        overlaps = (np.abs(middles[:, None] - middles) < np.minimum(halves[:, None], halves)).all(2)
         kept.append(rows[~np.tril(overlaps, -1).any(1)])
     return np.concatenate(kept)
 
@@ -46,13 +48,16 @@ class ReviewedDataset(Dataset):
 
     @cached_property
     def cards(self) -> dict[str, list[Card]]:
-        """By the key of their footage, the judged ones first."""
-        cards = defaultdict(list)
-        for card in sorted(self.review.cards().values(), key=lambda card: (card.verdict or "unjudged", card.note.id)):
+        """By the key of their footage, from the latest verdict to the first, and then those without one."""
+        cards, every = defaultdict(list), self.review.cards()
+        judged = [every.pop(id) for id in reversed(self.review.log.verdicts) if id in every and every[id].verdict]
+        for card in [*judged, *(every[id] for id in sorted(every))]:
             cards[card.video].append(card)
         return cards
 
-    def find_videos(self, known: Collection[str] = ()) -> dict[str, Path]:
+    @cached_property
+    def places(self) -> tuple[dict[str, Path], list[str]]:
+        """Of the videos that are there, and why each of the others is not."""
         found, causes = {}, []
         for name, key in self.keys.items():
             try:
@@ -60,20 +65,30 @@ class ReviewedDataset(Dataset):
                 found[name.rpartition(FURTHER_TRACK)[0] or name if track is not None else name] = path
             except Outdated as error:
                 causes.append(str(error))
+        return found, causes
+
+    def find_videos(self, known: Collection[str] = ()) -> dict[str, Path]:
+        found, causes = self.places
         if not found:
             raise InputError("\n".join(causes))
-        return found
+        return dict(found)
 
     def left_out(self) -> list[str]:
         unjudged = len(self.review.videos()) - len(self.keys)
-        return [f"Left out, as nothing in them has been judged: {unjudged:,} video(s)."] * bool(unjudged)
+        return [f"Left out, as nothing in them has been judged: {unjudged:,} video(s)."] * bool(unjudged) + self.places[
+            1
+        ]
 
     def own_labels(self, video: str, frames: int) -> Labels | None:
-        """A drone is a target, a bird is ignored, and a track that nobody judged is excused. All else is background."""
+        """A drone is a target, a bird is ignored, and a track that nobody judged is excused. All else is background.
+
+        A video whose verdicts have all been taken back has no labelled frame.
+        """
         if video not in self.keys:
             return None
-        rows = [np.empty((0, 7))]
-        for number, card in enumerate(self.cards[self.keys[video]], 1):
+        rows, cards = [np.empty((0, 7))], self.cards[self.keys[video]]
+        is_judged = any(card.verdict for card in cards)
+        for number, card in enumerate(cards * is_judged, 1):
             track = self.review.track(card.note.id)
             kind = {"drone": card.note.class_id, "bird": IGNORED, "nothing": BACKGROUND, None: EXCUSED}[card.verdict]
             kinds = np.where(np.array(track.sure) | (card.verdict != "drone"), kind, EXCUSED)
@@ -82,7 +97,7 @@ class ReviewedDataset(Dataset):
         table = table[np.argsort(table[:, 5] == EXCUSED, kind="stable")]
         table = table[without_doubles(table[:, 0], table[:, 1:5])]
         table = table[(table[:, 5] != BACKGROUND) & (table[:, 0] < frames)]
-        labelled = np.arange(frames) < self.review.videos()[self.keys[video]].frames
+        labelled = np.arange(frames) < self.review.videos()[self.keys[video]].frames * is_judged
         frame, class_id, track_id = table[:, [0, 5, 6]].astype(int).T
         return Labels(
             labelled, frame, table[:, 1:5].astype(np.float32), class_id, np.where(class_id == EXCUSED, -1, track_id)
@@ -120,7 +135,7 @@ def reviewed_dataset(folder: Path, data: Path | None) -> ReviewedDataset:
     if data:
         review.look_in(data)
     judged = {track.video for event in review.log.history for track in event.tracks}
-    if not any(verdict for verdict, _ in review.log.verdicts.values()):
+    if not any(card.verdict for card in review.cards().values()):
         raise InputError(f"{folder}: none of its tracks has been judged. Do that with `yolomg review {folder}`.")
     footage, uses, keys = [one for key, one in review.log.footage.items() if key in judged], Counter[str](), {}
     for one in footage:

@@ -1,6 +1,7 @@
 """The built-in cues, and the way in which any cue is given a frame and its aligned neighbours."""
 
 import inspect
+import traceback
 from collections.abc import Callable, Sequence
 from functools import cache
 
@@ -53,7 +54,9 @@ def called(cue: Cue, name: str, current: Gray, warped: Sequence[Warped | None], 
     try:
         motion = cue(frame, neighbours, **more)
     except Exception as error:
-        raise InputError(f"cue={name} failed on {len(neighbours)} neighbour(s): {error!r}") from error
+        steps = traceback.extract_tb(error.__traceback__)[1:]
+        where = "".join(f" in line {step.lineno} of {step.filename}" for step in steps[:1])
+        raise InputError(f"cue={name} failed{where}, on {len(neighbours)} neighbour(s): {error!r}") from error
     is_array = isinstance(motion, np.ndarray)
     fits = is_array and motion.shape[:2] == current.shape and motion.ndim <= 3
     if not fits or motion.dtype != np.uint8 or not 0 < motion.size <= MOST_CHANNELS * current.size:

@@ -73,7 +73,7 @@ class Log:
         self.footage: dict[str, Footage] = {}
         self.tracks: dict[str, Track] = {}
         self.verdicts: dict[str, tuple[str | None, str]] = {}
-        """Each with who gave it."""
+        """Each with who gave it, the latest last."""
         self.catch_up()
 
     def catch_up(self) -> None:
@@ -110,7 +110,9 @@ class Log:
             self.events[event.id] = event
         for one in self.events.values() if event.undoes else [event]:
             self.tracks |= {track.note.id: track for track in one.tracks}
-            self.verdicts |= {track: (verdict, one.by) for track, verdict in one.verdicts.items()}
+            for track, verdict in one.verdicts.items():
+                self.verdicts.pop(track, None)
+                self.verdicts[track] = verdict, one.by
 
     def add(self, event: Event) -> None:
         """It is on the disk when this returns."""

@@ -15,6 +15,8 @@ READ_FRAMES = 45
 """At once, on the way back."""
 SIDES_PX = np.geomspace(4, 64, 13)
 SNAP_PX = 5
+FAINTEST = 4
+"""In grey levels. The noise of a plain sky reaches about half of that."""
 SEARCH_PX, FIRST_SEARCH_PX = 20, 48
 LEAST_LIKENESS, LEAST_CONTRAST, PATIENCE = 0.55, 0.3, 6
 """A correlation, a share of the target's usual contrast, and the frames for which either may be lacking."""
@@ -27,6 +29,7 @@ def blob_at(grey: Gray, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     reach = round(1.5 * SIDES_PX[-1])
     patch = cv2.getRectSubPix(grey, (2 * reach + 1,) * 2, point.round().tolist(), patchType=cv2.CV_32F)
     rows, columns = np.indices(patch.shape)
+    away = np.hypot(columns - reach, rows - reach)
 
     def contrast_at(side: float, blur: float) -> np.ndarray:
         return cv2.GaussianBlur(patch, (0, 0), blur) - cv2.medianBlur(patch.astype(np.uint8), int(side) * 2 + 1)
@@ -34,14 +37,16 @@ def blob_at(grey: Gray, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     def peak_at(side: float) -> tuple[float, float, int, int, float]:
         """A blob, unlike an edge, stands out on every side."""
         contrast = contrast_at(side, side / 6)
-        x, y = cv2.minMaxLoc(np.abs(contrast) * (np.hypot(columns - reach, rows - reach) <= SNAP_PX + side / 6))[3]
+        x, y = cv2.minMaxLoc(np.abs(contrast) * (away <= SNAP_PX + side / 6))[3]
         ring = np.abs(np.hypot(columns - x, rows - y) - 0.8 * side) < 1
         peak, around = abs(contrast[y, x]), np.percentile(contrast[ring] * np.sign(contrast[y, x]), 90)
-        return (peak - max(around, 0)) * side**0.15, side, x, y, contrast[y, x]
+        return peak - max(around, 0), side, x, y, contrast[y, x]
 
-    _, side, x, y, peak = max(map(peak_at, SIDES_PX))
-    is_part = contrast_at(side, max(side / 16, 0.6)) * np.sign(peak) >= 0.4 * abs(peak)
-    parts = np.argwhere(is_part & (np.hypot(columns - x, rows - y) <= side))[:, ::-1]
+    standing_out, side, x, y, peak = max(map(peak_at, SIDES_PX), key=lambda found: found[0] * found[1] ** 0.15)
+    sharp = contrast_at(side, max(side / 16, 0.6)) * np.sign(peak)
+    if min(standing_out, sharp[away <= SNAP_PX].max()) < FAINTEST:
+        raise InputError("Nothing stands out there. Zoom in, or click on it in a frame where it is clearer.")
+    parts = np.argwhere((sharp >= 0.4 * abs(peak)) & (np.hypot(columns - x, rows - y) <= side))[:, ::-1]
     low, high = np.percentile(parts, (2, 98), axis=0) if len(parts) else np.array([[x, y]] * 2)
     return point.round() - reach + (low + high) / 2 + 0.5, np.maximum(high - low + 2, SIDES_PX[0])
 

@@ -20,6 +20,8 @@ from yolomg.video.source import Recording, frames_at
 CHIPS, CHIP_PX, LOOP_SECONDS = 16, 128, 1.1
 """static/review.css plays so many."""
 CHIP_SIZES, LEAST_SPAN_PX = 3.5, 32
+OUTSIDE = (36, 43, 55)
+"""The colour beyond the edge of the frame."""
 BACK_FRAMES, ON_FRAMES, KEPT_FRAMES = 8, 300, 120
 
 
@@ -42,7 +44,8 @@ def loop_of(track: Track, footage: Footage, recording: Recording) -> bytes:
     span = max(CHIP_SIZES * np.median((sides(np.array([*boxes.values()])) * stretch).max(1)), LEAST_SPAN_PX)
     chips, size = [], tuple(np.ceil(span / stretch).astype(int).tolist())
     for number, frame in frames_at(recording, list(boxes)):
-        chip = cv2.getRectSubPix(frame, size, (centres(boxes[number]) - 0.5).tolist())
+        shift = np.c_[np.eye(2), np.divide(size, 2) - centres(boxes[number])]
+        chip = cv2.warpAffine(frame, shift, size, borderValue=OUTSIDE)
         chips.append(
             cv2.resize(chip, (CHIP_PX,) * 2, interpolation=cv2.INTER_AREA if span > CHIP_PX else cv2.INTER_CUBIC)
         )

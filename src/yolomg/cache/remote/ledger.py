@@ -1,6 +1,7 @@
 """What a cache remembers of its transfers. Without it files are read again, and changed labels count as stale."""
 
 import os
+from collections.abc import Mapping
 from contextlib import suppress
 from itertools import starmap
 from pathlib import Path
@@ -18,6 +19,13 @@ KEPT_TOKENS = 20
 
 def video_digest(name: str, record: Record) -> str:
     return digest_of([name, record["source"], record["labels"]])
+
+
+def claims_of(labels: Mapping[str, str], dataset: Record) -> dict[str, str]:
+    """Each video's name, under the digest of its `labels` and under one of the splits that it is in."""
+    splits = {name: set(videos) for name, videos in sorted(dataset["splits"].items())}
+    places = {digest_of([name, [split for split in splits if name in splits[split]]]): name for name in labels}
+    return places | {digest: name for name, digest in labels.items()}
 
 
 def labels_digest(state: State) -> str:

@@ -38,7 +38,7 @@ class Manifest(BaseModel):
     store: Annotated[str, StringConstraints(pattern="^(zarr|hdf5)$")]
     lossless: bool
     labels: str = Field(description="A token that is new whenever the videos, labels or splits change.")
-    replaced: list[str] = Field(description="The digests of the videos' earlier labels.")
+    replaced: list[str] = Field(description="The digests of the videos' earlier labels and splits.")
     dataset: dict[str, Any]
     recipes: dict[Name, dict[str, Any]]
     videos: dict[VideoName, Video]

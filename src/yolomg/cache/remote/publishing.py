@@ -13,7 +13,7 @@ from yolomg.cache.maintenance.stage import chosen_videos
 from yolomg.cache.maintenance.verify import verify_shard
 from yolomg.cache.reader import Cache, Clip
 from yolomg.cache.remote.bucket import TRIES, Bucket, in_parallel, object_of
-from yolomg.cache.remote.ledger import Ledger, labels_digest, video_digest
+from yolomg.cache.remote.ledger import Ledger, claims_of, labels_digest, video_digest
 from yolomg.cache.remote.manifest import Manifest, Object, Video
 from yolomg.core.console import say
 from yolomg.core.errors import CacheError, InputError, listing
@@ -29,6 +29,7 @@ class Publication:
         self.number, self.earlier = bucket.latest()
         self.sound, self.sent = bucket.sound_objects(), dict[Object, Path | bytes]()
         self.theirs = self.earlier.videos if self.earlier else {}
+        self.their_claims = claims_in(self.theirs, self.earlier.dataset) if self.earlier else {}
         self.dataset = {key: value for key, value in cache.dataset.items() if key != "staged_from"}
         self.own = State(self.dataset, {name: cache.record(name) for name in cache})
 
@@ -81,16 +82,13 @@ class Publication:
         )
 
     def require_no_undoing(self, earlier: Manifest) -> None:
-        """As when a fresh copy of the cache was built from a stale copy of the label files."""
-        digests = {name: video_digest(name, record) for name, record in self.own.videos.items()}
-        if undone := [n for n in digests if digests[n] in earlier.replaced and digests[n] != self.label_digest_of(n)]:
+        """As when a fresh copy of the cache was built from a stale copy of the label files or the descriptor."""
+        own = claims_of({name: video_digest(name, record) for name, record in self.own.videos.items()}, self.dataset)
+        if undone := sorted({own[claim] for claim in own.keys() & earlier.replaced - self.their_claims.keys()}):
             raise InputError(
-                f"{self.bucket.url}: this would bring back labels of {listing(undone)} that have been replaced there. "
-                "Update your label files and build again. If you do want those back, add --take-over."
+                f"{self.bucket.url}: this would bring back labels or splits of {listing(undone)} that were replaced. "
+                "Update your label files and descriptor, and build again. If you do want those back, add --take-over."
             )
-
-    def label_digest_of(self, name: str) -> str | None:
-        return self.theirs[name].labels if name in self.theirs else None
 
     def record_of(self, content: bytes) -> Object:
         if (found := object_of(content)) not in self.sound:
@@ -178,7 +176,7 @@ class Publication:
         videos = {name: videos[name] for name in sorted(videos) if is_a_copy or name not in dataset.get("dropped", ())}
         dataset = dataset | {"videos": list(videos)}
         is_as_before = earlier and labels_of(earlier.dataset, earlier.videos) == labels_of(dataset, videos)
-        replaced = {one.labels for one in self.theirs.values()} - {one.labels for one in videos.values()}
+        replaced = self.their_claims.keys() - claims_in(videos, dataset).keys()
         manifest = Manifest(
             format_version=max(cache.layout.version, earlier.format_version if earlier else PLAIN_VERSION),
             store=cache.layout.store,
@@ -192,6 +190,10 @@ class Publication:
         if gives_labels:  # Before the commit, which a kill may follow at once.
             self.ledger.agree(manifest.labels, self.own)
         return manifest
+
+
+def claims_in(videos: dict[str, Video], dataset: dict) -> dict[str, str]:
+    return claims_of({name: video.labels for name, video in videos.items()}, dataset)
 
 
 def only(state: State, videos: set[str]) -> State:
@@ -215,5 +217,8 @@ def publish(cache: Cache, url: str, splits: Sequence[str] = (), take_over: bool 
             ledger.save()
         sent += publication.sent
         if manifest == publication.earlier or bucket.commit(publication.number + 1, manifest):
+            for motion, recipe in manifest.recipes.items():
+                if lacking := [name for name, one in manifest.videos.items() if not one.folders_for(recipe["key"])]:
+                    say(f"WARNING: the published '{motion}' maps lack {listing(lacking)}. Build and publish those too.")
             return sent
     raise CacheError(f"{bucket.url}: others kept publishing meanwhile. Try again.")

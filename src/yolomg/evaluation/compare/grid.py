@@ -96,7 +96,11 @@ class Grid(NamedTuple):
         lines = ["In brackets is each difference's 95% interval, over the same resampled videos for both models."]
         if not all(one.ap_resamples for _, one in results):
             lines.append("An interval needs two videos with targets, and reports from this release.")
-        seen = [f"{name} on {one.dataset}" for name, one in results if one.trained_videos or one.validated_videos]
+        seen = [
+            f"{name} on {one.dataset}, {one.split}"
+            for name, one in results
+            if one.trained_videos or one.validated_videos
+        ]
         return lines * bool(self.models[1:]) + [f"Scored on videos that it has seen: {'; '.join(seen)}."] * bool(seen)
 
     def __str__(self) -> str:

@@ -85,7 +85,7 @@ function show(keep) {
   const staying = keep ? wall.shown.filter((id) => board.cards.has(id)) : [], isStaying = new Set(staying);
   const added = [...board.cards.values()].filter((card) => !isStaying.has(card.id) && passesFilter(card));
   const place = Math.max(wall.shown.indexOf(wall.current), 0), count = Math.max(keep ? wall.built : 0, PAGE);
-  const own = keep ? added.filter((card) => card.origin !== "model") : [];
+  const own = keep ? added.filter((card) => card.origin !== "model").sort((a, b) => a.frames[0] - b.frames[0]) : [];
   staying.splice(place, 0, ...own.map((card) => card.id));
   const shown = [...staying, ...added.filter((card) => !own.includes(card)).map((card) => card.id)];
   if (shown.join() !== wall.shown.join()) {
@@ -190,7 +190,12 @@ function takeIn(cards) {
   return touched;
 }
 
-const undo = () => act("undo", () => ({ event: board.events.pop() })).then(takeIn);
+// A tab with nothing of its own left to undo goes on with the review's latest change, so it says what that was.
+async function undo() {
+  const cards = await act("undo", () => ({ event: board.events.pop() })), touched = takeIn(cards);
+  if (cards) tell(`Undid the last change${touched.length === 1 ? ` to ${titleOf(touched[0])}` : touched.length ? ` to ${touched.length} tracks` : ""}.`);
+  return touched;
+}
 
 document.addEventListener("board", () => {
   const chosen = $("#video").value, videos = [...board.videos.values()];

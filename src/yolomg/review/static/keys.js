@@ -21,8 +21,8 @@ const ON_THE_WALL = [
   { keys: ["arrowleft", "arrowright", "arrowup", "arrowdown"], shown: "← →", title: "move", isHint: true, action: (key, shift) => moveBy(arrow(key, "arrowleft", "arrowright"), arrow(key, "arrowup", "arrowdown"), shift) },
   { keys: [], shown: "Shift", title: "select a run", isHint: true },
   { keys: [" "], shown: "Space", title: "select", action: () => (toggle(wall.current), moveBy(1, 0)) },
-  { keys: ["a"], shown: "A", title: "select all that are left", action: () => select(wall.shown.filter(isLeft)) },
-  { keys: ["escape"], shown: "Esc", title: "select none", action: () => select([]) },
+  { keys: ["a"], shown: "A", title: "select the rest", action: () => select(wall.shown.filter(isLeft)) },
+  { keys: ["escape"], shown: "Esc", title: "none", action: () => select([]) },
   { keys: ["enter"], shown: "Enter", title: "open", action: () => openViewer(wall.current) },
 ];
 

@@ -37,6 +37,7 @@ async function reload(known = "") {
 
 // Actions reach the server in their order. `body` is a function, since an undo must wait for the event that it undoes.
 function act(action, body) {
+  const isVerdict = action === "judge";
   board.unsaved += 1;
   $("#saved").textContent = "Saving";
   const post = async () => {
@@ -47,13 +48,13 @@ function act(action, body) {
     return answer.cards;
   };
   const fail = (error) => {
-    tell(`Not saved. ${error.message}`, true);
+    tell(isVerdict ? `Not saved. ${error.message}` : error.message, true);
     board.version = "";
     return null;
   };
   lastAction = lastAction.then(post).catch(fail).then((cards) => {
     board.unsaved -= 1;
-    if (!board.unsaved) $("#saved").textContent = cards ? "Saved" : "Not saved";
+    if (!board.unsaved) $("#saved").textContent = cards ? "Saved" : isVerdict ? "Not saved" : "";
     return cards;
   });
   return lastAction;

@@ -5,7 +5,7 @@ const BLOCK_FRAMES = 300;
 const MOST_ZOOM = 40;
 const canvas = $("canvas"), slider = $("#scrubber input");
 // `frame` is the one asked for, and `drawn` the one in `picture`. `centre` is in the video's pixels.
-const view = { video: null, id: null, frame: 0, drawn: -1, picture: null, zoom: 1, centre: [0, 0], follows: true, playing: false, loading: false, blocks: new Map() };
+const view = { video: null, id: null, frame: 0, drawn: -1, picture: null, zoom: 1, centre: [0, 0], follows: true, playing: false, loading: false, isBusy: false, blocks: new Map() };
 
 const boxesIn = (frame) => Object.entries(view.blocks.get(Math.floor(frame / BLOCK_FRAMES)) ?? {}).flatMap(([id, boxes]) => (boxes[frame] && board.cards.has(id) ? [[id, boxes[frame]]] : []));
 
@@ -114,16 +114,17 @@ function choose(id) {
 async function split() {
   const { id, drawn: frame } = view;
   const parts = id ? takeIn(await act("split", () => ({ ids: [id], frame }))) : [];
-  if (parts.length) choose(parts[1].id), tell(`Split before frame ${frame}. Now judge each part.`);
+  if (parts.length) openViewer(parts[0].id), tell(`Split before frame ${frame}. Judge this first part, and then the second.`, false, 6);
 }
 
 async function clickAt(point) {
   const margins = scales().map((scale) => 6 / scale), { video, drawn: frame } = view;
   const hit = boxesIn(frame).find(([, box]) => point.every((value, axis) => value > box[axis] - margins[axis] && value < box[axis + 2] + margins[axis]));
   if (hit) return choose(hit[0]);
-  if (!view.picture || point.some((value, axis) => value < 0 || value > video.size[axis])) return;
-  view.playing = false, tell("Following it both ways…", false, 600);
+  if (!view.picture || view.isBusy || point.some((value, axis) => value < 0 || value > video.size[axis])) return;
+  view.playing = false, view.isBusy = true, tell("Following it both ways…", false, 600);
   const [card] = takeIn(await act("follow", () => ({ video: video.key, frame, point })));
+  view.isBusy = false;
   if (card) choose(card.id), tell(`Followed from frame ${card.frames[0]} to ${card.frames[1]}, as a drone. Check both ends, or undo with U.`, false, 6);
 }
 
