@@ -166,6 +166,22 @@ def test_of_two_that_publish_at_once_neither_is_lost(mine, monkeypatch):
     assert published_x("b") == 7 and stage(URL, "latest", "--motion", "paper")
 
 
+def test_a_refused_conditional_write_is_a_lost_race_whatever_the_store_calls_it(mine, monkeypatch):
+    stage("mine", URL)
+    number, manifest = (bucket := Bucket(URL)).latest()
+
+    theirs = Bucket(URL).files
+
+    def refuse(*_, **__):
+        raise OSError(22, "At least one of the pre-conditions you specified did not hold")  # As on SeaweedFS.
+
+    monkeypatch.setattr(bucket.files, "pipe_file", lambda path, *_, **__: (theirs.pipe_file(path, b"theirs"), refuse()))
+    assert not bucket.commit(number + 1, manifest)
+    monkeypatch.setattr(bucket.files, "pipe_file", refuse)
+    with pytest.raises(yolomg.InputError, match="pre-conditions"):
+        bucket.commit(number + 2, manifest)
+
+
 def test_training_stages_to_the_node_and_keeps_no_credential(zarr_cache, blank_plots):
     stage(shutil.copytree(zarr_cache, "mine"), URL)
     settings = {"epochs": 0.2, "batch": 4, "stage": "scratch"}

@@ -85,3 +85,14 @@ def test_a_version_2_cache_opens_whole_with_its_digests_and_its_history():
     run("cache", "restore", folder, "21b5ca25")
     earlier = yolomg.open_cache(folder)
     assert len(earlier["warm"].labels.targets()) == 1 and earlier["gone"].frame(0).any()
+
+
+def test_a_version_3_cache_opens_whole_with_its_folders_and_its_cue():
+    """Eight frames of a square that moves 10 px a frame, with signed maps against two frames before and one after."""
+    assert "is sound" in run("cache", "verify", folder := shutil.copytree(FIXTURES / "v3-zarr", "cache"))
+    clip = (cache := yolomg.open_cache(folder))["DCIM/ramp"]
+    assert clip.boxes(3).tolist() == [[38, 16, 46, 24]] and clip.frame(3)[20, 42].min() > 240
+    assert clip.motion(3)[20, [22, 42, 52, 80]] == pytest.approx(
+        np.array([[0, 128], [255, 255], [128, 0], [128, 128]]), abs=5
+    )
+    assert cache.digests(cache) == ("02a48f8f5e3df2d1", "dd395b6f6fadbeb2", "24608d08b1c9")

@@ -134,6 +134,7 @@ def test_a_version_1_checkpoint_computes_what_it_did():
     [
         ("v1.pt", [[0, 51.523, 16.0727, 61.0142, 0.0406], [0, 36.224, 15.9401, 44.4647, 0.0405]]),
         ("v2.pt", [[49.1794, 0, 64, 11.3497, 0.2174], [0, 54.7563, 20.3353, 64, 0.2158]]),
+        ("v3.pt", [[49.1794, 0, 64, 11.3497, 0.2174], [0, 54.7563, 20.3353, 64, 0.2158]]),
     ],
 )
 def test_a_checkpoint_of_each_format_gives_the_boxes_that_its_own_release_gave(name, best, monkeypatch):
@@ -142,3 +143,10 @@ def test_a_checkpoint_of_each_format_gives_the_boxes_that_its_own_release_gave(n
     detector = yolomg.Detector.load(ROOT / "tests/fixtures" / name, "cpu")
     found = list(detector.predict(frames, link=False, confidence=0))[1]
     assert np.column_stack([found.xyxy, found.confidence])[:2] == pytest.approx(np.array(best), abs=2e-3)
+
+
+def test_a_version_3_checkpoint_keeps_its_classifier_and_its_threshold_for_tracks():
+    frames = (np.arange(12 * 64 * 64 * 3) * 7 % 251).astype(np.uint8).reshape(12, 64, 64, 3)
+    detector = yolomg.Detector.load(ROOT / "tests/fixtures/v3.pt", "cpu")
+    assert detector.weights.card.classifier and detector.weights.flying and detector.track_confidence == 0.35
+    assert (list(detector.predict(frames, confidence=0))[6].track_id > 0).any()

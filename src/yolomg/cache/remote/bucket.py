@@ -70,7 +70,7 @@ class Bucket:
     def explaining(self) -> Iterator[None]:
         try:
             yield
-        except (InputError, FileExistsError):
+        except InputError:
             raise
         except Exception as error:  # Each store's client has errors of its own.
             advice = " Check the bucket's name, your credentials and AWS_ENDPOINT_URL." * self.is_s3
@@ -133,13 +133,11 @@ class Bucket:
 
     def commit(self, number: int, manifest: Manifest) -> bool:
         """False if another publisher has taken that number. It looks twice, for stores that would overwrite."""
-        path, content = (
-            f"manifests/{number:08d}.json.gz",
-            gzip.compress(manifest.model_dump_json().encode(), 6, mtime=0),
-        )
+        name, content = f"{number:08d}.json.gz", gzip.compress(manifest.model_dump_json().encode(), 6, mtime=0)
         try:
-            if path.rpartition("/")[2] not in self.listing("manifests"):
-                self.write(path, content, "create")
-        except FileExistsError:
-            return False
-        return self.read(path) == content
+            if name not in self.listing("manifests"):
+                self.write(f"manifests/{name}", content, "create")
+        except InputError:  # Each store refuses a conditional write with another error.
+            if name not in self.listing("manifests"):
+                raise
+        return self.read(f"manifests/{name}") == content
