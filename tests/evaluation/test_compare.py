@@ -221,5 +221,6 @@ def test_models_stand_against_datasets_with_paired_intervals(dataset):
         [3 / 70, 6 / 82, 3 / 12], abs=0.011
     )
     assert (pairs[2]["low"], pairs[2]["high"], pairs[3]["low"]) == ("0.0", "0.0", "")
+    assert r"AP50 & toy, test & toy, val \\" in Path("out/compare_table.tex").read_text()
     assert "Less few" in printed and "| absent |" in Path("out/compare_table.md").read_text()
     assert r"=50\%\_more & \textbf{0.2" in Path("out/compare_table.tex").read_text()

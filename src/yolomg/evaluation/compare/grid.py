@@ -15,6 +15,8 @@ from yolomg.evaluation.compare.sources import NamedScore
 from yolomg.evaluation.metrics.bootstrap import interval_of, unpacked
 from yolomg.evaluation.reports.result import Result, ap_title
 
+ENOUGH_VIDEOS = 5
+
 
 class Difference(NamedTuple):
     """Of one model's AP from another's."""
@@ -74,6 +76,13 @@ class Grid(NamedTuple):
         ]
         return cls(distinct(models, 1), distinct(parts, 2), [[cells.get((m, key)) for key in columns] for m in models])
 
+    def header(self) -> list[str]:
+        """A measure that all columns share is named once, so that the table fits a page."""
+        measure, *others = {ap_title(one.iou) for row in self.results for one in row if one}
+        if others:
+            return ["Model", *self.datasets]
+        return [measure, *(title.replace(f", {measure}", "", 1) for title in self.datasets)]
+
     def tables(self) -> list[list[list[str]]]:
         """The APs, and their differences from those of the first model, each with its header first."""
         named = list(zip(self.models, self.results, strict=True))
@@ -88,7 +97,8 @@ class Grid(NamedTuple):
             ]
             for name, row in named[1:]
         ]
-        both = [["Model", *self.datasets], *aps], [[f"Less {self.models[0]}", *self.datasets], *differences]
+        corner, *titles = self.header()
+        both = [[corner, *titles], *aps], [[f"Less {self.models[0]}", *titles], *differences]
         return [rows for rows in both if rows[1:]]
 
     def notes(self) -> list[str]:
@@ -96,6 +106,8 @@ class Grid(NamedTuple):
         lines = ["In brackets is each difference's 95% interval, over the same resampled videos for both models."]
         if not all(one.ap_resamples for _, one in results):
             lines.append("An interval needs two videos with targets, and reports from this release.")
+        if few := {one.dataset for _, one in results if one.ap_resamples and len(one.by_video) < ENOUGH_VIDEOS}:
+            lines.append(f"It is too narrow on under {ENOUGH_VIDEOS} videos, as on {', '.join(sorted(few))}.")
         seen = [
             f"{name} on {one.dataset}, {one.split}"
             for name, one in results
