@@ -11,7 +11,7 @@ from factories import run, train, weights
 
 import yolomg
 from yolomg.adaptation.footage import Piece, held_out
-from yolomg.adaptation.outcome import Figures, is_better
+from yolomg.adaptation.outcome import Figures, at_its_best, is_better
 from yolomg.core.locations import PRETRAINED
 from yolomg.model.checkpoint import load_checkpoint
 from yolomg.results.review import Review
@@ -71,3 +71,12 @@ def test_training_from_the_shipped_weights_gets_the_safe_defaults_unless_they_ar
     assert "already finished" in train(
         zarr_cache, "--recipe", "lite", "--out", "run", "--resume", init="pretrained", epochs=0.2, batch=4, plant=0.5
     )
+
+
+@pytest.mark.parametrize(("ideal", "chosen"), [(0.1, 0.3), (0.4, 0.4), (0.5, 0.5), (0.7, 0.55)])
+def test_the_threshold_may_fall_but_hardly_rise_since_undecided_drones_lie_just_above_it(ideal, chosen, monkeypatch):
+    def figures_of(_, threshold):
+        return Figures(threshold, 1, round(10 * 2 ** (20 * abs(threshold - ideal))), 0, 5000, 5000)
+
+    monkeypatch.setattr("yolomg.adaptation.outcome.figures_of", figures_of)
+    assert at_its_best(None, 0.5).threshold == chosen

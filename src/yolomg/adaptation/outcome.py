@@ -7,8 +7,9 @@ import numpy as np
 from yolomg.adaptation.survey import Survey
 from yolomg.core.console import table
 
-REACH, STEP = 0.2, 0.05
-"""A threshold stays this near to the old one, since little footage cannot speak for more."""
+STEP = 0.05
+SHIFTS = (-STEP, STEP, -2 * STEP, -3 * STEP, -4 * STEP)
+"""Of the threshold, for little footage cannot speak for more. Any higher, it would drop every undecided track."""
 WORTH_A_CHANGE, LEAST_MISTAKES = 0.2, 5
 AP_NOISE = 0.005
 
@@ -46,7 +47,7 @@ def figures_of(survey: Survey, threshold: float) -> Figures:
 def at_its_best(survey: Survey, threshold: float) -> Figures:
     """Without a drone, any higher threshold would seem better, so then it stays."""
     best = figures_of(survey, threshold)
-    shifts = sorted(np.arange(-REACH, REACH + STEP / 2, STEP), key=abs)[1:] if best.targets else []
+    shifts = SHIFTS if best.targets else ()
     for other in (figures_of(survey, round(float(np.clip(threshold + shift, STEP, 1 - STEP)), 3)) for shift in shifts):
         if best.mistakes - other.mistakes >= best.worthwhile:
             best = other
