@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import secrets
 import shutil
 import subprocess
 import sys
@@ -34,17 +35,20 @@ def main() -> None:
         os.environ.update(environment | {f"RCLONE_CONFIG_HERE_{key}": value for key, value in remote.items()})
         os.environ.pop("AWS_CA_BUNDLE", None)
         subprocess.check_call(["rclone", "mkdir", "--quiet", "here:lab"])
-        node, places = server / ".node", {"yolomg": "s3://lab/ours", "rclone": "here:lab/theirs"}
+        node, places = server / ".node", {}
         movers = {"yolomg": lambda *ends: command("cache", "stage", *ends)[0], "rclone": rclone}
 
         def up(name: str) -> float:
-            subprocess.run(["rclone", "purge", "--quiet", places[name].replace("s3://", "here:")], capture_output=True)
+            """To a new place each time, since `rclone purge` leaves files behind on this server."""
+            for earlier in server.glob(f"lab/{name}-*"):
+                shutil.rmtree(earlier)
+            places[name] = f"{'s3://' if name == 'yolomg' else 'here:'}lab/{name}-{secrets.token_hex(4)}"
             (options.cache / ".transfers.json").unlink(missing_ok=True)
             return movers[name](options.cache, places[name])
 
         def down(name: str) -> float:
             shutil.rmtree(node / name, ignore_errors=True)
-            return movers[name](places[name], node / name)
+            return again(name)
 
         def again(name: str) -> float:
             return movers[name](places[name], node / name)
@@ -52,6 +56,10 @@ def main() -> None:
         for title, move in (("Publishing", up), ("Staging", down), ("Staging again", again)):
             taken = in_turn(f"{title}, seconds", {name: partial(move, name) for name in movers}, options.rounds)
             say(f"{title}: {times(*taken.values())} rclone's time (target: 1.5).")
+        say(
+            "Files staged: "
+            + ", ".join(f"{name} {sum(len(files) for *_, files in os.walk(node / name)):,}" for name in movers)
+        )
 
 
 if __name__ == "__main__":

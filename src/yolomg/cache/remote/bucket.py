@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from copy import deepcopy
 from typing import TypeVar
 
 from yolomg.cache.remote.manifest import MANIFEST_VERSION, Manifest, Object
@@ -25,6 +26,8 @@ S3_CLIENT = {
     # Our digests do that work, and many servers other than Amazon's lack these checksums.
     "request_checksum_calculation": "when_required",
     "response_checksum_validation": "when_required",
+    "s3": {"payload_signing_enabled": False},
+    "parameter_validation": False,
 }
 IN_A_URL = re.compile(r"(?<=://)[^/\s]*@|\?[^\s\"']*")
 SECRET_VARIABLE = re.compile("KEY|SECRET|TOKEN|PASSWORD", re.IGNORECASE)
@@ -60,7 +63,7 @@ class Bucket:
         self.is_s3 = self.url.startswith("s3://")
         if self.is_s3:
             require_extra("s3", "s3fs")
-        options = {"config_kwargs": dict(S3_CLIENT)} if self.is_s3 else {}
+        options = {"config_kwargs": deepcopy(S3_CLIENT)} if self.is_s3 else {}
         with self.explaining():
             self.files, self.root = fsspec.url_to_fs(
                 self.url, skip_instance_cache=True, use_listings_cache=False, **options
