@@ -89,7 +89,8 @@ def test_a_version_2_cache_opens_whole_with_its_digests_and_its_history():
 
 def test_a_version_3_cache_opens_whole_with_its_folders_and_its_cue():
     """Eight frames of a square that moves 10 px a frame, with signed maps against two frames before and one after."""
-    assert "is sound" in run("cache", "verify", folder := shutil.copytree(FIXTURES / "v3-zarr", "cache"))
+    folder = shutil.copytree(FIXTURES / "v3-zarr", "cache")
+    assert "is sound" in run("cache", "verify", folder)
     clip = (cache := yolomg.open_cache(folder))["DCIM/ramp"]
     assert clip.boxes(3).tolist() == [[38, 16, 46, 24]] and clip.frame(3)[20, 42].min() > 240
     assert clip.motion(3)[20, [22, 42, 52, 80]] == pytest.approx(
