@@ -10,6 +10,8 @@ RUNS = Path("runs")
 DEMO = "demo"
 CACHE_HEADER = "yolomg-cache.json"
 """The file that makes a folder a cache."""
+SLASH = "%2F"
+"""For a slash in a video's name, where that names one file or folder."""
 SUMMARY, RECORDS = "summary.json", ".records"
 """In a folder of results: what they are, and the folder in which each video's are kept apart."""
 VERDICTS_FILE = "review/verdicts.jsonl"

@@ -9,8 +9,8 @@ import os
 import re
 from collections.abc import Iterable
 
-from yolomg.cache.format.layout import SLASH
 from yolomg.core.errors import InputError
+from yolomg.core.locations import SLASH
 
 FRAMES_A_VIDEO = 10**7
 VIDEO_NUMBERS = range(10**8, 9 * 10**8)

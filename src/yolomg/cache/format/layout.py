@@ -10,13 +10,11 @@ from pathlib import Path
 from yolomg.cache.format.records import Record, read_if_sound, read_record, write_record
 from yolomg.core.errors import CacheError
 from yolomg.core.files import TEMPORARY, retry_if_stale
-from yolomg.core.locations import CACHE_HEADER
+from yolomg.core.locations import CACHE_HEADER, SLASH
 from yolomg.core.urls import refuse_url
 
 FORMAT_VERSION, PLAIN_VERSION = 3, 2
 """The newest, and that of a cache which needs nothing newer, so that earlier releases still open it."""
-SLASH = "%2F"
-"""In a video's folder, for a slash in its name."""
 DATASET = "dataset.json"
 HISTORY = "history"
 VIDEO = "video.json"
