@@ -71,6 +71,14 @@ def test_a_call_that_kills_its_worker_fails_alone():
     assert outcomes == {0: 0, 1: 2, 3: 6, 4: 8}
 
 
+def test_workers_that_are_used_again_follow_the_caller_to_another_folder(tmp_path, monkeypatch):
+    for name in ("first", "second"):
+        (tmp_path / name).mkdir()
+        monkeypatch.chdir(tmp_path / name), monkeypatch.syspath_prepend(tmp_path / name)
+        seen = dict(joblib_engine(2, "os").run(lambda: (os.getcwd(), sys.path[0]), [()] * 4))
+        assert set(seen.values()) == {(str(tmp_path / name),) * 2}
+
+
 def test_dask_survives_a_killed_worker(tmp_path):
     distributed = pytest.importorskip("distributed")
     dataset = make_dataset(tmp_path / "data", a=400, b=200)

@@ -3,6 +3,7 @@
 import os
 import platform
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -39,7 +40,7 @@ def this_process() -> tuple[str, int]:
 
 
 def run_call(
-    function: Callable[..., Any], position: int, arguments: tuple[Any, ...], caller: tuple[str, int]
+    caller: tuple[str, int], function: Callable[..., Any], position: int, arguments: tuple[Any, ...]
 ) -> tuple[int, Any]:
     if this_process() != caller:
         tune_process()
@@ -47,6 +48,14 @@ def run_call(
         return position, function(*arguments)
     except InputError as error:
         return position, error
+
+
+def run_as_caller(folder: str, import_path: list[str], caller: tuple[str, int], *call: Any) -> tuple[int, Any]:
+    """joblib uses its workers again, and the caller may since have moved to another folder with another cue."""
+    if this_process() != caller:
+        os.chdir(folder)
+        sys.path[:] = import_path
+    return run_call(caller, *call)
 
 
 class WorkerDied(InputError):
@@ -87,7 +96,8 @@ def joblib_engine(workers: int, module: str) -> Engine:
     def in_pool(function: Callable[..., Any], calls: Calls, positions: list[int]) -> Outcomes:
         start = {"initializer": start_worker, "initargs": (os.getpid(), module)}
         pool = Parallel(workers, return_as="generator_unordered", batch_size=1, **start)
-        return pool(delayed(run_call)(function, position, calls[position], this_process()) for position in positions)
+        call = partial(delayed(run_as_caller), os.getcwd(), list(sys.path), this_process())
+        return pool(call(function, position, calls[position]) for position in positions)
 
     def run(function: Callable[..., Any], calls: Calls) -> Outcomes:
         """One dead worker aborts a joblib call. Go on with the rest, and try the suspects one at a time."""
@@ -126,7 +136,7 @@ def dask_engine(address: str) -> Iterator[Engine]:
 
     def run(function: Callable[..., Any], calls: Calls) -> Outcomes:
         # A partial, or Dask would take the named tuples apart in search of its own keys.
-        jobs = (partial(run_call, function, position, call, this_process()) for position, call in enumerate(calls))
+        jobs = (partial(run_call, this_process(), function, position, call) for position, call in enumerate(calls))
         futures = {client.submit(job, pure=False, priority=-position): position for position, job in enumerate(jobs)}
         for future in as_completed(futures):
             try:
