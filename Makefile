@@ -42,7 +42,7 @@ SETTINGS = $(if $(strip $(SET)),--set $(shell printf '%s\n' $(call quote,$(call 
 TRAINING = $(call paths,dataset,$(DATASET)) $(call paths,cache,$(CACHE)) $(call option,recipe,$(RECIPE)) \
 	$(call each,code,$(CODE)) $(SETTINGS)
 
-.PHONY: help install demo motionmaps check train classifier eval sweep pretrained test lint bench
+.PHONY: help install demo motionmaps check train classifier eval sweep pretrained test test-slow lint bench
 
 help:
 	@echo 'make demo [SET="key=value"]         generated footage, from video to scores'
@@ -56,7 +56,7 @@ help:
 	@echo '                                    train, classifier, eval and sweep also take [CODE="module:name ..."]'
 	@echo 'make pretrained DATA=dir            [JOBS=n] [SET=...]  trains the shipped weights again'
 	@echo 'make bench                          [VIDEO=file]'
-	@echo 'make install | test | lint'
+	@echo 'make install | test | test-slow | lint'
 
 # The stamp records what was installed and from where, so that a change to either installs again.
 # Tests compare with TrackEval. Its dependencies would put the GUI build of OpenCV over ours.
@@ -120,7 +120,10 @@ pretrained: install
 	@$(RUN) yolomg train-classifier runs/retrained-flying $(call using,$(FLYING) birds) --set birds=birds --out runs/retrained
 
 test: install
-	$(RUN) pytest --quiet --numprocesses 2
+	$(RUN) pytest --quiet --numprocesses 2 -m 'not slow'
+
+test-slow: install
+	$(RUN) pytest --quiet --numprocesses 2 -m slow
 
 lint: install
 	$(RUN) ruff check

@@ -99,6 +99,7 @@ def correct_in_cvat():
             download.writestr("annotations.xml", ElementTree.tostring(task))
 
 
+@pytest.mark.slow
 def test_verdicts_on_a_site_teach_the_weights_to_pass_over_its_birds(results):
     def reject_every_track(*_):
         (review := Review(results)).judge(review.cards(), "bird", "page")
@@ -156,6 +157,7 @@ def yolov5(_, script):
     torch.save({"model.5.conv.weight": torch.full((256, 128, 3, 3), 0.01)}, re.findall(r"'(.*?)'", script)[-1])
 
 
+@pytest.mark.slow
 def test_the_papers_table_is_made_from_its_maps_training_and_protocol(monkeypatch):
     monkeypatch.setattr(Report, "save_pictures", lambda *_: None)
     write_ard100()

@@ -30,6 +30,7 @@ def test_weights_that_make_no_mistake_are_kept(results):
     assert "already in use" in run("adapt", results, "--out", "run", ok=False)
 
 
+@pytest.mark.slow
 def test_the_first_stage_can_unlearn_a_sites_false_alarms_without_touching_its_norms(results):
     judge_all(results, "nothing")
     adapted = yolomg.adapt(results, out="run", windows=0, samples=640)

@@ -89,6 +89,7 @@ def test_only_new_labels_maps_and_splits_move(mine):
     )
 
 
+@pytest.mark.slow
 def test_after_a_kill_no_half_is_seen_and_the_rest_is_moved(zarr_cache, stored):
     def killed(method, *arguments):
         return subprocess.run([sys.executable, "-c", DYING, method, "cache", "stage", *arguments]).returncode == -9

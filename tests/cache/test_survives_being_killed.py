@@ -29,6 +29,7 @@ def alive(process):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.slow
 def test_killed_at_20_random_moments_it_ends_identical_and_loses_only_work_in_flight(long_dataset, store):
     build(long_dataset, "clean", "--format", store)
     rng, cache, finished = random.Random(0), Path("cache"), {}
@@ -58,6 +59,7 @@ def test_killed_at_20_random_moments_it_ends_identical_and_loses_only_work_in_fl
 
 
 @pytest.mark.parametrize(("how", "form"), [("ctrl-c", "zarr"), ("sigkill", "hdf5")])
+@pytest.mark.slow
 def test_it_stops_within_two_seconds_and_no_worker_outlives_its_parent(long_dataset, how, form):
     arguments = ["--cache", "cache", "--jobs", 2, "--format", form, "--recipe", "paper"]
     parent = start(

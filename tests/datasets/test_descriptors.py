@@ -120,6 +120,7 @@ def nps_stand_in(folder):
 
 
 @pytest.mark.parametrize(("name", "stand_in", "listed"), [("ard100", ard100_stand_in, 35), ("nps", nps_stand_in, 10)])
+@pytest.mark.slow
 def test_a_partial_download_goes_through_make(name, stand_in, listed):
     stand_in(Path("my drone's data"))
     assert "Missing from the test split" in make("motionmaps", f"DATASET={name}", "DATA=my drone's data", "JOBS=1")

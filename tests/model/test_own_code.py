@@ -17,6 +17,7 @@ def examples_on_the_path(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "examples")
 
 
+@pytest.mark.slow
 def test_the_example_backbone_goes_through_train_eval_predict_and_export(zarr_cache, dataset, capsys):
     import own_backbone
 

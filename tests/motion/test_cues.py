@@ -156,6 +156,7 @@ def test_a_live_source_that_skips_gives_the_same_maps(offsets, seed):
     assert 5 < len(pairs) == len(turns) < 30 and all(np.array_equal(one.motion, expected[one.number]) for one in pairs)
 
 
+@pytest.mark.slow
 def test_ones_own_cue_trains_scores_predicts_and_exports_and_is_imported_only_when_named(dataset, mine, blank_plots):
     build(dataset, "cache", *EIGHT, "--lossless")
     run("cache", "preview", "cache", "--out", "preview.png")

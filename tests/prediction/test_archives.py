@@ -122,6 +122,7 @@ def test_resume_takes_in_added_and_changed_videos_and_keeps_those_that_have_gone
 
 
 @pytest.mark.parametrize("how", [(), ("--shard", "1/2")], ids=["alone", "gathering"])
+@pytest.mark.slow
 def test_resume_goes_on_from_wherever_a_kill_came(expected, looked_at, monkeypatch, how):
     """The folder is copied as files take their names, as a kill would leave it."""
 
@@ -194,6 +195,7 @@ def test_one_bad_video_stops_no_other_and_is_tried_again(expected, how):
     assert results("out") == expected
 
 
+@pytest.mark.slow
 def test_ctrl_c_stops_the_workers_and_says_how_to_go_on():
     Path("archive").mkdir()
     write_video(Path("archive/0.mp4"), panning(100) * 30, preset="ultrafast")

@@ -79,6 +79,7 @@ def test_workers_that_are_used_again_follow_the_caller_to_another_folder(tmp_pat
         assert set(seen.values()) == {(str(tmp_path / name),) * 2}
 
 
+@pytest.mark.slow
 def test_dask_survives_a_killed_worker(tmp_path):
     distributed = pytest.importorskip("distributed")
     dataset = make_dataset(tmp_path / "data", a=400, b=200)

@@ -50,6 +50,7 @@ def lab(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 def test_it_learns_the_labs_drones_and_birds_from_a_cache_with_a_stride(lab):
     assert "Called bird" in (lab / "said.txt").read_text()
     detector = yolomg.Detector.load(lab / "judge")
@@ -59,6 +60,7 @@ def test_it_learns_the_labs_drones_and_birds_from_a_cache_with_a_stride(lab):
     assert np.mean([lane == {1: DRONE, 2: BIRD} for lane in lanes]) > 0.85
 
 
+@pytest.mark.slow
 def test_it_travels_with_export_and_the_first_stage_is_unchanged(lab):
     ours, shipped = (torch.load(path, weights_only=True) for path in (lab / "judge/weights/best.pt", PRETRAINED))
     assert all(ours["model"][name].equal(tensor) for name, tensor in shipped["model"].items())
@@ -79,6 +81,7 @@ def test_it_travels_with_export_and_the_first_stage_is_unchanged(lab):
         ([PRETRAINED.with_suffix(".onnx")], "is ONNX"),
     ],
 )
+@pytest.mark.slow
 def test_a_mistake_is_named_before_any_work(lab, arguments, cause):
     Path("mine.txt").touch()
     assert cause in run("train-classifier", *arguments, "--cache", lab / "cache", ok=False)
@@ -95,6 +98,7 @@ def test_a_frozen_bird_keeps_its_shape_and_is_called_a_drone():
     assert change[verdicts == DRONE].quantile(0.9) < change[verdicts == BIRD].quantile(0.1)
 
 
+@pytest.mark.slow
 def test_birds_that_were_asked_for_are_blue_and_no_false_alarms_where_birds_are_ignored(lab):
     run("predict", lab / "judge", lab / "e.mp4", "--birds", "--save", "coco", "--save", "video", "--out", "out")
     result = yolomg.evaluate("out/detections.json", cache=lab / "cache", match="centre")

@@ -59,6 +59,7 @@ def on_loopback(monkeypatch):
 
 
 @pytest.mark.usefixtures("awkward")
+@pytest.mark.slow
 def test_two_processes_share_the_samples_score_as_one_does_and_resume_exactly(zarr_cache, own_run):
     training = f"train --cache {zarr_cache} --recipe lite --set epochs=1 --set batch=10 --set crop=32 --set device=cpu"
     training += " --set workers=0"  # Workers would draw ahead.

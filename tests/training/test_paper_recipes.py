@@ -36,6 +36,7 @@ def test_the_paper_recipes_have_the_papers_settings():
     ],
     ids=["adam", "sgd"],
 )
+@pytest.mark.slow
 def test_whole_frames_are_learnt_at_their_size_and_found_in_source_pixels(zarr_cache, settings, measure, least):
     done = yolomg.train(zarr_cache, recipe="paper-640", network="lite", batch=4, objectness=128, **settings)
     assert done.config.size == settings["size"] and getattr(yolomg.evaluate(done, stride=2), measure) >= least

@@ -24,6 +24,7 @@ def test_a_resumed_run_ends_with_the_same_weights(zarr_cache, quick, stopped):
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.slow
 def test_a_killed_run_with_workers_resumes_to_the_weights_of_an_unbroken_one_without(zarr_cache, number):
     settings = {"network": "lite", "epochs": 1, "batch": 2, "accumulate": 2, "crop": 32, "validations": 3}
     train(zarr_cache, "--out", "whole", workers=0, **settings)

@@ -175,6 +175,7 @@ if __name__ == "__main__":
 """
 
 
+@pytest.mark.slow
 def test_the_api_is_a_good_guest_off_the_main_thread_and_with_spawned_workers(zarr_cache):
     Path("guest.py").write_text(GUEST)
     subprocess.run([sys.executable, "guest.py", zarr_cache], check=True, timeout=200)

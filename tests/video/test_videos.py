@@ -61,6 +61,7 @@ def test_an_edit_list_hides_frames():
 
 
 @pytest.mark.parametrize("jobs", [1, 2])
+@pytest.mark.slow
 def test_real_awkward_files_give_an_independent_decoders_frames(jobs):
     run("motionmaps", real("videos"), "--cache", "cache", "--jobs", jobs, "--lossless")
     cache = yolomg.open_cache("cache")
