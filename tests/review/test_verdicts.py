@@ -89,6 +89,7 @@ def test_reviewed_results_are_a_dataset_in_which_unjudged_tracks_are_excused(res
     run("eval", "pretrained", "--cache", "cache", "--split", "reviewed", "--link", "--out", "report")
     both_crosses = yolomg.evaluate("pretrained", cache="cache", split="reviewed", link=True, confidence=0.15)
     assert both_crosses.precision == pytest.approx(0.5 if second else 1, abs=0.5 / FRAMES)
+    assert both_crosses.recall == 1 and (both_crosses.precision == 1) == (second is None)
     run("cache", "export", "cache", "export", "--format", "yolo")
     assert len(list(Path("export").rglob("*.jpg"))) == FRAMES
 

@@ -74,10 +74,8 @@ class ReviewedDataset(Dataset):
         return dict(found)
 
     def left_out(self) -> list[str]:
-        unjudged = len(self.review.videos()) - len(self.keys)
-        return [f"Left out, as nothing in them has been judged: {unjudged:,} video(s)."] * bool(unjudged) + self.places[
-            1
-        ]
+        unjudged, (_, missing) = len(self.review.videos()) - len(self.keys), self.places
+        return [f"Left out, as nothing in them has been judged: {unjudged:,} video(s)."] * bool(unjudged) + missing
 
     def own_labels(self, video: str, frames: int) -> Labels | None:
         """A drone is a target, a bird is ignored, and a track that nobody judged is excused. All else is background.
@@ -87,8 +85,10 @@ class ReviewedDataset(Dataset):
         if video not in self.keys:
             return None
         rows, cards = [np.empty((0, 7))], self.cards[self.keys[video]]
-        is_judged = any(card.verdict for card in cards)
-        for number, card in enumerate(cards * is_judged, 1):
+        seen_frames = self.review.videos()[self.keys[video]].frames
+        if not any(card.verdict for card in cards):
+            cards, seen_frames = [], 0
+        for number, card in enumerate(cards, 1):
             track = self.review.track(card.note.id)
             kind = {"drone": card.note.class_id, "bird": IGNORED, "nothing": BACKGROUND, None: EXCUSED}[card.verdict]
             kinds = np.where(np.array(track.sure) | (card.verdict != "drone"), kind, EXCUSED)
@@ -97,7 +97,7 @@ class ReviewedDataset(Dataset):
         table = table[np.argsort(table[:, 5] == EXCUSED, kind="stable")]
         table = table[without_doubles(table[:, 0], table[:, 1:5])]
         table = table[(table[:, 5] != BACKGROUND) & (table[:, 0] < frames)]
-        labelled = np.arange(frames) < self.review.videos()[self.keys[video]].frames * is_judged
+        labelled = np.arange(frames) < seen_frames
         frame, class_id, track_id = table[:, [0, 5, 6]].astype(int).T
         return Labels(
             labelled, frame, table[:, 1:5].astype(np.float32), class_id, np.where(class_id == EXCUSED, -1, track_id)

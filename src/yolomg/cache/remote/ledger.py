@@ -22,7 +22,7 @@ def video_digest(name: str, record: Record) -> str:
 
 
 def claims_of(labels: Mapping[str, str], dataset: Record) -> dict[str, str]:
-    """Each video's name, under the digest of its `labels` and under one of the splits that it is in."""
+    """Each video's name under two digests: that of its labels, and that of the list of its splits."""
     splits = {name: set(videos) for name, videos in sorted(dataset["splits"].items())}
     places = {digest_of([name, [split for split in splits if name in splits[split]]]): name for name in labels}
     return places | {digest: name for name, digest in labels.items()}
