@@ -92,6 +92,21 @@ def test_otb_rows_that_do_not_match_the_videos_length_are_refused():
         one_file("otb", "1,1,5,5\n\n1,1,5,5\n1,1,5,5\n")
 
 
+@pytest.mark.parametrize("above", ["", "frame,id,x,y,w,h\n", "Flight 3\nframe,id,x,y,w,h\n,,px,px,px,px\n"])
+@pytest.mark.parametrize(
+    "row", ["frame 1,1,10,20,20,16", "see the last frame 1, 1, 10, 20, 20, 16", "no 1;1;10;20;20;16"]
+)
+def test_a_first_row_with_words_before_its_frame_is_no_title(above, row):
+    with pytest.raises(InputError, match=f"line {above.count(chr(10)) + 1}: "):
+        one_file("mot", f"{above}{row}\n2,1,10.5,20,20,16")
+    assert targets(one_file("mot", f"{above}2,1,10.5,20,20,16")) == {1: [BOX]}
+
+
+def test_below_a_header_even_a_row_that_is_mostly_words_is_no_title():
+    with pytest.raises(InputError, match="line 2: "):
+        one_file("mot", "frame,id,x,y,w,h\nframe 1,a,?,?,?,?\n2,1,10,20,20,16")
+
+
 def test_doubled_rows_and_titles_in_the_counted_formats():
     assert targets(one_file("dogfight", "Clip 1\n" + "1,1,10.5,20,30.5,36\n" * 2)) == {1: [BOX]}
     assert targets(one_file("purdue", "Clip 1\n" + "time_layer: 2 detections: (20, 10.5, 36, 30.5),\n" * 2)) == {

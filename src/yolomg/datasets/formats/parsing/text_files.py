@@ -16,6 +16,8 @@ SPACED = re.compile(r'(-?\d+,\d+|[^,\s]+|"[^"]*")\s+[^,\s]')
 """The start of a line whose fields are separated by spaces or tabs, even if its numbers have decimal commas."""
 COMMA_BEFORE_WORD = re.compile(r',\s*"?[^\W\d]')
 DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
+FOUR_NUMBERS = re.compile(r'(?<![^\s,"])(-?\d[\d.]*([\s,"]+|$)){4}')
+"""Four numbers in a row make a box, whichever of spaces and commas a stray word has made look like the separator."""
 THOUSANDS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -59,11 +61,17 @@ def split_fields(line: str) -> list[str]:
 
 
 def is_heading(fields: list[str]) -> bool:
-    """A title or a header. A row with one mistyped field is neither."""
+    """Tells a title or a header from a row, even one that has a mistyped field or words before its numbers."""
     if fields == list(map(str, range(max(len(fields), 6)))):  # What pandas calls columns that have no names.
         return True
+    if FOUR_NUMBERS.search(" ".join(fields)):
+        return False
     numeric = [is_number(field.replace(",", ".")) for field in fields]
     return 2 * sum(numeric) <= len(fields) - 2 * numeric[0] and (len(fields) > 2 or not numeric[0])
+
+
+def is_header(fields: list[str]) -> bool:
+    return sum(map(bool, column_meanings(fields))) >= 3
 
 
 def with_decimal_points(rows: list[Row]) -> list[Row]:
@@ -94,19 +102,21 @@ def commented_header(file: LabelFile, first: Row) -> list[str]:
 
 def table(file: LabelFile) -> Table:
     """The rows below any titles and header. Where files were joined, those may stand again further down."""
-    path, headings, rows = str(file), list[Row](), list[Row]()
+    path, header, headings, rows = str(file), list[str](), list[Row](), list[Row]()
     for count, line in content_lines(file):
         row = Row(f"{path}, line {count}", split_fields(line), count)
-        if not rows and is_heading(row.fields):
+        # Titles stand above the header. Below it, only a line without a digit, such as one of units, is no row.
+        is_data = bool(rows) or (bool(header) and any(map(str.isdigit, line)) and not is_header(row.fields))
+        if not is_data and is_heading(row.fields):
+            header = row.fields if is_header(row.fields) else header
             headings.append(row)
         elif not any(row.fields == heading.fields for heading in headings):
             rows.append(row)
-    columns = column_meanings(headings[-1].fields) if headings else []
-    is_header = sum(map(bool, columns)) >= 3
-    if headings and not rows and not is_header:
+    if headings and not rows and not header:
         raise InputError(f"{headings[0].where}: expected a number, not '{headings[0].fields[0][:40]}'.")
-    if not is_header:
-        columns = commented_header(file, rows[0]) if rows and rows[0].line > 1 else []
+    columns = column_meanings(header)
+    if not header and rows and rows[0].line > 1:
+        columns = commented_header(file, rows[0])
     return Table(columns, with_decimal_points(rows), headings[-1].line + 1 if headings else 1)
 
 
