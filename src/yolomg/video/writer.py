@@ -10,6 +10,9 @@ import numpy as np
 
 from yolomg.core.arrays import Rgb
 
+COLOUR_TAGS = {"colorspace": "smpte170m", "color_range": "tv", "color_primaries": "bt709", "color_trc": "iec61966-2-1"}
+"""The frames are sRGB, and are converted by BT.601's matrix. Without tags, a browser assumes BT.709's for HD video."""
+
 
 @contextmanager
 def video_writer(
@@ -24,7 +27,7 @@ def video_writer(
 
     with av.open(str(path.absolute()), "w", options={"movflags": "+faststart"}) as container:
         rate = Fraction(fps).limit_denominator(1001)
-        stream = container.add_stream("libx264", rate, {"crf": "17", "preset": "veryfast"} | options)
+        stream = container.add_stream("libx264", rate, {"crf": "17", "preset": "veryfast"} | COLOUR_TAGS | options)
         assert isinstance(stream, av.VideoStream)
         if aspect != 1:
             stream.codec_context.sample_aspect_ratio = Fraction(aspect).limit_denominator(1000)
