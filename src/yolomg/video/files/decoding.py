@@ -9,7 +9,7 @@ import av
 from av.container import InputContainer
 
 from yolomg.video.files.opening import has_made_up_times, open_video, rate_of
-from yolomg.video.files.packets import LONGEST_LOSS_SECONDS
+from yolomg.video.files.transport_stream import LONGEST_LOSS_SECONDS
 from yolomg.video.pixels.colours import require_known_matrix
 
 H264_IDR, HEVC_RASL = 5, (8, 9)

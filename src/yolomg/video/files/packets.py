@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice, pairwise
+from itertools import islice
 from pathlib import Path
 
 import av
@@ -10,6 +10,7 @@ from av.container import InputContainer
 
 from yolomg.video.container import packets_of
 from yolomg.video.files.opening import open_video, rate_of
+from yolomg.video.files.transport_stream import require_sound_start, with_damage_marked
 
 Packets = Iterator[av.Packet | None]
 """None stands where some are missing."""
@@ -17,10 +18,8 @@ MOST_READ_ERRORS = 100
 """In a row."""
 MOST_BYTES_BETWEEN = {"matroska": 512, "flv": 32, "mxf": -1}
 """From one packet to the next. A gap in time is a loss only if more lie between, since the rate may be variable."""
-TS_PACKET_BYTES = (188, 192)
-"""M2TS has four more before each header."""
-LONGEST_LOSS_SECONDS = 60
-"""A longer gap in the timestamps is a jump of the clock."""
+AVI_HEADER_BYTES = 8
+"""The header of a chunk lies between the position that an AVI's index gives and the packet."""
 
 
 def kind_of(container: InputContainer) -> str:
@@ -60,31 +59,39 @@ def packets_with_gaps(container: InputContainer, stream: av.VideoStream) -> Pack
             yield packet
 
 
-def counts_anew(keyframe: av.Packet, path: Path) -> bool:
-    """Whether the continuity counters of its first MPEG-TS packet, and of the table before that, are both 0."""
-    for size in TS_PACKET_BYTES:
-        with path.open("rb") as file:
-            file.seek(max((keyframe.pos or 0) - TS_PACKET_BYTES[0], 0))
-            headers = file.read(size + 4)
-        if headers[::size] == b"GG":
-            return not any(counter & 15 for counter in headers[3::size])
-    return False
+def stand_in(pts: int, is_keyframe: bool = False) -> av.Packet:
+    """Returns a corrupt packet to take the place of one that the file's index lists, but that has vanished."""
+    packet = av.Packet(b"\0")
+    packet.pts, packet.is_keyframe, packet.is_corrupt = pts, is_keyframe, True
+    return packet
 
 
-def across_joins(packets: Packets, container: InputContainer, stream: av.VideoStream, path: Path | None) -> Packets:
-    """Where two MPEG-TS recordings were joined, FFmpeg marks a sound packet just before the second one's start.
+def as_indexed(packets: Packets, stream: av.VideoStream, at_start: bool) -> Packets:
+    """Restores the count of an AVI's frames from its index, since FFmpeg stamps only those that it finds, in turn."""
+    index = [(entry.pos, entry.timestamp, entry.is_keyframe) for entry in stream.index_entries]
+    rows = {pos + AVI_HEADER_BYTES: row for row, (pos, _, _) in enumerate(index)}
+    expected, shift = 0 if at_start else len(index), 0
+    for packet in packets:
+        if packet is not None and packet.dts is not None:
+            if (row := rows.get(packet.pos or 0)) is not None:
+                yield from (stand_in(pts, is_keyframe) for _, pts, is_keyframe in index[expected:row])
+                shift = index[row][1] - packet.dts if shift or row > expected else 0
+            expected = len(index) if row is None else row + 1
+            packet.pts, packet.dts = None if packet.pts is None else packet.pts + shift, packet.dts + shift
+        yield packet
 
-    It does the same where frames were lost just before a keyframe. Then the clock has a gap, and the counter runs on.
+
+def across_joins(packets: Packets, container: InputContainer) -> Packets:
+    """Clears the marks that FFmpeg sets on sound packets where two MPEG-TS recordings were joined.
+
+    This is for a pipe or a download, whose bytes cannot be read again to tell a join from damage.
     """
     for packet in packets:
         following = list(islice(packets, 2)) if packet is not None and packet.is_corrupt else []
         near = [one for one in (packet, *following) if one is not None]
-        if kind_of(container) == "mpegts" and (keyframes := [one for one in near[1:] if one.is_keyframe]):
-            seconds = [float(one.dts * (stream.time_base or 0)) for one in near if one.dts is not None]
-            has_gap = any(1.5 / rate_of(container, stream) < b - a < LONGEST_LOSS_SECONDS for a, b in pairwise(seconds))
-            if not has_gap or not path or any(counts_anew(one, path) for one in keyframes):
-                for one in near:
-                    one.is_corrupt = False
+        if kind_of(container) == "mpegts" and any(one.is_keyframe for one in near[1:]):
+            for one in near:
+                one.is_corrupt = False
         yield from (packet, *following)
 
 
@@ -104,13 +111,17 @@ def with_first_keyframe(packets: Packets, path: Path, container: InputContainer,
         elif first is not None and kind_of(container) == "matroska" and first.pts:
             listed = first_listed_keyframe(path, stream)
             if listed is not None and listed < first.pts:
-                missing = av.Packet(b"\0")
-                missing.pts, missing.is_keyframe, missing.is_corrupt = listed, True, True
-                yield missing
+                yield stand_in(listed, is_keyframe=True)
+        elif first is not None and kind_of(container) == "mpegts":
+            require_sound_start(path, first)
         yield first
     yield from packets
 
 
 def checked_packets(container: InputContainer, stream: av.VideoStream, at_start: bool = True) -> Packets:
-    packets = across_joins(packets_with_gaps(container, stream), container, stream, path := Path(container.name))
+    packets, path = packets_with_gaps(container, stream), Path(container.name)
+    if kind_of(container) == "mpegts":
+        packets = with_damage_marked(packets, path, rate_of(container, stream))
+    elif kind_of(container) == "avi":
+        packets = as_indexed(packets, stream, at_start)
     return with_first_keyframe(packets, path, container, stream) if at_start else packets

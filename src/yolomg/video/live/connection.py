@@ -82,7 +82,7 @@ class Connection:
     def recorded_frames(self) -> Decoded:
         """As a file's. Damage that no whole frame follows raises."""
         lost, container = 0, self.demuxer.container
-        packets = across_joins((packet for packet, _ in self.demuxer.packets()), container, self.stream, None)
+        packets = across_joins((packet for packet, _ in self.demuxer.packets()), container)
         for frame in Decoding(self.feed, container, self.stream).frames(packets):
             if frame:
                 self.count, self.arrived = self.count + lost + 1, time.monotonic()
