@@ -6,8 +6,10 @@ from numbers import Real
 from yolomg.core.errors import InputError
 
 FPS_LIMITS = (0.001, 100_000)
-LEAST_SHARE = 0.05
-"""Of the usual time between frames. Frames that are stamped closer together came in a burst."""
+BUNCH_SECONDS = 0.002
+"""Frames that are stamped closer together than this came in a bunch, or had their stamps rounded."""
+JITTER_SECONDS = 0.2
+"""A stamp that goes back by more than this has started a new clock."""
 
 
 def require_fps(fps: float | None) -> None:
@@ -16,27 +18,49 @@ def require_fps(fps: float | None) -> None:
 
 
 class Clock:
-    """Seconds since the first frame. Where a timestamp is missing or goes back, the frame rate stands in."""
+    """Gives the seconds since the first frame, which always rise and keep to the stamps in the long run.
+
+    The frame rate stands in for a missing stamp. Frames that share a stamp are spread out, which moves no later one.
+    """
 
     def __init__(self, fps: float) -> None:
         self.fps, self.seconds = float(fps), math.nan
-        self.stamp = self.stamped = math.nan
-        """The latest stamp, and the time of its frame."""
-        self.anchor, self.ticks = 0.0, -1
-        """The latest time that the stamps gave, and the frames since, so that no rounding adds up."""
+        self.origin = (math.nan, math.nan)
+        """The stamp from which the others count, and the time of its frame."""
+        self.bunch, self.bunched = math.nan, 0
+        """The stamp that began the latest bunch of frames, and the number of frames since then."""
+        self.anchor, self.ticks, self.rate = 0.0, -1, self.fps
+        """Without a usable stamp, the time is `anchor + ticks / rate`, so that no rounding adds up."""
 
     def tick(self, stamp: float | None = None) -> float:
-        """The time of the next frame."""
-        by_stamp = math.nan if stamp is None else self.stamped + (stamp - self.stamp)
-        if LEAST_SHARE / self.fps < by_stamp - self.seconds < math.inf:
-            self.anchor, self.ticks = by_stamp, 0
+        """Returns the time of the next frame."""
+        if stamp is None or not math.isfinite(stamp):
+            self.count_on(self.fps)
+        elif not stamp >= self.bunch - JITTER_SECONDS:
+            self.count_on(self.fps)
+            self.origin, self.bunch, self.bunched = (stamp, self.seconds), stamp, 0
+        elif stamp - self.bunch < min(BUNCH_SECONDS, 0.5 / self.fps):
+            self.count_on(self.rate)
         else:
-            self.ticks += 1
-        self.seconds = self.anchor + self.ticks / self.fps
-        if stamp is not None:
-            self.stamp, self.stamped = stamp, self.seconds
+            self.begin_bunch(stamp)
+        self.bunched += 1
         return self.seconds
 
+    def begin_bunch(self, stamp: float) -> None:
+        """Goes to a stamp's time. If the last bunch has run past that, this one is spread half as wide to make up."""
+        rate, stamped = max(self.fps, self.bunched / (stamp - self.bunch)), self.origin[1] + (stamp - self.origin[0])
+        self.bunch, self.bunched = stamp, 0
+        if stamped - self.seconds >= min(BUNCH_SECONDS, 0.5 / rate):
+            self.seconds, self.anchor, self.ticks, self.rate = stamped, stamped, 0, rate
+        else:
+            self.count_on(2 * rate)
+
+    def count_on(self, rate: float) -> None:
+        if rate != self.rate:
+            self.anchor, self.ticks, self.rate = self.anchor + self.ticks / self.rate, 0, rate
+        self.ticks += 1
+        self.seconds = self.anchor + self.ticks / rate
+
     def pause(self, seconds: float) -> None:
-        """So long passes without frames, and the stamps then start anew."""
-        self.anchor, self.stamp = self.anchor + seconds, math.nan
+        """Lets this much time pass without frames, after which the stamps start anew."""
+        self.anchor, self.bunch = self.anchor + seconds, math.nan
