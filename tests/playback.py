@@ -22,6 +22,13 @@ def encode(name, options, frames=70):
     return Path(name)
 
 
+def filmed(frames, name, options=f"{X264} -crf 10", layout="rgb24"):
+    Path("raw").write_bytes(np.array(frames).tobytes())
+    size = "{1}x{0}".format(*frames[0].shape)
+    ffmpeg(*f"-y -f rawvideo -pix_fmt {layout} -s {size} -r 30 -i raw {options}".split(), name)
+    return Path(name)
+
+
 def assert_plays_as(path, frames):
     raw = ffmpeg("-i", path, "-vsync", "passthrough", "-pix_fmt", "rgb24", "-f", "rawvideo", "-")
     played = np.frombuffer(raw, np.uint8).reshape(-1, *frames[0].shape)[:, ::2, ::2].astype(np.int16)

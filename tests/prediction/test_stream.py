@@ -47,6 +47,13 @@ def test_thermal_frames_wait_for_their_tone(detector, tmp_path, count, sizes):
     assert rows(found for part in ready for found in part) == rows(detector.predict(tmp_path, confidence=0, link=False))
 
 
+@pytest.mark.parametrize("shown", [[min(i, 12) for i in range(0, 48, 3)], [i // 4 * 12 for i in range(16)], [0] * 16])
+def test_the_lag_is_two_frames_even_if_the_picture_stands_still(detector, shown):
+    film = panning(48)
+    ready = through_one_buffer(detector.stream(), [film[i] for i in shown])
+    assert [[found.frame for found in part] for part in ready] == [[], [], *([i] for i in range(14)), [14, 15]]
+
+
 def test_a_refused_frame_changes_nothing_and_a_finished_stream_takes_none(detector):
     frames, stream = panning(3), detector.stream(confidence=0, link=False)
     results = stream.push(frames[0])

@@ -60,6 +60,37 @@ def test_time_always_goes_on_whatever_the_stamps_do(seed):
     assert seconds[0] == 0 and np.isfinite(seconds).all() and np.diff(seconds).min() > 0.001
 
 
+@pytest.mark.parametrize("fps", [10, 25, 30, 60, 120])
+def test_stamps_that_are_bunched_or_rounded_keep_the_clock_true_whatever_rate_is_assumed(fps):
+    numbers = np.arange(5 * fps)
+    true = numbers / fps
+    for stamps in (numbers // 2 * 2 / fps + numbers % 2 / 1000, true.round(1), numbers // 3 * 3 / fps):
+        seconds = np.array(list(map(Clock(30).tick, stamps + 1.7e9)))
+        assert np.diff(seconds).min() > 0 and np.abs(seconds - true).max() < 0.16
+    assert list(map(Clock(30).tick, true)) == pytest.approx(true)
+
+
+def test_a_clock_that_starts_again_goes_on_at_the_rate():
+    assert list(map(Clock(10).tick, [5, 5.5, 0, 0.3])) == pytest.approx([0, 0.5, 0.6, 0.9])
+
+
+def push_all(stamps, **options):
+    stream, frame = yolomg.Detector.load().stream(**options), np.zeros((32, 32), np.uint8)
+    return times([found for stamp in stamps for found in stream.push(frame, stamp)] + stream.finish())
+
+
+@pytest.mark.parametrize("stamps", [np.arange(12) * 33.3, np.arange(12) * 4.2, np.arange(12) // 3 * 100])
+def test_milliseconds_are_refused(stamps):
+    with pytest.raises(yolomg.InputError, match="divide milliseconds by 1000"):
+        push_all(stamps)
+
+
+def test_pauses_and_slow_cameras_are_not_taken_for_milliseconds():
+    paused, slow = np.cumsum([0, 60, *[0.1] * 12, 60, 60, 60]), np.arange(6) * 10.0
+    assert push_all(paused) == pytest.approx(paused)
+    assert push_all(slow, fps=0.1) == push_all(slow, link=False) == pytest.approx(slow)
+
+
 @pytest.mark.parametrize("fps", [np.float32(25), Fraction(50, 2)])
 def test_a_frame_rate_may_be_any_kind_of_number(fps):
     stream = yolomg.Detector.load().stream(fps=fps)

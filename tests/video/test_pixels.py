@@ -46,6 +46,24 @@ def test_every_turn_and_mirror_is_shown_as_ffmpeg_plays_it(matrix):
     assert probe(path).reading == ({"mirrored": True} if a * d < b * c else {})
 
 
+@pytest.mark.parametrize("how", ["rotate=90", "rotate=180", "flip=horizontal"])
+def test_an_orientation_that_only_some_frames_state_holds_for_all(how):
+    ffmpeg(
+        "-i",
+        encode("plain.mp4", X264, 30),
+        "-c",
+        "copy",
+        "-bsf:v",
+        f"h264_metadata=display_orientation=insert:{how}",
+        "a.mp4",
+    )
+    frames = every_frame(Path("a.mp4"))
+    shown = {"rotate=90": np.rot90, "rotate=180": lambda frame: frame[::-1, ::-1], "flip=horizontal": np.fliplr}[how]
+    assert np.array_equal(frames, [shown(frame) for frame in play(Path("plain.mp4"))])
+    ffmpeg("-i", "a.mp4", "-frames:v", 1, "first.png")
+    assert_plays_as("first.png", frames[:1])
+
+
 @pytest.mark.parametrize("offsets", [(30, 0), (0, 0), (0, 0.4)], ids=["lower", "again", "running on"])
 def test_joined_recordings_keep_every_frame(offsets):
     pieces = [encode(f"{i}.ts", f"{X264} -output_ts_offset {at}", 9 + i) for i, at in enumerate(offsets)]

@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import av
@@ -11,24 +12,17 @@ import cv2
 import numpy as np
 import pytest
 from factories import box_at, build, contents, panning, run, texture, write_descriptor, write_pictures
-from playback import X264, assert_plays_as, encode, ffmpeg
+from playback import X264, assert_plays_as, encode, ffmpeg, filmed
 
 import yolomg
 from yolomg.core.boxes import centres
-from yolomg.demo.footage import write_video
+from yolomg.core.errors import InputError
+from yolomg.preprocess.records import probing
 from yolomg.samples.config import SampleConfig
 from yolomg.samples.crops import CropSampler
 from yolomg.samples.sampler import Source
 from yolomg.video.card import read_card
-from yolomg.video.pixels.palettes import palette_of
 from yolomg.video.source import pictures_in, play, probe, recordings_in
-
-
-def filmed(frames, name, options=f"{X264} -crf 10", layout="rgb24"):
-    Path("raw").write_bytes(np.array(frames).tobytes())
-    size = "{1}x{0}".format(*frames[0].shape)
-    ffmpeg(*f"-y -f rawvideo -pix_fmt {layout} -s {size} -r 30 -i raw {options}".split(), name)
-    return Path(name)
 
 
 def touch(*names):
@@ -110,18 +104,27 @@ def test_both_lenses_are_read_and_a_thumbnail_is_not():
         assert len(list(yolomg.Detector.load().predict("two.mp4"))) == 5
 
 
-@pytest.mark.parametrize(("first", "is_marked"), [("tff", True), ("bff", True), ("tff", False)])
-def test_an_interlaced_frame_shows_its_earlier_field(first, is_marked):
+@pytest.mark.parametrize("first", ["tff", "bff"])
+def test_an_interlaced_frame_shows_its_earlier_field(first):
     fields, later = [frame[::2, ::2].repeat(2, 0).repeat(2, 1) for frame in panning(30)[::5]], int(first == "tff")
     woven = np.array(fields[::2])
     woven[:, later::2] = np.array(fields[1::2])[:, later::2]
-    marks = f"-vf setfield={first} -flags +ilme+ildct" * is_marked
+    marks = f"-vf setfield={first} -flags +ilme+ildct"
     frames = list(play(filmed(woven, "a.mp4", f"{marks} {X264} -crf 5")))
     grey = [
         [cv2.cvtColor(one, cv2.COLOR_RGB2GRAY).astype(int) for one in some] for some in (frames, fields[::2], woven)
     ]
     assert np.abs(np.subtract(grey[0], grey[1])).mean() < 0.4 * np.abs(np.subtract(grey[2], grey[1])).mean()
     assert probe(Path("a.mp4")).reading == {"fields": "top" if later else "bottom"}
+
+
+@pytest.mark.parametrize(("first", "kept"), [("tff", "top"), ("bff", "bottom")])
+@pytest.mark.parametrize("layout", ["yuv420p", "yuv444p"])
+def test_interlaced_video_may_have_an_odd_height(first, kept, layout):
+    options = f"-vf setfield={first} -flags +ilme+ildct -pix_fmt {layout} -c:v ffv1"
+    path = filmed([frame[..., 1] for frame in panning(3, 160, 97)], "a.mkv", options, "gray")
+    assert probe(path).reading == {"fields": kept}
+    assert_plays_as(path, list(play(path)))
 
 
 def test_narrow_pixels_are_seen_stretched_and_boxes_stay_in_the_stored_ones(trained):
@@ -150,30 +153,6 @@ def test_hdr_comes_back_near_what_it_was_made_from(curve):
     assert "hdr" in probe(path).reading and np.corrcoef(shown.ravel(), grey.ravel())[0, 1] > 0.99
     if curve == "smpte2084":  # zimg's HLG has no white of a set brightness.
         assert np.abs(shown.astype(int) - grey).mean() < 3 < 15 < np.abs(plain.astype(int) - grey).mean()
-
-
-IRON = [(0, 0, 10), (30, 0, 130), (150, 0, 155), (225, 60, 40), (253, 150, 0), (255, 225, 50), (255, 255, 245)]
-
-
-@pytest.mark.parametrize("palette", ["JET", "TURBO", "INFERNO", "iron"])
-def test_false_colours_give_the_heat_back(palette):
-    heat, levels = cv2.resize(texture(80, 48)[..., 0], (320, 192)), np.arange(256, dtype=np.uint8)
-    if palette == "iron":
-        colours = np.stack([np.interp(levels, np.linspace(0, 255, 7), one) for one in zip(*IRON, strict=True)], 1)
-    else:
-        colours = cv2.applyColorMap(levels[None], getattr(cv2, f"COLORMAP_{palette}"))[0, :, ::-1]
-    shown = next(play(filmed([colours.astype(np.uint8)[heat]] * 2, "a.mp4")))
-    assert not np.ptp(shown, axis=2).any() and np.corrcoef(shown[..., 0].ravel(), heat.ravel())[0, 1] > 0.98
-
-
-def test_a_sky_a_sunset_and_a_test_card_are_no_palette():
-    ramp = np.linspace(0, 1, 96)[:, None, None] * np.ones((96, 160, 1))
-    skies = [
-        (1 - ramp) * top + ramp * np.array(low)
-        for top, low in [((40, 90, 200), (170, 200, 240)), ((70, 80, 140), (250, 170, 90))]
-    ]
-    assert not any(palette_of(frame.astype(np.uint8)) for frame in [*skies, texture(160, 96)])
-    assert not probe(encode("card.mp4", X264, 2)).reading
 
 
 def spoil(path, frame):
@@ -215,6 +194,43 @@ def test_packets_that_vanish_are_counted_by_the_clock(suffix):
     pictures = list(pictures_in(path))
     assert len(pictures) == 40 and not all(pictures) and pictures[-1]
     assert all(np.array_equal(picture.rgb(), whole[number]) for number, picture in enumerate(pictures) if picture)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("a.ts", f"{X264} -crf 30 -g 10"),
+        ("a.m2ts", f"{X264} -crf 30 -g 10 -bf 0"),
+        ("a.ts", "-c:v libx265 -preset ultrafast -x265-params log-level=none:keyint=10:pools=1 -pix_fmt yuv420p"),
+        ("a.ts", "-c:v mpeg2video -q:v 12 -g 10 -bf 2"),
+        ("a.avi", "-c:v mpeg4 -q:v 6 -g 10"),
+    ],
+)
+def test_no_zeroed_sector_renumbers_the_frames_of_a_low_rate_file(name, options):
+    path = filmed(panning(50), name, options)
+    whole, content = list(play(path)), path.read_bytes()
+    with av.open(path) as container:
+        starts = [packet.pos for packet in container.demux(video=0) if packet.size]
+    for start in range(starts[1] // 512 * 512 + 512, starts[35], 512):
+        path.write_bytes(content[:start] + bytes(512) + content[start + 512 :])
+        pictures = list(pictures_in(path))
+        assert len(pictures) == 50 and np.array_equal(pictures[-1].rgb(), whole[-1]), start
+
+
+def test_a_transport_stream_whose_start_is_damaged_is_refused_and_one_that_was_split_is_not():
+    content = filmed(panning(30), "a.ts", f"{X264} -g 10 -sc_threshold 0").read_bytes()
+    Path("split.ts").write_bytes(content[1000:])
+    assert probe(Path("split.ts")).frames == 20 and not probe(Path("split.ts")).reading
+    Path("a.ts").write_bytes(content[:512] + bytes(512) + content[1024:])
+    with pytest.raises(InputError, match="cannot be numbered"):
+        probe(Path("a.ts"))
+
+
+@pytest.mark.parametrize("suffix", ["ts", "avi"])
+def test_frames_that_the_camera_dropped_are_no_damage(suffix):
+    path = encode(f"a.{suffix}", f"-vf select=mod(n\\,7)*mod(n\\,5) -vsync passthrough {X264} -bf 0 -g 4", 30)
+    assert not probe(path).reading
+    assert_plays_as(path, list(play(path)))
 
 
 X265 = "-c:v libx265 -preset ultrafast -x265-params log-level=none:keyint=10:min-keyint=10 -pix_fmt yuv420p"
@@ -270,61 +286,49 @@ def test_a_cache_holds_no_damaged_frame_and_predict_tells_of_them(trained, share
         assert [found.frame for found in yolomg.Detector.load(trained).predict("a.mp4")] == kept
 
 
-RETIMED = {"fourfold": [i - i % 4 for i in range(72)], "frozen": [58 if 58 < i < 68 else i for i in range(72)]}
+RETIMED = {"fourfold": [i - i % 4 for i in range(24)], "frozen": [8 if 8 < i < 16 else i for i in range(24)]}
 
 
 @pytest.mark.parametrize("kind", RETIMED)
 @pytest.mark.parametrize("as_pictures", [False, True])
-def test_repeated_frames_get_their_originals_map_and_boxes_from_a_cache_and_from_predict(trained, kind, as_pictures):
-    shown, film = RETIMED[kind], panning(72)
+def test_repeated_frames_get_their_originals_boxes_and_are_stored_as_they_are(kind, as_pictures):
+    shown, film = RETIMED[kind], [texture(208, 96)[:, 2 * i : 2 * i + 160].copy() for i in range(24)]
+    for i, frame in enumerate(film):
+        frame[:60] = 190
+        frame[33:37, 40 + 2 * i : 50 + 2 * i] = 30
     frames = [film[i] for i in shown]
     video = write_pictures(Path("a"), frames) if as_pictures else filmed(frames, "a.mp4")
-    Path("a.txt").write_text("".join(f"{i} 1 {box_at(n)[0]} 30 10 10 drone\n" for i, n in enumerate(shown)))
+    Path("a.txt").write_text("".join(f"{i} 1 {40 + 2 * n} 33 10 4 drone\n" for i, n in enumerate(shown)))
     build(write_descriptor(Path(), videos=video.name, splits={"test": ["a"]}), "cache", "--lossless")
     clip = yolomg.open_cache("cache")["a"]
-    assert [i for start, stop in clip.reading["repeats"] for i in range(start, stop)] == [
-        i for i, original in enumerate(shown) if i != original
-    ]
     streamed = list(yolomg.MotionStream().maps(play(video)))
-    assert np.array_equal([motion.map for motion in streamed], [clip.motion(i) for i in range(72)])
-    assert min(clip.motion(i)[35, box_at(n)[0] + 5] for i, n in enumerate(shown)) > 20
-    found = list(yolomg.Detector.load(trained).predict(video, confidence=0))
-    assert [one.frame for one in found] == list(range(72))
-    assert all(np.array_equal(one.xyxy, found[original].xyxy) for one, original in zip(found, shown, strict=True))
-    assert np.median([abs(centres(one.xyxy[0])[0] - box_at(n)[0] - 5) for one, n in zip(found, shown, strict=True)]) < 2
-    run("eval", trained, "--cache", "cache", "--link", "--out", "report")
-    saved = json.loads(Path("report/predictions.json").read_text())
-    assert [entry["score"] for entry in saved] == pytest.approx(np.concatenate([one.confidence for one in found]))
+    assert not clip.reading and np.array_equal([one.map for one in streamed], [clip.motion(i) for i in range(24)])
+    found = list(yolomg.Detector.load().predict(video, confidence=0))
+    assert [one.frame for one in found] == list(range(24))
+    assert all(np.array_equal(found[i].xyxy, found[shown[i]].xyxy) for i in range(4, 24))
+    assert np.median([abs(centres(found[i].xyxy[0])[0] - 45 - 2 * shown[i]) for i in range(4, 24)]) < 2
 
 
-def test_a_still_scene_whose_target_leaves_repeats_nothing():
-    scene = texture(160, 96)
-    frames = [scene.copy() for _ in range(40)]
-    for number, frame in enumerate(frames):
-        if number < 10:
-            frame[10:20, 150 - 16 * number : 160 - 16 * number] = 255
-        frame[70:80, : max(8 * (number - 25), 0)] = 255
-    write_video(Path("a.mp4"), frames)
-    build("a.mp4", "cache")
-    assert yolomg.open_cache("cache")["a"].reading == {}
-
-
-def test_a_cache_of_an_earlier_reader_keeps_its_maps_until_a_build_reads_the_video_anew(monkeypatch):
-    film = panning(24)
-    filmed([film[i - i % 4] for i in range(24)], "a.mp4")
-    Path("a.txt").write_text("5 1 20 30 10 10 drone\n")
-    dataset = write_descriptor(Path(), splits={"test": ["a"]})
+@pytest.mark.parametrize(
+    "guess", [{"palette": "jet"}, {"fields": "top"}, {"repeats": [[5, 8]]}], ids=lambda one: next(iter(one))
+)
+def test_a_cache_keeps_what_an_earlier_release_guessed(monkeypatch, guess):
+    heat = [frame[..., 0] for frame in panning(12)]
+    filmed([cv2.applyColorMap(one, cv2.COLORMAP_JET)[..., ::-1] for one in heat], "a.mp4")
     with monkeypatch.context() as earlier:
-        earlier.setattr("yolomg.video.repeats.LEAST_JUMP", 999)
-        earlier.setattr("yolomg.preprocess.records.probing.READER_VERSION", 3)
-        build(dataset, "cache")
-    old = yolomg.open_cache("cache")["a"]
-    Path("a.txt").unlink()
-    assert "other frames: a" in build(dataset, "cache")
-    build("a.mp4", "fresh")
-    new = yolomg.open_cache("cache")["a"]
-    assert contents(new.maps.folder.parent) == contents(yolomg.open_cache("fresh")["a"].maps.folder.parent)
-    assert not old.reading and old.motion(9).max() > 0 and new.boxes(5).tolist() == [[20, 30, 30, 40]]
+        earlier.setattr(probing, "probe", lambda *where: replace(probe(*where), reading=guess))
+        earlier.setattr(probing, "READER_VERSION", 4)
+        build("a.mp4", "cache")
+        build("a.mp4", "both", "--set", "step=1")
+    arrays = contents(yolomg.open_cache("cache")["a"].maps.folder.parent)
+    assert "Nothing to build" in build("a.mp4", "cache")
+    Path("a.mp4").rename("b.mp4")
+    build("b.mp4", "cache", "--set", "step=1")
+    clip, expected = yolomg.open_cache("cache", "default-step1")["b"], yolomg.open_cache("both")["a"]
+    assert clip.reading == guess and arrays.items() < contents(clip.maps.folder.parent).items()
+    assert all(np.array_equal(clip.motion(i), expected.motion(i)) for i in range(12))
+    if "palette" in guess:
+        assert np.corrcoef(clip.frame(3)[..., 0].ravel(), heat[3].ravel())[0, 1] > 0.95
 
 
 def test_a_cache_keeps_the_times_of_a_variable_rate():

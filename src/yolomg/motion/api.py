@@ -11,8 +11,8 @@ from yolomg.core.errors import InputError
 from yolomg.motion.pairs import Pair, Pairing, Stopwatch
 from yolomg.motion.recipe import MotionRecipe, load_motion_recipe, with_settings
 from yolomg.motion.window import Motion
-from yolomg.video.pixels.pictures import ArrayReader
-from yolomg.video.shots import Sequencer, Shot
+from yolomg.video.pixels.pictures import picture_of
+from yolomg.video.shots import Sequencer
 from yolomg.video.timeline import DEFAULT_FPS, MAX_SIDE, MIN_SIDE, is_within_limits
 
 __all__ = ["Motion", "MotionStream"]
@@ -34,18 +34,15 @@ class MotionStream:
         self._start()
 
     def push(self, frame: Rgb) -> list[Motion]:
-        """Take the next (H, W, 3) uint8 RGB frame, and return the map whose last neighbour it is, if any.
-
-        Where frames are repeated, the maps come later, and several at once.
-        """
+        """Take the next (H, W, 3) uint8 RGB frame, and return the map whose last neighbour it is, if any."""
         self._check(frame)
         self._shape = frame.shape
-        [picture] = self._reader.push(np.array(frame, order="C"))  # A camera reuses its buffer.
-        return self._maps_of(self._sequencer.push(picture))
+        picture = picture_of(np.array(frame, order="C"), {})  # A camera reuses its buffer.
+        return [motion_of(pair) for shot in self._sequencer.of([picture]) for pair in self._pairing.push(shot)]
 
     def finish(self) -> list[Motion]:
         """The maps of the last frames. The next frame that is pushed begins a new video."""
-        rest = [*self._maps_of(self._sequencer.finish()), *map(motion_of, self._pairing.finish())]
+        rest = list(map(motion_of, self._pairing.finish()))
         self._start()
         return rest
 
@@ -57,7 +54,7 @@ class MotionStream:
         yield from self.finish()
 
     def _start(self) -> None:
-        self._reader, self._sequencer = ArrayReader(), Sequencer(DEFAULT_FPS, self.recipe.step)
+        self._sequencer = Sequencer(DEFAULT_FPS)
         self._pairing = Pairing(self.recipe, 1, Stopwatch())
         self._shape = ()
 
@@ -75,9 +72,6 @@ class MotionStream:
                 f"Frame {self._sequencer.frames} has shape {frame.shape}, but the first has {self._shape}. "
                 "Call finish() between videos."
             )
-
-    def _maps_of(self, shots: list[Shot]) -> list[Motion]:
-        return [motion_of(pair) for shot in shots for pair in self._pairing.push(shot)]
 
 
 def motion_of(pair: Pair) -> Motion:

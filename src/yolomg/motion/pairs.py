@@ -14,6 +14,7 @@ from yolomg.core.errors import InputError
 from yolomg.core.resampling import resized, stretch_of, stretched
 from yolomg.motion.alignment import Alignment
 from yolomg.motion.recipe import MotionRecipe
+from yolomg.motion.repeats import RepeatFinder
 from yolomg.motion.scale import enlarge
 from yolomg.motion.window import Motion, MotionWindow
 from yolomg.video.shots import Moment, Shot
@@ -47,7 +48,7 @@ class Pair(NamedTuple):
 
     @property
     def place(self) -> int:
-        """Maps and homographies span `step` places. A repeat has the place, the frame and the map of its original."""
+        """Tracks go from place to place, and a homography spans `step` places. A repeat has its original's place."""
         return self.number - self.repeats
 
     @property
@@ -84,7 +85,7 @@ class Pairing:
 
     def __init__(self, recipe: MotionRecipe, scale: float, stopwatch: Stopwatch, origin: object = "The video") -> None:
         self.recipe, self.scale, self.stopwatch, self.origin = recipe, scale, stopwatch, origin
-        self.window = MotionWindow(recipe)
+        self.window, self.finder = MotionWindow(recipe), RepeatFinder(recipe.step)
         self.shape: tuple[int, ...] = ()
         self.held: dict[int, tuple[Rgb, Rgb, list[Moment], float]] = {}
         """Of the shots that may still get a map: the frame, scaled and as it came, its moments and its aspect."""
@@ -125,8 +126,9 @@ class Pairing:
             frame, source, moments, aspect = self.held.pop(place)
             with self.stopwatch.timing("motion"):
                 motion = enlarge(small, self.recipe.reduce, (0, 0, frame.shape[1], frame.shape[0]))
+                shown = self.finder.place_of(place, moments[0].seconds, frame, alignment)
             for number, seconds, filmed in moments:
-                pairs.append(Pair(number, frame, motion, alignment, source, seconds, number - place, aspect, filmed))
+                pairs.append(Pair(number, frame, motion, alignment, source, seconds, number - shown, aspect, filmed))
         return pairs
 
 

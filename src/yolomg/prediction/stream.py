@@ -1,6 +1,8 @@
 """`Detector.stream`: the caller's own frames in, results out."""
 
+import math
 from numbers import Real
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -12,8 +14,28 @@ from yolomg.prediction.video_detector import InferenceConfig, VideoDetector
 from yolomg.video.clock import require_fps
 from yolomg.video.pixels.pictures import ArrayReader, Picture
 from yolomg.video.pixels.thermal import is_deep
-from yolomg.video.shots import Sequencer, Shot
+from yolomg.video.shots import Sequencer
 from yolomg.video.timeline import DEFAULT_FPS, MAX_SIDE, MIN_SIDE, is_within_limits
+
+PAUSE_SECONDS, PAUSE_FRAMES = 2, 4
+"""Two frames have a pause between them if it lasts this many seconds, and this many frames at the stream's rate."""
+MOST_PAUSES, STEADY_FRAMES = 2, 12
+"""Stamps are in a smaller unit than seconds if they give more pauses than this before this many frames in a row."""
+
+
+class Pauses(NamedTuple):
+    """Counts the pauses between a stream's first timestamps, to tell whether they are in seconds."""
+
+    latest: float = math.nan
+    total: int = 0
+    frames_since: int = 0
+
+    def after(self, stamp: float, fps: float) -> Self:
+        if self.frames_since >= STEADY_FRAMES or not math.isfinite(stamp):
+            return self
+        if stamp - self.latest > max(PAUSE_SECONDS, PAUSE_FRAMES / fps):
+            return self._replace(latest=stamp, total=self.total + 1, frames_since=0)
+        return self._replace(latest=stamp, frames_since=self.frames_since + (stamp != self.latest))
 
 
 def is_frame(frame: object) -> bool:
@@ -29,9 +51,9 @@ class Stream:
 
     def __init__(self, recipe: MotionRecipe, config: InferenceConfig, fps: float | None = None) -> None:
         require_fps(fps)
-        self._reader, self._sequencer = ArrayReader(), Sequencer(fps or DEFAULT_FPS, recipe.step)
+        self._reader, self._sequencer = ArrayReader(), Sequencer(fps or DEFAULT_FPS)
         self._pairing, self._detector = Pairing(recipe, config.scale, Stopwatch()), VideoDetector(config)
-        self._pushed = 0
+        self._pushed, self._pauses, self._links = 0, Pauses(), config.link
         self._shape: tuple[int, ...] = ()
         self._is_deep = self._is_finished = False
 
@@ -41,29 +63,39 @@ class Stream:
         `seconds` is the frame's timestamp, on any clock. Without it, frames are taken to come at the stream's `fps`.
         """
         self._check(frame)
-        if not isinstance(seconds, Real | None):
-            raise InputError(f"Frame {self._pushed} has the timestamp {seconds!r}. Give a number of seconds.")
+        self._check_stamp(seconds)
         if not self._pushed:
             self._shape, self._is_deep = frame.shape[:2], is_deep(frame)
         self._pushed += 1
         own = np.array(frame[..., 0] if frame.shape[2:] == (1,) else frame, order="C")  # A camera reuses its buffer.
         pictures = self._reader.push(own, None if seconds is None else float(seconds))
-        return self._detect(self._paired(self._shots(pictures)))
+        return self._detect(self._paired(pictures))
 
     def finish(self) -> list[Detections]:
         """The results of the last frames. Nothing can be pushed afterwards."""
         self._is_finished = True
-        shots = [*self._shots(self._reader.finish()), *self._sequencer.finish()]
-        return self._detect([*self._paired(shots), *self._pairing.finish()])
+        return self._detect([*self._paired(self._reader.finish()), *self._pairing.finish()])
 
-    def _shots(self, pictures: list[Picture]) -> list[Shot]:
-        return [shot for picture in pictures for shot in self._sequencer.push(picture)]
-
-    def _paired(self, shots: list[Shot]) -> list[Pair]:
-        return [pair for shot in shots for pair in self._pairing.push(shot)]
+    def _paired(self, pictures: list[Picture]) -> list[Pair]:
+        return [pair for shot in self._sequencer.of(pictures) for pair in self._pairing.push(shot)]
 
     def _detect(self, pairs: list[Pair]) -> list[Detections]:
         return [found for pair in pairs for found in self._detector.push(pair)]
+
+    def _check_stamp(self, seconds: float | None) -> None:
+        if not isinstance(seconds, Real | None):
+            raise InputError(f"Frame {self._pushed} has the timestamp {seconds!r}. Give a number of seconds.")
+        if seconds is None or not self._links:
+            return
+        pauses = self._pauses.after(float(seconds), self._sequencer.clock.fps)
+        if pauses.total > MOST_PAUSES:
+            gap = pauses.latest - self._pauses.latest
+            raise InputError(
+                f"Frame {self._pushed} is stamped {gap:g} seconds after the one before, and no track can form from "
+                "frames so far apart. Timestamps are in seconds, so divide milliseconds by 1000. "
+                "If the frames do come so seldom, give their rate as stream(fps=...), or give link=False."
+            )
+        self._pauses = pauses
 
     def _check(self, frame: np.ndarray) -> None:
         if self._is_finished:

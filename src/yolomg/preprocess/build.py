@@ -99,11 +99,11 @@ def build_share(arrays: Sequence[PlannedArray], shard: tuple[int, int], engine: 
 
 
 def build_unforeseen(update: Update, recipes: Sequence[NamedRecipe], options: BuildOptions, engine: Engine) -> int:
-    """Scans the videos that held damage or repeats, and builds all of each, since other jobs may have met neither."""
+    """Scans the videos that held damage, and builds all of each, since other jobs may not have met it."""
     inventory = update.inventory
     videos = [video for name, video in inventory.videos.items() if name in inventory.unforeseen]
     inventory.unforeseen.clear()
-    say(f"Reading again, for damage or repeated frames: {listing([video.name for video in videos])}.")
+    say(f"Reading again, for damage: {listing([video.name for video in videos])}.")
     for position, outcome in engine.run(scan_video, [(video,) for video in videos]):
         if isinstance(outcome, InputError):
             inventory.fail(videos[position].name, videos[position].path, outcome)

@@ -9,7 +9,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
-from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -19,13 +18,10 @@ from yolomg.video.discover import frame_files, is_pictures
 from yolomg.video.files import frame_folder
 from yolomg.video.pixels.pictures import Picture
 from yolomg.video.pixels.planes import Planes
-from yolomg.video.repeats import LONG_RUN, SHORT_RUN, RepeatFinder
 from yolomg.video.shots import Sequencer
-from yolomg.video.timeline import DEFAULT_FPS, Timeline, Unforeseen, uneven_seconds
+from yolomg.video.timeline import DEFAULT_FPS, Timeline, uneven_seconds
 
 Frame = TypeVar("Frame", bound=Rgb | Planes)
-LEAD_FRAMES = 3
-"""That must be seen before a run of repeats, to know it for one."""
 
 
 class Recording(NamedTuple):
@@ -98,7 +94,7 @@ def play(source: Path, track: int | None = None) -> Iterator[Rgb]:
 
 
 def probe(source: Path, track: int | None = None) -> Timeline:
-    """Decodes no more than it must, so damage and repeated frames may remain to be found."""
+    """Returns the timeline after decoding no more than it must, so damage may remain to be found."""
     if is_pictures(source):
         return frame_folder.probe(source)
     from yolomg.video.files import video_file
@@ -111,8 +107,7 @@ def scan(source: Path, timeline: Timeline) -> Timeline:
     """The timeline with what only decoding every frame shows. A damaged file is then read from its start."""
     sequencer = Sequencer(timeline.fps)
     moments = [shot.moments for shot in sequencer.of(pictures_in(source, timeline.reading.get("track")))]
-    found = {"lost": sequencer.lost, "repeats": sequencer.repeats}
-    reading = timeline.reading | {key: stretches for key, stretches in found.items() if stretches}
+    reading = timeline.reading | ({"lost": sequencer.lost} if sequencer.lost else {})
     if timeline.seekable and not sequencer.lost and sequencer.frames == timeline.frames:
         return replace(timeline, reading=reading, is_scanned=True)
     stamps = {moment.number: moment.seconds for some in moments for moment in some}
@@ -159,38 +154,11 @@ def index_of(recording: Recording, _stamp: str) -> Timeline:
     return probe(*recording)
 
 
-def watched_pictures(source: Path, timeline: Timeline, numbers: Sequence[int]) -> Iterator[Picture]:
-    """Also looks at the frames between and just after these, and raises `Unforeseen` if it finds repeats.
-
-    So an ordinary video is decoded once, and only one that needs it is scanned.
-    """
-    wanted, last = set(numbers), numbers[-1] + LEAD_FRAMES
-    reaches = [
-        *((a, min(b, a + LEAD_FRAMES + SHORT_RUN)) for a, b in pairwise(numbers)),
-        (numbers[-1], last + LONG_RUN + 2),
-    ]
-    seen = [number for start, stop in reaches for number in range(start, min(stop, timeline.frames))]
-    finder, following = RepeatFinder[None](at_start=not seen[0]), seen[0]
-    for number, picture in read_pictures(source, timeline, seen):
-        judged = [] if number == following else finder.finish()
-        judged += finder.push(None, picture.thumbnail())
-        judged += finder.finish() if (following := number + 1) == timeline.frames else []
-        if any(is_repeat for _, is_repeat in judged):
-            raise Unforeseen(f"{source}: repeats frames.")
-        if number in wanted:
-            yield picture
-        if number >= last and not finder.doubtful:
-            return
-
-
 def read_for_cache(
-    source: Path, timeline: Timeline, numbers: Sequence[int], lossless: bool, watch: bool = False
+    source: Path, timeline: Timeline, numbers: Sequence[int], lossless: bool
 ) -> Iterator[tuple[int, Rgb | Planes]]:
     """Like `read_frames`, with planes where JPEG can be made from them."""
-    if watch:
-        pictures = watched_pictures(source, timeline, numbers)
-    else:
-        pictures = (picture for _, picture in read_pictures(source, timeline, numbers))
+    pictures = (picture for _, picture in read_pictures(source, timeline, numbers))
     frames = (picture.rgb() if lossless else picture.for_cache() for picture in pictures)
     return zip(numbers, of_one_size(frames, str(source), (timeline.height, timeline.width)), strict=True)
 

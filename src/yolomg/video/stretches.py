@@ -31,7 +31,7 @@ def in_words(stretches: Stretches) -> str:
 
 
 class Places:
-    """As a `Sequencer` gives them, for a video whose lost and repeated frames are known."""
+    """Says which picture stands at each place of a cached video, from the `lost` and `repeats` of its reading."""
 
     def __init__(self, reading: Mapping[str, Any], frames: int, step: int) -> None:
         self.is_lost = mask_of(reading.get("lost", []), frames)

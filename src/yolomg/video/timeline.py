@@ -39,7 +39,9 @@ class Timeline:
     other_tracks: dict[str, int | None] = field(default_factory=dict)
     """The file's other video tracks, by what each adds to the video's name."""
     is_scanned: bool = False
-    """Whether every frame has been decoded, so that `reading` lists the lost and the repeated ones."""
+    """Whether every frame has been decoded, so that `reading` lists the lost ones."""
+    matrix: list[list[float]] = field(default_factory=lambda: [[1, 0], [0, 1]])
+    """The first frame's display matrix, which says how all frames are turned and mirrored."""
 
     def keyframe_before(self, number: int) -> int:
         position = bisect_right(self.keyframes, number)

@@ -14,7 +14,7 @@ from yolomg.datasets.dataset import Dataset
 from yolomg.datasets.descriptor import Descriptor
 from yolomg.datasets.labels.frame_numbers import VideoShape
 from yolomg.datasets.labels.reader import read_dataset_labels
-from yolomg.preprocess.records.probing import Video, is_unchanged, probe_video, recognise
+from yolomg.preprocess.records.probing import GUESSES, Video, is_unchanged, probe_video, recognise
 from yolomg.video.source import Recording
 from yolomg.video.stretches import mask_of
 
@@ -36,7 +36,7 @@ class Inventory:
     interrupted: set[str] = field(default_factory=set)
     """Videos that failed through no fault of their own."""
     unforeseen: set[str] = field(default_factory=set)
-    """Videos in which building has met damage or repeated frames."""
+    """The build has met damage in these videos."""
     notes: list[str] = field(default_factory=list)
 
     def fail(self, name: str, path: Path, error: Exception) -> None:
@@ -102,6 +102,11 @@ def probe_all(paths: dict[str, Path], layout: Layout, engine: Engine) -> Invento
             "are worthless. A folder must hold consecutive frames of one video, numbered in playing order."
         )
     find_in_cache(layout, inventory)
+    if guessed := [name for name, video in inventory.videos.items() if video.timeline.reading.keys() & GUESSES]:
+        inventory.notes.append(
+            f"The cache keeps the `palette` or `repeats` that an earlier release guessed for {listing(guessed)}. "
+            "To have them read as `predict` reads them, build a new cache."
+        )
     for video in list(inventory.videos.values()):
         inventory.spare_a_whole_copy(video, layout)
     return inventory

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,8 +19,10 @@ from yolomg.video.source import fingerprint, probe, read_for_cache, scan, stamp
 from yolomg.video.stretches import mask_of
 from yolomg.video.timeline import Timeline
 
-READER_VERSION = 4
+READER_VERSION = 5
 """Raise it when probing changes, so that the next build probes every video again and mends what was misread."""
+GUESSES = {"palette", "repeats"}
+"""These keys of a reading come only from the guesses of an earlier release."""
 
 
 class Video(NamedTuple):
@@ -61,14 +63,15 @@ def is_unchanged(path: Path, known: Record | None) -> bool:
 
 
 def probe_video(name: str, path: Path, known: Record | None, track: int | None = None) -> Video:
-    """Reads the whole file, unless it is unchanged. One that an earlier reader built is also scanned."""
+    """Reads the whole file, unless it is unchanged. One in which an earlier reader met damage is also scanned."""
     try:
         now = stamp(path)
         content = known["fingerprint"] if known and known["stamp"] == now else fingerprint(path, track)
         if known and known["fingerprint"] == content and known.get("reader") == READER_VERSION:
             return Video(name, path, now, content, Timeline(**known["timeline"]), known["footage"], track=track)
         timeline = probe(path, track)
-        if known and known["fingerprint"] == content and not timeline.is_scanned:
+        had_damage = known and known["fingerprint"] == content and "lost" in known["timeline"].get("reading", {})
+        if had_damage and not timeline.is_scanned:
             timeline = scan(path, timeline)
         timeline = Timeline(**json.loads(json.dumps(asdict(timeline))))  # As a later build will read it back.
         if not path.is_file():
@@ -103,10 +106,22 @@ def gives_stored_frames(video: Video, layout: Layout, source: Path, most: int | 
     return False
 
 
+def with_stored_guesses(video: Video, cached: Record) -> Video:
+    """Returns the video with what an earlier release guessed of its footage, since the cached arrays rest on that.
+
+    That release also guessed `fields` for video that is not marked as interlaced.
+    """
+    read = video.timeline.reading
+    stored = {key: value for key, value in cached.get("reading", {}).items() if key in {*GUESSES, "fields", *read}}
+    return video._replace(timeline=replace(video.timeline, reading=stored | read))
+
+
 def recognise(video: Video, layout: Layout, name: str, cached: Record) -> Video | None:
     """None unless the video is the footage that is cached as `name`. It shares those arrays if its frames are equal."""
     same_bytes = video.fingerprint in (cached["source"], cached.get("fingerprint"))
     same_footage = same_bytes or video.footage == cached.get("footage")
+    if same_footage and video.shape.items() <= cached.items():
+        video = with_stored_guesses(video, cached)
     if not (video.shape.items() <= cached.items() and video.timeline.reading == cached.get("reading", {})):
         if video.source == cached["source"]:  # An older reader found other frames in these bytes.
             return video._replace(stored_as=digest_of([video.source, video.shape]))

@@ -41,11 +41,11 @@ def showing_progress(runs: list[list[Segment]], workers: int) -> Iterator[None]:
 
 def build_segments(segments: list[Segment], engine: Engine, inventory: Inventory) -> None:
     runs = group_into_tasks(segments, engine.workers)
-    calls = [(as_task(run), inventory.may_revise(run[0].video)) for run in runs]
+    calls = [(as_task(run),) for run in runs]
     with showing_progress(runs, engine.workers):
         for position, outcome in engine.run(build_shards, calls):
             video = runs[position][0].video
-            if isinstance(outcome, Unforeseen) and calls[position][1]:
+            if isinstance(outcome, Unforeseen) and inventory.may_revise(video):
                 inventory.unforeseen.add(video.name)
             elif isinstance(outcome, InputError):
                 inventory.fail(video.name, video.path, outcome)

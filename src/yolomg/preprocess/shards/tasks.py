@@ -102,13 +102,13 @@ class ArrayFiller:
             self.notes.clear()
 
 
-def build_shards(task: Task, watch: bool) -> None:
-    """With `watch`, repeated frames raise `Unforeseen`, as damage always does."""
+def build_shards(task: Task) -> None:
+    """Writes the task's shards, and raises `Unforeseen` at damage that the video's timeline does not list."""
     video = task.video
     fillers = [ArrayFiller(video, output) for output in task.outputs]
     numbers = sorted({number for filler in fillers for number in filler.to_decode})
     lossless = task.outputs[0].writer.layout.lossless
-    for number, frame in read_for_cache(video.path, video.timeline, numbers, lossless, watch) if numbers else ():
+    for number, frame in read_for_cache(video.path, video.timeline, numbers, lossless) if numbers else ():
         for filler in fillers:
             if number in filler.to_decode:
                 filler.push(number, frame)

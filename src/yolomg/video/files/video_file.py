@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice, pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -101,12 +102,17 @@ def probe(path: Path, track: int | None) -> Timeline:
     is_timed = not is_made_up and len(is_key) == len(headers) and first is not None and first.pts in is_key
     restarts = is_timed and any(later < earlier for earlier, later in pairwise(clock))
     reading = converter.reading | ({"restarts": True} if restarts else {}) | ({} if track is None else {"track": track})
+    timeline = Timeline(
+        0, width, height, fps, False, reading=reading, other_tracks=others, matrix=converter.matrix.tolist()
+    )
     if restarts or not is_timed or first is None or first.pts is None:
-        return Timeline(0, width, height, fps, seekable=False, reading=reading, other_tracks=others)
+        return timeline
     timestamps = sorted(pts for pts in is_key if pts >= first.pts)
     keyframes = [number for number, pts in enumerate(timestamps) if is_key[pts]]
     seconds = uneven_seconds([stamp * tick for stamp in timestamps], fps)
-    return Timeline(len(timestamps), width, height, fps, True, timestamps, keyframes, reading, False, seconds, others)
+    return replace(
+        timeline, frames=len(timestamps), seekable=True, timestamps=timestamps, keyframes=keyframes, seconds=seconds
+    )
 
 
 def read_from(path: Path, timeline: Timeline, wanted: deque[int], start: int) -> Iterator[av.VideoFrame]:
@@ -145,4 +151,4 @@ def read_decoded(path: Path, timeline: Timeline, numbers: Sequence[int]) -> Iter
 
 
 def read(path: Path, timeline: Timeline, numbers: Sequence[int]) -> Iterator[Picture]:
-    return map(Converter(timeline.reading).picture, read_decoded(path, timeline, numbers))
+    return map(Converter(timeline.reading, timeline.matrix).picture, read_decoded(path, timeline, numbers))

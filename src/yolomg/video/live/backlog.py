@@ -1,7 +1,4 @@
-"""The latest frames of a feed, between the thread that decodes them and the one that looks at them.
-
-Repeated frames travel with their picture, and are not counted here.
-"""
+"""Holds a feed's latest frames, between the thread that decodes them and the one that looks at them."""
 
 from collections.abc import Callable, Sequence
 from threading import Condition

@@ -44,7 +44,7 @@ class Receiver:
         fps: float | None = None,
         offsets: Sequence[int] = (),
     ) -> None:
-        self.given_fps, self.step = fps, step
+        self.given_fps = fps
         self.feed, self.stop, self.notify = feed, stop or Event(), notify
         self.closed, self.answered = Event(), Event()
         self.backlog = Backlog[Shot](offsets or (-step, 0, step), SLACK, self.is_stopped)
@@ -116,7 +116,7 @@ class Receiver:
 
     def receive_all(self, connection: Connection) -> None:
         self.fps, self.is_endless = self.given_fps or connection.fps, not connection.is_recording
-        self.sequencer = Sequencer(self.fps, self.step, is_timed=not self.given_fps)
+        self.sequencer = Sequencer(self.fps, is_timed=not self.given_fps)
         with closing(connection):
             converter, frames = converter_for(connection.frames(), connection.stream)
             assert converter  # Or else the connection has raised.
@@ -143,12 +143,6 @@ class Receiver:
 
     def receive(self, connection: Connection, frames: Decoded) -> InputError | None:
         """Returns what broke the connection, unless the sender ended it."""
-
-        def hand_on(*shots: Shot | None) -> None:
-            for shot in shots:
-                self.backlog.put(shot, lambda: connection.can_wait)
-                self.answered.set()
-
         loss = None
         while not self.is_stopped():
             try:
@@ -161,11 +155,10 @@ class Receiver:
             self.heard_at = time.monotonic()
             if frame:
                 self.require_one_size(frame)
-                filmed = time.time() - (time.monotonic() - connection.arrived)
-                hand_on(*self.sequencer.push(self.converter.picture(frame, frame.time), filmed))
-            else:
-                hand_on(*self.sequencer.push(None), None)
-        hand_on(*self.sequencer.finish())
+            filmed = time.time() - (time.monotonic() - connection.arrived)
+            shot = self.sequencer.push(self.converter.picture(frame, frame.time) if frame else None, filmed)
+            self.backlog.put(shot, lambda: connection.can_wait)
+            self.answered.set()
         return loss
 
     def require_one_size(self, frame: av.VideoFrame) -> None:

@@ -1,6 +1,6 @@
 """Turns a decoded frame into the array that a player shows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import chain, islice, repeat
 
@@ -9,14 +9,13 @@ import numpy as np
 from av.video.plane import VideoPlane
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
-from yolomg.core.arrays import Gray, Rgb
+from yolomg.core.arrays import Rgb
 from yolomg.video.pixels.colours import is_beyond_ffmpeg, rgb_of
-from yolomg.video.pixels.fields import FIELDS, deinterlaced, earlier_field, is_combed
+from yolomg.video.pixels.fields import deinterlaced, earlier_field
 from yolomg.video.pixels.hdr import CURVES, tone_mapped
 from yolomg.video.pixels.pictures import Picture, Reading, as_read, reading_of_pixels
 from yolomg.video.pixels.planes import BT601, BT709, Planes
 from yolomg.video.pixels.thermal import FIRST_FRAMES, PERCENTILES, is_deep, without_filler
-from yolomg.video.repeats import thumbnail
 
 WEIGHTS = {1: BT709, 2: BT601, 5: BT601, 6: BT601}
 """By the number that a video gives for its matrix. 2 leaves it open, and FFmpeg then takes BT.601."""
@@ -31,13 +30,9 @@ Decoded = Iterator[av.VideoFrame | None]
 
 
 def display_matrix(frame: av.VideoFrame) -> np.ndarray:
-    """(2, 2). A stored pixel's (x, y), times this, is where it is shown."""
+    """Returns the (2, 2) matrix by which a stored pixel's (x, y) is multiplied to give where it is shown."""
     stored = frame.side_data.get("DISPLAYMATRIX")
-    return np.eye(2) if stored is None else np.frombuffer(stored, np.int32).reshape(3, 3)[:2, :2].astype(float)
-
-
-def is_mirrored(frame: av.VideoFrame) -> bool:
-    return bool(np.linalg.det(display_matrix(frame)) < 0)
+    return np.eye(2) if stored is None else np.frombuffer(stored, np.int32).reshape(3, 3)[:2, :2] / (1 << 16)
 
 
 def is_turned(matrix: np.ndarray) -> bool:
@@ -57,9 +52,9 @@ def is_full_range(frame: av.VideoFrame) -> bool:
     return frame.format.name.startswith("yuvj") or frame.color_range == ColorRange.JPEG
 
 
-def view_of(plane: VideoPlane, kind: type[np.integer] = np.uint8) -> np.ndarray:
+def view_of(plane: VideoPlane) -> np.ndarray:
     """(H, W), without its padding."""
-    rows = np.frombuffer(plane, kind).reshape(plane.height, -1)  # type: ignore[call-overload]
+    rows = np.frombuffer(plane, np.uint8).reshape(plane.height, -1)  # type: ignore[call-overload]
     return rows[:, : plane.width]
 
 
@@ -79,10 +74,10 @@ def are_counts(frames: list[av.VideoFrame]) -> bool:
     return len(greys) == len(frames) and bool(0 < max(spans, default=0) < NARROW_SPAN)
 
 
-def aspect_of(stream: av.VideoStream, frame: av.VideoFrame) -> float | None:
+def aspect_of(stream: av.VideoStream, matrix: np.ndarray) -> float | None:
     """A shown pixel's width over its height, unless it is nearly square."""
     aspect = float(stream.sample_aspect_ratio or stream.codec_context.sample_aspect_ratio or 1)
-    aspect = 1 / aspect if is_turned(display_matrix(frame)) else aspect
+    aspect = 1 / aspect if is_turned(matrix) else aspect
     return round(aspect, 4) if ASPECTS[0] < max(aspect, 1 / aspect) <= ASPECTS[1] else None
 
 
@@ -97,67 +92,53 @@ def converter_for(frames: Decoded, stream: av.VideoStream) -> tuple["Converter |
     if not isinstance(frame, av.VideoFrame):
         return None, frames
     first: list[av.VideoFrame | None] = [frame]
-    stored = Converter({}).stored_pixels(frame)
+    matrix = display_matrix(frame)  # A matrix in the stream itself comes only with the frames that carry its message.
+    stored = Converter({}, matrix).stored_pixels(frame)
     if is_deep(stored) or grey_of_12_bits(frame) is not None:
         first += islice(frames, FIRST_FRAMES - 1)
     whole = list(filter(None, first))
     findings = {
-        "mirrored": is_mirrored(frame),
-        "fields": earlier_field(frame) if frame.interlaced_frame else is_combed(stored) and FIELDS[0],
+        "mirrored": bool(np.linalg.det(matrix) < 0),
+        "fields": frame.interlaced_frame and earlier_field(frame),
         "hdr": not is_deep(stored) and CURVES.get(stream.codec_context.color_trc),
-        "aspect": aspect_of(stream, frame),
+        "aspect": aspect_of(stream, matrix),
     }
     reading = {key: value for key, value in findings.items() if value}
-    converter = Converter(reading, are_counts(whole))
+    converter = Converter(reading, matrix, are_counts(whole))
     reading |= reading_of_pixels([converter.pixels(one) for one in whole])
-    return Converter(reading), chain(repeat(None, lost), iter(first), frames)
+    return Converter(reading, matrix), chain(repeat(None, lost), iter(first), frames)
 
 
 class Converter:
-    """Gives frames as upright RGB, under one video's reading."""
+    """Gives frames as upright RGB, under one video's reading and the `display_matrix` of its first frame."""
 
-    def __init__(self, reading: Reading, holds_counts: bool = False) -> None:
+    def __init__(
+        self, reading: Reading, matrix: np.ndarray | Sequence[Sequence[float]], holds_counts: bool = False
+    ) -> None:
         self.reading, self.holds_counts = reading, holds_counts or "tone" in reading
-        self.reformatter = VideoReformatter()
-        self.matrices: dict[int, np.ndarray] = {}  # By angle. A frame whose side data were read is slow to be freed.
+        self.matrix, self.reformatter = np.array(matrix), VideoReformatter()
 
     def __call__(self, frame: av.VideoFrame) -> Rgb:
         return as_read(self.pixels(frame), self.reading)
 
     def picture(self, frame: av.VideoFrame, stamp: float | None = None) -> Picture:
-        rgb, for_cache, small = partial(self, frame), partial(self.planes_or_rgb, frame), partial(self.thumbnail, frame)
-        return Picture(rgb, for_cache, small, self.reading, stamp)
+        return Picture(partial(self, frame), partial(self.planes_or_rgb, frame), self.reading, stamp)
 
     def planes_or_rgb(self, frame: av.VideoFrame) -> Planes | Rgb:
         """Planes for the kind of video that nearly every camera writes."""
         is_ordinary = frame.format.name in ("yuv420p", "yuvj420p") and frame.colorspace in WEIGHTS
         if not is_ordinary or frame.width % 2 or frame.height % 2 or self.reading.keys() & {"fields", "hdr", "palette"}:
             return self(frame)
-        luma, blue, red = (as_shown(view_of(plane), self.matrix(frame)) for plane in frame.planes)
+        luma, blue, red = (as_shown(view_of(plane), self.matrix) for plane in frame.planes)
         weights = WEIGHTS[frame.colorspace]
         return Planes(luma, blue, red, weights, is_full_range(frame), frame.interlaced_frame, partial(self, frame))
-
-    def thumbnail(self, frame: av.VideoFrame) -> Gray:
-        """From the luma where there is one, which needs no conversion."""
-        name, bits = frame.format.name, frame.format.components[0].bits
-        if self.holds_counts or not name.startswith("yuv") or name.endswith("be"):
-            # With a reformatter of its own, since a live source converts its frames on another thread.
-            return thumbnail(Converter(self.reading)(frame))
-        if bits == 8:
-            return thumbnail(view_of(frame.planes[0]))
-        return (thumbnail(view_of(frame.planes[0], np.uint16)) >> bits - 8).astype(np.uint8)
-
-    def matrix(self, frame: av.VideoFrame) -> np.ndarray:
-        if frame.rotation not in self.matrices:
-            self.matrices[frame.rotation] = display_matrix(frame)
-        return self.matrices[frame.rotation]
 
     def pixels(self, frame: av.VideoFrame) -> np.ndarray:
         """(H, W, 3) uint8 for ordinary video, and (H, W) for grey video of more than 8 bits."""
         pixels = self.stored_pixels(frame)
         if "fields" in self.reading:
             pixels = deinterlaced(pixels, self.reading["fields"])
-        return as_shown(pixels, self.matrix(frame))
+        return as_shown(pixels, self.matrix)
 
     def stored_pixels(self, frame: av.VideoFrame) -> np.ndarray:
         if "hdr" in self.reading:

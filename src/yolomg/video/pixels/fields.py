@@ -5,24 +5,16 @@ import cv2
 import numpy as np
 
 FIELDS = ("top", "bottom")
-COMB_RATIO, LEAST_COMB = 1.25, 1.0
-"""In a combed picture a row differs more from the next than from the one after: by this ratio, and in grey levels."""
 
 
 def earlier_field(frame: av.VideoFrame) -> str:
-    """Of a frame that is marked as interlaced. PyAV does not show the order, but FFmpeg's filters go by it."""
+    """Names the field that was filmed first. PyAV does not show a frame's order, but FFmpeg's filters go by it."""
     graph = av.filter.Graph()
     source = graph.add_buffer(width=frame.width, height=frame.height, format=frame.format, time_base=frame.time_base)
-    graph.link_nodes(source, graph.add("separatefields"), graph.add("buffersink")).configure()
+    top_rows = graph.add("crop", "iw:8:0:0")  # Only an even number of rows can be separated.
+    graph.link_nodes(source, top_rows, graph.add("separatefields"), graph.add("buffersink")).configure()
     graph.vpush(frame)
     return FIELDS[graph.vpull().planes[0].buffer_ptr != frame.planes[0].buffer_ptr]  # A field is a view of the frame.
-
-
-def is_combed(pixels: np.ndarray) -> bool:
-    """Recorders of analogue video often do not mark it."""
-    columns = pixels[:, ::8].astype(np.float32)
-    to_next, to_next_but_one = (np.abs(columns[gap:] - columns[:-gap]).mean() for gap in (1, 2))
-    return bool(to_next > max(COMB_RATIO * to_next_but_one, to_next_but_one + LEAST_COMB))
 
 
 def deinterlaced(pixels: np.ndarray, kept: str) -> np.ndarray:

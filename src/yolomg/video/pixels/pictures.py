@@ -1,16 +1,14 @@
 """A frame as every source gives it, and how plain arrays become one."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from yolomg.core.arrays import Gray, Rgb
-from yolomg.video.pixels.palettes import in_grey, palette_of
+from yolomg.core.arrays import Rgb
+from yolomg.video.pixels.palettes import in_grey
 from yolomg.video.pixels.planes import Planes
 from yolomg.video.pixels.thermal import FIRST_FRAMES, is_deep, measure_tone, to_rgb
-from yolomg.video.repeats import thumbnail
 
 Reading = dict[str, Any]
 """What is done to a video beyond plain decoding. Its first frames decide that. docs/cache-format.md has the keys."""
@@ -22,7 +20,6 @@ class Picture(NamedTuple):
     rgb: Callable[[], Rgb]
     for_cache: Callable[[], Rgb | Planes]
     """Planes, where JPEG can be made from them."""
-    thumbnail: Callable[[], Gray]
     reading: Reading
     stamp: float | None = None
     """In seconds, on the source's own clock."""
@@ -32,8 +29,7 @@ def reading_of_pixels(first: list[np.ndarray]) -> Reading:
     """`first` is one frame, or `FIRST_FRAMES` deep ones. Each is (H, W, 3) uint8, or (H, W) of any type."""
     if is_deep(first[0]):
         return {"tone": measure_tone(frame for frame in first if frame.ndim == 2 and is_deep(frame))}
-    palette = palette_of(first[0]) if first[0].ndim == 3 else None
-    return {"palette": palette} if palette else {}
+    return {}
 
 
 def as_read(pixels: np.ndarray, reading: Reading) -> Rgb:
@@ -43,7 +39,7 @@ def as_read(pixels: np.ndarray, reading: Reading) -> Rgb:
 
 def picture_of(pixels: np.ndarray, reading: Reading, stamp: float | None = None) -> Picture:
     rgb = as_read(pixels, reading)
-    return Picture(lambda: rgb, lambda: rgb, partial(thumbnail, rgb), reading, stamp)
+    return Picture(lambda: rgb, lambda: rgb, reading, stamp)
 
 
 class ArrayReader:
