@@ -307,6 +307,11 @@ def test_repeated_frames_get_their_originals_boxes_and_are_stored_as_they_are(ki
     assert [one.frame for one in found] == list(range(24))
     assert all(np.array_equal(found[i].xyxy, found[shown[i]].xyxy) for i in range(4, 24))
     assert np.median([abs(centres(found[i].xyxy[0])[0] - 45 - 2 * shown[i]) for i in range(4, 24)]) < 2
+    run("eval", "pretrained", "--cache", "cache", "--link", "--out", "report")
+    saved = json.loads(Path("report/predictions.json").read_text())
+    scores = np.concatenate([one.confidence for one in found])
+    assert [entry["score"] for entry in saved] == pytest.approx(scores[scores >= 0.001])  # `eval` keeps no fainter box.
+    assert f"{sum(i != shown[i] for i in range(4, 24))} frames repeat" in run("predict", video, "--out", "out")
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from yolomg.core.errors import InputError
 from yolomg.evaluation.metrics.scored_frames import Frames, by_clip
 from yolomg.motion.pairs import AHEAD_PIXELS, Pair, Pairing, Stopwatch, prefetched, with_maps
 from yolomg.motion.recipe import MotionRecipe
+from yolomg.motion.repeats import RepeatFinder
 from yolomg.prediction.video_detector import InferenceConfig, VideoDetector
 from yolomg.video.pixels.pictures import picture_of
 from yolomg.video.shots import Moment, Shot
@@ -43,6 +44,14 @@ def stored_pairs(frames: Frames, fps: float | None = None) -> Iterator[Pair]:
                 yield reading.popleft().result()
         while reading:
             yield reading.popleft().result()
+
+
+def replayed_pairs(frames: Frames, step: int, fps: float | None) -> Iterator[Pair]:
+    """Gives the stored pairs of whole videos, with their repeats found as `predict` finds them."""
+    finders = {clip: RepeatFinder(step) for clip in by_clip(frames)}
+    for (clip, _), pair in zip(frames, stored_pairs(frames, fps), strict=True):
+        place = finders[clip].place_of(pair.place, pair.seconds, pair.frame, pair.alignment)
+        yield pair._replace(repeats=pair.number - place)
 
 
 def stored_shots(clip: Clip, numbers: Collection[int], recipe: MotionRecipe, fps: float | None) -> Iterator[Shot]:
@@ -97,7 +106,10 @@ def detect_frames(
 ) -> Detections:
     """Every process gets all of them. `recipe` is that of the cache's maps, for making them at a scale."""
     images, mine = by_clip(frames), frames_to_run(config, frames, world)
-    pairs = scaled_pairs(mine, recipe, config.scale, fps) if recipe and config.scale != 1 else stored_pairs(mine, fps)
+    if recipe and config.scale != 1:
+        pairs = scaled_pairs(mine, recipe, config.scale, fps)
+    else:
+        pairs = replayed_pairs(mine, config.step, fps) if config.remembers else stored_pairs(mine, fps)
     rows = [np.empty((0, 8), np.float32)]
     for clip, numbers in groupby(mine, lambda frame: frame[0]):
         for found in VideoDetector(config).results(islice(pairs, len(list(numbers)))):

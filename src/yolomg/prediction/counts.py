@@ -9,7 +9,6 @@ from yolomg.video.stretches import in_words
 READINGS = {
     "fields": "interlaced, and is read by the earlier field of each frame",
     "hdr": "HDR, and is tone-mapped",
-    "palette": "in a thermal camera's false colours, and is read in grey",
     "aspect": "stored with pixels that are not square. The boxes are in those pixels",
 }
 WORTH_A_LOOK = 0.1

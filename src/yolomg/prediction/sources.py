@@ -1,6 +1,7 @@
 """Opens a video for prediction, and pairs its frames with their maps."""
 
 from collections.abc import Callable, Generator
+from contextlib import closing
 from functools import cached_property
 from threading import Event
 from typing import TYPE_CHECKING, TypeAlias
@@ -37,7 +38,7 @@ class FileSource:
     def pairs(self, recipe: MotionRecipe, scale: float, stopwatch: Stopwatch) -> Generator[Pair, None, None]:
         """Meanwhile `sequencer` knows what has been lost and repeated."""
         pictures = pictures_in(*self.recording)
-        self.sequencer = Sequencer(self.fps, recipe.step, is_timed=not self.given_fps)
+        self.sequencer = Sequencer(self.fps, is_timed=not self.given_fps)
         yield from with_maps(self.sequencer.of(pictures), Pairing(recipe, scale, stopwatch, self.recording.path))
 
     def close(self) -> None:
@@ -63,11 +64,22 @@ def open_source(
     return Receiver(video, recipe.step, stop, notify, fps, recipe.needed)
 
 
+def counted(pairs: Generator[Pair, None, None], source: Source) -> Generator[Pair, None, None]:
+    """Gives the same pairs, and counts those that repeat a picture in the source's `sequencer`."""
+    place = None
+    with closing(pairs):
+        for pair in pairs:
+            source.sequencer.repeated += pair.place == place
+            place = pair.place
+            yield pair
+            del pair  # An 8K frame is too large to hold beside the next.
+
+
 def pairs_of(source: Source, recipe: MotionRecipe, scale: float, stopwatch: Stopwatch) -> Generator[Pair, None, None]:
     if isinstance(source, FileSource):
-        return prefetched(source.pairs(recipe, scale, stopwatch))
+        return prefetched(counted(source.pairs(recipe, scale, stopwatch), source))
     # One is made ahead, and no more: each would add to the age of every result.
-    return prefetched(live_pairs(source, recipe, scale, stopwatch), 1, source.close)
+    return prefetched(counted(live_pairs(source, recipe, scale, stopwatch), source), 1, source.close)
 
 
 def after_a_cut(pair: Pair) -> Pair:

@@ -31,7 +31,7 @@ class Shot(NamedTuple):
 class Sequencer:
     """Takes one video's pictures in order. With `is_timed`, their stamps give the time, and otherwise `fps` does."""
 
-    def __init__(self, fps: float, step: int = 1, is_timed: bool = True) -> None:
+    def __init__(self, fps: float, is_timed: bool = True) -> None:
         self.clock, self.is_timed = Clock(fps), is_timed
         self.frames = self.repeated = 0
         self.lost: Stretches = []
