@@ -2,16 +2,19 @@
 
 import json
 import random
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
-from factories import build, run
+from factories import ROOT, build, run
 from sites import FRAMES, cross_at, site_video
 
 import yolomg
 from yolomg.core.boxes import centres
-from yolomg.results.review import Review, track_of
+from yolomg.datasets.reviewed import reviewed_dataset
+from yolomg.results.review import Edit, Review
+from yolomg.review import edits
 from yolomg.review.app import review_app
 from yolomg.review.serving import open_server
 
@@ -54,18 +57,18 @@ def test_no_later_predict_discards_or_moves_a_verdict(results):
     assert judged(results) == before and len(Review(results).cards()) == 4
     site_video(Path("site/north.mp4"), seed=7)
     run("predict", "site", "--out", results, "--overwrite")
-    assert judged(results) == before and len(Review(results).cards()) == 5
+    assert judged(results) == before and len(Review(results).cards()) == 6  # Its unjudged neighbour is kept too.
 
 
 def test_any_run_of_verdicts_undos_and_kills_reads_back_as_it_was_given(results):
-    rng, tabs, states = random.Random(0), [Review(results), Review(results)], [{}]
+    rng, tabs, states, events = random.Random(0), [Review(results), Review(results)], [{}], []
     for _ in range(60):
         (tab := rng.choice(tabs)).refresh()
         if states[1:] and rng.random() < 0.3:
-            tab.undo(None, "page"), states.pop()
+            tab.undo(events.pop().id, Edit("page")), states.pop()
         else:
             ids, verdict = rng.sample(sorted(tab.cards()), 2), rng.choice(["drone", "bird", "nothing"])
-            tab.judge(ids, verdict, "page"), states.append(states[-1] | dict.fromkeys(ids, verdict))
+            events.append(tab.judge(ids, verdict, "page")), states.append(states[-1] | dict.fromkeys(ids, verdict))
         if rng.random() < 0.2:
             with tab.log.path.open("a") as log:
                 log.write('{"verdicts": {"cut off')
@@ -94,27 +97,13 @@ def test_reviewed_results_are_a_dataset_in_which_unjudged_tracks_are_excused(res
     assert len(list(Path("export").rglob("*.jpg"))) == FRAMES
 
 
-@pytest.mark.parametrize(("first", "second"), [("drone", "nothing"), ("bird", "drone"), ("drone", "drone")])
-def test_of_two_verdicts_on_one_target_the_later_counts(results, first, second):
-    review = Review(results)
-    track = review.track(lanes(review)[0])
-    review.judge([track.note.id], first, "page")
-    middles = centres(np.array(track.boxes)) + 2
-    twin = track_of(track.video, "click", track.frames, track.seconds, np.hstack([middles - 3, middles + 3]))
-    review.do("page", {twin.note.id: second}, [twin])
-    build(results, "cache")
-    labels = yolomg.open_cache("cache")["north"].labels
-    assert {(len(labels.of(frame)[0]), len(labels.ignored(frame))) for frame in track.frames} == {
-        (second == "drone", 0)
-    }
-
-
 def test_a_video_whose_verdicts_were_undone_teaches_nothing_and_a_moved_one_is_explained(results):
     review = Review(results)
     (other,) = {footage.name for footage in review.videos().values()} - {"north"}
-    review.judge(lanes(review), "drone", "page"), review.judge(lanes(review, other), "nothing", "page")
+    review.judge(lanes(review), "drone", "page")
+    last = review.judge(lanes(review, other), "nothing", "page")
     build(results, "cache")
-    review.undo(None, "page")
+    review.undo(last.id, Edit("page"))
     for cache in ("cache", "fresh"):
         build(results, cache)
         assert {name: len(clip.labelled()) for name, clip in yolomg.open_cache(cache).items()} == {
@@ -124,3 +113,30 @@ def test_a_video_whose_verdicts_were_undone_teaches_nothing_and_a_moved_one_is_e
         assert yolomg.evaluate("pretrained", cache=cache, split="reviewed").frames == FRAMES
     Path(f"site/{other}.mp4").unlink()
     assert "with --data" in build(results, "third")
+
+
+def test_a_released_review_opens_whole_and_can_be_carried_on():
+    """The fixture was made by the server of format version 1, and `expected.json` by its dataset."""
+    shutil.copytree(ROOT / "tests/fixtures/v1-review", "old")
+    expected, log = json.loads(Path("old/expected.json").read_text()), Path("old/results/review/verdicts.jsonl")
+    lines, review = log.read_bytes(), Review(Path("old/results"))
+    assert {id: card.verdict for id, card in review.cards().items()} == expected["verdicts"]
+    build("old/results", "cache")
+    assert {name: clip.labels.to_json() for name, clip in yolomg.open_cache("cache").items()} == expected["labels"]
+
+    parts = [id for id, card in review.cards().items() if card.origin == "split"]
+    joined = edits.join(review, parts, Edit("page"))
+    assert review.track(joined.tracks[0].note.id).origin == "model"
+    review.undo(joined.id, Edit("page"))
+    shutil.rmtree("old/results/.records")
+    assert {id: card.verdict for id, card in Review(review.folder).cards().items()} == expected["verdicts"]
+    assert log.read_bytes().startswith(lines)
+
+
+def test_a_renamed_video_is_found_by_its_content(results):
+    review = Review(results)
+    review.judge(lanes(review), "drone", "page")
+    Path("site").rename("elsewhere"), Path("elsewhere/north.mp4").rename("elsewhere/monday.mov")
+    site_video(Path("elsewhere/north.mp4"), seed=7)
+    assert {Path(found.paths[0]).name for found in review.look_in(Path("elsewhere"))} >= {"monday.mov"}
+    assert reviewed_dataset(results, Path("elsewhere")).find_videos()["north"].name == "monday.mov"

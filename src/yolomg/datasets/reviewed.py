@@ -1,7 +1,7 @@
 """Reviewed results as a dataset: the videos in which some track has been judged."""
 
 import os
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,34 +10,19 @@ from typing import Any
 
 import numpy as np
 
-from yolomg.core.boxes import centres, sides
 from yolomg.core.errors import InputError
 from yolomg.core.labels import EXCUSED, IGNORED, Labels
 from yolomg.datasets.dataset import Dataset
 from yolomg.datasets.descriptor import REVIEWED, Descriptor
 from yolomg.results.review import Card, Outdated, Review
+from yolomg.results.review_labels import Role, by_video, is_reviewed, labelled_tracks
 from yolomg.video.discover import FURTHER_TRACK, video_name
-
-BACKGROUND = -3
-"""For a track that was judged to be nothing. Its boxes push excused ones aside, and are then left out."""
-SAME_TARGET_PX = 3
-"""Two boxes are on one target if each holds the centre of the other, or those are this near."""
 
 
 class ReviewedDescriptor(Descriptor):
     @property
     def label_source(self) -> str:
         return REVIEWED
-
-
-def without_doubles(frames: np.ndarray, boxes: np.ndarray) -> np.ndarray:
-    """The rows to keep, by frame. Of two on one target, as two runs of `predict` give, the earlier row stays."""
-    order, kept = np.argsort(frames, kind="stable"), []
-    for rows in np.split(order, np.flatnonzero(np.diff(frames[order])) + 1):
-        middles, halves = centres(boxes[rows]), np.maximum(sides(boxes[rows]) / 2, SAME_TARGET_PX)
-        overlaps = (np.abs(middles[:, None] - middles) < np.minimum(halves[:, None], halves)).all(2)
-        kept.append(rows[~np.tril(overlaps, -1).any(1)])
-    return np.concatenate(kept)
 
 
 @dataclass(frozen=True)
@@ -48,12 +33,8 @@ class ReviewedDataset(Dataset):
 
     @cached_property
     def cards(self) -> dict[str, list[Card]]:
-        """By the key of their footage, from the latest verdict to the first, and then those without one."""
-        cards, every = defaultdict(list), self.review.cards()
-        judged = [every.pop(id) for id in reversed(self.review.log.verdicts) if id in every and every[id].verdict]
-        for card in [*judged, *(every[id] for id in sorted(every))]:
-            cards[card.video].append(card)
-        return cards
+        """Each video's cards are listed under the key of its footage."""
+        return by_video(self.review)
 
     @cached_property
     def places(self) -> tuple[dict[str, Path], list[str]]:
@@ -78,30 +59,28 @@ class ReviewedDataset(Dataset):
         return [f"Left out, as nothing in them has been judged: {unjudged:,} video(s)."] * bool(unjudged) + missing
 
     def own_labels(self, video: str, frames: int) -> Labels | None:
-        """A drone is a target, a bird is ignored, and a track that nobody judged is excused. All else is background.
-
-        A video whose verdicts have all been taken back has no labelled frame.
-        """
+        """Returns the boxes in the roles that the page shows. A video without a verdict has no labelled frame."""
         if video not in self.keys:
             return None
         rows, cards = [np.empty((0, 7))], self.cards[self.keys[video]]
         seen_frames = self.review.videos()[self.keys[video]].frames
-        if not any(card.verdict for card in cards):
+        if not is_reviewed(cards):
             cards, seen_frames = [], 0
-        for number, card in enumerate(cards, 1):
-            track = self.review.track(card.note.id)
-            kind = {"drone": card.note.class_id, "bird": IGNORED, "nothing": BACKGROUND, None: EXCUSED}[card.verdict]
-            kinds = np.where(np.array(track.sure) | (card.verdict != "drone"), kind, EXCUSED)
-            rows.append(np.column_stack([track.frames, track.boxes, kinds, np.full(len(kinds), number)]))
+        for number, (card, track, roles) in enumerate(labelled_tracks(self.review, cards), 1):
+            classes = {
+                Role.TARGET: (card.note.class_id, number),
+                Role.IGNORED: (IGNORED, number),
+                Role.DOUBTFUL: (EXCUSED, -1),
+                Role.UNJUDGED: (EXCUSED, -1),
+            }
+            boxes = np.column_stack([track.frames, track.boxes])
+            for role, class_and_track in classes.items():
+                rows.append(np.hstack([boxes, np.tile(class_and_track, (len(boxes), 1))])[roles == role])
         table = np.concatenate(rows)
-        table = table[np.argsort(table[:, 5] == EXCUSED, kind="stable")]
-        table = table[without_doubles(table[:, 0], table[:, 1:5])]
-        table = table[(table[:, 5] != BACKGROUND) & (table[:, 0] < frames)]
-        labelled = np.arange(frames) < seen_frames
+        table = table[table[:, 0] < frames]
+        table = table[np.lexsort((table[:, 5] == EXCUSED, table[:, 0]))]
         frame, class_id, track_id = table[:, [0, 5, 6]].astype(int).T
-        return Labels(
-            labelled, frame, table[:, 1:5].astype(np.float32), class_id, np.where(class_id == EXCUSED, -1, track_id)
-        )
+        return Labels(np.arange(frames) < seen_frames, frame, table[:, 1:5].astype(np.float32), class_id, track_id)
 
     def origin_of(self, video: str) -> dict[str, Any]:
         if video not in self.keys:
@@ -130,14 +109,16 @@ class ReviewedDataset(Dataset):
 
 
 def reviewed_dataset(folder: Path, data: Path | None) -> ReviewedDataset:
-    """`data` is where to look for videos that have moved."""
+    """Opens results as a dataset, and looks in `data` for videos that have moved.
+
+    A video whose verdicts were all taken back stays in it without labels, so that a cache loses those that it had.
+    """
     review = Review(folder := Path(os.path.abspath(folder)))
     if data:
         review.look_in(data)
-    judged = {track.video for event in review.log.history for track in event.tracks}
-    if not any(card.verdict for card in review.cards().values()):
+    if not (footage := [one for key, one in review.log.footage.items() if key in review.log.begun]):
         raise InputError(f"{folder}: none of its tracks has been judged. Do that with `yolomg review {folder}`.")
-    footage, uses, keys = [one for key, one in review.log.footage.items() if key in judged], Counter[str](), {}
+    uses, keys = Counter[str](), {}
     for one in footage:
         keys[f"{one.name}-{one.key[:6]}" if uses[one.name.casefold()] else one.name] = one.key
         uses[one.name.casefold()] += 1

@@ -1,41 +1,50 @@
-"""A folder of results under review: the model's tracks, and those that a person has judged, split or added."""
+"""A folder of results under review: the model's tracks, and what a person has made of them."""
 
 import os
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
-from yolomg.core.boxes import sides
 from yolomg.core.detections import VERDICTS
 from yolomg.core.errors import InputError
+from yolomg.core.files import locked
 from yolomg.core.locations import RECORDS, VERDICTS_FILE
 from yolomg.core.version import digest_of
 from yolomg.results.records import Records, VideoRecord
 from yolomg.results.tracks import TrackNote, drone_confidence, tallies_of
-from yolomg.results.verdicts import SPLIT, Event, Footage, Log, Track, Verdict
+from yolomg.results.verdicts import ENDED, Entry, Event, Footage, Log, State, Track, Verdict, new_id
 from yolomg.video.card import read_card
-from yolomg.video.source import Recording, fingerprint, stamp
+from yolomg.video.source import Recording, fingerprint, size_of, stamp
 
 SURE_SHARE = 0.5
-"""Of a track's best confidence. Below that and the threshold, it may have strayed from its target."""
+"""A track may have strayed where its confidence is below both the threshold and this share of its best."""
 
 
 class Outdated(InputError):
-    """What was asked for is no longer there."""
+    """What was asked for is no longer there, or is no longer as it was seen."""
 
 
 class Card(NamedTuple):
     note: TrackNote
     video: str
     origin: str
-    verdict: str | None
-    by: str | None
+    verdict: State = None
+    by: str | None = None
+    version: str = ""
+    turn: int = 0
+
+
+@dataclass(frozen=True)
+class Edit:
+    """Who changes a review, and the version of each track that they were looking at."""
+
+    by: str
+    seen: Mapping[str, str] = field(default_factory=dict)
+    id: str = field(default_factory=new_id)
+    """The edit's event gets this id, which becomes the version of the tracks that it changes."""
 
 
 def is_results(folder: Path) -> bool:
@@ -53,24 +62,8 @@ def holds(path: Path, footage: Footage) -> bool:
     return False
 
 
-def track_of(
-    video: str, origin: str, frames: Iterable[int], seconds: Iterable[float], boxes: np.ndarray, **like: object
-) -> Track:
-    """One that a person made. `like` has the fields of its note that it inherits."""
-    numbers, times, corners = list(frames), list(seconds), boxes.round(1).tolist()
-    own = {
-        "id": digest_of([video, origin, numbers, corners]),
-        "frames": (numbers[0], numbers[-1]),
-        "seconds": (times[0], times[-1]),
-        "size": round(float(sides(boxes).max(1).mean()), 1),
-    }
-    note = {"number": None, "confidence": 0, "verdict": ""} | like | own
-    track = {"note": note, "video": video, "origin": origin, "frames": numbers, "seconds": times, "boxes": corners}
-    return Track.model_validate(track | {"sure": [True] * len(numbers)})
-
-
 class Review:
-    """Not for two threads at once."""
+    """Joins the records of the latest `predict` with the log. It is not for two threads at once."""
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.records, self.log = folder, Records(folder), Log(folder)
@@ -80,7 +73,7 @@ class Review:
 
     @property
     def version(self) -> str:
-        return f"{self.records_at}-{self.log.read_to}"
+        return f"{self.records_at}-{len(self.log.lost)}-{len(self.log.content)}"
 
     def refresh(self) -> None:
         """Takes in what another review, or another `predict`, has done meanwhile."""
@@ -92,12 +85,15 @@ class Review:
         self.threshold: float = self.settings.get("confidence", 0.5)
         self.sources = {record.key: record for record in self.records.all().values() if record.identities}
         self.predicted = {key: self.footage_of(record) for key, record in self.sources.items()}
-        self.notes = {note.id: (key, note) for key, record in self.sources.items() for note in record.tracks}
+        self.found = {
+            note.id: Card(note, key, "model") for key, record in self.sources.items() for note in record.tracks
+        }
+        self.runs = {key: digest_of([note.id for note in record.tracks]) for key, record in self.sources.items()}
 
     def footage_of(self, record: VideoRecord) -> Footage:
         summary, classes = record.summary, self.settings.get("classes", VERDICTS[:1])
         return Footage(
-            **record.model_dump(include={"name", "track", "stamp", "size", "fps"}),
+            **record.model_dump(include={"name", "track", "stamp", "size", "fps", "size_in_bytes"}),
             key=record.key,
             paths=[record.path, record.relative],
             fingerprint=record.identities[-1],
@@ -105,13 +101,19 @@ class Review:
             frames=summary.frames + sum(stop - start for start, stop in summary.lost),
             weights=self.records.weights() or "",
             classes=classes[:1] if self.settings.get("birds") else classes,
+            scale=self.settings.get("scale", 1),
         )
 
     def videos(self) -> dict[str, Footage]:
-        return self.log.footage | self.predicted
+        """Returns every video by its key. A begun one has as many frames as any run has looked for tracks in."""
+        videos = self.log.footage | self.predicted
+        for key in self.log.begun & self.predicted.keys() & self.log.footage.keys():
+            tracked = videos[key].frames if self.settings.get("link", True) else 0
+            videos[key] = videos[key].model_copy(update={"frames": max(self.log.footage[key].frames, tracked)})
+        return videos
 
     def places_of(self, key: str) -> list[Path]:
-        """Those that exist."""
+        """Returns the paths at which a video has been seen, and at which something still is."""
         seen = (path for known in (self.predicted, self.log.footage) if key in known for path in known[key].paths)
         places = (Path(os.path.abspath(self.folder / path)) for path in filter(None, (self.moved_to.get(key), *seen)))
         return [place for place in dict.fromkeys(places) if place.exists()]
@@ -124,36 +126,40 @@ class Review:
         raise Outdated(f"{footage.paths[0]} has been moved or changed. Name the folder that holds it with --data.")
 
     def look_in(self, data: Path) -> list[Footage]:
-        """For the videos that are not where they were. Returns those found, with their new places."""
+        """Looks for the videos that are not where they were, by their content. Returns those found, with new paths."""
         if not data.exists():
             raise InputError(f"{data}: no such folder.")
-        by_name, found = defaultdict(list), []
-        for path in read_card(data).videos.values() if data.is_dir() else [data]:
-            by_name[path.name.casefold()].append(path.absolute())
+        paths = read_card(data).videos.values() if data.is_dir() else [data]
+        sizes, found = {path.absolute(): size_of(path) for path in paths}, []
         for key, footage in self.videos().items():
-            if not any(holds(place, footage) for place in self.places_of(key)):
-                alike = sorted(
-                    by_name[Path(footage.paths[0]).name.casefold()], key=lambda path: footage.name not in str(path)
-                )
-                for path in islice((path for path in alike if holds(path, footage)), 1):
-                    self.moved_to[key] = str(path)
-                    found.append(footage.model_copy(update={"paths": [str(path)], "stamp": stamp(path)}))
+            if any(holds(place, footage) for place in self.places_of(key)):
+                continue
+            name = Path(footage.paths[0]).name
+            alike = [path for path, size in sizes.items() if footage.size_in_bytes in (0, size)]
+            alike.sort(key=lambda path: (path.name != name, footage.name not in str(path)))
+            if path := next((path for path in alike if holds(path, footage)), None):
+                self.moved_to[key] = str(path)
+                found.append(footage.model_copy(update={"paths": [str(path)], "stamp": stamp(path)}))
         return found
 
+    def card(self, id: str) -> Card | None:
+        """Returns a track's card, or None if there is no such track any more."""
+        if not (entry := self.log.entries.get(id)):
+            return self.found.get(id)
+        track = entry.track
+        note = self.found[id].note if id in self.found and not track.drawn else track.note
+        card = Card(note, track.video, track.origin, entry.verdict, entry.by, entry.version, entry.turn)
+        return None if entry.verdict in ENDED else card
+
     def cards(self) -> dict[str, Card]:
-        """By their ids, without the tracks that have been split."""
-        every = {id: (note, key, "model") for id, (key, note) in self.notes.items()}
-        every |= {
-            id: (track.note, track.video, track.origin) for id, track in self.log.tracks.items() if id not in every
-        }
-        cards = {id: Card(*card, *self.log.verdicts.get(id, (None, None))) for id, card in every.items()}
-        return {id: card for id, card in cards.items() if card.verdict != SPLIT}
+        """Returns a card for each track by its id, without the tracks that have been split, joined or removed."""
+        return {id: card for id in self.found | self.log.entries if (card := self.card(id))}
 
     def track(self, id: str) -> Track:
-        if id in self.log.tracks:
-            return self.log.tracks[id]
+        if id in self.log.entries:
+            return self.log.entries[id].track
         with suppress(KeyError, OSError, ValueError):
-            (key, note), has_birds = self.notes[id], bool(self.settings.get("birds"))
+            note, key, has_birds = self.found[id].note, self.found[id].video, bool(self.settings.get("birds"))
             rows = self.records.rows(self.sources[key], *note.rows)
             rows = rows[rows["track_id"] == note.number]
             if len(rows) and tallies_of([rows], has_birds)[note.number or 0].note(key, has_birds).id == id:
@@ -165,47 +171,62 @@ class Review:
                     "sure": sure,
                 }
                 lists = {name: column.tolist() for name, column in (columns | {"frames": rows["frame"]}).items()}
-                return Track(note=note, video=key, origin="model", **lists)
+                return Track(note=note, video=key, origin="model", run=self.runs[key], **lists)
         raise Outdated("That track is no longer among these results, which have changed.")
 
-    def do(self, by: str, verdicts: Mapping[str, str | None], made: Iterable[Track] = ()) -> Event:
-        made = list(made)
-        known = {*self.log.tracks, *(track.note.id for track in made)}
-        tracks = [*made, *(self.track(id) for id in verdicts if id not in known)]
-        videos = self.videos()
-        footage = [videos[key] for key in sorted({track.video for track in tracks} - self.log.footage.keys())]
-        self.log.add(
-            event := Event.model_validate({"by": by, "verdicts": verdicts, "tracks": tracks, "footage": footage})
-        )
+    def runs_of(self, track: Track) -> set[str]:
+        """Returns the runs of `predict` that are known to have found a track, or the one that it is a part of."""
+        is_latest = (track.whole or track.note.id) in self.found
+        return {track.run, self.runs[track.video] if is_latest else ""} - {""}
+
+    def keep(self, videos: Iterable[str] = ()) -> None:
+        """Copies into the log every track of these videos and of those begun earlier, so that no `predict` loses it."""
+        keys, known, tracks = {*videos, *self.log.begun}, self.log.footage, []
+        for id in [id for id, card in self.found.items() if card.video in keys and id not in self.log.entries]:
+            with suppress(Outdated):  # One damaged record must not stop the review of all else.
+                tracks.append(self.track(id))
+        footage = [
+            known.get(key, one).model_copy(update={"frames": one.frames})
+            for key, one in self.videos().items()
+            if key in keys and (key not in known or known[key].frames < one.frames)
+        ]
+        if tracks or footage:
+            self.log.add(Event(by="command", tracks=tracks, footage=footage))
+
+    @contextmanager
+    def editing(self, edit: Edit, ids: Iterable[str] = ()) -> Iterator[list[Card]]:
+        """Takes a turn at the log, and gives the cards of `ids`. It refuses if a track is not as the edit saw it."""
+        self.log.path.parent.mkdir(exist_ok=True)
+        with locked(self.log.path.with_name(".lock")):
+            self.refresh()
+            cards = {id: self.card(id) for id in (*ids, *edit.seen)}
+            if any(not card or card.version != edit.seen.get(id, card.version) for id, card in cards.items()):
+                raise Outdated("That track has changed meanwhile, in another tab or by another `predict`. Look again.")
+            yield [card for id in ids if (card := cards[id])]
+
+    def write(self, edit: Edit, verdicts: Mapping[str, State], tracks: Iterable[Track] = ()) -> Event:
+        """Saves an edit, while `editing`. `tracks` are those that it makes or reshapes, and are among `verdicts`."""
+        made = {track.note.id: track for track in tracks}
+        self.keep((made.get(id) or self.track(id)).video for id in verdicts)
+        self.log.add(event := Event(id=edit.id, by=edit.by, verdicts=dict(verdicts), tracks=[*made.values()]))
         return event
 
-    def judge(self, ids: Iterable[str], verdict: Verdict | None, by: str) -> Event:
-        verdicts = dict.fromkeys(ids, verdict)
-        if any(self.log.verdicts.get(id, (None,))[0] == SPLIT for id in verdicts):
-            raise Outdated("That track has been split meanwhile.")
-        return self.do(by, verdicts)
+    def judge(self, ids: Iterable[str], verdict: Verdict | None, by: str | Edit) -> Event:
+        """Gives tracks a verdict, or takes theirs off. With a plain name for `by`, their versions are not checked."""
+        edit, verdicts = Edit(by) if isinstance(by, str) else by, dict.fromkeys(ids, verdict)
+        with self.editing(edit, verdicts):
+            return self.write(edit, verdicts)
 
-    def split(self, id: str, frame: int, by: str) -> Event:
-        """`frame` is the first of the second part. Neither part has a verdict."""
-        whole = self.track(id)
-        if not 0 < (cut := int(np.searchsorted(whole.frames, frame))) < len(whole.frames):
-            raise InputError("A track can be split only after its first frame, and up to its last.")
-        like, parts = whole.note.model_dump(include={"number", "confidence", "verdict", "class_id"}), []
-        for some in (slice(cut), slice(cut, None)):
-            parts.append(
-                track_of(
-                    whole.video, "split", whole.frames[some], whole.seconds[some], np.array(whole.boxes[some]), **like
-                )
-            )
-            parts[-1].sure = whole.sure[some] if any(whole.sure[some]) else parts[-1].sure
-        return self.do(by, {id: SPLIT} | {part.note.id: None for part in parts}, parts)
+    def undo(self, event: str, edit: Edit) -> Event:
+        """Takes back one event, which may itself be an undo, unless its tracks have been changed since."""
+        with self.editing(edit):
+            if not (change := self.log.changes.get(event)):
+                raise Outdated("That change is not among the saved ones, so there is nothing to take back.")
+            if any(version_of(self.log.entries.get(id)) != version_of(then) for id, then in change.after.items()):
+                raise Outdated("That track has been changed since, in another tab.")
+            self.log.add(undoing := Event(id=edit.id, by=edit.by, undoes=event))
+            return undoing
 
-    def undo(self, event: str | None, by: str) -> Event:
-        """Returns the event that was undone: that one, or else the latest."""
-        if not (undone := self.log.events.get(event or next(reversed(self.log.events), ""))):
-            raise InputError("There is nothing to undo.")
-        later = list(self.log.events.values())[list(self.log.events).index(undone.id) + 1 :]
-        if any(one.verdicts.keys() & undone.verdicts.keys() for one in later):
-            raise Outdated("Those tracks have been judged again since, in another tab.")
-        self.log.add(Event(by=by, undoes=undone.id))
-        return undone
+
+def version_of(entry: Entry | None) -> str:
+    return entry.version if entry else ""
