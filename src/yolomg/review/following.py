@@ -1,141 +1,109 @@
-"""Follows a drone that a person has clicked on, both ways. The network has missed it, so this goes by its looks."""
+"""Follows a drone that a person has pointed at, both ways, for as long as the first stage clearly sees it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Sequence
 
-import cv2
 import numpy as np
 
-from yolomg.core.arrays import Gray
+from yolomg.core.boxes import centres, sides
 from yolomg.core.errors import InputError
-from yolomg.video.source import Recording, frames_at
+from yolomg.results.review_labels import on_one_target
+from yolomg.results.verdicts import Footage
+from yolomg.review.sighting import Sighting, Spotter, detector_for
+from yolomg.review.trajectories import Trajectory, corrected, drawn_box, united, within
+from yolomg.video.source import Recording
+from yolomg.video.timeline import is_within_limits
 
 LONGEST_SECONDS = 15
-"""Either way. A second click goes on from there."""
-READ_FRAMES = 45
-"""At once, on the way back."""
-SIDES_PX = np.geomspace(4, 64, 13)
-SNAP_PX = 5
-FAINTEST = 4
-"""In grey levels. The noise of a plain sky reaches about half of that."""
-SEARCH_PX, FIRST_SEARCH_PX = 20, 48
-LEAST_LIKENESS, LEAST_CONTRAST, PATIENCE = 0.55, 0.3, 6
-"""A correlation, a share of the target's usual contrast, and the frames for which either may be lacking."""
-LEARNING = 0.25
-CAMERA_WIDTH = 256
+"""A click is followed for at most this long either way. A second click goes on from there."""
+ZOOMS = (1, 0.5, 2, 3)
+"""A drone is often missed for its size, so these multiples of the results' scale are tried in turn."""
+MOST_ENLARGED_PIXELS = 2_100_000
+FAINTEST = 0.05
+"""Below this confidence, the first stage cannot tell a target from a stone or a corner."""
+CLEAR_SHARE = 0.4
+"""A sighting is clear from this share of the confidence at the click, or of the first stage's threshold if less."""
+BLINK_SECONDS, PATIENCE_SECONDS = 0.1, 0.25
+"""Between two clear sightings, a gap longer than the first is doubtful. One longer than the second ends the track."""
+LEAP_SIZES, LEAST_SIZE_PX = 1.5, 10
+"""A target's pace changes by at most so many of its sizes in a frame. A smaller one counts as having this size."""
+
+IsTaken = Callable[[int, np.ndarray], object]
+"""Tells whether a track already holds the target that a box has in a frame."""
 
 
-def blob_at(grey: Gray, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The centre and the sides of what stands out from its surroundings near the point."""
-    reach = round(1.5 * SIDES_PX[-1])
-    patch = cv2.getRectSubPix(grey, (2 * reach + 1,) * 2, point.round().tolist(), patchType=cv2.CV_32F)
-    rows, columns = np.indices(patch.shape)
-    away = np.hypot(columns - reach, rows - reach)
-
-    def contrast_at(side: float, blur: float) -> np.ndarray:
-        return cv2.GaussianBlur(patch, (0, 0), blur) - cv2.medianBlur(patch.astype(np.uint8), int(side) * 2 + 1)
-
-    def peak_at(side: float) -> tuple[float, float, int, int, float]:
-        """A blob, unlike an edge, stands out on every side."""
-        contrast = contrast_at(side, side / 6)
-        x, y = cv2.minMaxLoc(np.abs(contrast) * (away <= SNAP_PX + side / 6))[3]
-        ring = np.abs(np.hypot(columns - x, rows - y) - 0.8 * side) < 1
-        peak, around = abs(contrast[y, x]), np.percentile(contrast[ring] * np.sign(contrast[y, x]), 90)
-        return peak - max(around, 0), side, x, y, contrast[y, x]
-
-    standing_out, side, x, y, peak = max(map(peak_at, SIDES_PX), key=lambda found: found[0] * found[1] ** 0.15)
-    sharp = contrast_at(side, max(side / 16, 0.6)) * np.sign(peak)
-    if min(standing_out, sharp[away <= SNAP_PX].max()) < FAINTEST:
-        raise InputError("Nothing stands out there. Zoom in, or click on it in a frame where it is clearer.")
-    parts = np.argwhere((sharp >= 0.4 * abs(peak)) & (np.hypot(columns - x, rows - y) <= side))[:, ::-1]
-    low, high = np.percentile(parts, (2, 98), axis=0) if len(parts) else np.array([[x, y]] * 2)
-    return point.round() - reach + (low + high) / 2 + 0.5, np.maximum(high - low + 2, SIDES_PX[0])
+def spotted(recording: Recording, footage: Footage, frame: int, box: np.ndarray) -> tuple[Spotter, Sighting] | None:
+    """Finds the target at a point or in a box, at the first scale that is sure of it, or else that sees it."""
+    faint = None
+    for zoom in ZOOMS:
+        spotter = Spotter(recording, footage, detector_for(footage.weights), zoom * footage.scale)
+        width, height = (round(side * spotter.scale) for side in footage.size)
+        if not is_within_limits(height, width) or (zoom > 1 and width * height > MOST_ENLARGED_PIXELS):
+            continue
+        seen = (one for one in spotter.candidates(frame, centres(box)) if one.score >= FAINTEST)
+        if best := next((one for one in seen if on_one_target(one.box, box)), None):
+            if best.score >= spotter.threshold:
+                return spotter, best
+            faint = faint or (spotter, best)
+    return faint
 
 
-class Follower:
-    """One way. It looks where the target would be at a steady pace, against the scene and in the picture."""
-
-    def __init__(self, grey: Gray, centre: np.ndarray, size: np.ndarray) -> None:
-        self.centre, self.size, self.misses = centre, size, 0
-        self.sides = tuple((np.ceil(size * 0.6 + 1).astype(int) * 2 + 1).tolist())
-        self.template, self.small = self.patch(grey, centre, 0), self.reduced(grey)
-        self.velocities: np.ndarray | None = None
-
-    def reduced(self, grey: Gray) -> np.ndarray:
-        zoom = min(CAMERA_WIDTH / grey.shape[1], 1)
-        return cv2.resize(grey, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA).astype(np.float32)
-
-    def patch(self, grey: Gray, centre: np.ndarray, margin: int) -> np.ndarray:
-        """Less the background behind it, which changes as it flies."""
-        width, height, rim = self.sides[0] + 2 * margin, self.sides[1] + 2 * margin, int(self.size.max()) + 1
-        pixels = cv2.getRectSubPix(grey, (width + 2 * rim, height + 2 * rim), (centre - 0.5).tolist())
-        detail = cv2.GaussianBlur(pixels.astype(np.float32), (0, 0), 0.7) - cv2.medianBlur(pixels, 2 * rim + 1)
-        return detail[rim:-rim, rim:-rim]
-
-    def step(self, grey: Gray) -> bool:
-        """Whether it was found in this frame."""
-        small, before = self.reduced(grey), self.centre
-        shift, response = cv2.phaseCorrelate(
-            self.small.copy(), small.copy(), cv2.createHanningWindow(small.shape[::-1], cv2.CV_32F)
-        )
-        camera, self.small = np.array(shift) * grey.shape[1] / small.shape[1] * (response > 0.2), small
-        margin = FIRST_SEARCH_PX if self.velocities is None else SEARCH_PX + 4 * self.misses
-        expected = before + [camera, (0, 0)] + (0 if self.velocities is None else self.velocities)
-        _, likeness, centre = max(
-            (self.best_near(grey, place, margin) for place in expected), key=lambda found: found[0]
-        )
-        found = self.patch(grey, centre, 0)
-        strength = (found * self.template).sum() / max((self.template**2).sum(), 1e-6)
-        if likeness < LEAST_LIKENESS or strength < LEAST_CONTRAST:
-            self.centre, self.misses = expected[0], self.misses + 1
-            return False
-        change = (centre - expected) / (self.misses + 1)
-        self.velocities = change if self.velocities is None else self.velocities + 0.6 * change
-        self.centre, self.misses = centre, 0
-        self.template += LEARNING * (found - self.template)
-        return True
-
-    def best_near(self, grey: Gray, place: np.ndarray, margin: int) -> tuple[float, float, np.ndarray]:
-        around = self.patch(grey, place, margin)
-        likeness = cv2.matchTemplate(around, self.template, cv2.TM_CCOEFF_NORMED)
-        unlike = cv2.matchTemplate(around, self.template, cv2.TM_SQDIFF) / max((self.template**2).sum(), 1e-6)
-        scores = likeness - unlike.clip(0, 2) / 2 - 0.3 * np.hypot(*(np.indices(likeness.shape) - margin)) / margin
-        _, score, _, (x, y) = cv2.minMaxLoc(scores)
-        return score, float(likeness[y, x]), place + np.array([x, y]) - margin
+def leaps(earlier: Sequence[Sighting], sighting: Sighting) -> bool:
+    """Tells whether a sighting lies too far from where the last two would have led, as when a track swaps targets."""
+    before, last = earlier[-2:][0], earlier[-1]
+    frames = abs(sighting.frame - last.frame)
+    pace = (centres(last.box) - centres(before.box)) / max(abs(last.frame - before.frame), 1)
+    miss = np.linalg.norm(centres(sighting.box) - centres(last.box) - frames * pace)
+    return bool(miss > LEAP_SIZES * frames * max(*sides(last.box), LEAST_SIZE_PX))
 
 
-def greys(recording: Recording, numbers: range) -> Iterator[tuple[int, Gray]]:
-    """In the order of `numbers`, which may run backwards."""
-    runs = (
-        [numbers]
-        if numbers.step > 0
-        else [numbers[at : at + READ_FRAMES][::-1] for at in range(0, len(numbers), READ_FRAMES)]
-    )
-    for run in runs:
-        frames = ((number, cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)) for number, frame in frames_at(recording, run))
-        yield from frames if numbers.step > 0 else reversed(list(frames))
+def one_way(spotter: Spotter, start: Sighting, numbers: range, is_taken: IsTaken) -> Trajectory:
+    """Follows a target over `numbers`, until it is lost, leaps or meets a track. Gaps are interpolated.
 
-
-def one_way(follower: Follower, frames: Iterable[tuple[int, Gray]]) -> dict[int, np.ndarray]:
-    centres = {}
-    for number, grey in frames:
-        is_found = follower.step(grey)
-        if follower.misses > PATIENCE or (follower.centre < 0).any() or (follower.centre > grey.shape[::-1]).any():
+    A target leaves a ghost in the maps of the frames that have it as a neighbour. So the sightings just before it is
+    lost, for good or for more than a blink, are doubtful as well as the gap.
+    """
+    footage, clear, is_lost = spotter.footage, [start], True
+    least = max(CLEAR_SHARE * min(start.score, spotter.threshold), FAINTEST)
+    for sighting in spotter.sightings(start, numbers):
+        if abs(sighting.frame - clear[-1].frame) - 1 > PATIENCE_SECONDS * footage.fps:
             break
-        if is_found:
-            centres[number] = follower.centre
-    return centres
+        if sighting.score < least:
+            continue
+        if clear[1:] and leaps(clear, sighting):
+            break
+        clear.append(sighting)
+        if sighting.frame == numbers[-1] or is_taken(sighting.frame, sighting.box):
+            is_lost = False
+            break
+    if len(clear) == 2 and leaps(clear[:1], clear[1]):  # Only a third sighting can tell a fast target from a swap.
+        clear.pop()
+
+    known = np.array([numbers.index(sighting.frame) for sighting in clear])
+    frames, sure = np.array(numbers[: known[-1] + 1]), np.ones(known[-1] + 1, bool)
+    resumed = [*known[1:], np.inf if is_lost else 0]
+    for seen, again in zip(known, resumed, strict=True):
+        if again - seen - 1 > BLINK_SECONDS * footage.fps:
+            sure[max(seen + 1 - spotter.detector.recipe.step, 1) : int(min(again, len(sure)))] = False
+    corners = np.array([sighting.box for sighting in clear]).T
+    boxes = np.column_stack([np.interp(range(len(frames)), known, corner) for corner in corners])
+    return Trajectory(frames, frames / footage.fps, boxes.clip(0, footage.size * 2), sure, np.zeros(len(frames), bool))
 
 
-def followed(
-    recording: Recording, frame: int, point: np.ndarray, frames: int, fps: float
-) -> tuple[list[int], np.ndarray]:
-    """The frames in which it was found, and its boxes there. Short gaps are filled in."""
-    if (grey := dict(greys(recording, range(frame, frame + 1))).get(frame)) is None:
-        raise InputError(f"Frame {frame} is damaged.")
-    (centre, size), reach = blob_at(grey, point), round(LONGEST_SECONDS * fps)
-    centres = {frame: centre}
-    for way in (range(frame - 1, max(frame - reach, 0) - 1, -1), range(frame + 1, min(frame + reach + 1, frames))):
-        centres |= one_way(Follower(grey, centre, size), greys(recording, way))
-    known, numbers = sorted(centres), list(range(min(centres), max(centres) + 1))
-    path = np.column_stack([np.interp(numbers, known, [centres[n][axis] for n in known]) for axis in (0, 1)])
-    return numbers, np.hstack([path - size / 2, path + size / 2]).clip(0, grey.shape[::-1] * 2)
+def followed(recording: Recording, footage: Footage, frame: int, box: np.ndarray, is_taken: IsTaken) -> Trajectory:
+    """Returns the path of the target in a drawn box, or at a click, which is a box without an area.
+
+    A drawn box sets the size of all the others. If the first stage sees nothing in it, it is the path's only box.
+    """
+    if is_drawn := sides(box).any():
+        box = within(footage, frame, box)
+    elif frame not in range(footage.frames) or (box != box.clip(0, footage.size * 2)).any():
+        raise InputError("That point is outside the video.")
+    if not (found := spotted(recording, footage, frame, box)):
+        if is_drawn:
+            return drawn_box(frame, frame / footage.fps, box)
+        raise InputError("Nothing stands out there. Click on it in a clearer frame, or drag a box around it.")
+    spotter, start = found
+    reach = 0 if is_taken(frame, start.box) else round(LONGEST_SECONDS * footage.fps)
+    ways = range(frame, max(frame - reach, 0) - 1, -1), range(frame, min(frame + reach + 1, footage.frames))
+    path = united([one_way(spotter, start, numbers, is_taken) for numbers in ways])
+    return corrected(path, frame, box, footage) if is_drawn else path
