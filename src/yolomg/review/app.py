@@ -1,114 +1,105 @@
-"""The page's server. Every address needs the token, and names a track or a video of these results, never a file."""
+"""The page's server. Every address names a track or a video of these results, and never a file."""
 
-import secrets
+from collections.abc import Callable
 from threading import Lock, Semaphore
 from typing import Any
 
 import numpy as np
 from flask import Flask, Response, abort, jsonify, render_template, request
-from pydantic import BaseModel, ConfigDict, ValidationError
-from werkzeug.exceptions import HTTPException
+from pydantic import BaseModel, ConfigDict, Field
 
 from yolomg.core.engines import available_cores
-from yolomg.core.errors import InputError
-from yolomg.results.review import Outdated, Review, track_of
-from yolomg.results.verdicts import Event, Footage, Verdict
-from yolomg.review.board import board_of, boxes_in, card_for_page
+from yolomg.results.review import Edit, Review
+from yolomg.results.verdicts import Footage, Verdict, new_id
+from yolomg.review import edits
+from yolomg.review.board import Board
 from yolomg.review.following import followed
-from yolomg.review.pictures import Frames, kept_loop
+from yolomg.review.guard import guard
+from yolomg.review.neighbours import Neighbours
+from yolomg.review.pictures import Frames, kept_loop, loop_file
+from yolomg.review.trajectories import added_track
 
 BY = "page"
-LOOPS = "review/.loops"
-MOST_BYTES = 16 << 20
 BLOCK_FRAMES = 300
-"""static/viewer.js asks for the boxes of so many at once."""
-POLICY = "default-src 'self'; img-src 'self' blob: data:; base-uri 'none'; frame-ancestors 'none'"
-HEADERS = {
-    "Content-Security-Policy": POLICY,
-    "Cross-Origin-Resource-Policy": "same-origin",
-    "Cross-Origin-Opener-Policy": "same-origin",
-    "Referrer-Policy": "no-referrer",
-    "X-Content-Type-Options": "nosniff",
-}
+"""static/viewer.js asks for the boxes of so many frames at once."""
 
 
 class Asked(BaseModel):
+    """An edit as the page sends it. Each action reads the fields that it needs."""
+
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
-    ids: list[str] = []
+    id: str = Field(default_factory=new_id, pattern="^[0-9a-f]{12}$", description="The page chooses it for the edit.")
+    ids: list[str] = Field([], description="The tracks to change.")
+    seen: dict[str, str] = Field({}, description="The version of each track that the person was looking at.")
     verdict: Verdict | None = None
-    event: str | None = None
+    event: str = Field("", description="The edit to undo.")
     video: str = ""
     frame: int = 0
-    point: tuple[float, float] = (0, 0)
+    box: tuple[float, float, float, float] = Field((0, 0, 0, 0), description="A click's box has no area.")
+
+    @property
+    def edit(self) -> Edit:
+        return Edit(BY, self.seen, self.id)
 
 
-def guard(app: Flask, token: str) -> None:
-    """There is no cookie, since a browser would send it to every other port of this machine too."""
-    app.config.update(TRUSTED_HOSTS=["127.0.0.1", "localhost"], MAX_CONTENT_LENGTH=MOST_BYTES)
-
-    @app.before_request
-    def require_token() -> None:
-        if not secrets.compare_digest(request.args.get("token", "").encode(), token.encode()):
-            abort(403, "Open the whole address that `yolomg review` has printed, with its token.")
-        if request.headers.get("Origin", "null") not in ("null", request.host_url.rstrip("/")):
-            abort(403, "Only the review's own page may ask.")
-
-    @app.after_request
-    def protect(response: Response) -> Response:
-        response.headers.update(HEADERS)
-        response.headers["Cache-Control"] = "private, max-age=3600" if response.mimetype == "image/jpeg" else "no-store"
-        return response
-
-    @app.errorhandler(HTTPException)
-    @app.errorhandler(InputError)
-    @app.errorhandler(ValidationError)
-    @app.errorhandler(OSError)
-    def explain(error: Exception) -> Response:
-        status = error.code if isinstance(error, HTTPException) else 409 if isinstance(error, Outdated) else 400
-        return Response(getattr(error, "description", str(error)), status, mimetype="text/plain")
+ACTIONS: dict[str, Callable[[Review, Asked], object]] = {
+    "judge": lambda review, asked: review.judge(asked.ids, asked.verdict, asked.edit),
+    "split": lambda review, asked: edits.split(review, asked.ids[0], asked.frame, asked.edit),
+    "join": lambda review, asked: edits.join(review, asked.ids, asked.edit),
+    "remove": lambda review, asked: edits.remove(review, asked.ids, asked.edit),
+    "correct": lambda review, asked: edits.correct(review, asked.ids[0], asked.frame, np.array(asked.box), asked.edit),
+}
 
 
 def review_app(review: Review, token: str) -> Flask:
-    app, lock, frames = Flask(__name__, template_folder="static"), Lock(), Frames()
-    cutters = Semaphore(available_cores())
+    app, lock, frames, board = Flask(__name__, template_folder="static"), Lock(), Frames(), Board(review)
+    cutters, followers = Semaphore(available_cores()), Lock()
     guard(app, token)
 
     def footage_of(key: str) -> Footage:
         return review.videos().get(key) or abort(404, "These results have no such video.")
 
-    def changed(before: str, event: Event) -> Response:
-        """With the versions, by which a page knows whether another has done something meanwhile."""
-        cards = review.cards()
-        now = {id: card_for_page(cards[id]) if id in cards else None for id in event.verdicts}
-        return jsonify(event=event.id, before=before, version=review.version, cards=now)
+    def saved(asked: Asked, change: Callable[[], object]) -> Response:
+        """Makes an edit, unless it has been sent before, and answers with each card that differs afterwards.
+
+        The versions tell the page whether it has missed a change that was made elsewhere.
+        """
+        with lock:
+            board.refresh()
+            before, cards = board.version, board.cards_of(board.grouped)
+            if asked.id not in review.log.changes:
+                change()
+            board.refresh()
+            now = board.cards_of(board.grouped)
+            differing = {id: now.get(id) for id in cards | now if now.get(id) != cards.get(id)}
+            return jsonify(before=before, version=board.version, cards=differing, reviewed=board.reviewed())
 
     @app.get("/")
     def page() -> str:
         return render_template("index.html", token=token)
 
     @app.get("/board")
-    def board() -> Any:
+    def whole_board() -> Any:
         with lock:
-            review.refresh()
-            return {} if request.args.get("known") == review.version else board_of(review)
+            board.refresh()
+            return {} if request.args.get("known") == board.version else jsonify(board.whole())
 
     @app.get("/boxes/<video>/<int:block>")
     def boxes(video: str, block: int) -> Any:
         with lock:
-            return boxes_in(review, video, range(block * BLOCK_FRAMES, (block + 1) * BLOCK_FRAMES))
+            board.refresh()
+            return board.boxes_in(video, range(block * BLOCK_FRAMES, (block + 1) * BLOCK_FRAMES))
 
     @app.get("/loop/<id>")
     def loop(id: str) -> Response:
         with lock:
             track = review.track(id)
-            footage, kept = footage_of(track.video), review.folder / LOOPS / f"{track.note.id}.jpg"
+            footage, kept = footage_of(track.video), loop_file(review.folder, track)
         if kept.is_file():
             return Response(kept.read_bytes(), mimetype="image/jpeg")
         with cutters:
-            return Response(
-                kept_loop(kept.parent, track, footage, review.recording(track.video)), mimetype="image/jpeg"
-            )
+            return Response(kept_loop(kept, track, footage, review.recording(track.video)), mimetype="image/jpeg")
 
     @app.get("/frame/<video>/<int:number>")
     def frame(video: str, number: int) -> Response:
@@ -116,30 +107,26 @@ def review_app(review: Review, token: str) -> Flask:
             abort(404, "That video has no such frame.")
         return Response(frames.get(review.recording(video), number, footage.frames), mimetype="image/jpeg")
 
-    @app.post("/<any(judge, split, undo):action>")
+    @app.post(f"/<any({', '.join(ACTIONS)}):action>")
     def act(action: str) -> Response:
         asked = Asked.model_validate(request.get_json())
-        if action != "undo" and not asked.ids:
+        if not asked.ids:
             abort(400, "Name a track.")
-        with lock:
-            review.refresh()
-            before = review.version
-            if action == "judge":
-                return changed(before, review.judge(asked.ids, asked.verdict, BY))
-            if action == "split":
-                return changed(before, review.split(asked.ids[0], asked.frame, BY))
-            return changed(before, review.undo(asked.event, BY))
+        return saved(asked, lambda: ACTIONS[action](review, asked))
+
+    @app.post("/undo")
+    def undo() -> Response:
+        asked = Asked.model_validate(request.get_json())
+        return saved(asked, lambda: review.undo(asked.event, asked.edit))
 
     @app.post("/follow")
     def follow() -> Response:
         asked = Asked.model_validate(request.get_json())
-        footage, point = footage_of(asked.video), np.array(asked.point)
-        if asked.frame not in range(footage.frames) or (point < 0).any() or (point > footage.size).any():
-            abort(400, "That point is outside the video.")
-        numbers, found = followed(review.recording(asked.video), asked.frame, point, footage.frames, footage.fps)
         with lock:
-            review.refresh()
-            track = track_of(asked.video, "click", numbers, (round(n / footage.fps, 3) for n in numbers), found)
-            return changed(review.version, review.do(BY, {track.note.id: "drone"}, [track]))
+            board.refresh()
+            footage, neighbours = footage_of(asked.video), Neighbours(review, asked.video)
+        with followers:
+            path = followed(review.recording(asked.video), footage, asked.frame, np.array(asked.box), neighbours.at)
+        return saved(asked, lambda: edits.add(review, added_track(path, asked.video), asked.frame, asked.edit))
 
     return app

@@ -13,10 +13,12 @@ from yolomg.core.arrays import Rgb
 from yolomg.core.boxes import centres, sides
 from yolomg.core.files import write_atomically
 from yolomg.core.resampling import stretch_of
+from yolomg.core.version import digest_of
 from yolomg.results.review import Outdated
 from yolomg.results.verdicts import Footage, Track
 from yolomg.video.source import Recording, frames_at
 
+LOOPS = "review/.loops"
 CHIPS, CHIP_PX, LOOP_SECONDS = 16, 128, 1.1
 """static/review.css plays so many."""
 CHIP_SIZES, LEAST_SPAN_PX = 3.5, 32
@@ -55,12 +57,17 @@ def loop_of(track: Track, footage: Footage, recording: Recording) -> bytes:
     return jpeg(np.hstack([chips[place] for place in order]))
 
 
-def kept_loop(folder: Path, track: Track, footage: Footage, recording: Recording) -> bytes:
-    """The folder may be read-only."""
+def loop_file(results: Path, track: Track) -> Path:
+    """Returns where a track's loop is kept. A track whose boxes are corrected gets another file."""
+    return results / LOOPS / f"{digest_of([track.video, track.frames, track.boxes, track.sure])}.jpg"
+
+
+def kept_loop(file: Path, track: Track, footage: Footage, recording: Recording) -> bytes:
+    """Makes a track's loop, and saves it in `file` unless the folder is read-only."""
     loop = loop_of(track, footage, recording)
     with suppress(OSError):
-        folder.mkdir(parents=True, exist_ok=True)
-        write_atomically(folder / f"{track.note.id}.jpg", [loop])
+        file.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(file, [loop])
     return loop
 
 

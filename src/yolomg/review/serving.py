@@ -4,6 +4,7 @@ import errno
 import logging
 import secrets
 import socket
+from contextlib import suppress
 from pathlib import Path
 from threading import Thread
 
@@ -31,7 +32,7 @@ def listener_on(port: int | None) -> socket.socket:
 
 
 def open_server(folder: Path, data: Path | None, port: int | None) -> tuple[BaseWSGIServer, str]:
-    """With the page's address."""
+    """Returns a server that has yet to be started, and the address of its page."""
     if not is_results(folder) and not (folder / SUMMARY).is_file():
         raise InputError(f"{folder}: not a folder of results. Make one with `yolomg predict VIDEOS --out {folder}`.")
     review, token = Review(folder), secrets.token_urlsafe(24)
@@ -39,6 +40,8 @@ def open_server(folder: Path, data: Path | None, port: int | None) -> tuple[Base
         if moved := review.look_in(data):
             review.log.add(Event(by="command", footage=moved))
         say(f"Found {len(moved)} moved video(s) in {data}.")
+    with suppress(OSError):  # A read-only folder can still be looked at.
+        review.keep()
     logging.getLogger("werkzeug").setLevel(logging.ERROR)  # Each request's line would hold the token.
     with listener_on(port) as listener:
         server = make_server(HOST, 0, review_app(review, token), threaded=True, fd=listener.fileno())
