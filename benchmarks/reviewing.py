@@ -9,10 +9,10 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import cycle, islice
 from pathlib import Path
 from threading import Thread
 
+import numpy as np
 from measuring import command, spread
 from playwright.sync_api import Page, sync_playwright
 
@@ -28,7 +28,7 @@ PRESS = """async (key) => {
   document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
   await new Promise((painted) => requestAnimationFrame(() => setTimeout(painted)));
   const shown = performance.now() - started;
-  await lastAction;
+  await link.outbox.at(-1)?.done;
   return [shown, performance.now() - started];
 }"""
 
@@ -47,12 +47,18 @@ def opened(page: Page, results: Path) -> Iterator[float]:
 
 
 def multiply(records: Records) -> None:
-    """The copies lie at the end of the wall, since only the real tracks can be judged."""
+    """Gives each video's tracks again and again, each time with a new number and a little further to the right."""
     having = [record for record in records.all().values() if record.tracks]
     for record in having:
-        notes = enumerate(islice(cycle(record.tracks), -(-TRACKS // len(having))))
-        record.tracks += [note.model_copy(update={"id": f"{note.id}{n}", "confidence": 1.0}) for n, note in notes]
-        records.save(record)
+        rows = records.rows(record, 0, record.rows)
+        rows, copies = rows[np.isin(rows["track_id"], [note.number for note in record.tracks])], []
+        for turn in range(-(-TRACKS // len(having) // len(record.tracks))):
+            copies.append(copy := rows.copy())
+            copy["track_id"] += turn * rows["track_id"].max()
+            copy["xyxy"][:, ::2] += turn
+        every, draft = np.concatenate(copies), records.draft(record.name)
+        every[np.argsort(every["frame"], kind="stable")].tofile(draft / "rows")
+        records.publish(record, draft)
 
 
 def main() -> None:

@@ -1,7 +1,6 @@
 """The review page, driven in Chromium against the real command."""
 
 import re
-import shutil
 import subprocess
 from contextlib import ExitStack
 from pathlib import Path
@@ -9,21 +8,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 from factories import YOLOMG, run
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from sites import FRAMES, site_video, smudge_at
 
 from yolomg.core.boxes import centres
 from yolomg.results.review import Review
-
-expect.set_options(timeout=20_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium")
-    assert chromium, "These tests need Chromium, which .ci/run installs."
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--no-proxy-server"])
 
 
 @pytest.fixture
@@ -59,6 +48,7 @@ def verdicts():
 def test_keys_judge_and_undo_and_it_survives_a_second_tab_and_a_kill(results, serve):
     page, server = serve()
     expect(page.locator("#count")).to_have_text("4 left of 4")
+    expect(page.get_by_text("yolomg adapt results")).to_be_in_viewport()
     expect(page.locator(".name", has_text="<img src=x onerror=alert(1)>")).to_have_count(2)
     expect(page.locator(".card img").first).to_have_js_property("naturalWidth", 16 * 128)
     press(page, "d", "b")
@@ -69,11 +59,15 @@ def test_keys_judge_and_undo_and_it_survives_a_second_tab_and_a_kill(results, se
     (other := page.context.new_page()).goto(page.url)
     expect(other.locator("#count")).to_have_text("3 left of 4")
     press(other, "a", "n")
-    expect(page.locator("#advice")).to_contain_text("yolomg adapt results")
+    expect(page.locator("#count")).to_have_text("0 left of 4")
     page.select_option("#filter", "verdict nothing")
     expect(page.locator(".card")).to_have_count(3)
 
+    page.reload()
+    expect(page.locator("#count")).to_have_text("0 left of 3")
+
     server.kill(), server.wait()
+    expect(page.locator("#saved")).to_have_text("Cannot save")
     page.keyboard.press("d")
     expect(page.locator("#message")).to_contain_text("Not saved")
     expect(page.locator(".card.drone")).to_have_count(0)
@@ -88,7 +82,7 @@ def test_a_track_is_split_and_a_missed_drone_is_followed_both_ways(results, serv
     page.locator("#scrubber input").fill("12")
     expect(canvas := page.locator("canvas")).to_have_attribute("data-frame", "12")
     press(page, "s")
-    expect(page.locator("#count")).to_have_text("5 left of 5")
+    expect(page.locator("#count")).to_have_text("3 left of 3")
     parts = sorted(card.note.frames for card in Review(results).cards().values() if card.origin == "split")
     assert (parts[0][1], *parts[1]) == (11, 12, FRAMES - 1)
 
@@ -104,7 +98,7 @@ def test_a_track_is_split_and_a_missed_drone_is_followed_both_ways(results, serv
     x, y = (smudge_at(12) - (96, 80)) * box["height"] / 160 + (box["width"] / 2, box["height"] / 2)
     canvas.dblclick(position={"x": x, "y": y})
     expect(page.locator("#message")).to_contain_text(f"Followed from frame 0 to {FRAMES - 1}")
-    [track] = [track for event in Review(results).log.history for track in event.tracks if track.origin == "click"]
+    [track] = [entry.track for entry in Review(results).log.entries.values() if entry.track.origin == "click"]
     assert np.abs(centres(np.array(track.boxes)) - [smudge_at(n) + 0.5 for n in range(FRAMES)]).max() < 2
 
 

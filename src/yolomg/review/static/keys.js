@@ -3,18 +3,20 @@
 
 const arrow = (key, before, after) => (key === after) - (key === before);
 
-function give(verdict) {
-  if (!view.video) return judge(wall.selected.size ? [...wall.selected] : [wall.current], verdict);
-  judge([view.id], verdict);
-  const next = board.cards.get(wall.current);
-  // In the whole frame it moves on only within this video, where the other part of a split track is.
-  verdict && view.id && next && !next.verdict && next.video === view.video.key ? openViewer(next.id) : draw();
+const onCurrent = (action) => () => (select([]), chosenCards().forEach(action));
+
+function removeChosen() {
+  const cards = chosenCards();
+  if (cards.length) remove(cards);
 }
 
 const EVERYWHERE = [
   ...VERDICTS.map((verdict, place) => ({ keys: [verdict[0], `${place + 1}`], shown: verdict[0].toUpperCase(), title: verdict, style: verdict, action: () => give(verdict) })),
   { keys: ["x", "0"], shown: "X", title: "unsure", action: () => give(null) },
-  { keys: ["u", "z"], shown: "U", title: "undo", action: () => undo().then(([card]) => view.video && card && openViewer(card.id)) },
+  { keys: ["u", "z"], shown: "U", title: "undo", action: (_, shift) => (shift ? takeBack("redo", "undo") : takeBack("undo", "redo")) },
+  { keys: ["r"], shown: "R", title: "redo", action: () => takeBack("redo", "undo") },
+  { keys: ["j"], shown: "J", title: "join", action: onCurrent((card) => join(card, view.video ? view.frame : undefined)) },
+  { keys: ["delete", "backspace"], shown: "Del", title: "remove", action: removeChosen },
 ];
 
 const ON_THE_WALL = [
@@ -28,11 +30,14 @@ const ON_THE_WALL = [
 
 const IN_THE_FRAME = [
   { keys: ["arrowleft", "arrowright"], shown: "← →", title: "step", isHint: true, action: (key, shift) => ((view.playing = false), goTo(view.frame + arrow(key, "arrowleft", "arrowright") * (shift ? 10 : 1))) },
-  { keys: ["[", "]"], shown: "[ ]", title: "the track's ends", isHint: true, action: (key) => view.id && goTo(board.cards.get(view.id).frames[+(key === "]")]) },
+  { keys: ["[", "]"], shown: "[ ]", title: "its ends", isHint: true, action: (key) => wall.current && goTo(board.cards.get(wall.current).frames[+(key === "]")]) },
   { keys: [" "], shown: "Space", title: "play", action: play },
   { keys: ["+", "=", "-"], shown: "+ −", title: "zoom", isHint: true, action: (key) => ((view.follows = true), zoomBy(key === "-" ? 1 / 1.6 : 1.6)) },
-  { keys: ["s"], shown: "S", title: "split here", action: split },
-  { keys: [], shown: "Click", title: "a missed drone", isHint: true },
+  { keys: ["s"], shown: "S", title: "split here", action: onCurrent((card) => split(card, view.frame)) },
+  { keys: [], shown: "Click", title: "add a drone", isHint: true },
+  { keys: [], shown: "Drag", title: "add or correct a box", isHint: true },
+  { keys: [], shown: "Shift drag", title: "put this track there", isHint: true },
+  { keys: [], shown: "Right drag", title: "pan", isHint: true },
   { keys: ["escape", "enter"], shown: "Esc", title: "back", action: closeViewer },
 ];
 
@@ -50,12 +55,13 @@ function showKeys() {
 addEventListener("keydown", (event) => {
   const key = event.key.toLowerCase(), row = keysNow().find(({ keys }) => keys.includes(key));
   const isTheBrowsers = event.altKey || ((event.ctrlKey || event.metaKey) && key !== "z");
-  const isAControls = event.target.matches("select") || (event.target.matches("button") && ["enter", " "].includes(key));
+  const isAControls = event.target.matches("button") && ["enter", " "].includes(key);
   if (!row || isTheBrowsers || isAControls) return;
   event.preventDefault();
+  if (event.target.matches("select")) event.target.blur(); // Alt and the down arrow open a list from the keyboard.
   if (!event.repeat || !EVERYWHERE.includes(row)) row.action(key, event.shiftKey); // A key that is held judges only once.
 });
 
 document.addEventListener("keys", showKeys);
 showKeys();
-reload().catch((error) => tell(error.message, true, 600));
+poll();

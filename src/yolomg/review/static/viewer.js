@@ -2,12 +2,20 @@
 "use strict";
 
 const BLOCK_FRAMES = 300;
-const MOST_ZOOM = 40;
+const MOST_ZOOM = 40, MARGIN_PX = 3;
+// The server gives each box the role that it has in the dataset. These are the words and the dashes of some.
+const ROLES = { doubtful: ["doubtful, so excused", [5, 4]], unjudged: ["", [5, 4]], double: ["double, so left out", [1, 4]] };
 const canvas = $("canvas"), slider = $("#scrubber input");
-// `frame` is the one asked for, and `drawn` the one in `picture`. `centre` is in the video's pixels.
-const view = { video: null, id: null, frame: 0, drawn: -1, picture: null, zoom: 1, centre: [0, 0], follows: true, playing: false, loading: false, isBusy: false, blocks: new Map() };
+// `frame` is the one asked for, and `drawn` the one in `picture` and `boxes`. `centre` is in the video's pixels.
+// While the pointer is down, `isHeld` keeps a late picture from replacing the one that it points into.
+const view = { video: null, frame: 0, drawn: -1, picture: null, boxes: [], dragged: null, isHeld: false, zoom: 1, centre: [0, 0], follows: true, playing: false, loading: false, blocks: new Map() };
 
-const boxesIn = (frame) => Object.entries(view.blocks.get(Math.floor(frame / BLOCK_FRAMES)) ?? {}).flatMap(([id, boxes]) => (boxes[frame] && board.cards.has(id) ? [[id, boxes[frame]]] : []));
+// Returns the card, the corners and the role of each box in the picture, with those that were drawn but not yet saved.
+function boxesShown() {
+  const sketched = link.outbox.flatMap(madeBy).map(({ id }) => board.cards.get(id)).filter((card) => card?.video === view.video.key && card.sketch?.frame === view.drawn);
+  const boxes = new Map([...view.boxes, ...sketched.map((card) => [card.id, card.sketch.box])]);
+  return [...boxes].filter(([id]) => board.cards.has(id)).map(([id, box]) => ({ card: board.cards.get(id), box: box.slice(0, 4), role: box[4] }));
+}
 
 // Screen pixels for each of the video's, across and down.
 function scales() {
@@ -18,33 +26,53 @@ function scales() {
 const toScreen = (point) => point.map((value, axis) => (value - view.centre[axis]) * scales()[axis] + [canvas.clientWidth, canvas.clientHeight][axis] / 2);
 const toVideo = (point) => point.map((value, axis) => (value - [canvas.clientWidth, canvas.clientHeight][axis] / 2) / scales()[axis] + view.centre[axis]);
 
+function outline(pen, box, colour, width, dashes = [], label = "") {
+  const [[x1, y1], [x2, y2]] = [toScreen(box.slice(0, 2)), toScreen(box.slice(2))];
+  const rectangle = [x1 - MARGIN_PX, y1 - MARGIN_PX, x2 - x1 + 2 * MARGIN_PX, y2 - y1 + 2 * MARGIN_PX], corner = [x1 - MARGIN_PX, y1 - MARGIN_PX - 6];
+  const style = getComputedStyle(document.documentElement).getPropertyValue(`--${colour}`);
+  Object.assign(pen, { strokeStyle: "#000a", fillStyle: style, lineWidth: 4, lineJoin: "round" });
+  pen.setLineDash([]), pen.strokeText(label, ...corner), pen.fillText(label, ...corner);
+  pen.setLineDash(dashes), pen.strokeRect(...rectangle);
+  Object.assign(pen, { strokeStyle: style, lineWidth: width }).strokeRect(...rectangle);
+}
+
+function markScrubber(card) {
+  const share = (frame) => `${(100 * frame) / Math.max(view.video.frames - 1, 1)}%`;
+  const kinds = card ? { track: [card.frames], doubtful: card.doubtful, double: card.doubles, drawn: card.drawn?.map((frame) => [frame, frame]) } : {};
+  $("#extent").replaceChildren(...Object.entries(kinds).flatMap(([kind, stretches = []]) => stretches.map(([first, last]) => {
+    const mark = Object.assign(document.createElement("div"), { className: kind, title: `${kind}: frames ${first} to ${last}` });
+    Object.assign(mark.style, { left: share(first), width: share(last - first) });
+    return mark;
+  })));
+}
+
+function describe(card) {
+  const model = card && (card.added ? "missed it" : `${opinionOn(card)}, ${beliefIn(card)}`);
+  const facts = card ? [`the model: ${model}`, `you: ${card.verdict ?? "not yet judged"}`, exceptionsIn(card)] : ["no track is chosen"];
+  const standing = board.reviewed.includes(view.video.key) ? "" : "this video is not in the dataset yet";
+  $("#about bdi").textContent = $("#about .name").title = card ? titleOf(card) : view.video.name;
+  $("#about .facts").textContent = [`Frame ${view.frame} of ${view.video.frames}`, `zoom ${view.zoom.toFixed(1)}`, ...facts, standing].filter(Boolean).join(" · ");
+}
+
 function draw() {
   if (!view.video) return;
-  const boxes = boxesIn(view.drawn), own = boxes.find(([id]) => id === view.id)?.[1], card = board.cards.get(view.id);
+  const boxes = boxesShown(), chosen = board.cards.get(wall.current), own = boxes.find(({ card }) => card === chosen)?.box;
   if (own && view.follows) view.centre = [(own[0] + own[2]) / 2, (own[1] + own[3]) / 2];
   view.centre = view.centre.map((value, axis) => {
     const side = view.video.size[axis], half = Math.min([canvas.clientWidth, canvas.clientHeight][axis] / scales()[axis], side) / 2;
     return Math.min(Math.max(value, half), side - half);
   });
   [canvas.width, canvas.height] = [canvas.clientWidth * devicePixelRatio, canvas.clientHeight * devicePixelRatio];
-  const pen = canvas.getContext("2d"), style = getComputedStyle(document.documentElement);
+  const pen = canvas.getContext("2d");
   pen.scale(devicePixelRatio, devicePixelRatio);
   if (view.picture) pen.drawImage(view.picture, ...toScreen([0, 0]), ...view.video.size.map((side, axis) => side * scales()[axis]));
   pen.font = "600 13px system-ui, sans-serif";
-  for (const [id, box] of boxes) {
-    const [[x1, y1], [x2, y2]] = [toScreen(box.slice(0, 2)), toScreen(box.slice(2))], one = board.cards.get(id);
-    const rectangle = [x1 - 6, y1 - 6, x2 - x1 + 12, y2 - y1 + 12], label = [one.number && `#${one.number}`, one.verdict].filter(Boolean).join(" ");
-    const colour = style.getPropertyValue(`--${id === view.id ? "chosen" : (one.verdict ?? "text")}`);
-    Object.assign(pen, { strokeStyle: "#000a", fillStyle: colour, lineWidth: 4 });
-    pen.strokeRect(...rectangle), pen.strokeText(label, x1 - 6, y1 - 12), pen.fillText(label, x1 - 6, y1 - 12);
-    Object.assign(pen, { strokeStyle: colour, lineWidth: id === view.id ? 2 : 1.2 });
-    pen.strokeRect(...rectangle);
+  for (const { card, box, role } of boxes) {
+    const [words, dashes] = ROLES[role] ?? [], label = [card.number && `#${card.number}`, card.verdict, words && `(${words})`];
+    outline(pen, box, card === chosen ? "chosen" : (card.verdict ?? "text"), card === chosen ? 2 : 1.2, dashes, label.filter(Boolean).join(" "));
   }
-  const opinion = card ? ` · the model: ${card.origin === "click" ? "missed it" : `${opinionOn(card)}, ${card.confidence.toFixed(2)}`} · you: ${card.verdict ?? "not yet judged"}` : "";
-  $("#about strong").textContent = card ? titleOf(card) : view.video.name;
-  $("#about span").textContent = `Frame ${view.frame} of ${view.video.frames} · zoom ${view.zoom.toFixed(1)}${opinion}`;
-  const [first, last] = (card?.frames ?? [0, 0]).map((frame) => (100 * frame) / Math.max(view.video.frames - 1, 1));
-  Object.assign($("#extent").style, { left: `${first}%`, width: `${last - first}%`, display: card ? "" : "none" });
+  if (view.dragged) outline(pen, view.dragged, "focus", 1);
+  describe(chosen), markScrubber(chosen);
   canvas.dataset.frame = view.drawn;
 }
 
@@ -61,9 +89,10 @@ async function load() {
     } catch (error) {
       view.playing = false, tell(error.message, true);
     }
-    if (video !== view.video) continue;
+    if (video !== view.video || (view.isHeld && frame !== view.frame)) continue;
     view.picture?.close();
-    Object.assign(view, { picture, drawn: frame }), draw();
+    const boxes = Object.entries(blocks.get(block)).filter(([, some]) => some[frame]).map(([id, some]) => [id, some[frame]]);
+    Object.assign(view, { picture, boxes, drawn: frame }), draw();
     if (view.playing) await new Promise((resolve) => setTimeout(resolve, 1000 / video.fps - (performance.now() - started)));
     view.playing &&= view.video === video && view.frame < video.frames - 1;
     if (view.playing) slider.value = view.frame += 1;
@@ -76,21 +105,28 @@ function goTo(frame) {
   draw(), load();
 }
 
-function openViewer(id, key = board.cards.get(id)?.video) {
-  if (!board.videos.has(key)) return;
-  const video = board.videos.get(key), card = board.cards.get(id);
-  if (video.key !== view.video?.key) Object.assign(view, { video, drawn: -1, picture: null, blocks: new Map(), centre: video.size.map((side) => side / 2) });
-  Object.assign(view, { id, follows: true, playing: false, zoom: card ? view.zoom : 1 });
+function showVideo(key) {
+  const video = board.videos.get(key);
+  if (key !== view.video?.key) Object.assign(view, { video, drawn: -1, picture: null, boxes: [], blocks: new Map(), centre: video.size.map((side) => side / 2) });
+  view.playing = false;
   $("#viewer").hidden = false;
   slider.max = video.frames - 1;
-  document.dispatchEvent(new Event("keys"));
-  goTo(card ? Math.floor((card.frames[0] + card.frames[1]) / 2) : 0);
+  announce("keys");
+}
+
+// Without a `frame`, it goes to the middle of the track.
+function openViewer(id, frame) {
+  const card = board.cards.get(id);
+  if (!card) return;
+  showVideo(card.video);
+  view.follows = frame === undefined;
+  goTo(frame ?? Math.floor((card.frames[0] + card.frames[1]) / 2));
 }
 
 function closeViewer() {
   Object.assign(view, { video: null, playing: false });
   $("#viewer").hidden = true;
-  document.dispatchEvent(new Event("keys"));
+  announce("keys");
   loadLoops();
 }
 
@@ -105,45 +141,14 @@ function play() {
   if ((view.playing = !view.playing)) goTo(view.frame < view.video.frames - 1 ? view.frame + 1 : 0);
 }
 
-function choose(id) {
-  view.id = id ?? null;
-  if (wall.shown.includes(id)) moveTo(id);
-  draw();
-}
-
-async function split() {
-  const { id, drawn: frame } = view;
-  const parts = id ? takeIn(await act("split", () => ({ ids: [id], frame }))) : [];
-  if (parts.length) openViewer(parts[0].id), tell(`Split before frame ${frame}. Judge this first part, and then the second.`, false, 6);
-}
-
-async function clickAt(point) {
-  const margins = scales().map((scale) => 6 / scale), { video, drawn: frame } = view;
-  const hit = boxesIn(frame).find(([, box]) => point.every((value, axis) => value > box[axis] - margins[axis] && value < box[axis + 2] + margins[axis]));
-  if (hit) return choose(hit[0]);
-  if (!view.picture || view.isBusy || point.some((value, axis) => value < 0 || value > video.size[axis])) return;
-  view.playing = false, view.isBusy = true, tell("Following it both ways…", false, 600);
-  const [card] = takeIn(await act("follow", () => ({ video: video.key, frame, point })));
-  view.isBusy = false;
-  if (card) choose(card.id), tell(`Followed from frame ${card.frames[0]} to ${card.frames[1]}, as a drone. Check both ends, or undo with U.`, false, 6);
-}
-
-canvas.onpointerdown = (down) => {
-  if (down.button) return;
-  let hasMoved = false;
-  canvas.setPointerCapture(down.pointerId);
-  canvas.onpointermove = (move) => {
-    hasMoved ||= Math.hypot(move.x - down.x, move.y - down.y) > 4;
-    if (hasMoved) Object.assign(view, { follows: false, centre: view.centre.map((value, axis) => value - [move.movementX, move.movementY][axis] / scales()[axis]) }), draw();
-  };
-  canvas.onpointerup = (up) => {
-    canvas.onpointermove = canvas.onpointerup = null;
-    if (!hasMoved) clickAt(toVideo([up.offsetX, up.offsetY]));
-  };
-};
-canvas.addEventListener("wheel", (event) => (event.preventDefault(), zoomBy(1.002 ** -event.deltaY, [event.offsetX, event.offsetY])), { passive: false });
 slider.oninput = () => ((view.playing = false), goTo(slider.valueAsNumber));
 new ResizeObserver(draw).observe(canvas);
-document.addEventListener("tracks", () => view.video && ((view.blocks = new Map()), load()));
+document.addEventListener("cards", draw);
+document.addEventListener("boxes", () => view.video && ((view.blocks = new Map()), load()));
 $("#cards").ondblclick = (event) => openViewer(event.target.closest(".card")?.dataset.id);
-$("#watch").onclick = () => ($("#watch").blur(), openViewer(null, $("#video").value || board.cards.get(wall.current)?.video || [...board.videos.keys()][0]));
+$("#watch").onclick = () => {
+  const key = $("#video").value || board.cards.get(wall.current)?.video || [...board.videos.keys()][0];
+  $("#watch").blur(), moveTo(null), showVideo(key);
+  view.zoom = 1;
+  goTo(0);
+};
