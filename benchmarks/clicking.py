@@ -74,7 +74,7 @@ def main() -> None:
         counts[name] = np.sum([click(*video, rng) for video in videos_of(options.data / name, options.clicks)], 0)
     counts["All"] = total = sum(counts.values())
     say(markdown(["Set", *COLUMNS], ([name, *(f"{count:,}" for count in row)] for name, row in counts.items())))
-    say(f"\n{total[3] / total[2]:.1%} of the saved boxes are off the drone (target: 2%).")
+    say(f"\n{total[3] / total[2]:.2%} of the saved boxes are off the drone (target: 2%).")
 
 
 if __name__ == "__main__":

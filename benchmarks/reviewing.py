@@ -8,7 +8,7 @@ import shutil
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
 from pathlib import Path
 from threading import Thread
 
@@ -73,19 +73,20 @@ def main() -> None:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--no-proxy-server"])
         page = browser.new_page(viewport={"width": 1280, "height": 700})
         if options.picture:
-            with opened(page, Path(shutil.copytree(results, Path(scratch, "shown")))):
+            picture, shown = options.picture.absolute(), shutil.copytree(results, Path(scratch, "shown/results"))
+            with chdir(shown.parent), opened(page, Path(shown.name)):  # The page prints the folder as it was named.
                 page.wait_for_load_state("networkidle")
                 for key in "nbd":
                     page.evaluate(PRESS, key)
                 page.wait_for_timeout(500)
                 page.evaluate("document.getAnimations().forEach((loop) => (loop.pause(), (loop.currentTime = 800)))")
-                page.screenshot(path=options.picture, quality=85)
+                page.screenshot(path=picture, quality=85)
         multiply(Records(results))
         with opened(page, results) as seconds:
             say(f"{page.text_content('#count')}: open in {seconds:.2f} s (target: 2).")
-            shown, saved = zip(*(page.evaluate(PRESS, "d") for _ in range(VERDICTS)), strict=True)
+            painted, saved = zip(*(page.evaluate(PRESS, "d") for _ in range(VERDICTS)), strict=True)
             assert page.text_content("#saved") == "Saved"
-    say(f"A verdict shows in {spread(shown, '.0f', ' ms')} (target: 100), and is saved in {spread(saved, '.0f')}.")
+    say(f"A verdict shows in {spread(painted, '.0f', ' ms')} (target: 100), and is saved in {spread(saved, '.0f')}.")
 
 
 if __name__ == "__main__":
