@@ -140,3 +140,11 @@ def test_a_renamed_video_is_found_by_its_content(results):
     site_video(Path("elsewhere/north.mp4"), seed=7)
     assert {Path(found.paths[0]).name for found in review.look_in(Path("elsewhere"))} >= {"monday.mov"}
     assert reviewed_dataset(results, Path("elsewhere")).find_videos()["north"].name == "monday.mov"
+
+
+def test_overwriting_a_released_review_keeps_its_unjudged_tracks():
+    shutil.copytree(ROOT / "tests/fixtures/v1-review", "old")
+    site_video(Path("other.mp4"), crosses=0, frames=6)
+    run("predict", "other.mp4", "--out", "old/results", "--overwrite")
+    verdicts = {id: card.verdict for id, card in Review(Path("old/results")).cards().items()}
+    assert verdicts.items() >= json.loads(Path("old/expected.json").read_text())["verdicts"].items()

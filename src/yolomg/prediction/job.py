@@ -12,7 +12,7 @@ from yolomg.core.detections import MIN_CONFIDENCE
 from yolomg.core.engines import Engine, open_engine
 from yolomg.core.errors import InputError, Stopped, listing
 from yolomg.core.files import locked
-from yolomg.core.locations import new_run
+from yolomg.core.locations import VERDICTS_FILE, new_run
 from yolomg.core.signals import catching_stop
 from yolomg.motion.pairs import require_scalable
 from yolomg.outputs.folder import OutputFolder
@@ -26,6 +26,7 @@ from yolomg.prediction.request import Setup
 from yolomg.prediction.resuming import Done, current_records, done_in, is_done, require_same_settings, share_of
 from yolomg.prediction.sources import Source, open_source
 from yolomg.results.records import Records
+from yolomg.results.review import Review
 from yolomg.results.summary import Summary, VideoSummary
 from yolomg.video.live.feeds import Feed
 from yolomg.video.source import Recording
@@ -126,6 +127,8 @@ def gather(job: Job, out: Path | None, stop: Event, goes_on: bool) -> None:
             say(f"{len(done.records)} video(s) have been looked at already.")
         say(f"Looking at {missing} video(s) with {summary.weights}, at a confidence of {confidence:.2f} or more.")
         with catching_stop(stop), explaining_failure(folder, is_live=bool(feed)):
+            if (folder.path / VERDICTS_FILE).is_file():
+                Review(folder.path).keep()  # The records that go may have tracks that the log does not hold yet.
             Records(folder.path).start(None if feed else setup.settings(), goes_on, is_alone)
             gathering = Gathering(setup, folder.start(summary, earlier, done.in_place), done, stop)
             if feed:
