@@ -24,3 +24,18 @@ def test_whether_gpus_were_given(monkeypatch, tmp_path, variables, files, given)
     for name in files:
         (tmp_path / name).touch()
     assert devices.gpus_given() is given
+
+
+@pytest.mark.parametrize(
+    ("name", "visible", "chosen"),
+    [
+        ("Auto", "0,1", "cuda:1"),
+        ("auto", "", "mps"),
+        ("CUDA", "", "cuda:1"),
+        ("cuda:0", "0,1", "cuda:0"),
+        ("cpu", "0", "cpu"),
+    ],
+)
+def test_which_device_a_setting_stands_for_in_the_second_process_of_a_job(monkeypatch, name, visible, chosen):
+    monkeypatch.setattr("os.environ", {"CUDA_VISIBLE_DEVICES": visible, "LOCAL_RANK": "1"})
+    assert devices.chosen_device(name, without_gpus="mps") == chosen

@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -8,13 +9,13 @@ import numpy as np
 import onnx
 import pytest
 import torch
-from factories import ROOT, build, panning, run, write_descriptor, write_pictures
+from factories import ROOT, build, panning, real, run, write_descriptor, write_pictures
 
 import yolomg
 from yolomg.core.locations import PRETRAINED, PRETRAINED_ONNX
 from yolomg.demo.scene import film
 from yolomg.inference.frame_detector import FrameDetector
-from yolomg.inference.onnx_runtime import CPU, CUDA, OnnxRuntime, import_onnxruntime
+from yolomg.inference.onnx_runtime import CPU, CUDA, OnnxRuntime, import_onnxruntime, providers_for
 from yolomg.inference.torch_runtime import TorchRuntime
 from yolomg.inference.weights import load_weights, on_torch
 from yolomg.model.card import as_metadata
@@ -34,8 +35,8 @@ def test_the_shipped_onnx_file_is_the_shipped_checkpoint():
 
 
 @pytest.mark.parametrize("how", [{}, {"mode": "guided", "link": True}])
-def test_both_runtimes_find_the_same_drones(how, monkeypatch):
-    monkeypatch.setattr("yolomg.model.device.fastest_dtype", lambda _: torch.float32)
+def test_both_runtimes_find_the_same_drones_also_where_training_takes_16_bits(how, monkeypatch):
+    monkeypatch.setattr("yolomg.model.device.fastest_dtype", lambda _: torch.bfloat16)
     frames = [frame for frame, _ in film(3, 4, 768, 480)]
     ours, theirs = (
         list(yolomg.Detector(weights).predict(frames, confidence=0.2, **how))
@@ -44,6 +45,18 @@ def test_both_runtimes_find_the_same_drones(how, monkeypatch):
     assert sum(len(found.xyxy) for found in ours)
     for a, b in zip(ours, theirs, strict=True):
         assert a.xyxy == pytest.approx(b.xyxy, abs=0.05) and a.confidence == pytest.approx(b.confidence, abs=1e-3)
+
+
+def test_a_run_scores_on_real_footage_as_its_onnx_file_does(monkeypatch):
+    monkeypatch.setattr("yolomg.model.device.fastest_dtype", lambda _: torch.bfloat16)
+    build(real("ard100-sample"), "cache")
+    ours, theirs = (
+        yolomg.evaluate(weights, cache="cache", device="cpu", out=f"of-{Path(weights).name}")
+        for weights in (shutil.copy(PRETRAINED, "run.pt"), PRETRAINED_ONNX)
+    )
+    assert ours.ap_centre > 0.5
+    for score in ("ap_centre", "ap50", "ap50_95"):
+        assert getattr(ours, score) == pytest.approx(getattr(theirs, score), abs=0.005)
 
 
 def test_predict_imports_no_torch_and_starts_no_telemetry(dataset, tmp_path):
@@ -86,8 +99,7 @@ def test_an_exported_pretrained_takes_any_name_for_a_single_class():
         assert (result.weights, result.targets) == ("pretrained", 1)
 
 
-def test_an_onnx_file_resizes_frames_as_its_checkpoint_would(monkeypatch):
-    monkeypatch.setattr("yolomg.model.device.fastest_dtype", lambda _: torch.float32)
+def test_an_onnx_file_resizes_frames_as_its_checkpoint_would():
     checkpoint, model = load_checkpoint(PRETRAINED), onnx.load(PRETRAINED_ONNX)
     card = checkpoint.card(PRETRAINED).model_copy(update={"size": 128})
     onnx.helper.set_model_props(model, as_metadata(card, checkpoint.network().geometry))
@@ -128,6 +140,12 @@ def test_onnx_runtime_is_shown_cudas_libraries_and_never_falls_back_in_silence(m
         OnnxRuntime(PRETRAINED_ONNX, device)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     assert OnnxRuntime(PRETRAINED_ONNX).session.get_providers() == [CPU] and calls == ["preload"]
+
+
+def test_onnx_runtime_takes_this_processs_gpu_without_tf32(monkeypatch):
+    monkeypatch.setattr(import_onnxruntime(), "get_available_providers", lambda: [CUDA, CPU])
+    monkeypatch.setenv("LOCAL_RANK", "2")
+    assert providers_for("CUDA") == [(CUDA, {"device_id": 2, "use_tf32": 0}), CPU]
 
 
 def test_the_small_install_asks_for_the_same_versions_as_the_whole():

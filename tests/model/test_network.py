@@ -7,7 +7,6 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import yolomg
 from yolomg.core.detections import Detections, suppress
-from yolomg.model import device
 from yolomg.model.anchors import fit_anchors
 from yolomg.model.architecture import Architecture
 from yolomg.model.blocks import BatchNorm, Conv
@@ -137,8 +136,7 @@ def test_a_version_1_checkpoint_computes_what_it_did():
         ("v3.pt", [[49.1794, 0, 64, 11.3497, 0.2174], [0, 54.7563, 20.3353, 64, 0.2158]]),
     ],
 )
-def test_a_checkpoint_of_each_format_gives_the_boxes_that_its_own_release_gave(name, best, monkeypatch):
-    monkeypatch.setattr(device, "fastest_dtype", lambda _: torch.float32)
+def test_a_checkpoint_of_each_format_gives_the_boxes_that_its_own_release_gave(name, best):
     frames = (np.arange(3 * 64 * 64 * 3) * 7 % 251).astype(np.uint8).reshape(3, 64, 64, 3)
     detector = yolomg.Detector.load(ROOT / "tests/fixtures" / name, "cpu")
     found = list(detector.predict(frames, link=False, confidence=0))[1]

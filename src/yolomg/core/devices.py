@@ -1,4 +1,4 @@
-"""Tells whether this process was given NVIDIA GPUs, without importing torch."""
+"""Chooses the device for every runtime, without importing any of them."""
 
 import os
 from glob import glob
@@ -6,6 +6,17 @@ from glob import glob
 SLURM_GPU_VARIABLES = ("SLURM_STEP_GPUS", "SLURM_JOB_GPUS")
 """Each lists the numbers of the job's GPUs, so "0" is one GPU."""
 GPU_FILES = "/dev/nvidia[0-9]*"
+
+
+def chosen_device(name: str, without_gpus: str = "cpu") -> str:
+    """Returns the device that a setting stands for, such as `cpu` or `cuda:0`.
+
+    `auto` is CUDA in a process that was given NVIDIA GPUs, and `without_gpus` in any other.
+    Under torchrun, each process takes its own GPU.
+    """
+    if (name := name.lower()) == "auto":
+        name = "cuda" if gpus_given() else without_gpus
+    return f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if name == "cuda" else name
 
 
 def gpus_given() -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from yolomg.core.detections import MIN_CONFIDENCE, Detections
-from yolomg.core.devices import gpus_given
+from yolomg.core.devices import chosen_device
 from yolomg.core.errors import InputError
 from yolomg.inference.runtime import MOST_CANDIDATES
 from yolomg.model.card import from_metadata
@@ -34,12 +34,12 @@ def thread_count() -> int:
 
 
 def providers_for(device: str) -> list[Any]:
-    kind, _, index = device.lower().partition(":")
+    kind, _, index = (chosen := chosen_device(device)).partition(":")
     has_cuda = CUDA in import_onnxruntime().get_available_providers()
-    if device.lower() == "cpu" or (device.lower() == "auto" and not (has_cuda and gpus_given())):
+    if chosen == "cpu" or (device.lower() == "auto" and not has_cuda):
         return [CPU]
-    if has_cuda and kind in ("auto", "cuda") and (index or "0").isdecimal():
-        return [(CUDA, {"device_id": int(index or os.environ.get("LOCAL_RANK", "0"))}), CPU]
+    if has_cuda and kind == "cuda" and index.isdecimal():
+        return [(CUDA, {"device_id": int(index), "use_tf32": 0}), CPU]  # With TF32, scores would differ from a CPU's.
     raise InputError(
         f"device={device} is not available for an ONNX file. Use auto or cpu. "
         "For cuda, install onnxruntime-gpu in place of onnxruntime, or name the checkpoint."

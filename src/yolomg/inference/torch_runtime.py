@@ -1,4 +1,4 @@
-"""Runs a network on PyTorch."""
+"""Runs a network on PyTorch, in float32 as ONNX Runtime does."""
 
 import copy
 
@@ -7,7 +7,7 @@ import torch
 
 from yolomg.core.detections import MIN_CONFIDENCE, Detections
 from yolomg.inference.runtime import MOST_CANDIDATES
-from yolomg.model.device import mixed_precision
+from yolomg.model.device import full_precision
 from yolomg.model.network import Network
 
 
@@ -27,7 +27,7 @@ class TorchRuntime:
 
     @torch.inference_mode()
     def candidates(self, frames: np.ndarray, maps: np.ndarray) -> Detections:
-        with mixed_precision(self.device):
+        with full_precision(self.device):
             outputs = self.network(*(torch.tensor(images, device=self.device) for images in (frames, maps)))
         boxes, scores = self.network.head.decode(outputs)
         scores = scores[..., self.columns]

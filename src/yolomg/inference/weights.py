@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from yolomg.core import locations
-from yolomg.core.devices import gpus_given
+from yolomg.core.devices import chosen_device
 from yolomg.core.errors import InputError
 from yolomg.core.own_code import as_names
 from yolomg.inference.frame_detector import FrameDetector
@@ -35,16 +35,10 @@ def is_pretrained(path: Path) -> bool:
     return path.resolve() == locations.PRETRAINED.resolve()
 
 
-def wants_torch(device: str) -> bool:
-    """For `pretrained`, which ships in both forms. On a CPU, ONNX Runtime is the faster."""
-    if device.lower() == "auto":
-        return gpus_given() and find_spec("torch") is not None
-    return device.lower() != "cpu" and find_spec("torch") is not None
-
-
 def load_weights(path: Path, device: str = "auto", code: str | Collection[str] = ()) -> Weights:
     """`code` holds the `module:callable` names that a checkpoint may import."""
-    if is_pretrained(path) and not wants_torch(device):
+    # The shipped weights come in both forms, and on a CPU, ONNX Runtime is the faster.
+    if is_pretrained(path) and (chosen_device(device) == "cpu" or not find_spec("torch")):
         return on_onnx_runtime(locations.PRETRAINED_ONNX, device)
     if path.suffix.lower() != ".onnx":
         return on_torch(path, device, code)

@@ -1,26 +1,26 @@
-"""Chooses the device, and the precision that is fastest on it."""
+"""Opens the chosen device in torch, and sets the precision in which networks train and predict on it."""
 
-import os
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from threading import RLock
 
 import torch
 
-from yolomg.core.devices import gpus_given
+from yolomg.core.devices import chosen_device, gpus_given
 from yolomg.core.errors import InputError
 
 OLDER_BUILD = "torch==2.13.0 --index-url https://download.pytorch.org/whl/cu126"
 """It runs with drivers from 525 on, and on cards from Maxwell to Hopper. Not every release has such a build."""
+TF32_LOCK = RLock()
+"""TF32 is one switch for the whole process, so two threads must not each put back what the other has set."""
 
 
 def pick_device(name: str = "auto") -> torch.device:
-    """`auto` never falls back on the CPU in a process that was given GPUs."""
-    if name.lower() == "auto":
-        on_cuda = gpus_given() or torch.cuda.is_available()
-        name = "cuda" if on_cuda else "mps" if torch.backends.mps.is_available() else "cpu"
+    """Returns the chosen device once torch has run on it. It never falls back on the CPU if GPUs were given."""
+    detected = "mps" if torch.backends.mps.is_available() else "cpu"
+    name = chosen_device(name, "cuda" if name.lower() == "auto" and torch.cuda.is_available() else detected)
     try:
-        device = torch.device(name.lower())
-        if device.type == "cuda" and device.index is None:  # Under torchrun, each process takes its own GPU.
-            device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
+        device = torch.device(name)
         # It must run a kernel: memory can be allocated and zeroed on a card that the build has no kernels for.
         torch.ones(1, device=device).add(1).item()
     except (RuntimeError, AssertionError, ImportError, torch.cuda.DeferredCudaCallError) as error:
@@ -32,7 +32,7 @@ def pick_device(name: str = "auto") -> torch.device:
 
 def why_unusable(name: str, error: Exception) -> str:
     cause = str(error).strip().partition("\n")[0]
-    if not name.lower().startswith("cuda") or not gpus_given():
+    if not name.startswith("cuda") or not gpus_given():
         return f"device={name} is not available here. Use auto, cpu, mps, cuda or cuda:N. torch says: {cause}"
     return (
         f"This process was given a GPU, but torch {torch.__version__} cannot use {name}: {cause}\n"
@@ -53,3 +53,27 @@ def fastest_dtype(device: torch.device) -> torch.dtype:
 def mixed_precision(device: torch.device) -> AbstractContextManager[object]:
     dtype = fastest_dtype(device)
     return torch.autocast(device.type, None if dtype == torch.float32 else dtype, enabled=dtype != torch.float32)
+
+
+@contextmanager
+def full_precision(device: torch.device) -> Iterator[None]:
+    """Computes in float32 meanwhile, so that scores do not depend on the device.
+
+    By default, cuDNN would round a convolution's inputs to the 10-bit mantissa of TF32.
+    """
+    with torch.autocast(device.type, enabled=False):
+        if device.type != "cuda":
+            yield
+            return
+        cudnn = torch.backends.cudnn
+        # From torch 2.9 on, the older switch cannot be read once a program has used the newer one.
+        switch, name, off = (
+            (cudnn.conv, "fp32_precision", "ieee") if hasattr(cudnn, "conv") else (cudnn, "allow_tf32", False)
+        )
+        with TF32_LOCK:
+            before = getattr(switch, name)
+            setattr(switch, name, off)
+            try:
+                yield
+            finally:
+                setattr(switch, name, before)
