@@ -1,7 +1,15 @@
+import re
 from pathlib import Path
+
+from factories import ROOT
 
 from yolomg.core import version
 from yolomg.core.version import code_digest
+
+
+def test_a_checkout_knows_its_version_without_being_installed(monkeypatch):
+    monkeypatch.delattr(version, "version")
+    assert re.search(rf'^version = "{version.our_version.__wrapped__()}"$', (ROOT / "pyproject.toml").read_text(), re.M)
 
 
 def test_the_code_digest_follows_ones_own_modules_without_running_them(monkeypatch):

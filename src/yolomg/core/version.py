@@ -4,6 +4,7 @@ import ast
 import hashlib
 import json
 import sys
+import tomllib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
@@ -12,6 +13,14 @@ from importlib.util import find_spec
 from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1]
+
+
+@cache
+def our_version() -> str:
+    """Returns the release's number. A checkout states it in pyproject.toml, and so need not be installed."""
+    if (PACKAGE / "builtin").is_dir():
+        return version("yolomg")
+    return str(tomllib.loads((PACKAGE.parents[1] / "pyproject.toml").read_text(encoding="utf-8"))["project"]["version"])
 
 
 def digest_of(value: object) -> str:
@@ -82,7 +91,7 @@ def code_digest(own_code: Iterable[str] = ()) -> str:
     """Our version, with a digest of our source and of that of these `module:callable` names."""
     own = sorted({path for name in own_code for path in sources_of(name)})
     digest = hashlib.sha256(f"{our_source_digest()}{digest_of_files(own)}".encode()).hexdigest()[:16]
-    return f"{version('yolomg')}+{digest}"
+    return f"{our_version()}+{digest}"
 
 
 def plain_syntax(node: object) -> object:
