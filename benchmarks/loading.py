@@ -29,7 +29,8 @@ from yolomg.samples.sampler import Source
 from yolomg.training.batches import Batches, load
 from yolomg.training.config import TrainConfig, load_train_config
 from yolomg.training.data import open_training_data
-from yolomg.training.prepare import fresh_network, make_sampler, resolve_defaults, with_default_batch
+from yolomg.training.defaults import resolve
+from yolomg.training.prepare import fresh_network, make_sampler
 from yolomg.training.trainer import Trainer
 
 SAMPLES = footage.FRAMES
@@ -113,7 +114,7 @@ def mosaics(video: Path, scratch: Path, rounds: int) -> Figures:
 def training(video: Path, scratch: Path, rounds: int, steps: int = 20) -> Figures:
     """With the default settings for this machine. The floor makes the same steps on batches that are on the device."""
     device, data = pick_device(), open_training_data(stores(video, scratch)[:1], TrainConfig())
-    config = resolve_defaults(with_default_batch(TrainConfig(), device), data, device)
+    config = resolve(TrainConfig(), data, device)
     trainer = Trainer(fresh_network(config, data), config, device)
     stream = load(Batches(make_sampler(config, data), trainer.network.head), 0, config.workers, device)
     ready = [next(stream) for _ in range(steps)]

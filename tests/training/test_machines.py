@@ -21,15 +21,16 @@ import yolomg
 from yolomg.core import distributed
 from yolomg.core.errors import Stopped
 from yolomg.model.blocks import enlarged
-from yolomg.model.device import pick_device
+from yolomg.model.device import full_precision, pick_device
 from yolomg.model.network import build_network
 from yolomg.sweeps import plan
 from yolomg.sweeps.definition import read_sweep
-from yolomg.training import batches, launch, schedule
+from yolomg.training import batches, defaults, launch, schedule
 from yolomg.training.config import TrainConfig, load_train_config
 from yolomg.training.data import open_training_data
+from yolomg.training.defaults import batch_on
 from yolomg.training.loop import Loop
-from yolomg.training.prepare import fresh_network, make_sampler, with_default_batch
+from yolomg.training.prepare import fresh_network, make_sampler
 from yolomg.training.trainer import Trainer
 
 CPU, CUDA = torch.device("cpu"), torch.device("cuda", 0)
@@ -67,7 +68,7 @@ def card(monkeypatch):
 
 def test_the_default_batch_is_64_only_for_crops_on_a_card_with_room(card):
     def batch(recipe, device=CUDA, **settings):
-        return with_default_batch(load_train_config(recipe, settings), device).batch
+        return batch_on(load_train_config(recipe, settings), device)
 
     assert batch("crops") == batch("crops", network="lite", crop=128) == 64
     assert batch("crops", CPU) == batch("crops", batch=16) == batch("crops", size=640) == batch("crops", crop=512) == 16
@@ -80,7 +81,7 @@ def test_the_default_batch_is_64_only_for_crops_on_a_card_with_room(card):
 def test_a_run_keeps_its_batch_when_it_resumes_on_another_device(zarr_cache, after_step, monkeypatch):
     settings = {"recipe": "crops", "network": "lite", "crop": 32, "epochs": 1, "stride": 2, "out": "run"}
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(launch, "with_default_batch", lambda config, *_: with_default_batch(config, CUDA))
+        patch.setattr(defaults, "batch_on", lambda config, *_: batch_on(config, CUDA))
         patch.setattr(Trainer, "step", lambda *_: exit())
         yolomg.train(zarr_cache, **settings)
     with pytest.raises(yolomg.InputError, match="began with batch=64"):
@@ -122,6 +123,17 @@ def test_set_up_costs_a_time_budget_none_of_its_warm_up_nor_a_resumed_run_any_pr
         yolomg.train(zarr_cache, recipe="lite", minutes=1, batch=4, crop=32, stride=6, out="broken")
     assert yolomg.train(out="broken", resume=True).finished
     assert seen == pytest.approx([0, 0, 0.1, 0.2, 0.3, 0.3, 0.65]) and clock.now == 60
+
+
+def test_predicting_on_cuda_switches_tf32_off_only_meanwhile_also_after_an_error():
+    def has_tf32():
+        return cudnn.conv.fp32_precision == "tf32" if hasattr(cudnn, "conv") else cudnn.allow_tf32
+
+    cudnn = torch.backends.cudnn
+    with pytest.raises(torch.OutOfMemoryError), full_precision(CUDA):
+        assert not has_tf32()
+        raise torch.OutOfMemoryError
+    assert has_tf32() and cudnn.allow_tf32
 
 
 def test_upsampling_stays_in_16_bits_under_cudas_autocast(monkeypatch):
@@ -225,7 +237,8 @@ def test_a_process_that_fails_alone_does_not_wait_for_the_others_in_nccls_shutdo
 def test_processes_whose_clocks_differ_expect_the_same_steps_and_so_validate_alike():
     def expected_steps(rank):
         trainer = SimpleNamespace(config=config, world=distributed.World(rank, 2, store), device=CPU, steps=1)
-        loop = Loop(trainer, SimpleNamespace(sampler=sampler), None, time.monotonic() - 5 * rank, [])
+        clock = schedule.Schedule(config, 0, time.monotonic() - 5 * rank)
+        loop = Loop(trainer, SimpleNamespace(sampler=sampler), clock, [])
         loop.after_step(Event())
         return loop.schedule.expected_steps(0.1)
 

@@ -14,7 +14,8 @@ from yolomg.model.checkpoint import read_checkpoint
 from yolomg.training import mining
 from yolomg.training.config import TrainConfig
 from yolomg.training.data import open_training_data
-from yolomg.training.prepare import make_sampler, resolve_defaults
+from yolomg.training.defaults import resolve
+from yolomg.training.prepare import make_sampler
 from yolomg.training.validator import Validator, spread_over
 
 CPU = torch.device("cpu")
@@ -23,7 +24,7 @@ CPU = torch.device("cpu")
 def sampler_of(caches, **settings):
     config = TrainConfig(**settings)
     data = open_training_data(caches, config)
-    return make_sampler(resolve_defaults(config, data, CPU), data)
+    return make_sampler(resolve(config, data, CPU), data)
 
 
 @pytest.mark.parametrize(("shares", "from_sky"), [([], 10), ("1,3", 60), ("[3, 1]", 20), ((1, 1), 40)])

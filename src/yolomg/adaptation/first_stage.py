@@ -1,7 +1,7 @@
 """Tunes the first stage on a site's frames, with planted drones to remind it of all the others."""
 
-from collections.abc import Sequence
-from contextlib import closing
+import time
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,19 +9,28 @@ import torch
 
 from yolomg.cache.reader import Clip
 from yolomg.core.console import progress
-from yolomg.core.errors import InputError
+from yolomg.core.errors import InputError, Stopped
 from yolomg.model.checkpoint import Checkpoint
 from yolomg.motion.recipe import MotionRecipe
 from yolomg.samples.crops import CropSampler
 from yolomg.samples.sampler import Source
-from yolomg.training.batches import Batches, load
+from yolomg.training.batches import Batches
 from yolomg.training.config import TrainConfig
-from yolomg.training.fine_tuning import safe_settings
-from yolomg.training.prepare import default_workers, leaving_cores_to_the_loader
+from yolomg.training.defaults import default_workers, leaving_cores_to_the_loader, safe_settings
+from yolomg.training.loop import Callback, Loop, NotFinite
+from yolomg.training.schedule import Schedule
 from yolomg.training.trainer import Trainer
 
 CROPS: dict[str, Any] = {"crop": 128, "batch": 16, "on_target": 0.75, "blank": 0.03, "hard_negatives": 0.3}
-"""As the shipped weights were trained, with more of the false alarms."""
+"""These are the settings that the shipped weights were trained with, but with more crops of false alarms."""
+
+
+class ProgressBar(Callback):
+    def __init__(self, advance: Callable[[int], None]) -> None:
+        self.advance = advance
+
+    def on_step(self, loop: Loop) -> None:
+        self.advance(loop.config.step_samples)
 
 
 def tuned_first_stage(
@@ -33,26 +42,28 @@ def tuned_first_stage(
     seed: int,
     device: torch.device,
 ) -> dict[str, torch.Tensor]:
-    """`false_alarms` has the video, frame and centre of each."""
+    """Returns the tuned state dict. Each of `false_alarms` is a video's name, a frame and a centre."""
     parts = start.architecture.model_dump(exclude={"classes", "rest"})
     config = TrainConfig(**parts | CROPS | safe_settings(start, start.classes) | {"seed": seed})
+    config = config.with_settings({"workers": default_workers(config, device)})
     # Boxes that are drawn in another style would change the scale of the chips that the classifier knows.
     source = Source(clips, recipe, loose=True)
     sampler = CropSampler([source], config, CROPS["crop"])
     indices = {(clip.name, frame): index for index, (clip, frame) in enumerate(map(sampler.frame, range(len(sampler))))}
     rows = [(indices[name, frame], *centre) for name, frame, centre in false_alarms if (name, frame) in indices]
     sampler.hard_negatives = np.array(rows).round().astype(int).reshape(-1, 3)
-    trainer, steps = Trainer(network := start.network(), config, device), max(samples // config.batch, 1)
-    batches = Batches(sampler, network.head, trainer.world)
+    trainer = Trainer(start.network(), config, device)
+    schedule = Schedule(config, samples - samples % config.batch, time.monotonic())
+    steps = schedule.steps + schedule.refit_steps(schedule.steps)
     with (
         leaving_cores_to_the_loader(config, device),
         progress("Tuning the first stage", steps * config.batch, "samples") as advance,
-        closing(load(batches, 0, default_workers(config, device), device)) as stream,
     ):
-        for step in range(steps):
-            trainer.step([next(stream)], step / steps)
-            advance(config.batch)
-        trainer.finish(batches)
-    if not trainer.is_finite():
-        raise InputError("The first stage's loss is not finite. Try another seed.")
+        loop = Loop(trainer, Batches(sampler, trainer.network.head), schedule, [ProgressBar(advance)])
+        try:
+            loop.run()
+        except NotFinite:
+            raise InputError("The first stage's loss is not finite. Try another seed.") from None
+    if loop.stopping:
+        raise Stopped("Stopped while tuning the first stage. No weights were saved.")
     return trainer.average.network.state_dict()

@@ -16,7 +16,8 @@ from yolomg.motion.recipe import NamedRecipe, load_motion_recipe
 from yolomg.sweeps.caches import cache_named, contents_digest, open_with_any_maps, training_digests
 from yolomg.sweeps.definition import Sweep, Variant
 from yolomg.training.config import MACHINE_SETTINGS, TrainConfig, lifting_budget, load_train_config, with_tidy_keys
-from yolomg.training.prepare import batch_is_open, cutouts_digest, following_init, init_file, with_default_batch
+from yolomg.training.defaults import batch_is_open, batch_on, following_init, init_file
+from yolomg.training.provenance import cutouts_digest
 from yolomg.training.run.folder import Run
 
 PATH_SETTINGS = {"init", "cutouts"}
@@ -128,10 +129,9 @@ def require_effect(
 def run_key(training: VariantTraining, seed: int, data: list[str]) -> str:
     config = training.config
     # The device decides the default batch and crop, and how far a time budget goes.
-    if batch_is_open(config):
-        config = with_default_batch(config, pick_device(config.device))
+    batch = batch_on(config, pick_device(config.device)) if batch_is_open(config) else config.batch
     device = pick_device(config.device).type if config.minutes or not (config.crop or config.size) else None
-    settings = config.model_dump(exclude=MACHINE_SETTINGS | PATH_SETTINGS) | {"seed": seed}
+    settings = config.model_dump(exclude=MACHINE_SETTINGS | PATH_SETTINGS) | {"seed": seed, "batch": batch}
     return digest_of([settings, training.inputs, training.maps.recipe.key, data, device])[:8]
 
 

@@ -13,8 +13,8 @@ from yolomg.core.own_code import as_names
 from yolomg.model.checkpoint import load_checkpoint
 from yolomg.training.config import load_train_config, resumed_config, say_unused
 from yolomg.training.data import Place, open_training_data, place_of
-from yolomg.training.launch import fit_to_machine, launch
-from yolomg.training.prepare import following_init
+from yolomg.training.defaults import following_init
+from yolomg.training.launch import device_for, launch
 from yolomg.training.reopen import reopen_training_data
 from yolomg.training.run.folder import Run, clear_if_unsaved, require_unused
 
@@ -53,7 +53,7 @@ def train(
             if resume:
                 clear_if_unsaved(run)
             require_unused(run)
-        config, device = fit_to_machine(config, world)
+        device = device_for(config, world)
         with world.process_group(device.type):
             return launch(open_training_data(paths or [only_cache()], config), config, device, run, world, code=names)
 
@@ -68,7 +68,7 @@ def continue_run(
     if not checkpoint.resume:
         say(f"{run} has already finished.")
         return run
-    config, device = fit_to_machine(config, world)
+    device = device_for(config, world)
     with world.process_group(device.type):
         data = reopen_training_data(paths, config, checkpoint, str(run))
         return launch(data, config, device, run, world, checkpoint, code)

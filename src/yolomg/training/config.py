@@ -1,7 +1,7 @@
 """The settings of a training run."""
 
 import os
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import Field, PositiveFloat, field_validator
 
@@ -96,6 +96,12 @@ class TrainConfig(SampleConfig):
     def own_code(self) -> list[str]:
         return self.architecture(1).own_code
 
+    def with_settings(self, settings: dict[str, Any]) -> Self:
+        """Returns a validated config in which these settings have new values, and those left open stay open."""
+        config = validate(type(self), self.model_dump(exclude_unset=True) | settings, ORIGIN)
+        config._given = self._given
+        return config
+
     def architecture(self, classes: int, rest: tuple[int, ...] = PLAIN) -> Architecture:
         return Architecture(classes=classes, rest=rest, **self.model_dump(include=set(Architecture.model_fields)))
 
@@ -165,4 +171,4 @@ def resumed_config(checkpoint: Checkpoint, recipe: str | None, settings: dict[st
             raise InputError(f"{run} began with {key}={getattr(before, key)}, which cannot change on --resume.")
     # The machine may be another, so what was left open for it is filled in anew.
     machine = asked.model_dump(include=MACHINE_SETTINGS) | now.model_dump(include=MACHINE_SETTINGS & settings.keys())
-    return before.model_copy(update=machine)
+    return before.with_settings(machine)

@@ -19,38 +19,30 @@ from yolomg.samples.sampler import Sampler
 from yolomg.training.batches import Batches
 from yolomg.training.config import TrainConfig
 from yolomg.training.data import TrainingData
+from yolomg.training.defaults import batch_on, init_file, leaving_cores_to_the_loader, resolve
 from yolomg.training.failures import explaining_failure, resume_command
-from yolomg.training.fine_tuning import with_safe_defaults
 from yolomg.training.loop import Callback, Loop
-from yolomg.training.prepare import (
-    fresh_network,
-    init_file,
-    leaving_cores_to_the_loader,
-    make_sampler,
-    resolve_defaults,
-    with_default_batch,
-)
+from yolomg.training.prepare import fresh_network, make_sampler
 from yolomg.training.provenance import after_resuming, after_transfer, new_provenance
 from yolomg.training.run.checkpointer import Checkpointer
 from yolomg.training.run.folder import Run, create
 from yolomg.training.run.logger import Logger, TensorBoard
+from yolomg.training.schedule import Schedule
 from yolomg.training.trainer import Trainer
 from yolomg.training.validator import Validator
 
 
-def fit_to_machine(config: TrainConfig, world: World) -> tuple[TrainConfig, torch.device]:
-    """Chooses the device and its batch. Refuses what this machine cannot do, before any data is staged."""
+def device_for(config: TrainConfig, world: World) -> torch.device:
+    """Chooses the device, and refuses what this machine cannot do before any data is staged."""
     device = pick_device(config.device)
-    config = with_default_batch(config, device, world)
-    if config.batch % (unit := world.size * (4 if config.joined else 1)):
-        raise InputError(
-            f"batch={config.batch} cannot be shared among {world.size} processes. Use a multiple of {unit}."
-        )
+    batch = batch_on(config, device, world)
+    if batch % (unit := world.size * (4 if config.joined else 1)):
+        raise InputError(f"batch={batch} cannot be shared among {world.size} processes. Use a multiple of {unit}.")
     if config.tensorboard:
         require_extra("tensorboard", "tensorboard")
     if config.compile and device.type != "cuda":
         raise InputError(f"compile=true is for CUDA, and this run is on {device}. Leave it out.")
-    return config, device
+    return device
 
 
 def require_validation(config: TrainConfig, data: TrainingData) -> None:
@@ -132,8 +124,7 @@ def launch(
     own_code = list(dict.fromkeys([*asked.own_code, *code]))
     world.all_max(0)
     started = time.monotonic()  # After staging, which a time budget must not pay for.
-    config = asked if resumed else with_safe_defaults(asked, data.first.classes, data.recipe.rest)
-    config = resolve_defaults(config, data, device)
+    config = resolve(asked, data, device, world, bool(resumed))
     require_validation(config, data)
     network, provenance = starting_point(asked, config, data, resumed)
     sampler = make_sampler(config, data, code)
@@ -158,7 +149,8 @@ def launch(
                 callbacks.append(board := TensorBoard(run, resumed.step if resumed else 0))
                 open_files.enter_context(closing(board.writer))
         validator = Validator(data, config, provenance.start_confidence)
-        loop = Loop(trainer, batches, validator, started, callbacks)
+        schedule = Schedule(config, config.epochs * len(sampler), started)
+        loop = Loop(trainer, batches, schedule, callbacks, validator, mining=bool(config.hard_negatives))
         if resumed and resumed.resume:
             loop.restore(resumed.resume, resumed.model)
         loop.run()

@@ -1,4 +1,4 @@
-"""The training loop: steps, with a pause now and then to measure and validate. Callbacks print and save."""
+"""This loop trains every detector. It steps, and pauses now and then to report. Callbacks print and save."""
 
 import time
 from collections.abc import Sequence
@@ -12,6 +12,7 @@ from torch import Tensor
 
 from yolomg.core.signals import catching_stop
 from yolomg.training.batches import Batches, load
+from yolomg.training.blending import BoxRefit, blend
 from yolomg.training.mining import frames_to_search, mine, rounds_due
 from yolomg.training.run.history import Meter, Report
 from yolomg.training.schedule import VALIDATION_SHARE, Schedule
@@ -40,6 +41,10 @@ class Callback:
 
     def on_start(self, loop: "Loop") -> None: ...
 
+    def on_step(self, loop: "Loop") -> None: ...
+
+    def on_refit(self, steps: int) -> None: ...
+
     def on_estimate(self, estimate: Estimate) -> None: ...
 
     def on_mining(self, false_alarms: int, frames: int) -> None: ...
@@ -51,27 +56,39 @@ class Callback:
 
 
 class Loop:
-    """Every process of the job runs one, and all decide alike."""
+    """Trains, and after a blend refits the boxes. Every process of the job runs one, and all decide alike."""
 
     def __init__(
-        self, trainer: Trainer, batches: Batches, validator: Validator, started: float, callbacks: Sequence[Callback]
+        self,
+        trainer: Trainer,
+        batches: Batches,
+        schedule: Schedule,
+        callbacks: Sequence[Callback],
+        validator: Validator | None = None,
+        mining: bool = False,
     ) -> None:
-        self.trainer, self.batches, self.validator, self.callbacks = trainer, batches, validator, callbacks
+        """With `mining`, the loop adds the network's own false alarms to the sampler's hard negatives."""
+        self.trainer, self.batches, self.schedule, self.callbacks = trainer, batches, schedule, callbacks
         self.config, self.world, self.sampler = trainer.config, trainer.world, batches.sampler
-        self.schedule = Schedule(self.config, len(self.sampler), started)
+        self.validator, self.mining = validator, mining
         self.step_pixels = self.config.step_samples * self.sampler.side**2
-        self.plan = None if self.schedule.seconds else validator.plan(self.schedule.steps * self.step_pixels)
+        self.plan = None if schedule.seconds else self.plan_validation(schedule.steps)
+        self.refit: BoxRefit | None = None
         self.reports = list[Report]()
         self.mining_rounds = 0
-        self.progress = self.reported = self.timed = 0.0
-        """The share of the run that is done, that share at the last report, and the clock at the first timed step."""
-        self.first_step, self.stopping = 0, False
-        """Since this process started, which may have been a resume."""
+        self.progress = self.refit_progress = self.reported = 0.0
+        """These are the shares of training and of the refit that are done, and that of training at the last report."""
+        self.steps_here = 0
+        """This process has taken this many steps, which leaves out those before a resume."""
+        self.timed, self.stopping = 0.0, False
         self.meter = Meter(trainer.device)
 
     @property
     def finished(self) -> bool:
-        return self.progress >= 1 and self.trainer.steps > self.first_step
+        return (self.refit_progress if self.refit else self.progress) >= 1 and self.steps_here > 0
+
+    def plan_validation(self, steps: int) -> Plan:
+        return self.validator.plan(steps * self.step_pixels) if self.validator else Plan(1, 0)
 
     def epochs(self, steps: int) -> float:
         return steps * self.config.step_samples / len(self.sampler)
@@ -84,6 +101,8 @@ class Loop:
             "progress": self.progress,
             "mined": self.mining_rounds,
             "hard_negatives": torch.from_numpy(self.sampler.hard_negatives),
+            "refit": self.refit and self.refit.state(),
+            "reserved": self.schedule.reserved,
         }
 
     def restore(self, state: dict[str, Any], averaged: dict[str, Tensor]) -> None:
@@ -92,53 +111,79 @@ class Loop:
         self.plan = state["validation"] and Plan(*state["validation"])
         if "mined" in state:  # Version 1 has no hard negatives.
             self.mining_rounds, self.sampler.hard_negatives = state["mined"], state["hard_negatives"].numpy()
-        self.first_step = self.trainer.steps
+        if state.get("refit"):
+            self.refit = BoxRefit(self.trainer)
+            self.refit.restore(state["refit"])
         spent = self.reports[-1].seconds if self.reports else 0
         self.schedule.started -= spent
+        self.schedule.reserved = state.get("reserved", 0)
         if budget := self.schedule.seconds:  # Earlier releases saved only the time.
             self.schedule.resumed_at = state.get("progress", min(spent / budget, 1))
-        self.progress = self.reported = self.world.all_max(self.schedule.progress(self.first_step))[0]
+        self.update_progress()
+        self.reported = self.progress
 
     def run(self) -> None:
-        """Until the run has finished, or a signal has set `stopping`."""
+        """Steps until the run has finished, or a signal has set `stopping`."""
         with catching_stop() as stop:
             for callback in self.callbacks:
                 callback.on_start(self)
             while not self.finished and not self.stopping:
                 if self.mining_is_due:
                     self.find_hard_negatives()
-                self.train_until_mining(stop)
+                self.step_with_one_loader(stop)
         self.stopping = self.stopping or stop.is_set()
 
-    def train_until_mining(self, stop: Event) -> None:
-        """With a loader of its own, so that no worker has drawn ahead from the hard negatives of before."""
-        trainer, accumulate = self.trainer, self.config.accumulate
-        with closing(
-            load(self.batches, trainer.steps * accumulate, self.config.workers or 0, trainer.device)
-        ) as stream:
-            while not (self.finished or self.stopping or self.mining_is_due):
+    def step_with_one_loader(self, stop: Event) -> None:
+        """Returns when mining is due or the refit begins, since the workers have then drawn the wrong batches ahead."""
+        refit, accumulate = self.refit, self.config.accumulate
+        learner = refit or self.trainer
+        loader = load(self.batches, learner.steps * accumulate, self.config.workers or 0, self.trainer.device)
+        with closing(loader):
+            while self.refit is refit and not (self.finished or self.stopping or self.mining_is_due):
                 asked = time.monotonic()
-                batches = [next(stream) for _ in range(accumulate)]
+                batches = [next(loader) for _ in range(accumulate)]
                 waited = time.monotonic() - asked
-                self.meter.add(trainer.step(batches, self.progress), waited)
+                self.meter.add(learner.step(batches, self.refit_progress if refit else self.progress), waited)
                 self.after_step(stop)
 
     def after_step(self, stop: Event) -> None:
-        steps_here = self.trainer.steps - self.first_step
-        if steps_here == 1:  # Validation is planned from it, so every process needs the same.
+        self.steps_here += 1
+        for callback in self.callbacks:
+            callback.on_step(self)
+        if self.steps_here == 1:  # Validation is planned from it, so every process needs the same.
             self.schedule.ready = self.world.all_max(self.schedule.elapsed)[0]
-        if steps_here in TIMED_STEPS:
+        if self.steps_here in TIMED_STEPS and not self.refit:
             self.time_steps()
-        self.progress, stopping, silence = self.world.all_max(
-            self.schedule.progress(self.trainer.steps), stop.is_set(), self.meter.seconds
-        )
-        self.stopping = bool(stopping)
-        if self.finished:
-            self.trainer.finish(self.batches)
-        validate = self.finished or (self.has_crossed(self.plan.times if self.plan else 1) and not self.stopping)
-        due = (self.has_crossed(REPORTS) and steps_here >= TIMED_STEPS[1]) or silence > LONGEST_SILENCE_SECONDS
+        silence = self.update_progress(stop.is_set())
+        if self.finished and self.config.blend and not self.refit:
+            self.blend_weights()
+        is_planned = self.progress < 1 and self.has_crossed(self.plan.times if self.plan else 1)
+        validate = self.finished or (is_planned and not self.stopping)
+        due = (self.has_crossed(REPORTS) and self.steps_here >= TIMED_STEPS[1]) or silence > LONGEST_SILENCE_SECONDS
         if validate or due or self.stopping:
             self.report(validate)
+        if self.refit and not self.refit.steps and not self.finished:
+            for callback in self.callbacks:
+                callback.on_refit(self.schedule.refit_steps(self.trainer.steps))
+
+    def update_progress(self, stopping: bool = False) -> float:
+        """Agrees with the other processes on the progress and on stopping, and returns the seconds since a report."""
+        steps = self.trainer.steps
+        refitted = self.schedule.refit_progress(steps, self.refit.steps) if self.refit else 0
+        self.progress, self.refit_progress, any_stopping, silence = self.world.all_max(
+            self.schedule.progress(steps), refitted, stopping, self.meter.seconds
+        )
+        self.stopping = bool(any_stopping)
+        return silence
+
+    def blend_weights(self) -> None:
+        """Blends the averaged weights with those of the start, and begins the refit if the head has a box loss."""
+        trainer = self.trainer
+        assert trainer.start
+        blend(trainer.average.network, trainer.start, self.config.blend)
+        if "box" in trainer.loss_names and self.schedule.refit_steps(trainer.steps):
+            self.refit = BoxRefit(trainer)
+            self.update_progress(self.stopping)
 
     def has_crossed(self, parts: int) -> bool:
         """Whether one of the run's equal parts has ended since the last report."""
@@ -156,13 +201,14 @@ class Loop:
     def estimate(self, seconds_per_step: float) -> Estimate:
         """A run with a time budget can plan its validation only now."""
         steps = self.schedule.expected_steps(seconds_per_step)
-        self.plan = self.plan or self.validator.plan(steps * self.step_pixels)
+        self.plan = self.plan or self.plan_validation(steps)
         if budget := self.schedule.seconds:
-            validation_steps = self.validator.cost(self.validator.chosen(self.plan.frames)) / self.step_pixels
-            self.schedule.reserved = min(validation_steps * seconds_per_step + PLOTTING_SECONDS, budget / 4)
+            pixels = self.validator.cost(self.validator.chosen(self.plan.frames)) if self.validator else 0
+            self.schedule.reserved = min(pixels / self.step_pixels * seconds_per_step + PLOTTING_SECONDS, budget / 4)
             left = budget - self.schedule.elapsed
         else:
-            left = (steps - self.trainer.steps) * seconds_per_step * (1 + VALIDATION_SHARE)
+            steps_left = steps - self.trainer.steps + self.schedule.refit_steps(steps)
+            left = steps_left * seconds_per_step * (1 + VALIDATION_SHARE)
         return Estimate(max(left, 0), self.epochs(steps), self.plan)
 
     def measure(self) -> Report:
@@ -181,10 +227,10 @@ class Loop:
         if self.world.all_max(not (report.is_finite and self.trainer.is_finite()))[0]:
             raise NotFinite
         self.reports.append(report)
-        if validate and self.validator.frames:
+        if validate and self.validator and self.validator.frames:
             for callback in self.callbacks:
                 callback.before_validation(self)
-            plan = self.plan or self.validator.plan(0)
+            plan = self.plan or self.plan_validation(0)
             outcome = self.validator.score(self.trainer.detector(), plan.frames, self.world)
             report.scores, report.seconds = outcome.scores, self.schedule.elapsed
         for callback in self.callbacks:
@@ -194,7 +240,7 @@ class Loop:
 
     @property
     def mining_is_due(self) -> bool:
-        return bool(self.config.hard_negatives) and rounds_due(self.progress) > self.mining_rounds
+        return self.mining and self.progress < 1 and rounds_due(self.progress) > self.mining_rounds
 
     def find_hard_negatives(self) -> None:
         self.mining_rounds = rounds_due(self.progress)

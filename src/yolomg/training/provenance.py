@@ -1,28 +1,33 @@
 """What a run's checkpoints say about it, with what it inherits from the weights that it starts from."""
 
 from importlib.metadata import version
+from pathlib import Path
 
 from yolomg.core.console import say
 from yolomg.core.errors import InputError
-from yolomg.core.version import code_digest
+from yolomg.core.version import code_digest, digest_of_files, our_version
 from yolomg.model.checkpoint import Checkpoint, RunProvenance
 from yolomg.model.transfer import Transfer
+from yolomg.samples.planting.cutouts import cutout_files
 from yolomg.training.config import TrainConfig
 from yolomg.training.data import TrainingData
-from yolomg.training.prepare import cutouts_digest
+
+
+def cutouts_digest(config: TrainConfig) -> str | None:
+    return digest_of_files(cutout_files(Path(config.cutouts).expanduser())) if config.cutouts and config.plant else None
 
 
 def new_provenance(asked: TrainConfig, config: TrainConfig, data: TrainingData) -> RunProvenance:
     validated = data.val.clips if data.can_validate(config) else []
     return RunProvenance(
-        asked=asked.model_dump(),
+        asked=asked.model_dump() | {"batch": config.batch},  # A resume must refuse the default of another device.
         config=config.model_dump(),
         motion={"name": data.first.motion, **data.first.recipe},
         dataset=data.name,
         cache=str(data.caches[0].path),
         classes=data.first.classes,
         splits={"train": data.train.title, "val": data.val.title},
-        versions={name: version(name) for name in ("yolomg", "torch", "numpy")},
+        versions={"yolomg": our_version(), "torch": version("torch"), "numpy": version("numpy")},
         code=[code_digest(config.own_code)],
         caches=[part.record(config.stride) for part in data.caches],
         cutouts=cutouts_digest(config),

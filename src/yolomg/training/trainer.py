@@ -16,8 +16,7 @@ from yolomg.inference.frame_detector import FrameDetector
 from yolomg.inference.torch_runtime import TorchRuntime
 from yolomg.model.device import fastest_dtype, mixed_precision
 from yolomg.model.network import Network
-from yolomg.training.batches import Batch, Batches
-from yolomg.training.blending import blend, refit_boxes
+from yolomg.training.batches import Batch
 from yolomg.training.config import TrainConfig
 from yolomg.training.optim.muon import Muon
 from yolomg.training.optim.optimizer import (
@@ -64,7 +63,8 @@ class Trainer:
             if isinstance(optimizer, Muon):
                 optimizer.update = torch.compile(optimizer.update, dynamic=False, **options)
 
-    def loss_terms(self, forward: Callable[..., list[Tensor]], batch: Batch) -> dict[str, Tensor]:
+    def losses(self, forward: Callable[..., list[Tensor]], batch: Batch) -> Tensor:
+        """Returns this batch's part of each of a step's losses, in the order of `loss_names`."""
         with mixed_precision(self.device):
             outputs, targets = forward(batch.frames, batch.maps), batch.targets
             if self.start and self.config.anchor:
@@ -75,18 +75,18 @@ class Trainer:
             raise InputError(
                 f"The head gave the losses {self.loss_names} and then {list(terms)}. Always give the same."
             )
-        return terms
+        if "objectness" in terms:
+            terms["objectness"] = terms["objectness"] * self.config.objectness
+        return torch.stack([terms[name] for name in self.loss_names]) / self.config.accumulate
 
     def require_term(self, name: str, batch: Batch) -> None:
-        if name not in self.loss_terms(self.average.network, batch):
+        self.losses(self.average.network, batch)
+        if name not in self.loss_names:
             raise InputError(f"`{name}` would have no effect: the head's losses are {', '.join(self.loss_names)}.")
 
     def gradients(self, batch: Batch) -> Tensor:
         with self.norm_warm_up.of_pass(self.steps):
-            terms = self.loss_terms(self.forward, batch)
-            if "objectness" in terms:
-                terms["objectness"] = terms["objectness"] * self.config.objectness
-            losses = torch.stack([terms[name] for name in self.loss_names]) / self.config.accumulate
+            losses = self.losses(self.forward, batch)
             self.scaler.scale(losses.sum()).backward()
         return losses.detach()
 
@@ -116,12 +116,6 @@ class Trainer:
         self.average.update(self.steps)
         self.steps += 1
         return losses
-
-    def finish(self, batches: Batches) -> None:
-        """After the last step."""
-        if self.start and self.config.blend:
-            blend(self.average.network, self.start, self.config.blend)
-            refit_boxes(self.average.network, batches, self.steps, self.device)
 
     def detector(self) -> FrameDetector:
         """Of the averaged weights, and the same in every process."""

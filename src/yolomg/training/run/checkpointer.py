@@ -42,8 +42,8 @@ class Checkpointer(Callback):
         elif loop.finished:
             self.checkpoint(loop).save(self.run.best)
             say(
-                f"Without validation, the threshold stays at {loop.validator.start_confidence:g}, which was not chosen "
-                "for these weights. Add a val split to choose one, or give `predict` a --confidence."
+                f"Without validation, the threshold stays at {self.provenance.start_confidence:g}, which was not "
+                "chosen for these weights. Add a val split to choose one, or give `predict` a --confidence."
             )
         if outcome or loop.finished or loop.stopping or time.monotonic() - self.saved > SAVE_SECONDS:
             self.save_last(loop)
@@ -69,7 +69,7 @@ class Checkpointer(Callback):
         return Checkpoint(
             architecture=network.architecture,
             model=network.state_dict(),
-            confidence=thresholds[-1] if thresholds else loop.validator.start_confidence,
+            confidence=thresholds[-1] if thresholds else self.provenance.start_confidence,
             step=loop.trainer.steps,
             progress=loop.progress,
             **dict(self.provenance),

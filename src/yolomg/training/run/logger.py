@@ -36,6 +36,9 @@ class Logger(Callback):
         checks = f", validating {times} time(s) on {frames:,} whole frames" if frames else ""
         say(f"This will take about {duration(estimate.seconds_left)} for {estimate.epochs:.3g} epochs{checks}.")
 
+    def on_refit(self, steps: int) -> None:
+        say(f"      Blended with the starting weights. The head learns its boxes again, for up to {steps} step(s).")
+
     def on_mining(self, false_alarms: int, frames: int) -> None:
         say(f"      hard negatives: {false_alarms:,} more from {frames:,} frames")
 
