@@ -126,14 +126,11 @@ def test_set_up_costs_a_time_budget_none_of_its_warm_up_nor_a_resumed_run_any_pr
 
 
 def test_predicting_on_cuda_switches_tf32_off_only_meanwhile_also_after_an_error():
-    def has_tf32():
-        return cudnn.conv.fp32_precision == "tf32" if hasattr(cudnn, "conv") else cudnn.allow_tf32
-
     cudnn = torch.backends.cudnn
     with pytest.raises(torch.OutOfMemoryError), full_precision(CUDA):
-        assert not has_tf32()
+        assert cudnn.conv.fp32_precision == "ieee"
         raise torch.OutOfMemoryError
-    assert has_tf32() and cudnn.allow_tf32
+    assert cudnn.conv.fp32_precision == "tf32" and cudnn.allow_tf32
 
 
 def test_upsampling_stays_in_16_bits_under_cudas_autocast(monkeypatch):

@@ -65,15 +65,10 @@ def full_precision(device: torch.device) -> Iterator[None]:
         if device.type != "cuda":
             yield
             return
-        cudnn = torch.backends.cudnn
-        # From torch 2.9 on, the older switch cannot be read once a program has used the newer one.
-        switch, name, off = (
-            (cudnn.conv, "fp32_precision", "ieee") if hasattr(cudnn, "conv") else (cudnn, "allow_tf32", False)
-        )
         with TF32_LOCK:
-            before = getattr(switch, name)
-            setattr(switch, name, off)
+            convolutions = torch.backends.cudnn.conv  # type: ignore[attr-defined]
+            before, convolutions.fp32_precision = convolutions.fp32_precision, "ieee"
             try:
                 yield
             finally:
-                setattr(switch, name, before)
+                convolutions.fp32_precision = before

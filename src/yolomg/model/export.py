@@ -70,12 +70,12 @@ def export(
 def as_onnx(source: Path, code: str | Collection[str] = ()) -> bytes:
     checkpoint = load_checkpoint(source, code)
     network = checkpoint.network()
-    batch, rows, columns = (torch.export.Dim(name, min=1) for name in ("batch", "rows", "columns"))
+    rows, columns = (torch.export.Dim(name, min=1) for name in ("rows", "columns"))
     maps = np.stack([at_rest(96, 128, network.architecture.rest)] * 2)
     return onnx_model(
         WithBoxes(network).eval(),
         {"frames": torch.zeros(2, 96, 128, 3, dtype=torch.uint8), "maps": torch.from_numpy(maps)},
-        {0: batch, 1: SIDE_MULTIPLE * rows, 2: SIDE_MULTIPLE * columns},
+        {1: SIDE_MULTIPLE * rows, 2: SIDE_MULTIPLE * columns},
         ["boxes", "scores", *["flying"] * network.head.flying],
         as_metadata(checkpoint.card(source), network.geometry),
     )
@@ -84,10 +84,12 @@ def as_onnx(source: Path, code: str | Collection[str] = ()) -> bytes:
 def onnx_model(
     module: nn.Module, inputs: dict[str, Tensor], free: dict[int, Any], outputs: list[str], metadata: dict[str, str]
 ) -> bytes:
-    """`free` holds the axes whose lengths may differ from those of `inputs`."""
+    """Returns the module as ONNX for any batch. `free` holds the other axes whose lengths may vary."""
     require_extra("onnx", "onnx", "onnxscript")
     import onnx
 
+    # torch 2.9 cannot trace a range that includes a batch of one. The file records no range, and so takes one too.
+    free = free | {0: torch.export.Dim("batch", min=2)}
     with silenced_exporter(), torch.no_grad():
         program = torch.onnx.export(
             module,
