@@ -14,6 +14,7 @@ TAKES.eval := WEIGHTS DATASET CACHE SPLIT STRIDE PROTOCOL CODE
 TAKES.sweep := SWEEP DATASET CACHE DATA RECIPE STRIDE SET CODE
 TAKES.pretrained := DATA JOBS SET
 TAKES.bench := VIDEO
+TAKES.wheels := NODE WITHOUT
 NAMES := $(sort $(foreach name,$(filter TAKES.%,$(.VARIABLES)),$($(name))))
 GIVEN := $(foreach name,$(.VARIABLES),$(if $(filter command line,$(origin $(name))),$(name)))
 
@@ -42,7 +43,7 @@ SETTINGS = $(if $(strip $(SET)),--set $(shell printf '%s\n' $(call quote,$(call 
 TRAINING = $(call paths,dataset,$(DATASET)) $(call paths,cache,$(CACHE)) $(call option,recipe,$(RECIPE)) \
 	$(call each,code,$(CODE)) $(SETTINGS)
 
-.PHONY: help install demo motionmaps check train classifier eval sweep pretrained test test-slow lint bench
+.PHONY: help install demo motionmaps check train classifier eval sweep pretrained test test-slow lint bench wheels
 
 help:
 	@echo 'make demo [SET="key=value"]         generated footage, from video to scores'
@@ -56,6 +57,7 @@ help:
 	@echo '                                    train, classifier, eval and sweep also take [CODE="module:name ..."]'
 	@echo 'make pretrained DATA=dir            [JOBS=n] [SET=...]  trains the shipped weights again'
 	@echo 'make bench                          [VIDEO=file]'
+	@echo 'make wheels NODE=file               [WITHOUT="av zarr"]  gathers what a node without internet lacks'
 	@echo 'make install | test | test-slow | lint'
 
 # The stamp records what was installed and from where, so that a change to either installs again.
@@ -132,3 +134,7 @@ lint: install
 
 bench: install
 	$(call quote,$(ENV)/bin/python) benchmarks/speed.py $(call argument,$(VIDEO))
+
+wheels: install
+	@$(call quote,$(ENV)/bin/python) scripts/wheels.py $(call each,without,$(WITHOUT)) \
+		$(call argument,$(or $(NODE),$(error On the node, run `python -m pip inspect > node.json`. Then add NODE=node.json)))
