@@ -44,9 +44,35 @@ for command in sys.argv[2:]:
     main(command.split(), standalone_mode=False)
 """
 
+STOPPED_IN_THE_REFIT = """
+import os, sys
+from contextlib import suppress
+import torch, yolomg
+from yolomg.training.blending import BoxRefit
 
-def torchrun(*commands):
-    Path("watched.py").write_text(WATCHED)
+rank, step, stop_at = os.environ["RANK"], BoxRefit.step, 1
+
+def stepping(self, *arguments):
+    losses = step(self, *arguments)
+    torch.save(self.trainer.average.network.state_dict(), f"refitted{rank}.pt")
+    if rank == "1" and self.steps == stop_at:
+        os.kill(os.getpid(), 15)
+    return losses
+
+BoxRefit.step = stepping
+torch.distributed.init_process_group("gloo")
+settings = dict(init="pretrained", plant=0, frozen_norms=False, epochs=3, batch=8, crop=32, device="cpu", workers=0)
+with suppress(yolomg.InputError):
+    yolomg.train(sys.argv[1], out="broken", **settings)
+print("Finished:", yolomg.Run("broken").finished)
+stop_at = None
+yolomg.train(out="broken", resume=True)
+yolomg.train(sys.argv[1], out="whole", **settings)
+"""
+
+
+def torchrun(*commands, script=WATCHED):
+    Path("watched.py").write_text(script)
     launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--nnodes=1"]
     loopback = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
     done = subprocess.run([*launch, *loopback, "watched.py", *commands], capture_output=True, text=True, timeout=200)
@@ -85,3 +111,11 @@ def test_two_processes_share_the_samples_score_as_one_does_and_resume_exactly(za
     run(*scoring.split(), "--json", "one.json")
     one, two = (json.loads(Path(name).read_text()) for name in ("one.json", "two.json"))
     assert one == two and one["frames"] == 7 and one["ap50"] > 0.5
+
+
+@pytest.mark.slow
+def test_two_processes_refit_one_head_and_resume_that_exactly(zarr_cache):
+    output = torchrun(zarr_cache, script=STOPPED_IN_THE_REFIT)
+    assert output.count("Finished: False") == output.count("Trained in") == 2, output
+    torch.testing.assert_close(torch.load("refitted0.pt"), torch.load("refitted1.pt"), rtol=0, atol=0)
+    assert same_weights("whole", "broken")
