@@ -15,7 +15,7 @@ from yolomg.training.schedule import VALIDATION_SHARE
 RECIPES = (*builtin_names("train"), "fine-tuning") if ON_GPU else ("crops", "paper-640", "fine-tuning")
 """`fine-tuning` stands for `lite` with init=pretrained."""
 ARD100_TRAINING_FRAMES = round(202_411 * 0.65 * 0.9)
-"""Of its 100 videos, 65 are for training, and a tenth of those is held out for validation."""
+"""This is an estimate: 65 of the 100 videos of ARD100 are for training, less a tenth for validation."""
 
 
 def settings_of(name: str, caches: list[Path]) -> tuple[str, list[Path], dict[str, Any]]:
