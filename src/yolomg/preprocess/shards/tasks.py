@@ -14,6 +14,7 @@ from yolomg.cache.format.tiles import encode_image
 from yolomg.cache.writer import ArrayWriter
 from yolomg.core.arrays import Rgb, YCbCr
 from yolomg.core.errors import InputError
+from yolomg.core.version import our_version
 from yolomg.motion.alignment import NO_ALIGNMENT, Alignment
 from yolomg.motion.recipe import MotionRecipe
 from yolomg.motion.window import Motion, MotionWindow
@@ -39,7 +40,7 @@ class Task(NamedTuple):
 
 @cache
 def libraries(decoder: str) -> list[str]:
-    return [f"yolomg {version('yolomg')}", f"opencv {cv2.__version__}", f"{decoder} {version(decoder)}"]
+    return [f"yolomg {our_version()}", f"opencv {cv2.__version__}", f"{decoder} {version(decoder)}"]
 
 
 class ArrayFiller:
