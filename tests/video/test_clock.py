@@ -74,6 +74,20 @@ def test_a_clock_that_starts_again_goes_on_at_the_rate():
     assert list(map(Clock(10).tick, [5, 5.5, 0, 0.3])) == pytest.approx([0, 0.5, 0.6, 0.9])
 
 
+@pytest.mark.parametrize("strays", [1, 3])
+def test_a_stray_stamp_of_zero_moves_no_later_frame(strays):
+    true = np.arange(20) / 10
+    stamps = true + 1.7e9
+    stamps[8 : 8 + strays] = 0
+    assert list(map(Clock(10).tick, stamps)) == pytest.approx(true, abs=1e-6)
+
+
+def test_a_fast_camera_keeps_its_pace_when_its_bunches_take_some_time_to_arrive():
+    numbers = np.arange(1200)
+    seconds = np.array(list(map(Clock(30).tick, numbers // 5 * 5 / 120 + numbers % 5 * 0.0006)))
+    assert np.diff(seconds).min() > 0 and np.abs(seconds - numbers / 120).max() < 0.16
+
+
 def push_all(stamps, **options):
     stream, frame = yolomg.Detector.load().stream(**options), np.zeros((32, 32), np.uint8)
     return times([found for stamp in stamps for found in stream.push(frame, stamp)] + stream.finish())

@@ -2,6 +2,7 @@
 
 import math
 from numbers import Real
+from typing import NamedTuple
 
 from yolomg.core.errors import InputError
 
@@ -17,6 +18,14 @@ def require_fps(fps: float | None) -> None:
         raise InputError(f"The frame rate must be from {FPS_LIMITS[0]} to {FPS_LIMITS[1]:,}, not {fps}.")
 
 
+class Origin(NamedTuple):
+    """The other stamps count from this frame's."""
+
+    stamp: float = math.nan
+    seconds: float = math.nan
+    frame: int = 0
+
+
 class Clock:
     """Gives the seconds since the first frame, which always rise and keep to the stamps in the long run.
 
@@ -25,8 +34,9 @@ class Clock:
 
     def __init__(self, fps: float) -> None:
         self.fps, self.seconds = float(fps), math.nan
-        self.origin = (math.nan, math.nan)
-        """The stamp from which the others count, and the time of its frame."""
+        self.frames, self.origin = 0, Origin()
+        self.abandoned = (self.origin, math.nan)
+        """These are the origin and the latest stamp of the clock that the stamps have just left, if any."""
         self.bunch, self.bunched = math.nan, 0
         """The stamp that began the latest bunch of frames, and the number of frames since then."""
         self.anchor, self.ticks, self.rate = 0.0, -1, self.fps
@@ -38,18 +48,24 @@ class Clock:
             self.count_on(self.fps)
         elif not stamp >= self.bunch - JITTER_SECONDS:
             self.count_on(self.fps)
-            self.origin, self.bunch, self.bunched = (stamp, self.seconds), stamp, 0
+            self.abandoned = (self.origin, self.bunch)
+            self.origin, self.bunch, self.bunched = Origin(stamp, self.seconds, self.frames), stamp, 0
         elif stamp - self.bunch < min(BUNCH_SECONDS, 0.5 / self.fps):
             self.count_on(self.rate)
         else:
             self.begin_bunch(stamp)
-        self.bunched += 1
+        self.bunched, self.frames = self.bunched + 1, self.frames + 1
         return self.seconds
 
     def begin_bunch(self, stamp: float) -> None:
         """Goes to a stamp's time. If the last bunch has run past that, this one is spread half as wide to make up."""
-        rate, stamped = max(self.fps, self.bunched / (stamp - self.bunch)), self.origin[1] + (stamp - self.origin[0])
-        self.bunch, self.bunched = stamp, 0
+        if stamp - self.abandoned[1] >= BUNCH_SECONDS:  # The step back was a stray stamp, such as a 0 for none.
+            self.origin = self.abandoned[0]
+        span = stamp - self.origin.stamp
+        average = (self.frames - self.origin.frame) / max(span, JITTER_SECONDS)
+        rate = max(self.fps, self.bunched / (stamp - self.bunch), average)
+        stamped = self.origin.seconds + span
+        self.bunch, self.bunched, self.abandoned = stamp, 0, (self.origin, math.nan)
         if stamped - self.seconds >= min(BUNCH_SECONDS, 0.5 / rate):
             self.seconds, self.anchor, self.ticks, self.rate = stamped, stamped, 0, rate
         else:
