@@ -22,7 +22,7 @@ from yolomg.samples.config import SampleConfig
 from yolomg.samples.crops import CropSampler
 from yolomg.samples.sampler import Source
 from yolomg.video.card import read_card
-from yolomg.video.source import pictures_in, play, probe, recordings_in
+from yolomg.video.source import pictures_in, play, probe, read_frames, recordings_in, scan
 
 
 def touch(*names):
@@ -231,6 +231,20 @@ def test_frames_that_the_camera_dropped_are_no_damage(suffix):
     path = encode(f"a.{suffix}", f"-vf select=mod(n\\,7)*mod(n\\,5) -vsync passthrough {X264} -bf 0 -g 4", 30)
     assert not probe(path).reading
     assert_plays_as(path, list(play(path)))
+
+
+def test_video_with_indexed_colours_keeps_them_when_it_is_entered_midway():
+    path = encode("a.avi", "-c:v rawvideo -pix_fmt pal8", 8)
+    whole = list(play(path))
+    assert_plays_as(path, whole)
+    [(_, frame)] = read_frames(path, probe(path), [5])
+    assert np.array_equal(frame, whole[5])
+
+
+def test_video_that_was_copied_into_an_avi_keeps_its_rate():
+    ffmpeg("-i", encode("a.mp4", X264, 30), "-c", "copy", path := Path("a.avi"))
+    timeline = scan(path, probe(path))
+    assert (timeline.frames, timeline.fps, timeline.seconds) == (30, 30, [])
 
 
 X265 = "-c:v libx265 -preset ultrafast -x265-params log-level=none:keyint=10:min-keyint=10 -pix_fmt yuv420p"

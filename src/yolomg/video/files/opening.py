@@ -60,8 +60,13 @@ def has_made_up_times(container: InputContainer, stream: av.VideoStream) -> bool
 
 
 def rate_of(container: InputContainer, stream: av.VideoStream) -> float:
-    """A raw stream's own header may state it, where FFmpeg's average is a fixed 25."""
+    """Returns the frame rate, which is FFmpeg's average wherever that can be trusted.
+
+    For a raw stream, the average is a fixed 25. For video that was copied into an AVI, it also counts empty chunks.
+    """
     stated = stream.codec_context.framerate if has_no_timestamps(container) else None
+    if has_made_up_times(container, stream):
+        stated = min(filter(None, (stream.guessed_rate, stream.average_rate)), default=None)
     return float(stated or stream.average_rate or DEFAULT_FPS)
 
 

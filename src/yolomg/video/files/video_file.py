@@ -107,6 +107,8 @@ def probe(path: Path, track: int | None) -> Timeline:
     )
     if restarts or not is_timed or first is None or first.pts is None:
         return timeline
+    if first.format.has_palette:  # The palette comes only with the first packet, so a seek would give black frames.
+        return timeline
     timestamps = sorted(pts for pts in is_key if pts >= first.pts)
     keyframes = [number for number, pts in enumerate(timestamps) if is_key[pts]]
     seconds = uneven_seconds([stamp * tick for stamp in timestamps], fps)
