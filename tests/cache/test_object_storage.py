@@ -15,14 +15,14 @@ from factories import build, contents, flip, read_everything, run, same_weights,
 from servers import KEY, SECRET, s3_server
 
 import yolomg
-from yolomg.cache.remote.bucket import Bucket
-from yolomg.cache.remote.publishing import publish
+from yolomg.cache.transfer.bucket import Bucket
+from yolomg.cache.transfer.publishing import publish
 
 pytestmark = pytest.mark.skipif(not shutil.which("rclone"), reason="needs rclone, which .ci/run installs")
 URL = "s3://lab/toy"
 DYING = """
 import os, sys
-from yolomg.cache.remote.bucket import Bucket
+from yolomg.cache.transfer.bucket import Bucket
 from yolomg.cli import main
 calls, name = iter(range(6)), sys.argv.pop(1)
 original = getattr(Bucket, name)

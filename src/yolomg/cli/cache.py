@@ -76,10 +76,10 @@ def stage(source: str, destination: str, motion: str | None, splits: tuple[str, 
     """
     from rich.filesize import decimal
 
-    from yolomg.cache.maintenance.stage import stage_cache
     from yolomg.cache.reader import open_cache
-    from yolomg.cache.remote.fetching import fetch
-    from yolomg.cache.remote.publishing import publish
+    from yolomg.cache.transfer.fetching import fetch
+    from yolomg.cache.transfer.publishing import publish
+    from yolomg.cache.transfer.staging import stage_cache
     from yolomg.core.urls import is_url
 
     if is_url(source) and is_url(destination):

@@ -9,12 +9,12 @@ from yolomg.cache.format.layout import PLAIN_VERSION, PROBE, RECORD
 from yolomg.cache.format.records import as_bytes, read_bytes, read_if_sound
 from yolomg.cache.format.shard import ShardFile
 from yolomg.cache.maintenance.history import State, changes
-from yolomg.cache.maintenance.stage import chosen_videos
 from yolomg.cache.maintenance.verify import verify_shard
 from yolomg.cache.reader import Cache, Clip
-from yolomg.cache.remote.bucket import TRIES, Bucket, in_parallel, object_of
-from yolomg.cache.remote.ledger import Ledger, claims_of, labels_digest, video_digest
-from yolomg.cache.remote.manifest import Manifest, Object, Video
+from yolomg.cache.transfer.bucket import TRIES, Bucket, in_parallel, object_of
+from yolomg.cache.transfer.ledger import Ledger, claims_of, labels_digest, video_digest
+from yolomg.cache.transfer.manifest import Manifest, Object, Video
+from yolomg.cache.transfer.staging import chosen_videos
 from yolomg.core.console import say
 from yolomg.core.errors import CacheError, InputError, listing
 

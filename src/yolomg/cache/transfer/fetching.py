@@ -7,11 +7,11 @@ from pathlib import Path
 
 from yolomg.cache.format.layout import DAMAGED, DATASET, FORMAT_VERSION, PROBE, RECORD, VIDEO, Layout
 from yolomg.cache.maintenance.history import current_state
-from yolomg.cache.maintenance.stage import chosen_videos, staging_target
 from yolomg.cache.reader import Cache, chosen_maps, open_cache
-from yolomg.cache.remote.bucket import Bucket, in_parallel
-from yolomg.cache.remote.ledger import Ledger
-from yolomg.cache.remote.manifest import Manifest, Object
+from yolomg.cache.transfer.bucket import Bucket, in_parallel
+from yolomg.cache.transfer.ledger import Ledger
+from yolomg.cache.transfer.manifest import Manifest, Object
+from yolomg.cache.transfer.staging import chosen_videos, staging_target
 from yolomg.core.console import say
 from yolomg.core.errors import CacheError, InputError, listing
 from yolomg.core.files import locked, require_space, sweep_temporaries, write_atomically

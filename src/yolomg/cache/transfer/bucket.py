@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from copy import deepcopy
 from typing import TypeVar
 
-from yolomg.cache.remote.manifest import MANIFEST_VERSION, Manifest, Object
+from yolomg.cache.transfer.manifest import MANIFEST_VERSION, Manifest, Object
 from yolomg.core.console import progress
 from yolomg.core.errors import CacheError, InputError, require_extra
 from yolomg.core.urls import require_store_url

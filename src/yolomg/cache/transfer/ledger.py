@@ -9,8 +9,8 @@ from pathlib import Path
 from yolomg.cache.format.layout import DAMAGED, Layout
 from yolomg.cache.format.records import Record, read_if_sound
 from yolomg.cache.maintenance.history import State
-from yolomg.cache.remote.bucket import object_of
-from yolomg.cache.remote.manifest import Object
+from yolomg.cache.transfer.bucket import object_of
+from yolomg.cache.transfer.manifest import Object
 from yolomg.core.version import digest_of
 
 LEDGER = ".transfers.json"
