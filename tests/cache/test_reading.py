@@ -68,7 +68,7 @@ def test_reading_leaves_no_file_open(clean):
 
 
 def test_records_are_plain_json(clean):
-    assert json.loads((clean / "yolomg-cache.json").read_text())["record"]["format_version"] == 2
+    assert json.loads((clean / "yolomg-cache.json").read_text())["record"]["format_version"] == 3
 
 
 def test_info_and_preview(clean):

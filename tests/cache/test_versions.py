@@ -65,7 +65,7 @@ def test_a_version_1_cache_can_be_added_to_and_its_checkpoints_digest_still_hold
     build(write_descriptor(Path("data"), splits={"train": ["ramp"], "test": ["new"]}), folder, "--take-over")
     cache = yolomg.open_cache(folder)
     assert [len(cache.split(split).clips[0]) for split in ("train", "test")] == [6, 5]
-    assert "is sound" in run("cache", "verify", folder) and cache.layout.version == 2
+    assert "is sound" in run("cache", "verify", folder) and cache.layout.version == 3
     assert cache.version_1_digest(["ramp"]) == "7d21d50c5ddd32352614812e2ae926ef6c6369e3c3c41456360876f844247cc1"
 
 

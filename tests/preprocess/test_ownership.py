@@ -263,7 +263,7 @@ def test_a_version_1_cache_stays_one_for_a_guest_and_keeps_its_digest_for_the_ow
     build("copy", "cache", "--set", "step=1")
     assert before.items() <= contents(Path("cache")).items()
     output = build("data", "cache")
-    assert "format version 2" in output and "Nothing to build" in output and "now has" not in output
+    assert "format version 3" in output and "Nothing to build" in output and "now has" not in output
     assert yolomg.open_cache("cache").version_1_digest(["a", "b", "c"]) == digest
 
 

@@ -2,7 +2,6 @@
 
 import json
 import os
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,8 +12,7 @@ from yolomg.core.files import TEMPORARY, retry_if_stale
 from yolomg.core.locations import CACHE_HEADER, SLASH
 from yolomg.core.urls import refuse_url
 
-FORMAT_VERSION, PLAIN_VERSION = 3, 2
-"""The newest, and that of a cache which needs nothing newer, so that earlier releases still open it."""
+FORMAT_VERSION = 3
 DATASET = "dataset.json"
 HISTORY = "history"
 VIDEO = "video.json"
@@ -24,13 +22,6 @@ ALIGNMENT = "alignment.npz"
 FRAMES = "frames"
 DAMAGED = ".damaged"
 """Suffix of the empty file that `verify` leaves beside a bad one, for the next build to find."""
-
-
-def version_for(videos: Mapping[str, Record]) -> int:
-    """The lowest whose readers understand these videos' records."""
-    has_folders = any("/" in name for name in videos)
-    is_uneven = any(video.get("reading", {}).keys() & {"lost", "repeats", "aspect"} for video in videos.values())
-    return FORMAT_VERSION if has_folders or is_uneven else PLAIN_VERSION
 
 
 def motion_array(key: str) -> str:
@@ -64,7 +55,7 @@ class Layout:
     root: Path
     store: str
     lossless: bool
-    version: int = PLAIN_VERSION
+    version: int = FORMAT_VERSION
 
     @classmethod
     @retry_if_stale
@@ -112,12 +103,11 @@ class Layout:
         self.for_building(self.root, self.store, self.lossless)  # Another build may have made it meanwhile.
         self.root.mkdir(parents=True, exist_ok=True)
         if not (self.root / CACHE_HEADER).exists():
-            self.upgrade(PLAIN_VERSION)
+            self.upgrade()
 
-    def upgrade(self, version: int) -> None:
-        """Call it before writing a record that an older release could misread. Every older file stays valid."""
-        stored = (read_if_sound(self.root / CACHE_HEADER) or {}).get("format_version", 0)
-        header = {"format_version": max(version, stored), "store": self.store, "lossless": self.lossless}
+    def upgrade(self) -> None:
+        """Marks the cache as being of the present format. Files of earlier formats stay valid in it."""
+        header = {"format_version": FORMAT_VERSION, "store": self.store, "lossless": self.lossless}
         self.write(self.root / CACHE_HEADER, header)
 
     def write(self, path: Path, record: Record) -> None:

@@ -71,7 +71,7 @@ def fetch_from(
         ledger, stages = Ledger(target), files_for(manifest, names, key, target)
         missing = {path: wanted for files in stages for path, wanted in files.items() if not ledger.holds(path, wanted)}
         require_space(destination, sum(size for _, size in missing.values()), "Free some, or stage to another disk.")
-        target.upgrade(manifest.format_version)
+        target.upgrade()
         if not (target.root / DATASET).exists():  # So that an interrupted copy shows as incomplete.
             list_videos()
         target.write(target.recipe(motion), manifest.recipes[motion])

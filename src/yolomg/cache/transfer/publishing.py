@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Sequence
 from pathlib import Path
 
-from yolomg.cache.format.layout import PLAIN_VERSION, PROBE, RECORD
+from yolomg.cache.format.layout import FORMAT_VERSION, PROBE, RECORD
 from yolomg.cache.format.records import as_bytes, read_bytes, read_if_sound
 from yolomg.cache.format.shard import ShardFile
 from yolomg.cache.maintenance.history import State, changes
@@ -178,7 +178,7 @@ class Publication:
         is_as_before = earlier and labels_of(earlier.dataset, earlier.videos) == labels_of(dataset, videos)
         replaced = self.their_claims.keys() - claims_in(videos, dataset).keys()
         manifest = Manifest(
-            format_version=max(cache.layout.version, earlier.format_version if earlier else PLAIN_VERSION),
+            format_version=FORMAT_VERSION,
             store=cache.layout.store,
             lossless=cache.layout.lossless,
             labels=earlier.labels if earlier and is_as_before else secrets.token_hex(8),

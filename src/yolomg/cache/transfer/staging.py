@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from yolomg.cache.array import StoredArray
-from yolomg.cache.format.layout import DAMAGED, DATASET, PLAIN_VERSION, PROBE, RECORD, VIDEO, Layout
+from yolomg.cache.format.layout import DAMAGED, DATASET, PROBE, RECORD, VIDEO, Layout
 from yolomg.cache.format.records import DamagedFile, read_bytes, read_if_sound, write_if_changed
 from yolomg.cache.format.shard import ShardFile
 from yolomg.cache.maintenance.verify import READ_THREADS, verify_shard
@@ -96,7 +96,7 @@ def stage_cache(cache: Cache, destination: Path, splits: Sequence[str] = (), vid
     shards = [shard for array in arrays for shard in array.shards if not is_current(shard, staged_path(shard.path))]
     require_space(destination, sum(shard.size or 0 for shard in shards), "Free some, or stage to another disk.")
     target.create()
-    target.upgrade(max(cache.layout.version, PLAIN_VERSION))
+    target.upgrade()
     list_videos(cache, target, clips)  # First, so that an interrupted copy shows as incomplete.
     target.write(target.recipe(cache.motion), cache.recipe)
     with ThreadPoolExecutor(READ_THREADS) as pool, progress("Staging", len(shards), "files") as advance:

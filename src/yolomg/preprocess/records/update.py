@@ -18,7 +18,6 @@ from yolomg.cache.format.layout import (
     Layout,
     names_in,
     strides_in,
-    version_for,
 )
 from yolomg.cache.format.records import Record, read_if_sound
 from yolomg.cache.maintenance import history
@@ -96,7 +95,7 @@ def name_recipe(layout: Layout, named: NamedRecipe) -> str:
         maker = "version of the cue" if named.recipe.source else "algorithm"
         say(f"An earlier {maker} made the '{name}' maps in this cache. Those are now called '{outdated}'.")
     if not named.recipe.is_plain:
-        layout.upgrade(FORMAT_VERSION)
+        layout.upgrade()
     layout.write(layout.recipe(name), {"key": key, "settings": settings})
     return name
 
@@ -181,8 +180,8 @@ class Update:
                 f"WARNING: the labels of {listing(stale)} {STALE_CAUSE}. "
                 "Training and `eval` refuse them until a build finds those videos with their labels."
             )
-        if self.backups and self.layout.version < (version := version_for(self.now.videos)) and self.inventory.dataset:
-            notes.append(f"The cache is now of format version {version}, which older releases do not open.")
+        if self.backups and self.layout.version < FORMAT_VERSION:
+            notes.append(f"The cache is now of format version {FORMAT_VERSION}, which older releases do not open.")
         return notes
 
     def write(self) -> None:
@@ -193,7 +192,7 @@ class Update:
         stored = read_if_sound(layout.root / DATASET)
         if stored and stored["data"] not in (self.before.dataset["data"], self.now.dataset["data"]):
             raise InputError(f"{layout.root}: has just been built from {stored['data']}. Run again.")
-        layout.upgrade(version_for(self.now.videos))
+        layout.upgrade()
         if self.changes():
             history.save_to_history(layout, self.before)
         for name, record in inventory.records.items():
@@ -208,7 +207,6 @@ class Update:
         self.now.videos[name] = inventory.records[name] = as_scanned(inventory.records[name], video)
         if name not in inventory.cached and name in self.before.videos:
             self.before.videos[name] = inventory.records[name]
-        layout.upgrade(version_for(self.now.videos))
         if self.changes():
             history.save_to_history(layout, self.before)
         enter_video(layout, video, inventory.records[name])
