@@ -27,7 +27,7 @@ def rclone(source: object, destination: object) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cache", type=Path, help="With one set of maps.")
+    parser.add_argument("cache", type=Path, help="With one set of maps. Its .transfers.json is replaced.")
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, s3_server(server := Path(scratch)) as environment:
@@ -53,9 +53,9 @@ def main() -> None:
         def again(name: str) -> float:
             return movers[name](places[name], node / name)
 
-        for title, move in (("Publishing", up), ("Staging", down), ("Staging again", again)):
+        for title, move, target in (("Publishing", up, 1.5), ("Staging", down, 1.2), ("Staging again", again, 1.5)):
             taken = in_turn(f"{title}, seconds", {name: partial(move, name) for name in movers}, options.rounds)
-            say(f"{title}: {times(*taken.values())} rclone's time (target: 1.5).")
+            say(f"{title}: {times(*taken.values())} rclone's time (target: {target}).")
         say(
             "Files staged: "
             + ", ".join(f"{name} {sum(len(files) for *_, files in os.walk(node / name)):,}" for name in movers)

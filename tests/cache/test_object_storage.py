@@ -12,18 +12,21 @@ from pathlib import Path
 import pytest
 import yaml
 from factories import build, contents, flip, read_everything, run, same_weights, shards, train, write_descriptor
-from servers import KEY, SECRET, s3_server
+from servers import KEY, SECRET, proxy, s3_server
 
 import yolomg
+from yolomg.cache.transfer import publishing
 from yolomg.cache.transfer.bucket import Bucket
-from yolomg.cache.transfer.publishing import publish
+from yolomg.cache.transfer.commits import latest
 
 pytestmark = pytest.mark.skipif(not shutil.which("rclone"), reason="needs rclone, which .ci/run installs")
 URL = "s3://lab/toy"
 DYING = """
 import os, sys
 from yolomg.cache.transfer.bucket import Bucket
+from yolomg.cache.transfer import batches
 from yolomg.cli import main
+batches.PACK_BYTES = 1
 calls, name = iter(range(6)), sys.argv.pop(1)
 original = getattr(Bucket, name)
 setattr(Bucket, name, lambda *given: (original(*given), next(calls, None) is None and os.kill(os.getpid(), 9))[0])
@@ -85,26 +88,30 @@ def test_only_new_labels_maps_and_splits_move(mine):
     assert data_of("node") == data_of("mine")
     stage(URL, "part", "--split", "test")
     assert (
-        list(yolomg.open_cache("part")) == ["c"] and not stage("part", URL) and len(Bucket(URL).latest()[1].videos) == 3
+        list(yolomg.open_cache("part")) == ["c"] and not stage("part", URL) and len(latest(Bucket(URL))[1].videos) == 3
     )
 
 
 @pytest.mark.slow
-def test_after_a_kill_no_half_is_seen_and_the_rest_is_moved(zarr_cache, stored):
+def test_after_a_kill_no_half_is_seen_and_the_rest_is_moved(zarr_cache, stored, monkeypatch):
     def killed(method, *arguments):
         return subprocess.run([sys.executable, "-c", DYING, method, "cache", "stage", *arguments]).returncode == -9
 
     shutil.copytree(zarr_cache, "mine")
-    assert killed("put", "mine", URL) and "no cache has been published" in run("cache", "stage", URL, "node", ok=False)
-    assert stage("mine", URL) <= len(list(stored.glob("objects/*"))) - 6
-    assert killed("get", URL, "node")
+    assert killed("write", "mine", URL) and "no cache has been published" in run(
+        "cache", "stage", URL, "node", ok=False
+    )
+    monkeypatch.setattr("yolomg.cache.transfer.batches.PACK_BYTES", 1)
+    assert stage("mine", URL) <= stage("mine", f"{URL}-at-once") - 6
+    assert killed("read", URL, "node")
     with pytest.raises(yolomg.CacheError):
         read_everything(yolomg.open_cache("node"))
     stage(URL, "node")
     assert data_of("node") == data_of("mine") and not list(Path("node").rglob("*.tmp"))
 
 
-def test_a_flipped_bit_is_never_published_or_staged_and_can_be_mended(mine, stored):
+def test_a_flipped_bit_is_never_published_or_staged_and_can_be_mended(mine, stored, monkeypatch):
+    monkeypatch.setattr("yolomg.cache.transfer.batches.SMALL_BYTES", 200_000)  # So that one shard is not packed.
     flip(shard := shards(Path("mine"))[0], 300)
     assert "checksum" in run("cache", "stage", "mine", URL, ok=False) and not (stored / "manifests").exists()
     flip(shard, 300)
@@ -155,32 +162,54 @@ def test_of_two_that_publish_at_once_neither_is_lost(mine, monkeypatch):
     build(mine, shutil.copytree("mine", "theirs"), "--recipe", "paper")
     relabel(mine, "b", 7)
     build(mine, "mine")
-    commit = Bucket.commit
+    commit = publishing.commit
 
     def overtaken(bucket, *given):
-        monkeypatch.setattr(Bucket, "commit", commit)
-        publish(yolomg.open_cache("mine"), URL)
+        monkeypatch.setattr(publishing, "commit", commit)
+        publishing.publish(yolomg.open_cache("mine"), URL)
         return commit(bucket, *given)
 
-    monkeypatch.setattr(Bucket, "commit", overtaken)
+    monkeypatch.setattr(publishing, "commit", overtaken)
     stage("theirs", URL, "--motion", "paper")
     assert published_x("b") == 7 and stage(URL, "latest", "--motion", "paper")
 
 
-def test_a_refused_conditional_write_is_a_lost_race_whatever_the_store_calls_it(mine, monkeypatch):
-    stage("mine", URL)
-    number, manifest = (bucket := Bucket(URL)).latest()
+def refusal(status, code):
+    return status, {}, f"<Error><Code>{code}</Code><Message>{code}</Message></Error>".encode()
 
-    theirs = Bucket(URL).files
 
-    def refuse(*_, **__):
-        raise OSError(22, "At least one of the pre-conditions you specified did not hold")  # As on SeaweedFS.
+def test_a_server_may_refuse_conditions_conflict_spoil_uploads_and_give_etags_that_are_no_digests(mine, monkeypatch):
+    requests = []
 
-    monkeypatch.setattr(bucket.files, "pipe_file", lambda path, *_, **__: (theirs.pipe_file(path, b"theirs"), refuse()))
-    assert not bucket.commit(number + 1, manifest)
-    monkeypatch.setattr(bucket.files, "pipe_file", refuse)
-    with pytest.raises(yolomg.InputError, match="pre-conditions"):
-        bucket.commit(number + 2, manifest)
+    def meddle(method, path, headers, body, forward):
+        is_first = not any(earlier.startswith(f"{method} {path.rpartition('/')[0]}/") for earlier in requests)
+        requests.append(f"{method} {path}")
+        if "If-None-Match" in headers:
+            return refusal(501, "NotImplemented")
+        if method == "PUT" and is_first:
+            return forward(body[::-1]) if "/objects/" in path else refusal(409, "ConditionalRequestConflict")
+        status, headers, body = forward(body)
+        return (
+            status,
+            headers,
+            re.sub(rb"<ETag>[^<]*", b"<ETag>" + b"0" * 32, body) if "?" in path else body,
+        )
+
+    stage("mine", URL, "--split", "test")  # Before the server changes its ways, as when encryption is turned on.
+    with proxy(os.environ["AWS_ENDPOINT_URL"], meddle) as endpoint:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", endpoint)
+        assert stage("mine", URL) > 10 and {tag for _, tag in Bucket(URL).listing("objects").values()} == {"0" * 32}
+        requests.clear()
+        assert stage("mine", URL) == 0 and not [one for one in requests if "/objects/" in one or "PUT" in one]
+        requests.clear()
+        assert stage(URL, "node") > 20 and len(requests) <= 7
+    assert data_of("node") == data_of("mine")
+
+
+def test_an_upload_that_is_always_spoilt_publishes_nothing(mine, stored, monkeypatch):
+    with proxy(os.environ["AWS_ENDPOINT_URL"], lambda *request: request[-1](request[-2][::-1])) as endpoint:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", endpoint)
+        assert "BadDigest" in run("cache", "stage", "mine", URL, ok=False) and not (stored / "manifests").exists()
 
 
 def test_training_stages_to_the_node_and_keeps_no_credential(zarr_cache, blank_plots):
@@ -206,8 +235,3 @@ def test_mistakes_are_explained_without_a_credential(mine, stored, monkeypatch):
     assert "damaged" in run("cache", "stage", URL, "node", ok=False) and not Path("node").exists()
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "hunter2")
     assert "hunter2" not in (said := run("cache", "stage", URL, "node", ok=False)) and "credentials" in said
-
-
-def test_any_other_store_of_fsspec_works_too(mine, tmp_path):
-    stage("mine", f"file://{tmp_path}/elsewhere"), stage(f"file://{tmp_path}/elsewhere", "node")
-    assert data_of("node") == data_of("mine")

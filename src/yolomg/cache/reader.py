@@ -10,7 +10,7 @@ from pathlib import Path
 from yolomg.cache.class_mapping import is_stale, stale_labels_error, with_classes_of
 from yolomg.cache.clip import Clip
 from yolomg.cache.digests import CacheDigests, untracked_labels, version_1_digest
-from yolomg.cache.format.layout import VIDEO, Layout
+from yolomg.cache.format.layout import Layout
 from yolomg.cache.format.records import Record, read_record
 from yolomg.core.errors import CacheError, InputError, listing, suggestion
 from yolomg.core.version import digest_of
@@ -81,7 +81,7 @@ class Cache(Mapping[str, Clip]):
     def record(self, video: str) -> Record:
         """Read once, so that this cache's clips and digests agree whatever is built meanwhile."""
         if video not in self._records:
-            stored = read_record(self.layout.video(video) / VIDEO)
+            stored = self.layout.video_record(video, self.dataset)
             self._records[video] = with_classes_of(self.dataset, stored, self.layout)
         return self._records[video]
 

@@ -77,9 +77,9 @@ def stage(source: str, destination: str, motion: str | None, splits: tuple[str, 
     from rich.filesize import decimal
 
     from yolomg.cache.reader import open_cache
-    from yolomg.cache.transfer.fetching import fetch
+    from yolomg.cache.transfer import staging
     from yolomg.cache.transfer.publishing import publish
-    from yolomg.cache.transfer.staging import stage_cache
+    from yolomg.cache.transfer.sources import BucketSource, FolderSource, open_published
     from yolomg.core.urls import is_url
 
     if is_url(source) and is_url(destination):
@@ -88,12 +88,15 @@ def stage(source: str, destination: str, motion: str | None, splits: tuple[str, 
         raise click.UsageError("--take-over is for publishing to a URL.")
     if is_url(destination):
         moved = publish(open_cache(source, motion), destination, splits, take_over)
-    elif is_url(source):
-        moved = fetch(source, Path(destination), motion, splits)
     else:
-        stage_cache(open_cache(source, motion), Path(destination), splits)
+        origin = (
+            BucketSource(*open_published(source), motion)
+            if is_url(source)
+            else FolderSource(open_cache(source, motion))
+        )
+        moved = staging.stage(origin, Path(destination), splits)
     if is_url(source) or is_url(destination):
-        click.echo(f"Moved {len(moved):,} file(s), {decimal(sum(size for _, size in moved))}.")
+        click.echo(f"Moved {len(moved):,} file(s), {decimal(sum(moved))}.")
     click.echo(f"{'Published' if is_url(destination) else 'Staged'} and verified. Use it with --cache {destination}")
 
 

@@ -68,12 +68,12 @@ def make_folder(path: Path, root: Path) -> None:
 
 
 def write_atomically(
-    path: Path,
-    parts: Iterable[bytes | memoryview],
-    root: Path | None = None,
-    check: Callable[[Path], None] | None = None,
+    path: Path, parts: Iterable[bytes | memoryview], root: Path | None = None, sync: bool = True
 ) -> None:
-    """Write under a unique name, fsync, `check` and rename. With `root`, the file is shared as that folder is."""
+    """Writes under a unique name, syncs and renames. With `root`, the file is shared as that folder is.
+
+    Without `sync` it is still safe from a kill, but a power cut may damage it.
+    """
     if root:
         make_folder(path.parent, root)
     temporary = path.with_name(f".{path.name}.{secrets.token_hex(6)}.tmp")
@@ -83,9 +83,8 @@ def write_atomically(
                 share_like(temporary, root)
             file.writelines(parts)
             file.flush()
-            os.fsync(file.fileno())
-        if check:
-            check(temporary)
+            if sync:
+                os.fsync(file.fileno())
         temporary.replace(path)
     except OSError as error:
         # Another builder may have finished the same file first and swept this copy away: see `sweep_temporaries`.

@@ -22,8 +22,17 @@ URL_LIKE = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE | re.DOTALL,
 )
-STORE_URL = re.compile(rf"(?!({'|'.join(SCHEMES)})://)[a-z][a-z0-9]*://[^@?#:]+")
-"""Such as s3://bucket/folder. It has no place for a credential."""
+NAMED_SCHEMES = ("abfs", "abfss", "az", "ftp", "hdfs", "oci", "sftp", "smb", "ssh", "wasb", "wasbs", "webhdfs")
+"""In these, a word before an @ names a user or a container. In others it could be a token."""
+STORE_URL = re.compile(
+    rf"""
+    (?!({"|".join(SCHEMES)})://)
+    (({"|".join(NAMED_SCHEMES)})://[\w.$-]+@ | [a-z][a-z0-9]*://)
+    ([^@?\#:]+ | (?=[^:/]){HOST}(/[^@?\#:]*)?)
+    """,
+    re.VERBOSE,
+)
+"""A URL such as s3://bucket/folder or sftp://user@host:22/folder, which has no place for a password or a token."""
 
 
 def is_url(text: object) -> bool:

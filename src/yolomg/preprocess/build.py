@@ -10,6 +10,7 @@ from rich.filesize import decimal
 
 from yolomg.cache.format.layout import DATASET, HISTORY, Layout
 from yolomg.cache.format.records import read_if_sound
+from yolomg.cache.transfer.staging import prepare_for_building
 from yolomg.core.console import say
 from yolomg.core.engines import Engine, open_engine
 from yolomg.core.errors import InputError, listing
@@ -122,6 +123,7 @@ def build_cache(
     """
     started = time.perf_counter()
     layout = Layout.for_building(root.absolute(), options.format, options.lossless)
+    prepare_for_building(layout)
     with open_engine(options.jobs, options.scheduler) as engine:
         update = plan_update(layout, dataset, engine, options, borrowed)
         inventory = update.inventory

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +23,30 @@ ALIGNMENT = "alignment.npz"
 FRAMES = "frames"
 DAMAGED = ".damaged"
 """Suffix of the empty file that `verify` leaves beside a bad one, for the next build to find."""
+RECORDS = "records"
+"""The key under which a staged copy's dataset record holds its videos' records, so that one rename changes them all."""
+
+
+def video_folder(name: str) -> str:
+    """Returns the path of a video's folder within the cache."""
+    return f"videos/{name.replace('/', SLASH)}"
+
+
+def unstaged_in(dataset: Record) -> set[str]:
+    """Returns the videos that are listed as dropped only because staging left outdated files of theirs behind."""
+    dropped = set(dataset.get("dropped", ()))
+    return dropped.intersection(dataset.get("unstaged", dropped if "staged_from" in dataset else ()))
+
+
+def dropped_in(dataset: Record) -> set[str]:
+    """Returns the videos that a build has taken out of the dataset."""
+    return set(dataset.get("dropped", ())) - unstaged_in(dataset)
+
+
+def as_original(dataset: Record) -> Record:
+    """Returns a dataset record without what staging has added to it."""
+    original = {key: value for key, value in dataset.items() if key not in ("staged_from", "unstaged", RECORDS)}
+    return original | {"dropped": sorted(dropped_in(dataset))}
 
 
 def motion_array(key: str) -> str:
@@ -116,12 +141,13 @@ class Layout:
     def dataset(self) -> Record:
         if not (self.root / DATASET).exists():
             raise CacheError(
-                f"{self.root / DATASET}: missing, so the cache is incomplete. Run `yolomg motionmaps` on it again."
+                f"{self.root / DATASET}: missing, so the cache is incomplete. "
+                "Run the `yolomg motionmaps` or `yolomg cache stage` that began it again."
             )
         return read_record(self.root / DATASET)
 
     def video(self, name: str) -> Path:
-        return self.root / "videos" / name.replace("/", SLASH)
+        return self.root / video_folder(name)
 
     def stored_strides(self, name: str) -> list[int]:
         source = self.video(name) / read_record(self.video(name) / VIDEO)["source"]
@@ -137,14 +163,24 @@ class Layout:
         return sorted(listed.get(folder, folder.replace(SLASH, "/")) for folder in folders)
 
     def videos(self, dataset: Record | None = None) -> list[str]:
-        """Videos that a build has taken on, finished or not, and those that `dataset` says should be here."""
+        """Returns the videos that a build has taken on, finished or not, and those that `dataset` lists."""
+        stored = dataset or read_if_sound(self.root / DATASET) or {}
+        if RECORDS in stored:
+            return stored["videos"]
         started = {name for name in self.video_folders() if set(names_in(self.video(name))) - {PROBE}}
-        dropped = (dataset or read_if_sound(self.root / DATASET) or {}).get("dropped", [])
-        return sorted(started.difference(dropped).union(dataset["videos"] if dataset else []))
+        return sorted(started.difference(stored.get("dropped", [])).union(dataset["videos"] if dataset else []))
 
-    def video_records(self) -> dict[str, Record]:
-        """Those that are sound."""
-        return {name: record for name in self.videos() if (record := read_if_sound(self.video(name) / VIDEO))}
+    def video_record(self, name: str, dataset: Record) -> Record:
+        """Returns the record of a video that goes with this dataset record."""
+        return dataset.get(RECORDS, {}).get(name) or read_record(self.video(name) / VIDEO)
+
+    def video_records(self, names: Iterable[str] | None = None) -> dict[str, Record]:
+        """Returns the records of these videos, or of all that the cache holds, without missing or damaged ones."""
+        dataset, records = read_if_sound(self.root / DATASET) or {}, {}
+        for name in self.videos() if names is None else names:
+            with suppress(CacheError):
+                records[name] = self.video_record(name, dataset)
+        return records
 
     def earlier_state(self, name: str) -> Path:
         return self.root / HISTORY / f"{name}.json"

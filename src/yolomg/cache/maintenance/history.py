@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from yolomg.cache.digests import untracked_labels
-from yolomg.cache.format.layout import DATASET, FRAMES, VIDEO, Layout, strides_in
+from yolomg.cache.format.layout import DATASET, FRAMES, VIDEO, Layout, as_original, dropped_in, strides_in
 from yolomg.cache.format.records import Record, read_record
 from yolomg.core.errors import InputError, listing, suggestion
 from yolomg.core.version import digest_of
@@ -89,7 +89,10 @@ def state_after_restoring(layout: Layout, now: State, earlier: State) -> tuple[S
     lost = [name for name, old in earlier.videos.items() if not strides_in(layout.video(name) / old["source"], FRAMES)]
     videos = now.videos | {name: record for name, record in earlier.videos.items() if name not in lost}
     dropped = {*now.dataset.get("dropped", []), *earlier.dataset.get("dropped", [])} - videos.keys()
-    return State(earlier.dataset | {"videos": sorted(videos), "dropped": sorted(dropped)}, videos), lost
+    dataset = as_original(earlier.dataset) | {"videos": sorted(videos), "dropped": sorted(dropped)}
+    if unstaged := dropped - dropped_in(now.dataset) - dropped_in(earlier.dataset):
+        dataset["unstaged"] = sorted(unstaged)
+    return State(dataset, videos), lost
 
 
 def restore(layout: Layout, name: str) -> str:

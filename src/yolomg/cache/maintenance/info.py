@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from rich.filesize import decimal
 
 from yolomg.cache.array import StoredArray
-from yolomg.cache.format.layout import FRAMES, VIDEO, Layout, finest_folder, motion_array, strides_in_use
-from yolomg.cache.format.records import Record, read_record
+from yolomg.cache.format.layout import FRAMES, Layout, finest_folder, motion_array, strides_in_use
+from yolomg.cache.format.records import Record
 from yolomg.cache.maintenance.history import count_labels
 from yolomg.cache.maintenance.remove import describe_recent, leftovers, size_of
 from yolomg.cache.reviews import describe_reviews
@@ -58,7 +58,7 @@ def describe_array(title: str, totals: ArrayTotals, videos: int, details: list[s
 
 def describe_cache(layout: Layout) -> str:
     dataset = layout.dataset()
-    videos = {name: read_record(layout.video(name) / VIDEO) for name in layout.videos(dataset)}
+    videos = {name: layout.video_record(name, dataset) for name in layout.videos(dataset)}
     sizes = sorted({f"{video['width']}×{video['height']}" for video in videos.values()})
     parts = [
         f"{layout.root}: {dataset['name']}, {layout.store}, format version {layout.version}\n"

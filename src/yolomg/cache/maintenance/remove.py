@@ -72,12 +72,11 @@ def recipe_files(layout: Layout, name: str) -> list[Path]:
 def replaced_folders(layout: Layout) -> Iterator[tuple[Path, Path]]:
     """Dropped videos, old versions of videos and superseded strides, each with the file whose writing replaced it."""
     dropped = (read_if_sound(layout.root / DATASET) or {}).get("dropped", [])
-    for video in layout.video_folders():
-        record = read_if_sound(layout.video(video) / VIDEO)
-        for source in children(layout.video(video), SOURCE_FOLDER) if record else []:
+    for video, record in layout.video_records(layout.video_folders()).items():
+        for source in children(layout.video(video), SOURCE_FOLDER):
             if video in dropped:
                 yield source, layout.root / DATASET
-            elif record and source.name != record["source"]:
+            elif source.name != record["source"]:
                 yield source, layout.video(video) / VIDEO
             else:
                 for folder in children(source, ARRAY_FOLDER):

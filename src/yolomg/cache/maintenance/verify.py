@@ -12,6 +12,7 @@ from yolomg.cache.format.layout import (
     FRAMES,
     PROBE,
     RECORD,
+    RECORDS,
     VIDEO,
     Layout,
     array_folder,
@@ -71,7 +72,9 @@ def array_folders(layout: Layout, result: Verification) -> Iterator[Path]:
     arrays = [FRAMES, *sorted({motion_array(recipe["key"]) for recipe in recipes if recipe})]
     for name in layout.videos(dataset):
         result.read(layout.video(name) / PROBE)
-        if video := result.read(layout.video(name) / VIDEO):
+        path, staged = layout.video(name) / VIDEO, (dataset or {}).get(RECORDS, {}).get(name)
+        stored = result.read(path) if path.exists() or not staged else None  # Staging writes this file last.
+        if video := staged or stored:
             source = layout.video(name) / video["source"]
             for array in arrays:
                 in_use = strides_in_use(source, array)

@@ -1,1 +1,1 @@
-"""Caches in object storage: published from a folder, and staged into one."""
+"""Moves a cache between folders and buckets: staging makes a copy in a folder, and publishing adds to a bucket."""

@@ -1,224 +1,175 @@
 """Publishes a cache. The files go first and their manifest last, so a reader sees all of a change or none of it."""
 
-import json
+import random
 import secrets
+import time
 from collections.abc import Sequence
-from pathlib import Path
+from contextlib import suppress
 
-from yolomg.cache.format.layout import FORMAT_VERSION, PROBE, RECORD
-from yolomg.cache.format.records import as_bytes, read_bytes, read_if_sound
-from yolomg.cache.format.shard import ShardFile
-from yolomg.cache.maintenance.history import State, changes
-from yolomg.cache.maintenance.verify import verify_shard
-from yolomg.cache.reader import Cache, Clip
-from yolomg.cache.transfer.bucket import TRIES, Bucket, in_parallel, object_of
-from yolomg.cache.transfer.ledger import Ledger, claims_of, labels_digest, video_digest
-from yolomg.cache.transfer.manifest import Manifest, Object, Video
-from yolomg.cache.transfer.staging import chosen_videos
+from yolomg.cache.format.layout import FORMAT_VERSION, PROBE, VIDEO, as_original, video_folder
+from yolomg.cache.format.records import Record
+from yolomg.cache.maintenance.history import State
+from yolomg.cache.reader import Cache
+from yolomg.cache.transfer.bucket import Bucket
+from yolomg.cache.transfer.commits import claims_above, commit, latest, lineage
+from yolomg.cache.transfer.labels import agree, facts_of, labels_digest, video_digest
+from yolomg.cache.transfer.ledger import Ledger, editing_ledger
+from yolomg.cache.transfer.manifest import Manifest, Video
+from yolomg.cache.transfer.sources import BucketSource, FolderSource
+from yolomg.cache.transfer.standing import (
+    Standing,
+    brought_back,
+    divergence_error,
+    dropped_from,
+    published_labels,
+    standing_of,
+)
+from yolomg.cache.transfer.uploads import Uploads
 from yolomg.core.console import say
 from yolomg.core.errors import CacheError, InputError, listing
 
-RACES = 8
+RACES = 20
 
 
 class Publication:
-    """One try, on top of the manifest that is the latest now."""
+    def __init__(self, cache: Cache, url: str, splits: Sequence[str], take_over: bool) -> None:
+        self.cache, self.source, self.bucket, self.take_over = cache, FolderSource(cache), Bucket(url), take_over
+        self.own = State(as_original(cache.dataset), {name: cache.record(name) for name in cache})
+        self.chosen = set(self.source.choose(splits))
+        self.bases = Ledger(cache.layout).bases_of(cache.dataset)
+        self.uploads = Uploads(self.source, self.bucket)
 
-    def __init__(self, cache: Cache, bucket: Bucket, ledger: Ledger) -> None:
-        self.cache, self.bucket, self.ledger = cache, bucket, ledger
-        self.number, self.earlier = bucket.latest()
-        self.sound, self.sent = bucket.sound_objects(), dict[Object, Path | bytes]()
-        self.theirs = self.earlier.videos if self.earlier else {}
-        self.their_claims = claims_in(self.theirs, self.earlier.dataset) if self.earlier else {}
-        self.dataset = {key: value for key, value in cache.dataset.items() if key != "staged_from"}
-        self.own = State(self.dataset, {name: cache.record(name) for name in cache})
-
-    def their_state(self, earlier: Manifest) -> State:
-        """Only the records that differ from this cache's are fetched."""
-        videos = {}
-        for name, video in earlier.videos.items():
-            is_same = name in self.own.videos and object_of(as_bytes(self.own.videos[name])) == video.record
-            videos[name] = (
-                self.own.videos[name] if is_same else json.loads(self.bucket.get(video.record, name))["record"]
-            )
-        return State(earlier.dataset, videos)
-
-    def gives_labels(self, take_over: bool) -> bool:
-        """Whether its videos, labels and splits are to replace those there. Raises if both sides have changed them."""
-        if not (earlier := self.earlier):
-            return True
-        layout, url = self.cache.layout, self.bucket.url
+    def standing(self, earlier: Manifest, tokens: list[str]) -> Standing:
+        """Returns how the cache stands to the published labels, and raises if publishing it would lose any."""
+        source, url = self.source, self.bucket.url
         if (earlier.dataset["name"], earlier.store, earlier.lossless) != (
             self.cache.name,
-            layout.store,
-            layout.lossless,
+            source.store,
+            source.lossless,
         ):
             raise InputError(f"{url}: holds another cache, of '{earlier.dataset['name']}'. Name another URL.")
-        if "staged_from" in self.cache.dataset and not take_over:
-            return False
-        if take_over:
-            return True
-        if earlier.labels in self.ledger.tokens:
-            self.require_no_undoing(earlier)
-            return True
-        theirs = self.their_state(earlier)
-        both = theirs.videos.keys() & self.own.videos.keys()
-        if labels_digest(only(theirs, both)) == labels_digest(only(self.own, both)):
-            return True
-        if labels_digest(self.own) == next(reversed(self.ledger.tokens.values()), None):
-            say(f"{url} has newer labels than this cache, and they stay. Stage it into a new folder to get them.")
-            return False
-        differences = changes(
-            only(theirs, both), self.own._replace(dataset=self.dataset | {"data": theirs.dataset["data"]})
-        )
-        raise InputError(
-            "\n".join(
-                [
-                    f"{url} has labels that this cache has never seen, and publishing it would give:",
-                    *differences,
-                    "Stage those into a new folder, and make your changes there. To replace them, add --take-over.",
-                ]
-            )
-        )
-
-    def require_no_undoing(self, earlier: Manifest) -> None:
-        """As when a fresh copy of the cache was built from a stale copy of the label files or the descriptor."""
-        own = claims_of({name: video_digest(name, record) for name, record in self.own.videos.items()}, self.dataset)
-        if undone := sorted({own[claim] for claim in own.keys() & earlier.replaced - self.their_claims.keys()}):
+        if self.take_over:
+            return Standing.AHEAD
+        if not (standing := standing_of(self.own, self.chosen, self.bases, earlier, tokens)):
+            raise divergence_error(self.own, BucketSource(self.bucket, earlier, next(iter(earlier.recipes))))
+        labels = {name: video_digest(name, record) for name, record in self.own.videos.items()}
+        if standing is Standing.AHEAD and (undone := brought_back(earlier, self.own.dataset, labels)):
             raise InputError(
-                f"{self.bucket.url}: this would bring back labels or splits of {listing(undone)} that were replaced. "
+                f"{url}: this would bring back labels or splits of {listing(sorted(undone))} that were replaced. "
                 "Update your label files and descriptor, and build again. If you do want those back, add --take-over."
             )
+        return standing
 
-    def record_of(self, content: bytes) -> Object:
-        if (found := object_of(content)) not in self.sound:
-            self.sent[found] = content
-        return found
+    def arrays_to_send(self, name: str, there: Video | None) -> dict[str, list[str]]:
+        """Lists the files of each array that is not published whole. One that is stays, even with other bytes."""
+        whole = {
+            folder
+            for folder, files in (there.arrays if there else {}).items()
+            if all(map(self.uploads.holds, files.values()))
+        }
+        arrays = (array for array in self.cache.complete_clip(name).arrays if array.folder.name not in whole)
+        return {array.folder.name: self.source.files_of_array(array) for array in arrays}
 
-    def files_of(self, clips: Sequence[Clip]) -> dict[Path, ShardFile | None]:
-        """Of the arrays that are not there whole. One that is stays, even if its bytes differ from ours."""
-        files: dict[Path, ShardFile | None] = {}
-        for clip in clips:
-            there = self.theirs.get(clip.name)
-            arrays = there.arrays if there and there.source == clip.record["source"] else {}
-            for array in clip.arrays:
-                if array.folder.name not in arrays or not {*arrays[array.folder.name].values()} <= self.sound:
-                    for name in array.record["files"]:
-                        array.side_file(name)  # Raises if it is damaged.
-                    files |= dict.fromkeys(array.folder / name for name in (*array.record["files"], RECORD))
-                    files |= {shard.path: shard for shard in array.shards}
-        return files
+    def send_videos(self, theirs: dict[str, Video], standing: Standing) -> dict[str, Video]:
+        """Sends what the bucket lacks, and returns the entries of the videos that this changes or adds."""
+        uploads, records = self.uploads, self.own.videos
+        alike = {
+            name: theirs[name] for name in theirs.keys() & records if theirs[name].source == records[name]["source"]
+        }
+        if standing is Standing.AHEAD:  # Labels move as a whole, so they also move for videos that were not chosen.
+            names = labelled = self.chosen | (theirs.keys() & records)
+        elif standing is Standing.LEVEL:
+            names = self.chosen
+            labelled = {name for name in names if name not in theirs or not uploads.holds(theirs[name].record)}
+        else:
+            names, labelled = self.chosen & alike.keys(), set()
+        arrays = {name: self.arrays_to_send(name, alike.get(name)) for name in sorted(names)}
+        data = [path for folders in arrays.values() for paths in folders.values() for path in paths]
+        probes = [path for name in sorted(labelled) for path in self.source.probe_of(name)]
+        uploads.send([*data, *probes], map(self.source.record_of, sorted(labelled)))
 
-    def send(self, path: Path, shard: ShardFile | None) -> None:
-        if self.ledger.known(path) in self.sound:
-            return
-        if shard:
-            verify_shard(shard)
-        self.ledger.note(path, found := object_of(content := read_bytes(path)))
-        if found not in self.sound and self.sent.setdefault(found, path) is path:
-            self.bucket.put(found, content)
-
-    def video_of(self, clip: Clip, files: dict[Path, ShardFile | None], gives_labels: bool) -> Video:
-        there, source = self.theirs.get(clip.name), clip.record["source"]
-        arrays = dict(there.arrays) if there and there.source == source else {}
-        for array in (array for array in clip.arrays if array.folder / RECORD in files):
-            paths = (array.folder / name for name in (*array.sizes, RECORD))
-            arrays[array.folder.name] = {
-                path.name: tuple(self.ledger.files[self.ledger.key(path)][:2]) for path in paths
+        def entry(name: str) -> Video:
+            sent = {
+                folder: {path.rpartition("/")[2]: uploads.files[path] for path in paths}
+                for folder, paths in arrays[name].items()
             }
-        if there and not gives_labels:
-            return there.model_copy(update={"arrays": arrays})
-        probe = read_if_sound(self.cache.layout.video(clip.name) / PROBE)
-        record, probed = self.record_of(as_bytes(clip.record)), probe and self.record_of(as_bytes(probe))
-        return Video(
-            source=source,
-            labels=video_digest(clip.name, clip.record),
-            record=record,
-            probe=probed or None,
-            arrays=arrays,
-        )
+            stored = (alike[name].arrays if name in alike else {}) | sent
+            if name not in labelled:
+                return theirs[name].model_copy(update={"arrays": stored})
+            return Video(
+                source=records[name]["source"],
+                labels=video_digest(name, records[name]),
+                record=uploads.files[f"{video_folder(name)}/{VIDEO}"],
+                probe=uploads.files.get(f"{video_folder(name)}/{PROBE}"),
+                arrays=stored,
+            )
 
-    def require_arrival(self) -> None:
-        for _ in range(TRIES):
-            if not (lacking := list(self.sent.keys() - self.bucket.sound_objects()) if self.sent else []):
-                return
-            in_parallel("Sending", self.send_again, lacking, [size for _, size in lacking])
-        raise CacheError(f"{self.bucket.url}: does not keep what it is sent, so nothing was published.")
+        return {name: entry(name) for name in names}
 
-    def send_again(self, found: Object) -> None:
-        self.bucket.put(found, read_bytes(origin) if isinstance(origin := self.sent[found], Path) else origin)
-
-    def recipes(self) -> dict[str, dict]:
-        """A name that means other maps there gets a longer one."""
-        recipes, recipe, name = dict(self.earlier.recipes if self.earlier else {}), self.cache.recipe, self.cache.motion
-        if recipes.get(name, recipe)["key"] != recipe["key"]:
+    def recipes(self, theirs: dict[str, Record]) -> dict[str, Record]:
+        """Returns the published recipes with this cache's, which gets a longer name if its own means other maps."""
+        name, recipe = self.cache.motion, self.cache.recipe
+        if theirs.get(name, recipe)["key"] != recipe["key"]:
             say(f"'{name}' means other maps there. These are called '{name}-{recipe['key'][:6]}'.")
             name = f"{name}-{recipe['key'][:6]}"
-        return recipes | {name: recipe}
+        return theirs | {name: recipe}
 
-    def manifest(self, chosen: set[str], take_over: bool) -> Manifest:
-        """Sends all that it lists. Labels move as a whole, so they also move for videos there that were not chosen."""
-        cache, earlier, gives_labels = self.cache, self.earlier, self.gives_labels(take_over)
-        if gives_labels:
-            names = {name for name in cache if name in chosen or name in self.theirs}
-        else:
-            names = {n for n in chosen if n in self.theirs and self.theirs[n].source == cache.record(n)["source"]}
-        files = self.files_of(clips := [cache.complete_clip(name) for name in sorted(names)])
-        sizes = [path.stat().st_size for path in files]
-        in_parallel("Publishing", lambda path: self.send(path, files[path]), list(files), sizes)
-        videos = self.theirs | {clip.name: self.video_of(clip, files, gives_labels) for clip in clips}
-        records = [found for found, origin in self.sent.items() if isinstance(origin, bytes)]
-        in_parallel("Publishing labels", self.send_again, records, [size for _, size in records])
-        self.require_arrival()
-
-        dataset = earlier.dataset if earlier and not gives_labels else self.dataset
-        is_a_copy = "staged_from" in cache.dataset  # Its `dropped` are only hidden.
-        videos = {name: videos[name] for name in sorted(videos) if is_a_copy or name not in dataset.get("dropped", ())}
-        dataset = dataset | {"videos": list(videos)}
-        is_as_before = earlier and labels_of(earlier.dataset, earlier.videos) == labels_of(dataset, videos)
-        replaced = self.their_claims.keys() - claims_in(videos, dataset).keys()
+    def on_top_of(self, earlier: Manifest | None) -> tuple[Manifest, Standing]:
+        """Sends the files, and returns the manifest that should follow `earlier`."""
+        uploads, tokens = self.uploads, lineage(self.bucket, earlier) if earlier else []
+        standing = self.standing(earlier, tokens) if earlier else Standing.AHEAD
+        uploads.survey(earlier)
+        theirs = earlier.videos if earlier else {}
+        videos = theirs | self.send_videos(theirs, standing)
+        dataset = earlier.dataset if earlier and standing is not Standing.AHEAD else self.own.dataset
+        dropped = dropped_from(earlier) - videos.keys() if earlier else set()
+        dropped.update(self.own.dataset["dropped"] if standing is Standing.AHEAD else ())
+        videos = {name: videos[name] for name in sorted(videos.keys() - dropped)}
+        labels = {name: video.labels for name, video in videos.items()}
+        if not (earlier and agree(earlier.dataset, dataset) and published_labels(earlier) == labels):
+            tokens = [secrets.token_hex(8), *tokens]
+        replaced = {*earlier.replaced, *facts_of(earlier.dataset, published_labels(earlier))} if earlier else set()
+        places, objects = uploads.tables_for(videos.values())
         manifest = Manifest(
             format_version=FORMAT_VERSION,
-            store=cache.layout.store,
-            lossless=cache.layout.lossless,
-            labels=earlier.labels if earlier and is_as_before else secrets.token_hex(8),
-            dataset=dataset,
-            recipes=self.recipes(),
-            replaced=sorted({*(earlier.replaced if earlier else ()), *replaced}),
+            store=self.source.store,
+            lossless=self.source.lossless,
+            labels=tokens[0],
+            earlier_labels=tokens[1:],
+            replaced=sorted(replaced - facts_of(dataset, labels).keys()),
+            dataset=dataset | {"videos": list(videos), "dropped": sorted(dropped)},
+            recipes=self.recipes(earlier.recipes if earlier else {}),
             videos=videos,
+            places=places,
+            objects=objects,
         )
-        if gives_labels:  # Before the commit, which a kill may follow at once.
-            self.ledger.agree(manifest.labels, self.own)
-        return manifest
+        return manifest, standing
+
+    def remember(self, token: str) -> None:
+        """Notes that the cache has built on the labels with this token. If those are never published, it is unused."""
+        base = token, labels_digest(*self.own)
+        self.bases.add(base)
+        with suppress(OSError), editing_ledger(self.cache.layout) as ledger:  # The cache may be read-only.
+            ledger.bases.add(base)
 
 
-def claims_in(videos: dict[str, Video], dataset: dict) -> dict[str, str]:
-    return claims_of({name: video.labels for name, video in videos.items()}, dataset)
-
-
-def only(state: State, videos: set[str]) -> State:
-    return state._replace(videos={name: record for name, record in state.videos.items() if name in videos})
-
-
-def labels_of(dataset: dict, videos: dict[str, Video]) -> list[object]:
-    return [dataset.get(key) for key in ("classes", "splits", "subsets")] + [
-        {n: one.labels for n, one in videos.items()}
-    ]
-
-
-def publish(cache: Cache, url: str, splits: Sequence[str] = (), take_over: bool = False) -> list[Object]:
-    """Adds the frames and one set of maps to what is there. Returns the objects that had to be sent."""
-    bucket, ledger, sent = Bucket(url), Ledger(cache.layout), list[Object]()
-    for _ in range(RACES):
-        publication = Publication(cache, bucket, ledger)
-        try:
-            manifest = publication.manifest(chosen_videos(cache.splits, cache, splits, cache.path), take_over)
-        finally:
-            ledger.save()
-        sent += publication.sent
-        if manifest == publication.earlier or bucket.commit(publication.number + 1, manifest):
-            for motion, recipe in manifest.recipes.items():
-                if lacking := [name for name, one in manifest.videos.items() if not one.folders_for(recipe["key"])]:
-                    say(f"WARNING: the published '{motion}' maps lack {listing(lacking)}. Build and publish those too.")
-            return sent
-    raise CacheError(f"{bucket.url}: others kept publishing meanwhile. Try again.")
+def publish(cache: Cache, url: str, splits: Sequence[str] = (), take_over: bool = False) -> list[int]:
+    """Adds the frames and one set of maps to what is at `url`. Returns the sizes of the files that it had to send."""
+    publication = Publication(cache, url, splits, take_over)
+    bucket = publication.bucket
+    for race in range(RACES):
+        number, earlier = latest(bucket)
+        manifest, standing = publication.on_top_of(earlier)
+        if standing is not Standing.BEHIND:  # Before the commit, which a kill may follow at once.
+            publication.remember(manifest.labels)
+        if (manifest == earlier and not claims_above(bucket, number)) or commit(bucket, number, manifest):
+            break
+        time.sleep(random.Random().uniform(0, min(0.05 * 2**race, 5)))  # Or else rivals would keep outbidding.
+    else:
+        raise CacheError(f"{bucket.url}: others kept publishing meanwhile. Try again.")
+    if standing is Standing.BEHIND:
+        say(f"{bucket.url} has newer labels than this cache, and they stay. Stage it into a new folder to get them.")
+    for motion, recipe in manifest.recipes.items():
+        if lacking := [name for name, video in manifest.videos.items() if not video.folders_for(recipe["key"])]:
+            say(f"WARNING: the published '{motion}' maps lack {listing(lacking)}. Build and publish those too.")
+    return list(publication.uploads.sent.values())

@@ -1,115 +1,113 @@
-"""Copies what one run needs to a node's own disk."""
+"""Makes a folder a copy of a cache. The files go first, and then one rename switches the copy to the new labels."""
 
-import errno
-import os
-from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from pathlib import Path
 
-from yolomg.cache.array import StoredArray
-from yolomg.cache.format.layout import DAMAGED, DATASET, PROBE, RECORD, VIDEO, Layout
-from yolomg.cache.format.records import DamagedFile, read_bytes, read_if_sound, write_if_changed
-from yolomg.cache.format.shard import ShardFile
-from yolomg.cache.maintenance.verify import READ_THREADS, verify_shard
-from yolomg.cache.reader import Cache, Clip, videos_in
-from yolomg.core.console import progress
+from yolomg.cache.format.layout import DAMAGED, DATASET, RECORD, RECORDS, VIDEO, Layout, dropped_in, video_folder
+from yolomg.cache.format.records import Record, as_bytes, read_if_sound
+from yolomg.cache.transfer.batches import in_parallel
+from yolomg.cache.transfer.labels import labels_digest
+from yolomg.cache.transfer.ledger import Ledger, editing_ledger
+from yolomg.cache.transfer.sources import Source
 from yolomg.core.errors import CacheError
-from yolomg.core.files import require_space, retry_if_stale, sweep_temporaries, write_atomically
-
-SECOND_NS = 10**9
+from yolomg.core.files import require_space, sweep_temporaries, write_atomically
 
 
-@retry_if_stale
-def is_current(shard: ShardFile, copy: Path) -> bool:
-    """A copy gets its original's date only once it has been verified."""
-    if not copy.exists() or copy.with_name(copy.name + DAMAGED).exists():
-        return False
-    copied, original = copy.stat(), shard.path.stat()
-    tick_ns = 1000 if copied.st_mtime_ns % SECOND_NS else SECOND_NS  # Lustre keeps only whole seconds.
-    return copied.st_size == shard.size and copied.st_mtime_ns // tick_ns == original.st_mtime_ns // tick_ns
-
-
-def copy_shard(shard: ShardFile, copy: Path, root: Path) -> None:
-    def check(temporary: Path) -> None:
-        try:
-            verify_shard(ShardFile(temporary, shard.store, shard.tiling, shard.shard, shard.size))
-        except DamagedFile as error:
-            if not temporary.exists():
-                raise OSError(errno.ENOENT, "Another job finished this file first") from None
-            raise DamagedFile(shard.path, error.cause) from None
-        os.utime(temporary, ns=(shard.path.stat().st_mtime_ns,) * 2)
-
-    if not is_current(shard, copy):  # Another job may have copied it meanwhile.
-        write_atomically(copy, [read_bytes(shard.path)], root, check)
-        copy.with_name(copy.name + DAMAGED).unlink(missing_ok=True)
-
-
-def list_videos(cache: Cache, target: Layout, clips: Sequence[Clip]) -> None:
-    """Videos staged for another run stay on the disk, as it may be reading them, but are hidden once outdated."""
-
-    def is_outdated(name: str) -> bool:
-        staged, original = (read_if_sound(layout.video(name) / VIDEO) for layout in (target, cache.layout))
-        return name not in cache or staged != (original and cache.record(name))
-
-    names = [clip.name for clip in clips]
-    hidden = [name for name in target.video_folders() if name not in names and is_outdated(name)]
-    listed = {"videos": names, "dropped": hidden, "staged_from": str(cache.path)}
-    target.write(target.root / DATASET, cache.dataset | listed)
-
-
-def staging_target(destination: Path, store: str, lossless: bool, dataset: str) -> Layout:
-    target = Layout.for_building(destination.absolute(), store, lossless)
+def require_a_copy(target: Layout, name: str) -> Record | None:
+    """Returns the dataset record in the folder, if it has one. It raises unless that is a staged copy of `name`."""
     staged = read_if_sound(target.root / DATASET)
     if staged and "staged_from" not in staged:
-        raise CacheError(f"{destination}: a cache in its own right, not a staged copy. Name a new folder.")
-    if staged and staged["name"] != dataset:
-        raise CacheError(f"{destination}: a copy of the dataset '{staged['name']}'. Name a new folder.")
-    return target
+        raise CacheError(f"{target.root}: a cache in its own right, not a staged copy. Name a new folder.")
+    if staged and staged["name"] != name:
+        raise CacheError(f"{target.root}: a copy of the dataset '{staged['name']}'. Name a new folder.")
+    return staged
 
 
-def chosen_videos(
-    listed: Mapping[str, list[str]],
-    held: Iterable[str],
-    splits: Sequence[str],
-    place: object,
-    videos: Sequence[str] = (),
-) -> set[str]:
-    """Those of these splits and these `videos` that are held, or all if none is asked for."""
-    asked = {video for split in splits for video in videos_in(listed, split, place)}.union(videos)
-    return {name for name in held if name in asked or not (splits or videos)}
+def hiding_others(target: Layout, dataset: Record) -> Record:
+    """Returns the dataset record with every other video in the folder hidden. A run may still be reading those."""
+    dropped = dropped_in(dataset) - set(dataset["videos"])
+    unstaged = set(target.video_folders()) - {*dataset["videos"], *dropped}
+    return dataset | {"dropped": sorted(dropped | unstaged), "unstaged": sorted(unstaged)}
 
 
-def stage_cache(cache: Cache, destination: Path, splits: Sequence[str] = (), videos: Sequence[str] = ()) -> Path:
-    """Make `destination` a cache of these splits and videos (or of every video) with one set of maps.
+def write_video_records(target: Layout, records: dict[str, Record]) -> None:
+    for name, record in records.items():
+        target.write(target.video(name) / VIDEO, record)
 
-    Files that are already there are skipped, and any number of jobs may do this at once.
+
+def copy_files(source: Source, paths: Sequence[str], ledger: Ledger) -> dict[str, int]:
+    """Copies those of these files that the ledger's cache lacks, and returns their sizes."""
+    root = ledger.layout.root
+
+    def state_of(path: str) -> list:
+        status = (root / path).stat()
+        return [source.files[path].digest, status.st_size, status.st_mtime_ns]
+
+    def is_there(path: str) -> bool:
+        if not (root / path).is_file() or (root / f"{path}{DAMAGED}").exists():
+            return False
+        if (state := state_of(path)) != ledger.files.get(path) and not source.is_copy(path, root / path):
+            return False
+        ledger.files[path] = state
+        return True
+
+    def write(path: str, content: bytes) -> None:
+        write_atomically(root / path, [content], root, sync=False)  # It has checksums, and can be staged again.
+        ledger.files[path] = state_of(path)
+        (root / f"{path}{DAMAGED}").unlink(missing_ok=True)
+
+    def copy(batch: list[str]) -> dict[str, bytes]:
+        """Writes a batch of files, but returns the records of arrays, since those make an array readable."""
+        contents = source.read(batch)
+        for path in (path for path in batch if not path.endswith(RECORD)):
+            write(path, contents.pop(path))
+        return contents
+
+    missing = {path: source.files[path].size for path in paths if not is_there(path)}
+    require_space(root, sum(missing.values()), "Free some, or stage to another disk.")
+    kept_back = in_parallel("Staging", copy, source.batches(missing), missing)
+    records = {path: content for contents in kept_back for path, content in contents.items()}
+    in_parallel("Finishing", lambda batch: write(batch[0], records[batch[0]]), [[path] for path in records], {})
+    return missing
+
+
+def stage(source: Source, destination: Path, splits: Sequence[str] = (), videos: Sequence[str] = ()) -> list[int]:
+    """Makes `destination` a cache of these splits and videos, or of all. Returns the sizes of the files it copied.
+
+    Videos that were staged earlier stay visible while they are current. Jobs that stage to one folder take turns.
     """
-    target = staging_target(destination, cache.layout.store, cache.layout.lossless, cache.name)
-    clips = [
-        cache.complete_clip(name) for name in sorted(chosen_videos(cache.splits, cache, splits, cache.path, videos))
-    ]
-    arrays: list[StoredArray] = [array for clip in clips for array in clip.arrays]
-
-    def staged_path(path: Path) -> Path:
-        return target.root / path.relative_to(cache.path)
-
-    shards = [shard for array in arrays for shard in array.shards if not is_current(shard, staged_path(shard.path))]
-    require_space(destination, sum(shard.size or 0 for shard in shards), "Free some, or stage to another disk.")
+    target = Layout.for_building(destination.absolute(), source.store, source.lossless)
+    require_a_copy(target, source.dataset["name"])
+    names = source.choose(splits, videos)
+    paths = [path for name in names for path in source.files_of(name)]
     target.create()
-    target.upgrade()
-    list_videos(cache, target, clips)  # First, so that an interrupted copy shows as incomplete.
-    target.write(target.recipe(cache.motion), cache.recipe)
-    with ThreadPoolExecutor(READ_THREADS) as pool, progress("Staging", len(shards), "files") as advance:
-        for _ in pool.map(lambda shard: copy_shard(shard, staged_path(shard.path), target.root), shards):
-            advance(1)
-    for array in arrays:
-        for name in array.record["files"]:
-            write_if_changed(staged_path(array.folder / name), array.side_file(name), target.root)
-        target.write(staged_path(array.folder / RECORD), array.record)
-        sweep_temporaries(staged_path(array.folder))
-    for clip in clips:
-        if probe := read_if_sound(cache.layout.video(clip.name) / PROBE):
-            target.write(target.video(clip.name) / PROBE, probe)
-        target.write(target.video(clip.name) / VIDEO, clip.record)
-    list_videos(cache, target, clips)  # Again: another job may have hidden them while they were incomplete.
-    return destination
+    with editing_ledger(target) as ledger:
+        staged = require_a_copy(target, source.dataset["name"])
+        held = target.video_records() if staged else {}
+        target.upgrade()
+        if staged and RECORDS not in staged:  # Or else the videos that are arriving would show before the switch.
+            target.write(target.root / DATASET, staged | {"videos": target.videos(staged), RECORDS: held})
+        records = source.records(names, held)
+        copied = copy_files(source, paths, ledger)
+        dataset = hiding_others(target, source.dataset | {"videos": list(records)})
+        digest = labels_digest(dataset, records)
+        ledger.bases |= {(token, digest) for token in source.tokens()}
+        ledger.save()
+        target.write(target.recipe(source.motion), source.recipe)
+        target.write(target.root / DATASET, dataset | {"staged_from": source.address, RECORDS: records})
+        write_video_records(target, records)  # For programs that read the format without yolomg.
+        for folder in {".", "recipes", *map(video_folder, names), *(path.rpartition("/")[0] for path in paths)}:
+            sweep_temporaries(target.root / folder)
+    return [*copied.values(), *(len(as_bytes(records[name])) for name in names if records[name] != held.get(name))]
+
+
+def prepare_for_building(layout: Layout) -> None:
+    """Moves a staged copy's labels out of its dataset record, into the files that a build reads and replaces."""
+    if RECORDS not in (read_if_sound(layout.root / DATASET) or {}):
+        return
+    with editing_ledger(layout) as ledger:
+        if RECORDS in (dataset := layout.dataset()):  # Another job may have done it meanwhile.
+            ledger.bases = ledger.bases_of(dataset)
+            ledger.save()
+            write_video_records(layout, dataset.pop(RECORDS))
+            layout.write(layout.root / DATASET, hiding_others(layout, dataset))

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from yolomg.cache.digests import identities_of
-from yolomg.cache.format.layout import Layout
+from yolomg.cache.format.layout import Layout, unstaged_in
 from yolomg.cache.format.records import Record
 from yolomg.cache.maintenance.history import State, changes
 from yolomg.core.errors import InputError, listing, suggestion
@@ -44,6 +44,8 @@ def state_for_owner(
     label_all(dataset, inventory)
     kept, dropped = kept_and_dropped(layout, dataset, inventory, inventory.dataset or {}, keep, drop)
     wanted = wanted_state(layout, dataset, inventory, kept, dropped)
+    if unstaged := unstaged_in(inventory.dataset or {}) - set(drop):  # So that publishing does not drop them.
+        wanted.dataset["unstaged"] = sorted(unstaged)
     identities = {name: identities_of(record) for name, record in wanted.videos.items()}
     require_no_leak(wanted.dataset["splits"], identities, dataset.origin)
     return wanted
