@@ -13,8 +13,7 @@ import numpy as np
 
 from yolomg.cache.format.layout import Layout
 from yolomg.cache.reader import Cache, Clip, Split, open_cache
-from yolomg.cache.transfer.fetching import fetch_for_training
-from yolomg.cache.transfer.staging import stage_cache
+from yolomg.cache.transfer.for_training import fetch_for_training, stage_cache
 from yolomg.core.boxes import sides
 from yolomg.core.console import say
 from yolomg.core.errors import InputError, listing, suggestion
