@@ -135,6 +135,11 @@ def test_a_copy_that_was_staged_again_from_elsewhere_has_not_built_on_the_bucket
     assert "never seen" in stage("copy", url(), ok=False)
 
 
+def test_a_copy_keeps_a_mirror_up_to_date():
+    stage("stale", url("mirror")), stage(url(), "stale"), stage("stale", url("mirror"))
+    assert published(url("mirror")) == {"a": 8, "b": 9}
+
+
 def test_a_video_that_a_copy_only_hides_is_not_dropped_from_the_bucket():
     stage(url(), "stale", "--split", "train")
     rebuild("stale", {"a": 20})
@@ -208,7 +213,8 @@ def test_random_sequences_agree_with_a_plain_model(seed):
                 stage(address, name)
             assert labels_in(name) in (copy.labels, buckets[address])
         stage(address, name)
-        still = {place: labels for place, labels in copy.taken.items() if copy.is_staged and labels == buckets[address]}
+        is_a_pull = copy.taken.get(address) == copy.labels or copy.labels == buckets[address]
+        still = copy.taken if copy.is_staged and is_a_pull else {}
         copies[name] = Copy(buckets[address], still | {address: buckets[address]}, True)
 
     for _ in range(25):

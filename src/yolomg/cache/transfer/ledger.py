@@ -1,6 +1,6 @@
 """What a cache remembers of its transfers. Without that, files are checked again and changed labels count as stale."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from contextlib import contextmanager, suppress
 
 from yolomg.cache.format.layout import RECORDS, Layout
@@ -9,6 +9,8 @@ from yolomg.cache.transfer.labels import labels_digest
 from yolomg.core.files import locked, share_like
 
 LEDGER, LOCK = ".transfers.json", ".lock"
+PAST = "before "
+"""Put before a digest, it marks a publication that those labels descend from, but are not equal to."""
 
 
 class Ledger:
@@ -23,12 +25,22 @@ class Ledger:
     def bases_of(self, dataset: Record) -> set[tuple[str, str]]:
         """Returns the bases that hold for this dataset record.
 
-        Staging replaces a copy's labels, so a copy descends only from the publications that hold its present ones.
+        Staging replaces a copy's labels, so a copy's bases are only those that were noted for its present ones.
         """
         if RECORDS not in dataset:
             return self.bases
         present = labels_digest(dataset, dataset[RECORDS])
-        return {(token, digest) for token, digest in self.bases if digest == present}
+        return {(token, digest) for token, digest in self.bases if digest in (present, PAST + present)}
+
+    def note_staging(self, staged: Record, digest: str, tokens: Set[str], lineage: Set[str]) -> None:
+        """Notes that the copy `staged` is to get the labels with this digest, as published under these `tokens`.
+
+        If their `lineage` holds the copy's present labels, they descend from all that those do.
+        """
+        before = self.bases_of(staged)
+        if any(token in lineage and not then.startswith(PAST) for token, then in before):
+            self.bases |= {(token, PAST + digest) for token, _ in before}
+        self.bases |= {(token, digest) for token in tokens}
 
     def save(self) -> None:
         self.layout.write(self.layout.root / LEDGER, {"files": self.files, "bases": sorted(self.bases)})

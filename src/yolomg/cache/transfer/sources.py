@@ -15,7 +15,7 @@ from yolomg.cache.maintenance.verify import damage_in, verify_shard
 from yolomg.cache.reader import Cache, chosen_maps, videos_in
 from yolomg.cache.transfer.batches import in_parallel
 from yolomg.cache.transfer.bucket import Bucket, md5_of, tries
-from yolomg.cache.transfer.commits import latest
+from yolomg.cache.transfer.commits import latest, lineage
 from yolomg.cache.transfer.labels import labels_digest
 from yolomg.cache.transfer.ledger import Ledger
 from yolomg.cache.transfer.manifest import File, Manifest
@@ -51,8 +51,8 @@ class Source(ABC):
         """Returns the records of these videos, and those of the records in `held` that are still current."""
 
     @abstractmethod
-    def tokens(self) -> set[str]:
-        """Returns the tokens of the publications whose labels are this cache's."""
+    def tokens(self) -> tuple[set[str], set[str]]:
+        """Returns the tokens of the publications that hold this cache's labels, and of all that it descends from."""
 
     @abstractmethod
     def batches(self, paths: Iterable[str]) -> list[list[str]]:
@@ -112,10 +112,10 @@ class FolderSource(Source):
         ]
         return {name: self.cache.record(name) for name in sorted({*names, *current})}
 
-    def tokens(self) -> set[str]:
-        bases = Ledger(self.cache.layout).bases
+    def tokens(self) -> tuple[set[str], set[str]]:
+        bases = Ledger(self.cache.layout).bases_of(self.dataset)
         present = bases and labels_digest(self.dataset, self.sound_records(self.videos))
-        return {token for token, digest in bases if digest == present}
+        return {token for token, digest in bases if digest == present}, {token for token, _ in bases}
 
     def batches(self, paths: Iterable[str]) -> list[list[str]]:
         return [[path] for path in paths]
@@ -164,8 +164,8 @@ class BucketSource(Source):
             records |= {wanted[path]: json.loads(content)["record"] for path, content in contents.items()}
         return dict(sorted(records.items()))
 
-    def tokens(self) -> set[str]:
-        return {self.manifest.labels}
+    def tokens(self) -> tuple[set[str], set[str]]:
+        return {self.manifest.labels}, set(lineage(self.bucket, self.manifest))
 
     def batches(self, paths: Iterable[str]) -> list[list[str]]:
         by_object = defaultdict(list)

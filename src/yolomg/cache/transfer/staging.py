@@ -90,11 +90,12 @@ def stage(source: Source, destination: Path, splits: Sequence[str] = (), videos:
         records = source.records(names, held)
         copied = copy_files(source, paths, ledger)
         dataset = hiding_others(target, source.dataset | {"videos": list(records)})
-        digest = labels_digest(dataset, records)
-        ledger.bases |= {(token, digest) for token in source.tokens()}
+        ledger.note_staging(staged or {RECORDS: {}}, labels_digest(dataset, records), *source.tokens())
         ledger.save()
         target.write(target.recipe(source.motion), source.recipe)
-        target.write(target.root / DATASET, dataset | {"staged_from": source.address, RECORDS: records})
+        dataset |= {"staged_from": source.address, RECORDS: records}
+        target.write(target.root / DATASET, dataset)  # This is the switch.
+        ledger.bases = ledger.bases_of(dataset)
         write_video_records(target, records)  # For programs that read the format without yolomg.
         for folder in {".", "recipes", *map(video_folder, names), *(path.rpartition("/")[0] for path in paths)}:
             sweep_temporaries(target.root / folder)
