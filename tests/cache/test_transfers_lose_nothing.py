@@ -223,7 +223,7 @@ def test_random_sequences_agree_with_a_plain_model(seed):
         assert labels_in(name) == copies[name].labels
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(60))
 def test_however_publishers_interleave_or_die_none_that_succeeds_is_lost(seed):
     """Each request waits for its turn, and writes replace whatever is there, as without conditional writes."""
     rng, waiting, changed, winners = random.Random(seed), {}, threading.Condition(), []
@@ -236,7 +236,7 @@ def test_however_publishers_interleave_or_die_none_that_succeeds_is_lost(seed):
                     waiting[name] = turn = threading.Event()
                     changed.notify()
                 turn.wait()
-                if rng.random() < 0.02:
+                if rng.random() < 0.01:
                     raise Killed
             return super().requesting()
 
@@ -257,7 +257,7 @@ def test_however_publishers_interleave_or_die_none_that_succeeds_is_lost(seed):
     with ThreadPoolExecutor(3) as pool, changed:
         jobs, name = [pool.submit(publisher, name) for name in sorted(alive)], None
         while changed.wait_for(lambda: waiting.keys() == alive) and alive:
-            name = name if name in alive and rng.random() < 0.7 else rng.choice(sorted(alive))
+            name = name if name in alive and rng.random() < seed % 4 / 4 else rng.choice(sorted(alive))
             waiting.pop(name).set()
     assert [job.result() for job in jobs] and winners
     assert set(winners) <= set(latest(Bucket(url()))[1].replaced)
