@@ -42,11 +42,8 @@ class Publication:
     def standing(self, earlier: Manifest, tokens: list[str]) -> Standing:
         """Returns how the cache stands to the published labels, and raises if publishing it would lose any."""
         source, url = self.source, self.bucket.url
-        if (earlier.dataset["name"], earlier.store, earlier.lossless) != (
-            self.cache.name,
-            source.store,
-            source.lossless,
-        ):
+        kind = self.cache.name, source.store, source.lossless
+        if (earlier.dataset["name"], earlier.store, earlier.lossless) != kind:
             raise InputError(f"{url}: holds another cache, of '{earlier.dataset['name']}'. Name another URL.")
         if self.take_over:
             return Standing.AHEAD

@@ -30,11 +30,6 @@ def hiding_others(target: Layout, dataset: Record) -> Record:
     return dataset | {"dropped": sorted(dropped | unstaged), "unstaged": sorted(unstaged)}
 
 
-def write_video_records(target: Layout, records: dict[str, Record]) -> None:
-    for name, record in records.items():
-        target.write(target.video(name) / VIDEO, record)
-
-
 def copy_files(source: Source, paths: Sequence[str], ledger: Ledger) -> dict[str, int]:
     """Copies those of these files that the ledger's cache lacks, and returns their sizes."""
     root = ledger.layout.root
@@ -96,7 +91,9 @@ def stage(source: Source, destination: Path, splits: Sequence[str] = (), videos:
         dataset |= {"staged_from": source.address, RECORDS: records}
         target.write(target.root / DATASET, dataset)  # This is the switch.
         ledger.bases = ledger.bases_of(dataset)
-        write_video_records(target, records)  # For programs that read the format without yolomg.
+        for name, record in records.items():  # These are for programs that read the format without yolomg.
+            if read_if_sound(path := target.video(name) / VIDEO) != record:
+                write_atomically(path, [as_bytes(record)], target.root, sync=False)
         for folder in {".", "recipes", *map(video_folder, names), *(path.rpartition("/")[0] for path in paths)}:
             sweep_temporaries(target.root / folder)
     return [*copied.values(), *(len(as_bytes(records[name])) for name in names if records[name] != held.get(name))]
@@ -110,5 +107,6 @@ def prepare_for_building(layout: Layout) -> None:
         if RECORDS in (dataset := layout.dataset()):  # Another job may have done it meanwhile.
             ledger.bases = ledger.bases_of(dataset)
             ledger.save()
-            write_video_records(layout, dataset.pop(RECORDS))
+            for name, record in dataset.pop(RECORDS).items():
+                layout.write(layout.video(name) / VIDEO, record)
             layout.write(layout.root / DATASET, hiding_others(layout, dataset))
