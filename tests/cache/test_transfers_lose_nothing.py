@@ -1,5 +1,8 @@
 """Whatever the order of corrections, publications and kills, each copy holds what a plain model says it should."""
 
+import gzip
+import json
+import os
 import random
 import shutil
 import tarfile
@@ -13,10 +16,11 @@ from pathlib import Path
 import fsspec
 import pytest
 from click.testing import CliRunner
-from factories import ROOT, build, read_everything, run, write_descriptor
+from factories import ROOT, build, flip, read_everything, run, write_descriptor
 from fsspec.implementations.local import LocalFileSystem
 
 import yolomg
+from yolomg.cache.transfer import staging
 from yolomg.cache.transfer.bucket import Bucket
 from yolomg.cache.transfer.commits import commit, latest
 from yolomg.cli import main
@@ -162,6 +166,78 @@ def test_deleting_the_newest_manifest_undoes_a_publication_and_a_lost_pack_can_b
     shutil.rmtree("new/objects")
     stage("publisher", url("new"))
     assert published(url("new")) == {"a": 20, "b": 9}
+
+
+def test_a_staged_copy_adds_the_maps_that_it_has_for_one_split():
+    stage(url(), "copy")
+    (data := Path("some")).mkdir()
+    shutil.copy("data/a.mp4", data), shutil.copy("data/a.txt", data)
+    build(write_descriptor(data, splits={"train": ["a"]}), "copy", "--recipe", "paper")
+    assert "maps lack b" in stage("copy", url(), "--motion", "paper", "--split", "train")
+    stage(url(), "node", "--motion", "paper", "--split", "train")
+    assert labels_in("node") == {"a": 8}
+
+
+def test_a_video_that_version_1_both_holds_and_lists_as_dropped_is_not_dropped():
+    """The release wrote such a manifest when a copy that hid the video was published with --take-over."""
+    manifest = json.loads(gzip.decompress((path := max(Path("bucket/manifests").iterdir())).read_bytes()))
+    manifest["dataset"]["dropped"] = ["b"]
+    path.write_bytes(gzip.compress(json.dumps(manifest).encode()))
+    stage(url(), "part", "--split", "train"), stage("part", url())
+    assert published(url()) == {"a": 8, "b": 9}
+
+
+def test_a_cache_with_the_same_labels_mends_all_that_a_lost_pack_held():
+    shutil.copytree("publisher", "twin", ignore=shutil.ignore_patterns(".*"))
+    stage("publisher", url("new"))
+    manifest = latest(Bucket(url("new")))[1]
+    Path("new/objects", manifest.place(manifest.videos["a"].probe).object).unlink()
+    stage("twin", url("new"))
+    assert published(url("new")) == {"a": 8, "b": 9}
+
+
+@pytest.mark.parametrize("source", ["folder", "bucket"])
+def test_verifying_and_staging_once_mends_damage_that_kept_each_size_and_date(source):
+    stage(origin := "publisher" if source == "folder" else url(), "copy")
+    for path in Path("copy/videos/a").rglob("*"):
+        if path.is_file():
+            flip(path, (status := path.stat()).st_size // 2)
+            os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert "cache stage" in run("cache", "verify", "copy", ok=False)
+    stage(origin, "copy")
+    assert "is sound" in run("cache", "verify", "copy")
+
+
+def test_a_first_staging_that_was_killed_says_how_to_go_on():
+    with killed_after(3):
+        stage(url(), "copy")
+    with pytest.raises(yolomg.CacheError, match="cache stage"):
+        yolomg.open_cache("copy")
+
+
+def while_files_are_copied(monkeypatch, other_job):
+    """Runs `other_job` in the middle of the next staging, on a file system that has no locks."""
+    copy_files = staging.copy_files
+
+    def overtaken(*given):
+        monkeypatch.setattr(staging, "copy_files", copy_files)
+        other_job()
+        return copy_files(*given)
+
+    monkeypatch.setattr("fcntl.flock", lambda *_: None)
+    monkeypatch.setattr(staging, "copy_files", overtaken)
+
+
+def test_a_job_does_not_hide_what_another_has_staged_meanwhile(monkeypatch):
+    while_files_are_copied(monkeypatch, lambda: stage("publisher", "copy", "--split", "val"))
+    stage("publisher", "copy", "--split", "train")
+    assert labels_in("copy") == {"a": 8, "b": 9}
+
+
+def test_staging_does_not_replace_the_labels_of_a_build_that_took_the_copy_over_meanwhile(monkeypatch):
+    while_files_are_copied(monkeypatch, lambda: rebuild("staged", {"a": 20, "b": 9}))
+    assert "not a staged copy" in stage(url(), "staged", ok=False)
+    assert labels_in("staged") == {"a": 20, "b": 9}
 
 
 @dataclass

@@ -136,6 +136,7 @@ def open_cache(path: str | os.PathLike[str], motion: str | None = None) -> Cache
     layout = Layout.open(Path(path).absolute())
     names = layout.recipe_names()
     if not names:
+        layout.dataset()  # It raises with better advice if the first build or staging was cut short.
         raise CacheError(f"{layout.root / 'recipes'}: holds no motion recipe. Build one with `yolomg motionmaps`.")
     return Cache(layout, chosen_maps(names, motion, path))
 

@@ -45,8 +45,12 @@ class Video(BaseModel):
         """Returns the folders of the frames and of the maps with this key, or none if those maps are missing."""
         return (maps := self.folders_of(motion_array(key))) and [*self.folders_of(FRAMES), *maps]
 
-    def files(self) -> Iterator[File]:
+    def records(self) -> Iterator[File]:
+        """Yields the files that describe the video and belong to no array."""
         yield from filter(None, (self.record, self.probe))
+
+    def files(self) -> Iterator[File]:
+        yield from self.records()
         for array in self.arrays.values():
             yield from array.values()
 
@@ -64,6 +68,10 @@ class Manifest(BaseModel):
     videos: dict[VideoName, Video]
     places: dict[Md5, Place] = Field({}, description="Where each file lies, by its digest.")
     objects: dict[Md5, Listed] = Field({}, description="How the store listed each object when it was known sound.")
+
+    def dropped(self) -> set[str]:
+        """Returns the videos that were taken out. Version 1 may also list as dropped some that it still holds."""
+        return set(self.dataset.get("dropped", ())) - self.videos.keys()
 
     def place(self, file: File) -> Place:
         """Returns where a file lies. In version 1, each is an object of its own."""

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from yolomg.cache.format.layout import FORMAT_VERSION, PROBE, VIDEO, as_original, video_folder
-from yolomg.cache.format.records import Record
+from yolomg.cache.format.records import Record, as_bytes
 from yolomg.cache.maintenance.history import State
 from yolomg.cache.reader import Cache
-from yolomg.cache.transfer.bucket import Bucket
+from yolomg.cache.transfer.bucket import Bucket, md5_of
 from yolomg.cache.transfer.commits import claims_above, commit, latest, lineage
 from yolomg.cache.transfer.labels import agree, facts_of, labels_digest, video_digest
 from yolomg.cache.transfer.ledger import Ledger, editing_ledger
@@ -20,7 +20,6 @@ from yolomg.cache.transfer.standing import (
     Standing,
     brought_back,
     divergence_error,
-    dropped_from,
     published_labels,
     standing_of,
 )
@@ -74,10 +73,14 @@ class Publication:
             name: theirs[name] for name in theirs.keys() & records if theirs[name].source == records[name]["source"]
         }
         if standing is Standing.AHEAD:  # Labels move as a whole, so they also move for videos that were not chosen.
-            names = labelled = self.chosen | (theirs.keys() & records)
+            unchosen = (theirs.keys() & records) - self.chosen
+            changed = {name for name in unchosen if md5_of(as_bytes(records[name])) != theirs[name].record.digest}
+            names = labelled = self.chosen | changed
         elif standing is Standing.LEVEL:
             names = self.chosen
-            labelled = {name for name in names if name not in theirs or not uploads.holds(theirs[name].record)}
+            labelled = {
+                name for name in names if name not in theirs or not all(map(uploads.holds, theirs[name].records()))
+            }
         else:
             names, labelled = self.chosen & alike.keys(), set()
         arrays = {name: self.arrays_to_send(name, alike.get(name)) for name in sorted(names)}
@@ -119,7 +122,7 @@ class Publication:
         theirs = earlier.videos if earlier else {}
         videos = theirs | self.send_videos(theirs, standing)
         dataset = earlier.dataset if earlier and standing is not Standing.AHEAD else self.own.dataset
-        dropped = dropped_from(earlier) - videos.keys() if earlier else set()
+        dropped = earlier.dropped() - videos.keys() if earlier else set()
         dropped.update(self.own.dataset["dropped"] if standing is Standing.AHEAD else ())
         videos = {name: videos[name] for name in sorted(videos.keys() - dropped)}
         labels = {name: video.labels for name, video in videos.items()}

@@ -134,7 +134,8 @@ class FolderSource(Source):
 class BucketSource(Source):
     def __init__(self, bucket: Bucket, manifest: Manifest, motion: str | None) -> None:
         self.bucket, self.manifest, self.address, self.videos = bucket, manifest, bucket.url, set(manifest.videos)
-        self.store, self.lossless, self.dataset = manifest.store, manifest.lossless, manifest.dataset
+        self.store, self.lossless = manifest.store, manifest.lossless
+        self.dataset = manifest.dataset | {"dropped": sorted(manifest.dropped())}
         self.motion = chosen_maps(list(manifest.recipes), motion, bucket.url)
         self.recipe, self.files = manifest.recipes[self.motion], {}
 

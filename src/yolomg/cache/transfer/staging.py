@@ -3,7 +3,17 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from yolomg.cache.format.layout import DAMAGED, DATASET, RECORD, RECORDS, VIDEO, Layout, dropped_in, video_folder
+from yolomg.cache.format.layout import (
+    DAMAGED,
+    DATASET,
+    PROBE,
+    RECORD,
+    RECORDS,
+    VIDEO,
+    Layout,
+    dropped_in,
+    video_folder,
+)
 from yolomg.cache.format.records import Record, as_bytes, read_if_sound
 from yolomg.cache.transfer.batches import in_parallel
 from yolomg.cache.transfer.labels import labels_digest
@@ -41,7 +51,10 @@ def copy_files(source: Source, paths: Sequence[str], ledger: Ledger) -> dict[str
     def is_there(path: str) -> bool:
         if not (root / path).is_file() or (root / f"{path}{DAMAGED}").exists():
             return False
-        if (state := state_of(path)) != ledger.files.get(path) and not source.is_copy(path, root / path):
+        # `verify` marks neither a probe nor the files of an array whose record is damaged.
+        may_be_unmarked = path.endswith(PROBE) or (root / path).with_name(RECORD + DAMAGED).exists()
+        state = state_of(path)
+        if (may_be_unmarked or state != ledger.files.get(path)) and not source.is_copy(path, root / path):
             return False
         ledger.files[path] = state
         return True
@@ -78,12 +91,15 @@ def stage(source: Source, destination: Path, splits: Sequence[str] = (), videos:
     target.create()
     with editing_ledger(target) as ledger:
         staged = require_a_copy(target, source.dataset["name"])
-        held = target.video_records() if staged else {}
         target.upgrade()
         if staged and RECORDS not in staged:  # Or else the videos that are arriving would show before the switch.
-            target.write(target.root / DATASET, staged | {"videos": target.videos(staged), RECORDS: held})
-        records = source.records(names, held)
+            shown = {"videos": target.videos(staged), RECORDS: target.video_records()}
+            target.write(target.root / DATASET, staged | shown)
         copied = copy_files(source, paths, ledger)
+        # A build holds no lock, and not every file system has one, so the copy may have changed meanwhile.
+        staged = require_a_copy(target, source.dataset["name"])
+        held = target.video_records() if staged else {}
+        records = source.records(names, held)
         dataset = hiding_others(target, source.dataset | {"videos": list(records)})
         ledger.note_staging(staged or {RECORDS: {}}, labels_digest(dataset, records), *source.tokens())
         ledger.save()

@@ -24,15 +24,11 @@ def published_labels(manifest: Manifest) -> dict[str, str]:
     return {name: video.labels for name, video in manifest.videos.items()}
 
 
-def dropped_from(manifest: Manifest) -> set[str]:
-    return set(manifest.dataset.get("dropped", ())) - manifest.videos.keys()
-
-
 def brought_back(earlier: Manifest, dataset: Record, labels: Mapping[str, str]) -> set[str]:
     """Returns the videos that were dropped, or that these would give labels or a split that was replaced."""
     facts, present = facts_of(dataset, labels), facts_of(earlier.dataset, published_labels(earlier))
     replaced = {facts[fact] for fact in facts.keys() & earlier.replaced - present.keys()}
-    return replaced | (dropped_from(earlier) & labels.keys())
+    return replaced | (earlier.dropped() & labels.keys())
 
 
 def standing_of(
