@@ -10,6 +10,7 @@ import simplejpeg
 from yolomg.core.arrays import Rgb
 from yolomg.samples.draws import index_below, uniform
 from yolomg.samples.planting.sprites import Sprite
+from yolomg.samples.planting.weather import in_one_shade
 from yolomg.samples.sample import Sample
 
 CHARACTERS = 3 * string.digits + string.ascii_letters + "::..-/%+ "
@@ -40,6 +41,36 @@ def text(rng: np.random.Generator) -> Sprite:
         strokes = (np.concatenate([starts, ends], 2) + lefts).reshape(-1, 2, 2).astype(np.int32)
         cv2.polylines(mask, list(strokes), False, 255, thickness, cv2.LINE_AA)
     return as_sprite(rng, mask[:, : max(sum(cv2.boundingRect(mask)[::2]) + 2, 4)])
+
+
+def sign(rng: np.random.Generator, choices: str = "++--ox<>^v=|*") -> Sprite:
+    """One small character on its own, with an outline or without, as a flight display draws its crosshair."""
+    scale, rim, character = uniform(rng, 0.4, 1.1), index_below(rng, 4), choices[index_below(rng, len(choices))]
+    ink, font = np.zeros((56, 56), np.uint8), cv2.FONT_HERSHEY_SIMPLEX
+    cv2.putText(
+        ink,
+        character,
+        (12, 40),
+        font,
+        scale,
+        255,
+        1 + index_below(rng, 2),
+        cv2.LINE_AA if rng.random() < 0.5 else cv2.LINE_8,
+    )
+    opacity = cv2.dilate(ink, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * rim + 1,) * 2))
+    x, y, width, height = cv2.boundingRect(opacity)
+    colour = (1, 1, 1) if rng.random() < 0.8 else (rng.random(3) < 0.5).tolist()
+    planes = np.dstack([*(ink * share for share in colour), opacity / 255])
+    return planes[y - 1 : y + height + 1, x - 1 : x + width + 1].astype(np.float32)
+
+
+def strut(rng: np.random.Generator, length: float, bearing: float) -> Sprite:
+    """A leg or a blade of the aircraft that carries the camera. It runs from the picture's middle in that direction."""
+    mask, middle = np.zeros((2 * int(length) + 30,) * 2, np.uint8), int(length) + 15
+    tip = round(middle + length * math.cos(bearing)), round(middle + length * math.sin(bearing))
+    cv2.line(mask, (middle, middle), tip, int(uniform(rng, 130, 255)), int(uniform(rng, 5, 24)), cv2.LINE_AA)
+    opacity = cv2.GaussianBlur(mask, (0, 0), uniform(rng, 0.8, 3.5)).astype(np.float32) / 255
+    return in_one_shade(opacity, uniform(rng, 5, 60) if rng.random() < 0.8 else uniform(rng, 180, 250))
 
 
 def reticle(rng: np.random.Generator) -> Sprite:

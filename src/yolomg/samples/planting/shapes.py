@@ -124,6 +124,19 @@ def person(rng: np.random.Generator) -> list[Part]:
     return [*parts, cast_shadow(rng, np.array([[0, 0, 0], [0, 0, 1.6]]), 0.2)]
 
 
+def walker(stride: float, paints: np.ndarray, sun: np.ndarray, darkness: float) -> list[Part]:
+    """A person in mid-stride, with the shadow of every limb. `sun` is how far a metre of height throws a shadow."""
+    shirt, trousers, skin = paints
+    parts = [Part([[0, 0, 0.95], [0, 0, 1.35]], 0.17, shirt), Part([[0, 0, 1.66], [0, 0, 1.7]], 0.11, skin)]
+    for side in (-1, 1):
+        knee, elbow = [0.1 + 0.6 * side * stride, 0.1 * side, 0.5], [-0.5 * side * stride, 0.28 * side, 1.1]
+        parts += [Part([[0, 0.1 * side, 0.9], knee], 0.08, trousers), Part([[0, 0.22 * side, 1.4], elbow], 0.06, shirt)]
+        parts.append(Part([knee, [side * stride, 0.1 * side, 0]], 0.06, trousers))
+        parts.append(Part([elbow, [0.15 - side * stride, 0.28 * side, 0.9]], 0.045, skin))
+    flattened = np.array([[1, 0, 0], [0, 1, 0], [*sun, 0]])
+    return parts + [Part(np.array(part.points) @ flattened, part.radius, SHADOW, darkness) for part in parts]
+
+
 def building(rng: np.random.Generator) -> list[Part]:
     """A block with bands of windows or balconies."""
     half, floors = rng.uniform([0.4, 0.3, 0.3], [1, 0.6, 0.9]), int(rng.integers(2, 7))
