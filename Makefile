@@ -13,6 +13,7 @@ TAKES.classifier := WEIGHTS DATASET CACHE SET CODE
 TAKES.eval := WEIGHTS DATASET CACHE SPLIT STRIDE PROTOCOL CODE
 TAKES.sweep := SWEEP DATASET CACHE DATA RECIPE STRIDE SET CODE
 TAKES.pretrained := DATA JOBS SET
+TAKES.left-out := DATA JOBS WEIGHTS
 TAKES.bench := VIDEO
 TAKES.wheels := NODE WITHOUT
 NAMES := $(sort $(foreach name,$(filter TAKES.%,$(.VARIABLES)),$($(name))))
@@ -43,7 +44,7 @@ SETTINGS = $(if $(strip $(SET)),--set $(shell printf '%s\n' $(call quote,$(call 
 TRAINING = $(call paths,dataset,$(DATASET)) $(call paths,cache,$(CACHE)) $(call option,recipe,$(RECIPE)) \
 	$(call each,code,$(CODE)) $(SETTINGS)
 
-.PHONY: help install demo motionmaps check train classifier eval sweep pretrained test test-slow lint bench wheels
+.PHONY: help install demo motionmaps check train classifier eval sweep pretrained left-out test test-slow lint bench wheels
 
 help:
 	@echo 'make demo [SET="key=value"]         generated footage, from video to scores'
@@ -56,6 +57,7 @@ help:
 	@echo 'make sweep SWEEP=name|file          [DATASET="name ..." | CACHE="dir ..."] [DATA=dir] [RECIPE=name] [STRIDE=n] [SET=...]'
 	@echo '                                    train, classifier, eval and sweep also take [CODE="module:name ..."]'
 	@echo 'make pretrained DATA=dir            [JOBS=n] [SET=...]  trains the shipped weights again'
+	@echo 'make left-out DATA=dir              [JOBS=n] [WEIGHTS=file]  scores their tracks, with each source left out'
 	@echo 'make bench                          [VIDEO=file]'
 	@echo 'make wheels NODE=file               [WITHOUT="av zarr"]  gathers what a node without internet lacks'
 	@echo 'make install | test | test-slow | lint'
@@ -102,24 +104,32 @@ sweep: install
 	@$(RUN) yolomg sweep $(call argument,$(or $(SWEEP),$(error Name a sweep, as in: make sweep SWEEP=table3))) \
 		$(call option,data,$(DATA)) $(call option,stride,$(STRIDE)) $(TRAINING)
 
-pretrained: FOOTAGE = $(or $(DATA),$(error Name the folder that holds halmstad/, backgrounds/ and the rest, as in: DATA=dir))
-pretrained: cached = $(call argument,$(or $(YOLOMG_CACHE),cache)/$(1))
-pretrained: using = $(foreach name,$(1),--cache $(call cached,$(name)))
-pretrained: FLYING = halmstad halmstad-ir backgrounds refilmed ground
-pretrained: BUILD = $(RUN) yolomg motionmaps $(call option,jobs,$(JOBS))
+FOOTAGE = $(or $(DATA),$(error Name the folder that holds halmstad/, backgrounds/ and the rest, as in: DATA=dir))
+cached = $(call argument,$(or $(YOLOMG_CACHE),cache)/$(1))
+using = $(foreach name,$(1),--cache $(call cached,$(name)))
+BUILD = $(RUN) yolomg motionmaps $(call option,jobs,$(JOBS))
+# These sets bring their own descriptors, and those of the others are in train/pretrained/.
+LABELLED := halmstad halmstad-ir nps-sample henan chase fl-drones anti-uav multi-uav ard100-sample
+DESCRIBED := backgrounds ground aircraft birds traffic
+BUILD_ALL = $(foreach name,$(LABELLED),$(BUILD) $(call argument,$(FOOTAGE)/$(name)) --cache $(call cached,$(name)) &&) \
+	$(foreach name,$(DESCRIBED),\
+		$(BUILD) train/pretrained/$(name).yaml $(call option,data,$(FOOTAGE)) --cache $(call cached,$(name)) &&) true
+JUDGING = $(call using,$(LABELLED) $(DESCRIBED)) --set birds=birds --set fit_on_test=$(subst $() ,$(comma),$(LABELLED))
+comma := ,
+
 pretrained: install
-	@$(BUILD) $(call argument,$(FOOTAGE)/halmstad) --cache $(call cached,halmstad)
-	@$(BUILD) $(call argument,$(FOOTAGE)/halmstad-ir) --cache $(call cached,halmstad-ir)
-	@$(BUILD) train/pretrained/backgrounds.yaml $(call option,data,$(FOOTAGE)) --cache $(call cached,backgrounds)
-	@$(BUILD) train/pretrained/ground.yaml $(call option,data,$(FOOTAGE)) --cache $(call cached,ground)
-	@$(BUILD) train/pretrained/birds.yaml $(call option,data,$(FOOTAGE)) --cache $(call cached,birds)
+	@$(BUILD_ALL)
 	@$(RUN) yolomg refilm $(call cached,backgrounds) --out data/refilmed
 	@$(BUILD) data/refilmed --cache $(call cached,refilmed)
 	@$(RUN) yolomg train $(call using,halmstad backgrounds refilmed) \
 		--recipe pretrained --out runs/retrained-drones --resume $(SETTINGS)
-	@$(RUN) yolomg train $(call using,$(FLYING)) \
+	@$(RUN) yolomg train $(call using,halmstad halmstad-ir backgrounds refilmed ground) \
 		--recipe pretrained-flying --set init=runs/retrained-drones --out runs/retrained-flying --resume $(SETTINGS)
-	@$(RUN) yolomg train-classifier runs/retrained-flying $(call using,$(FLYING) birds) --set birds=birds --out runs/retrained
+	@$(RUN) yolomg train-classifier runs/retrained-flying $(JUDGING) --out runs/retrained
+
+left-out: install
+	@$(BUILD_ALL)
+	@$(RUN) yolomg train-classifier $(call argument,$(or $(WEIGHTS),pretrained)) $(JUDGING) --set samples=0
 
 test: install
 	$(RUN) pytest --quiet --numprocesses 2 -m 'not slow'

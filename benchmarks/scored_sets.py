@@ -19,6 +19,7 @@ from yolomg.samples.planting.sprites import blurred, faded, paste, render
 
 DESCRIPTORS = Path(__file__).parents[1] / "train/pretrained"
 REAL = {
+    "nps-sample": ("nps-sample", "", 1),
     "henan": ("henan", "", 1),
     "chase": ("chase", "", 1),
     "anti-uav": ("anti-uav", "", 1),
@@ -31,7 +32,7 @@ REAL = {
     "from-the-ground": ("ground", "", 1),
     "birds": ("halmstad", "BIRD", 2),
     "thermal-birds": ("halmstad-ir", "BIRD", 2),
-    "soaring-birds": ("birds", "", 1),
+    "soaring-birds": ("birds", "soaring", 1),
 }
 """Each set's dataset, a word in the names of its videos, and which of those are taken: every second or third."""
 CONTRASTS = {"planted": 70, "planted-faint": 30}

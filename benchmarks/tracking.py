@@ -1,7 +1,7 @@
-"""What each part of deciding over time is worth: python benchmarks/tracking.py DATA WORK [--only SET ...]
+"""What each part of deciding over time is worth: python benchmarks/tracking.py DATA WORK RUN [--only SET ...]
 
-DATA holds the real sets that docs/figures.md describes, and WORK keeps their caches. `--classifiers` names more results
-of `yolomg train-classifier` for the same first stage, such as other seeds. ByteTrack takes part if it is installed:
+DATA holds the real sets that docs/figures.md describes, and WORK keeps their caches. RUN is the folder that
+`make left-out` wrote, so that each set is judged by a fit that has not seen it. ByteTrack takes part if it is installed:
 `pip install --no-deps trackers supervision`, which keeps their OpenCV out, and `pip install defusedxml pydeprecate
 requests tqdm`.
 """
@@ -28,12 +28,12 @@ from yolomg.evaluation.metrics.tracks import ScoredVideo, score_tracks
 from yolomg.inference.frame_detector import FrameDetector
 from yolomg.inference.runtime import Runtime
 from yolomg.motion.pairs import Pair
-from yolomg.prediction.video_detector import InferenceConfig, VideoDetector
-from yolomg.tracking.evidence import FLYING_THRESHOLD, UNJUDGED_SHARE
+from yolomg.prediction.video_detector import FLYING_THRESHOLD, UNJUDGED_SHARE, InferenceConfig, VideoDetector
 
 BYTETRACK = "Whatever flies, with ByteTrack"
 WITH_BIRDS = {"halmstad": "birds", "halmstad-ir": "thermal-birds"}
 """These sets' AP also counts the false alarms in their datasets' clips of birds."""
+MADE_FROM = {"planted": "backgrounds", "planted-faint": "backgrounds", "spread-swarm": "multi-uav"}
 
 
 class Remembering:
@@ -72,7 +72,7 @@ class ByteTrack:
         return []
 
 
-def variants_of(weights: str, others: list[str]) -> dict[str, tuple[InferenceConfig, float]]:
+def variants_of(weights: Path) -> dict[str, tuple[InferenceConfig, float]]:
     """Each with its threshold. All but the first share the first stage's work."""
     detector = yolomg.Detector.load(weights)
     default = detector.config(confidence=0, look_ahead=True)
@@ -81,7 +81,6 @@ def variants_of(weights: str, others: list[str]) -> dict[str, tuple[InferenceCon
     def changed(**settings: object) -> InferenceConfig:
         return replace(default, tracker=replace(default.tracker, **settings))
 
-    classifiers = {name: yolomg.Detector.load(name).config().tracker.classifier for name in others}
     return {
         "Single frames": (detector.config(link=False, confidence=0), detector.confidence),
         "Whatever flies": (replace(default, tracker=None), FLYING_THRESHOLD),
@@ -89,7 +88,6 @@ def variants_of(weights: str, others: list[str]) -> dict[str, tuple[InferenceCon
         "Whatever flies, with our tracker": (changed(classifier=None), UNJUDGED_SHARE * FLYING_THRESHOLD),
         "Judged, live": (changed(look_ahead=0), detector.track_confidence),
         "Judged (the default)": (default, detector.track_confidence),
-        **{name: (changed(classifier=one), detector.track_confidence) for name, one in classifiers.items()},
     }
 
 
@@ -132,20 +130,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
+    parser.add_argument("run", type=Path)
     parser.add_argument("--only", nargs="+", choices=[*REAL, *MADE], default=[*REAL, *MADE])
-    parser.add_argument("--weights", default="pretrained")
-    parser.add_argument("--classifiers", nargs="+", default=[])
     options = parser.parse_args()
-    sets, variants = Sets(options.data, options.work), variants_of(options.weights, options.classifiers)
-    configs, done = {name: config for name, (config, _) in variants.items()}, {}
-
-    def results_of(name: str | None) -> dict[Clip, dict[str, list[Detections]]]:
-        if name and name not in done:
-            done[name] = {clip: results_in(clip, configs) for clip in sets[name][1]}
-        return done.get(name, {})
-
+    sets = Sets(options.data, options.work)
     for name in options.only:
-        parts, cache, rows = (results_of(name), results_of(WITH_BIRDS.get(name))), sets[name][0], []
+        (cache, clips), rows = sets[name], []
+        source = cache.name if name in REAL else MADE_FROM.get(name)
+        variants = variants_of(options.run / (f"left-out/{source}.pt" if source else "weights/best.pt"))
+        configs = {variant: config for variant, (config, _) in variants.items()}
+        birds = sets[WITH_BIRDS[name]][1] if name in WITH_BIRDS else []
+        parts = [{clip: results_in(clip, configs) for clip in some} for some in (clips, birds)]
         for variant, (_, threshold) in variants.items():
             own = ({clip: results[variant] for clip, results in part.items()} for part in parts)
             rows.append([variant, *cells(cache, *own, threshold)])

@@ -1,13 +1,16 @@
-"""How judgements add up along a track, with a classifier whose answers are scripted."""
+"""How the shipped evidence model weighs a track, with a classifier whose answers are scripted."""
 
+import cv2
 import numpy as np
 import pytest
 from factories import texture
 from flights import best, follow, with_cross
 
+import yolomg
 from yolomg.core.detections import BIRD, DRONE, NOTHING
 from yolomg.tracking.chips import CHIP_PX, CHIPS, Reel
 from yolomg.tracking.evidence import JUDGED_CONFIDENCE
+from yolomg.tracking.features import FEATURES, SEEN
 from yolomg.tracking.track import Step
 
 A_DRONE, A_BIRD, UNDECIDED, CLUTTER = (4, -4), (4, 4), (4, 0), (-4, 0)
@@ -17,6 +20,7 @@ class Scripted:
     """It is asked five times a second, and repeats its last answer."""
 
     chip_seconds = 1 / 15
+    evidence = yolomg.Detector.load().config().tracker.classifier.evidence
 
     def __init__(self, *answers):
         self.answers = list(answers)
@@ -25,15 +29,40 @@ class Scripted:
         return np.array([self.answers.pop(0) if self.answers[1:] else self.answers[0]] * len(windows.path), float)
 
 
-def judged(*answers, frames=90, **settings):
-    return follow(frames, lambda i: [(4 * i, 50, 0.9)], classifier=Scripted(*answers), **settings)
+def winged(frame, flaps):
+    """Two wings of 10 px in all, where `judged` detects them."""
+    picture, x, lift = np.full((100, 540, 3), 180, np.uint8), 20 + 4 * frame, 4 * np.sin(frame) if flaps else 2
+    points = 16 * np.array([(x - 5, 50 + lift), (x, 50), (x + 5, 50 + lift)])
+    return cv2.polylines(picture, [points.astype(np.int32)], False, (30, 30, 30), 1, cv2.LINE_AA, 4)
 
 
-@pytest.mark.parametrize(("answer", "verdict"), [(A_DRONE, DRONE), (A_BIRD, BIRD), (CLUTTER, NOTHING)])
-def test_only_a_drone_reaches_the_threshold_and_with_a_look_ahead_from_its_first_frame(answer, verdict):
-    results = judged(answer, look_ahead=3)
+def judged(*answers, frames=90, flaps_until=0, **settings):
+    def picture(frame):
+        return winged(frame, flaps=frame < flaps_until)
+
+    return follow(frames, lambda i: [(4 * i, 50, 0.9)], picture=picture, classifier=Scripted(*answers), **settings)
+
+
+@pytest.mark.parametrize(
+    ("answer", "flaps_until", "verdict"), [(A_DRONE, 0, DRONE), (A_BIRD, 90, BIRD), (CLUTTER, 0, NOTHING)]
+)
+def test_only_a_drone_reaches_the_threshold_and_with_a_look_ahead_from_its_first_frame(answer, flaps_until, verdict):
+    results = judged(answer, flaps_until=flaps_until, look_ahead=3)
     assert [found.verdict.tolist() for found in results] == [[verdict]] * 90
     assert ((best(results) >= JUDGED_CONFIDENCE) == (verdict == DRONE)).all() and best(results).min() > 0
+
+
+@pytest.mark.parametrize("look_ahead", [0, 3])
+def test_a_small_stiff_target_is_reported_however_much_it_looks_like_a_bird(look_ahead):
+    assert best(judged((4, 20), look_ahead=look_ahead))[15:].min() >= JUDGED_CONFIDENCE
+
+
+def test_a_wingbeat_tells_a_bird_without_any_help_from_its_looks():
+    assert {found.verdict[0] for found in judged(UNDECIDED, flaps_until=90, look_ahead=3)} == {BIRD}
+
+
+def test_a_large_glider_is_told_by_its_looks():
+    assert {found.verdict[0] for found in judged(A_BIRD, side=40, look_ahead=3)} == {BIRD}
 
 
 def test_a_track_that_cannot_be_decided_is_a_drone_of_modest_confidence():
@@ -42,7 +71,7 @@ def test_a_track_that_cannot_be_decided_is_a_drone_of_modest_confidence():
 
 
 def test_a_bird_that_has_flapped_stays_a_bird_while_it_glides():
-    assert best(judged(*[A_BIRD] * 4, UNDECIDED))[15:].max() < JUDGED_CONFIDENCE
+    assert best(judged(UNDECIDED, flaps_until=45))[30:].max() < JUDGED_CONFIDENCE
 
 
 def test_one_doubt_does_not_undo_a_drone_and_live_it_is_reported_within_half_a_second():
@@ -50,28 +79,69 @@ def test_one_doubt_does_not_undo_a_drone_and_live_it_is_reported_within_half_a_s
 
 
 def test_a_track_that_strays_onto_clutter_is_dropped_within_a_second():
-    assert best(judged(*[A_DRONE] * 10, CLUTTER, frames=120))[90:].max() < JUDGED_CONFIDENCE
+    def seen(i):
+        return [(4 * min(i, 60), 50, 0.9 if i <= 60 else 0.4)]
+
+    results = follow(120, seen, classifier=Scripted(*[A_DRONE] * 10, CLUTTER))
+    assert best(results)[90:].max() < JUDGED_CONFIDENCE
 
 
 @pytest.mark.parametrize("hovering_score", [0, 0.4, 0.9])
-@pytest.mark.parametrize(("answer", "verdict"), [(A_DRONE, DRONE), (A_BIRD, BIRD)])
-def test_a_verdict_stands_while_its_target_hovers_or_perches(answer, verdict, hovering_score):
-    """It flies for two seconds. The classifier doubts chips that stand still, as the shipped one does."""
+def test_a_verdict_stands_while_its_target_hovers(hovering_score):
+    """It flies for two seconds, and the classifier then doubts the chips that stand still."""
     ground = texture(320, 96)
     results = follow(
         450,
         lambda i: [(4 * min(i, 60), 50, 0.9 if i <= 60 else hovering_score)],
         picture=lambda i: with_cross(ground, 20 + 4 * min(i, 60)),
-        classifier=Scripted(*[answer] * 12, (-2.6, 0)),
+        classifier=Scripted(*[A_DRONE] * 12, (-2.6, 0)),
         look_ahead=3,
     )
-    assert [found.verdict.tolist() for found in results] == [[verdict]] * 450
+    assert [found.verdict.tolist() for found in results] == [[DRONE]] * 450
+
+
+@pytest.mark.parametrize("perching_score", [0, 0.4, 0.9])
+def test_a_verdict_stands_while_its_bird_perches(perching_score):
+    results = follow(
+        450,
+        lambda i: [(4 * min(i, 60), 50, 0.9 if i <= 60 else perching_score)],
+        picture=lambda i: winged(min(i, 60), flaps=True),
+        classifier=Scripted(*[A_BIRD] * 12, (-2.6, 0)),
+        look_ahead=3,
+    )
+    assert [found.verdict.tolist() for found in results] == [[BIRD]] * 450
 
 
 def test_birds_are_reported_as_birds_only_when_asked_for():
     for birds in (False, True):
-        found = judged(A_BIRD, look_ahead=3, birds=birds)[10]
+        found = judged(A_BIRD, flaps_until=90, look_ahead=3, birds=birds)[10]
         assert found.class_id.tolist() == [birds] and (found.confidence[0] > 0.9) == birds
+
+
+@pytest.mark.parametrize(("velocity", "is_reported"), [((1, 6), False), ((2, 0), True)], ids=["snow", "a swarm"])
+def test_specks_that_look_like_nothing_in_particular_are_told_by_how_they_move(velocity, is_reported):
+    starts = np.random.default_rng(0).permutation(np.indices((8, 8)).reshape(2, -1).T)[:30] * 45 + 30
+
+    def seen(i):
+        return [(*start + i * np.array(velocity), 0.95) for start in starts]
+
+    found = follow(40, seen, classifier=Scripted((1, -1)), look_ahead=3)[20]
+    assert ((found.confidence >= JUDGED_CONFIDENCE) == is_reported).all() and len(found.xyxy) == 30
+
+
+@pytest.mark.parametrize(("speed", "side", "is_reported"), [(4, 10, True), (0, 10, False), (24, 60, True)])
+def test_a_middling_track_of_any_size_is_reported_unless_it_never_moves(speed, side, is_reported):
+    results = follow(
+        90, lambda i: [(50 + speed * i, 50, 0.75)], side=side, classifier=Scripted((0.5, -2)), look_ahead=3
+    )
+    assert ((best(results) >= JUDGED_CONFIDENCE) == is_reported).all()
+
+
+def test_clearer_signs_never_lower_the_confidence():
+    features = np.random.default_rng(0).normal(0, 1, (200, FEATURES))
+    for column in range(SEEN.start, SEEN.stop):
+        clearer = features + np.eye(FEATURES)[column]
+        assert (Scripted.evidence.beliefs(clearer).drone >= Scripted.evidence.beliefs(features).drone).all()
 
 
 @pytest.mark.parametrize(("fps", "side"), [(15, 8), (30, 20), (60, 100)])
@@ -87,30 +157,3 @@ def test_a_window_shows_half_a_second_of_the_target_centred_and_at_one_size(fps,
     assert (chips[:CHIPS] > 127).sum(2).max(1) == pytest.approx(CHIP_PX / 2.4, abs=1)
     assert np.abs(chips.astype(int) - chips[:, ::-1, ::-1]).mean() < 6
     assert path[:3] == pytest.approx([np.log(side / 16), *[np.arcsinh(2 * 240 / side) / 2] * 2], abs=1e-5)
-
-
-@pytest.mark.parametrize(("speed", "side", "is_reported"), [(4, 10, True), (0, 10, False), (4, 60, False)])
-def test_a_middling_track_is_reported_unless_it_never_moves_or_is_large(speed, side, is_reported):
-    results = follow(
-        90, lambda i: [(50 + speed * i, 50, 0.75)], side=side, classifier=Scripted((0.5, -2)), look_ahead=3
-    )
-    assert ((best(results) >= JUDGED_CONFIDENCE) == is_reported).all()
-
-
-@pytest.mark.parametrize(
-    ("on_screen", "level", "is_reported"),
-    [
-        (lambda i: (300, 50), 255, False),
-        (lambda i: (300, 50 + 3 * i), 255, False),
-        (lambda i: (300, 50), 120, True),
-        (lambda i: (300 + 3 * np.sin(i / 4), 50 + 3 * np.cos(i / 4)), 255, True),
-    ],
-    ids=["a crosshair", "a horizon's dash", "a dark drone that is locked on", "a white drone that is followed"],
-)
-def test_a_bright_mark_that_keeps_its_column_while_the_scene_slides_is_a_displays(on_screen, level, is_reported):
-    def seen(i):
-        return [(on_screen(i)[0] + 4 * i, on_screen(i)[1], 0.9)]
-
-    frame = np.full((200, 400, 3), level, np.uint8)
-    results = follow(40, seen, lambda i: -4 * i, picture=lambda _: frame, classifier=Scripted(A_DRONE), look_ahead=3)
-    assert ((best(results) >= JUDGED_CONFIDENCE) == is_reported).all() and best(results).min() > 0

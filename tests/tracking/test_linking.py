@@ -6,9 +6,8 @@ from factories import panning, real, texture
 from flights import THRESHOLD, best, follow, numbers, shaking, with_cross
 
 from yolomg.core.boxes import centres
-from yolomg.motion.camera import Cuts
-from yolomg.motion.recipe import MotionRecipe
-from yolomg.motion.window import MotionWindow
+from yolomg.tracking.cuts import Cuts
+from yolomg.video.source import play
 
 
 def test_two_targets_keep_their_numbers_as_they_cross_under_a_shaking_camera():
@@ -111,36 +110,51 @@ def test_something_that_never_flew_is_not_held():
     assert not best(follow(30, lambda i: [(50, 50, 0.9)] * (i < 8), picture=lambda i: ground)[12:]).any()
 
 
+def test_a_drone_that_leaves_is_not_held_on_a_false_alarm_beside_its_last_place():
+    ground = texture(160, 96)
+    results = follow(
+        60,
+        lambda i: [(4 * i, 50, 0.9)] * (i <= 20) + [(84, 54, 0.8)] * (i == 21),
+        picture=lambda i: with_cross(ground, 20 + 4 * i) if i <= 20 else ground,
+    )
+    assert not best(results[26:]).any()
+
+
+@pytest.mark.parametrize("failed", [(5, 6), (2,), (5, 7), range(5, 12)], ids=["twice", "early", "a flash", "waves"])
+def test_frames_that_fail_to_align_end_no_track(failed):
+    assert numbers(follow(14, lambda i: [(4 * i, 50, 0.9)], failed=failed)) == [[1]] * 14
+
+
+def test_at_a_cut_only_a_target_that_is_still_detected_keeps_its_track():
+    def seen(i):
+        return [(4 * i, 30, 0.9)] + [(4 * i, 70, 0.8)] * (i != 10)
+
+    shots = texture(160, 96), texture(160, 96, seed=1)
+    assert numbers(follow(14, seen, failed=(10, 11), picture=lambda i: shots[i >= 10]))[9:12] == [[1, 2], [1], [1, 3]]
+    assert numbers(follow(14, seen, failed=(10, 11), picture=lambda i: shots[0])) == [[1, 2]] * 14
+
+
+def cuts_in(numbered):
+    cuts = Cuts()
+    return [number for number, frame in numbered if cuts.is_before(frame)]
+
+
+def test_a_generated_cut_is_found_once():
+    assert cuts_in(enumerate(panning(7) + panning(7, seed=1))) == [7]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_flicker_noise_and_a_flash_make_no_cut(seed):
+    rng = np.random.default_rng(seed)
+    gains = rng.uniform(0.4, 1.3, 20)
+    frames = [gain * frame + rng.normal(0, 4, frame.shape) for gain, frame in zip(gains, panning(20), strict=True)]
+    frames[9][:] = 255
+    assert cuts_in(enumerate(frame.clip(0, 255).astype(np.uint8) for frame in frames)) == []
+
+
 @pytest.mark.parametrize(
-    ("failed", "frames", "expected"),
-    [
-        ((5, 6), range(9), [1] * 5 + [2] * 4),  # A cut.
-        ((2,), range(4), [1, 2, 2, 2]),  # One after the first frame.
-        ((5, 6), [0, 1, 2, 3, 7, 8], [1] * 4 + [2] * 2),  # One among skipped frames.
-        ((5, 7), range(9), [1] * 9),  # A flash in frame 5.
-        (range(5, 12), range(14), [1] * 5 + [2] * 9),  # Waves.
-    ],
+    ("video", "cuts"),
+    [("halmstad/videos/V_BIRD_001", [54]), ("halmstad/videos/V_DRONE_005", [252]), ("chase/videos/chase", [])],
 )
-def test_a_cut_ends_every_track_once(failed, frames, expected):
-    assert numbers(follow(frames, lambda i: [(4 * i, 50, 0.9)], failed=failed)) == [[number] for number in expected]
-
-
-def cuts_in(numbered, **settings):
-    recipe = MotionRecipe(**settings)
-    window, cuts = MotionWindow(recipe), Cuts(recipe.step)
-    motions = [motion for number, frame in numbered for motion in window.push(number, frame)] + [*window.finish()]
-    return [motion.frame for motion in motions if cuts.is_before(motion.alignment)]
-
-
-@pytest.mark.parametrize("settings", [{"step": 1}, {"step": 2}, {"step": 3}, {"step": 2, "frames": 2}])
-def test_a_generated_cut_is_found_once(settings):
-    assert cuts_in(enumerate(panning(7) + panning(7, seed=1)), **settings) == [7]
-
-
-@pytest.mark.parametrize(("video", "cut"), [("V_BIRD_001", 54), ("V_DRONE_005", 252)])
-def test_a_real_cut_is_found_once(video, cut):
-    import av
-
-    with av.open(real("halmstad", "videos", f"{video}.mp4")) as container:
-        around = islice(enumerate(container.decode(video=0)), cut - 6, cut + 6)
-        assert cuts_in((number, frame.to_ndarray(format="rgb24")) for number, frame in around) == [cut]
+def test_a_real_cut_is_found_once_and_a_rolling_camera_makes_none(video, cuts):
+    assert cuts_in(enumerate(islice(play(real(f"{video}.mp4")), 260))) == cuts

@@ -52,12 +52,25 @@ def lab(tmp_path_factory):
 
 @pytest.mark.slow
 def test_it_learns_the_labs_drones_and_birds_from_a_cache_with_a_stride(lab):
-    assert "Called bird" in (lab / "said.txt").read_text()
     detector = yolomg.Detector.load(lab / "judge")
     assert detector.config().tracker.classifier.chip_seconds == pytest.approx(0.1)
     results = list(detector.predict(lab / "e.mp4", birds=True))
     lanes = [{round((y1 + y2) / 80): c for (_, y1, _, y2), c in zip(f.xyxy, f.class_id, strict=True)} for f in results]
     assert np.mean([lane == {1: DRONE, 2: BIRD} for lane in lanes]) > 0.85
+
+
+@pytest.mark.slow
+def test_each_cache_is_scored_by_weights_that_were_fitted_without_it(lab):
+    table = (lab / "judge/left-out.txt").read_text()
+    assert table in (lab / "said.txt").read_text() and table.splitlines()[1].startswith("toy")
+    whole, without = (
+        torch.load(lab / "judge" / name, weights_only=True) for name in ("weights/best.pt", "left-out/toy.pt")
+    )
+    cache = yolomg.open_cache(lab / "cache")
+    assert cache["d"].identities <= {*whole["validated_on"]} - {*without["validated_on"]}
+    assert not cache["e"].identities & {*whole["validated_on"], *whole["trained_on"]}
+    result = yolomg.evaluate(lab / "judge/left-out/toy.pt", cache=lab / "cache", split="val", match="centre")
+    assert not result.validated_videos
 
 
 @pytest.mark.slow
@@ -92,7 +105,7 @@ def test_a_frozen_bird_keeps_its_shape_and_is_called_a_drone():
     chips = np.zeros((CHIPS + 1, CHIP_PX, CHIP_PX), np.uint8)
     chips[::2, 13:19, 6:26] = chips[1::2, 6:26, 13:19] = 200
     birds = [Example(Window(chips, np.ones(PATH_FEATURES, np.float32)), BIRD, "a bird")]
-    drawn, _, verdicts = Batches(birds, [], frozen=0.5, seed=0).draw(200)
+    drawn, _, verdicts = Batches(birds, [], frozen=0.5, seed=0, device=torch.device("cpu")).draw(200)
     change = drawn[:, :CHIPS].std(1).mean((1, 2)) / drawn[:, :CHIPS].std((2, 3)).mean(1)
     assert 70 < (verdicts == DRONE).sum() < 130
     assert change[verdicts == DRONE].quantile(0.9) < change[verdicts == BIRD].quantile(0.1)

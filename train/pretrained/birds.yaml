@@ -1,7 +1,7 @@
-# Large birds that mostly glide, without labels. Only the track classifier learns from them, and never from val.
+# Birds that glide or flap, without labels. The track classifier learns from train, and its evidence model from val.
 name: birds
 videos: birds/*.mp4
 no_targets: true
 splits:
-  val: [soaring]
+  val: [soaring, flock]
 rest: train

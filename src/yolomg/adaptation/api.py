@@ -19,14 +19,13 @@ from yolomg.core.console import say
 from yolomg.core.errors import InputError
 from yolomg.core.files import write_atomically
 from yolomg.core.locations import new_run
+from yolomg.core.own_code import as_names
 from yolomg.core.settings import Settings, validate
 from yolomg.model.checkpoint import Checkpoint, load_checkpoint
 from yolomg.model.device import pick_device
 from yolomg.prediction.detector import Detector
-from yolomg.prediction.video_detector import first_stage
 from yolomg.tracking.classifier import TrackClassifier
-from yolomg.training.classifier.examples import Harvester
-from yolomg.training.classifier.gathering import planted_examples
+from yolomg.training.classifier.gathering import Gatherer, scenes_for
 
 PathLike = str | os.PathLike[str]
 HARD_SHARE = 0.4
@@ -38,7 +37,7 @@ class AdaptConfig(Settings):
     frames: int = Field(5_000, ge=32, description="About the most frames that are looked at.")
     samples: int = Field(12_000, ge=0, description="Crops on which the first stage is tuned.")
     windows: int = Field(40_000, ge=0, description="Examples on which the classifier is tuned.")
-    planted: int = Field(1_500, ge=1, description="Planted tracks that hold the classifier to its earlier answers.")
+    planted: int = Field(1_000, ge=1, description="Planted tracks that hold the classifier to its earlier answers.")
     device: str = Field("auto", description="auto, cpu, mps, cuda or cuda:N.")
 
 
@@ -94,8 +93,8 @@ def adapt(
     say(f"Learning from {in_words(learnt)}, and holding out {in_words(held)}.")
 
     before = after = figures_of(held_survey(old, held, "Testing the old weights"), old.track_confidence)
-    kept, stages = start, ""
-    for tuned_stages, tuned in tunings(start, old, looked, learnt, config) if before.can_improve else ():
+    kept, stages, names = start, "", tuple(as_names(code))
+    for tuned_stages, tuned in tunings(start, old, looked, learnt, config, names) if before.can_improve else ():
         with TemporaryDirectory() as scratch:
             tuned.save(candidate := Path(scratch, "tuned.pt"))
             new = Detector.load(candidate, config.device, code=code)
@@ -127,16 +126,19 @@ def identities(earlier: Sequence[str], pieces: Sequence[Piece]) -> list[str]:
 
 
 def tunings(
-    start: Checkpoint, old: Detector, looked: Survey, learnt: Sequence[Piece], config: AdaptConfig
+    start: Checkpoint,
+    old: Detector,
+    looked: Survey,
+    learnt: Sequence[Piece],
+    config: AdaptConfig,
+    code: tuple[str, ...],
 ) -> Iterator[tuple[str, Checkpoint]]:
     """The classifier first, since the first stage has more to forget. Both learn from the old weights' own tracks."""
     clips, device, stages = clips_within(learnt), pick_device(config.device), []
-    examples = looked.examples_within(learnt)
-    if start.classifier and examples and config.windows:
-        seconds = TrackClassifier(start.classifier).chip_seconds
-        harvester = Harvester(*first_stage(old.weights), old.recipe.step, seconds)
-        if planted := planted_examples(harvester, [clips], config.planted, config.seed):
-            classifier = tuned_classifier(start.classifier, examples, planted, config.windows, config.seed, device)
+    if start.classifier and config.windows and (site := looked.tracks_within(learnt)):
+        gatherer = Gatherer(old.weights.path.absolute(), code, TrackClassifier(start.classifier).chip_seconds)
+        planted = gatherer.planted([clips], config.seed, scenes_for(config.planted))
+        if classifier := tuned_classifier(start.classifier, site, planted, config.windows, config.seed, device):
             stages.append("the track classifier")
             yield stages[0], (start := start.model_copy(update={"classifier": classifier}))
     if config.samples:

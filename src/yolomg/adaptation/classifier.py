@@ -2,31 +2,30 @@
 
 import base64
 from collections.abc import Sequence
-from copy import deepcopy
 
 import onnx
 import torch
 from onnx.numpy_helper import from_array, to_array
 from torch import Tensor, nn
-from torch.nn import functional as F
 
-from yolomg.core.console import progress
 from yolomg.core.errors import InputError
+from yolomg.tracking.classifier import TrackClassifier
 from yolomg.training.classifier.batches import Batches
-from yolomg.training.classifier.examples import Example
-from yolomg.training.classifier.fitting import loss_of
-from yolomg.training.classifier.network import TrackNetwork
+from yolomg.training.classifier.examples import Example, LabelledTrack, examples_of
+from yolomg.training.classifier.fitting import fit
+from yolomg.training.classifier.moments import moments_of
+from yolomg.training.classifier.network import TrackNetwork, new_network, with_evidence
+from yolomg.training.classifier.weighing import tuned_evidence
 
-BATCH, RATE = 64, 0.0003
-"""The batch is of the site's examples, and of as many planted ones."""
-FROZEN = 0.1
-HOLD = 1.0
+RATE, FROZEN = 0.0003, 0.1
 
 
 def as_network(model: onnx.ModelProto) -> tuple[TrackNetwork, list[tuple[onnx.TensorProto, Tensor]]]:
-    """With each of the model's weights beside the network's. The model has its batch norms within its convolutions."""
-    with torch.random.fork_rng(devices=[]):
-        network = TrackNetwork()
+    """The network that an ONNX model holds, and each of the model's weights beside the network's own.
+
+    The model has its batch norms folded into its convolutions, and so has the network.
+    """
+    network = new_network(0)
     for block in network.trunk:
         conv = block.conv
         assert isinstance(conv, nn.Conv2d)
@@ -41,28 +40,28 @@ def as_network(model: onnx.ModelProto) -> tuple[TrackNetwork, list[tuple[onnx.Te
     return network, pairs
 
 
-def tuned_classifier(
+def tuned_network(
     encoded: str, site: Sequence[Example], planted: Sequence[Example], samples: int, seed: int, device: torch.device
 ) -> str:
     model = onnx.load_from_string(base64.b64decode(encoded))
     network, pairs = as_network(model)
-    earlier, steps = deepcopy(network.to(device)).requires_grad_(False), max(samples // BATCH // 2, 1)
-    own, others = Batches(site, [], FROZEN, seed), Batches([], planted, 0, seed + 1)
-    optimizer = torch.optim.Adam(network.parameters(), RATE)
-    schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: min(10 * (step + 1) / steps, 1 - step / steps))
-    with progress("Tuning the classifier", 2 * steps * BATCH, "samples") as advance:
-        for _ in range(steps):
-            drawn = zip(own.draw(BATCH), others.draw(BATCH), strict=True)
-            chips, path, verdicts = (torch.cat(halves).to(device) for halves in drawn)
-            logits, before = network(chips, path), earlier(chips[BATCH:], path[BATCH:])
-            loss = loss_of(logits[:BATCH], verdicts[:BATCH]) + HOLD * F.smooth_l1_loss(logits[BATCH:], before)
-            optimizer.zero_grad()
-            loss.backward()
-            optimizer.step()
-            schedule.step()
-            advance(2 * BATCH)
-    if not loss.isfinite():
-        raise InputError("The track classifier's loss is not finite. Try another seed.")
+    fit(network, Batches(site, [], FROZEN, seed, device), samples, RATE, Batches([], planted, 0, seed + 1, device))
     for tensor, weights in pairs:
-        tensor.CopyFrom(from_array(weights.detach().cpu().contiguous().numpy(), tensor.name))
+        tensor.CopyFrom(from_array(weights.detach().contiguous().numpy(), tensor.name))
     return base64.b64encode(model.SerializeToString()).decode()
+
+
+def tuned_classifier(
+    encoded: str,
+    site: Sequence[LabelledTrack],
+    planted: Sequence[LabelledTrack],
+    samples: int,
+    seed: int,
+    device: torch.device,
+) -> str | None:
+    """The classifier with its network and then its evidence model tuned, or None if no track can teach them."""
+    if not (own := examples_of(site)) or not (others := examples_of(planted)):
+        return None
+    classifier = TrackClassifier(tuned := tuned_network(encoded, own, others, samples, seed, device))
+    own_moments, planted_moments = (moments_of(tracks, classifier) for tracks in (site, planted))
+    return with_evidence(tuned, tuned_evidence(classifier.evidence, own_moments, planted_moments, seed))

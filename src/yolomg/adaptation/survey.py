@@ -1,4 +1,4 @@
-"""Runs weights over a site's footage as `predict` would, and keeps what the classifier was shown on the way."""
+"""Runs weights over a site's footage as `predict` would, and keeps the tracks that they follow."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,46 +10,13 @@ from yolomg.adaptation.footage import Piece
 from yolomg.cache.reader import Clip
 from yolomg.core.boxes import centres
 from yolomg.core.console import progress
-from yolomg.core.detections import NOTHING, UNJUDGED, Detections, joined
-from yolomg.core.resampling import stretch_of
-from yolomg.evaluation.detect import stored_pairs
+from yolomg.core.detections import Detections, joined
 from yolomg.evaluation.metrics.matching import CENTRE
 from yolomg.evaluation.metrics.scored_frames import Frames, with_labels
 from yolomg.evaluation.metrics.scoring import Scoring
-from yolomg.motion.pairs import Pair
-from yolomg.prediction.video_detector import InferenceConfig, VideoDetector
-from yolomg.tracking.chips import Window
-from yolomg.tracking.judging import Followed, JudgingTracker
-from yolomg.tracking.tracker import TrackerSettings
-from yolomg.training.classifier.examples import Example, verdict_of
-
-
-class Seen(NamedTuple):
-    """An example, and where it is from."""
-
-    example: Example
-    video: str
-    frames: range
-
-
-class Watching(JudgingTracker):
-    def __init__(self, settings: TrackerSettings, piece: Piece) -> None:
-        super().__init__(settings)
-        self.clip, self.seen, self.names = piece.clip, list[Seen](), dict[Followed, str]()
-
-    def windows_due(self, pair: Pair) -> dict[Followed, Window]:
-        """A window counts if all of its labelled chips agree."""
-        due, clip = super().windows_due(pair), self.clip
-        for one, window in due.items():
-            assert one.reel
-            frames = clip.places.shown[[step.number for step in one.reel.steps]].tolist()
-            points = [step.centre / stretch_of(clip.aspect) for step in one.reel.steps]
-            met = {verdict_of(clip, *place, NOTHING) for place in zip(frames, points, strict=True)} - {UNJUDGED}
-            name = self.names.setdefault(one, f"{clip.name}, frame {frames[0]}, {len(self.names)}")
-            if len(met) == 1:
-                example = Example(window, met.pop(), name, one.track.level)
-                self.seen.append(Seen(example, clip.name, range(frames[0], frames[-1] + 1)))
-        return due
+from yolomg.prediction.video_detector import InferenceConfig
+from yolomg.training.classifier.examples import LabelledTrack
+from yolomg.training.classifier.gathering import Stretch
 
 
 class Survey(NamedTuple):
@@ -57,7 +24,7 @@ class Survey(NamedTuple):
     """The labelled ones."""
     found: Detections
     """However doubtful. Each `image` is a position in `frames`."""
-    seen: list[Seen]
+    tracks: list[LabelledTrack]
 
     def scoring(self, threshold: float) -> Scoring:
         return Scoring(with_labels(self.frames, self.found), "strict", threshold, CENTRE)
@@ -69,12 +36,10 @@ class Survey(NamedTuple):
             frames[self.frames[image][0].name].append(self.frames[image][1])
         return {clip.name: np.array(frames[clip.name], int) for clip in {clip for clip, _ in self.frames}}
 
-    def examples_within(self, pieces: Sequence[Piece]) -> list[Example]:
-        return [
-            example
-            for example, video, frames in self.seen
-            if any(clip.name == video and frames[0] in some and frames[-1] in some for clip, some in pieces)
-        ]
+    def tracks_within(self, pieces: Sequence[Piece]) -> list[LabelledTrack]:
+        """The part of each track that lies in each of these pieces."""
+        parts = (one.within(frames) for one in self.tracks for clip, frames in pieces if clip.name == one.video)
+        return [part for part in parts if part]
 
     def false_alarms(self, threshold: float) -> list[tuple[str, int, np.ndarray]]:
         """The video, frame and centre of each."""
@@ -86,15 +51,14 @@ class Survey(NamedTuple):
 
 def survey(config: InferenceConfig, pieces: Sequence[Piece], title: str) -> Survey:
     assert config.tracker
-    frames, found, seen = list[tuple[Clip, int]](), [Detections.empty()], []
+    chip_seconds = config.tracker.classifier.chip_seconds if config.tracker.classifier else None
+    frames, found, tracks = list[tuple[Clip, int]](), [Detections.empty()], []
     with progress(title, sum(len(piece.frames) for piece in pieces), "frames") as advance:
-        for piece in pieces:
-            clip, detector = piece.clip, VideoDetector(config)
-            detector.tracker = watching = Watching(config.tracker, piece)
-            for result in detector.results(stored_pairs([(clip, n) for n in piece.frames if clip.holds(n)])):
-                if clip.labels.labelled[result.frame]:
-                    found.append(result.replace(image=np.full(len(result.xyxy), len(frames), np.int32)))
-                    frames.append((clip, result.frame))
-                advance(1)
-            seen += watching.seen
-    return Survey(frames, joined(found), seen)
+        for clip, numbers in pieces:
+            results, followed = Stretch(clip, numbers).follow(config, chip_seconds)
+            for result in (result for result in results if clip.labels.labelled[result.frame]):
+                found.append(result.replace(image=np.full(len(result.xyxy), len(frames), np.int32)))
+                frames.append((clip, result.frame))
+            tracks += followed
+            advance(len(numbers))
+    return Survey(frames, joined(found), tracks)

@@ -45,6 +45,8 @@ class Pair(NamedTuple):
     """A pixel's width over its height, as it is shown."""
     time: float | None = None
     """When a live source gave the frame, in seconds since 1970."""
+    follows_a_break: bool = False
+    """Whether a live source's connection was lost just before it. Anything may have happened meanwhile."""
 
     @property
     def place(self) -> int:

@@ -1,7 +1,7 @@
 """What `yolomg predict` counts for each video, and how it says so."""
 
 from yolomg.core.console import say
-from yolomg.core.detections import NO_TRACK, Detections
+from yolomg.core.detections import BIRD, NO_TRACK, Detections
 from yolomg.core.errors import listing
 from yolomg.results.summary import Summary, VideoSummary
 from yolomg.video.stretches import in_words
@@ -32,6 +32,12 @@ def count(found: Detections, video: VideoSummary, tracks: set[int]) -> None:
         video.best_confidence, video.best_frame = float(found.confidence[0]), found.frame
 
 
+def count_birds(candidates: Detections, video: VideoSummary, birds: set[int]) -> None:
+    """`candidates` are a frame's boxes at any confidence, and `birds` gathers the tracks that were taken for birds."""
+    birds.update(candidates.track_id[candidates.verdict == BIRD].tolist())
+    video.bird_tracks = len(birds)
+
+
 def describe(name: str, video: VideoSummary) -> str:
     if not video.frames:
         return f"{name}: could not be read."
@@ -48,6 +54,7 @@ def describe(name: str, video: VideoSummary) -> str:
     stages = ", ".join(f"{stage} {ms:.1f}" for stage, ms in video.ms_per_frame.items())
     speed = f"{video.frames_per_second:.1f} frames a second. In ms a frame: {stages}."
     notes = [f"It is {what}." for key, what in READINGS.items() if key in video.reading]
+    notes += [f"{video.bird_tracks:,} track(s) were taken for birds."] if video.bird_tracks else []
     notes += [f"{video.repeated:,} frames repeat an earlier picture, and have its results."] * bool(video.repeated)
     notes += [f"It is damaged: frames {in_words(video.lost)} are lost."] * bool(video.lost)
     return "\n  ".join([f"{name}{' (partial)' * video.partial}: {found}", *notes, speed])

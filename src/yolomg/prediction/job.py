@@ -138,6 +138,8 @@ def gather(job: Job, out: Path | None, stop: Event, goes_on: bool) -> None:
                     gathering.of_files(job.recordings, engine)
             gathering.recorder.save(problems := problems_in(summary))
     say(where_results_are(summary, folder))
+    if summary.birds:
+        say(summary.birds)
     if problems:
         advice = [f"To go on, run it again with --out {folder.path} --resume."] * (stop.is_set() and not feed)
         raise (Stopped if stop.is_set() else InputError)("\n".join(["The results are partial.", *problems, *advice]))

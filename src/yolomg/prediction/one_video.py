@@ -13,7 +13,7 @@ from yolomg.motion.pairs import Stopwatch
 from yolomg.outputs.formats import Format, shown_by
 from yolomg.outputs.view import View
 from yolomg.outputs.writing import Write, Writers
-from yolomg.prediction.counts import count
+from yolomg.prediction.counts import count, count_birds
 from yolomg.prediction.provenance import identities_of
 from yolomg.prediction.request import Setup
 from yolomg.prediction.sources import Source
@@ -31,7 +31,7 @@ def look_at(
     setup: Setup, source: Source, video: VideoSummary, write: Writing, stop: Event, advance: Advance = lambda: None
 ) -> None:
     """Fills in `video` as it goes, and calls `advance` after each frame. A bad source is noted, not raised."""
-    stopwatch, started, tracks = Stopwatch(), time.perf_counter(), set[int]()
+    stopwatch, started, tracks, birds = Stopwatch(), time.perf_counter(), set[int](), set[int]()
     config, shows = replace(setup.config, confidence=0), shown_by(setup.request.save)
     with closing(views_of(source, setup.detector.recipe, config, stopwatch, shows)) as views:
         try:
@@ -40,6 +40,7 @@ def look_at(
                 confidence = view.candidates.confidence
                 found = view.candidates.take(is_kept := confidence >= setup.config.confidence)
                 video.nearest_miss = float(confidence[~is_kept].max(initial=video.nearest_miss))
+                count_birds(view.candidates, video, birds)
                 with stopwatch.timing("writing"):
                     write(view, found)
                 del view  # An 8K frame is too large to hold beside the next.

@@ -45,5 +45,7 @@ def predict_to(lines: TextIO, setup: Setup, videos: Mapping[str, Recording | Fee
             say(describe(name, summaries[name]))
             if summaries[name].frames and source.is_endless:
                 say(describe_losses(summaries[name], setup.config.mode))
-    if problems := problems_in(Summary(save=[], videos=summaries)):
+    if (summary := Summary(save=[], videos=summaries)).birds:
+        say(summary.birds)
+    if problems := problems_in(summary):
         raise (Stopped if stop.is_set() else InputError)("\n".join(["The results are partial.", *problems]))

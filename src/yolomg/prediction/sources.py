@@ -6,7 +6,6 @@ from functools import cached_property
 from threading import Event
 from typing import TYPE_CHECKING, TypeAlias
 
-from yolomg.motion.alignment import Status
 from yolomg.motion.pairs import Pair, Pairing, Stopwatch, prefetched, with_maps
 from yolomg.motion.recipe import MotionRecipe
 from yolomg.video.clock import require_fps
@@ -82,13 +81,6 @@ def pairs_of(source: Source, recipe: MotionRecipe, scale: float, stopwatch: Stop
     return prefetched(counted(live_pairs(source, recipe, scale, stopwatch), source), 1, source.close)
 
 
-def after_a_cut(pair: Pair) -> Pair:
-    """Anything may have happened while the connection was lost, so no track goes on."""
-    status = pair.alignment.status.copy()
-    status[0] = Status.FAILED
-    return pair._replace(alignment=pair.alignment._replace(status=status))
-
-
 def live_pairs(
     receiver: "Receiver", recipe: MotionRecipe, scale: float, stopwatch: Stopwatch
 ) -> Generator[Pair, None, None]:
@@ -104,4 +96,4 @@ def live_pairs(
         given = {place for place in (*given, *turn.frames) if place > turn.number + recipe.needed[0]}
         connection = turn.connection
         for pair in pairing.pairs_at(turn.number, new):
-            yield after_a_cut(pair) if is_after_loss else pair
+            yield pair._replace(follows_a_break=is_after_loss)

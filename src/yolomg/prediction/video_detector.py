@@ -14,12 +14,16 @@ from yolomg.inference.guided import GuidedDetector
 from yolomg.inference.weights import Weights
 from yolomg.motion.pairs import Pair, with_square_pixels
 from yolomg.tracking.classifier import TrackClassifier
-from yolomg.tracking.evidence import FLYING_THRESHOLD, JUDGED_CONFIDENCE, UNJUDGED_SHARE
+from yolomg.tracking.evidence import JUDGED_CONFIDENCE
 from yolomg.tracking.tracker import LOOK_AHEAD_SECONDS, TrackerSettings, new_tracker
 from yolomg.video.shots import Moment
 
 MODES = ("whole", "guided")
 SCALES = (0.05, 8)
+FLYING_THRESHOLD = 0.5
+"""The confidence from which the first stage is usually right that something flies."""
+UNJUDGED_SHARE = 0.6
+"""The default threshold for tracks without a classifier, as a share of the threshold for single frames."""
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, computed_field
 
 from yolomg.results.provenance import Provenance
 
@@ -22,6 +22,7 @@ class VideoSummary(BaseModel):
     best_frame: int | None = None
     nearest_miss: float = Field(0, description="The highest confidence that was below the threshold.")
     tracks: int = 0
+    bird_tracks: int = Field(0, description="The tracks that were taken for birds in some of their frames.")
     ended: bool = Field(False, description="Whether it was read to its end.")
     partial: bool = True
     error: str | None = None
@@ -34,3 +35,11 @@ class Summary(Provenance):
     videos: dict[str, VideoSummary]
     left_out: dict[str, list[str]] = Field({}, description="What the folders held besides videos, by the reason.")
     outputs: dict[str, str] | None = Field(None, description="A digest of each, as it was written.")
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def birds(self) -> str:
+        """A sentence on how many tracks were taken for birds and how to see them, or nothing if there were none."""
+        count = sum(video.bird_tracks for video in self.videos.values())
+        advice = "`predict --birds` reports them as the class bird, and `yolomg review` shows those of a file."
+        return f"{count:,} track(s) were taken for birds. {advice}" if count else ""

@@ -14,7 +14,10 @@ MOST_GROWTH = 2.5
 
 
 def assign(tracks: Sequence[Track], found: Detections, threshold: float) -> dict[Track, int]:
-    """The row that each track takes, by the Hungarian method. A weak detection must lie nearer than a strong one."""
+    """The row that each track takes, by the Hungarian method.
+
+    A detection must lie the nearer the weaker it is, and the more it differs in size.
+    """
     if not tracks or not len(found.xyxy):
         return {}
     expected = np.array([track.expected for track in tracks]).view(complex)
@@ -27,6 +30,6 @@ def assign(tracks: Sequence[Track], found: Detections, threshold: float) -> dict
     growth = np.abs(np.log(np.maximum(sides(found.xyxy).max(1), LEAST_UNIT_PX) / unit))
     standing = np.minimum(level / threshold, 1) * (1 - 1 / sightings)
     worth = (1 - distance) * (1 - growth / np.log(MOST_GROWTH) / 2) * (0.2 + strength) * (0.5 + standing)
-    worth *= (distance < 1) & (growth < np.log(MOST_GROWTH)) & (class_id == found.class_id)
+    worth *= (np.hypot(distance, growth / np.log(MOST_GROWTH)) < 1) & (class_id == found.class_id)
     pairs = zip(*linear_sum_assignment(worth, maximize=True), strict=True)
     return {tracks[track]: int(row) for track, row in pairs if worth[track, row] > 0}

@@ -79,9 +79,8 @@ class Reel:
         self.steps, self.chips = deque[Step](maxlen=CHIPS), deque[Gray](maxlen=CHIPS)
 
     def add(self, step: Step, frame: Rgb) -> Window | None:
-        """Takes a chip if one is due and the network found the target. Returns a window if it is time to judge."""
-        is_early = bool(self.steps) and step.seconds - self.steps[-1].seconds < 0.7 * self.chip_seconds
-        if not step.score or step.is_held or is_early:
+        """Takes a step in which the network found the target, and returns a window if it is time to judge."""
+        if self.steps and step.seconds - self.steps[-1].seconds < 0.7 * self.chip_seconds:
             return None
         self.steps.append(step)
         self.chips.append(cut(frame, step.centre, span_of(step)))

@@ -2,12 +2,18 @@
 
 import base64
 import binascii
+from functools import cached_property
 
 import numpy as np
 
 from yolomg.core.errors import InputError
-from yolomg.inference.onnx_runtime import session_of
+from yolomg.core.locations import PRETRAINED_ONNX
+from yolomg.inference.onnx_runtime import OnnxRuntime, session_of
 from yolomg.tracking.chips import Window
+from yolomg.tracking.evidence import Evidence
+
+EVIDENCE = "evidence"
+"""The key in the classifier's metadata under which its evidence model is stored, as JSON."""
 
 
 class TrackClassifier:
@@ -15,11 +21,18 @@ class TrackClassifier:
         """`encoded` is the model in Base64. It is so small that it runs on one thread of the CPU."""
         try:
             self.session = session_of(base64.b64decode(encoded, validate=True), threads=1)
-            self.chip_seconds = float(self.session.get_modelmeta().custom_metadata_map["chip_seconds"])
+            metadata = self.session.get_modelmeta().custom_metadata_map
+            self.chip_seconds = float(metadata["chip_seconds"])
+            self.own_evidence = Evidence.model_validate_json(metadata[EVIDENCE]) if EVIDENCE in metadata else None
         except (binascii.Error, InputError, KeyError, ValueError):
             raise InputError(
                 f"{origin}: its track classifier is damaged. Train that again, or use --no-link."
             ) from None
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        """The model that weighs this classifier's answers. One that was stored without any takes the shipped one."""
+        return self.own_evidence or TrackClassifier(OnnxRuntime(PRETRAINED_ONNX, "cpu").card.classifier or "").evidence
 
     def __call__(self, windows: Window) -> np.ndarray:
         """(N, 2) logits: that the track follows something that flies, and that it is a bird if it does."""

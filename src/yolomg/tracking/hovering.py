@@ -19,6 +19,8 @@ LEAST_LIKENESS = 0.85
 """A correlation."""
 MOST_DIFFERENCE = 0.6
 """From the target, as a share of that from the empty place. Both are small where a skyline fills the template."""
+LEAST_RESEMBLANCE, LOOKS_GAIN = 0.5, 0.15
+"""A sighting becomes the template if it correlates this well with a running mean of sightings, which has this gain."""
 TEMPLATE_PX, VIEW_SIZES, VIEWS = 16, 9, 4
 SEARCH_PX = 5
 """Either way, in a template's pixels."""
@@ -51,6 +53,8 @@ class Hold:
         self.views = deque[View](maxlen=VIEWS)
         self.template: Gray | None = None
         self.span = 0
+        self.looks: np.ndarray | None = None
+        """A running mean of the target's pictures, in which whatever lay behind it has blurred away."""
 
     @property
     def score(self) -> float:
@@ -58,10 +62,15 @@ class Hold:
         return max(view.level for view in self.views)
 
     def remember(self, track: Track, frame: Rgb) -> None:
-        """In a frame in which the network saw the target clearly."""
+        """Takes a clear sighting, unless it looks unlike the earlier ones and so may be a false alarm beside them."""
         now = track.now
-        self.span = template_span(now)
-        self.template = patch(frame, now.centre, self.span, TEMPLATE_PX)
+        seen = patch(frame, now.centre, span := template_span(now), TEMPLATE_PX)
+        looks = seen.astype(np.float32) if self.looks is None else self.looks
+        resemblance = cv2.matchTemplate(seen.astype(np.float32), looks, cv2.TM_CCOEFF_NORMED).item()
+        self.looks = cv2.accumulateWeighted(seen, looks, LOOKS_GAIN)
+        if resemblance < LEAST_RESEMBLANCE:
+            return
+        self.span, self.template = span, seen
         if not self.views or math.dist(now.flown, self.views[-1].flown) > self.span:
             around = patch(frame, now.centre, self.span, VIEW_SIZES * TEMPLATE_PX)
             self.views.append(View(now.flown, self.span, around, track.level))

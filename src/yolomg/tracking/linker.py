@@ -7,9 +7,10 @@ import numpy as np
 from yolomg.core.boxes import centres, sides
 from yolomg.core.detections import Detections
 from yolomg.motion.alignment import Status
-from yolomg.motion.camera import Cuts, one_frame_on, project
+from yolomg.motion.camera import one_frame_on, project
 from yolomg.motion.pairs import Pair
 from yolomg.tracking.association import assign
+from yolomg.tracking.cuts import Cuts
 from yolomg.tracking.hovering import Hold
 from yolomg.tracking.track import PATIENCE_SECONDS, Step, Track
 
@@ -27,7 +28,7 @@ def without_parts(found: Detections) -> Detections:
 
 class Linker:
     def __init__(self, step: int, threshold: float) -> None:
-        self.step, self.threshold, self.cuts = step, threshold, Cuts(step)
+        self.step, self.threshold, self.cuts = step, threshold, Cuts()
         self.tracks: list[Track] = []
         self.holds = defaultdict[Track, Hold](Hold)
         self.latest: tuple[int, float] | None = None
@@ -36,7 +37,7 @@ class Linker:
         """Over frames that were skipped, the camera is taken to have kept its pace."""
         (number, seconds), self.latest = self.latest or (pair.number - 1, pair.seconds), (pair.number, pair.seconds)
         frames, camera = pair.number - number, pair.alignment
-        if self.cuts.is_before(camera, frames) or pair.seconds - seconds > LONGEST_SKIP_SECONDS:
+        if pair.follows_a_break or pair.seconds - seconds > LONGEST_SKIP_SECONDS:
             self.end(self.tracks)
         if not self.tracks:
             return
@@ -55,6 +56,10 @@ class Linker:
         found = without_parts(found.take(found.confidence >= CONTINUES * self.threshold))
         places, sizes, scores = centres(found.xyxy).astype(float), sides(found.xyxy), found.confidence.tolist()
         rows, clear = assign(self.tracks, found, self.threshold), CLEAR * self.threshold
+        if self.cuts.is_before(pair.frame) and pair.alignment.status[0] >= Status.FAILED:
+            # Only a target that is plainly still there keeps its track.
+            rows = {track: row for track, row in rows.items() if scores[row] >= clear}
+            self.end([track for track in self.tracks if track not in rows])
         seen_clearly = places[found.confidence >= clear]
         for track in self.tracks:
             row = rows.get(track)
@@ -65,7 +70,8 @@ class Linker:
         for row in sorted({*np.flatnonzero(found.confidence >= STARTS * self.threshold).tolist()} - {*rows.values()}):
             first = Step(pair.number, pair.seconds, places[row], sizes[row], np.zeros(2), scores[row], filled=False)
             self.tracks.append(Track(first, int(found.class_id[row])))
-        present = list(self.tracks)
+        for track in (present := list(self.tracks)):
+            track.forget_before(pair.seconds - LONGEST_SKIP_SECONDS)
         self.end([track for track in present if track.is_lost or self.is_hopeless(track)])
         return present
 

@@ -1,10 +1,11 @@
 """`yolomg.train_classifier`, which `yolomg train-classifier` wraps."""
 
+import math
 import os
 from collections import Counter
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import Field, field_validator
 
@@ -14,37 +15,53 @@ from yolomg.core.console import say
 from yolomg.core.detections import BIRD, DRONE, NOTHING
 from yolomg.core.errors import InputError, listing, require_extra
 from yolomg.core.locations import new_run, only_cache, weights_file
+from yolomg.core.own_code import as_names
 from yolomg.core.settings import Settings, listed, validate
 from yolomg.evaluation.score_weights import with_trained_maps
 from yolomg.inference.weights import Weights, is_pretrained, load_weights
 from yolomg.model.checkpoint import load_checkpoint
 from yolomg.model.device import pick_device
-from yolomg.prediction.video_detector import first_stage
 from yolomg.tracking.chips import CHIP_SECONDS
 from yolomg.tracking.classifier import TrackClassifier
+from yolomg.tracking.evidence import Evidence
 from yolomg.training.classifier.batches import Batches
-from yolomg.training.classifier.examples import Example, Harvester
+from yolomg.training.classifier.examples import Example, examples_of
 from yolomg.training.classifier.fitting import fit
-from yolomg.training.classifier.gathering import planted_examples, tracked_examples
-from yolomg.training.classifier.network import encoded
-from yolomg.training.classifier.report import confusion, save_mistakes, verdicts_on
-from yolomg.training.data import caches_named, listed_videos
+from yolomg.training.classifier.gathering import Gatherer, Stretch, scenes_for, stretches_of
+from yolomg.training.classifier.moments import moments_of
+from yolomg.training.classifier.network import encoded, new_network, with_evidence
+from yolomg.training.classifier.report import Outcome, report
+from yolomg.training.classifier.weighing import calibrating_scale, fitted_evidence, softened
+from yolomg.training.data import caches_named
 
 PathLike = str | os.PathLike[str]
-VALIDATION_SHARE = 0.1
-"""Of `frames`."""
+HELD_SCENES = 0.25
+"""This share of the planted scenes is kept from the network, so that the evidence model can be fitted on it."""
+
+
+class Source(NamedTuple):
+    """One cache's videos: those that the network learns from, and those that it never sees, which fit the evidence."""
+
+    name: str
+    train: list[Clip]
+    held: list[Clip]
+    is_all_birds: bool
+
+    def stretches(self, clips: Sequence[Clip], most_frames: int) -> list[Stretch]:
+        return stretches_of(clips, most_frames, self.is_all_birds)
 
 
 class ClassifierConfig(Settings):
     seed: int = Field(0, ge=0, description="Decides the first weights and every sample.")
-    samples: int = Field(500_000, ge=1, description="How many examples are drawn in training.")
-    frames: int = Field(20_000, ge=1, description="About the most frames of each cache in which tracks are followed.")
-    planted: int = Field(16_000, ge=0, le=1_000_000, description="How many tracks are planted.")
+    samples: int = Field(500_000, ge=0, description="How many examples are drawn in training. 0 keeps the network.")
+    frames: int = Field(20_000, ge=1, description="About the most frames of a split in which tracks are followed.")
+    planted: int = Field(16_000, ge=0, le=1_000_000, description="About how many tracks are planted.")
     frozen: float = Field(0.12, ge=0, lt=1, description="Share of real birds that are made stiff and called drones.")
     birds: list[str] = Field([], description="The caches without labels in which every track is a bird's.")
+    fit_on_test: list[str] = Field([], description="The caches whose test split fits the evidence model too.")
     device: str = Field("auto", description="auto, cpu, mps, cuda or cuda:N.")
 
-    _listed = field_validator("birds", mode="before")(listed)
+    _listed = field_validator("birds", "fit_on_test", mode="before")(listed)
 
 
 def train_classifier(
@@ -70,39 +87,74 @@ def train_classifier(
         raise InputError(f"{source} is ONNX. Name the checkpoint or the run that it came from, and export the result.")
     checkpoint, stage = load_checkpoint(source, code), load_weights(source, config.device, code)
     caches = open_caches(cache, stage)
-    train, val = ([clips_of(one, split) for one in caches] for split in ("train", "val"))
-    all_birds = caches_named(caches, config.birds, "birds")
-    spacing = max((clip.stride / clip.record["fps"] for clips in train for clip in clips if clip.stride > 1), default=0)
-    harvester = Harvester(*first_stage(stage), stage.card.motion["settings"]["step"], max(CHIP_SECONDS, spacing))
+    sources = sources_of(caches, config)
+    if not config.samples and not checkpoint.classifier:
+        raise InputError(f"samples=0 keeps the classifier's network, but {source} has none.")
+    kept = checkpoint.classifier if not config.samples else None
+    chip_seconds = TrackClassifier(kept).chip_seconds if kept else chip_seconds_for(sources)
+    gatherer, scenes = Gatherer(source.absolute(), tuple(as_names(code)), chip_seconds), scenes_for(config.planted)
+    grounds = [one.train for one in sources if one.train and not one.is_all_birds]
+    if scenes and not grounds:
+        raise InputError("No cache has labelled training videos to plant into. Add one that is not listed in `birds`.")
 
-    tracked = tracked_examples(harvester, train, all_birds, config.frames)
-    require_examples(tracked, config)
-    grounds = [clips for clips, are_birds in zip(train, all_birds, strict=True) if not are_birds] or train
-    batches = Batches(
-        tracked, planted_examples(harvester, grounds, config.planted, config.seed), config.frozen, config.seed
-    )
-    classifier = encoded(fit(batches, config.samples, config.seed, pick_device(config.device)), harvester.chip_seconds)
+    held_scenes = math.ceil(HELD_SCENES * len(scenes))
+    network = kept or trained_network(gatherer, sources, grounds, scenes[held_scenes:], config)
+    classifier, held = TrackClassifier(network), [one for one in sources if one.held]
+    tracks = [gatherer.followed(one.stretches(one.held, config.frames), f"Following {one.name}") for one in held]
+    real = [moments_of(some, classifier) for some in tracks]
+    planted = moments_of(gatherer.planted(grounds, config.seed, scenes[:held_scenes]), classifier)
 
     folder = Path(out) if out else new_run("classifier")
-    (folder / "weights").mkdir(parents=True, exist_ok=True)
-    trained_on = sorted(
-        {*checkpoint.trained_on, *(name for clips in train for clip in clips for name in clip.identities)}
-    )
-    changes = {
-        "classifier": classifier,
-        "trained_on": trained_on,
-        "track_confidence": None,
-        "resume": None,
-        "cache": str(caches[0].path),
-    }
-    checkpoint.upgraded().model_copy(update=changes).save(folder / "weights" / "best.pt")
-    if examples := tracked_examples(harvester, val, all_birds, round(VALIDATION_SHARE * config.frames)):
-        verdicts = verdicts_on(examples, TrackClassifier(classifier))
-        say(f"On the val split, each judged alone:\n{confusion(examples, verdicts)}")
-        if save_mistakes(examples, verdicts, folder / "mistakes.png"):
-            say(f"Its mistakes: {folder / 'mistakes.png'}")
+    learnt = identities(checkpoint.trained_on, [] if kept else [one.train for one in sources])
+    changes = {"trained_on": learnt, "track_confidence": None, "resume": None, "cache": str(caches[0].path)}
+
+    places = range(len(held))
+    others = [[other for other in places if other != place] for place in places if len(planted.verdicts) or held[1:]]
+    *left_out, whole = (fitted_evidence([real[at] for at in some], planted, config.seed) for some in (*others, places))
+    scale = calibrating_scale(left_out, real)
+
+    def save(evidence: Evidence, fitted_on: Sequence[int], path: Path) -> None:
+        validated_on = identities(checkpoint.validated_on, [held[place].held for place in fitted_on])
+        fitted = {"classifier": with_evidence(network, evidence), "validated_on": validated_on}
+        path.parent.mkdir(parents=True, exist_ok=True)
+        checkpoint.upgraded().model_copy(update=changes | fitted).save(path)
+
+    save(softened(whole, scale), places, folder / "weights" / "best.pt")
+    outcomes = []
+    for place, evidence in enumerate(softened(evidence, scale) for evidence in left_out):
+        one, moments = held[place], real[place]
+        save(evidence, others[place], folder / "left-out" / f"{one.name}.pt")
+        beliefs = evidence.beliefs(moments.ahead), evidence.beliefs(moments.live)
+        outcomes.append(Outcome(one.name, one.stretches(one.held, config.frames), tracks[place], moments, *beliefs))
+    if outcomes:
+        report(outcomes, folder)
     say(f"Done. Use it with `yolomg predict {folder} VIDEO`, and score it with `yolomg eval {folder} --link`.")
     return folder
+
+
+def identities(earlier: Sequence[str], groups: Sequence[Sequence[Clip]]) -> list[str]:
+    return sorted({*earlier, *(name for clips in groups for clip in clips for name in clip.identities)})
+
+
+def chip_seconds_for(sources: Sequence[Source]) -> float:
+    """Chips lie as far apart as the frames of the cache with the longest stride, if that is more than usual."""
+    spacings = [clip.stride / clip.record["fps"] for one in sources for clip in one.train if clip.stride > 1]
+    return float(max([CHIP_SECONDS, *spacings]))
+
+
+def trained_network(
+    gatherer: Gatherer,
+    sources: Sequence[Source],
+    grounds: Sequence[list[Clip]],
+    scenes: range,
+    config: ClassifierConfig,
+) -> str:
+    """A new network, encoded, that has learnt from the tracks in the train splits and in these planted scenes."""
+    stretches = [stretch for one in sources for stretch in one.stretches(one.train, config.frames)]
+    require_examples(tracked := examples_of(gatherer.followed(stretches, "Following tracks")), config)
+    planted = examples_of(gatherer.planted(grounds, config.seed, scenes))
+    batches = Batches(tracked, planted, config.frozen, config.seed, pick_device(config.device))
+    return encoded(fit(new_network(config.seed), batches, config.samples), gatherer.chip_seconds)
 
 
 def open_caches(given: PathLike | Cache | Sequence[PathLike | Cache] | None, weights: Weights) -> list[Cache]:
@@ -120,8 +172,20 @@ def open_caches(given: PathLike | Cache | Sequence[PathLike | Cache] | None, wei
     return caches
 
 
-def clips_of(cache: Cache, split: str) -> list[Clip]:
-    return cache.split_of(split, listed_videos(cache.path, cache)[split]).clips
+def sources_of(caches: Sequence[Cache], config: ClassifierConfig) -> list[Source]:
+    all_birds, tested = (caches_named(caches, getattr(config, key), key) for key in ("birds", "fit_on_test"))
+    names, sources = [cache.name for cache in caches], []
+    for place, cache in enumerate(caches):
+        train, val, test = (cache.splits.get(split, []) for split in ("train", "val", "test"))
+        held = [*val, *test] if tested[place] else val
+        if not train and not held:
+            raise InputError(f"{cache.path} has no train or val split. To use its test split, add it to `fit_on_test`.")
+        name = cache.name if names.count(cache.name) == 1 else f"{cache.name}-{place + 1}"
+        clips = cache.split_of("train", train).clips, cache.split_of("val", held).clips
+        sources.append(Source(name, *clips, all_birds[place]))
+    if not config.planted and not any(source.held for source in sources):
+        raise InputError("With planted=0, a cache needs a val split on which to fit how the evidence is weighed.")
+    return sources
 
 
 def require_examples(tracked: Sequence[Example], config: ClassifierConfig) -> None:

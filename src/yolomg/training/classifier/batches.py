@@ -1,7 +1,8 @@
 """Draws batches of examples, and changes them so that neither shade nor sharpness can decide a verdict."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -11,65 +12,72 @@ from torch.nn import functional as F
 from yolomg.core.detections import BIRD, DRONE, NOTHING
 from yolomg.tracking.chips import CHIP_PX, CHIPS, back_and_forth, stacked
 from yolomg.training.classifier.examples import Example
-from yolomg.training.classifier.network import GREY, PICTURE_SPEED
+from yolomg.training.classifier.network import GREY, PICTURE_SPEED, SPEEDS
 
-TRACKED_SHARES = {DRONE: 0.15, BIRD: 0.3, NOTHING: 0.19}
-PLANTED_SHARE = 0.36
+TRACKED_SHARES = {DRONE: 0.15, BIRD: 0.2, NOTHING: 0.13}
+PLANTED_SHARES = {DRONE: 0.24, BIRD: 0.1, NOTHING: 0.18}
+"""The shares of a batch that come from real tracks and from planted ones, by what they follow."""
 LEVEL_POWERS = {DRONE: 0, BIRD: 1, NOTHING: 2}
-"""Among false tracks, those matter that the first stage believes in."""
+"""An example's chance goes by this power of the first stage's confidence, since a faint false track matters little."""
+HOVER_SHARE = 0.15
+"""This share of the drones is made to hover, or else the network would learn that what stands still is nothing."""
 GREYED_SHARE = 0.15
-"""Of the windows, that are said to come from a grey video whatever their source."""
-PALE_BIRD_SHARE = 0.05
-"""Half of all else is inverted, since the drones of most footage are white. But by day few birds outshine the sky."""
+"""This share of the windows is said to come from a grey video, whatever its source."""
 SHORT_SHARE = 0.2
-"""Of the windows, that are cut down to those of a young track."""
-ORDERS = torch.tensor(np.array([back_and_forth(count) for count in (CHIPS, 3, 6)]))
+"""This share of the windows is cut down to the three or six chips that a young track has."""
+ORDERS = np.array([back_and_forth(count) for count in (CHIPS, 3, 6)])
 
 
-def chances(tracked: Sequence[Example], planted: int) -> np.ndarray:
-    """Each verdict has its share. A long track counts for less than its length, and so does a faint one of no drone."""
-    lengths, verdicts = Counter(one.track for one in tracked), np.array([one.verdict for one in tracked])
-    weights = np.array([one.level ** LEVEL_POWERS[one.verdict] / lengths[one.track] ** 0.5 for one in tracked])
-    for verdict, share in TRACKED_SHARES.items():
+def chances(examples: Sequence[Example], shares: Mapping[int, float]) -> np.ndarray:
+    """How likely each example is to be drawn. Each verdict has its share, and a long track less than its length."""
+    lengths, verdicts = Counter(one.track for one in examples), np.array([one.verdict for one in examples])
+    weights = np.array([one.level ** LEVEL_POWERS[one.verdict] / lengths[one.track] ** 0.5 for one in examples])
+    for verdict, share in shares.items():
         weights[verdicts == verdict] *= share / weights[verdicts == verdict].sum(initial=1e-9)
-    weights = np.r_[weights, np.full(planted, PLANTED_SHARE / max(planted, 1))]
-    return weights / weights.sum()
+    return weights
 
 
 class Batches:
-    def __init__(self, tracked: Sequence[Example], planted: Sequence[Example], frozen: float, seed: int) -> None:
+    """The examples are kept on the device, and are drawn and changed there."""
+
+    def __init__(
+        self, tracked: Sequence[Example], planted: Sequence[Example], frozen: float, seed: int, device: torch.device
+    ) -> None:
         """`frozen` is the share of real birds that are made stiff and called drones."""
-        examples = [*tracked, *planted]
-        self.chips, self.path = map(torch.from_numpy, stacked([one.window for one in examples]))
-        self.verdicts, self.tracked = torch.tensor([one.verdict for one in examples]), len(tracked)
-        self.chances, self.frozen = torch.from_numpy(chances(tracked, len(planted))), frozen
-        self.rng = torch.Generator().manual_seed(seed)
+        examples, on_device = [*tracked, *planted], partial(torch.as_tensor, device=device)
+        self.chips, self.path = map(on_device, stacked([one.window for one in examples]))
+        self.verdicts, self.tracked = on_device([one.verdict for one in examples]), len(tracked)
+        weights = np.r_[chances(tracked, TRACKED_SHARES), chances(planted, PLANTED_SHARES)]
+        self.bounds = on_device((weights.cumsum()[:-1] / weights.sum()).astype(np.float32))
+        self.orders, self.frozen, self.device = on_device(ORDERS), frozen, device
+        self.rng = torch.Generator(device).manual_seed(seed)
 
     def uniform(self, *shape: int) -> Tensor:
-        return torch.rand(shape, generator=self.rng)
+        return torch.rand(shape, generator=self.rng, device=self.device)
 
     def normal(self, *shape: int) -> Tensor:
-        return torch.randn(shape, generator=self.rng)
+        return torch.randn(shape, generator=self.rng, device=self.device)
 
     def draw(self, count: int) -> tuple[Tensor, Tensor, Tensor]:
-        """Chips, paths and verdicts."""
-        rows = torch.multinomial(self.chances, count, replacement=True, generator=self.rng)
+        """The chips, the paths and the verdicts of a batch."""
+        rows, each = torch.searchsorted(self.bounds, self.uniform(count)), torch.arange(count, device=self.device)
         chips, path, verdicts = self.chips[rows].float(), self.path[rows], self.verdicts[rows]
         is_frozen = (verdicts == BIRD) & (rows < self.tracked) & (self.uniform(count) < self.frozen)
-        order = torch.where(self.uniform(count, 1) < 0.5, torch.arange(CHIPS), torch.arange(CHIPS).flip(0))
-        order = torch.where(is_frozen[:, None], (CHIPS * self.uniform(count, 1)).long(), order)
-        chips[:, :CHIPS] = chips[torch.arange(count)[:, None], order]
+        hovers = (verdicts == DRONE) & (self.uniform(count) < HOVER_SHARE)
+        order = torch.where(self.uniform(count, 1) < 0.5, self.orders[0], self.orders[0].flip(0))
+        order = torch.where((is_frozen | hovers)[:, None], (CHIPS * self.uniform(count, 1)).long(), order)
+        chips[:, :CHIPS] = chips[each[:, None], order]
         verdicts = torch.where(is_frozen, DRONE, verdicts)
-        path[self.uniform(count) < GREYED_SHARE, GREY] = 1
-        is_daylight_bird = (verdicts == BIRD) & (rows < self.tracked) & (path[:, GREY] == 0)
-        is_inverted = self.uniform(count) < torch.where(is_daylight_bird, PALE_BIRD_SHARE, 0.5)
-        chips = self.exposed(self.warped(chips, is_frozen), is_inverted)
+        chips = self.exposed(self.warped(chips, is_frozen))
 
         cut = (self.uniform(count) < SHORT_SHARE) * (path[:, -1] == 1) * (1 + (self.uniform(count) < 0.5))
-        chips[:, :CHIPS], path[cut > 0, -1] = chips[torch.arange(count)[:, None], ORDERS[cut]], 3 * cut[cut > 0] / CHIPS
+        chips[:, :CHIPS] = chips[each[:, None], self.orders[cut]]
+        path[:, -1] = torch.where(cut > 0, 3 * cut / CHIPS, path[:, -1])
+        path[:, GREY] = torch.where(self.uniform(count) < GREYED_SHARE, 1, path[:, GREY])
         path[:, 0] += 0.3 * self.normal(count)
         by_another_camera = (verdicts != NOTHING) & (self.uniform(count) < 0.3)
         path[:, PICTURE_SPEED] = torch.where(by_another_camera, 2.5 * self.uniform(count), path[:, PICTURE_SPEED])
+        path[:, SPEEDS] = torch.where(hovers[:, None], 0.3 * self.uniform(count, 1) ** 2, path[:, SPEEDS])
         return chips, path, verdicts
 
     def warped(self, chips: Tensor, is_frozen: Tensor) -> Tensor:
@@ -78,7 +86,7 @@ class Batches:
         angle = self.normal(count) * torch.where(self.uniform(count) < 0.2, 1.5, 0.15)
         zoom, mirror = 1.25 ** (2 * self.uniform(count) - 1), torch.where(self.uniform(count) < 0.5, -1, 1)
         linear = torch.stack([mirror * angle.cos(), -angle.sin(), mirror * angle.sin(), angle.cos()], 1) * zoom[:, None]
-        time = torch.linspace(-1, 1, planes).view(1, planes, 1, 1)
+        time = torch.linspace(-1, 1, planes, device=self.device).view(1, planes, 1, 1)
         slow = self.normal(count, 1, 2, 2) * time * torch.where(is_frozen, 0.1, 0.02).view(-1, 1, 1, 1)
         jitter = self.normal(count, planes, 2, 1) * self.uniform(count, 1, 1, 1) ** 2 + self.normal(count, 1, 2, 1) / 2
         matrices = torch.cat([linear.view(-1, 1, 2, 2) + slow, jitter * 2 / CHIP_PX], 3).flatten(0, 1)
@@ -86,9 +94,10 @@ class Batches:
         moved = F.grid_sample(chips.flatten(0, 1)[:, None], grid, padding_mode="reflection", align_corners=False)
         return moved.view_as(chips)
 
-    def exposed(self, chips: Tensor, is_inverted: Tensor) -> Tensor:
+    def exposed(self, chips: Tensor) -> Tensor:
+        """Changes the contrast and adds noise. Half are inverted, as most footage has pale drones and dark birds."""
         each = len(chips), 1, 1, 1
-        gain = 1.7 ** (2 * self.uniform(*each) - 1.2) * torch.where(is_inverted, -1, 1).view(each)
+        gain = 1.7 ** (2 * self.uniform(*each) - 1.2) * torch.where(self.uniform(*each) < 0.5, -1, 1)
         coarse = self.normal(len(chips), CHIPS + 1, CHIP_PX // 2, CHIP_PX // 2)
         noise = F.interpolate(coarse, scale_factor=2.0, mode="bilinear") * 3.5 * self.uniform(*each) ** 2
         return chips * gain + noise

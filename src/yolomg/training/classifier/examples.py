@@ -1,98 +1,125 @@
-"""Examples from the first stage's own tracks in a cache. The labels say what each track follows."""
+"""What was measured along a track, beside what the labels say that it follows."""
 
-from collections import defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from yolomg.cache.reader import Clip
 from yolomg.core.arrays import Boxes
 from yolomg.core.boxes import centres, sides
 from yolomg.core.detections import BIRD, DRONE, NOTHING, UNJUDGED
+from yolomg.core.labels import Labels
 from yolomg.core.resampling import stretch_of
-from yolomg.evaluation.detect import stored_pairs
-from yolomg.inference.frame_detector import FrameDetector
-from yolomg.motion.pairs import with_square_pixels
-from yolomg.tracking.chips import CHIPS, Reel, Window
-from yolomg.tracking.linker import Linker
-from yolomg.tracking.track import Track
+from yolomg.tracking.chips import Window, stacked
+from yolomg.tracking.classifier import TrackClassifier
+from yolomg.tracking.features import JUDGEMENT, SCORE
+from yolomg.tracking.observing import Observation
 
 NEAR_PX = 6
 CLEAR_SIZES = 1.5
-"""A track that lies farther than this from every label follows nothing. One nearer may follow a part."""
-SLOWER = 1.5
-"""Chips are also taken this much farther apart, as they are from a slower camera."""
-STRETCH_SECONDS = 4
+"""A track that lies farther than this many sides from every label follows nothing. One nearer may follow a part."""
+ASTRAY = -2
+"""This stands for a verdict where a box is near a label but not on it. It teaches nothing, and counts as false."""
+STEP = np.dtype(
+    [("frame", int), ("seconds", float), ("clock", float), ("measured", int), ("verdict", int), ("label", int)]
+)
+"""A track in one frame: how many rows of measures it had by then, what the labels call it, and which box it is on."""
+
+
+class Truth(NamedTuple):
+    """What is known about the things in one video."""
+
+    video: str
+    labels: Labels
+    aspect: float = 1
+    elsewhere: int = NOTHING
+    """The verdict on a track that is far from every label."""
 
 
 class Example(NamedTuple):
+    """About half a second of a track, for the classifier to learn from."""
+
     window: Window
     verdict: int
     track: str
-    """Names where it comes from. The examples of one track are much alike."""
+    """The name of its track. The examples of one track are much alike."""
     level: float = 1
     """The first stage's usual confidence in that track."""
 
 
-def nearest(boxes: Boxes, point: np.ndarray) -> float:
-    """The distance to the nearest box's centre, in its longer sides."""
+@dataclass(frozen=True)
+class LabelledTrack:
+    name: str
+    video: str
+    steps: np.ndarray
+    """A row of `STEP` for each frame up to its last sighting."""
+    measures: np.ndarray
+    windows: dict[int, Window]
+    """What the classifier is shown, by the row of `measures` into which its answer goes."""
+
+    def examples(self) -> Iterator[Example]:
+        """The windows in which all labelled frames agree."""
+        steps, level = self.steps, float(self.measures[:, SCORE].mean())
+        for row, window in self.windows.items():
+            seconds = steps["seconds"][steps["measured"].searchsorted(row + 1)]
+            met = {*steps["verdict"][np.abs(steps["seconds"] - seconds + 0.25) <= 0.25].tolist()} - {UNJUDGED, ASTRAY}
+            if len(met) == 1:
+                yield Example(window, met.pop(), self.name, level)
+
+    def within(self, frames: range) -> "LabelledTrack | None":
+        """The part of the track that lies in these frames, if the first stage found its target there."""
+        steps = self.steps[(self.steps["frame"] >= frames.start) & (self.steps["frame"] < frames.stop)]
+        first, stop = (int(steps["measured"][0]) - 1, int(steps["measured"][-1])) if len(steps) else (0, 0)
+        if not self.measures[first:stop, SCORE].any():
+            return None
+        steps["measured"] -= first
+        windows = {row - first: window for row, window in self.windows.items() if first <= row < stop}
+        return replace(self, steps=steps, measures=self.measures[first:stop], windows=windows)
+
+    def judged(self, classifier: TrackClassifier) -> "LabelledTrack":
+        """The same track with that classifier's answers among its measures."""
+        measures = self.measures.copy()
+        if self.windows:
+            logits = classifier(stacked([*self.windows.values()]))
+            measures[[*self.windows], JUDGEMENT] = np.column_stack([np.ones(len(logits)), logits])
+        return replace(self, measures=measures)
+
+
+def examples_of(tracks: Sequence[LabelledTrack]) -> list[Example]:
+    return [example for track in tracks for example in track.examples()]
+
+
+def nearest(boxes: Boxes, point: np.ndarray) -> tuple[float, int]:
+    """The distance from a point to the nearest box's centre, in that box's longer sides, and the box's row."""
     distances = np.hypot(*(centres(boxes) - point).T) / np.maximum(sides(boxes).max(1), 2 * NEAR_PX)
-    return float(distances.min(initial=np.inf))
+    return (float(distances.min()), int(distances.argmin())) if len(boxes) else (np.inf, -1)
 
 
-def verdict_of(clip: Clip, frame: int, point: np.ndarray, unlabelled: int) -> int:
-    labels = clip.labels
+def verdict_at(labels: Labels, frame: int, point: np.ndarray, elsewhere: int) -> tuple[int, int]:
+    """What the labels say lies at a point, and the row of its box. `elsewhere` is the verdict far from every label."""
     if not labels.labelled[frame]:
-        return UNJUDGED
-    drone, bird = (nearest(boxes, point) for boxes in (labels.of(frame)[0], labels.ignored(frame)))
-    if min(drone, bird) <= 0.5:
-        return DRONE if drone <= bird else BIRD
-    return unlabelled if min(drone, bird, nearest(labels.excused(frame), point)) > CLEAR_SIZES else UNJUDGED
+        return UNJUDGED, -1
+    boxes, class_ids = labels.of(frame, with_ignored=True)
+    distance, row = nearest(boxes, point)
+    if distance <= 0.5:
+        return DRONE if class_ids[row] >= 0 else BIRD, row
+    if nearest(labels.excused(frame), point)[0] <= CLEAR_SIZES:
+        return UNJUDGED, -1
+    return elsewhere if distance > CLEAR_SIZES else ASTRAY, -1
 
 
-def stretches(clip: Clip, share: float) -> list[range]:
-    """About that share of the stored frames that have labels, in runs that are long enough to make tracks."""
-    length, labelled = (
-        clip.stride * max(round(STRETCH_SECONDS * clip.record["fps"] / clip.stride), CHIPS),
-        clip.labelled(),
-    )
-    if share >= 1 or not len(labelled):
-        return [range(labelled[0], labelled[-1] + 1, clip.stride)] if len(labelled) else []
-    starts = np.unique(labelled // length) * length
-    count = max(round(share * len(starts)), 1)
-    chosen = starts[((np.arange(count) + 0.5) * len(starts) / count).astype(int)].tolist()
-    return [range(start, min(start + length, len(clip)), clip.stride) for start in chosen]
-
-
-class Harvester(NamedTuple):
-    detector: FrameDetector
-    threshold: float
-    step: int
-    chip_seconds: float
-
-    def examples(self, clip: Clip, frames: Sequence[int], unlabelled: int = NOTHING) -> Iterator[Example]:
-        """A window counts if all of its labelled chips agree. `unlabelled` is the verdict far from every label."""
-        linker, names = Linker(self.step, self.threshold), dict[Track, str]()
-        reels = defaultdict[Track, list[Reel]](lambda: [Reel(self.chip_seconds * slower) for slower in (1, SLOWER)])
-        verdicts = defaultdict[Track, deque[tuple[float, int]]](deque)
-        place, stretch = -1, np.array(stretch_of(clip.aspect))
-        for pair in stored_pairs([(clip, frame) for frame in frames if clip.holds(frame)]):
-            if pair.place == place:
-                continue
-            number, place = pair.number, pair.place
-            pair = with_square_pixels(pair)._replace(number=place, repeats=0)
-            linker.move_on(pair)
-            for track in linker.link(self.detector(pair.frame, pair.motion), pair):
-                name = names.setdefault(track, f"{clip.name}, frame {number}, {len(names)}")
-                if track.now.score:
-                    verdicts[track].append(
-                        (pair.seconds, verdict_of(clip, number, track.now.centre / stretch, unlabelled))
-                    )
-                for reel in reels[track]:
-                    if window := reel.add(track.now, pair.frame):
-                        met = {verdict for at, verdict in verdicts[track] if at >= reel.steps[0].seconds} - {UNJUDGED}
-                        if len(met) == 1:
-                            yield Example(window, met.pop(), name, track.level)
-                if track.has_ended:
-                    del reels[track]
+def labelled_track(seen: Sequence[Observation], truth: Truth, frames: Mapping[int, int], number: int) -> LabelledTrack:
+    """`frames` gives the frame that each of the tracker's places shows. The two differ after repeated frames."""
+    seen = [one for one in seen if one.step.seconds <= one.track.last_found.seconds]
+    steps, measures, windows = [], list[np.ndarray](), {}
+    for _, step, clock, row, window in seen:
+        if window:
+            windows[len(measures)] = window
+        if row is not None:
+            measures.append(row)
+        frame = frames[step.number]
+        verdict = verdict_at(truth.labels, frame, step.centre / stretch_of(truth.aspect), truth.elsewhere)
+        steps.append((frame, step.seconds, clock, len(measures), *verdict))
+    name = f"{truth.video}, frame {steps[0][0]}, track {number}"
+    return LabelledTrack(name, truth.video, np.array(steps, STEP), np.array(measures), windows)

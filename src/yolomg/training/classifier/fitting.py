@@ -1,4 +1,6 @@
-"""The track classifier's training loop."""
+"""The loop that trains the track classifier's network, from nothing or on a site's tracks."""
+
+from copy import deepcopy
 
 import torch
 from torch import Tensor
@@ -12,31 +14,40 @@ from yolomg.training.classifier.batches import Batches
 from yolomg.training.classifier.network import TrackNetwork
 
 BATCH, RATE, DECAY = 128, 0.004, 0.05
+WARM_UP = 0.05
+"""The rate rises for this share of the steps, and then falls to nothing."""
 DOUBT = 0.01
 """The share of the labels that is taken to be wrong, which keeps one window from outweighing a track."""
 
 
 def loss_of(logits: Tensor, verdicts: Tensor) -> Tensor:
     answers = torch.stack([verdicts != NOTHING, verdicts == BIRD], 1).float()
-    losses = F.binary_cross_entropy_with_logits(logits.float(), answers.clamp(DOUBT, 1 - DOUBT), reduction="none")
+    losses = F.binary_cross_entropy_with_logits(logits, answers.clamp(DOUBT, 1 - DOUBT), reduction="none")
     return (losses[:, 0] + losses[:, 1] * answers[:, 0]).mean()
 
 
-def fit(batches: Batches, samples: int, seed: int, device: torch.device) -> TrackNetwork:
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        network = TrackNetwork().to(device)
-    steps, optimizer = max(samples // BATCH, 1), torch.optim.AdamW(network.parameters(), RATE, weight_decay=DECAY)
-    schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: min(20 * (step + 1) / steps, 1 - step / steps))
-    with progress("Training", steps * BATCH, "samples") as advance:
-        for _ in range(steps):
-            chips, path, verdicts = (tensor.to(device) for tensor in batches.draw(BATCH))
+def fit(
+    network: TrackNetwork, learnt: Batches, samples: int, rate: float = RATE, held: Batches | None = None
+) -> TrackNetwork:
+    """Trains a network on the verdicts of `learnt`, and returns it on the CPU.
+
+    With `held`, half of each batch comes from there, and holds the network to the answers that it began with.
+    """
+    device, steps, own = learnt.device, max(samples // BATCH, 1), BATCH // 2 if held else BATCH
+    earlier = deepcopy(network.to(device)).requires_grad_(False)
+    optimizer = torch.optim.AdamW(network.parameters(), rate, weight_decay=DECAY)
+    with progress("Training the classifier", steps * BATCH, "samples") as advance:
+        for step in range(steps):
+            parts = [batches.draw(own) for batches in (learnt, held) if batches]
+            chips, path, verdicts = (torch.cat(halves) for halves in zip(*parts, strict=True))
             with torch.autocast(device.type, torch.bfloat16, enabled=fastest_dtype(device) == torch.bfloat16):
-                loss = loss_of(network(chips, path), verdicts)
+                logits = network(chips, path).float()
+                drift = F.smooth_l1_loss(logits[own:], earlier(chips[own:], path[own:]).float()) if held else 0
+            loss = loss_of(logits[:own], verdicts[:own]) + drift
+            optimizer.param_groups[0]["lr"] = rate * min((step + 1) / steps / WARM_UP, 1 - step / steps)
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()
-            schedule.step()
             advance(BATCH)
     if not loss.isfinite():
         raise InputError("The track classifier's loss is not finite. Try another seed.")

@@ -1,39 +1,165 @@
-"""Gathers the examples of several caches."""
+"""Follows tracks through cached footage and planted scenes as `predict` would, on every core."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from yolomg.cache.reader import Clip
 from yolomg.core.console import progress
-from yolomg.core.detections import BIRD, NOTHING
-from yolomg.training.classifier.examples import Example, Harvester, stretches
-from yolomg.training.classifier.planted import planted_example
+from yolomg.core.detections import BIRD, NOTHING, Detections
+from yolomg.core.engines import available_cores, open_engine
+from yolomg.core.errors import InputError
+from yolomg.evaluation.detect import replayed_pairs
+from yolomg.motion.pairs import Pair, Pairing, Stopwatch, with_maps
+from yolomg.motion.recipe import MotionRecipe
+from yolomg.prediction.detector import Detector
+from yolomg.prediction.video_detector import InferenceConfig, VideoDetector, first_stage
+from yolomg.tracking.chips import CHIPS
+from yolomg.tracking.features import SCORE
+from yolomg.tracking.judging import JudgingTracker
+from yolomg.tracking.observing import Observation, Observer
+from yolomg.tracking.track import Track
+from yolomg.tracking.tracker import TrackerSettings
+from yolomg.training.classifier.actors import FPS
+from yolomg.training.classifier.examples import LabelledTrack, Truth, labelled_track
+from yolomg.training.classifier.planted import planted_scene
+from yolomg.video.pixels.pictures import picture_of
+from yolomg.video.shots import Moment, Shot
+
+STRETCH_SECONDS = 4
+TRACKS_IN_A_SCENE = 16
+"""About how many tracks a planted scene gives that are long enough to be judged."""
+SCENES_IN_A_CALL = 10
 
 
-def tracked_examples(
-    harvester: Harvester, caches: Sequence[Sequence[Clip]], all_birds: Sequence[bool], most_frames: int
-) -> list[Example]:
-    """From up to about `most_frames` of each cache."""
-    runs = []
-    for clips, are_birds in zip(caches, all_birds, strict=True):
-        share = most_frames / max(sum(len(clip.labelled()) for clip in clips), 1)
-        runs += [(clip, run, BIRD if are_birds else NOTHING) for clip in clips for run in stretches(clip, share)]
-    examples: list[Example] = []
-    with progress("Following tracks", sum(len(run) for _, run, _ in runs), "frames") as advance:
-        for clip, run, unlabelled in runs:
-            examples += harvester.examples(clip, run, unlabelled)
-            advance(len(run))
-    return examples
+class RecordingTracker(JudgingTracker):
+    """The usual tracker, which also keeps all that it observes."""
+
+    def __init__(self, settings: TrackerSettings, chip_seconds: float | None) -> None:
+        super().__init__(settings)
+        self.observer = Observer(settings.step, settings.threshold, chip_seconds)
+        self.seen = defaultdict[Track, list[Observation]](list)
+
+    def take(self, observations: Sequence[Observation]) -> None:
+        super().take(observations)
+        for seen in observations:
+            self.seen[seen.track].append(seen)
 
 
-def planted_examples(harvester: Harvester, caches: Iterable[Sequence[Clip]], count: int, seed: int) -> list[Example]:
-    """A cache's chance goes by the number of its videos, up to a dozen, since variety is what counts."""
-    grounds = [clips for clips in caches for _ in range(min(len(clips), 12))]
-    examples = []
-    with progress("Planting tracks", count, "tracks") as advance:
-        for number in range(count):
-            rng = np.random.default_rng([seed, 6, number])
-            examples.append(planted_example(grounds, harvester.chip_seconds, harvester.step, rng))
-            advance(1)
-    return [example for example in examples if example]
+def follow(
+    config: InferenceConfig, chip_seconds: float | None, pairs: Iterable[Pair], truth: Truth
+) -> tuple[list[Detections], list[LabelledTrack]]:
+    """Runs over some frames of one video, and returns each frame's result and every track."""
+    assert config.tracker
+    detector = VideoDetector(config)
+    detector.tracker = tracker = RecordingTracker(config.tracker, chip_seconds)
+    results, frames = [], dict[int, int]()
+    for pair in pairs:
+        frames.setdefault(pair.place, pair.number)
+        results += detector.push(pair)
+    tracks = [labelled_track(seen, truth, frames, number) for number, seen in enumerate(tracker.seen.values(), 1)]
+    return results + detector.finish(), tracks
+
+
+class Stretch(NamedTuple):
+    """A run of a cached video's frames."""
+
+    clip: Clip
+    frames: range
+    is_all_birds: bool = False
+
+    def follow(
+        self, config: InferenceConfig, chip_seconds: float | None
+    ) -> tuple[list[Detections], list[LabelledTrack]]:
+        clip, elsewhere = self.clip, BIRD if self.is_all_birds else NOTHING
+        pairs = replayed_pairs([(clip, frame) for frame in self.frames if clip.holds(frame)], config.step, None)
+        return follow(config, chip_seconds, pairs, Truth(clip.name, clip.labels, clip.aspect, elsewhere))
+
+
+def stretches_of(clips: Sequence[Clip], most_frames: int, is_all_birds: bool) -> list[Stretch]:
+    """Up to about that many of the stored frames that have labels, in runs that are long enough to make tracks."""
+    share, stretches = most_frames / max(sum(len(clip.labelled()) for clip in clips), 1), []
+    for clip in (clip for clip in clips if len(clip.labelled())):
+        labelled = clip.labelled()
+        runs = [range(labelled[0], labelled[-1] + 1, clip.stride)]
+        if share < 1:
+            length = clip.stride * max(round(STRETCH_SECONDS * clip.record["fps"] / clip.stride), CHIPS)
+            starts = np.unique(labelled // length) * length
+            count = max(round(share * len(starts)), 1)
+            chosen = starts[((np.arange(count) + 0.5) * len(starts) / count).astype(int)].tolist()
+            runs = [range(start, min(start + length, len(clip)), clip.stride) for start in chosen]
+        stretches += [Stretch(clip, run, is_all_birds) for run in runs]
+    return stretches
+
+
+@lru_cache(1)
+def unjudged(weights: Path, changed: int, code: tuple[str, ...]) -> tuple[InferenceConfig, MotionRecipe]:
+    """The first stage and the tracker, which a worker loads once for as long as the file has not `changed`."""
+    loaded = Detector.load(weights, "cpu", code=code)
+    (detector, threshold), config = first_stage(loaded.weights), loaded.config(confidence=0)
+    return replace(config, detector=detector, tracker=TrackerSettings(config.step, threshold)), loaded.recipe
+
+
+class Gatherer(NamedTuple):
+    """It runs the first stage on the CPU, so that each core can have a copy and the tracks are the same anywhere."""
+
+    weights: Path
+    code: tuple[str, ...]
+    chip_seconds: float
+
+    def loaded(self) -> tuple[InferenceConfig, MotionRecipe]:
+        return unjudged(self.weights, self.weights.stat().st_mtime_ns, self.code)
+
+    def tracks_in(self, stretch: Stretch) -> list[LabelledTrack]:
+        """Where every track is said to be a bird's, that is believed only of those that the first stage trusts."""
+        config, _ = self.loaded()
+        assert config.tracker
+        _, tracks = stretch.follow(config, self.chip_seconds)
+        least = config.tracker.threshold if stretch.is_all_birds else 0
+        return [track for track in tracks if track.measures[:, SCORE].mean() >= least]
+
+    def tracks_planted(self, caches: Sequence[Sequence[Clip]], seed: int, scenes: range) -> list[LabelledTrack]:
+        (config, recipe), tracks = self.loaded(), []
+        for frames, truth in (planted_scene(caches, seed, number) for number in scenes):
+            shots = (Shot(n, picture_of(frame, {}), [Moment(n, n / FPS)]) for n, frame in enumerate(frames))
+            tracks += follow(config, self.chip_seconds, with_maps(shots, Pairing(recipe, 1, Stopwatch())), truth)[1]
+        return tracks
+
+    def followed(self, stretches: Sequence[Stretch], title: str) -> list[LabelledTrack]:
+        sizes = [len(stretch.frames) for stretch in stretches]
+        return in_parallel(self.tracks_in, [(stretch,) for stretch in stretches], sizes, title, "frames")
+
+    def planted(self, caches: Sequence[Sequence[Clip]], seed: int, scenes: range) -> list[LabelledTrack]:
+        parts = [scenes[start : start + SCENES_IN_A_CALL] for start in range(0, len(scenes), SCENES_IN_A_CALL)]
+        calls = [(caches, seed, part) for part in parts]
+        return in_parallel(self.tracks_planted, calls, [*map(len, parts)], "Planting", "scenes")
+
+
+def scenes_for(tracks: int) -> range:
+    """The numbers of the scenes that give about that many planted tracks."""
+    return range(math.ceil(tracks / TRACKS_IN_A_SCENE))
+
+
+def in_parallel(
+    function: Callable[..., list[LabelledTrack]],
+    calls: Sequence[tuple[object, ...]],
+    sizes: Sequence[int],
+    title: str,
+    unit: str,
+) -> list[LabelledTrack]:
+    """The tracks of every call, in the order of the calls. Each call advances the progress by its size."""
+    tracks = dict[int, list[LabelledTrack]]()
+    jobs = available_cores() if len(calls) > 1 else 1
+    with open_engine(jobs, None, __name__) as engine, progress(title, sum(sizes), unit) as advance:
+        for position, outcome in engine.run(function, calls):
+            if isinstance(outcome, InputError):
+                raise outcome
+            tracks[position] = outcome
+            advance(sizes[position])
+    return [track for position in sorted(tracks) for track in tracks[position]]

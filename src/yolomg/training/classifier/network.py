@@ -2,18 +2,21 @@
 
 import base64
 
+import onnx
 import torch
 from torch import Tensor, nn
 
 from yolomg.model.blocks import ReluConv
 from yolomg.model.export import onnx_model
 from yolomg.tracking.chips import CHIP_PX, CHIPS, PATH_FEATURES
+from yolomg.tracking.classifier import EVIDENCE
+from yolomg.tracking.evidence import Evidence
 
 WIDTHS, STRIDES = (24, 40, 40, 64, 64, 96), (1, 2, 1, 2, 1, 2)
 NOISE_LEVELS = 2
 """Grey levels that are added to the contrast by which chips are divided, so that an empty sky stays empty."""
-PICTURE_SPEED, GREY = 2, 3
-"""Their places in a window's path."""
+SPEEDS, PICTURE_SPEED, GREY = slice(1, 3), 2, 3
+"""The places in a window's path of its two speeds, of the second of those, and of the mark for grey video."""
 
 
 def head(inputs: int) -> nn.Module:
@@ -48,8 +51,14 @@ class TrackNetwork(nn.Module):
         return torch.cat([flies, self.is_bird(torch.cat([looks, own_path], 1))], 1)
 
 
+def new_network(seed: int) -> TrackNetwork:
+    with torch.random.fork_rng(devices=[]):  # The caller's generator is put back as it was.
+        torch.default_generator.manual_seed(seed)
+        return TrackNetwork()
+
+
 def encoded(network: TrackNetwork, chip_seconds: float) -> str:
-    """As `TrackClassifier` takes it."""
+    """The network as an ONNX model in Base64, which is how `TrackClassifier` takes it."""
     example = {
         "chips": torch.zeros(2, CHIPS + 1, CHIP_PX, CHIP_PX, dtype=torch.uint8),
         "path": torch.zeros(2, PATH_FEATURES),
@@ -58,3 +67,11 @@ def encoded(network: TrackNetwork, chip_seconds: float) -> str:
     return base64.b64encode(
         onnx_model(network, example, free, ["logits"], {"chip_seconds": str(chip_seconds)})
     ).decode()
+
+
+def with_evidence(classifier: str, evidence: Evidence) -> str:
+    """An encoded classifier with that evidence model stored in it, in place of any other."""
+    model = onnx.load_from_string(base64.b64decode(classifier))
+    metadata = {entry.key: entry.value for entry in model.metadata_props}
+    onnx.helper.set_model_props(model, metadata | {EVIDENCE: evidence.model_dump_json()})
+    return base64.b64encode(model.SerializeToString()).decode()

@@ -1,7 +1,6 @@
-"""Examples planted into a cache's frames: drones of every shape and shade, birds, and things that are neither."""
+"""Short scenes, made by planting things into a cache's footage, in which it is known what every track follows."""
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import cv2
@@ -10,158 +9,98 @@ import simplejpeg
 from numpy.random import Generator
 
 from yolomg.cache.reader import Clip
-from yolomg.core.arrays import Gray
-from yolomg.core.detections import BIRD, DRONE, NOTHING
+from yolomg.core.arrays import Rgb
+from yolomg.core.boxes import window
+from yolomg.core.detections import BIRD, DRONE
+from yolomg.core.labels import IGNORED, Labels
 from yolomg.motion.camera import one_frame_on
 from yolomg.samples.crops import clutter
-from yolomg.samples.draws import any_direction, index_below, log_uniform, uniform
-from yolomg.samples.planting import bank, screen, shapes
-from yolomg.samples.planting.scene import Scene, Spot
-from yolomg.samples.planting.sprites import Part, Sprite, blurred, faded, paste, render, view
-from yolomg.samples.visibility import PLAIN_CLUTTER
-from yolomg.tracking.chips import CHIP_PX, CHIPS, context_span_of, cut, is_grey, span_of, window_of
-from yolomg.tracking.track import Step
-from yolomg.training.classifier.examples import CLEAR_SIZES, Example, nearest
+from yolomg.samples.draws import any_direction, index_below, log_uniform, uniform, weighted_index
+from yolomg.samples.planting import screen
+from yolomg.samples.planting.sprites import paste
+from yolomg.samples.sample import covered
+from yolomg.tracking.chips import is_grey
+from yolomg.training.classifier.actors import FRAMES, SIDE, TIMES, Actor, Stage, actors_on, wandering
+from yolomg.training.classifier.examples import Truth
 
-SHARES = {"drone": 0.63, "bird": 0.06, "ground": 0.2, "speck": 0.07, "overlay": 0.04}
-VERDICT_OF = {"drone": DRONE, "bird": BIRD}
-HOVER_SHARE, FAINT_SHARE, GLIDE_SHARE = 0.2, 0.35, 0.35
-MIDDLE = np.s_[CHIP_PX // 4 : -CHIP_PX // 4, CHIP_PX // 4 : -CHIP_PX // 4]
-LEAST_CLEARNESS = 0.55
-"""A thing that cannot be seen would teach false alarms."""
-ON_THE_GROUND, LEAST_SHAPE_PX = ("vehicle", "person", "person", "lump"), 22
-"""A smaller one could not be told from a drone by its shape alone, and so is planted only among clutter."""
-LEAST_GLIDER_PX = 14
-"""A smaller bird that glides cannot be told from a drone."""
+MARGIN_PX = 96
+"""This much more of the footage is read on each side of the picture, for the camera to pan over."""
+STILL_SHARE, PAN_SHARE, SHAKE_SHARE, THERMAL_SHARE = 0.3, 0.6, 0.25, 0.15
+"""The shares of scenes that are filmed from one frame, that pan if so, that shake, and that look thermal."""
+CLASS_IDS = {DRONE: 0, BIRD: IGNORED}
 
 
-class Thing(NamedTuple):
-    sprites: list[Sprite]
-    """One for each chip."""
-    side: float
-    speed: float = 0
-    """In px a second."""
-    is_on_screen: bool = False
-    """Whether it moves within the picture, as if the camera followed it, and not against the background."""
+class PlantedScene(NamedTuple):
+    frames: Iterator[Rgb]
+    truth: Truth
 
 
-def turning(parts: Callable[[int], list[Part]], side: float, rng: Generator) -> bank.Template:
-    """A pose for each chip, of something that may yaw, pitch and roll meanwhile."""
-    first, turns = bank.in_flight(rng), rng.normal(0, log_uniform(rng, 0.01, 0.14), 3)
-    level = view(0, 0, 0)
-    attitudes = (view(*(chip * turns)) @ level.T @ first for chip in range(CHIPS))
-    return bank.Template(side, [render(parts(chip), attitude, side) for chip, attitude in enumerate(attitudes)])
+def emptied(clip: Clip, number: int, region: tuple[int, int, int, int]) -> Rgb:
+    """A part of a frame, with whatever is labelled in it painted over."""
+    boxes = clip.labels.xyxy[clip.labels.frame == number] + np.array([-4, -4, 4, 4], np.float32)
+    return cv2.inpaint(clip.frame(number, region), covered(boxes, region).view(np.uint8), 2, cv2.INPAINT_TELEA)
 
 
-def template_of(kind: str, rng: Generator) -> bank.Template:
-    if kind == "drone":
-        airframe = (shapes.fixed_wing if rng.random() < bank.FIXED_WING_SHARE else shapes.multirotor)(rng)
-        side = bank.drone_side(rng) * uniform(rng, 1, 1.4)
-        return turning(lambda _: airframe, side, rng) if rng.random() < 0.5 else bank.drone(rng)
-    if kind == "bird":
-        side, build, beat = log_uniform(rng, 6, 60), rng.random(3), uniform(rng, 0.8, 5.5)
-        glides = side > LEAST_GLIDER_PX and rng.random() < GLIDE_SHARE
-        return turning(lambda chip: shapes.bird(build, 0 if glides else chip * beat), side, rng)
-    return bank.STOCK[ON_THE_GROUND[index_below(rng, len(ON_THE_GROUND))] if kind == "ground" else "speck"][0](rng)
+def backdrop(clip: Clip, rng: Generator) -> tuple[list[Rgb], np.ndarray]:
+    """The frames of a scene before anything is planted, and (FRAMES, 2) how far the ground has slid in each.
 
-
-def thing_at(kind: str, template: bank.Template, spot: Spot, scene: Scene) -> Thing | None:
-    """None where it could not be told from a thing of another kind."""
-    rng, side = scene.rng, template.side
-    if kind == "overlay":
-        sprite = screen.text(rng) if rng.random() < 0.7 else screen.reticle(rng)
-        return Thing([sprite] * CHIPS, uniform(rng, 8, 30), is_on_screen=True)
-    if kind == "ground" and side < (LEAST_SHAPE_PX if spot.clutter < 1.5 * PLAIN_CLUTTER else 10):
-        return None
-    least, strength = spot.least_contrast, uniform(rng, 0.55, 1.7)
-    if rng.random() < FAINT_SHARE:
-        least, strength = uniform(rng, 0.45, 1.2) * least, 0
-    painted = scene.painted(template, spot, scene.paints(spot), range(CHIPS))
-    softness = min(scene.softness * max(side / 30, 1) ** rng.random(), side / 7) * (
-        1 + (kind == "speck") * rng.random()
-    )
-    sprites = faded([blurred(sprite, softness, (0, 0)) for sprite in painted], spot.level, strength, least)
-    if kind == "speck":
-        return Thing(sprites, side, is_on_screen=spot.shows_still and rng.random() < 0.5)
-    if kind == "ground":
-        return Thing(sprites, side, log_uniform(rng, 5, 150) * (rng.random() < 0.8))
-    hovers = kind == "drone" and rng.random() < HOVER_SHARE and (spot.shows_still or side > 10)
-    speed = log_uniform(rng, 1, 8) if hovers else 30 * scene.speed(spot) + 20 * (not spot.shows_still)
-    return Thing(sprites, side, speed, is_on_screen=not hovers and rng.random() < 0.25)
-
-
-def path_of(thing: Thing, clip: Clip, frames: range, start: np.ndarray, step: int, rng: Generator) -> list[Step]:
-    seconds = frames.step / clip.record["fps"]
-    velocity, swerve = np.array(any_direction(rng, thing.speed)), rng.normal(0, 0.08 * thing.speed, 2)
-    size, growth = thing.side * 1.25 ** uniform(rng, -0.6, 1), 1.02 ** rng.normal() ** (thing.speed > 0)
-    steps = [Step(frames[0], 0, start, np.full(2, size), np.zeros(2))]
-    for chip, frame in enumerate(frames[1:], 1):
-        last, own = steps[-1], (velocity + chip * swerve) * seconds
-        drift = frames.step * (one_frame_on(last.centre, clip.alignment(frame), step) - last.centre)
-        way = own if thing.is_on_screen else own + drift
-        steps.append(Step(frame, chip * seconds, last.centre + way, last.size * growth, last.flown + way - drift))
-    return steps
-
-
-def filmed(clip: Clip, step: Step, sprite: Sprite, span: float, error: np.ndarray, quality: int) -> tuple[Gray, float]:
-    """A chip, from the frame with the sprite in it and compressed again, about a centre that is off by `error`.
-
-    With it comes the factor by which the sprite stands out from the background's own detail.
+    Footage that is known to be empty plays as it is. Of any other, one frame is filmed by a camera that may pan.
     """
-    size, reach = np.array([clip.width, clip.height]), math.ceil(span / 2) + 4
-    corner = np.maximum(step.centre.astype(int) - reach, 0)
-    pixels = clip.frame(step.number, (*corner.tolist(), *np.minimum(corner + 2 * reach, size).tolist())).copy()
-    x, y = step.centre - corner
-    empty = cut(pixels, step.centre - corner + error, span)
-    paste(pixels, sprite, (x - sprite.shape[1] / 2, y - sprite.shape[0] / 2))
-    pixels = simplejpeg.decode_jpeg(simplejpeg.encode_jpeg(pixels, quality))
-    chip = cut(pixels, step.centre - corner + error, span)
-    return chip, float((chip[MIDDLE].astype(float) - empty[MIDDLE]).std() / (empty[MIDDLE].std() + 1))
+    labelled, size = clip.labelled(), np.array([clip.width, clip.height])
+    first = index_below(rng, max(len(labelled) - FRAMES, 0) + 1)
+    numbers = labelled[first : first + FRAMES].tolist()
+    centre = clutter(clip, numbers[0], rng) if rng.random() < 0.4 else rng.random(2) * size
+    region = window(centre, SIDE + 2 * MARGIN_PX, clip.width, clip.height)
+    is_empty = np.diff(numbers).tolist() == [clip.stride] * (FRAMES - 1) and not len(clip.labels.frame)
+    shifts = wandering(rng, log_uniform(rng, 0.5, 6) * (rng.random() < SHAKE_SHARE), log_uniform(rng, 0.5, 8))
+    if is_empty and rng.random() > STILL_SHARE:
+        pictures, middle = [clip.frame(number, region) for number in numbers], np.reshape(region, (2, 2)).mean(0)
+        slides = [one_frame_on(middle, clip.alignment(number), clip.recipe.step) - middle for number in numbers]
+        ground = shifts + clip.stride * np.cumsum(slides, 0)
+    else:
+        pictures = [emptied(clip, numbers[index_below(rng, len(numbers))], region)] * FRAMES
+        ground = shifts = shifts + TIMES * any_direction(rng, log_uniform(rng, 0.2, 6) * (rng.random() < PAN_SHARE))
+    offsets = shifts - (np.array(pictures[0].shape[1::-1]) - SIDE) // 2
+    frames = [
+        cv2.warpAffine(picture, np.column_stack([np.eye(2), offset]), (SIDE, SIDE), borderMode=cv2.BORDER_REFLECT)
+        for picture, offset in zip(pictures, offsets, strict=True)
+    ]
+    return frames, ground - ground[FRAMES // 2]
 
 
-def is_free(clip: Clip, step: Step) -> bool:
-    """Within the frame, and clear of all that is labelled. Labels may be on only some frames."""
-    boxes = np.vstack([clip.labels.of(step.number, with_ignored=True)[0], clip.labels.excused(step.number)])
-    is_within = (step.centre >= 0).all() and (step.centre < (clip.width, clip.height)).all()
-    return bool(is_within) and nearest(boxes, step.centre) > CLEAR_SIZES
+def filmed(frames: Sequence[Rgb], actors: Sequence[Actor], in_grey: bool, rng: Generator) -> Iterator[Rgb]:
+    """The frames with the actors in them, after a sensor's noise and compression."""
+    noise = rng.normal(0, log_uniform(rng, 0.3, 3), (2 * SIDE, SIDE, 1)).round().astype(np.int16).repeat(3, 2)
+    quality = int(uniform(rng, 50, 96))
+    for number, frame in enumerate(frames):
+        for actor in actors:
+            sprite = actor.sprites[number % len(actor.sprites)]
+            paste(frame, sprite, actor.centres[number] - np.array(sprite.shape[1::-1]) / 2)
+        frame = screen.grey(frame, inverted=False) if in_grey else frame
+        grainy = cv2.add(frame, noise[index_below(rng, SIDE) :][:SIDE], dtype=cv2.CV_8U)
+        yield simplejpeg.decode_jpeg(simplejpeg.encode_jpeg(grainy, quality, colorsubsampling="420"))
 
 
-def try_planting(kind: str, clip: Clip, chip_seconds: float, step: int, rng: Generator) -> Example | None:
-    wanted = round(chip_seconds * uniform(rng, 0.8, 1.5) * clip.record["fps"] / clip.stride)
-    gap = clip.stride * max(min(wanted, len(clip.stored) // CHIPS), 1)
-    labelled = clip.labelled()
-    if not len(firsts := labelled[labelled < len(clip) - gap * (CHIPS - 1)]):
-        return None
-    first, size = int(firsts[index_below(rng, len(firsts))]), np.array([clip.width, clip.height])
-    if not all(map(clip.holds, range(first, first + gap * CHIPS, gap))):
-        return None
-    start = np.minimum(clutter(clip, first, rng) if rng.random() < 0.6 else rng.random(2) * size, size - 1)
-    template = template_of(kind, rng)
-    corner = np.maximum(start - template.side / 2 - 10, 0).astype(int)
-    behind = clip.frame(first, (*corner.tolist(), *np.minimum(corner + int(template.side) + 20, size).tolist()))
-    scene = Scene(behind, np.empty((0, 4), np.float32), {}, step, thermal=False, rng=rng)
-    spot = Spot((0, 0), template.side, cv2.mean(scene.levels)[0], cv2.mean(scene.detail)[0])
-    if not (thing := thing_at(kind, template, spot, scene)):
-        return None
-    steps = path_of(thing, clip, range(first, first + gap * CHIPS, gap), start, step, rng)
-    if not all(is_free(clip, one) for one in steps):
-        return None
-    errors = rng.normal(0, log_uniform(rng, 0.01, 0.08 if thing.speed else 0.02) * thing.side, (CHIPS, 2))
-    quality, taken = int(uniform(rng, 45, 96)), zip(steps, thing.sprites, errors, strict=True)
-    chips, clearness = zip(
-        *(filmed(clip, one, sprite, span_of(one), error, quality) for one, sprite, error in taken), strict=True
+def labels_of(actors: Sequence[Actor]) -> Labels:
+    flying = [actor for actor in actors if actor.verdict in CLASS_IDS]
+    boxes = np.array(
+        [np.hstack([one.centres - one.side / 2, one.centres + one.side / 2]) for one in flying], np.float32
     )
-    if np.median(clearness) < LEAST_CLEARNESS:
-        return None
-    context, _ = filmed(clip, steps[-1], thing.sprites[-1], context_span_of(steps[-1]), errors[-1], quality)
-    steps[-1].centre, steps[-1].flown = steps[-1].centre + errors[-1], steps[-1].flown + errors[-1]
-    window = window_of(steps, chips, context, is_grey(clip.frame(first)))
-    return Example(window, VERDICT_OF.get(kind, NOTHING), f"a planted {kind} in {clip.name}")
+    class_id = np.tile([CLASS_IDS[actor.verdict] for actor in flying], FRAMES).astype(int)
+    frame = np.arange(FRAMES).repeat(len(flying))
+    return Labels(np.ones(FRAMES, bool), frame, boxes.reshape(-1, FRAMES, 4).swapaxes(0, 1).reshape(-1, 4), class_id)
 
 
-def planted_example(caches: Sequence[Sequence[Clip]], chip_seconds: float, step: int, rng: Generator) -> Example | None:
-    """Every cache is as likely. None if a few tries find no room."""
-    kind = str(rng.choice(list(SHARES), p=list(SHARES.values())))
-    clips = caches[index_below(rng, len(caches))]
-    tries = (try_planting(kind, clips[index_below(rng, len(clips))], chip_seconds, step, rng) for _ in range(4))
-    return next(filter(None, tries), None)
+def planted_scene(caches: Sequence[Sequence[Clip]], seed: int, number: int) -> PlantedScene:
+    """A cache's chance goes by the number of its videos, up to a dozen, and trebles if they can play as they are."""
+    rng = np.random.default_rng([seed, 6, number])
+    chances = [sum(1 if len(clip.labels.frame) else 3 for clip in clips[:12]) for clips in caches]
+    clips = caches[weighted_index(rng, np.array(chances))]
+    clip = clips[index_below(rng, len(clips))]
+    frames, ground = backdrop(clip, rng)
+    if is_inverted := rng.random() < THERMAL_SHARE:
+        frames = [screen.grey(frame, inverted=bool(frames[0].mean() > 110)) for frame in frames]
+    in_grey = is_inverted or is_grey(frames[0])
+    actors, theme = actors_on(Stage(frames[FRAMES // 2], ground, in_grey and rng.random() < 0.7, rng))
+    truth = Truth(f"{theme} planted in {clip.name}, scene {number}", labels_of(actors))
+    return PlantedScene(filmed(frames, actors, in_grey, rng), truth)

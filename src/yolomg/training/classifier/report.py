@@ -1,45 +1,98 @@
-"""What a new track classifier makes of the validation videos."""
+"""How tracks are judged in each source by an evidence model that was fitted without it."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from yolomg.core import pictures
 from yolomg.core.arrays import Rgb
-from yolomg.core.console import table
+from yolomg.core.console import say, table
 from yolomg.core.detections import BIRD, DRONE, NOTHING, VERDICTS
-from yolomg.tracking.chips import stacked
-from yolomg.tracking.classifier import TrackClassifier
-from yolomg.training.classifier.examples import Example
+from yolomg.core.files import write_atomically
+from yolomg.tracking.evidence import Beliefs
+from yolomg.training.classifier.examples import LabelledTrack
+from yolomg.training.classifier.gathering import Stretch
+from yolomg.training.classifier.moments import Moments
 
-AT_ONCE, MOST_MISTAKES = 256, 48
-
-
-def verdicts_on(examples: Sequence[Example], classifier: TrackClassifier) -> np.ndarray:
-    parts = (examples[start : start + AT_ONCE] for start in range(0, len(examples), AT_ONCE))
-    flies, is_bird = np.vstack([classifier(stacked([one.window for one in part])) for part in parts]).T
-    return np.where(flies < 0, NOTHING, np.where(is_bird > 0, BIRD, DRONE))
+BANDS = (0.1, 0.3, 0.5, 0.7, 0.9, 1)
+"""Confidences are compared with how often they are right in the bands between these."""
+MISTAKES_OF_A_SOURCE = 6
 
 
-def confusion(examples: Sequence[Example], verdicts: np.ndarray) -> str:
-    labelled = np.array([one.verdict for one in examples])
-    rows = ([name, *np.bincount(verdicts[labelled == i], minlength=len(VERDICTS))] for i, name in enumerate(VERDICTS))
-    return table(["Half seconds of", *(f"Called {name}" for name in VERDICTS)], rows)
+class Outcome(NamedTuple):
+    """What was believed of one source's tracks, with a look ahead and live."""
+
+    name: str
+    stretches: Sequence[Stretch]
+    tracks: Sequence[LabelledTrack]
+    moments: Moments
+    ahead: Beliefs
+    live: Beliefs
 
 
-def strip(example: Example, note: str) -> Rgb:
-    """Its chips side by side, then its surroundings."""
-    chips = cv2.resize(np.hstack([*example.window.chips]), None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
+def share(part: float, whole: float) -> str:
+    return f"{part / whole:.2f}" if whole else "-"
+
+
+def scores_of(outcome: Outcome) -> list[str]:
+    """Birds that are reported do not count against the precision, since they have a column of their own."""
+    looked_at = [(clip, np.intersect1d(clip.labelled(), frames)) for clip, frames, _ in outcome.stretches]
+    frames = sum(len(numbers) for _, numbers in looked_at)
+    drones = sum(len(clip.labels.targets(numbers)) for clip, numbers in looked_at)
+    is_drone, is_bird = (outcome.moments.verdicts == verdict for verdict in (DRONE, BIRD))
+    reported, as_bird = (outcome.ahead.verdict == verdict for verdict in (DRONE, BIRD))
+    hits, false = (reported & is_drone).sum(), (reported & ~is_drone & ~is_bird).sum()
+    return [
+        outcome.name,
+        share(hits, drones),
+        share((is_drone & (outcome.live.verdict == DRONE)).sum(), drones),
+        share(hits, hits + false if drones else 0),
+        f"{false / frames:.3f}",
+        share((as_bird & is_drone).sum(), drones),
+        share((as_bird & is_bird).sum(), (is_bird & (reported | as_bird)).sum()),
+    ]
+
+
+def calibration_of(outcomes: Sequence[Outcome]) -> str:
+    """A table of how often the boxes in each band of confidence are on a drone, with the sources weighed alike."""
+    confidence = np.concatenate([one.ahead.drone for one in outcomes])
+    verdicts = np.concatenate([one.moments.verdicts for one in outcomes])
+    weights = np.concatenate([np.full(len(one.ahead.drone), one.moments.weight) for one in outcomes])
+    bands = [(confidence > low) & (confidence <= high) for low, high in pairwise(BANDS)]
+    right = [share(weights[band & (verdicts == DRONE)].sum(), weights[band].sum()) for band in bands]
+    return table(["Confidence", *(f"{low} to {high}" for low, high in pairwise(BANDS))], [["Share on a drone", *right]])
+
+
+def strip(track: LabelledTrack, note: str) -> Rgb:
+    """The chips from the middle of a track side by side, and then its surroundings."""
+    window = [*track.windows.values()][len(track.windows) // 2]
+    chips = cv2.resize(np.hstack([*window.chips]), None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
     return pictures.write(cv2.cvtColor(np.pad(chips, ((16, 0), (0, 0))), cv2.COLOR_GRAY2RGB), note)
 
 
-def save_mistakes(examples: Sequence[Example], verdicts: np.ndarray, path: Path) -> bool:
-    """One for each track, those that the first stage was surest of first. Returns whether there were any."""
-    wrong = {one.track: (one, said) for one, said in zip(examples, verdicts, strict=True) if said != one.verdict}
-    worst = sorted(wrong.values(), key=lambda mistake: -mistake[0].level)[:MOST_MISTAKES]
-    strips = [strip(one, f"{VERDICTS[one.verdict]}, called {VERDICTS[said]}: {one.track}") for one, said in worst]
-    if strips:
-        pictures.save(pictures.sheet(strips, 2), path)
-    return bool(strips)
+def mistakes_in(outcome: Outcome) -> list[Rgb]:
+    """A strip for each of the tracks that are wrongly reported or wrongly held back for the most frames."""
+    labelled, said, owners = outcome.moments.verdicts, outcome.ahead.verdict, outcome.moments.tracks
+    is_wrong = (labelled == DRONE) != (said == DRONE)
+    counts, strips = np.bincount(owners[is_wrong]), []
+    for place in np.argsort(-counts, kind="stable")[:MISTAKES_OF_A_SOURCE].tolist():
+        if counts[place] and (track := outcome.tracks[place]).windows:
+            row = np.flatnonzero(is_wrong & (owners == place))[counts[place] // 2]
+            truth = VERDICTS[labelled[row] if labelled[row] >= 0 else NOTHING]
+            strips.append(strip(track, f"{truth}, called {VERDICTS[said[row]]} {counts[place]} times: {track.name}"))
+    return strips
+
+
+def report(outcomes: Sequence[Outcome], folder: Path) -> None:
+    """Prints the table and saves it as left-out.txt, and draws the worst mistakes into mistakes.png."""
+    header = ["Left out", "Recall", "Live", "Precision", "False a frame", "Drones called birds", "Birds told"]
+    text = f"{table(header, map(scores_of, outcomes))}\n\n{calibration_of(outcomes)}\n"
+    write_atomically(folder / "left-out.txt", [text.encode()])
+    say(f"Each cache is scored with an evidence model that was fitted without it.\n{text}")
+    if strips := [one for outcome in outcomes for one in mistakes_in(outcome)]:
+        pictures.save(pictures.sheet(strips, 2), folder / "mistakes.png")
+        say(f"The worst mistakes: {folder / 'mistakes.png'}")

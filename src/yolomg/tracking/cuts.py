@@ -1,0 +1,39 @@
+"""Finds cuts, where one picture suddenly gives way to another. Shake, flicker and a fast pan are none."""
+
+import cv2
+import numpy as np
+
+from yolomg.core.arrays import Rgb
+
+THUMBNAIL = (16, 12)
+SAMPLES_ACROSS = 4
+"""Each pixel of a thumbnail is the mean of about this many by this many of the frame's."""
+SUDDEN, LEAST_CHANGE = 8, 0.05
+"""At a cut, one minus the correlation of two thumbnails is this many times what it has lately been, and this much."""
+GAIN = 0.3
+"""The weight of the latest change in their running mean."""
+PLAIN_LEVELS = 3
+"""A thumbnail that varies by fewer grey levels than this shows nothing by which to tell a cut."""
+
+
+def thumbnail_of(frame: Rgb) -> np.ndarray:
+    spacing = max(len(frame) // (SAMPLES_ACROSS * THUMBNAIL[1]), 1)
+    sparse = cv2.cvtColor(np.ascontiguousarray(frame[::spacing, ::spacing]), cv2.COLOR_RGB2GRAY)
+    return cv2.resize(sparse, THUMBNAIL, interpolation=cv2.INTER_AREA).ravel()
+
+
+class Cuts:
+    """Takes one video's frames in order."""
+
+    def __init__(self) -> None:
+        self.latest: np.ndarray | None = None
+        self.usual_change = LEAST_CHANGE
+
+    def is_before(self, frame: Rgb) -> bool:
+        """Whether there is a cut between this frame and the one that was given last."""
+        before, self.latest = self.latest, thumbnail_of(frame)
+        if before is None or min(before.std(), self.latest.std()) < PLAIN_LEVELS:
+            return False
+        usual, change = self.usual_change, 1 - float(np.corrcoef(before, self.latest)[0, 1])
+        self.usual_change += GAIN * (change - usual)
+        return change > max(SUDDEN * usual, LEAST_CHANGE)

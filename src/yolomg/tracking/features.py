@@ -1,0 +1,120 @@
+"""What is measured of a track in each frame, and how a few seconds of those measures become its features."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from yolomg.tracking.track import LEAST_UNIT_PX, Track
+
+CLOCK, SCORE, JUDGED, FLIES, IS_BIRD, BEAT, LOG_SIZE = range(7)
+"""The first columns of a track's measures: its own time, the first stage's confidence, whether the classifier judged
+it in that frame, the classifier's two logits, the wingbeat score or NaN, and the logarithm of its side in px."""
+PACE, PLACES = slice(7, 15), slice(15, 19)
+"""The columns that say how it moves, and those of its x and y in the picture and against the background."""
+MEASURES = PLACES.stop
+JUDGEMENT, MOTION = slice(JUDGED, IS_BIRD + 1), slice(LOG_SIZE, MEASURES)
+
+SEEN, MOVING, BIRDLIKE = slice(0, 4), slice(4, 16), slice(16, 21)
+"""The features that say how clearly something flying is seen, how it moves, and how much it is like a bird."""
+FEATURES = BIRDLIKE.stop
+PRESENCE, LOOKS = 1, slice(2, 4)
+"""Within `SEEN`: the logit of the first stage's confidence over a few seconds, and the classifier's logits."""
+
+MEMORY_SECONDS = 8
+FADING_SECONDS = np.array([[0.4], [2], [4]])
+"""How fast measures fade: for the latest signs that something flies, for all such signs, and for what it is."""
+UNJUDGED_SECONDS = 0.7
+"""How fast the first stage's confidences fade where there is no classifier."""
+DOUBT_SECONDS = 0.05
+"""Every track counts as having been missed for this long, so that a flash has little confidence."""
+NEIGHBOURHOOD = 12
+"""Other tracks keep a track company within about this many of its own sizes."""
+HIGHEST_SHARE, STEADY_SCORES = 0.3, 10
+"""A track's wingbeat is the score that this share of its scores exceed. A faint one must also last, so for that the
+track counts as having had this many more scores of 0."""
+CLEAR_BEAT, SOME_BEAT, LARGE_PX = (0.2, 0.6), (0.13, 0.23), (14, 24)
+"""Each rises from no effect to its full one: a wingbeat that counts by itself, and then the wingbeat and the size
+beside which a bird's looks count. A smaller, steady speck could as well be a drone, whatever it looks like."""
+
+
+def motion_of(tracks: Sequence[Track]) -> np.ndarray:
+    """The `MOTION` columns for the tracks of one frame. Speeds count in each target's own size.
+
+    Each has a speed, a rate of fall and an agreement with its neighbours' headings, both against the background and in
+    the picture, as well as the error in foretelling it and the number of its neighbours.
+    """
+    rows = [(t.unit, t.level * (1 - 1 / t.sightings), t.misses.min(), max(t.now.size)) for t in tracks]
+    unit, standing, miss, side = np.reshape(rows, (-1, 4)).T
+    places = np.reshape([(track.now.centre, track.now.flown) for track in tracks], (-1, 4))
+    pace = np.reshape([track.velocities for track in tracks], (-1, 4)).view(complex) / (2 * unit[:, None])
+    centres = places.view(complex)[:, :1]
+    neighbours = standing * np.exp(-((np.abs(centres - centres.T) / unit[:, None] / NEIGHBOURHOOD) ** 2) / 2)
+    np.fill_diagonal(neighbours, 0)
+    headings = pace / (np.abs(pace) + 1)
+    agreement = (headings.conj() * (neighbours @ headings)).real
+    speeds, falls, alike = np.arcsinh([np.abs(pace), pace.imag, agreement])
+    swerve, company = np.log1p([5 * miss / unit, neighbours.sum(1)])
+    return np.column_stack([np.log(side), speeds, falls, swerve, company, alike, places])
+
+
+class History:
+    """The measures of one track over its last `MEMORY_SECONDS`."""
+
+    def __init__(self) -> None:
+        self.measures = np.empty((0, MEASURES))
+
+    def add(self, row: np.ndarray) -> None:
+        first = self.measures[:, CLOCK].searchsorted(row[CLOCK] - MEMORY_SECONDS)
+        self.measures = np.concatenate([self.measures[first:], row[None]])
+
+
+def weighed(measures: np.ndarray, now: float, seconds: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The measures up to the last sighting, and for each time of fading their weights in seconds and the presence.
+
+    The presence is the first stage's mean confidence around `now`, with misses as 0. They count only once the target
+    is found again, since until then it may simply have gone.
+    """
+    measures = measures[: len(measures) - int(np.argmax(measures[::-1, SCORE] > 0))]
+    clocks = measures[:, CLOCK]
+    interval = (clocks[-1] - clocks[0]) / (len(clocks) - 1) if len(clocks) > 1 else DOUBT_SECONDS
+    weights = np.exp(np.abs(clocks - min(now, clocks[-1])) / -seconds)
+    watched = weights.sum(1) * interval
+    return weights, watched, weights @ measures[:, SCORE] * interval / (watched + DOUBT_SECONDS)
+
+
+def presence_of(measures: np.ndarray, now: float) -> float:
+    """The confidence in a track at the time `now` on its own clock, where there is no classifier."""
+    return float(weighed(measures, now, np.array([[UNJUDGED_SECONDS]]))[2].item())
+
+
+def ramp(value: float, span: tuple[float, float]) -> float:
+    return min(max((value - span[0]) / (span[1] - span[0]), 0), 1)
+
+
+def birdlike(looks: float, beats: np.ndarray, side: float) -> list[float]:
+    """The `BIRDLIKE` features: a wingbeat, a drone's looks, and a bird's with a wingbeat, when large, and alone."""
+    falling = [*sorted(beats.tolist(), reverse=True), *[0] * STEADY_SCORES]
+    beat, lasting = (falling[int(HIGHEST_SHARE * count)] for count in (len(beats), len(falling)))
+    for_bird, for_drone = max(looks, 0), max(min(looks, 0), -3)
+    beside = ramp(lasting, SOME_BEAT), ramp(side, LARGE_PX), 1
+    return [ramp(beat, CLEAR_BEAT), for_drone, *(for_bird * share for share in beside)]
+
+
+def features_of(measures: np.ndarray, now: float) -> list[float]:
+    """The `FEATURES` of a track at the time `now` on its own clock."""
+    weights, watched, presence = weighed(measures, now, FADING_SECONDS)
+    measures = measures[: weights.shape[1]]
+    judgements, flies, is_bird = (weights @ measures[:, JUDGEMENT]).T
+    flies, is_bird = flies / (judgements + 1), is_bird / (judgements + 1)  # As if one more had been undecided.
+    seen = [math.log(share / (1 - share)) for share in presence[:2].clip(0.01, 0.99).tolist()] + flies[:2].tolist()
+
+    sightings = weights[1] * (measures[:, SCORE] + 1e-6)
+    means = sightings @ measures / sightings.sum()
+    side = math.exp(means[LOG_SIZE])
+    x, y, *over_the_ground = (sightings @ (measures[:, PLACES] - means[PLACES]) ** 2 / sightings.sum()).tolist()
+    variances = min(x, y), max(x, y), sum(over_the_ground)
+    spreads = [math.log(math.sqrt(variance) / max(side, LEAST_UNIT_PX) + 0.02) for variance in variances]
+
+    like_a_bird = birdlike(float(is_bird[2]), measures[measures[:, BEAT] >= 0, BEAT], side)
+    return [*seen, math.log(watched[1]), *means[PACE].tolist(), *spreads, *like_a_bird]

@@ -1,0 +1,67 @@
+"""Follows a video's targets, and measures each in every frame. Predicting and training both see tracks through it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from yolomg.core.arrays import Rgb
+from yolomg.core.detections import Detections
+from yolomg.motion.pairs import Pair
+from yolomg.tracking.chips import Reel, Window
+from yolomg.tracking.features import BEAT, CLOCK, MEASURES, MOTION, SCORE, motion_of
+from yolomg.tracking.linker import Linker
+from yolomg.tracking.track import Step, Track
+from yolomg.tracking.wingbeat import Wingbeat
+
+WORTH_CHIPS = 0.5
+"""Chips are cut only from tracks whose usual confidence reaches this share of the first stage's threshold."""
+
+
+class Observation(NamedTuple):
+    """One track in one frame."""
+
+    track: Track
+    step: Step
+    clock: float
+    """The track's own time in seconds. It stops while the target is held, so that what was known of it stands."""
+    measures: np.ndarray | None
+    """A row of `MEASURES`, in which the classifier's two are still 0. A target that is held has none."""
+    window: Window | None
+    """What the classifier should see, if it is due to judge the track."""
+
+
+class Gauges:
+    """What is kept of one track in order to measure it."""
+
+    def __init__(self, first: Step, chip_seconds: float | None) -> None:
+        self.reel, self.wingbeat = Reel(chip_seconds) if chip_seconds else None, Wingbeat()
+        self.clock, self.latest = 0.0, first.seconds
+
+    def observe(self, track: Track, motion: np.ndarray, frame: Rgb, is_likely: bool) -> Observation:
+        step = track.now
+        passed, self.latest = step.seconds - self.latest, step.seconds
+        if step.is_held:
+            return Observation(track, step, self.clock, None, None)
+        self.clock += passed
+        measures, window = np.zeros(MEASURES), None
+        measures[CLOCK], measures[SCORE], measures[BEAT], measures[MOTION] = self.clock, step.score, np.nan, motion
+        if self.reel and step.score and is_likely:
+            window, measures[BEAT] = self.reel.add(step, frame), self.wingbeat.add(step, frame)
+        return Observation(track, step, self.clock, measures, window)
+
+
+class Observer:
+    def __init__(self, step: int, threshold: float, chip_seconds: float | None) -> None:
+        """Without `chip_seconds`, no pixels are measured."""
+        self.linker, self.chip_seconds = Linker(step, threshold), chip_seconds
+        self.gauges: dict[Track, Gauges] = {}
+
+    def observe(self, found: Detections, pair: Pair) -> Sequence[Observation]:
+        """Links a frame's detections, once `linker` has moved on to that frame."""
+        tracks, least = self.linker.link(found, pair), WORTH_CHIPS * self.linker.threshold
+        self.gauges = {track: self.gauges.get(track) or Gauges(track.now, self.chip_seconds) for track in tracks}
+        return [
+            self.gauges[track].observe(track, motion, pair.frame, track.level >= least)
+            for track, motion in zip(tracks, motion_of(tracks), strict=True)
+        ]

@@ -1,0 +1,67 @@
+"""Measures a wingbeat, which is a change of shape that comes back.
+
+A rigid thing only looks less and less as it did, however it turns. A bird looks as it did one beat ago. Nothing here
+is learnt, so it does not depend on the camera, or on the target's shade.
+"""
+
+import cv2
+import numpy as np
+
+from yolomg.core.arrays import Gray, Rgb
+from yolomg.tracking.chips import CHIP_PX, cut
+from yolomg.tracking.track import Step
+
+SPAN_SIZES, LEAST_SPAN_PX = 2, 12
+"""A chip spans this many times the target's longer side, and at least this many pixels."""
+SHAPE_SECONDS = 0.7 / 30
+"""The least time from one chip to the next, so that a fast camera is sampled at about 30 frames a second."""
+SHAPES, LONGEST_LAG = 24, 16
+"""A score is taken over this many chips, of which those up to this far apart are compared."""
+NEW_SHAPES = 3
+"""A track is scored each time that it has gained this many chips."""
+NOISE_FLOOR = 0.002
+"""It is added to the peak by which a fall is divided, so that the noise of a steady shape scores nothing."""
+
+PLACES = np.indices((CHIP_PX, CHIP_PX), np.float32).reshape(2, -1)[::-1] - (CHIP_PX - 1) / 2
+"""(2, pixels): the x and y of each pixel from a chip's centre."""
+RIM = np.abs(PLACES).max(0) > CHIP_PX / 2 - 3
+PLANE = np.vstack([PLACES, np.ones_like(PLACES[0])])
+RIM_TO_PLANE = np.linalg.pinv(PLANE[:, RIM])
+
+
+def shape_of(chip: Gray) -> np.ndarray:
+    """The target in a chip as a vector of unit length, without the background's slope and centred on its own mass."""
+    levels = chip.ravel().astype(np.float32)
+    residual = cv2.GaussianBlur((levels - levels[RIM] @ RIM_TO_PLANE @ PLANE).reshape(chip.shape), (0, 0), 1)
+    mass = residual.ravel() ** 2
+    centroid = PLACES @ mass / (mass.sum() + 1e-6) + (CHIP_PX - 1) / 2
+    centred = cv2.getRectSubPix(residual, chip.shape, centroid.tolist()).ravel()
+    return centred / (np.linalg.norm(centred) + 1e-6)
+
+
+def wingbeat_score(shapes: np.ndarray) -> float:
+    """The largest share by which the unlikeness of (N, pixels) shapes falls again as they lie farther apart in time."""
+    likeness = shapes @ shapes.T
+    unlikeness = 1 - np.array([likeness.trace(lag) / (len(shapes) - lag) for lag in range(1, LONGEST_LAG + 1)])
+    peaks = np.maximum.accumulate(unlikeness)
+    return float(((peaks - unlikeness) / (peaks + NOISE_FLOOR)).max())
+
+
+class Wingbeat:
+    """Keeps the latest shapes of one track."""
+
+    def __init__(self) -> None:
+        self.shapes = list[np.ndarray]()
+        self.latest = -np.inf
+
+    def add(self, step: Step, frame: Rgb) -> float | None:
+        """Takes a step in which the network found the target, and returns a score from 0 to 1 if one is due."""
+        if step.seconds - self.latest < SHAPE_SECONDS:
+            return None
+        self.latest = step.seconds
+        self.shapes.append(shape_of(cut(frame, step.centre, max(SPAN_SIZES * max(step.size), LEAST_SPAN_PX))))
+        if len(self.shapes) < SHAPES:
+            return None
+        score = wingbeat_score(np.array(self.shapes))
+        del self.shapes[:NEW_SHAPES]
+        return score

@@ -1,0 +1,256 @@
+"""The things that are planted into a short scene, each with its looks in every frame and its way of moving."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+from scipy.signal import lfilter
+
+from yolomg.core.arrays import Rgb
+from yolomg.core.detections import BIRD, DRONE, NOTHING
+from yolomg.samples.draws import Point, any_direction, index_below, log_uniform, uniform, weighted_index
+from yolomg.samples.planting import bank, screen, shapes, weather
+from yolomg.samples.planting.scene import Scene, Spot
+from yolomg.samples.planting.sprites import Sprite, blurred, faded, render, view
+from yolomg.samples.visibility import PLAIN_CLUTTER
+
+FRAMES, FPS, SIDE = 60, 30, 288
+"""The length of a scene, its frame rate and the side of its square picture."""
+TIMES = np.arange(FRAMES)[:, None] - FRAMES // 2
+WING_SHARE, TURNING_SHARE, HOVER_SHARE, FOLLOWED_SHARE = 0.35, 0.6, 0.22, 0.2
+"""The shares of drones that have fixed wings, that turn or tumble, that hover, and that the camera follows."""
+SPECK_SHARE, FAINT_SHARE = 0.15, 0.25
+"""The share of drones that are mere specks, and the share of all things that are faint."""
+GLIDE_SHARE, LEAST_GLIDER_PX = 0.3, 16
+"""This share of the birds glides, unless they are smaller than this and so could not be told from drones."""
+LEAST_SHAPE_PX = 22
+"""A smaller thing on the ground could not be told from a drone by its shape, and so is planted only among clutter."""
+
+
+class Actor(NamedTuple):
+    verdict: int
+    side: float
+    sprites: list[Sprite]
+    """They are shown in turn, one in each frame."""
+    centres: np.ndarray
+    """(FRAMES, 2): where it is in the picture."""
+
+
+class Stage(Scene):
+    """A scene's middle frame, with the way that the ground slides through the picture."""
+
+    def __init__(self, frame: Rgb, ground: np.ndarray, thermal: bool, rng: Generator) -> None:
+        super().__init__(frame, np.empty((0, 4), np.float32), {}, 1, thermal, rng)
+        self.ground = ground
+
+    def dressed(self, template: bank.Template, spot: Spot, velocity: Point = (0, 0)) -> list[Sprite]:
+        """Every pose of a template, painted, blurred and faded in the same way whatever kind of thing it is."""
+        rng, least, is_faint = self.rng, spot.least_contrast, self.rng.random() < FAINT_SHARE
+        least, strength = (uniform(rng, 0.45, 1.2) * least, 0.0) if is_faint else (least, uniform(rng, 0.55, 1.7))
+        softness = min(self.softness * max(spot.side / 20, 1.8) ** rng.random(), spot.side / 5)
+        streak = self.shutter * velocity[0], self.shutter * velocity[1]
+        painted = self.painted(template, spot, self.paints(spot), range(len(template.poses)))
+        return faded([blurred(sprite, softness, streak) for sprite in painted], spot.level, strength, least)
+
+    def flight(self, spot: Spot, velocity: Point | np.ndarray, swerve: float) -> np.ndarray:
+        """A path over the ground at that many px a frame, from which the velocity strays by about `swerve`."""
+        way = np.cumsum(velocity + wandering(self.rng, swerve, log_uniform(self.rng, 4, 30)), 0)
+        return spot.centre + way - way[FRAMES // 2] + self.ground
+
+
+def wandering(rng: Generator, deviation: float, memory: float, axes: int = 2) -> np.ndarray:
+    """(FRAMES, axes) random numbers with that deviation, which change over about `memory` frames."""
+    kept = math.exp(-1 / memory)
+    kicks = rng.normal(0, deviation * math.sqrt(1 - kept**2), (2 * FRAMES, axes))
+    return np.asarray(lfilter([1], [1, -kept], kicks, axis=0)[FRAMES:])
+
+
+def attitudes(rng: Generator) -> list[np.ndarray]:
+    """The rotation in each frame of something that yaws, pitches and rolls, from slowly to tumbling."""
+    turns = np.cumsum(wandering(rng, log_uniform(rng, 0.005, 0.12), 15, 3), 0)
+    first = view(0, 0, 0).T @ bank.in_flight(rng)
+    return [view(*turn) @ first for turn in turns - turns[FRAMES // 2]]
+
+
+def drone(stage: Stage) -> Iterator[Actor]:
+    rng = stage.rng
+    side = log_uniform(rng, 4, 9) if rng.random() < SPECK_SHARE else bank.drone_side(rng) * uniform(rng, 1, 1.3)
+    if not (spot := stage.free_spot(side)):
+        return
+    airframe = (shapes.fixed_wing if rng.random() < WING_SHARE else shapes.multirotor)(rng)
+    turns = attitudes(rng) if rng.random() < TURNING_SHARE else [bank.in_flight(rng)]
+    template = bank.Template(spot.side, [render(airframe, turn, spot.side) for turn in turns])
+    speed = log_uniform(rng, 0.03, 0.3) if rng.random() < HOVER_SHARE else min(stage.speed(spot), 10)
+    centres = stage.flight(spot, velocity := any_direction(rng, speed), speed * log_uniform(rng, 0.05, 0.8))
+    if rng.random() < FOLLOWED_SHARE:
+        centres = spot.centre + np.cumsum(wandering(rng, log_uniform(rng, 0.05, 1.5), 6), 0)
+    yield Actor(DRONE, spot.side, stage.dressed(template, spot, velocity), centres)
+
+
+def swarm(stage: Stage) -> Iterator[Actor]:
+    """Small drones that keep one course, more or less closely."""
+    rng = stage.rng
+    side, speed, disorder = log_uniform(rng, 5, 18), log_uniform(rng, 0.2, 4), log_uniform(rng, 0.03, 1.5)
+    airframe, course = shapes.multirotor(rng), np.multiply(any_direction(rng, speed), (1, 0.6))
+    for spot in filter(None, (stage.free_spot(side) for _ in range(int(log_uniform(rng, 5, 25))))):
+        template = bank.Template(side, [render(airframe, bank.in_flight(rng), side)])
+        centres = stage.flight(spot, course + rng.normal(0, disorder * speed, 2), 0.1 * speed)
+        yield Actor(DRONE, side, stage.dressed(template, spot), centres)
+
+
+def bird(stage: Stage) -> Iterator[Actor]:
+    rng = stage.rng
+    if not (spot := stage.free_spot(log_uniform(rng, 6, 60))):
+        return
+    build, glides = rng.random(3), spot.side > LEAST_GLIDER_PX and rng.random() < GLIDE_SHARE
+    phases = np.cumsum(log_uniform(rng, 0.45, 2.4) * (1 + wandering(rng, 0.1, 8, 1))) * (not glides)
+    poses = [render(shapes.bird(build, at), turn, spot.side) for at, turn in zip(phases, attitudes(rng), strict=True)]
+    speed = min(stage.speed(spot), 6)
+    centres = stage.flight(spot, velocity := any_direction(rng, speed), speed * log_uniform(rng, 0.05, 0.8))
+    yield Actor(BIRD, spot.side, stage.dressed(bank.Template(spot.side, poses), spot, velocity), centres)
+
+
+def on_the_ground(stage: Stage) -> Iterator[Actor]:
+    rng = stage.rng
+    template = bank.STOCK[("vehicle", "person", "person", "lump")[index_below(rng, 4)]][0](rng)
+    spot = stage.free_spot(template.side)
+    if spot and spot.side >= (LEAST_SHAPE_PX if spot.clutter < 1.5 * PLAIN_CLUTTER else 10):
+        speed = log_uniform(rng, 0.15, 5) * (rng.random() < 0.8)
+        centres = stage.flight(spot, any_direction(rng, speed), 0.05 * speed)
+        yield Actor(NOTHING, spot.side, stage.dressed(template, spot), centres)
+
+
+def walkers(stage: Stage) -> Iterator[Actor]:
+    """People seen from above under one sun, whose long shadows look more like aircraft than they do themselves."""
+    rng = stage.rng
+    side, elevation, sun = log_uniform(rng, 18, 90), uniform(rng, 0.4, 1.3), log_uniform(rng, 0.6, 2.2)
+    bearing, darkness = uniform(rng, 0, 2 * math.pi), uniform(rng, 0.5, 0.9)
+    for spot in filter(None, (stage.free_spot(side) for _ in range(3 + index_below(rng, 8)))):
+        heading, paints = uniform(rng, 0, 2 * math.pi), np.array([shapes.PAINT, shapes.TRIM, 120 * shapes.GREY])
+        shadow = sun * np.array([math.cos(bearing - heading), math.sin(bearing - heading)])
+        strides = uniform(rng, 0.1, 0.5) * np.sin(np.linspace(0, 2 * math.pi, int(uniform(rng, 18, 34)), False))
+        attitude, speed = view(heading, elevation, 0), side * log_uniform(rng, 0.01, 0.06)
+        poses = [render(shapes.walker(stride, paints, shadow, darkness), attitude, side) for stride in strides]
+        sprites = stage.painted(bank.Template(side, poses), spot, stage.paints(spot), range(len(poses)))
+        centres = stage.flight(spot, speed * attitude[:2, 0], 0.1 * speed)
+        yield Actor(NOTHING, side, [blurred(sprite, stage.softness, (0, 0)) for sprite in sprites], centres)
+
+
+def speck(stage: Stage) -> Iterator[Actor]:
+    """A lamp or a stone, which is fixed to the ground among clutter, or dust, which is fixed to the picture."""
+    rng, template = stage.rng, bank.speck(stage.rng)
+    if not (spot := stage.free_spot(template.side)):
+        return
+    if not spot.shows_still:
+        yield Actor(NOTHING, spot.side, stage.dressed(template, spot), spot.centre + stage.ground)
+    else:
+        dust = blurred(weather.disc(0.7 * spot.side, 0, uniform(rng, 0.15, 0.7)), uniform(rng, 0.7, 2.5), (0, 0))
+        yield Actor(NOTHING, spot.side, [dust], spot.centre + 0 * TIMES)
+
+
+def display(stage: Stage) -> Iterator[Actor]:
+    """Burnt-in text, reticles and small signs, and a horizon of dashes that rises and falls."""
+    rng = stage.rng
+    for draw in screen.text, screen.reticle, screen.sign, screen.sign, screen.sign:
+        sprite = draw(rng)
+        if spot := stage.free_spot(min(sprite.shape[:2])):
+            yield Actor(NOTHING, spot.side, [sprite], spot.centre + 0 * TIMES)
+    dash, spacing = screen.sign(rng, "-"), uniform(rng, 25, 70)
+    heights = uniform(rng, 40, SIDE - 40) + np.cumsum(wandering(rng, log_uniform(rng, 0.3, 7), 10, 1))
+    for x in np.arange(uniform(rng, 10, spacing), SIDE, spacing)[: index_below(rng, 7)]:
+        yield Actor(NOTHING, dash.shape[1], [dash], np.column_stack([np.full(FRAMES, x), heights]).round())
+
+
+def own_airframe(stage: Stage) -> Iterator[Actor]:
+    """Legs that reach into the picture from its edges, and blades that are at another angle in each frame."""
+    rng = stage.rng
+    for inwards in rng.permutation(4)[: 2 + index_below(rng, 3)] * math.pi / 2:
+        along, length = uniform(rng, -0.4, 0.4), uniform(rng, 50, 140)
+        root = np.array([[math.cos(inwards), -math.sin(inwards)], [math.sin(inwards), math.cos(inwards)]]) @ (
+            -0.5,
+            along,
+        )
+        bearings, looks = inwards + rng.uniform(-1, 1, 5 if rng.random() < 0.25 else 1), rng.integers(2**32)
+        sprites = [screen.strut(np.random.default_rng(looks), length, bearing) for bearing in bearings]
+        yield Actor(NOTHING, length, sprites, SIDE * (root + 0.5) + 0 * TIMES)
+
+
+def precipitation(stage: Stage) -> Iterator[Actor]:
+    """Snow, hail, ash or leaves, which all fall with one wind, the nearer the faster."""
+    rng = stage.rng
+    level = uniform(rng, 215, 255) if rng.random() < 0.75 else uniform(rng, 10, 110)
+    slant, pace, largest = rng.normal(0, 0.5), log_uniform(rng, 0.3, 2), log_uniform(rng, 5, 14)
+    sway, shutter, has_shape = log_uniform(rng, 0.03, 0.3), uniform(rng, -0.7, 0.8), rng.random() < 0.25
+    for _ in range(int(log_uniform(rng, 4, 40))):
+        side = largest * uniform(rng, 0.35, 1)
+        velocity = pace * side * np.array([math.sin(slant), math.cos(slant)])
+        if has_shape:
+            slab, palette = shapes.slab(rng), (level,) * 3
+            template = bank.Template(
+                side, [render(slab, view(turn, turn, 1), side) for turn in np.arange(8) * np.pi / 4]
+            )
+            poses = [template.painted(pose, side, palette, palette, mirrored=False) for pose in range(8)]
+        else:
+            poses = [weather.disc(side, level, uniform(rng, 0.5, 1), uniform(rng, 1, 1.4))]
+        sprites = [blurred(pose, uniform(rng, 0.5, 1.3), velocity * max(shutter, 0)) for pose in poses]
+        way = np.cumsum(velocity + wandering(rng, sway * pace * side, 6) * (1, 0.3), 0) + stage.ground
+        yield Actor(NOTHING, side, sprites, (rng.uniform(0, SIDE, 2) + way) % (SIDE + 40) - 20)
+
+
+def insects(stage: Stage) -> Iterator[Actor]:
+    """They dart about near the lens, out of focus and smeared along their way."""
+    rng = stage.rng
+    level = uniform(rng, 200, 255) if stage.levels.mean() < uniform(rng, 60, 160) else uniform(rng, 10, 70)
+    for _ in range(1 + index_below(rng, 6)):
+        side, softness, shutter = log_uniform(rng, 3, 12), log_uniform(rng, 0.7, 3), uniform(rng, 0, 0.6)
+        kicks = wandering(rng, log_uniform(rng, 3, 16), log_uniform(rng, 1, 4))
+        centres = rng.uniform(40, SIDE - 40, 2) + lfilter([1], [1, -0.88], kicks, axis=0) + stage.ground
+        body = weather.disc(side, level, uniform(rng, 0.5, 1), uniform(rng, 1, 1.5))
+        streaks = (shutter * np.gradient(centres, axis=0)).clip(-20, 20)
+        yield Actor(NOTHING, side, [blurred(body, softness, streak) for streak in streaks], centres)
+
+
+def drops(stage: Stage) -> Iterator[Actor]:
+    """They stay on the glass, or creep down it."""
+    rng, softness = stage.rng, log_uniform(stage.rng, 0.6, 3)
+    for spot in filter(None, (stage.free_spot(log_uniform(rng, 6, 45)) for _ in range(2 + index_below(rng, 9)))):
+        creep = log_uniform(rng, 0.1, 3) * (rng.random() < 0.45) * np.array([rng.normal(0, 0.15), 1])
+        way = np.cumsum(creep * (1 + wandering(rng, 0.6, 6, 1)).clip(0), 0)
+        sprite = blurred(weather.drop(spot.side, spot.level, rng), softness, (0, 0))
+        yield Actor(NOTHING, spot.side, [sprite], spot.centre + way - way[FRAMES // 2])
+
+
+def clouds(stage: Stage) -> Iterator[Actor]:
+    """Wisps that drift with one wind. To a thermal camera they are warm."""
+    rng = stage.rng
+    wind = np.multiply(any_direction(rng, log_uniform(rng, 0.15, 3)), (1, 0.3))
+    for spot in filter(None, (stage.free_spot(log_uniform(rng, 14, 80)) for _ in range(1 + index_below(rng, 5)))):
+        is_pale = spot.level < 200 and (stage.thermal or rng.random() < 0.6)
+        level = np.clip(spot.level + log_uniform(rng, 25, 130) * (1 if is_pale else -1), 0, 255)
+        yield Actor(NOTHING, spot.side, weather.wisps(spot.side, level, FRAMES, rng), stage.flight(spot, wind, 0.03))
+
+
+Cast = Callable[[Stage], Iterator[Actor]]
+MEAN_NUMBERS: dict[Cast, float] = {drone: 3, bird: 1, on_the_ground: 0.8, speck: 0.7}
+"""How many of each there are in any scene."""
+THEMES: dict[Cast, float] = {
+    swarm: 0.1,
+    walkers: 0.13,
+    own_airframe: 0.07,
+    display: 0.15,
+    precipitation: 0.13,
+    insects: 0.14,
+    drops: 0.13,
+    clouds: 0.15,
+}
+"""Every scene also has one of these, with these chances."""
+
+
+def actors_on(stage: Stage) -> tuple[list[Actor], str]:
+    """The things in one scene, from the farthest to the nearest, and the name of its theme."""
+    rng = stage.rng
+    casts = [cast for cast, mean in MEAN_NUMBERS.items() for _ in range(rng.poisson(mean))]
+    theme = [*THEMES][weighted_index(rng, np.array([*THEMES.values()]))]
+    return [actor for cast in (*casts, theme) for actor in cast(stage)], theme.__name__

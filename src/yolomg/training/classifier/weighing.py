@@ -1,0 +1,155 @@
+"""Fits the evidence model on tracks that the classifier's network has not learnt from, or tunes it to a site."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from scipy.special import expit
+from torch import Tensor
+from torch.nn import functional as F
+
+from yolomg.core.detections import BIRD, DRONE, NOTHING
+from yolomg.core.errors import InputError
+from yolomg.tracking.evidence import Evidence, logits_of
+from yolomg.tracking.features import BIRDLIKE, LOOKS, MOVING, PRESENCE, SEEN
+from yolomg.training.classifier.moments import Moments
+
+WAYS = 32
+"""The size of the hidden layer."""
+PLANTED_SOURCES = 3
+"""The planted scenes weigh as much as this many real sources."""
+DRONE_WEIGHT = 1.25
+"""A drone that is missed counts this many times as much as a false box, or as a bird that is reported."""
+UNDECIDED_LOGIT = -0.5
+"""The bias towards a bird is at most this, so that a track with no sign either way is reported."""
+LOOKS_SCALE = (0, 2)
+"""The classifier's answers on a planted track are scaled by a factor from this range, or by 1 if that is less."""
+SCALES = (1.0, 0.9, 0.8, 0.7, 0.6, 0.5)
+"""The scales by which a model may be softened."""
+WRONG_LABELS = 0.001
+"""The share of the labels that is taken to be wrong, such as a bird that nobody labelled."""
+DECAY, STEPS, RATE, ROWS = 0.0003, 300, 0.05, 2_000
+"""The pull towards the first weights, the steps and their rate, and the moments that are drawn from each source."""
+
+
+class Sample(NamedTuple):
+    """Moments that were drawn, with what each counts for in the question of flying and in that of being a bird."""
+
+    features: np.ndarray
+    verdicts: np.ndarray
+    for_flying: np.ndarray
+    for_bird: np.ndarray
+
+
+def drawn(moments: Moments, sources: int, rng: np.random.Generator) -> Sample:
+    """Most moments are of faint false tracks, so the clearer ones are drawn more often and then count for less."""
+    features, verdicts = np.vstack([moments.ahead, moments.live]), np.tile(moments.verdicts, 2)
+    chances = (expit(features[:, PRESENCE] + 2).astype(float) ** 2 + 0.02) * (verdicts >= 0)
+    rows = rng.choice(len(chances), ROWS * sources, p=chances / chances.sum())
+    weights = sources * moments.weight * chances.sum() / chances[rows] / len(rows)
+    # A source's drones weigh the same however many birds it has, and so do its birds.
+    totals = np.bincount(verdicts[rows], weights)[verdicts[rows]]
+    return Sample(features[rows], verdicts[rows], weights, weights * (verdicts[rows] != NOTHING) / totals.clip(0.5))
+
+
+def loss_of(logits: Tensor, answers: np.ndarray, weights: np.ndarray) -> Tensor:
+    beliefs = WRONG_LABELS + (1 - 2 * WRONG_LABELS) * logits.sigmoid()
+    return F.binary_cross_entropy(
+        beliefs, torch.tensor(answers).float(), torch.tensor(weights).float(), reduction="sum"
+    )
+
+
+def optimised(
+    start: dict[str, Tensor], centre: dict[str, Tensor], sample: Sample, by_looks_alone: bool
+) -> dict[str, Tensor]:
+    """The weights that fit the sample best while they are pulled towards `centre`. No sign may count the wrong way."""
+    weights, features = (
+        {name: one.clone().requires_grad_() for name, one in start.items()},
+        torch.tensor(sample.features),
+    )
+    flies, is_bird, is_drone = sample.verdicts != NOTHING, sample.verdicts == BIRD, sample.verdicts == DRONE
+    for_flying = sample.for_flying * np.where(flies, DRONE_WEIGHT, 1)
+    for_flying /= 2 * for_flying[flies].sum() or for_flying.sum()
+    for_bird = sample.for_bird / np.where(
+        is_bird, sample.for_bird @ is_bird, sample.for_bird @ is_drone / DRONE_WEIGHT
+    ).clip(1e-9)
+    optimizer = torch.optim.Adam(weights.values())
+    for step in range(STEPS):
+        logits = logits_of(weights, features)
+        pull = sum((weights[name] - centre[name]).square().sum() for name in weights if not name.endswith("bias"))
+        loss = loss_of(logits[0], flies, for_flying) + loss_of(logits[1], is_bird, for_bird) + DECAY * pull
+        optimizer.param_groups[0]["lr"] = RATE * (1 - step / STEPS)
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        with torch.no_grad():
+            weights["seen"].clamp_(min=0)
+            weights["birdlike"].clamp_(min=0)[-1] *= by_looks_alone
+            weights["bird_bias"].clamp_(max=UNDECIDED_LOGIT)
+    return {name: one.detach() for name, one in weights.items()}
+
+
+def less_sure(planted: Moments, rng: np.random.Generator) -> Moments:
+    """The classifier knows planted things better than real ones, so its answers on some tracks are scaled down.
+
+    Otherwise the model would never need to learn how snow or an insect moves.
+    """
+    scales = np.ones_like(planted.ahead)
+    scales[:, LOOKS] = rng.uniform(*LOOKS_SCALE, planted.tracks.max(initial=0) + 1).clip(0, 1)[planted.tracks, None]
+    return planted._replace(ahead=planted.ahead * scales, live=planted.live * scales)
+
+
+def sample_of(real: Sequence[Moments], planted: Moments, seed: int) -> Sample:
+    rng = np.random.default_rng([seed, 7])
+    sources = [*((one, 1) for one in real), (less_sure(planted, rng), PLANTED_SOURCES)]
+    if not (samples := [drawn(moments, count, rng) for moments, count in sources if (moments.verdicts >= 0).any()]):
+        raise InputError("These weights make no track in the val splits or the planted scenes. Train them first.")
+    return Sample(*map(np.concatenate, zip(*samples, strict=True)))
+
+
+def fitted_evidence(real: Sequence[Moments], planted: Moments, seed: int) -> Evidence:
+    """A new model. In it, a bird's looks alone count for nothing, since they do not carry over to another camera."""
+    sample, generator = sample_of(real, planted, seed), torch.Generator().manual_seed(seed)
+    moving = sample.features[:, MOVING]
+    mean, deviation = torch.tensor(moving.mean(0)), torch.tensor(moving.std(0) + 0.01)
+    moving[:] = (moving - mean.numpy()) / deviation.numpy()
+    start = {
+        "seen": torch.full([SEEN.stop - SEEN.start], 0.5),
+        "moving": 0.3 * torch.randn(len(mean), WAYS, generator=generator),
+        "moving_bias": torch.zeros(WAYS),
+        "ways": 0.1 * torch.randn(WAYS, generator=generator),
+        "flying_bias": torch.zeros(()),
+        "birdlike": torch.ones(BIRDLIKE.stop - BIRDLIKE.start),
+        "bird_bias": torch.zeros(()),
+    }
+    weights = optimised(start, {name: 0 * one for name, one in start.items()}, sample, by_looks_alone=False)
+    weights["moving"] /= deviation[:, None]
+    weights["moving_bias"] -= mean @ weights["moving"]
+    return Evidence(**{name: one.tolist() for name, one in weights.items()})
+
+
+def tuned_evidence(earlier: Evidence, site: Moments, planted: Moments, seed: int) -> Evidence:
+    """The model for one site, where looks alone may tell its birds, since the camera stays the same."""
+    start = {name: torch.tensor(values).float() for name, values in earlier.arrays.items()}
+    weights = optimised(start, start, sample_of([site], planted, seed), by_looks_alone=True)
+    return Evidence(**{name: one.tolist() for name, one in weights.items()})
+
+
+def softened(evidence: Evidence, scale: float) -> Evidence:
+    """The same model with the logit of flying multiplied by `scale`, which changes confidences and no verdict."""
+    changes = {name: (scale * evidence.arrays[name]).tolist() for name in ("seen", "ways", "flying_bias")}
+    return Evidence(**evidence.model_dump() | changes)
+
+
+def calibrating_scale(left_out: Sequence[Evidence], sources: Sequence[Moments]) -> float:
+    """A fit is too sure of a camera that it has not seen. This scale makes such fits' confidences the truest."""
+
+    def error(scale: float) -> float:
+        misses = (
+            (softened(evidence, scale).beliefs(source.ahead).drone - (source.verdicts == DRONE), source.weight)
+            for evidence, source in zip(left_out, sources, strict=False)
+        )
+        return float(sum(weight * miss @ miss for miss, weight in misses))
+
+    return min(SCALES, key=error)
