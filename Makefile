@@ -111,14 +111,18 @@ BUILD = $(RUN) yolomg motionmaps $(call option,jobs,$(JOBS))
 # These sets bring their own descriptors, and those of the others are in train/pretrained/.
 LABELLED := halmstad halmstad-ir nps-sample henan chase fl-drones anti-uav multi-uav ard100-sample
 DESCRIBED := backgrounds ground aircraft birds traffic
-BUILD_ALL = $(foreach name,$(LABELLED),$(BUILD) $(call argument,$(FOOTAGE)/$(name)) --cache $(call cached,$(name)) &&) \
-	$(foreach name,$(DESCRIBED),\
-		$(BUILD) train/pretrained/$(name).yaml $(call option,data,$(FOOTAGE)) --cache $(call cached,$(name)) &&) true
+define newline
+
+
+endef
+BUILD_ALL = $(foreach name,$(LABELLED),\
+	@$(BUILD) $(call argument,$(FOOTAGE)/$(name)) --cache $(call cached,$(name))$(newline)) $(foreach name,$(DESCRIBED),\
+	@$(BUILD) train/pretrained/$(name).yaml $(call option,data,$(FOOTAGE)) --cache $(call cached,$(name))$(newline))
 JUDGING = $(call using,$(LABELLED) $(DESCRIBED)) --set birds=birds --set fit_on_test=$(subst $() ,$(comma),$(LABELLED))
 comma := ,
 
 pretrained: install
-	@$(BUILD_ALL)
+	$(BUILD_ALL)
 	@$(RUN) yolomg refilm $(call cached,backgrounds) --out data/refilmed
 	@$(BUILD) data/refilmed --cache $(call cached,refilmed)
 	@$(RUN) yolomg train $(call using,halmstad backgrounds refilmed) \
@@ -128,7 +132,7 @@ pretrained: install
 	@$(RUN) yolomg train-classifier runs/retrained-flying $(JUDGING) --out runs/retrained
 
 left-out: install
-	@$(BUILD_ALL)
+	$(BUILD_ALL)
 	@$(RUN) yolomg train-classifier $(call argument,$(or $(WEIGHTS),pretrained)) $(JUDGING) --set samples=0
 
 test: install

@@ -1,7 +1,7 @@
 """What each part of deciding over time is worth: python benchmarks/tracking.py DATA WORK RUN [--only SET ...]
 
 DATA holds the real sets that docs/figures.md describes, and WORK keeps their caches. RUN is the folder that
-`make left-out` wrote, so that each set is judged by a fit that has not seen it. ByteTrack takes part if it is installed:
+`make left-out` wrote, so that each set is judged by a fit that never saw it. ByteTrack takes part if it is installed:
 `pip install --no-deps trackers supervision`, which keeps their OpenCV out, and `pip install defusedxml pydeprecate
 requests tqdm`.
 """

@@ -123,9 +123,9 @@ def test_specks_that_look_like_nothing_in_particular_are_told_by_how_they_move(v
     starts = np.random.default_rng(0).permutation(np.indices((8, 8)).reshape(2, -1).T)[:30] * 45 + 30
 
     def seen(i):
-        return [(*start + i * np.array(velocity), 0.95) for start in starts]
+        return [(*start + i * np.array(velocity), 0.85) for start in starts]
 
-    found = follow(40, seen, classifier=Scripted((1, -1)), look_ahead=3)[20]
+    found = follow(40, seen, classifier=Scripted((0.5, -1)), look_ahead=3)[20]
     assert ((found.confidence >= JUDGED_CONFIDENCE) == is_reported).all() and len(found.xyxy) == 30
 
 

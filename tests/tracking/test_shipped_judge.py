@@ -8,18 +8,12 @@ import cv2
 import numpy as np
 import pytest
 from factories import ROOT, real, run, texture
+from sites import quadcopter
 
 import yolomg
 from yolomg.core.boxes import centres
 from yolomg.demo.footage import write_video
 from yolomg.video.source import play
-
-
-def quadcopter(frame, x, y, shade):
-    for start, end, width in ((-6, -1), (6, -1), 1), ((-2, 1), (2, 1), 3), ((-3, 1), (-4, 4), 1), ((3, 1), (4, 4), 1):
-        ends = [(round(16 * (x + across)), round(16 * (y + down))) for across, down in (start, end)]
-        cv2.line(frame, *ends, (shade,) * 3, width, cv2.LINE_AA, 4)
-    return frame
 
 
 def sliding_ground(frames, darkest):
@@ -34,9 +28,9 @@ def test_a_drone_that_a_gimbal_holds_within_a_pixel_is_reported(darkest, shade):
     assert sum(len(found.xyxy) == 1 for found in yolomg.Detector.load().predict(frames)) >= 35
 
 
-def test_a_crosshair_and_a_horizons_dashes_are_not_reported():
+def test_burnt_in_text_and_a_horizons_dashes_are_not_reported():
     def with_marks(number, frame):
-        for text, at in ("+", (118, 60)), ("-  -  -", (70, 110 + round(20 * np.sin(number / 8)))):
+        for text, at in (f"ALT {41 + number}m", (20, 40)), ("-  -  -", (70, 110 + round(20 * np.sin(number / 8)))):
             for colour, width in ((0, 0, 0), 5), ((255, 255, 255), 1):
                 cv2.putText(frame, text, at, cv2.FONT_HERSHEY_SIMPLEX, 0.7, colour, width)
         return frame
@@ -68,7 +62,7 @@ def test_a_classifier_that_was_stored_without_an_evidence_model_takes_the_shippe
 
 @pytest.mark.slow
 def test_the_dark_flying_wing_of_nps_is_reported():
-    write_video(Path("nps.mp4"), list(islice(play(real("nps-sample/videos/Clip_1.mp4")), 100)))
+    write_video(Path("nps.mp4"), list(islice(play(real("nps-sample/videos/Clip_1.mp4")), 180)))
     rows = [line.split(",") for line in real("nps-sample/labels/Clip_1.txt").read_text().splitlines()]
     labels = {int(row[0]): centres(np.array(row[2:6], float)) for row in rows if row[2:]}
     results = [found for found in yolomg.Detector.load().predict("nps.mp4") if found.frame in labels]

@@ -29,12 +29,16 @@ class Beliefs(NamedTuple):
 def logits_of(weights: Mapping[str, Any], features: Any) -> tuple[Any, Any]:
     """The logits that each track flies, and that it is a bird if it does, from NumPy arrays or torch tensors alike."""
     ways_of_moving = (features[:, MOVING] @ weights["moving"] + weights["moving_bias"]).clip(0)
-    flies = features[:, SEEN] @ weights["seen"] + ways_of_moving @ weights["ways"] + weights["flying_bias"]
+    doubt = (ways_of_moving @ abs(weights["ways"])).clip(None, weights["most_doubt"])
+    flies = features[:, SEEN] @ weights["seen"] - doubt + weights["flying_bias"]
     return flies, features[:, BIRDLIKE] @ weights["birdlike"] + weights["bird_bias"]
 
 
 class Evidence(BaseModel):
-    """Two logistic regressions, the first of which also sees a small hidden layer of ways of moving."""
+    """Two logistic regressions. The first also has a small hidden layer of ways in which false alarms move.
+
+    Those can only cast doubt, and only so much, so that no way of moving makes a track or loses a plain drone.
+    """
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
@@ -42,6 +46,7 @@ class Evidence(BaseModel):
     moving: list[list[float]]
     moving_bias: list[float]
     ways: list[float]
+    most_doubt: float
     flying_bias: float
     birdlike: list[float]
     bird_bias: float

@@ -10,12 +10,12 @@ from yolomg.tracking.track import LEAST_UNIT_PX, Track
 CLOCK, SCORE, JUDGED, FLIES, IS_BIRD, BEAT, LOG_SIZE = range(7)
 """The first columns of a track's measures: its own time, the first stage's confidence, whether the classifier judged
 it in that frame, the classifier's two logits, the wingbeat score or NaN, and the logarithm of its side in px."""
-PACE, PLACES = slice(7, 15), slice(15, 19)
+PACE, PLACES = slice(7, 14), slice(14, 18)
 """The columns that say how it moves, and those of its x and y in the picture and against the background."""
 MEASURES = PLACES.stop
 JUDGEMENT, MOTION = slice(JUDGED, IS_BIRD + 1), slice(LOG_SIZE, MEASURES)
 
-SEEN, MOVING, BIRDLIKE = slice(0, 4), slice(4, 16), slice(16, 21)
+SEEN, MOVING, BIRDLIKE = slice(0, 4), slice(4, 13), slice(13, 18)
 """The features that say how clearly something flying is seen, how it moves, and how much it is like a bird."""
 FEATURES = BIRDLIKE.stop
 PRESENCE, LOOKS = 1, slice(2, 4)
@@ -30,19 +30,23 @@ DOUBT_SECONDS = 0.05
 """Every track counts as having been missed for this long, so that a flash has little confidence."""
 NEIGHBOURHOOD = 12
 """Other tracks keep a track company within about this many of its own sizes."""
+LEAST_SPREAD, YOUNG_SPREAD, YOUNG_SECONDS = 0.02, 1, 0.3
+"""A track counts as having strayed by at least this many of its sizes, and by more while it is too young to tell."""
 HIGHEST_SHARE, STEADY_SCORES = 0.3, 10
 """A track's wingbeat is the score that this share of its scores exceed. A faint one must also last, so for that the
 track counts as having had this many more scores of 0."""
-CLEAR_BEAT, SOME_BEAT, LARGE_PX = (0.2, 0.6), (0.13, 0.23), (14, 24)
+CLEAR_BEAT, SOME_BEAT, LARGE_PX = (0.2, 0.6), (0.13, 0.23), (18, 24)
 """Each rises from no effect to its full one: a wingbeat that counts by itself, and then the wingbeat and the size
 beside which a bird's looks count. A smaller, steady speck could as well be a drone, whatever it looks like."""
+SURE_LOGIT = 0.3
+"""Without a wingbeat, a large target's looks count only as far as they exceed this."""
 
 
 def motion_of(tracks: Sequence[Track]) -> np.ndarray:
     """The `MOTION` columns for the tracks of one frame. Speeds count in each target's own size.
 
-    Each has a speed, a rate of fall and an agreement with its neighbours' headings, both against the background and in
-    the picture, as well as the error in foretelling it and the number of its neighbours.
+    Each has its speed in the picture, the error in foretelling it and the number of its neighbours. It also has a rate
+    of fall and an agreement with its neighbours' headings, both against the background and in the picture.
     """
     rows = [(t.unit, t.level * (1 - 1 / t.sightings), t.misses.min(), max(t.now.size)) for t in tracks]
     unit, standing, miss, side = np.reshape(rows, (-1, 4)).T
@@ -55,7 +59,7 @@ def motion_of(tracks: Sequence[Track]) -> np.ndarray:
     agreement = (headings.conj() * (neighbours @ headings)).real
     speeds, falls, alike = np.arcsinh([np.abs(pace), pace.imag, agreement])
     swerve, company = np.log1p([5 * miss / unit, neighbours.sum(1)])
-    return np.column_stack([np.log(side), speeds, falls, swerve, company, alike, places])
+    return np.column_stack([np.log(side), speeds[:, 1], falls, swerve, company, alike, places])
 
 
 class History:
@@ -97,8 +101,8 @@ def birdlike(looks: float, beats: np.ndarray, side: float) -> list[float]:
     falling = [*sorted(beats.tolist(), reverse=True), *[0] * STEADY_SCORES]
     beat, lasting = (falling[int(HIGHEST_SHARE * count)] for count in (len(beats), len(falling)))
     for_bird, for_drone = max(looks, 0), max(min(looks, 0), -3)
-    beside = ramp(lasting, SOME_BEAT), ramp(side, LARGE_PX), 1
-    return [ramp(beat, CLEAR_BEAT), for_drone, *(for_bird * share for share in beside)]
+    with_a_beat, when_large = for_bird * ramp(lasting, SOME_BEAT), max(looks - SURE_LOGIT, 0) * ramp(side, LARGE_PX)
+    return [ramp(beat, CLEAR_BEAT), for_drone, with_a_beat, when_large, for_bird]
 
 
 def features_of(measures: np.ndarray, now: float) -> list[float]:
@@ -113,8 +117,9 @@ def features_of(measures: np.ndarray, now: float) -> list[float]:
     means = sightings @ measures / sightings.sum()
     side = math.exp(means[LOG_SIZE])
     x, y, *over_the_ground = (sightings @ (measures[:, PLACES] - means[PLACES]) ** 2 / sightings.sum()).tolist()
-    variances = min(x, y), max(x, y), sum(over_the_ground)
-    spreads = [math.log(math.sqrt(variance) / max(side, LEAST_UNIT_PX) + 0.02) for variance in variances]
+    least = LEAST_SPREAD + YOUNG_SPREAD * math.exp(-watched[1] / YOUNG_SECONDS)
+    variances = max(x, y), sum(over_the_ground)
+    spreads = [math.log(math.sqrt(variance) / max(side, LEAST_UNIT_PX) + least) for variance in variances]
 
     like_a_bird = birdlike(float(is_bird[2]), measures[measures[:, BEAT] >= 0, BEAT], side)
-    return [*seen, math.log(watched[1]), *means[PACE].tolist(), *spreads, *like_a_bird]
+    return [*seen, *means[PACE].tolist(), *spreads, *like_a_bird]

@@ -56,7 +56,7 @@ class ClassifierConfig(Settings):
     samples: int = Field(500_000, ge=0, description="How many examples are drawn in training. 0 keeps the network.")
     frames: int = Field(20_000, ge=1, description="About the most frames of a split in which tracks are followed.")
     planted: int = Field(16_000, ge=0, le=1_000_000, description="About how many tracks are planted.")
-    frozen: float = Field(0.12, ge=0, lt=1, description="Share of real birds that are made stiff and called drones.")
+    frozen: float = Field(0.12, ge=0, lt=1, description="Share of small birds that are frozen and called drones.")
     birds: list[str] = Field([], description="The caches without labels in which every track is a bird's.")
     fit_on_test: list[str] = Field([], description="The caches whose test split fits the evidence model too.")
     device: str = Field("auto", description="auto, cpu, mps, cuda or cuda:N.")

@@ -1,5 +1,6 @@
 """Draws batches of examples, and changes them so that neither shade nor sharpness can decide a verdict."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -11,6 +12,7 @@ from torch.nn import functional as F
 
 from yolomg.core.detections import BIRD, DRONE, NOTHING
 from yolomg.tracking.chips import CHIP_PX, CHIPS, back_and_forth, stacked
+from yolomg.tracking.features import LARGE_PX
 from yolomg.training.classifier.examples import Example
 from yolomg.training.classifier.network import GREY, PICTURE_SPEED, SPEEDS
 
@@ -43,7 +45,7 @@ class Batches:
     def __init__(
         self, tracked: Sequence[Example], planted: Sequence[Example], frozen: float, seed: int, device: torch.device
     ) -> None:
-        """`frozen` is the share of real birds that are made stiff and called drones."""
+        """`frozen` is the share of small real birds that are made stiff and called drones."""
         examples, on_device = [*tracked, *planted], partial(torch.as_tensor, device=device)
         self.chips, self.path = map(on_device, stacked([one.window for one in examples]))
         self.verdicts, self.tracked = on_device([one.verdict for one in examples]), len(tracked)
@@ -62,7 +64,8 @@ class Batches:
         """The chips, the paths and the verdicts of a batch."""
         rows, each = torch.searchsorted(self.bounds, self.uniform(count)), torch.arange(count, device=self.device)
         chips, path, verdicts = self.chips[rows].float(), self.path[rows], self.verdicts[rows]
-        is_frozen = (verdicts == BIRD) & (rows < self.tracked) & (self.uniform(count) < self.frozen)
+        is_small_bird = (verdicts == BIRD) & (path[:, 0] < math.log(LARGE_PX[1] / 16))
+        is_frozen = is_small_bird & (rows < self.tracked) & (self.uniform(count) < self.frozen)
         hovers = (verdicts == DRONE) & (self.uniform(count) < HOVER_SHARE)
         order = torch.where(self.uniform(count, 1) < 0.5, self.orders[0], self.orders[0].flip(0))
         order = torch.where((is_frozen | hovers)[:, None], (CHIPS * self.uniform(count, 1)).long(), order)

@@ -15,8 +15,8 @@ from yolomg.tracking.evidence import Evidence, logits_of
 from yolomg.tracking.features import BIRDLIKE, LOOKS, MOVING, PRESENCE, SEEN
 from yolomg.training.classifier.moments import Moments
 
-WAYS = 32
-"""The size of the hidden layer."""
+WAYS, MOST_DOUBT = 16, 4.5
+"""The size of the hidden layer, and the most that it can take off the logit of flying."""
 PLANTED_SOURCES = 3
 """The planted scenes weigh as much as this many real sources."""
 DRONE_WEIGHT = 1.25
@@ -29,7 +29,7 @@ SCALES = (1.0, 0.9, 0.8, 0.7, 0.6, 0.5)
 """The scales by which a model may be softened."""
 WRONG_LABELS = 0.001
 """The share of the labels that is taken to be wrong, such as a bird that nobody labelled."""
-DECAY, STEPS, RATE, ROWS = 0.0003, 300, 0.05, 2_000
+DECAY, STEPS, RATE, ROWS = 0.0003, 200, 0.05, 2_000
 """The pull towards the first weights, the steps and their rate, and the moments that are drawn from each source."""
 
 
@@ -65,7 +65,7 @@ def optimised(
 ) -> dict[str, Tensor]:
     """The weights that fit the sample best while they are pulled towards `centre`. No sign may count the wrong way."""
     weights, features = (
-        {name: one.clone().requires_grad_() for name, one in start.items()},
+        {name: one.clone().requires_grad_(name != "most_doubt") for name, one in start.items()},
         torch.tensor(sample.features),
     )
     flies, is_bird, is_drone = sample.verdicts != NOTHING, sample.verdicts == BIRD, sample.verdicts == DRONE
@@ -119,6 +119,7 @@ def fitted_evidence(real: Sequence[Moments], planted: Moments, seed: int) -> Evi
         "moving": 0.3 * torch.randn(len(mean), WAYS, generator=generator),
         "moving_bias": torch.zeros(WAYS),
         "ways": 0.1 * torch.randn(WAYS, generator=generator),
+        "most_doubt": torch.tensor(MOST_DOUBT),
         "flying_bias": torch.zeros(()),
         "birdlike": torch.ones(BIRDLIKE.stop - BIRDLIKE.start),
         "bird_bias": torch.zeros(()),
@@ -138,7 +139,7 @@ def tuned_evidence(earlier: Evidence, site: Moments, planted: Moments, seed: int
 
 def softened(evidence: Evidence, scale: float) -> Evidence:
     """The same model with the logit of flying multiplied by `scale`, which changes confidences and no verdict."""
-    changes = {name: (scale * evidence.arrays[name]).tolist() for name in ("seen", "ways", "flying_bias")}
+    changes = {name: (scale * evidence.arrays[name]).tolist() for name in ("seen", "ways", "most_doubt", "flying_bias")}
     return Evidence(**evidence.model_dump() | changes)
 
 
