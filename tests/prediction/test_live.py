@@ -23,7 +23,6 @@ from playback import X264, encode, ffmpeg
 
 import yolomg
 from yolomg.evaluation.saved.coco import read_coco
-from yolomg.motion.alignment import Status
 from yolomg.motion.pairs import Stopwatch
 from yolomg.prediction import one_video as predict_run
 from yolomg.prediction.sources import pairs_of
@@ -253,7 +252,7 @@ def test_no_map_or_track_spans_a_reconnection(trained):
     found = list(VideoDetector(detector.config(confidence=0)).results(pairs))
     apart = [motion.map for part in parts for motion in yolomg.MotionStream(detector.recipe).maps(decoded(part))]
     assert [pair.number for pair in pairs] == list(range(12)) and receiver.reconnections == 1
-    assert np.array_equal([pair.motion for pair in pairs], apart) and pairs[6].alignment.status[0] == Status.FAILED
+    assert np.array_equal([pair.motion for pair in pairs], apart) and pairs[6].follows_a_break
     before, after = ({track for f in part for track in f.track_id if track > 0} for part in (found[:6], found[6:]))
     assert before and after and before.isdisjoint(after)
 

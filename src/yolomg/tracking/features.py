@@ -15,11 +15,13 @@ PACE, PLACES = slice(7, 14), slice(14, 18)
 MEASURES = PLACES.stop
 JUDGEMENT, MOTION = slice(JUDGED, IS_BIRD + 1), slice(LOG_SIZE, MEASURES)
 
-SEEN, MOVING, BIRDLIKE = slice(0, 4), slice(4, 13), slice(13, 18)
+SEEN, MOVING, BIRDLIKE = slice(0, 4), slice(4, 14), slice(14, 19)
 """The features that say how clearly something flying is seen, how it moves, and how much it is like a bird."""
 FEATURES = BIRDLIKE.stop
 PRESENCE, LOOKS = 1, slice(2, 4)
 """Within `SEEN`: the logit of the first stage's confidence over a few seconds, and the classifier's logits."""
+SPREADS = slice(11, 13)
+"""Within `MOVING`: the logarithms of how many sizes it strays, in the picture and against the background."""
 
 MEMORY_SECONDS = 8
 FADING_SECONDS = np.array([[0.4], [2], [4]])
@@ -38,6 +40,9 @@ track counts as having had this many more scores of 0."""
 CLEAR_BEAT, SOME_BEAT, LARGE_PX = (0.2, 0.6), (0.13, 0.23), (18, 24)
 """Each rises from no effect to its full one: a wingbeat that counts by itself, and then the wingbeat and the size
 beside which a bird's looks count. A smaller, steady speck could as well be a drone, whatever it looks like."""
+PLAINLY_A_DRONE = (-2, -0.5)
+"""A wingbeat counts fully from the second of these looks up, and not below the first, since rotors and rows of windows
+behind a drone come back too."""
 SURE_LOGIT = 0.3
 """Without a wingbeat, a large target's looks count only as far as they exceed this."""
 
@@ -102,7 +107,7 @@ def birdlike(looks: float, beats: np.ndarray, side: float) -> list[float]:
     beat, lasting = (falling[int(HIGHEST_SHARE * count)] for count in (len(beats), len(falling)))
     for_bird, for_drone = max(looks, 0), max(min(looks, 0), -3)
     with_a_beat, when_large = for_bird * ramp(lasting, SOME_BEAT), max(looks - SURE_LOGIT, 0) * ramp(side, LARGE_PX)
-    return [ramp(beat, CLEAR_BEAT), for_drone, with_a_beat, when_large, for_bird]
+    return [ramp(beat, CLEAR_BEAT) * ramp(looks, PLAINLY_A_DRONE), for_drone, with_a_beat, when_large, for_bird]
 
 
 def features_of(measures: np.ndarray, now: float) -> list[float]:
@@ -121,5 +126,6 @@ def features_of(measures: np.ndarray, now: float) -> list[float]:
     variances = max(x, y), sum(over_the_ground)
     spreads = [math.log(math.sqrt(variance) / max(side, LEAST_UNIT_PX) + least) for variance in variances]
 
+    still_bulk = max(math.log(side / LARGE_PX[1]), 0) * max(-min(spreads), 0)  # A box on a wall or a roof wobbles.
     like_a_bird = birdlike(float(is_bird[2]), measures[measures[:, BEAT] >= 0, BEAT], side)
-    return [*seen, *means[PACE].tolist(), *spreads, *like_a_bird]
+    return [*seen, *means[PACE].tolist(), *spreads, still_bulk, *like_a_bird]

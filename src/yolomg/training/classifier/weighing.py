@@ -12,15 +12,16 @@ from torch.nn import functional as F
 from yolomg.core.detections import BIRD, DRONE, NOTHING
 from yolomg.core.errors import InputError
 from yolomg.tracking.evidence import Evidence, logits_of
-from yolomg.tracking.features import BIRDLIKE, LOOKS, MOVING, PRESENCE, SEEN
+from yolomg.tracking.features import BIRDLIKE, LOOKS, MOVING, PRESENCE, SEEN, SPREADS
+from yolomg.training.classifier.examples import ASTRAY
 from yolomg.training.classifier.moments import Moments
 
-WAYS, MOST_DOUBT = 16, 4.5
+WAYS, MOST_DOUBT = 16, 5.5
 """The size of the hidden layer, and the most that it can take off the logit of flying."""
-PLANTED_SOURCES = 3
+PLANTED_SOURCES = 6
 """The planted scenes weigh as much as this many real sources."""
-DRONE_WEIGHT = 1.25
-"""A drone that is missed counts this many times as much as a false box, or as a bird that is reported."""
+HARDLY_MOVING = (-1.2, 0.7)
+"""A planted drone hardly moves if its spreads, in the picture and against the background, are below these."""
 UNDECIDED_LOGIT = -0.5
 """The bias towards a bird is at most this, so that a track with no sign either way is reported."""
 LOOKS_SCALE = (0, 2)
@@ -29,7 +30,7 @@ SCALES = (1.0, 0.9, 0.8, 0.7, 0.6, 0.5)
 """The scales by which a model may be softened."""
 WRONG_LABELS = 0.001
 """The share of the labels that is taken to be wrong, such as a bird that nobody labelled."""
-DECAY, STEPS, RATE, ROWS = 0.0003, 200, 0.05, 2_000
+DECAY, STEPS, RATE, ROWS = 0.0003, 400, 0.05, 3_000
 """The pull towards the first weights, the steps and their rate, and the moments that are drawn from each source."""
 
 
@@ -69,11 +70,8 @@ def optimised(
         torch.tensor(sample.features),
     )
     flies, is_bird, is_drone = sample.verdicts != NOTHING, sample.verdicts == BIRD, sample.verdicts == DRONE
-    for_flying = sample.for_flying * np.where(flies, DRONE_WEIGHT, 1)
-    for_flying /= 2 * for_flying[flies].sum() or for_flying.sum()
-    for_bird = sample.for_bird / np.where(
-        is_bird, sample.for_bird @ is_bird, sample.for_bird @ is_drone / DRONE_WEIGHT
-    ).clip(1e-9)
+    for_flying = sample.for_flying / (2 * sample.for_flying[flies].sum() or sample.for_flying.sum())
+    for_bird = sample.for_bird / np.where(is_bird, sample.for_bird @ is_bird, sample.for_bird @ is_drone).clip(1e-9)
     optimizer = torch.optim.Adam(weights.values())
     for step in range(STEPS):
         logits = logits_of(weights, features)
@@ -90,11 +88,15 @@ def optimised(
     return {name: one.detach() for name, one in weights.items()}
 
 
-def less_sure(planted: Moments, rng: np.random.Generator) -> Moments:
-    """The classifier knows planted things better than real ones, so its answers on some tracks are scaled down.
+def as_if_real(planted: Moments, rng: np.random.Generator) -> Moments:
+    """Planted moments, less what would not hold in real footage.
 
-    Otherwise the model would never need to learn how snow or an insect moves.
+    The classifier knows planted things better than real ones, so its answers on some tracks are scaled down, or the
+    model would never learn how snow moves. Only real drones teach how a drone hovers, since planted ones stand as
+    still as dust does.
     """
+    hovers = (planted.verdicts == DRONE) & (planted.ahead[:, SPREADS] < HARDLY_MOVING).all(1)
+    planted = planted._replace(verdicts=np.where(hovers, ASTRAY, planted.verdicts))
     scales = np.ones_like(planted.ahead)
     scales[:, LOOKS] = rng.uniform(*LOOKS_SCALE, planted.tracks.max(initial=0) + 1).clip(0, 1)[planted.tracks, None]
     return planted._replace(ahead=planted.ahead * scales, live=planted.live * scales)
@@ -102,7 +104,7 @@ def less_sure(planted: Moments, rng: np.random.Generator) -> Moments:
 
 def sample_of(real: Sequence[Moments], planted: Moments, seed: int) -> Sample:
     rng = np.random.default_rng([seed, 7])
-    sources = [*((one, 1) for one in real), (less_sure(planted, rng), PLANTED_SOURCES)]
+    sources = [*((one, 1) for one in real), (as_if_real(planted, rng), PLANTED_SOURCES)]
     if not (samples := [drawn(moments, count, rng) for moments, count in sources if (moments.verdicts >= 0).any()]):
         raise InputError("These weights make no track in the val splits or the planted scenes. Train them first.")
     return Sample(*map(np.concatenate, zip(*samples, strict=True)))
