@@ -34,4 +34,4 @@ def site_video(path, seed=0, crosses=2, frames=FRAMES):
         x, y = smudge_at(number)
         frame -= (9 * np.exp(-((columns - x) ** 2 + (rows - y) ** 2) / 18)).astype(np.uint8)[..., None]
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_video(path, list(film))
+    write_video(path, list(film), crf="8")  # Or else coding would smear the smudge.

@@ -33,7 +33,7 @@ def test_weights_that_make_no_mistake_are_kept(results):
 @pytest.mark.slow
 def test_the_first_stage_can_unlearn_a_sites_false_alarms_without_touching_its_norms(results):
     judge_all(results, "nothing")
-    adapted = yolomg.adapt(results, out="run", windows=0, samples=640)
+    adapted = yolomg.adapt(results, out="run", windows=0, samples=2560)
     assert adapted.tuned == "the first stage" and adapted.after.false_boxes < adapted.before.false_boxes
     old, new = (load_checkpoint(path) for path in (PRETRAINED, Path("run/weights/best.pt")))
     assert all(torch.equal(old.model[name], new.model[name]) for name in old.model if ".norm.running" in name)

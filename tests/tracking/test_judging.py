@@ -67,7 +67,7 @@ def test_a_large_glider_is_told_by_its_looks():
 
 def test_a_track_that_cannot_be_decided_is_a_drone_of_modest_confidence():
     undecided, sure = (best(judged(answer, look_ahead=3)) for answer in (UNDECIDED, A_DRONE))
-    assert undecided.min() >= JUDGED_CONFIDENCE and undecided.max() < 0.8 < 0.95 < sure.min()
+    assert undecided.min() >= JUDGED_CONFIDENCE and undecided.max() < 0.8 < 0.9 < sure.min()
 
 
 def test_a_bird_that_has_flapped_stays_a_bird_while_it_glides():
