@@ -25,13 +25,13 @@ def quadcopter(frame, x, y, shade):
     return frame
 
 
-def site_video(path, seed=0, crosses=2, frames=FRAMES):
+def site_video(path, seed=0, crosses=2, frames=FRAMES, smudge=9, **coding):
     """Dark quadcopters in a blue sky, which the shipped weights follow, and a smudge that is too faint for them."""
     film, (rows, columns) = np.full((frames, 160, 192, 3), (150, 180, 220 + seed), np.uint8), np.indices((160, 192))
     for number, frame in enumerate(film):
         for x, y in (cross_at(number, lane) for lane in range(crosses)):
             quadcopter(frame, x - 0.5, y - 1, 30)
         x, y = smudge_at(number)
-        frame -= (9 * np.exp(-((columns - x) ** 2 + (rows - y) ** 2) / 18)).astype(np.uint8)[..., None]
+        frame -= (smudge * np.exp(-((columns - x) ** 2 + (rows - y) ** 2) / 18)).astype(np.uint8)[..., None]
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_video(path, list(film), crf="8")  # Or else coding would smear the smudge.
+    write_video(path, list(film), **coding)
