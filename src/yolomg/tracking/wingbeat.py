@@ -20,7 +20,7 @@ SHAPES, LONGEST_LAG = 24, 16
 NEW_SHAPES = 3
 """A track is scored each time that it has gained this many chips."""
 NOISE_FLOOR = 0.002
-"""It is added to the peak by which a fall is divided, so that the noise of a steady shape scores nothing."""
+"""This is added to the peak by which a fall is divided, so that the noise of a steady shape scores nothing."""
 
 PLACES = np.indices((CHIP_PX, CHIP_PX), np.float32).reshape(2, -1)[::-1] - (CHIP_PX - 1) / 2
 """(2, pixels): the x and y of each pixel from a chip's centre."""

@@ -33,7 +33,7 @@ class Actor(NamedTuple):
     verdict: int
     side: float
     sprites: list[Sprite]
-    """They are shown in turn, one in each frame."""
+    """The sprites are shown in turn, one in each frame."""
     centres: np.ndarray
     """(FRAMES, 2): where it is in the picture."""
 
@@ -200,7 +200,7 @@ def precipitation(stage: Stage) -> Iterator[Actor]:
 
 
 def insects(stage: Stage) -> Iterator[Actor]:
-    """They dart about near the lens, out of focus and smeared along their way."""
+    """Insects dart about near the lens, out of focus and smeared along their way."""
     rng = stage.rng
     level = uniform(rng, 200, 255) if stage.levels.mean() < uniform(rng, 60, 160) else uniform(rng, 10, 70)
     for _ in range(1 + index_below(rng, 6)):
@@ -213,7 +213,7 @@ def insects(stage: Stage) -> Iterator[Actor]:
 
 
 def drops(stage: Stage) -> Iterator[Actor]:
-    """They stay on the glass, or creep down it."""
+    """Drops of water stay on the glass, or creep down it."""
     rng, softness = stage.rng, log_uniform(stage.rng, 0.6, 3)
     for spot in filter(None, (stage.free_spot(log_uniform(rng, 6, 45)) for _ in range(2 + index_below(rng, 9)))):
         creep = log_uniform(rng, 0.1, 3) * (rng.random() < 0.45) * np.array([rng.normal(0, 0.15), 1])

@@ -107,7 +107,7 @@ def unjudged(weights: Path, changed: int, code: tuple[str, ...]) -> tuple[Infere
 
 
 class Gatherer(NamedTuple):
-    """It runs the first stage on the CPU, so that each core can have a copy and the tracks are the same anywhere."""
+    """Gathers tracks with the first stage on the CPU, so that each core can have a copy of it."""
 
     weights: Path
     code: tuple[str, ...]

@@ -53,5 +53,5 @@ def moments_of(tracks: Sequence[LabelledTrack], classifier: TrackClassifier) -> 
     on_drones = on_drones[np.argsort(-ahead[on_drones, PRESENCE], kind="stable")]
     verdicts[np.delete(on_drones, np.unique(places[on_drones], axis=0, return_index=True)[1])] = ASTRAY
     kept = verdicts != UNJUDGED
-    frames, clear = len(np.unique(places[kept, :2], axis=0)), np.count_nonzero(ahead[kept, PRESENCE] > 0)
+    frames, clear = len(np.unique(places[kept, :2], axis=0)), int((ahead[kept, PRESENCE] > 0).sum())
     return Moments(ahead[kept], live[kept], verdicts[kept], owners[kept], 1 / max(frames, clear, FULL_FRAMES))
