@@ -137,7 +137,9 @@ def tunings(
     clips, device, stages = clips_within(learnt), pick_device(config.device), []
     if start.classifier and config.windows and (site := looked.tracks_within(learnt)):
         gatherer = Gatherer(old.weights.path.absolute(), code, TrackClassifier(start.classifier).chip_seconds)
-        planted = gatherer.planted([clips], config.seed, scenes_for(config.planted))
+        planted = gatherer.planted(
+            [[clip for clip in clips if len(clip.labelled())]], config.seed, scenes_for(config.planted)
+        )
         if classifier := tuned_classifier(start.classifier, site, planted, config.windows, config.seed, device):
             stages.append("the track classifier")
             yield stages[0], (start := start.model_copy(update={"classifier": classifier}))

@@ -181,8 +181,11 @@ def sources_of(caches: Sequence[Cache], config: ClassifierConfig) -> list[Source
         if not train and not held:
             raise InputError(f"{cache.path} has no train or val split. To use its test split, add it to `fit_on_test`.")
         name = cache.name if names.count(cache.name) == 1 else f"{cache.name}-{place + 1}"
-        clips = cache.split_of("train", train).clips, cache.split_of("val", held).clips
-        sources.append(Source(name, *clips, all_birds[place]))
+        learnt, kept_back = (
+            [clip for clip in split.clips if len(clip.labelled())]
+            for split in (cache.split_of("train", train), cache.split_of("val", held))
+        )
+        sources.append(Source(name, learnt, kept_back, all_birds[place]))
     if not config.planted and not any(source.held for source in sources):
         raise InputError("With planted=0, a cache needs a val split on which to fit how the evidence is weighed.")
     return sources

@@ -11,7 +11,7 @@ from yolomg.core.boxes import centres, sides
 from yolomg.core.detections import BIRD, DRONE, NOTHING, UNJUDGED
 from yolomg.core.labels import Labels
 from yolomg.core.resampling import stretch_of
-from yolomg.tracking.chips import Window, stacked
+from yolomg.tracking.chips import CHIPS, NEW_CHIPS, Window, stacked
 from yolomg.tracking.classifier import TrackClassifier
 from yolomg.tracking.features import JUDGEMENT, SCORE
 from yolomg.tracking.observing import Observation
@@ -74,7 +74,9 @@ class LabelledTrack:
         if not self.measures[first:stop, SCORE].any():
             return None
         steps["measured"] -= first
-        windows = {row - first: window for row, window in self.windows.items() if first <= row < stop}
+        # The first windows after a cut still show chips from before it.
+        rows = [row for row in self.windows if first <= row < stop][CHIPS // NEW_CHIPS if first else 0 :]
+        windows = {row - first: self.windows[row] for row in rows}
         return replace(self, steps=steps, measures=self.measures[first:stop], windows=windows)
 
     def judged(self, classifier: TrackClassifier) -> "LabelledTrack":
