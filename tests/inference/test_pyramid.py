@@ -90,7 +90,7 @@ def test_a_small_frame_gets_the_map_of_the_enlarged_video_and_its_own_alignment(
         shots = (Shot(n, picture_of(frame, {}), [FrameTime(n, n / 30)]) for n, frame in enumerate(frames))
         return list(with_maps(shots, Pairing(MotionRecipe(), scaling, Stopwatch())))[2]
 
-    small, enlarged = middle_pair(Scaling(1, 85_000)), middle_pair(Scaling(2))
+    small, enlarged = middle_pair(Scaling(see_enlarged=True)), middle_pair(Scaling(2))
     assert np.array_equal(small.fine_motion, enlarged.motion)
     assert small.motion.shape == (200, 240)
     assert small.alignment.homographies[:, 0, 2] == pytest.approx([-6, 6], abs=0.1)

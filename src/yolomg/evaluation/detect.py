@@ -77,17 +77,13 @@ def holds_neighbours(clip: Clip) -> bool:
     return not any(spacing % stride for stride in clip.strides)
 
 
-def is_small(clip: Clip, config: InferenceConfig) -> bool:
-    return clip.width * clip.height <= config.scaling.small_pixels
-
-
 def pairs_for(
     config: InferenceConfig, frames: Frames, recipe: MotionRecipe | None = None, fps: float | None = None
 ) -> Iterator[Pair]:
     """Gives the frames with their stored maps, or with new ones where `predict` would make them at another size."""
 
     def needs_new_map(clip: Clip) -> bool:
-        return config.scale != 1 or (is_small(clip, config) and holds_neighbours(clip))
+        return config.scale != 1 or (config.scaling.enlarges(clip.width, clip.height) and holds_neighbours(clip))
 
     for is_made_anew, group in groupby(frames, lambda frame: needs_new_map(frame[0])):
         some = list(group)

@@ -11,7 +11,7 @@ from yolomg.core.distributed import World
 from yolomg.core.errors import InputError
 from yolomg.core.locations import weights_file
 from yolomg.core.version import digest_of_files
-from yolomg.evaluation.detect import detect_frames, frames_to_run, holds_neighbours, is_small
+from yolomg.evaluation.detect import detect_frames, frames_to_run, holds_neighbours
 from yolomg.evaluation.eval_set import EvalSet, cache_for
 from yolomg.evaluation.reports.folder import PRETRAINED_HOME, choose_folder, home_of
 from yolomg.evaluation.reports.report import ReportWriter
@@ -42,7 +42,7 @@ def score_weights(given: Path | None, request: EvalRequest, world: World) -> Res
     folder = choose_folder(request, eval_set, digests, home, path.name if path.suffix.lower() == ".onnx" else path.stem)
     total = len(frames_to_run(config, eval_set.frames, world))
     say(f"Scoring {origin.weights} on {len(eval_set.frames):,} frames of {cache.name}, {eval_set.split.title}.")
-    if any(is_small(clip, config) and not holds_neighbours(clip) for clip in eval_set.split.clips):
+    if not all(holds_neighbours(one) for one in eval_set.split.clips if config.scaling.enlarges(one.width, one.height)):
         say("`predict` would enlarge these small frames, but a cache with this stride lacks the neighbours for that.")
     with progress("Scoring", total, "frames") as advance:
         found = detect_frames(config, eval_set.frames, world, advance, recipe, request.fps)

@@ -10,8 +10,6 @@ from yolomg.core.detections import NMS_IOU, Found, joined, without_duplicates
 from yolomg.core.resampling import resized
 from yolomg.inference.frame_detector import FrameDetector
 
-SMALL_PIXELS = 85_000
-"""A frame of up to this many pixels is enlarged, since that costs no more than the guided tiles of a large one."""
 SHRINK = 4
 LEAST_LARGE_PX = 80
 """The shrunk frame answers only for targets of at least this side. The network sees smaller ones well as they are."""

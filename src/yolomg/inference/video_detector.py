@@ -12,7 +12,7 @@ from yolomg.core.errors import InputError, suggestion
 from yolomg.core.resampling import resized, stretch_of
 from yolomg.inference.frame_detector import FrameDetector
 from yolomg.inference.guided import GuidedDetector
-from yolomg.inference.pyramid import SMALL_PIXELS, LargeTargetSearch, large_targets, merged
+from yolomg.inference.pyramid import LargeTargetSearch, large_targets, merged
 from yolomg.inference.weights import Weights
 from yolomg.motion.pairs import FINE_ZOOM, Pair, Scaling, with_square_pixels
 from yolomg.tracking.classifier import TrackClassifier
@@ -61,7 +61,7 @@ class InferenceConfig:
 
     @property
     def scaling(self) -> Scaling:
-        return Scaling(self.scale, SMALL_PIXELS if self.see_enlarged and self.scale == 1 else 0)
+        return Scaling(self.scale, self.see_enlarged and self.scale == 1)
 
     @property
     def link(self) -> bool:

@@ -26,16 +26,26 @@ AHEAD = 3
 AHEAD_PIXELS = 25_000_000
 """The prefetched frames hold at most this many pixels, which allows three frames of 4K and none of 8K."""
 FINE_ZOOM = 2
+SMALL_PIXELS = 85_000
+"""A frame of up to this many pixels is enlarged, since that costs no more than the guided tiles of a large one."""
 
 Pictures = TypeVar("Pictures", bound=tuple[object, ...])
+
+
+def is_small(width: int, height: int) -> bool:
+    """Says whether a frame is small enough to be enlarged, by weights that have learnt to see enlarged frames."""
+    return width * height <= SMALL_PIXELS
 
 
 class Scaling(NamedTuple):
     """Says how a video's frames are resized for the network."""
 
     factor: float = 1
-    small_pixels: int = 0
-    """A frame of at most this many pixels gets its map made at `FINE_ZOOM` times its size."""
+    see_enlarged: bool = False
+    """If this is true, a small frame gets its map made at `FINE_ZOOM` times its size."""
+
+    def enlarges(self, width: int, height: int) -> bool:
+        return self.see_enlarged and is_small(width, height)
 
 
 class Pair(NamedTuple):
@@ -146,7 +156,7 @@ class Pairing:
             return self.window.push(shot.place, resized(frame, self.zoom_of(frame)), wanted)
 
     def zoom_of(self, frame: Rgb) -> int:
-        return FINE_ZOOM if frame.shape[0] * frame.shape[1] <= self.scaling.small_pixels else 1
+        return FINE_ZOOM if self.scaling.enlarges(frame.shape[1], frame.shape[0]) else 1
 
     def paired(self, motions: list[Motion]) -> list[Pair]:
         pairs = []

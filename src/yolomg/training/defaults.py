@@ -16,11 +16,11 @@ from yolomg.core.distributed import SINGLE_PROCESS, World
 from yolomg.core.engines import available_cores
 from yolomg.core.errors import InputError
 from yolomg.core.locations import weights_file
-from yolomg.inference.pyramid import SMALL_PIXELS
 from yolomg.model.architecture import load_part
 from yolomg.model.card import SIDE_MULTIPLE
 from yolomg.model.checkpoint import Checkpoint, load_checkpoint
 from yolomg.model.transfer import architecture_in
+from yolomg.motion.pairs import is_small
 from yolomg.samples.planting.bank import LARGEST_PX
 from yolomg.samples.planting.planter import planted_class_ids
 from yolomg.training.config import ORIGIN, TrainConfig
@@ -96,7 +96,7 @@ def fine_tuning_defaults(config: TrainConfig, data: TrainingData) -> dict[str, A
     chosen = config.given if "init" in config.given else config.model_fields_set
     safe = safe_settings(start := load_checkpoint(init_file(config.init), config.own_code), data.first.classes)
     # Small frames are learnt at their own size, so the tuned weights must see them at that size too.
-    if start.config.get("see_enlarged") and all(clip.width * clip.height > SMALL_PIXELS for clip in data.train.clips):
+    if start.config.get("see_enlarged") and not any(is_small(clip.width, clip.height) for clip in data.train.clips):
         safe["see_enlarged"] = True
     if start.config.get("see_shrunk"):
         safe["see_shrunk"] = True
