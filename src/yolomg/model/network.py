@@ -98,11 +98,15 @@ def require_declared_levels(backbone: Any, name: str, channels: int, stride: int
 
 def compressed(maps: Tensor, rest: tuple[int, ...]) -> Tensor:
     """Returns maps as (N, C, H, W) logarithms, which keeps both their mean of 0.5 and their peaks near 90 in range."""
-    levels = maps.float() if len(rest) > 1 else maps.float().unsqueeze(3)
-    if not any(rest):
-        return torch.log1p(levels / 4).permute(0, 3, 1, 2)
-    departures = torch.stack([levels[..., channel] - level for channel, level in enumerate(rest)], 3)
-    return (departures.sign() * torch.log1p(departures.abs() / 4)).permute(0, 3, 1, 2)
+    levels, logarithms = maps.float(), []
+    # One channel at a time, since ONNX Runtime's arithmetic is 40 times slower where the last axis has a length of 1.
+    for channel, level in enumerate(rest):
+        plane = levels[..., channel] if len(rest) > 1 else levels
+        if level:
+            logarithms.append((plane - level).sign() * torch.log1p((plane - level).abs() / 4))
+        else:
+            logarithms.append(torch.log1p(plane / 4))
+    return torch.stack(logarithms, 3).permute(0, 3, 1, 2)
 
 
 class TwoStreamNetwork(Network):
