@@ -77,7 +77,7 @@ KINDS = {
     "dataset.json": schema.DatasetRecord,
     "recipes/*.json": schema.RecipeRecord,
     "history/*.json": EarlierState,
-    "videos/*/video.json": schema.VideoRecord,
+    "videos/*/video.json": schema.ClipRecord,
     "videos/*/probe.json": schema.ProbeRecord,
     "videos/*/*/*/record.json": schema.ArrayRecord,
 }

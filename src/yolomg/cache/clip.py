@@ -13,7 +13,7 @@ import numpy as np
 from yolomg.cache.catalogue.classes import stale_labels_error
 from yolomg.cache.format.array import StoredArray
 from yolomg.cache.format.layout import FRAMES, RECORD, Layout, covering, motion_array
-from yolomg.cache.format.schema import RecipeRecord, VideoRecord
+from yolomg.cache.format.schema import ClipRecord, RecipeRecord
 from yolomg.core.arrays import Boxes, Gray, Map, Region, Rgb
 from yolomg.core.errors import CacheError
 from yolomg.core.labels import Labels
@@ -29,7 +29,7 @@ class Clip:
 
     _thinned_stride = 1
 
-    def __init__(self, layout: Layout, name: str, recipe: RecipeRecord, record: VideoRecord) -> None:
+    def __init__(self, layout: Layout, name: str, recipe: RecipeRecord, record: ClipRecord) -> None:
         self.name, self.record, self._settings = name, record, recipe.settings
         self.width, self.height, self.reading = record.width, record.height, record.reading
         self.aspect: float = self.reading.get("aspect", 1)

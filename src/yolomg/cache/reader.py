@@ -11,7 +11,7 @@ from yolomg.cache.catalogue.classes import is_stale, stale_labels_error, with_cl
 from yolomg.cache.catalogue.digests import CacheDigests, version_1_digest
 from yolomg.cache.clip import Clip
 from yolomg.cache.format.layout import Layout
-from yolomg.cache.format.schema import RecipeRecord, VideoRecord
+from yolomg.cache.format.schema import ClipRecord, RecipeRecord
 from yolomg.core.errors import CacheError, InputError, listing, suggestion
 from yolomg.core.version import digest_of
 from yolomg.motion.recipe import is_outdated
@@ -55,7 +55,7 @@ class Cache(Mapping[str, Clip]):
         self.dataset = layout.dataset()
         self.name, self.classes, self.splits = self.dataset.name, self.dataset.classes, self.dataset.groups
         self._clips: dict[str, Clip | None] = dict.fromkeys(layout.videos(self.dataset))
-        self._records: dict[str, VideoRecord] = {}
+        self._records: dict[str, ClipRecord] = {}
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._clips)
@@ -76,7 +76,7 @@ class Cache(Mapping[str, Clip]):
         """Returns the videos that a split or subset lists, whether or not they are cached."""
         return videos_in(self.splits, split, self.path)
 
-    def record(self, video: str) -> VideoRecord:
+    def record(self, video: str) -> ClipRecord:
         """Returns a video's record. It is read once, so that clips and digests agree whatever is built meanwhile."""
         if video not in self._records:
             stored = self.layout.video_record(video, self.dataset)

@@ -16,7 +16,7 @@ from yolomg.core.errors import InputError, require_extra
 from yolomg.core.memory import keep_freed_memory
 
 Calls = Sequence[tuple[Any, ...]]
-Outcomes = Iterator[tuple[int, Any]]
+FinishedCalls = Iterator[tuple[int, Any]]
 """An engine yields each finished call's index, with its result or the `InputError` that it raised."""
 TRIES = 3
 BUILD_TASKS_MODULE = "yolomg.preprocess.build.tasks"
@@ -26,7 +26,7 @@ class Engine(NamedTuple):
     """Runs a function on many sets of arguments, with this many workers."""
 
     workers: int
-    run: Callable[[Callable[..., Any], Calls], Outcomes]
+    run: Callable[[Callable[..., Any], Calls], FinishedCalls]
 
 
 def tune_process() -> None:
@@ -98,13 +98,13 @@ def joblib_engine(workers: int, module: str) -> Engine:
     from joblib import Parallel, delayed
     from joblib.externals.loky.process_executor import TerminatedWorkerError
 
-    def in_pool(function: Callable[..., Any], calls: Calls, positions: list[int]) -> Outcomes:
+    def in_pool(function: Callable[..., Any], calls: Calls, positions: list[int]) -> FinishedCalls:
         start = {"initializer": start_worker, "initargs": (os.getpid(), module)}
         pool = Parallel(workers, return_as="generator_unordered", batch_size=1, **start)
         call = partial(delayed(run_as_caller), os.getcwd(), list(sys.path), this_process())
         return pool(call(function, position, calls[position]) for position in positions)
 
-    def run(function: Callable[..., Any], calls: Calls) -> Outcomes:
+    def run(function: Callable[..., Any], calls: Calls) -> FinishedCalls:
         """Runs all calls. A dead worker aborts joblib's run, so the suspect calls are retried singly at the end."""
         left, suspects = dict.fromkeys(range(len(calls))), []
         while left:
@@ -139,7 +139,7 @@ def dask_engine(address: str) -> Iterator[Engine]:
     except (OSError, ValueError) as error:
         raise InputError(f"{address}: no Dask scheduler answers there ({error}).") from None
 
-    def run(function: Callable[..., Any], calls: Calls) -> Outcomes:
+    def run(function: Callable[..., Any], calls: Calls) -> FinishedCalls:
         # A partial, or Dask would take the named tuples apart in search of its own keys.
         jobs = (partial(run_call, this_process(), function, position, call) for position, call in enumerate(calls))
         futures = {client.submit(job, pure=False, priority=-position): position for position, job in enumerate(jobs)}

@@ -49,7 +49,7 @@ def has_area(region: Corners) -> Corners:
 Regions = Annotated[dict[str, list[Annotated[Corners, AfterValidator(has_area)]]], BeforeValidator(for_every_video)]
 Names = Annotated[list[str], BeforeValidator(as_list)]
 Patterns = Annotated[Names, AfterValidator(lambda patterns: [p.replace("\\", "/") for p in patterns])]
-Groups = Annotated[dict[str, Names], AfterValidator(lambda groups: {k.lower(): v for k, v in groups.items()})]
+GivenGroups = Annotated[dict[str, Names], AfterValidator(lambda groups: {k.lower(): v for k, v in groups.items()})]
 
 
 def matches_pattern(video: str, pattern: str) -> bool:
@@ -104,10 +104,10 @@ class Descriptor(Settings):
     rename: dict[str, str] = Field({}, description="A name in the labels to one in `classes`, `ignore` or `excuse`.")
     labels: LabelSource | None = None
     no_targets: bool = Field(False, description="The videos hold no target, so every frame is labelled and empty.")
-    splits: Groups = Field({}, description="Videos by split. Without `val`, some of `train` are held out.")
-    split_folders: Groups = Field({}, description="For each split, the names of folders whose videos are in it.")
+    splits: GivenGroups = Field({}, description="Videos by split. Without `val`, some of `train` are held out.")
+    split_folders: GivenGroups = Field({}, description="For each split, the names of folders whose videos are in it.")
     rest: str | None = Field(None, description="The split that takes the videos which `splits` does not list.")
-    subsets: Groups = Field({}, description="Named groups of videos inside the splits.")
+    subsets: GivenGroups = Field({}, description="Named groups of videos inside the splits.")
     together: list[Names] = Field([], description="Groups of videos that share footage, kept in one split.")
     numbered: bool = Field(False, description="Know a video by the number that its name ends with: Clip_1 is Clip_001.")
     download: str = Field("", description="Where to get the data and how it is laid out.")

@@ -12,7 +12,7 @@ from yolomg.core.errors import InputError
 from yolomg.core.spreadsheets import as_text, clock_time, from_text
 from yolomg.formats.annotations import Annotations, Box, LabelFile
 from yolomg.formats.parsing.columns import box_of, by_column, column_meanings, gives_box, is_excused
-from yolomg.formats.parsing.text_files import Row, with_decimal_points
+from yolomg.formats.parsing.text_files import TextRow, with_decimal_points
 from yolomg.formats.parsing.values import folded, identity, whole
 from yolomg.formats.summary import mark_predicted_frames, predicted_videos
 
@@ -30,17 +30,19 @@ def columns_in(fields: list[str]) -> list[str]:
     return columns if {"video", "frame"}.issubset(columns) and gives_box(columns) else []
 
 
-def rows_under_header(file: LabelFile) -> tuple[list[str], list[Row]]:
+def rows_under_header(file: LabelFile) -> tuple[list[str], list[TextRow]]:
     """Returns the columns and rows, split by the separator that gives a header. A repeated header is skipped."""
     for separator in ",;\t":
         reader = csv.reader(io.StringIO(file.text(), newline=""), delimiter=separator, skipinitialspace=True)
-        header, rows = list[str](), list[Row]()
+        header, rows = list[str](), list[TextRow]()
         try:
             for fields in reader:
                 if not header:
                     header = fields if columns_in(fields) else []
                 elif fields != header and any(field.strip() for field in fields):
-                    rows.append(Row(f"{file}, line {reader.line_num}", list(map(str.strip, fields)), reader.line_num))
+                    rows.append(
+                        TextRow(f"{file}, line {reader.line_num}", list(map(str.strip, fields)), reader.line_num)
+                    )
         except csv.Error as error:
             raise InputError(f"{file}, line {reader.line_num}: not valid CSV ({error}).") from None
         if header:

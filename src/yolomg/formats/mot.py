@@ -11,7 +11,7 @@ from yolomg.core.detections import Found
 from yolomg.core.errors import InputError
 from yolomg.formats.annotations import Annotations, Box, LabelFile
 from yolomg.formats.parsing.columns import box_of, by_column, class_of, gives_box, is_excused
-from yolomg.formats.parsing.text_files import Row, table
+from yolomg.formats.parsing.text_files import TextRow, table
 from yolomg.formats.parsing.values import identity, is_number, number, whole
 from yolomg.formats.summary import mark_predicted_frames, predicted_in
 
@@ -19,7 +19,7 @@ FIRST_PIXEL = 1
 DEFAULT_COLUMNS = ["frame", "track", "x", "y", "w", "h", "counts", "class", "", ""]
 
 
-def holds_position(row: Row) -> bool:
+def holds_position(row: TextRow) -> bool:
     """Tells whether a row of ten fields ends with MOT15's world position, and not with VisDrone's class and flags."""
     if len(row.fields) != 10 or not is_number(row.fields[7]):
         return False
@@ -27,7 +27,7 @@ def holds_position(row: Row) -> bool:
     return not x.is_integer() or not (-1 <= y <= 2 and -1 <= z <= 2)
 
 
-def ends_with_class(row: Row) -> bool:
+def ends_with_class(row: TextRow) -> bool:
     """Tells whether a row ends with -1, -1 and a class, as `predict` writes it if there are several classes."""
     if len(row.fields) != 10 or not all(map(is_number, row.fields[7:])):
         return False
@@ -45,7 +45,7 @@ def columns_in(header: list[str], file: LabelFile) -> list[str]:
     return header
 
 
-def usual_row(row: Row, has_class: bool) -> dict[str, str]:
+def usual_row(row: TextRow, has_class: bool) -> dict[str, str]:
     if not 6 <= len(row.fields) <= 10:
         raise InputError(f"{row.where}: a MOT row has 6 to 10 fields, not {len(row.fields)}.")
     if len(row.fields) == 9 and number(row.fields[8], row.where) > 1:

@@ -6,13 +6,13 @@ from itertools import pairwise
 from yolomg.core.errors import InputError
 from yolomg.formats.annotations import Annotations, Box, Corners, LabelFile, VideoLength, enclosing_box
 from yolomg.formats.parsing.columns import box_of, by_column, class_of, gives_box, is_excused
-from yolomg.formats.parsing.text_files import Table, table
+from yolomg.formats.parsing.text_files import TextTable, table
 from yolomg.formats.parsing.values import number
 
 DEFAULT_COLUMNS = ["x", "y", "w", "h"]
 
 
-def frames_of_rows(file: LabelFile, content: Table, video_frames: int) -> tuple[list[int], int]:
+def frames_of_rows(file: LabelFile, content: TextTable, video_frames: int) -> tuple[list[int], int]:
     """Returns each row's frame and the number of frames. Blank lines are empty frames if that fits the video."""
     rows = content.rows
     if len(rows) != video_frames == len(file.text().splitlines()) + 1 - content.first_line:
@@ -25,7 +25,7 @@ def frames_of_rows(file: LabelFile, content: Table, video_frames: int) -> tuple[
     return list(range(len(rows))), len(rows)
 
 
-def require_every_frame(content: Table, column: int) -> None:
+def require_every_frame(content: TextTable, column: int) -> None:
     numbers = [(number((row.fields[column:] or [""])[0], row.where), row.where) for row in content.rows]
     steps = [(later - earlier, where) for (earlier, _), (later, where) in pairwise(numbers)]
     for step, where in steps:

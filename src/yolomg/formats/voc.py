@@ -2,7 +2,7 @@
 
 from yolomg.core.errors import InputError
 from yolomg.formats.annotations import Annotations, Box, LabelFile
-from yolomg.formats.parsing.text_files import Row, with_decimal_points
+from yolomg.formats.parsing.text_files import TextRow, with_decimal_points
 from yolomg.formats.parsing.values import four_numbers, whole, with_attributes
 from yolomg.formats.parsing.xml_files import parse_xml
 
@@ -24,7 +24,7 @@ def read(file: LabelFile, found: Annotations) -> None:
             raise InputError(f"{path}, line {element.line}: the <object> {cause}.")
         where = f"{path}, line {boxes[0].line}"
         sides = [boxes[0].value(side) for side in ("xmin", "ymin", "xmax", "ymax")]
-        xyxy = four_numbers(with_decimal_points([Row(where, sides, boxes[0].line)])[0].fields, where)
+        xyxy = four_numbers(with_decimal_points([TextRow(where, sides, boxes[0].line)])[0].fields, where)
         attributes = {
             node.value("name").lower(): node.value("value") for node in element.all("attributes", "attribute")
         }

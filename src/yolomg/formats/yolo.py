@@ -26,7 +26,7 @@ from yolomg.formats.annotations import (
     read_file,
 )
 from yolomg.formats.image_names import ExportedNames
-from yolomg.formats.parsing.text_files import Row, Table, table
+from yolomg.formats.parsing.text_files import TextRow, TextTable, table
 from yolomg.formats.parsing.values import identity, is_number, number, whole
 from yolomg.formats.predictions import SavedPredictions, without_negative_sides
 from yolomg.formats.summary import predicted_in
@@ -99,7 +99,7 @@ def digest_of_folder(folder: Path) -> str:
     return hashlib.sha256(repr(([path.name for path in files], digest_of_files(files))).encode()).hexdigest()[:16]
 
 
-def outline_of(values: Sequence[float], content: Table, where: str) -> Corners:
+def outline_of(values: Sequence[float], content: TextTable, where: str) -> Corners:
     """Returns the upright box, from a row's `cx cy w h` or from the points of its polygon."""
     if max(values) > 1.5:
         raise InputError(f"{where}: YOLO coordinates are shares of the frame from 0 to 1, not pixels.")
@@ -111,7 +111,7 @@ def outline_of(values: Sequence[float], content: Table, where: str) -> Corners:
     return corners(x - width / 2, y - height / 2, width, height)
 
 
-def detection_in(row: Row, content: Table) -> tuple[list[float], int, int]:
+def detection_in(row: TextRow, content: TextTable) -> tuple[list[float], int, int]:
     """Returns the box with its confidence, the class and the track, from `class cx cy w h confidence [track]`."""
     where, (kind, *fields) = row.where, row.fields
     if len(fields) not in (5, 6):

@@ -16,7 +16,7 @@ from yolomg.review.board import Board
 from yolomg.review.following import followed
 from yolomg.review.guard import guard
 from yolomg.review.neighbours import Neighbours
-from yolomg.review.pictures import Frames, kept_loop, loop_file
+from yolomg.review.pictures import FrameServer, kept_loop, loop_file
 from yolomg.review.trajectories import added_track
 
 BY = "page"
@@ -53,7 +53,7 @@ ACTIONS: dict[str, Callable[[Review, Asked], object]] = {
 
 
 def review_app(review: Review, token: str) -> Flask:
-    app, lock, frames, board = Flask(__name__, template_folder="static"), Lock(), Frames(), Board(review)
+    app, lock, frames, board = Flask(__name__, template_folder="static"), Lock(), FrameServer(), Board(review)
     cutters, followers = Semaphore(available_cores()), Lock()
     guard(app, token)
 

@@ -71,7 +71,7 @@ def kept_loop(file: Path, track: ReviewTrack, footage: Footage, recording: Recor
     return loop
 
 
-class Frames:
+class FrameServer:
     """Serves frames as JPEG, and keeps its place in the video so that stepping need not decode from a keyframe."""
 
     def __init__(self) -> None:

@@ -2,31 +2,31 @@
 
 from yolomg.cache.catalogue.history import EarlierState
 from yolomg.cache.format.layout import Layout
-from yolomg.cache.format.schema import DatasetRecord, VideoRecord
+from yolomg.cache.format.schema import ClipRecord, DatasetRecord
 from yolomg.core.errors import CacheError
 
 STALE_CAUSE = "were read before the descriptor's classes or label settings changed"
 
 
-def stale_labels_error(name: str, video: VideoRecord) -> CacheError:
+def stale_labels_error(name: str, video: ClipRecord) -> CacheError:
     return CacheError(
         f"The labels of {name} {video.unusable or STALE_CAUSE}. "
         "Run `yolomg motionmaps` again, with that video and its labels at hand."
     )
 
 
-def is_stale(video: VideoRecord, dataset: DatasetRecord) -> bool:
+def is_stale(video: ClipRecord, dataset: DatasetRecord) -> bool:
     return bool(video.labels) and video.label_rules != dataset.label_rules
 
 
-def classes_of(video: VideoRecord, layout: Layout) -> list[str]:
+def classes_of(video: ClipRecord, layout: Layout) -> list[str]:
     """Returns the classes that a video's labels number. Where it lacks them, a state with its label rules has them."""
     states = (EarlierState.read_if_sound(layout.earlier_state(name)) for name in layout.earlier_state_names())
     alike = (state.dataset.classes for state in states if state and state.dataset.label_rules == video.label_rules)
     return video.classes or next(alike, [])
 
 
-def with_classes_of(dataset: DatasetRecord, video: VideoRecord, layout: Layout) -> VideoRecord:
+def with_classes_of(dataset: DatasetRecord, video: ClipRecord, layout: Layout) -> ClipRecord:
     """Returns the video's record, with each box's class at the place that its name has in `dataset`.
 
     If a box's class has no place there, the record keeps its numbers and says why under `unusable`.

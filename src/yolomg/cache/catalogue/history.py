@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 
 from yolomg.cache.format.layout import DATASET, FRAMES, VIDEO, Layout
 from yolomg.cache.format.records import Record
-from yolomg.cache.format.schema import DatasetRecord, VideoRecord
+from yolomg.cache.format.schema import ClipRecord, DatasetRecord
 from yolomg.core.errors import InputError, listing, suggestion
 from yolomg.core.version import digest_of
 
 
-class State(NamedTuple):
+class CacheState(NamedTuple):
     dataset: DatasetRecord
-    videos: dict[str, VideoRecord]
+    videos: dict[str, ClipRecord]
 
     @property
     def name(self) -> str:
@@ -23,28 +23,28 @@ class State(NamedTuple):
     def split_by_video(self) -> dict[str, str]:
         return {video: split for split, videos in self.dataset.splits.items() for video in videos}
 
-    def with_dataset(self, **changes: Any) -> "State":
-        return State(self.dataset.replace(**changes), self.videos)
+    def with_dataset(self, **changes: Any) -> "CacheState":
+        return CacheState(self.dataset.replace(**changes), self.videos)
 
 
 class EarlierState(Record):
     replaced: str
     """The time at which another state took its place, in ISO 8601."""
     dataset: DatasetRecord
-    videos: dict[str, VideoRecord]
+    videos: dict[str, ClipRecord]
 
 
-def current_state(layout: Layout) -> State:
-    return State(layout.dataset(), layout.video_records())
+def current_state(layout: Layout) -> CacheState:
+    return CacheState(layout.dataset(), layout.video_records())
 
 
-def label_change(name: str, before: VideoRecord, after: VideoRecord) -> str:
+def label_change(name: str, before: ClipRecord, after: ClipRecord) -> str:
     counts = zip(before.label_counts(), after.label_counts(), ("labelled frames", "targets"), strict=True)
     changed = [f"{old:,} to {new:,} {what}" for old, new, what in counts if old != new]
     return f"{name} ({', '.join(changed)})" if changed else name
 
 
-def changes(before: State, after: State) -> list[str]:
+def changes(before: CacheState, after: CacheState) -> list[str]:
     """Returns one line for each kind of difference."""
     both = {name: (old, after.videos[name]) for name, old in before.videos.items() if name in after.videos}
     relabelled = {name: (old.labels, new.labels) for name, (old, new) in both.items() if old.labels != new.labels}
@@ -69,7 +69,7 @@ def changes(before: State, after: State) -> list[str]:
     return [f"  {kind}: {listing(names)}" for kind, names in kinds.items() if names]
 
 
-def save_to_history(layout: Layout, state: State) -> None:
+def save_to_history(layout: Layout, state: CacheState) -> None:
     """Keeps a state that is about to be replaced."""
     earlier = EarlierState(replaced=datetime.now(UTC).isoformat(), dataset=state.dataset, videos=state.videos)
     layout.write(layout.earlier_state(state.name), earlier)
@@ -89,14 +89,14 @@ def describe_history(layout: Layout) -> str:
     return "\n".join(text for _, text in sorted(entries, reverse=True))
 
 
-def state_after_restoring(layout: Layout, now: State, earlier: EarlierState) -> tuple[State, list[str]]:
+def state_after_restoring(layout: Layout, now: CacheState, earlier: EarlierState) -> tuple[CacheState, list[str]]:
     """Returns the restored state, and the videos whose old frames are gone. Those and newer videos are unchanged."""
     lost = [name for name, old in earlier.videos.items() if not layout.source(name, old.source).strides(FRAMES)]
     videos = now.videos | {name: record for name, record in earlier.videos.items() if name not in lost}
     dropped = {*now.dataset.dropped, *earlier.dataset.dropped} - videos.keys()
     unstaged = sorted(dropped - now.dataset.taken_out - earlier.dataset.taken_out) or None
     dataset = earlier.dataset.as_original().replace(videos=sorted(videos), dropped=sorted(dropped), unstaged=unstaged)
-    return State(dataset, videos), lost
+    return CacheState(dataset, videos), lost
 
 
 def restore(layout: Layout, name: str) -> str:

@@ -10,12 +10,12 @@ from pathlib import Path
 from yolomg.cache.format.records import Record, write_if_changed
 from yolomg.cache.format.schema import (
     FORMAT_VERSION,
+    ClipRecord,
     DatasetRecord,
     Header,
     ProbeRecord,
     RecipeRecord,
     Store,
-    VideoRecord,
 )
 from yolomg.core.errors import CacheError
 from yolomg.core.files import TEMPORARY, retry_if_stale
@@ -190,12 +190,12 @@ class Layout:
         started = {name for name in self.video_folders() if set(names_in(self.video(name))) - {PROBE}}
         return sorted(started.difference(stored.dropped if stored else ()).union(dataset.videos if dataset else ()))
 
-    def video_record(self, name: str, dataset: DatasetRecord | None = None) -> VideoRecord:
+    def video_record(self, name: str, dataset: DatasetRecord | None = None) -> ClipRecord:
         """Returns the record of a video that goes with this dataset record."""
         staged = dataset and dataset.records and dataset.records.get(name)
-        return staged or VideoRecord.read(self.video(name) / VIDEO)
+        return staged or ClipRecord.read(self.video(name) / VIDEO)
 
-    def video_records(self, names: Iterable[str] | None = None) -> dict[str, VideoRecord]:
+    def video_records(self, names: Iterable[str] | None = None) -> dict[str, ClipRecord]:
         """Returns the records of these videos, or of all that the cache holds, without missing or damaged ones."""
         dataset, records = dataset_in(self.root), {}
         for name in self.videos() if names is None else names:

@@ -65,7 +65,7 @@ class ReviewRecord(Record):
     unjudged: int
 
 
-class VideoRecord(Record):
+class ClipRecord(Record):
     source: str
     frames: int
     width: int
@@ -127,7 +127,7 @@ class DatasetRecord(Record):
     unstaged: list[str] | None = None
     """These videos of `dropped` are only hidden, because staging left outdated files of theirs behind."""
     staged_from: str | None = None
-    records: dict[str, VideoRecord] | None = None
+    records: dict[str, ClipRecord] | None = None
     """A staged copy keeps its videos' records here, so that one rename changes them all."""
 
     @model_validator(mode="before")

@@ -9,7 +9,7 @@ from rich.filesize import decimal
 
 from yolomg.cache.format.array import StoredArray
 from yolomg.cache.format.layout import FRAMES, Layout, motion_array
-from yolomg.cache.format.schema import VideoRecord
+from yolomg.cache.format.schema import ClipRecord
 from yolomg.cache.maintenance.remove import describe_recent, leftovers, size_of
 from yolomg.core.console import table
 from yolomg.core.errors import CacheError, listing
@@ -29,7 +29,7 @@ class ArrayTotals:
     outcomes: Counter[str] = field(default_factory=Counter)
 
 
-def totals_of(layout: Layout, videos: dict[str, VideoRecord], array: str) -> ArrayTotals:
+def totals_of(layout: Layout, videos: dict[str, ClipRecord], array: str) -> ArrayTotals:
     totals = ArrayTotals()
     for name, video in videos.items():
         source = layout.source(name, video.source)
@@ -55,7 +55,7 @@ def describe_array(title: str, totals: ArrayTotals, videos: int, details: list[s
     return "\n  ".join([head, *details, f"built with {', '.join(sorted(totals.libraries)) or '-'}"])
 
 
-def describe_reviews(videos: Iterable[VideoRecord]) -> str:
+def describe_reviews(videos: Iterable[ClipRecord]) -> str:
     """Says where the labels of reviewed results came from, or nothing if none of the videos is one."""
     if not (reviews := [video.review for video in videos if video.review]):
         return ""

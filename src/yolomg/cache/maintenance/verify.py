@@ -10,7 +10,7 @@ from yolomg.cache.catalogue.history import EarlierState
 from yolomg.cache.format.array import StoredArray
 from yolomg.cache.format.layout import DAMAGED, DATASET, FRAMES, PROBE, RECORD, VIDEO, Layout, motion_array
 from yolomg.cache.format.records import DamagedFile, Record
-from yolomg.cache.format.schema import ArrayRecord, DatasetRecord, ProbeRecord, RecipeRecord, VideoRecord
+from yolomg.cache.format.schema import ArrayRecord, ClipRecord, DatasetRecord, ProbeRecord, RecipeRecord
 from yolomg.cache.format.shard import ShardFile
 from yolomg.cache.format.tiles import check_all
 from yolomg.core.console import progress
@@ -64,7 +64,7 @@ def array_folders(layout: Layout, result: Verification) -> Iterator[Path]:
     for name in layout.videos(dataset):
         result.read(ProbeRecord, layout.video(name) / PROBE)
         path, staged = layout.video(name) / VIDEO, dataset and dataset.records and dataset.records.get(name)
-        stored = result.read(VideoRecord, path) if path.exists() or not staged else None  # Staging writes it last.
+        stored = result.read(ClipRecord, path) if path.exists() or not staged else None  # Staging writes it last.
         if video := staged or stored:
             for array in arrays:
                 yield from layout.source(name, video.source).folders(array)

@@ -22,14 +22,14 @@ class File(NamedTuple):
     size: NonNegativeInt
 
 
-class Place(NamedTuple):
+class ObjectRange(NamedTuple):
     object: Md5
     offset: NonNegativeInt
     crc32c: int | None
     """The file's CRC-32C, which is much quicker to check than its MD5. Version 1 has none."""
 
 
-class Video(BaseModel):
+class PublishedVideo(BaseModel):
     source: Name
     labels: str = Field(description="A digest of the video's labels.")
     record: File
@@ -66,17 +66,17 @@ class Manifest(BaseModel):
     replaced: list[str] = Field(description="The digests of the videos' earlier labels and splits.")
     dataset: DatasetRecord
     recipes: dict[Name, RecipeRecord]
-    videos: dict[VideoName, Video]
-    places: dict[Md5, Place] = Field({}, description="Where each file lies, by its digest.")
+    videos: dict[VideoName, PublishedVideo]
+    places: dict[Md5, ObjectRange] = Field({}, description="Where each file lies, by its digest.")
     objects: dict[Md5, Listed] = Field({}, description="How the store listed each object when it was known sound.")
 
     def dropped(self) -> set[str]:
         """Returns the videos that were taken out. Version 1 may also list as dropped some that it still holds."""
         return set(self.dataset.dropped) - self.videos.keys()
 
-    def place(self, file: File) -> Place:
+    def place(self, file: File) -> ObjectRange:
         """Returns where a file lies. In version 1, each is an object of its own."""
-        return self.places.get(file.digest) or Place(file.digest, 0, None)
+        return self.places.get(file.digest) or ObjectRange(file.digest, 0, None)
 
     def matches(self, file: File, content: bytes) -> bool:
         """Says whether `content` has the file's size and checksum."""

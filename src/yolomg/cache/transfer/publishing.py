@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from yolomg.cache.catalogue.digests import facts_of, labels_digest, video_digest
-from yolomg.cache.catalogue.history import State
+from yolomg.cache.catalogue.history import CacheState
 from yolomg.cache.format.layout import PROBE, VIDEO, video_folder
 from yolomg.cache.format.schema import FORMAT_VERSION, RecipeRecord
 from yolomg.cache.reader import Cache
 from yolomg.cache.transfer.bucket import Bucket, md5_of
 from yolomg.cache.transfer.commits import claims_above, commit, latest, lineage
 from yolomg.cache.transfer.ledger import Ledger, editing_ledger
-from yolomg.cache.transfer.manifest import Manifest, Video
+from yolomg.cache.transfer.manifest import Manifest, PublishedVideo
 from yolomg.cache.transfer.sources import BucketSource, FolderSource
 from yolomg.cache.transfer.standing import (
     Standing,
@@ -34,7 +34,7 @@ RACES = 20
 class Publication:
     def __init__(self, cache: Cache, url: str, splits: Sequence[str], take_over: bool) -> None:
         self.cache, self.source, self.bucket, self.take_over = cache, FolderSource(cache), Bucket(url), take_over
-        self.own = State(cache.dataset.as_original(), {name: cache.record(name) for name in cache})
+        self.own = CacheState(cache.dataset.as_original(), {name: cache.record(name) for name in cache})
         self.chosen = set(self.source.choose(splits))
         self.bases = Ledger(cache.layout).bases_of(cache.dataset)
         self.uploads = Uploads(self.source, self.bucket)
@@ -57,7 +57,7 @@ class Publication:
             )
         return standing
 
-    def arrays_to_send(self, name: str, there: Video | None) -> dict[str, list[str]]:
+    def arrays_to_send(self, name: str, there: PublishedVideo | None) -> dict[str, list[str]]:
         """Lists the files of each array that is not published whole. One that is stays, even with other bytes."""
         whole = {
             folder
@@ -67,7 +67,7 @@ class Publication:
         arrays = (array for array in self.cache.complete_clip(name).arrays if array.folder.name not in whole)
         return {array.folder.name: self.source.files_of_array(array) for array in arrays}
 
-    def send_videos(self, theirs: dict[str, Video], standing: Standing) -> dict[str, Video]:
+    def send_videos(self, theirs: dict[str, PublishedVideo], standing: Standing) -> dict[str, PublishedVideo]:
         """Sends what the bucket lacks, and returns the entries of the videos that this changes or adds."""
         uploads, records = self.uploads, self.own.videos
         alike = {name: theirs[name] for name in theirs.keys() & records if theirs[name].source == records[name].source}
@@ -87,7 +87,7 @@ class Publication:
         probes = [path for name in sorted(labelled) for path in self.source.probe_of(name)]
         uploads.send([*data, *probes], map(self.source.record_of, sorted(labelled)))
 
-        def entry(name: str) -> Video:
+        def entry(name: str) -> PublishedVideo:
             sent = {
                 folder: {path.rpartition("/")[2]: uploads.files[path] for path in paths}
                 for folder, paths in arrays[name].items()
@@ -95,7 +95,7 @@ class Publication:
             stored = (alike[name].arrays if name in alike else {}) | sent
             if name not in labelled:
                 return theirs[name].model_copy(update={"arrays": stored})
-            return Video(
+            return PublishedVideo(
                 source=records[name].source,
                 labels=video_digest(name, records[name]),
                 record=uploads.files[f"{video_folder(name)}/{VIDEO}"],

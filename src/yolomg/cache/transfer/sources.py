@@ -10,7 +10,7 @@ from yolomg.cache.catalogue.digests import labels_digest
 from yolomg.cache.format.array import StoredArray
 from yolomg.cache.format.layout import PROBE, RECORD, VIDEO, video_folder
 from yolomg.cache.format.records import read_bytes
-from yolomg.cache.format.schema import DatasetRecord, RecipeRecord, Store, VideoRecord
+from yolomg.cache.format.schema import ClipRecord, DatasetRecord, RecipeRecord, Store
 from yolomg.cache.format.shard import ShardFile
 from yolomg.cache.maintenance.verify import damage_in, verify_shard
 from yolomg.cache.reader import Cache, chosen_maps, videos_in
@@ -54,7 +54,7 @@ class Source(ABC):
         """Lists a video's files, apart from its record. It raises if the video is incomplete."""
 
     @abstractmethod
-    def records(self, names: Iterable[str], held: Mapping[str, VideoRecord]) -> dict[str, VideoRecord]:
+    def records(self, names: Iterable[str], held: Mapping[str, ClipRecord]) -> dict[str, ClipRecord]:
         """Returns the records of these videos, and those of the records in `held` that are still current."""
 
     @abstractmethod
@@ -108,7 +108,7 @@ class FolderSource(Source):
         arrays = self.cache.complete_clip(video).arrays
         return [*(path for array in arrays for path in self.files_of_array(array)), *self.probe_of(video)]
 
-    def sound_records(self, names: Iterable[str]) -> dict[str, VideoRecord]:
+    def sound_records(self, names: Iterable[str]) -> dict[str, ClipRecord]:
         """Returns the records of these videos, without those that are damaged or still being built."""
         records = {}
         for name in names:
@@ -116,7 +116,7 @@ class FolderSource(Source):
                 records[name] = self.cache.record(name)
         return records
 
-    def records(self, names: Iterable[str], held: Mapping[str, VideoRecord]) -> dict[str, VideoRecord]:
+    def records(self, names: Iterable[str], held: Mapping[str, ClipRecord]) -> dict[str, ClipRecord]:
         current = [
             name for name, record in self.sound_records(self.videos & held.keys()).items() if record == held[name]
         ]
@@ -165,7 +165,7 @@ class BucketSource(Source):
         self.files |= files
         return list(files)
 
-    def records(self, names: Iterable[str], held: Mapping[str, VideoRecord]) -> dict[str, VideoRecord]:
+    def records(self, names: Iterable[str], held: Mapping[str, ClipRecord]) -> dict[str, ClipRecord]:
         videos = self.manifest.videos
         names, held = set(names), {name: held[name] for name in held.keys() & videos}
         records = {name: one for name, one in held.items() if md5_of(one.to_bytes()) == videos[name].record.digest}
@@ -173,7 +173,7 @@ class BucketSource(Source):
         wanted = {f"{video_folder(name)}/{VIDEO}": name for name in sorted({*names, *held} - records.keys())}
         self.files |= {path: videos[name].record for path, name in wanted.items()}
         for contents in in_parallel("Reading labels", self.read, self.batches(wanted), {}):
-            records |= {wanted[path]: VideoRecord.from_bytes(content, Path(path)) for path, content in contents.items()}
+            records |= {wanted[path]: ClipRecord.from_bytes(content, Path(path)) for path, content in contents.items()}
         return {name: record for name, record in sorted(records.items()) if name in names or record == held[name]}
 
     def tokens(self) -> tuple[set[str], set[str]]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from yolomg.cache.catalogue.digests import labels_digest
 from yolomg.cache.format.layout import DAMAGED, DATASET, PROBE, RECORD, VIDEO, Layout, dataset_in, video_folder
-from yolomg.cache.format.schema import DatasetRecord, VideoRecord
+from yolomg.cache.format.schema import ClipRecord, DatasetRecord
 from yolomg.cache.transfer.batches import in_parallel
 from yolomg.cache.transfer.ledger import Ledger, editing_ledger
 from yolomg.cache.transfer.sources import Source
@@ -73,10 +73,10 @@ def copy_files(source: Source, paths: Sequence[str], ledger: Ledger) -> dict[str
     return missing
 
 
-def write_video_records(target: Layout, records: Mapping[str, VideoRecord]) -> None:
+def write_video_records(target: Layout, records: Mapping[str, ClipRecord]) -> None:
     """Gives each video of a staged copy the file of its own that a build, or a reader other than yolomg, looks for."""
     paths = {name: target.video(name) / VIDEO for name in records}
-    outdated = [[name] for name in records if VideoRecord.read_if_sound(paths[name]) != records[name]]
+    outdated = [[name] for name in records if ClipRecord.read_if_sound(paths[name]) != records[name]]
     in_parallel("Finishing", lambda batch: target.write(paths[batch[0]], records[batch[0]]), outdated, {})
 
 

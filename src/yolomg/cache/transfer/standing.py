@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Set
 from enum import Enum, auto
 
 from yolomg.cache.catalogue.digests import SHARED_KEYS, facts_of, labels_digest, video_digest
-from yolomg.cache.catalogue.history import State, changes
+from yolomg.cache.catalogue.history import CacheState, changes
 from yolomg.cache.format.schema import DatasetRecord
 from yolomg.cache.transfer.manifest import Manifest
 from yolomg.cache.transfer.sources import BucketSource
@@ -37,7 +37,7 @@ def brought_back(earlier: Manifest, dataset: DatasetRecord, labels: Mapping[str,
 
 
 def standing_of(
-    own: State, chosen: Set[str], bases: Set[tuple[str, str]], earlier: Manifest, lineage: Iterable[str]
+    own: CacheState, chosen: Set[str], bases: Set[tuple[str, str]], earlier: Manifest, lineage: Iterable[str]
 ) -> Standing | None:
     """Returns None if both the cache and the bucket have changed since the last publication that they shared."""
     seen = {token for token, _ in bases}
@@ -54,10 +54,10 @@ def standing_of(
     return Standing.BEHIND if (base, labels_digest(*own)) in bases and not never_published else None
 
 
-def divergence_error(own: State, published: BucketSource) -> InputError:
+def divergence_error(own: CacheState, published: BucketSource) -> InputError:
     """Returns an error that lists how the cache differs from what is published."""
     names = published.videos & {*own.videos, *own.dataset.dropped}
-    theirs = State(published.dataset.replace(data=own.dataset.data), published.records(names, own.videos))
+    theirs = CacheState(published.dataset.replace(data=own.dataset.data), published.records(names, own.videos))
     lines = [
         f"{published.address} has labels that this cache has never seen, and publishing it would give:",
         *(changes(theirs, own) or ["  other label settings"]),

@@ -7,7 +7,7 @@ from google_crc32c import value as crc32c
 
 from yolomg.cache.transfer.batches import in_parallel, packs_of
 from yolomg.cache.transfer.bucket import Bucket, Listed, md5_of
-from yolomg.cache.transfer.manifest import File, Manifest, Place, Video
+from yolomg.cache.transfer.manifest import File, Manifest, ObjectRange, PublishedVideo
 from yolomg.cache.transfer.sources import Source
 from yolomg.core.errors import CacheError
 
@@ -20,9 +20,9 @@ class Uploads:
         self.listing: dict[str, Listed] = {}
         self.sound: dict[str, Listed] = {}
         """How the store listed each object when it was known to be sound."""
-        self.places: dict[str, Place] = {}
+        self.places: dict[str, ObjectRange] = {}
         """Where each file lies in a sound object, by the file's digest."""
-        self.published: dict[str, Place] = {}
+        self.published: dict[str, ObjectRange] = {}
         """Where the newest manifest says that each file lies, whether or not it is still there."""
         self.files: dict[str, File] = {}
         """The digest and size of each file that has been read from the source, by its path."""
@@ -57,13 +57,13 @@ class Uploads:
         self.published = places
         self.places |= {md5: place for md5, place in places.items() if place.object in sound}
 
-    def tables_for(self, videos: Iterable[Video]) -> tuple[dict[str, Place], dict[str, Listed]]:
+    def tables_for(self, videos: Iterable[PublishedVideo]) -> tuple[dict[str, ObjectRange], dict[str, Listed]]:
         """Returns the `places` and the `objects` of a manifest that lists these videos."""
         known = self.published | self.places
         places = {file.digest: known[file.digest] for video in videos for file in video.files()}
         return places, {name: self.sound[name] for name, _, _ in places.values() if name in self.sound}
 
-    def send_pack(self, paths: list[str]) -> dict[str, Place]:
+    def send_pack(self, paths: list[str]) -> dict[str, ObjectRange]:
         """Sends, as one object, those of these files that the bucket lacks. Returns their places by their digests."""
         contents = self.source.read(paths)
         self.files |= {path: File(md5_of(content), len(content)) for path, content in contents.items()}
@@ -78,7 +78,7 @@ class Uploads:
             self.sent |= {path: file.size for path, file in new.items()}
         places, offset = {}, 0
         for md5, content in parts.items():
-            places[md5], offset = Place(name, offset, crc32c(content)), offset + len(content)
+            places[md5], offset = ObjectRange(name, offset, crc32c(content)), offset + len(content)
         return places
 
     def send(self, *groups: Iterable[str]) -> None:

@@ -21,16 +21,16 @@ FOUR_NUMBERS = re.compile(r'(?<![^\s,"])(-?\d[\d.]*([\s,"]+|$)){4}')
 THOUSANDS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 
 
-class Row(NamedTuple):
+class TextRow(NamedTuple):
     where: str
     fields: list[str]
     line: int
 
 
-class Table(NamedTuple):
+class TextTable(NamedTuple):
     columns: list[str]
     """What the header says that each column means, or nothing if there is no header."""
-    rows: list[Row]
+    rows: list[TextRow]
     first_line: int
     """The number of the first line after any title and header."""
 
@@ -74,7 +74,7 @@ def is_header(fields: list[str]) -> bool:
     return sum(map(bool, column_meanings(fields))) >= 3
 
 
-def with_decimal_points(rows: list[Row]) -> list[Row]:
+def with_decimal_points(rows: list[TextRow]) -> list[TextRow]:
     """Turns decimal commas into points. `1,234` may be a thousand, so the file's other numbers decide."""
     commas = [field for row in rows for field in row.fields if "," in field and DECIMAL_COMMA.fullmatch(field)]
     if not commas:
@@ -93,18 +93,18 @@ def with_decimal_points(rows: list[Row]) -> list[Row]:
     ]
 
 
-def commented_header(file: LabelFile, first: Row) -> list[str]:
+def commented_header(file: LabelFile, first: TextRow) -> list[str]:
     """Returns a header that is written as a comment, as NumPy does, if it names a box and every field."""
     above = (line.strip().lstrip("# ") for line in file.text().splitlines()[: first.line - 1])
     headers = (column_meanings(split_fields(line)) for line in above)
     return next((header for header in headers if gives_box(header) and len(header) == len(first.fields)), [])
 
 
-def table(file: LabelFile) -> Table:
+def table(file: LabelFile) -> TextTable:
     """Reads the rows below any titles and header, which may be repeated where files were joined."""
-    path, header, headings, rows = str(file), list[str](), list[Row](), list[Row]()
+    path, header, headings, rows = str(file), list[str](), list[TextRow](), list[TextRow]()
     for count, line in content_lines(file):
-        row = Row(f"{path}, line {count}", split_fields(line), count)
+        row = TextRow(f"{path}, line {count}", split_fields(line), count)
         # Titles stand above the header. Below it, only a line without a digit, such as one of units, is no row.
         is_data = bool(rows) or (bool(header) and any(map(str.isdigit, line)) and not is_header(row.fields))
         if not is_data and is_heading(row.fields):
@@ -117,7 +117,7 @@ def table(file: LabelFile) -> Table:
     columns = column_meanings(header)
     if not header and rows and rows[0].line > 1:
         columns = commented_header(file, rows[0])
-    return Table(columns, with_decimal_points(rows), headings[-1].line + 1 if headings else 1)
+    return TextTable(columns, with_decimal_points(rows), headings[-1].line + 1 if headings else 1)
 
 
 def distinct_rows(file: LabelFile) -> Iterator[tuple[str, list[str]]]:

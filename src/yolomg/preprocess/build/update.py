@@ -9,9 +9,9 @@ from pathlib import Path
 
 from yolomg.cache.catalogue import history
 from yolomg.cache.catalogue.classes import STALE_CAUSE, is_stale, with_classes_of
-from yolomg.cache.catalogue.history import State
+from yolomg.cache.catalogue.history import CacheState
 from yolomg.cache.format.layout import DATASET, FRAMES, PROBE, RECORD, VIDEO, Layout, dataset_in, names_in
-from yolomg.cache.format.schema import FORMAT_VERSION, ProbeRecord, RecipeRecord, VideoRecord
+from yolomg.cache.format.schema import FORMAT_VERSION, ClipRecord, ProbeRecord, RecipeRecord
 from yolomg.core.console import say
 from yolomg.core.errors import InputError, listing
 from yolomg.core.files import make_folder, write_atomically
@@ -67,7 +67,7 @@ class VideoBackup:
     video: str
     names: list[str]
     probe: ProbeRecord | None
-    record: VideoRecord | None
+    record: ClipRecord | None
 
     def restore(self) -> None:
         """Puts back the version of the video that was whole, or takes the video out if there was none."""
@@ -82,10 +82,10 @@ class VideoBackup:
         layout.write(folder / VIDEO, self.record)
 
 
-def enter_video(layout: Layout, video: Video, record: VideoRecord, cached_as: str | None = None) -> VideoBackup:
+def enter_video(layout: Layout, video: Video, record: ClipRecord, cached_as: str | None = None) -> VideoBackup:
     """Points the cache at this content before building it, so that older content is not served meanwhile."""
     folder = layout.video(video.name)
-    stored = VideoRecord.read_if_sound(folder / VIDEO)
+    stored = ClipRecord.read_if_sound(folder / VIDEO)
     before = VideoBackup(layout, video.name, names_in(folder), layout.probe(video.name), stored)
     if cached_as and cached_as != video.name:
         link_arrays(layout, layout.video(cached_as) / video.source, folder / video.source)
@@ -97,12 +97,12 @@ def enter_video(layout: Layout, video: Video, record: VideoRecord, cached_as: st
 class Update:
     """Takes a cache's records to the `wanted` state, once the one that it replaces is in the history."""
 
-    def __init__(self, layout: Layout, inventory: Inventory, wanted: State) -> None:
+    def __init__(self, layout: Layout, inventory: Inventory, wanted: CacheState) -> None:
         self.layout, self.inventory, self.now = layout, inventory, wanted
         # Writing a record that is damaged, or that another job's first build has not reached, changes nothing.
         dataset = inventory.dataset or wanted.dataset
         expected = {name: record for name, record in wanted.videos.items() if name in dataset.videos}
-        self.before = State(dataset, expected | inventory.cached)
+        self.before = CacheState(dataset, expected | inventory.cached)
         self.backups: dict[str, VideoBackup] = {}
 
     def changes(self) -> list[str]:

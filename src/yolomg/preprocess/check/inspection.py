@@ -14,7 +14,14 @@ from yolomg.core.labels import Labels
 from yolomg.motion.recipe import MotionRecipe
 from yolomg.motion.scale import enlarge
 from yolomg.motion.window import MotionWindow
-from yolomg.preprocess.check.timing import MapReader, Verdict, evenly_spaced, frames_to_test, judge_clip, judge_labels
+from yolomg.preprocess.check.timing import (
+    MapReader,
+    OffsetVerdict,
+    evenly_spaced,
+    frames_to_test,
+    judge_clip,
+    judge_labels,
+)
 from yolomg.preprocess.probe.probing import Video, scan_video
 from yolomg.video.source import read_frames
 from yolomg.video.stretches import Places, mask_of
@@ -24,7 +31,7 @@ THUMBNAIL = 176
 
 
 class Inspection(NamedTuple):
-    verdict: Verdict
+    verdict: OffsetVerdict
     thumbnails: list[Rgb]
 
 

@@ -31,7 +31,7 @@ SWAP_RATIO = 3
 MapReader = Callable[[Region], Gray]
 
 
-class Verdict(NamedTuple):
+class OffsetVerdict(NamedTuple):
     offset: int | None
     """Frame i's motion sits under the boxes of frame i + offset. None if the frames do not tell."""
     swapped: bool
@@ -110,7 +110,7 @@ def best_offset(profiles: list[np.ndarray]) -> int | None:
     return best if best == 0 or (agreed and mean.max() - mean[OFFSETS == 0][0] >= MIN_GAIN) else None
 
 
-def judge_labels(labels: Labels, maps: Iterable[tuple[int, MapReader]], width: int, height: int) -> Verdict:
+def judge_labels(labels: Labels, maps: Iterable[tuple[int, MapReader]], width: int, height: int) -> OffsetVerdict:
     size, profiles, straight, swapped = np.array([width, height]), [], [], []
     for frame, read in maps:
         for box in labels.of(frame)[0][:MOST_TARGETS]:
@@ -121,15 +121,15 @@ def judge_labels(labels: Labels, maps: Iterable[tuple[int, MapReader]], width: i
                 if under.max() >= MIN_LEVEL:
                     profiles.append(under / under.max())
     wins = (np.array(swapped) > SWAP_RATIO * np.array(straight)) & (np.array(swapped) >= MIN_LEVEL / 2)
-    return Verdict(best_offset(profiles), bool(len(wins) >= FEWEST_FRAMES and wins.mean() > 0.5))
+    return OffsetVerdict(best_offset(profiles), bool(len(wins) >= FEWEST_FRAMES and wins.mean() > 0.5))
 
 
-def judge_clip(clip: Clip, labels: Labels, step: int) -> Verdict:
+def judge_clip(clip: Clip, labels: Labels, step: int) -> OffsetVerdict:
     frames = frames_to_test(labels, clip.stride, step)
     return judge_labels(labels, ((frame, partial(clip.motion, frame)) for frame in frames), clip.width, clip.height)
 
 
-def timing_warnings(verdicts: dict[str, Verdict]) -> list[str]:
+def timing_warnings(verdicts: dict[str, OffsetVerdict]) -> list[str]:
     """Returns one line for each kind of fault, with the videos that show it."""
     videos: dict[str, list[str]] = {}
     for name, verdict in verdicts.items():

@@ -5,9 +5,9 @@ from collections.abc import Sequence, Set
 from contextlib import suppress
 from dataclasses import replace
 
-from yolomg.cache.catalogue.history import State, changes
+from yolomg.cache.catalogue.history import CacheState, changes
 from yolomg.cache.format.layout import Layout
-from yolomg.cache.format.schema import DatasetRecord, VideoRecord
+from yolomg.cache.format.schema import ClipRecord, DatasetRecord
 from yolomg.core.errors import InputError, listing, suggestion
 from yolomg.datasets.dataset import Dataset
 from yolomg.datasets.splits import Groups, LabelContent, require_no_leak, resolve_splits
@@ -16,7 +16,7 @@ from yolomg.preprocess.probe.inventory import Inventory, label_all, video_record
 ALL_VIDEOS = "*"
 
 
-def content_of(video: VideoRecord) -> LabelContent:
+def content_of(video: ClipRecord) -> LabelContent:
     frames, targets = video.label_counts()
     return LabelContent.TARGETS if targets else LabelContent.EMPTY if frames else LabelContent.UNLABELLED
 
@@ -38,7 +38,9 @@ def splits_for(
     return resolve_splits(dataset.descriptor, sorted(names), contents, earlier)
 
 
-def wanted_state(layout: Layout, dataset: Dataset, inventory: Inventory, kept: Set[str], dropped: Set[str]) -> State:
+def wanted_state(
+    layout: Layout, dataset: Dataset, inventory: Inventory, kept: Set[str], dropped: Set[str]
+) -> CacheState:
     descriptor, (splits, subsets) = dataset.descriptor, splits_for(layout, dataset, inventory, dropped)
     record = DatasetRecord(
         name=dataset.name,
@@ -54,7 +56,7 @@ def wanted_state(layout: Layout, dataset: Dataset, inventory: Inventory, kept: S
         dropped=sorted(dropped),
     )
     videos = inventory.cached | inventory.records
-    return State(record, {name: videos[name] for name in sorted(videos) if name not in dropped})
+    return CacheState(record, {name: videos[name] for name in sorted(videos) if name not in dropped})
 
 
 def has_splits(dataset: Dataset) -> bool:
@@ -63,7 +65,7 @@ def has_splits(dataset: Dataset) -> bool:
 
 def state_for_owner(
     layout: Layout, dataset: Dataset, inventory: Inventory, keep: Sequence[str], drop: Sequence[str]
-) -> State:
+) -> CacheState:
     label_all(dataset, inventory)
     wanted = wanted_state(layout, dataset, inventory, *kept_and_dropped(layout, dataset, inventory, keep, drop))
     if (cached := inventory.dataset) and (unstaged := set(cached.dropped) - cached.taken_out - set(drop)):
@@ -113,7 +115,7 @@ def kept_and_dropped(
     return kept - dropped, dropped
 
 
-def differences_from_cache(layout: Layout, dataset: Dataset, inventory: Inventory, now: State) -> list[str]:
+def differences_from_cache(layout: Layout, dataset: Dataset, inventory: Inventory, now: CacheState) -> list[str]:
     """Says how a guest's copy of the data differs from the cache. Its labels are read only to say so."""
     theirs = replace(inventory, videos=dict(inventory.videos), failures=dict(inventory.failures), notes=[])
     with suppress(InputError):  # No label file at all.
@@ -124,14 +126,16 @@ def differences_from_cache(layout: Layout, dataset: Dataset, inventory: Inventor
     return [*lines, f"  labels that are missing or cannot be read: {listing(unread)}"] if unread else lines
 
 
-def state_for_guest(layout: Layout, dataset: Dataset, inventory: Inventory, cached: DatasetRecord) -> State:
+def state_for_guest(layout: Layout, dataset: Dataset, inventory: Inventory, cached: DatasetRecord) -> CacheState:
     """Leaves in `inventory` only the videos that the cache holds, under its names, and bare ones that may join it."""
-    now, joining = State(cached, inventory.cached), {}
+    now, joining = CacheState(cached, inventory.cached), {}
     if not (cached.label_source or cached.splits or has_splits(dataset)):
         new = [name for name in inventory.videos if name not in {*inventory.cached, *inventory.cached_as}]
         joining = {name: video_record(inventory.videos[name], dataset.descriptor, None) for name in new}
         dropped = [name for name in cached.dropped if name not in joining]
-        now = State(cached.replace(videos=sorted({*cached.videos, *joining}), dropped=dropped), now.videos | joining)
+        now = CacheState(
+            cached.replace(videos=sorted({*cached.videos, *joining}), dropped=dropped), now.videos | joining
+        )
     lines = differences_from_cache(layout, dataset, inventory, now)
     same = {inventory.cached_as[name]: v for name, v in inventory.videos.items() if inventory.has_cached_frames(name)}
     usable = same | {name: inventory.videos[name] for name in joining}

@@ -5,7 +5,7 @@ from itertools import chain
 from pathlib import Path
 
 from yolomg.cache.format.layout import FRAMES, Layout, dataset_in
-from yolomg.cache.format.schema import DatasetRecord, VideoRecord
+from yolomg.cache.format.schema import ClipRecord, DatasetRecord
 from yolomg.core.engines import Engine
 from yolomg.core.errors import InputError, listing
 from yolomg.datasets.dataset import Dataset
@@ -20,11 +20,11 @@ from yolomg.video.stretches import mask_of
 @dataclass
 class Inventory:
     videos: dict[str, Video] = field(default_factory=dict)
-    records: dict[str, VideoRecord] = field(default_factory=dict)
+    records: dict[str, ClipRecord] = field(default_factory=dict)
     """What each video's record should say."""
     dataset: DatasetRecord | None = None
     """The cache's record of its dataset."""
-    cached: dict[str, VideoRecord] = field(default_factory=dict)
+    cached: dict[str, ClipRecord] = field(default_factory=dict)
     """The cache's records of its videos."""
     cached_as: dict[str, str] = field(default_factory=dict)
     """For each video whose footage is in the cache, its name there."""
@@ -60,7 +60,7 @@ class Inventory:
         """Says whether this build may scan a video and change its reading, which needs it to write the record."""
         return video.name in self.records and not video.timeline.is_scanned
 
-    def same_footage(self, name: str) -> VideoRecord | None:
+    def same_footage(self, name: str) -> ClipRecord | None:
         """Returns the cache's record of this video's footage, under whatever name."""
         return self.cached[self.cached_as[name]] if name in self.cached_as else None
 
@@ -134,9 +134,9 @@ def find_in_cache(layout: Layout, inventory: Inventory) -> None:
             inventory.renamed[old] = new
 
 
-def video_record(video: Video, descriptor: Descriptor, cached: VideoRecord | None) -> VideoRecord:
+def video_record(video: Video, descriptor: Descriptor, cached: ClipRecord | None) -> ClipRecord:
     """Returns the video's record, without labels. `cached` is the cache's record of the same footage."""
-    return VideoRecord(
+    return ClipRecord(
         source=video.source,
         **video.shape,
         fps=cached.fps if cached and cached.source == video.source else video.timeline.fps,  # Containers round it.
@@ -150,14 +150,14 @@ def video_record(video: Video, descriptor: Descriptor, cached: VideoRecord | Non
     )
 
 
-def without_lost_labels(record: VideoRecord) -> VideoRecord:
+def without_lost_labels(record: ClipRecord) -> ClipRecord:
     if not record.labels or "lost" not in record.reading:
         return record
     is_lost = mask_of(record.reading["lost"], record.frames)
     return record.replace(labels=record.label_arrays().without(is_lost).to_json())
 
 
-def as_scanned(record: VideoRecord, video: Video) -> VideoRecord:
+def as_scanned(record: ClipRecord, video: Video) -> ClipRecord:
     reading, seconds = video.timeline.reading, video.timeline.seconds or record.seconds
     return without_lost_labels(record.replace(source=video.source, **video.shape, reading=reading, seconds=seconds))
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from yolomg.cache.format.array import StoredArray
 from yolomg.cache.format.layout import FRAMES, Layout, SourceFolder
-from yolomg.cache.format.schema import ProbeRecord, VideoRecord
+from yolomg.cache.format.schema import ClipRecord, ProbeRecord
 from yolomg.cache.format.tiles import Tiling, encode_image
 from yolomg.core.arrays import Rgb
 from yolomg.core.errors import InputError
@@ -106,7 +106,7 @@ def gives_stored_frames(video: Video, layout: Layout, source: SourceFolder, most
     return False
 
 
-def with_stored_guesses(video: Video, cached: VideoRecord) -> Video:
+def with_stored_guesses(video: Video, cached: ClipRecord) -> Video:
     """Returns the video with what an earlier release guessed of its footage, since the cached arrays rest on that.
 
     That release also guessed `fields` for video that is not marked as interlaced.
@@ -116,7 +116,7 @@ def with_stored_guesses(video: Video, cached: VideoRecord) -> Video:
     return video._replace(timeline=replace(video.timeline, reading=stored | read))
 
 
-def recognise(video: Video, layout: Layout, name: str, cached: VideoRecord) -> Video | None:
+def recognise(video: Video, layout: Layout, name: str, cached: ClipRecord) -> Video | None:
     """Returns the video if it is the footage cached as `name`. It shares those arrays if its frames are equal."""
     same_bytes = video.fingerprint in (cached.source, cached.fingerprint)
     same_footage = same_bytes or video.footage == cached.footage

@@ -13,7 +13,7 @@ import numpy as np
 
 from yolomg.core.arrays import Gray, Rgb, YCbCr
 
-Weights = tuple[float, float]
+LumaWeights = tuple[float, float]
 """A colour matrix is defined by the weights of red and of blue in luma."""
 BT601, BT709 = (0.299, 0.114), (0.2126, 0.0722)
 BLACK, WHITE, NEUTRAL = 16, 235, 128
@@ -22,7 +22,7 @@ OVERSHOOT, MOST_BEYOND = 4, 0.005
 """Lossy coding overshoots the limited range a little, but some cameras record real highlights far beyond it."""
 
 
-def from_rgb(weights: Weights) -> np.ndarray:
+def from_rgb(weights: LumaWeights) -> np.ndarray:
     """Returns the (3, 3) matrix from RGB to luma, and to blue and red chroma around 0."""
     red, blue = weights
     luma = np.array([red, 1 - red - blue, blue])
@@ -30,7 +30,7 @@ def from_rgb(weights: Weights) -> np.ndarray:
 
 
 @cache
-def to_jpeg(weights: Weights, full_range: bool) -> list[list[float]]:
+def to_jpeg(weights: LumaWeights, full_range: bool) -> list[list[float]]:
     """Returns the (3, 3) matrix from a video's planes, with black and neutral at 0, to JPEG's."""
     gains = np.ones(3) if full_range else 255 / np.array([WHITE - BLACK, 224, 224])
     return (from_rgb(BT601) @ np.linalg.inv(from_rgb(weights)) * gains).round(6).tolist()
@@ -43,7 +43,7 @@ class Planes:
     luma: Gray
     blue: Gray
     red: Gray
-    weights: Weights
+    weights: LumaWeights
     full_range: bool
     interlaced: bool
     convert: Callable[[], Rgb]
