@@ -25,8 +25,17 @@ from yolomg.video.stretches import Places, mask_of
 
 
 class Clip:
-    """One video. Frame numbers count from 0 in playback order, whatever the stride."""
+    """Reads one cached video, whose `len` is its number of frames.
 
+    Frame numbers count from 0 in playback order, whatever the stride. One that is not `stored` raises `IndexError`.
+    """
+
+    name: str
+    """The video has this name in its cache."""
+    width: int
+    """The frames are this many pixels wide."""
+    height: int
+    """The frames are this many pixels high."""
     _thinned_stride = 1
 
     def __init__(self, layout: Layout, name: str, recipe: RecipeRecord, record: ClipRecord) -> None:
@@ -108,7 +117,7 @@ class Clip:
         return view
 
     def frame(self, i: int, region: Region | None = None) -> Rgb:
-        """Returns the whole frame, or the region x1, y1, x2, y2, as (H, W, 3) uint8 RGB."""
+        """Returns the whole frame, or more quickly the region x1, y1, x2, y2, as (H, W, 3) uint8 RGB."""
         return self.frames_of(i).read(operator.index(i), self._checked_region(region))
 
     def motion(self, i: int, region: Region | None = None) -> Map:
@@ -133,6 +142,7 @@ class Clip:
         return self.labels.of(i)[1] if self._is_labelled(i) else None
 
     def alignment(self, i: int) -> Alignment:
+        """Returns how the frame's neighbours were aligned, and where its map peaks."""
         maps = self.maps_of(i)
         return Alignment(*(column[i // maps.tiling.stride] for column in maps.alignment))
 

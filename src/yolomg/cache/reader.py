@@ -44,7 +44,21 @@ class Split:
 
 
 class Cache(Mapping[str, Clip]):
-    """A mapping of video names to clips, with the maps of one motion recipe."""
+    """Maps each video's name to its `Clip`, with the maps of one motion recipe.
+
+    It holds no file open, so it can be forked or pickled. Open it again to see a later build.
+    """
+
+    path: Path
+    """The cache is in this folder."""
+    name: str
+    """The dataset has this name."""
+    motion: str
+    """The clips give the maps of this name."""
+    classes: list[str]
+    """The targets' classes have these names."""
+    splits: dict[str, list[str]]
+    """This lists the videos of each split and subset, which may include some that are not cached."""
 
     def __init__(self, layout: Layout, motion: str) -> None:
         self.layout, self.path, self.motion = layout, layout.root, motion

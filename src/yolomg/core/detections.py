@@ -35,8 +35,11 @@ class Found:
     """Holds detections as columns, with a row for each box. Within a frame, the most confident box comes first."""
 
     xyxy: Boxes
+    """The (N, 4) corners x1, y1, x2, y2 are in the source's pixels."""
     confidence: np.ndarray
+    """Each box has a confidence from 0 to 1."""
     class_id: np.ndarray
+    """Each box's class is a position in `Detector.classes`. With `birds=True`, a bird has the class 1."""
     image: np.ndarray = field(default_factory=empty_column, repr=False)
     """The index of each box's image within a batch or a scored set, or 0 where there is only one image."""
     track_id: np.ndarray = field(default_factory=empty_column)
@@ -50,7 +53,7 @@ class Found:
     filled: np.ndarray = field(default_factory=empty_column)
     """A box is marked as filled if the tracker added it where the network saw nothing."""
     verdict: np.ndarray = field(default_factory=empty_column)
-    """The track classifier's verdict on each box's track, as an index into `VERDICTS`, or -1 if there is none."""
+    """Each box's track is taken for a drone (0), a bird (1) or nothing (2), or is not judged (-1)."""
 
     def __post_init__(self) -> None:
         for name, default in DEFAULTS.items():
@@ -87,7 +90,10 @@ def without_duplicates(found: Found) -> Found:
 
 
 def suppress(candidates: Found, width: int, height: int) -> Found:
-    """Keeps the best box of each cluster, and moves it to the confidence-weighted mean of those that agree with it."""
+    """Keeps the best box of each cluster, and moves it to the confidence-weighted mean of those that agree with it.
+
+    The paper's authors do only the first step, which is plain non-maximum suppression.
+    """
     found = candidates.replace(xyxy=np.clip(candidates.xyxy, 0, np.array([width, height] * 2, np.float32)))
     found = found.take(sides(found.xyxy).min(1) >= 1)
     best = without_duplicates(found)

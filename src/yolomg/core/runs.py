@@ -35,6 +35,7 @@ class SavedRun(os.PathLike[str]):
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).expanduser()
+        """The run is in this folder."""
 
     def __fspath__(self) -> str:
         return str(self.path)
@@ -46,10 +47,12 @@ class SavedRun(os.PathLike[str]):
 
     @property
     def best(self) -> Path:
+        """The checkpoint that validation chose is at this path."""
         return self.path / "weights" / "best.pt"
 
     @property
     def last(self) -> Path:
+        """The latest checkpoint is at this path."""
         return self.path / "weights" / "last.pt"
 
     @property

@@ -57,21 +57,58 @@ def matches_pattern(video: str, pattern: str) -> bool:
 
 
 class LabelSource(Settings):
-    format: Annotated[str, AfterValidator(known_format)]
-    path: Patterns = Field(description="Patterns with {video} in them. The first that matches a video is used.")
-    first_frame: int | None = Field(None, ge=0, description="The number that the labels give to the first frame.")
-    shift: int = Field(0, description="Moves every label this many frames later, to mend an offset.")
-    missing: Literal["empty", "unlabelled"] | None = Field(None, description="What a frame that they omit is.")
-    names: Names = Field([], description="For formats that number their classes: the names, in that order.")
-    first_class: int | None = Field(None, ge=0, le=1, description="The number that the labels give to the first name.")
-    first_pixel: int | None = Field(None, ge=0, le=1, description="For mot: the x and y of the frame's corner.")
-    step: float | None = Field(None, ge=1 / 16, description="Frames of the video from one of the labels' to the next.")
-    numbering: Literal["positions", "names", "dictionary"] | None = Field(
-        None, description="How frame numbers count a folder's pictures."
+    """Says where a dataset's label files are, and how to read them."""
+
+    format: Annotated[str, AfterValidator(known_format)] = Field(
+        description="The labels are in this format, such as `voc`, `yolo`, `coco`, `mot` or `cvat`."
     )
-    columns: Names = Field([], description="For mot and otb: what each field of a row is.")
-    shapes: Literal["boxes", "polygons"] | None = Field(None, description="For yolo: what a row in doubt is.")
-    size: tuple[int, int] | None = Field(None, description="Width and height of the frames that were labelled.")
+    path: Patterns = Field(
+        description="The label files match this pattern, or the first of a list that fits. `{video}` stands for a "
+        "video's name. In YAML, quote a pattern that starts with `{` or `*`."
+    )
+    first_frame: int | None = Field(None, ge=0, description="The labels give this number to the first frame.")
+    shift: int = Field(0, description="Move every label this many frames later, to correct an offset.")
+    missing: Literal["empty", "unlabelled"] | None = Field(
+        None,
+        description="A frame that the labels omit is `empty`, as by default in `mot` and `csv`, or `unlabelled`, and "
+        "so never trained on or scored.",
+    )
+    names: Names = Field([], description="Numbered classes have these names, in this order.")
+    first_class: int | None = Field(
+        None,
+        ge=0,
+        le=1,
+        description="In `mot` and `yolo`, the first class has this number. By default that is 0 in `yolo`, and 1 in "
+        "`mot` unless a counted object has the class 0.",
+    )
+    first_pixel: int | None = Field(
+        None, ge=0, le=1, description="In `mot`, the frame's corner has this x and y. Default: 1."
+    )
+    step: float | None = Field(
+        None,
+        ge=1 / 16,
+        description="Each frame of the labels stands for this many of the video. Labels at 10 a second on a video of "
+        "30 need 3.",
+    )
+    numbering: Literal["positions", "names", "dictionary"] | None = Field(
+        None,
+        description="Frame numbers count a folder's pictures by their `positions` in playing order or in `dictionary` "
+        "order, or are the numbers in their `names`.",
+    )
+    columns: Names = Field(
+        [],
+        description="In `mot` and `otb`, a row has these fields, in place of those in its header: any of `frame`, "
+        "`track`, `x`, `y`, `w`, `h`, `x2`, `y2`, `cx`, `cy`, `class` (a number), `name` and `skip`. The "
+        "field `counts` excuses an object where it is 0, and `ignore` where it is 1.",
+    )
+    shapes: Literal["boxes", "polygons"] | None = Field(
+        None,
+        description="In `yolo`, a row may end with a confidence or a track, and so could also be a triangle. This "
+        "says whether such rows are `boxes` or `polygons`. By default, the much smaller reading is taken.",
+    )
+    size: tuple[int, int] | None = Field(
+        None, description="The labels were made for frames of this [width, height], which is checked."
+    )
 
     @model_validator(mode="after")
     def _keys_suit_the_format(self) -> Self:
@@ -95,22 +132,51 @@ class LabelSource(Settings):
 
 
 class Descriptor(Settings):
-    name: Annotated[str, AfterValidator(folder_name)]
-    videos: Patterns = Field(description="Patterns. Each match is one video: a file or a folder of frames.")
-    classes: Names = Field(["drone"], min_length=1)
-    ignore: Names = Field([], description="Labelled classes that count as background.")
-    excuse: Names = Field([], description="Labelled classes that count as neither target nor background.")
-    excuse_regions: Regions = Field({}, description="Fixed regions that are neither, by a pattern of videos' names.")
-    rename: dict[str, str] = Field({}, description="A name in the labels to one in `classes`, `ignore` or `excuse`.")
-    labels: LabelSource | None = None
-    no_targets: bool = Field(False, description="The videos hold no target, so every frame is labelled and empty.")
-    splits: GivenGroups = Field({}, description="Videos by split. Without `val`, some of `train` are held out.")
-    split_folders: GivenGroups = Field({}, description="For each split, the names of folders whose videos are in it.")
-    rest: str | None = Field(None, description="The split that takes the videos which `splits` does not list.")
-    subsets: GivenGroups = Field({}, description="Named groups of videos inside the splits.")
-    together: list[Names] = Field([], description="Groups of videos that share footage, kept in one split.")
-    numbered: bool = Field(False, description="Know a video by the number that its name ends with: Clip_1 is Clip_001.")
-    download: str = Field("", description="Where to get the data and how it is laid out.")
+    """Describes a dataset: its videos, classes, labels and splits."""
+
+    name: Annotated[str, AfterValidator(folder_name)] = Field(
+        description="The cache gets this name. Default: that of the descriptor's file, or of the folder that holds a "
+        "dataset.yaml."
+    )
+    videos: Patterns = Field(
+        description="The videos match this pattern or list of patterns, with `*` and `**`. A match is a video file, a "
+        "folder of frames, or the pictures of one folder."
+    )
+    classes: Names = Field(["drone"], min_length=1, description="Objects of these classes are the targets.")
+    ignore: Names = Field([], description="Objects of these classes count as background.")
+    excuse: Names = Field([], description="Objects of these classes count as neither target nor background.")
+    excuse_regions: Regions = Field(
+        {},
+        description="These fixed regions count as neither target nor background. Give their corners for each pattern "
+        'of video names, as in `{"*": [[0, 0, 640, 24]]}`.',
+    )
+    rename: dict[str, str] = Field(
+        {}, description="This maps a name in the labels to one in `classes`, `ignore` or `excuse`."
+    )
+    labels: LabelSource | None = Field(None, description="This says where the labels are, and how to read them.")
+    no_targets: bool = Field(
+        False,
+        description="The videos hold no target, so every frame is labelled and empty. Give this in place of `labels`.",
+    )
+    splits: GivenGroups = Field(
+        {},
+        description="This lists the videos of each split. By default all are in `train`. Without `val`, some of "
+        "`train` are held out.",
+    )
+    split_folders: GivenGroups = Field(
+        {}, description="This names the folders whose videos are in each split, as in `{val: [val, valid]}`."
+    )
+    rest: str | None = Field(None, description="This split takes all the other videos.")
+    subsets: GivenGroups = Field(
+        {}, description="These named groups of videos lie inside the splits, and can be scored like them."
+    )
+    together: list[Names] = Field(
+        [], description="Each of these groups of videos shares footage, and must stay in one split."
+    )
+    numbered: bool = Field(
+        False, description="Match videos by the number that their names end with, so that Clip_1 is Clip_001."
+    )
+    download: str = Field("", description="This text is shown when the data is absent. It says where to get it.")
 
     @model_validator(mode="after")
     def _classes_are_distinct(self) -> Self:

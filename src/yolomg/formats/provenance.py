@@ -11,28 +11,32 @@ from yolomg.core.locations import PRETRAINED
 class Maps(BaseModel):
     """A motion recipe, as caches and checkpoints record it."""
 
-    name: str
-    key: str
-    settings: dict[str, Any]
+    name: str = Field(description="The maps have this name in the cache.")
+    key: str = Field(description="This key is made from the settings and the algorithm's version.")
+    settings: dict[str, Any] = Field(description="The motion recipe has these settings.")
 
 
 class ReportedProvenance(BaseModel):
     """The provenance that `eval` repeats in its report. The defaults serve for another detector's file."""
 
-    weights: str | None = None
-    unfinished: bool = Field(False, description="Whether the weights are from a run that had not finished.")
-    motion: Maps | None = None
-    trained_motion: Maps | None = None
-    mode: str | None = None
-    link: bool | None = None
-    judged: bool = Field(False, description="Whether a track classifier judged the tracks.")
-    look_ahead: float = Field(0, description="The seconds by which the tracker looked ahead.")
-    scale: float = 1
-    confidence: float = Field(DEFAULT_CONFIDENCE, description="The threshold for precision and recall.")
+    weights: str | None = Field(None, description="These weights made the detections.")
+    unfinished: bool = Field(False, description="The weights are from a run that had not finished.")
+    motion: Maps | None = Field(None, description="The network was given these maps.")
+    trained_motion: Maps | None = Field(None, description="The network was trained on these maps.")
+    mode: str | None = Field(None, description="The network saw `whole` frames or `guided` tiles.")
+    link: bool | None = Field(None, description="The detections were linked into tracks.")
+    judged: bool = Field(False, description="A track classifier judged the tracks.")
+    look_ahead: float = Field(0, description="The tracker looked ahead by this many seconds.")
+    scale: float = Field(1, description="The frames were first resized by this factor.")
+    confidence: float = Field(DEFAULT_CONFIDENCE, description="Precision and recall are read at this threshold.")
     least_confidence: float = Field(0, description="Detections below this were not saved.")
-    trained_videos: list[str] = Field([], description="Videos that the weights learnt from.")
-    validated_videos: list[str] = Field([], description="Videos that chose the weights or the threshold.")
-    doubts: list[str] = Field([], description="What saved predictions leave unsure, such as the frames that were seen.")
+    trained_videos: list[str] = Field([], description="The weights learnt from these of the scored videos.")
+    validated_videos: list[str] = Field(
+        [], description="These of the scored videos chose the weights or the threshold."
+    )
+    doubts: list[str] = Field(
+        [], description="These sentences say what could not be checked, such as which frames were seen."
+    )
 
 
 class Provenance(ReportedProvenance):

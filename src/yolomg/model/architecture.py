@@ -38,12 +38,16 @@ class Architecture(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     classes: int = 1
+    """The network tells this many classes apart."""
     inputs: Literal["rgb+motion", "rgb+rgb"] = "rgb+motion"
+    """The second stream is the motion map, or the frame again."""
     network: PartName = "paper"
     backbone: PartName | None = None
     """None selects the network's own backbone."""
     fusion: PartName = "adaptive"
+    """This block fuses the two streams."""
     small_head: bool = True
+    """If true, the network has a head at stride 2."""
     flying: bool = False
     """If true, the head also scores anything that flies, whether it is a target or not."""
     rest: tuple[int, ...] = PLAIN

@@ -27,6 +27,7 @@ class Network(nn.Module, ABC):
     """A network turns frames and their maps into raw outputs, which its `head` trains and decodes."""
 
     head: Head
+    """This head trains and decodes the network's outputs."""
     settings: tuple[str, ...] = ()
     """The network heeds these of `inputs`, `backbone`, `fusion`, `small_head` and `flying`. The others are refused."""
     reach: int = 288

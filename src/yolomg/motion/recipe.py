@@ -29,21 +29,37 @@ FILLED_IN = ("rest", "source")
 class MotionRecipe(Settings):
     """Keys are made from the values that differ from these defaults: add fields, but never change a default."""
 
-    frames: int = Field(3, ge=2, le=3, description="Frames in the difference. Two use the earlier neighbour.")
-    step: int = Field(2, ge=1, le=FARTHEST, description="The paper's k: how many frames away the neighbours are.")
-    blur: int = Field(11, ge=0, le=99, description="Side of the Gaussian blur in source pixels: odd, or 0 for none.")
-    morphology: bool = Field(False, description="Open once and close three times with a 3×3 square.")
-    reduce: int = Field(
-        2, ge=1, le=4, description="1, 2 or 4: compute and store maps at 1/reduce of the frame's sides."
+    frames: int = Field(
+        3, ge=2, le=3, description="The difference takes this many frames: 3, or 2 to use only the earlier neighbour."
     )
-    grid: int = Field(16, ge=6, le=100, description="Tracked points along the frame's longer side.")
-    combine: Literal["mean", "min"] = Field("mean", description="How the two differences of three frames become one.")
+    step: int = Field(
+        2, ge=1, le=FARTHEST, description="The neighbours are this many frames away. The paper calls it k."
+    )
+    blur: int = Field(
+        11, ge=0, le=99, description="The Gaussian blur has this side in source pixels, which is odd, or 0 for none."
+    )
+    morphology: bool = Field(
+        False, description="Open the map once and close it three times, with a 3×3 square. Use this only with reduce=1."
+    )
+    reduce: int = Field(2, ge=1, le=4, description="Divide the frame's sides by 1, 2 or 4 before making its map.")
+    grid: int = Field(16, ge=6, le=100, description="Alignment tracks this many points along the frame's longer side.")
+    combine: Literal["mean", "min"] = Field(
+        "mean",
+        description="The two differences are combined by their `mean`, or by their `min`, which drops a fast target's "
+        "two ghosts.",
+    )
     local: bool = Field(False, description="Follow the homography with a smooth local correction, for parallax.")
-    cue: str = Field(DIFFERENCE, description="`difference`, `signed`, `distances` or module:callable.")
-    offsets: tuple[int, ...] = Field((), description="The neighbours' distances in frames. Default: by `step`.")
+    cue: str = Field(
+        DIFFERENCE, description="The map is computed by `difference`, `signed`, `distances` or your module:callable."
+    )
+    offsets: tuple[int, ...] = Field(
+        (),
+        description="The neighbours lie at these distances in frames: up to 16 different numbers from -30 to 30. "
+        "`step` is then the nearest one's distance. Default: `step` before and after.",
+    )
 
-    rest: tuple[int, ...] = Field(PLAIN, description="Filled in: each channel's level where nothing moves.")
-    source: str | None = Field(None, description="Filled in: a digest of the source of one's own cue.")
+    rest: tuple[int, ...] = Field(PLAIN, description="yolomg fills in here each channel's level where nothing moves.")
+    source: str | None = Field(None, description="yolomg fills in here a digest of the source of your own cue.")
     _may_import: bool = False
 
     _listed = field_validator("offsets", "rest", mode="before")(listed)

@@ -20,9 +20,11 @@ class Motion(NamedTuple):
     """Holds one frame's number, its motion map, and the alignment from which the map was made."""
 
     frame: int
+    """The frame has this number, counting from 0."""
     map: Map
     """A `MotionStream` gives the map at the frame's size, and a `MotionWindow` at 1/`reduce` of its sides."""
     alignment: Alignment
+    """This says how the neighbours were aligned."""
 
 
 class MotionWindow:

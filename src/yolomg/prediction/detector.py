@@ -40,6 +40,7 @@ class Results:
 
     @property
     def reconnections(self) -> int:
+        """A camera or a URL has been opened again this many times."""
         return self._reconnections()
 
     def __iter__(self) -> Self:
@@ -52,7 +53,7 @@ class Results:
         return found
 
     def close(self) -> None:
-        """Closes the video, camera or connection."""
+        """Closes the video, camera or connection, as leaving a `with` block does."""
         self._results.close()
 
     def __enter__(self) -> Self:
@@ -63,16 +64,20 @@ class Results:
 
 
 class Detector:
+    """Finds drones with one set of trained weights. `Detector.load` makes one."""
+
     def __init__(self, weights: Weights, code: str | Collection[str] = ()) -> None:
         if not isinstance(weights, Weights):
             raise InputError(f"Call Detector.load({weights!r}) to open weights.")
         self.weights, self.frame_detector, card = weights, weights.detector, weights.card
         self.classes: list[str] = card.classes
+        """The weights know the classes of these names."""
         self.confidence: float = card.predict_confidence
         """The default threshold for single frames."""
         self.track_confidence: float = track_confidence(weights)
         """The default threshold for tracks."""
         self.recipe = validate(MotionRecipe, card.motion["settings"], "The weights' motion recipe").allowing(code)
+        """The weights were trained on maps with these settings."""
         if card.motion["key"] not in self.recipe.keys_ever:
             raise InputError("These weights were trained on maps that this yolomg does not make. Upgrade yolomg.")
         self.recipe.require_code()

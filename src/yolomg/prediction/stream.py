@@ -61,6 +61,7 @@ class Stream:
         """Takes the next RGB or grey frame, and returns the results that are ready, which lag by `step` frames.
 
         `seconds` is the frame's timestamp, on any clock. Without it, frames are taken to come at the stream's `fps`.
+        Stamps that begin with three gaps of over two seconds, as milliseconds do, are refused unless `fps` is as low.
         """
         self._check(frame)
         self._check_stamp(seconds)

@@ -14,7 +14,8 @@ class SampleConfig(Settings):
         ge=32,
         le=2048,
         multiple_of=32,
-        description="Crops have this side in pixels. The default depends on the device.",
+        description="Crops have this side in pixels, a multiple of 32. Default: 256 on CUDA, and elsewhere the "
+        "smallest that holds 90% of the targets, from 64 (128 with `plant`) to 256.",
     )
     size: int | None = Field(
         None, ge=64, le=4096, multiple_of=32, description="Train on whole frames resized to this side, not on crops."
@@ -23,12 +24,31 @@ class SampleConfig(Settings):
     on_target: float = Field(0.55, ge=0, le=1, description="This share of crops is on a target, if there is one.")
     scale: float = Field(1.4, ge=1, le=1.9, description="Samples are enlarged by up to this factor, or shrunk.")
     rotate: float = Field(10, ge=0, le=45, description="Crops are turned by up to this many degrees.")
-    structures: float = Field(0.3, ge=0, le=1, description="This share of the crops has poles and roofs painted in.")
-    blank: float = Field(0.08, ge=0, le=1, description="This share of samples gets a blank map, as if nothing moved.")
-    by_looks: bool = Field(False, description="Blank every map, and learn only the targets that show without one.")
+    structures: float = Field(
+        0.3,
+        ge=0,
+        le=1,
+        description="This share of the crops has poles and roofs painted in, which are common false alarms.",
+    )
+    blank: float = Field(
+        0.08,
+        ge=0,
+        le=1,
+        description="This share of samples gets a blank map, which teaches drones that stop. Unless it is 1, a map is "
+        "kept if a target cannot be seen without it.",
+    )
+    by_looks: bool = Field(
+        False,
+        description="With inputs=rgb+rgb, learn only the targets that show without a map, which makes that ablation "
+        "fair.",
+    )
     colour: float = Field(1, ge=0, le=2, description="This scales the changes of colour, blur and noise.")
 
     plant: float = Field(0, ge=0, le=1, description="This share of the crops has drones and non-targets planted in.")
     cutouts: str | None = Field(None, description="With `plant`, take cut-outs of your own drone from this folder.")
-    flying: bool = Field(False, description="Also learn to find birds and other ignored objects, for tracks to judge.")
+    flying: bool = Field(
+        False,
+        description="With `lite` and one class, also learn to find birds and other ignored objects, for a track "
+        "classifier to judge.",
+    )
     hard_negatives: float = Field(0, ge=0, le=0.9, description="This share of crops is on the run's false alarms.")

@@ -14,10 +14,13 @@ class Sample(NamedTuple):
     """A sample is a square image with its motion map and its targets."""
 
     frame: Rgb
+    """The image is (H, W, 3) uint8 RGB."""
     motion: Map
     """While the sample is being made, this holds the map's departure from rest and not its levels."""
     boxes: Boxes
+    """The targets have these (N, 4) corners."""
     class_id: np.ndarray
+    """The targets have these (N,) classes."""
     loose: np.ndarray
     """This (N,) bool marks the boxes that say only that a target is there, and not how large it is."""
 

@@ -46,7 +46,12 @@ class TrainConfig(SampleConfig):
     epochs: float = Field(
         30, gt=0, description="Train for this many passes over the labelled frames, with one sample from each."
     )
-    minutes: float | None = Field(None, gt=0, description="Train for this many minutes, in place of `epochs`.")
+    minutes: float | None = Field(
+        None,
+        gt=0,
+        description="Train for this many minutes, in place of `epochs`. That includes set-up and validation, though "
+        "the last validation can overrun a very short budget.",
+    )
     motion: str | None = Field(
         None, description="Use these cached motion maps. Default: the only ones, or else `default`."
     )
@@ -59,7 +64,11 @@ class TrainConfig(SampleConfig):
 
     init: str | None = Field(None, description="Start from a run, a checkpoint, `pretrained` or a YOLOv5s state dict.")
     anchor: float = Field(
-        0, ge=0, le=1, description="Pull each class's target score this far towards the score that `init` gives."
+        0,
+        ge=0,
+        le=1,
+        description="Pull each class's target score this far towards the score that `init` gives. It needs the `lite` "
+        "network.",
     )
     blend: float = Field(0, ge=0, lt=1, description="This share of the final weights comes from `init`.")
     frozen_norms: bool = Field(False, description="Keep the batch norms of `init` as they are.")
@@ -75,7 +84,11 @@ class TrainConfig(SampleConfig):
     )
     small_head: bool = Field(True, description="Give the `paper` network a detection head at stride 2.")
     see_shrunk: bool = Field(False, description="Let eval and predict also see each frame shrunk, for large targets.")
-    see_enlarged: bool = Field(False, description="Let eval and predict enlarge small frames, for tiny targets.")
+    see_enlarged: bool = Field(
+        False,
+        description="Let eval and predict enlarge small frames, for tiny targets. It needs enlarged footage among the "
+        "caches.",
+    )
 
     batch: int = Field(
         16, ge=1, description="A batch has this many samples, over all processes. Default on a large GPU: 64 crops."
@@ -83,7 +96,9 @@ class TrainConfig(SampleConfig):
     accumulate: int = Field(1, ge=1, description="Accumulate the gradients of this many batches in each step.")
 
     optimizer: Literal["muon", "adamw", "adam", "sgd"] = Field(
-        "muon", description="The optimiser is `muon`, `adamw`, or YOLOv5's `adam` or `sgd`."
+        "muon",
+        description="The optimiser is `muon` (with AdamW for the head, the fusion block and all but matrices), "
+        "`adamw`, or YOLOv5's `adam` or `sgd`.",
     )
     momentum: float = Field(0.9, ge=0.1, lt=1, description="Set the optimiser's momentum, or Adam's first beta.")
     rate: float = Field(0.004, gt=0, description="The learning rate peaks at this value.")

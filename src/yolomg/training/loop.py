@@ -16,6 +16,7 @@ from yolomg.core.signals import catching_stop
 from yolomg.model.network import Network
 from yolomg.training.batches import Batches, load
 from yolomg.training.blending import BoxRefit, blend
+from yolomg.training.config import TrainConfig
 from yolomg.training.mining import frames_to_search, mine, rounds_due
 from yolomg.training.run.history import Meter, ProgressReport
 from yolomg.training.schedule import Schedule
@@ -43,9 +44,11 @@ class Estimate(NamedTuple):
 class Callback:
     """Subclass this to follow a run, or to end it early. Only the job's main process calls callbacks."""
 
-    def on_start(self, loop: "Loop") -> None: ...
+    def on_start(self, loop: "Loop") -> None:
+        """Runs before the first step, also when a run is resumed."""
 
-    def on_step(self, loop: "Loop") -> None: ...
+    def on_step(self, loop: "Loop") -> None:
+        """Runs after each step."""
 
     def on_refit(self, steps: int) -> None: ...
 
@@ -56,7 +59,7 @@ class Callback:
     def before_validation(self, loop: "Loop") -> None: ...
 
     def on_report(self, loop: "Loop", row: Row) -> None:
-        """Gets each new row of results.csv, whose scores are None unless the run has just been validated."""
+        """Gets each of the 40 or so rows of results.csv, whose scores are None unless the run was just validated."""
 
     def on_end(self, loop: "Loop") -> None:
         """Runs when training ends for any reason, which `loop.status` gives."""
@@ -64,6 +67,11 @@ class Callback:
 
 class Loop:
     """Trains, and after a blend refits the boxes. Every process of the job runs one, and all decide alike."""
+
+    config: TrainConfig
+    """The run has these settings."""
+    folder: Path | None
+    """The run is saved in this folder."""
 
     def __init__(
         self,
@@ -86,8 +94,10 @@ class Loop:
         self.refit: BoxRefit | None = None
         self.reports = list[ProgressReport]()
         self.mining_rounds = 0
-        self.progress = self.refit_progress = self.reported = 0.0
-        """These are the shares of training and of the refit that are done, and that of training at the last report."""
+        self.progress = 0.0
+        """This share of training is done."""
+        self.refit_progress = self.reported = 0.0
+        """These are the share of the refit that is done, and that of training at the last report."""
         self.steps_here = 0
         """This process has taken this many steps, which leaves out those before a resume."""
         self.timed, self.stopping, self.failed, self.ends_early = 0.0, False, False, False
@@ -99,6 +109,7 @@ class Loop:
 
     @property
     def status(self) -> str:
+        """The state is one of running, finished, ended early, stopped and failed."""
         if self.failed:
             return "failed"
         if not self.finished:
@@ -107,6 +118,7 @@ class Loop:
 
     @property
     def step(self) -> int:
+        """The run has taken this many steps."""
         return self.trainer.steps
 
     @property

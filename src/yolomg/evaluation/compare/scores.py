@@ -74,12 +74,15 @@ class ModelScore:
     """Holds one model's results under one way of scoring, with a result for each of its seeds."""
 
     name: str
+    """The model's row has this name."""
     seeds: list[SeedResult]
     beside: dict[str, str] = field(default_factory=dict)
     cost: Cost | None = None
+    """This holds the network's `parameters`, `flops` and `frames_per_second`, if they could be measured."""
 
     @property
     def results(self) -> list[Result]:
+        """There is a result for each seed."""
         return [seed.result for seed in self.seeds]
 
     @property
@@ -89,6 +92,7 @@ class ModelScore:
 
     @property
     def settings(self) -> dict[str, Any]:
+        """Returns the settings of training and of inference, as far as they are known."""
         settings = self.seeds[0].settings
         seeds = [seed.settings.get("seed") for seed in self.seeds]
         return settings | {"seed": seeds} if len(seeds) > 1 else settings
@@ -102,6 +106,7 @@ class ModelScore:
 
     @property
     def ap(self) -> float:
+        """Returns the mean AP over the seeds."""
         return statistics.fmean(result.ap for result in self.results)
 
     def summary(self, measure: Measure) -> tuple[float | None, float | None]:

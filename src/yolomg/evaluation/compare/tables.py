@@ -189,7 +189,9 @@ class Grid(NamedTuple):
     """Holds the scores of models against datasets, as in a paper's table."""
 
     models: list[str]
+    """The rows have these names."""
     datasets: list[str]
+    """The columns have these names."""
     scores: list[list[ModelScore | None]]
     """There is a row for each model."""
 

@@ -25,14 +25,22 @@ EXACT_BUDGETS += range(10, MOST_BUDGET + 1)
 class RecallCurve(BaseModel):
     """Holds recall and false alarms at ever lower thresholds. At the first point, nothing is reported."""
 
-    confidence: list[float | None]
-    recall: list[float]
-    false_box_seconds_per_minute: list[float]
-    false_tracks_per_minute: list[float] | None = Field(description="False tracks are counted only with a frame rate.")
+    confidence: list[float | None] = Field(description="Each point of the curve has one of these thresholds.")
+    recall: list[float] = Field(description="Each point has one of these recalls.")
+    false_box_seconds_per_minute: list[float] = Field(
+        description="Each point has one of these amounts of false alarms."
+    )
+    false_tracks_per_minute: list[float] | None = Field(
+        description="These counts need tracks and a frame rate. They can fall again, since a lower threshold can give "
+        "a false track enough hits to make it true."
+    )
     at_threshold: int = Field(description="The result's own threshold is at this index.")
 
     def recall_at(self, budget: float) -> float:
-        """Returns the best recall of any threshold within this many false box-seconds a minute, not interpolated."""
+        """Returns the best recall of any threshold within this many false box-seconds a minute, not interpolated.
+
+        It is exact for 0 and for budgets of two significant digits from 0.01 to 60. Others may give a little less.
+        """
         return self.recall[bisect_right(self.false_box_seconds_per_minute, budget) - 1]
 
     def ends_before(self, budget: float) -> bool:
@@ -44,7 +52,9 @@ class AlarmScores(BaseModel):
     false_alarm_seconds_per_minute: float | None = Field(
         None, description="At least one false box is shown for this many seconds a minute."
     )
-    recall_curve: RecallCurve | None = None
+    recall_curve: RecallCurve | None = Field(
+        None, description="This holds recall and false alarms at ever lower thresholds."
+    )
 
 
 def seconds_per_minute(videos: list[ScoredVideo]) -> np.ndarray:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from yolomg.core.boxes import SIZE_NAMES, size_bins
 from yolomg.evaluation.metrics.matching import EXCUSED, IOU_50, Matcher, Outcomes
@@ -16,30 +16,28 @@ SPEED_NAMES = ("hovering (under 0.5)", "slow (0.5 to 2)", "medium (2 to 8)", "fa
 class SpeedRow(BaseModel):
     """Holds the scores of one group of targets. A score is None where the group has no targets."""
 
-    targets: int
-    recall: float | None
+    targets: int = Field(description="The group has this many targets.")
+    recall: float | None = Field(description="This share of them was found at the threshold.")
 
 
 class SizeRow(SpeedRow):
-    ap50: float | None
-    ap: float | None
-    """This AP uses the matching criterion that was asked for."""
+    ap50: float | None = Field(description="This is the group's AP at an IoU of 0.5.")
+    ap: float | None = Field(description="This AP uses the matching that was asked for.")
 
 
 class VideoRow(SizeRow):
-    frames: int
-    false_alarms: int
+    frames: int = Field(description="This many of the video's frames were scored.")
+    false_alarms: int = Field(description="They hold this many false alarms.")
 
 
 class ClassRow(SizeRow):
-    precision: float | None
-    """The precision is None if nothing was reported as this class."""
+    precision: float | None = Field(description="This is the precision, or null if nothing was reported as this class.")
 
 
 class EmptyFrames(BaseModel):
-    frames: int
-    false_alarms: int
-    frames_with_false_alarm: int
+    frames: int = Field(description="This many frames have no target.")
+    false_alarms: int = Field(description="They hold this many false alarms.")
+    frames_with_false_alarm: int = Field(description="This many of them have a false alarm.")
 
 
 def rows_by_group(group: np.ndarray, groups: int) -> list[np.ndarray]:

@@ -19,21 +19,34 @@ class TrackCounts(BaseModel):
     false: int = Field(description="This many tracks have more false alarms than hits.")
     minutes: float | None = Field(description="The scored frames stand for this many minutes of video.")
     drones: int | None = Field(None, description="The labels hold this many identities.")
-    drones_found: int | None = None
+    drones_found: int | None = Field(None, description="This many of those drones had a hit.")
     switches: int | None = Field(None, description="A drone went on under another track number this many times.")
-    identities: str = Field(description="This digest covers the labels' identities, which `pins` leaves out.")
+    identities: str = Field(
+        description="This digest covers the labels' identities, which `pins` leaves out. It must agree for two scores "
+        "of tracks to be comparable."
+    )
     notes: list[str] = Field([], description="The notes say what was assumed, and why any score is missing.")
 
 
 class TrackScores(BaseModel):
     """Holds the scores of tracks, which are all None for detections that are not linked."""
 
-    hota: float | None = None
-    idf1: float | None = None
-    mota: float | None = None
-    false_alarms_per_minute: float | None = None
-    seconds_to_detect: float | None = None
-    tracks: TrackCounts | None = None
+    hota: float | None = Field(
+        None,
+        description="This is HOTA as a share of 1. Matched by centre, its similarity falls linearly from 1 at the "
+        "label's centre, through 0.5 at the limit of a hit.",
+    )
+    idf1: float | None = Field(None, description="This is IDF1 as a share of 1.")
+    mota: float | None = Field(None, description="This is MOTA as a share of 1.")
+    false_alarms_per_minute: float | None = Field(
+        None,
+        description="This counts false tracks, which have more false alarms than hits. Each counts once however long "
+        "it lasts, so read this beside `false_alarm_seconds_per_minute`.",
+    )
+    seconds_to_detect: float | None = Field(
+        None, description="This is the median time from a drone's first label to its first hit."
+    )
+    tracks: TrackCounts | None = Field(None, description="These counts lie behind the scores of tracks.")
 
 
 class ScoredVideo(NamedTuple):

@@ -22,12 +22,12 @@ from yolomg.motion.recipe import keys_like
 class ScoreDigests(BaseModel):
     """Holds digests of all that a score depends on. Results with equal `data` had the same videos and labels."""
 
-    labels: str
-    videos: str
-    split: str
-    maps: str
+    labels: str = Field(description="The labels have this digest.")
+    videos: str = Field(description="The scored videos have this digest.")
+    split: str = Field(description="The split's list of videos has this digest.")
+    maps: str = Field(description="The motion recipe has this key.")
     file: str = Field(description="The weights or the saved predictions have this digest.")
-    code: str
+    code: str = Field(description="The code that made the score has this version and digest.")
 
     @property
     def data(self) -> tuple[str, str, str]:
@@ -37,15 +37,19 @@ class ScoreDigests(BaseModel):
 class Result(AlarmScores, TrackScores, ReportedProvenance):
     """Holds the scores of one evaluation, with the keys of result.json as its attributes."""
 
-    ap50: float
-    ap50_95: float
-    ap_centre: float
+    ap50: float = Field(description="This is the average precision (AP) at an IoU of 0.5.")
+    ap50_95: float = Field(description="This is the mean AP over IoUs from 0.5 to 0.95.")
+    ap_centre: float = Field(description="This is the AP when boxes are matched by their centres.")
     ap: float = Field(description="This AP and the figures after it are matched by `match` and `iou`.")
-    precision: float
-    recall: float
-    false_alarms_per_frame: float
-    ap50_interval: tuple[float, float] | None
-    ap_interval: tuple[float, float] | None
+    precision: float = Field(description="This is the precision at the threshold.")
+    recall: float = Field(description="This is the recall at the threshold.")
+    false_alarms_per_frame: float = Field(
+        description="A frame has this many false alarms on average, at the threshold."
+    )
+    ap50_interval: tuple[float, float] | None = Field(
+        description="This is the 95% interval of `ap50`, or null on under five videos with targets."
+    )
+    ap_interval: tuple[float, float] | None = Field(description="This is the same interval for `ap`.")
     ap_resamples: str | None = Field(
         None, description="This holds `ap` in each resample of the videos, as float32 in Base64."
     )
@@ -57,34 +61,59 @@ class Result(AlarmScores, TrackScores, ReportedProvenance):
     )
 
     cache: str | None = Field(None, description="The scored cache was at this path.")
-    protocol: str
-    match: str
-    iou: float | None
-    dataset: str
-    split: str
-    stride: int
-    label_source: str | None
+    protocol: str = Field(description="The protocol was `strict` or `paper`.")
+    match: str = Field(description="Boxes were matched by `iou` or by `centre`.")
+    iou: float | None = Field(description="A hit needed this overlap, unless boxes were matched by centre.")
+    dataset: str = Field(description="The cache's dataset has this name.")
+    split: str = Field(description="This split or subset was scored.")
+    stride: int = Field(description="Every Nth frame was scored.")
+    label_source: str | None = Field(description="The labels came from this format.")
     predictions: str | None = Field(description="This file of predictions was scored, if no network was run.")
-    pins: ScoreDigests
+    pins: ScoreDigests = Field(
+        description="These digests cover all that the score depends on. Scores are comparable if `labels`, `videos` "
+        "and `split` agree."
+    )
 
-    frames: int
+    frames: int = Field(description="This many frames were scored.")
     split_frames: int = Field(description="The split's cached videos have this many frames, scored or not.")
-    targets: int
-    videos: int
-    partial: bool
+    targets: int = Field(description="The scored frames hold this many targets.")
+    videos: int = Field(description="This many videos were scored.")
+    partial: bool = Field(description="Some of the split's videos are missing from the score.")
     missing_videos: list[str] = Field(description="No frame of these videos of the split could be scored.")
     mostly_skipped: list[str] = Field(description="Under half of these videos' frames at this stride were scored.")
 
-    misses: dict[str, int]
-    false_alarms: dict[str, int]
-    empty_frames: EmptyFrames
-    confusion: Confusion = Field(default_factory=dict)
-    by_class: dict[str, ClassRow] = Field(default_factory=dict)
-    by_size: dict[str, SizeRow]
-    by_speed: dict[str, SpeedRow]
-    by_video: dict[str, VideoRow]
+    misses: dict[str, int] = Field(
+        description="This counts the missed targets by kind: `missed`, `below the threshold`, `loose box` or `wrong "
+        "class`."
+    )
+    false_alarms: dict[str, int] = Field(
+        description="This counts the false alarms by kind: `loose box`, `wrong class`, `duplicate`, `bird` (any "
+        "ignored class) or `background`."
+    )
+    empty_frames: EmptyFrames = Field(
+        description="This counts the false alarms in frames without a target, under either protocol."
+    )
+    confusion: Confusion = Field(
+        default_factory=dict,
+        description="This counts boxes at the threshold by what was labelled, and then by what was reported. Beside "
+        "the classes, it has the rows `ignored` and `background`, and the column `missed`. Duplicates and "
+        "loose boxes count as `background`.",
+    )
+    by_class: dict[str, ClassRow] = Field(default_factory=dict, description="This maps each class to its scores.")
+    by_size: dict[str, SizeRow] = Field(
+        description="This maps each range of sizes, as in the paper's Table I, to its scores."
+    )
+    by_speed: dict[str, SpeedRow] = Field(
+        description="This maps each range of speeds against the background to its recall. Loose boxes jitter, and so "
+        "seem faster."
+    )
+    by_video: dict[str, VideoRow] = Field(description="This maps each video to its scores.")
 
-    folder: Path | None = Field(None, exclude=True, description="The report was saved in this folder, if anywhere.")
+    folder: Path | None = Field(
+        None,
+        exclude=True,
+        description="The report was saved in this folder, if anywhere. Only Python has this attribute.",
+    )
 
     @classmethod
     def read(cls, path: Path) -> "Result":

@@ -49,10 +49,13 @@ class Adapted(NamedTuple):
     tuned: str
     """This names the stages that have changed, in words, and is empty if none has."""
     before: Figures
+    """The starting weights got these figures on the held-out frames, as in adapt.json."""
     after: Figures
+    """The weights that the folder holds got these."""
 
     @property
     def is_better(self) -> bool:
+        """Says whether tuning helped, and so whether the folder holds new weights."""
         return bool(self.tuned)
 
     def __fspath__(self) -> str:

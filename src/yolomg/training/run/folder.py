@@ -21,6 +21,7 @@ class Run(SavedRun):
 
     @property
     def finished(self) -> bool:
+        """Says whether the run has come to its end, and so has nothing left to resume."""
         return self.last.exists() and not read_checkpoint(self.last).resume
 
     @property

@@ -19,36 +19,45 @@ class ScoredOn(Settings):
     """Names a set of frames to score on. Whatever it leaves out is taken from the sweep."""
 
     dataset: str | None = Field(None, description="Score on this dataset's cache, or on the cache at this path.")
-    split: str | None = None
-    stride: int | None = Field(None, ge=1)
+    split: str | None = Field(None, description="Score on this split or subset, in place of the sweep's.")
+    stride: int | None = Field(None, ge=1, description="Score every Nth frame, in place of the sweep's stride.")
 
 
 class Variant(Settings):
-    name: str
+    name: str = Field(description="The variant's row in the table has this name.")
     train: TrainSettings = Field({}, description="Train with these settings.")
     motion: dict[str, str | list[str]] = Field({}, description="Make the motion maps with these settings.")
     recipe: str | None = Field(None, description="Use this training recipe in place of the sweep's.")
     dataset: str | None = Field(None, description="Score only on this dataset's cache, or on the cache at this path.")
     split: str | None = Field(None, description="Score on this split or subset.")
-    beside: dict[str, str] = Field({}, description="Add these columns to the table, such as published figures.")
+    beside: dict[str, str] = Field({}, description="Add these columns to the table, as in `{Published AP: 0.78}`.")
 
 
 class Sweep(Settings):
-    title: str = ""
+    title: str = Field("", description="The table has this title.")
     caches: list[str] = Field([], description="Train on these datasets or caches, unless the command names some.")
-    recipe: str = "crops"
+    recipe: str = Field("crops", description="Train with this recipe.")
     train: TrainSettings = Field({}, description="Train every variant with these settings.")
     maps: str = Field("default", description="The variants change this motion recipe.")
-    seeds: list[int] = Field([0, 1, 2], min_length=1)
-    protocol: Literal["strict", "paper"] = "strict"
-    match: Literal["iou", "centre"] = Field("iou", description="Match by this for precision, recall and false alarms.")
-    split: str = Field("val", description="Score on this split. Choosing settings by `test` would tune on it.")
-    stride: int = Field(1, ge=1)
-    scored_on: list[ScoredOn] = Field(
-        [ScoredOn()], min_length=1, description="Score on each of these. Default: the first training cache."
+    seeds: list[int] = Field([0, 1, 2], min_length=1, description="Train each variant once with each of these seeds.")
+    protocol: Literal["strict", "paper"] = Field("strict", description="Score by the protocol `strict` or `paper`.")
+    match: Literal["iou", "centre"] = Field(
+        "iou", description="Match by `iou` or `centre` for precision, recall and false alarms."
     )
-    grid: dict[Literal["train", "motion"], dict[str, Values]] = Field({}, description="Try every combination of these.")
-    variants: list[Variant] = Field([Variant(name="")], min_length=1)
+    split: str = Field("val", description="Score on this split. Choosing settings by `test` would tune on it.")
+    stride: int = Field(1, ge=1, description="Score every Nth frame.")
+    scored_on: list[ScoredOn] = Field(
+        [ScoredOn()],
+        min_length=1,
+        description="Score on each of these sets, as in `[harbour, {dataset: walks, split: test}]`. Their caches are "
+        "sought beside the first training cache, which is the default.",
+    )
+    grid: dict[Literal["train", "motion"], dict[str, Values]] = Field(
+        {}, description="Try each variant with every combination of the values listed under `train` and `motion`."
+    )
+    variants: list[Variant] = Field(
+        [Variant(name="")], min_length=1, description="Compare these variants. A sweep needs them, a `grid`, or both."
+    )
 
     @field_validator("scored_on", mode="before")
     @classmethod
