@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 from types import ModuleType
 
-from factories import ROOT
+from factories import ROOT, run
 
 from yolomg.core import version
 from yolomg.core.version import code_digest
@@ -12,7 +12,14 @@ from yolomg.core.version import code_digest
 
 def test_a_checkout_knows_its_version_without_being_installed(monkeypatch):
     monkeypatch.delattr(version, "version")
-    assert re.search(rf'^version = "{version.our_version.__wrapped__()}"$', (ROOT / "pyproject.toml").read_text(), re.M)
+    number = version.our_version.__wrapped__()
+    assert re.search(rf'^version = "{number}"$', (ROOT / "pyproject.toml").read_text(), re.M)
+    assert run("--version") == f"yolomg, version {number}\n"
+
+
+def test_the_citation_and_the_changelog_name_this_version():
+    assert f"\nversion: {version.our_version()}\n" in (ROOT / "CITATION.cff").read_text()
+    assert f"\n## {version.our_version()}\n" in (ROOT / "CHANGELOG.md").read_text()
 
 
 def test_the_code_digest_follows_ones_own_modules_without_running_them(monkeypatch):

@@ -60,12 +60,23 @@ class MainGroup(OrderedGroup):
             raise click.ClickException(message.strip()) from None
 
 
+def show_version(ctx: click.Context, _: click.Parameter, is_asked: bool) -> None:
+    """Prints the version that runs record, which in a checkout may differ from that of the last install."""
+    if is_asked:
+        from yolomg.core.version import our_version
+
+        click.echo(f"yolomg, version {our_version()}")
+        ctx.exit()
+
+
 @click.group(
     cls=MainGroup,
     epilog=examples("yolomg demo", "yolomg train --help"),
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-@click.version_option(package_name="yolomg")
+@click.option(
+    "--version", is_flag=True, is_eager=True, expose_value=False, callback=show_version, help="Show the version."
+)
 def main() -> None:
     """Find tiny drones in video from a moving camera."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # A batch job's locale may not hold a video's name.
