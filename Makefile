@@ -44,7 +44,7 @@ SETTINGS = $(if $(strip $(SET)),--set $(shell printf '%s\n' $(call quote,$(call 
 TRAINING = $(call paths,dataset,$(DATASET)) $(call paths,cache,$(CACHE)) $(call option,recipe,$(RECIPE)) \
 	$(call each,code,$(CODE)) $(SETTINGS)
 
-.PHONY: help install demo motionmaps check train classifier eval sweep pretrained left-out test test-slow lint bench wheels
+.PHONY: help install demo motionmaps check train classifier eval sweep pretrained left-out test test-slow lint docs bench wheels
 
 help:
 	@echo 'make demo [SET="key=value"]         generated footage, from video to scores'
@@ -60,6 +60,7 @@ help:
 	@echo 'make left-out DATA=dir              [JOBS=n] [WEIGHTS=file]  scores their tracks, with each source left out'
 	@echo 'make bench                          [VIDEO=file]'
 	@echo 'make wheels NODE=file               [WITHOUT="av zarr"]  gathers what a node without internet lacks'
+	@echo 'make docs                           builds the manual as a site, in dist/manual'
 	@echo 'make install | test | test-slow | lint'
 
 # The stamp records what was installed and from where, so that a change to either installs again.
@@ -149,6 +150,11 @@ lint: install
 	$(RUN) ruff check
 	$(RUN) ruff format --check
 	$(RUN) mypy
+
+docs: install
+	rm -rf dist/manual
+	$(call quote,$(ENV)/bin/python) scripts/manual/build.py dist/manual
+	@echo Open dist/manual/index.html
 
 bench: install
 	$(call quote,$(ENV)/bin/python) benchmarks/speed.py $(call argument,$(VIDEO))

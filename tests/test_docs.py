@@ -1,12 +1,9 @@
-"""The manual agrees with the code: its commands parse, its links lead somewhere, and its signatures are real."""
+"""The manual agrees with the code: its commands parse, its links lead somewhere, and its names are real."""
 
-import ast
-import inspect
 import re
 import shutil
 import subprocess
 from contextlib import suppress
-from operator import attrgetter
 from pathlib import Path
 from unittest.mock import MagicMock
 
@@ -19,7 +16,6 @@ from pages import PAGES, blocks, commands, prose
 import yolomg
 from yolomg.cli import main
 from yolomg.core.settings import parse_overrides
-from yolomg.evaluation.compare.api import Comparison
 from yolomg.motion.recipe import load_motion_recipe
 from yolomg.training.config import load_train_config
 from yolomg.training.loop import Loop
@@ -155,51 +151,15 @@ def test_the_commit_hooks_use_the_pinned_ruff():
     assert [hook["additional_dependencies"] for hook in repository["hooks"]] == [[pin], [pin]]
 
 
-def signature_of(function):
-    """Without annotations, and spelt as `ast` spells it."""
-    parameters = [one.replace(annotation=one.empty) for one in inspect.signature(function).parameters.values()]
-    return spelt(str(inspect.Signature(parameters)))
+def public_members():
+    """Returns the members that docs/python.md lists for each class."""
+    rows = re.findall(r"^\| \[`(\w+)[^|]*\|[^|]*\| (`.*) \|$", (ROOT / "docs/python.md").read_text(), re.M)
+    return {name: re.findall(r"`(\w+)`", members) for name, members in rows}
 
 
-def spelt(parameters):
-    return ast.unparse(ast.parse(f"def f{parameters}: ..."))
-
-
-REFERENCE = (ROOT / "docs/python.md").read_text()
-
-
-def test_the_reference_has_every_public_name_with_its_real_signature():
-    listed = "".join(text for _, text in blocks(REFERENCE) if text.startswith("yolomg."))
-    signatures = dict(re.findall(r"^yolomg\.([\w.]+)(\(.*?\))$", listed, re.M | re.S))
-    for name, parameters in signatures.items():
-        assert spelt(parameters) == signature_of(attrgetter(name)(yolomg))
-    for name in yolomg.__all__:
-        is_class = inspect.isclass(getattr(yolomg, name))
-        assert name in signatures or (is_class and re.search(rf"`(yolomg\.)?{name}`", REFERENCE))
-
-
-def test_the_reference_lists_real_attributes_and_methods(zarr_cache):
-    cache, detector = yolomg.open_cache(zarr_cache), yolomg.Detector.load()
-    examples = {
-        "Detector": detector,
-        "Results": detector.predict([]),
-        "Stream": detector.stream(),
-        "Cache": cache,
-        "Clip": cache["a"],
-        "Alignment": cache["a"].alignment(0),
-        "Comparison": Comparison([], []),
-        "Callback": yolomg.Callback(),
-        "Loop": Loop(MagicMock(device="cpu"), MagicMock(), MagicMock(), []),
-        "Found": yolomg.Found.empty(),
-        "MotionStream": yolomg.MotionStream(),
-        "Motion": yolomg.Motion,
-        "Run": yolomg.Run("run"),
-        "Result": yolomg.Result.model_construct(**yolomg.Result.model_fields),
-    }
-    tables = dict(re.findall(r"^\| (?:An? )?`(\w+)` has .*\n((?:\|.*\n)+)", REFERENCE, re.M))
-    assert tables.keys() == examples.keys()
-    for kind, rows in tables.items():
-        first_cells = " ".join(row.split("|")[1] for row in rows.splitlines())
-        for name, parameters in re.findall(r"`(\w+)(.*?)`", first_cells):
-            assert name in dir(examples[kind])
-            assert not parameters or spelt(parameters) == signature_of(getattr(examples[kind], name))
+def test_the_attributes_that_are_listed_as_public_are_set(zarr_cache):
+    """`make docs` finds each member in its class, but there an annotation is enough."""
+    cache, members = yolomg.open_cache(zarr_cache), public_members()
+    loop = Loop(MagicMock(device="cpu"), MagicMock(), MagicMock(), [])
+    for example in (cache, cache["a"], loop, yolomg.Detector.load(), yolomg.Run("run")):
+        assert [name for name in members[type(example).__name__] if name not in dir(example)] == []

@@ -1,3 +1,3 @@
 # Native-resolution crops around targets, around other motion, and on clutter.
-# Every setting and its default is listed in docs/training.md.
+# `yolomg train --help` lists every setting and its default.
 epochs: 30
