@@ -3,6 +3,18 @@
 Each part ends within ten minutes and needs no other. Every measurement runs in a process of its own, and is saved as
 soon as it ends. The script needs no connection, no PyAV and no installed yolomg.
 Without an NVIDIA GPU it runs scaled down on the CPU, which tests the script and measures nothing worth keeping.
+
+    agreement          losses, gradients, scores and boxes against the CPU's, and stopping and resuming
+    recipes            each recipe's rate, its waiting for data, and its minutes for 30 epochs of ARD100
+    steps              the default step against a plain one in float32, other batches and JPEG folders, with a profile
+    compile, graphs    the time to compile and the rate after it, without and with CUDA graphs
+    compiled-runs      the AP with and without `compile`, for the same samples
+    minute, batches    the AP of `lite` and of `crops` after one minute, at four batch sizes each
+    inference          the networks at 640 and 1280 px, and `predict` from end to end
+    building           `motionmaps` on every core against one
+    classifier, adapt  the seconds that each takes, on less than the default amounts
+
+It generates 1080p footage unless it is given real data. The `pretrained` recipes and the classifier use every cache.
 """
 
 import argparse

@@ -1,8 +1,15 @@
 """Races our two networks against Ultralytics' smallest model, for the same wall time on one core.
 
-    python benchmarks/baseline/race.py STEP CACHE OUT --rival-python ENV/bin/python
+    micromamba create -p ./rival -c conda-forge python=3.12 ultralytics=8.4.25 onnx onnxslim \\
+        "pytorch=*=cpu*" "torchvision=*=cpu*"
+    for step in prepare train score; do
+        python benchmarks/baseline/race.py $step cache/halmstad race --rival-python rival/bin/python
+    done
+    taskset -c 0 python benchmarks/baseline/frame_rate.py race ANY_1080P_VIDEO
+    python benchmarks/baseline/chart.py race race/chart.png
 
-The steps are prepare, train and score. Each skips what is already done. docs/baselines.md describes the race.
+Run these on an idle Linux machine. Each step skips what is already done. Ultralytics runs offline, with the settings in
+contenders.py, and our own results are in measured/.
 """
 
 import argparse

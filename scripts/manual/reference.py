@@ -15,7 +15,7 @@ from pydantic import BaseModel
 from yolomg.core.runs import as_setting
 
 SOURCE_LINK = re.compile(r"\[`(?P<name>\w+)(?P<call>\(\))?`\]\(\.\./src/(?P<module>[\w/]+)\.py\)")
-"""A link such as [`train()`](../src/yolomg/training/api.py) has brackets if users call the thing that it names."""
+"""A link such as [`train()`](../src/yolomg/training/api.py) has parentheses if users call the thing that it names."""
 
 
 def module_of(link: re.Match[str]) -> str:
@@ -47,8 +47,9 @@ def command_sections(context: click.Context) -> Iterator[str]:
         return
     yield f"    {context.command_path} {' '.join(command.collect_usage_pieces(context))}"
     yield escaped(re.sub(r"(?m)^ +", "", command.help or ""))
-    if options := [record for option in command.params if (record := option.get_help_record(context))]:
-        yield table(["Option", "Meaning"], ([f"`{name}`", meaning] for name, meaning in options))
+    records = (option.get_help_record(context) for option in command.params if isinstance(option, click.Option))
+    if rows := [[f"`{name}`", meaning] for name, meaning in filter(None, records)]:
+        yield table(["Option", "Meaning"], rows)
     title, *examples = (command.epilog or "").lstrip("\b\n").splitlines()
     yield from (title, "\n".join(f"    {example.strip()}" for example in examples))
 

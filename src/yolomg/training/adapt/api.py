@@ -36,8 +36,12 @@ HARD_SHARE = 0.4
 class AdaptConfig(Settings):
     seed: int = Field(0, ge=0, description="The seed decides every sample.")
     frames: int = Field(5_000, ge=32, description="Look at up to about this many frames.")
-    samples: int = Field(12_000, ge=0, description="Tune the first stage on this many crops.")
-    windows: int = Field(40_000, ge=0, description="Tune the classifier on this many examples.")
+    samples: int = Field(
+        12_000, ge=0, description="Tune the detector's network on this many crops. 0 keeps it as it is."
+    )
+    windows: int = Field(
+        40_000, ge=0, description="Tune the track classifier on this many examples. 0 keeps it as it is."
+    )
     planted: int = Field(1_000, ge=1, description="This many planted tracks keep the classifier from forgetting.")
     device: str = Field("auto", description="Tune on auto, cpu, mps, cuda or cuda:N.")
 
