@@ -21,7 +21,7 @@ toc_object_entries_show_parents = "hide"
 
 html_theme = "furo"
 html_copy_source = html_show_copyright = html_use_index = False
-html_static_path = html_css_files = ["tables.css"]
+html_static_path = html_css_files = ["style.css"]
 
 
 def require_docstring(_app: Sphinx, _kind: str, name: str, _thing: object, _options: object, lines: list[str]) -> None:
