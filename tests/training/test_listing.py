@@ -36,6 +36,8 @@ def test_runs_are_listed_best_first_with_the_settings_that_differ(trained):
         ["runs/sweeps/mine/high", "finished", "0.750", "-", "12", "1.5", "1,2", "0.008"],
         ["runs/low", "finished", "0.250", "-", "12", "1.5", "none", "0.001"],
         ["runs/broken", "unreadable", *"------"],
+        [],
+        ["runs/broken/config.yaml:", *["damaged,", "so", "the", "run's", "settings", "are", "unknown."]],
     ]
     (row,) = yolomg.runs("runs/sweeps")
     assert (row["ap50"], row["batch"], row["trained_on"]) == (0.75, 8, "toy")
@@ -52,8 +54,13 @@ def test_the_state_is_known_also_of_killed_runs_and_of_earlier_releases(zarr_cac
         os.utime(one.path / "state.json", (0, 0))
     assert (broken.state, done.state) == ("silent", "finished")
     for one in (broken, done):
+        (one.path / "state.json").write_text("[]")
+    assert (broken.state, done.state) == ("stopped", "finished")
+    for one in (broken, done):
         (one.path / "state.json").unlink()
     assert (broken.state, done.state) == ("stopped", "finished")
+    done.last.write_bytes(b"Not a checkpoint")
+    assert done.state == "stopped"
 
 
 def test_history_is_the_rows_of_results_csv(trained):
@@ -61,6 +68,18 @@ def test_history_is_the_rows_of_results_csv(trained):
     assert yolomg.Run(trained).history == [
         {key: float(one) if one else None for key, one in row.items()} for row in rows
     ]
+
+
+def test_a_damaged_results_csv_is_named_by_all_that_read_it(own_run):
+    yolomg.evaluate(own_run, stride=6)
+    whole = (file := own_run / "results.csv").read_bytes()
+    for content in (b"", b"\xff\0", whole[:-40], whole[:-1] + b",1\n", whole[:-1] + b"x", whole.replace(b",", b";")):
+        file.write_bytes(content)
+        assert f"{file}: damaged" in run("compare", own_run, ok=False) and f"{file}: damaged" in run("runs", own_run)
+        with pytest.raises(yolomg.InputError, match="damaged"):
+            _ = yolomg.Run(own_run).history
+    file.unlink()
+    assert "AP50" in run("compare", own_run)
 
 
 def test_listing_imports_nothing_heavy(trained):

@@ -16,10 +16,11 @@ def runs(folders: tuple[Path, ...], by: str) -> None:
     """
     from yolomg.core.console import say
     from yolomg.core.runs import SCORES, as_setting, differing, runs
-    from yolomg.core.tables import Table
+    from yolomg.core.tables import Page, Table
 
     if not (rows := runs(*folders, by=by.lower())):
         raise click.ClickException("There are no runs there. Start one with `yolomg train`.")
+    problems = [row.pop("problem") for row in rows if "problem" in row]
     titles = {"run": "Run", "state": "State"} | {key: SCORES[key] for key in (by.lower(), "ap50", "ap_centre")}
     titles |= {"validated_frames": "Frames", "training_minutes": "Minutes"}
     settings = [key for key in differing(rows) if key not in {*titles, *SCORES, "training_epochs"}]
@@ -28,4 +29,4 @@ def runs(folders: tuple[Path, ...], by: str) -> None:
         if minutes := row.get("training_minutes"):
             row["training_minutes"] = f"{minutes:.1f}"
     cells = [[row.get(key) for key in (*titles, *settings)] for row in rows]
-    say(str(Table([*titles.values(), *settings], cells)))
+    say(str(Page([Table([*titles.values(), *settings], cells), "\n".join(problems)])))

@@ -5,10 +5,10 @@ import json
 import os
 import re
 import time
-import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,7 @@ SILENT_SECONDS = 15 * 60
 """A run reports every two minutes, so one that has been silent for this long was probably killed."""
 YAML_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 Row = dict[str, Any]
+"""A row of results.csv or of the list of runs holds a value for each column's name."""
 
 
 class SavedRun(os.PathLike[str]):
@@ -61,17 +62,26 @@ class SavedRun(os.PathLike[str]):
         return list(reversed([*self.rows_from_the_last()]))
 
     def rows_from_the_last(self) -> Iterator[Row]:
-        with suppress(FileNotFoundError):
-            header, *lines = (self.path / RESULTS).read_text(encoding="utf-8-sig").splitlines()
-            for row in csv.DictReader([header, *reversed(lines)]):
-                yield {key: number(text) for key, text in row.items()}
+        """Yields the rows of results.csv backwards, and parses only those that are taken."""
+        try:
+            header, *lines = (file := self.path / RESULTS).read_text(encoding="utf-8-sig").splitlines()
+            columns = next(csv.reader([header]))
+            for cells in filter(any, csv.reader(reversed(lines))):
+                row = dict(zip(columns, map(number, cells), strict=True))
+                if row.get("step") is None or row.get("seconds") is None:
+                    raise ValueError
+                yield row
+        except FileNotFoundError:
+            return
+        except (ValueError, csv.Error):
+            raise InputError(f"{file}: damaged. Restore it, or delete it to go on without its rows.") from None
 
-    def described(self) -> Row:
+    def described(self) -> dict[str, Any]:
         """Returns config.yaml. Most of its sections are the same in many runs, so each is parsed only once."""
         sections = re.split(rb"(?m)^(?=\w)", (self.path / CONFIG).read_bytes())
         return {key: value for section in sections for key, value in parsed(section).items()}
 
-    def settings(self) -> Row:
+    def settings(self) -> dict[str, Any]:
         """Returns all that decides the weights: the settings, and short digests of the labels and the code."""
         try:
             described = self.described()
@@ -83,18 +93,16 @@ class SavedRun(os.PathLike[str]):
             raise InputError(f"{self.path / CONFIG}: damaged, so the run's settings are unknown.") from None
         return origin | settings | ({"epochs": None} if settings.get("minutes") else {})
 
-    def status(self) -> Row:
+    def status(self) -> dict[str, Any]:
         """Reads the state from state.json, or from last.pt for a killed run or one of an earlier release."""
-        status: Row = {"state": "stopped"}
-        with suppress(OSError, ValueError):
-            status = json.loads((file := self.path / STATE).read_bytes())
+        status = {"state": "stopped"}
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            saved = json.loads((file := self.path / STATE).read_bytes())
+            status = saved | {"state": saved["state"]}
             if status["state"] != "running" or time.time() - file.stat().st_mtime < SILENT_SECONDS:
                 return status
             status["state"] = "silent"
-        with suppress(OSError, zipfile.BadZipFile, KeyError), zipfile.ZipFile(self.last) as checkpoint:
-            if b"X\x06\0\0\0resume" not in checkpoint.read("archive/data.pkl"):  # The key, as pickle spells it.
-                status["state"] = "finished"
-        return status
+        return status | {"state": "finished"} if is_final(self.last) else status
 
     @property
     def state(self) -> str:
@@ -103,8 +111,9 @@ class SavedRun(os.PathLike[str]):
 
     def summary(self) -> Row:
         """Returns the state, the validation scores of best.pt or else the latest, and the length of the run so far."""
-        status, last = self.status(), next(self.rows_from_the_last(), {})
-        validated = (row for row in self.rows_from_the_last() if row.get("ap50") is not None)
+        status, rows = self.status(), self.rows_from_the_last()
+        last = next(rows, {})
+        validated = (row for row in chain([last], rows) if row.get("ap50") is not None)
         scores = next((row for row in validated if row["step"] <= status.get("best_step", row["step"])), {})
         return {
             "run": str(self),
@@ -116,12 +125,27 @@ class SavedRun(os.PathLike[str]):
         }
 
 
+def is_final(checkpoint: Path) -> bool:
+    """Says whether there is such a checkpoint, and it holds no state to resume from.
+
+    Its keys are in the first member of a zip file. Only that is read, since listing the members takes much longer.
+    """
+    member_start, resume_key = b"PK\3\4", b"X\6\0\0\0resume"  # As zip and pickle spell them.
+    head = b""
+    with suppress(OSError), checkpoint.open("rb") as file:
+        while more := file.read(len(head) + (1 << 16)):
+            head += more
+            if (second_member := head.find(member_start, 1)) > 0:
+                return resume_key not in head[:second_member]
+    return False
+
+
 @lru_cache
-def parsed(section: bytes) -> Row:
+def parsed(section: bytes) -> dict[str, Any]:
     return yaml.load(section, YAML_LOADER) or {}
 
 
-def number(text: str | None) -> float | None:
+def number(text: str) -> float | None:
     if not text:
         return None
     return int(text) if text.isdecimal() else float(text)
@@ -166,6 +190,6 @@ def runs(*folders: str | os.PathLike[str], by: str = "ap50") -> list[Row]:
         try:
             settings = {key: as_setting(one) if isinstance(one, list) else one for key, one in run.settings().items()}
             rows.append(run.summary() | settings)
-        except (InputError, OSError, ValueError, KeyError, TypeError):
-            rows.append({"run": name, "state": "unreadable"})
+        except (InputError, OSError, TypeError) as error:
+            rows.append({"run": name, "state": "unreadable", "problem": str(error)})
     return sorted(rows, key=lambda row: (row.get("trained_on") or "~", row.get(by) is None, -(row.get(by) or 0)))

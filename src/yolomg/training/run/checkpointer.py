@@ -34,7 +34,7 @@ def keeps_its_place(earlier: ValidationCounts, later: ValidationCounts, is_final
 class Checkpointer(Callback):
     def __init__(self, run: Run, provenance: RunProvenance) -> None:
         self.run, self.provenance, self.saved = run, provenance, time.monotonic()
-        self.status: Row = {"state": "running"}
+        self.status: dict[str, Any] = {"state": "running"}
 
     def on_start(self, loop: Loop) -> None:
         if not loop.trainer.steps:  # So that a run can be resumed however early it is killed.
