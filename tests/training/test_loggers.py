@@ -4,11 +4,13 @@ import json
 import select
 import socket
 import struct
+import time
 from pathlib import Path
 
 import pytest
 
 import yolomg
+from yolomg.core.distributed import World
 from yolomg.training.run.loggers import TensorBoard
 
 
@@ -108,3 +110,16 @@ def test_a_logger_that_cannot_start_says_how_to_go_on_and_one_that_fails_later_c
         quick(zarr_cache, out="run", tensorboard=True)
     monkeypatch.setattr(TensorBoard, "open", lambda *_: None)
     assert yolomg.train(out="run", resume=True).finished and "missed a report" in capsys.readouterr().out
+
+
+def test_no_process_counts_the_time_that_a_logger_takes_to_start(zarr_cache, quick, monkeypatch):
+    """This process stands for another rank, which has no logger and only waits for the main one."""
+
+    def all_max(_, *values):
+        waits.append(1000 * (len(waits) == 1))  # The first is the wait for staging.
+        return list(values)
+
+    waits, monotonic = [], time.monotonic
+    monkeypatch.setattr(time, "monotonic", lambda: monotonic() + sum(waits))
+    monkeypatch.setattr(World, "all_max", all_max)
+    assert quick(zarr_cache).history[-1]["seconds"] < 1000 == sum(waits)

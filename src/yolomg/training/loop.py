@@ -171,9 +171,12 @@ class Loop:
         """Steps until the run has finished, or a signal has set `stopping`."""
         with catching_stop() as stop, ExitStack() as ending:
             try:
+                spent = self.schedule.elapsed
                 for callback in self.callbacks:
                     ending.callback(callback.on_end, self)
                     callback.on_start(self)
+                self.world.all_max(0)  # The other processes wait here, where they hear if a logger could not start.
+                self.schedule.started += self.schedule.elapsed - spent  # A time budget buys the same with any logger.
                 self.meter = Meter(self.trainer.device)
                 while not self.finished and not self.stopping:
                     if self.mining_is_due:

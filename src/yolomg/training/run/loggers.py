@@ -34,7 +34,7 @@ class ExperimentLogger(Callback, ABC):
         """Each picture had this modification time when it was last sent."""
 
     @abstractmethod
-    def open(self, settings: Row, step: int) -> None:
+    def open(self, settings: dict[str, Any], step: int) -> None:
         """Starts the logger's run, or continues it after this step."""
 
     @abstractmethod
@@ -50,7 +50,6 @@ class ExperimentLogger(Callback, ABC):
         return file.read_text().strip()
 
     def on_start(self, loop: Loop) -> None:
-        started = time.monotonic()
         try:
             self.open(self.run.settings(), loop.step)
         except Exception as error:
@@ -59,7 +58,6 @@ class ExperimentLogger(Callback, ABC):
                 f"and continue with `yolomg train --resume --out {self.run}`."
             ) from error
         self.is_open = True
-        loop.schedule.started += time.monotonic() - started  # A time budget buys the same training with any logger.
 
     def on_report(self, loop: Loop, row: Row) -> None:
         times = {name: path.stat().st_mtime_ns for name in PICTURES if (path := self.run.path / name).exists()}
@@ -81,7 +79,7 @@ class ExperimentLogger(Callback, ABC):
 
 
 class TensorBoard(ExperimentLogger):
-    def open(self, settings: Row, step: int) -> None:
+    def open(self, settings: dict[str, Any], step: int) -> None:
         from torch.utils.tensorboard import SummaryWriter
 
         self.writer = SummaryWriter(str(self.run.path / "tensorboard"), purge_step=step + 1)
@@ -101,7 +99,7 @@ class TensorBoard(ExperimentLogger):
 class MLflow(ExperimentLogger):
     """Logs to MLFLOW_TRACKING_URI, or else to mlflow.db in the current folder."""
 
-    def open(self, settings: Row, step: int) -> None:
+    def open(self, settings: dict[str, Any], step: int) -> None:
         os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
         import mlflow
 
@@ -135,7 +133,7 @@ class MLflow(ExperimentLogger):
 class WandB(ExperimentLogger):
     """Logs to Weights & Biases as the WANDB_ variables say, without error reports or probes of the machine."""
 
-    def open(self, settings: Row, step: int) -> None:
+    def open(self, settings: dict[str, Any], step: int) -> None:
         os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
         import wandb
 
