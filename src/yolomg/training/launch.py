@@ -149,7 +149,8 @@ def launch(
         if world.is_main:
             if not resumed:
                 create(run, provenance)
-            keep_source(run, provenance, own_code)
+            keep_source(run, config.own_code)
+            keep_source(run, [cue for cue in data.recipe.own_code if cue in code])
             loggers = [logger(run) for name, logger in LOGGERS.items() if getattr(config, name)]
             callbacks = [Reporter(run, data.val.title), Checkpointer(run, provenance), *loggers, *own_callbacks]
         validator = Validator(data, config, provenance.start_confidence)

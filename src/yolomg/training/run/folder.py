@@ -6,7 +6,7 @@ from yolomg.core.errors import InputError
 from yolomg.core.files import move_aside, write_atomically
 from yolomg.core.runs import CONFIG, RESULTS, STATE, SavedRun, as_setting
 from yolomg.core.tables import Page, Table, picture_html
-from yolomg.core.version import own_sources
+from yolomg.core.version import own_source_digest, own_sources
 from yolomg.model.checkpoint import RunProvenance, read_checkpoint
 from yolomg.training.config import TrainConfig
 
@@ -53,8 +53,9 @@ def create(run: Run, provenance: RunProvenance) -> None:
     write_atomically(run.path / CONFIG, [text.encode()])
 
 
-def keep_source(run: Run, provenance: RunProvenance, own_code: list[str]) -> None:
+def keep_source(run: Run, own_code: list[str]) -> None:
     """Copies the source of these `module:callable` names into a folder under code/ that is named by its digest."""
+    folder = run.path / "code" / (own_source_digest(own_code) or "")
     for name, source in own_sources(own_code).items():
-        (path := run.path / "code" / (provenance.own_source or "cue") / name).parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(path, [source])
+        if not (folder / name).exists():
+            write_atomically(folder / name, [source], root=run.path)
