@@ -5,6 +5,7 @@ A network that has never seen this takes clouds and bushes for drones.
 """
 
 import math
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -111,8 +112,9 @@ def refilm(caches: Sequence[Cache], folder: Path, count: int, zooms: Sequence[fl
     sources = [clips_to_film(cache, bool(zooms)) for cache in caches]
     names = [f"refilmed{seed:03d}" for seed in range(count)]
     labelling = DESCRIPTOR if zooms else {"classes": caches[0].classes, "no_targets": True}
+    dataset = Path(os.path.abspath(folder)).name.lstrip(".") or "refilmed"
     # An empty val split, since none of these is independent of the footage that it came from.
-    content = {"name": folder.name, **labelling, "videos": "refilmed*.mp4", "splits": {"train": names, "val": []}}
+    content = {"name": dataset, **labelling, "videos": "refilmed*.mp4", "splits": {"train": names, "val": []}}
     files = [f"{name}{suffix}" for name in names for suffix in ((".mp4", ".txt") if zooms else (".mp4",))]
     spread = [clips[:: math.ceil(len(clips) * len(sources) / count)] for clips in sources]
     with generating(folder, BANNER, content, files) as drafts:
