@@ -2,6 +2,9 @@
 
 import os
 import random
+import signal
+import subprocess
+import sys
 
 import pytest
 
@@ -42,6 +45,26 @@ def test_a_set_of_files_goes_aside_together_and_a_failure_changes_nothing(tmp_pa
     with replacing(tmp_path, ["a", "b"]) as drafts:
         (drafts / "a").write_text("a")
     assert sorted(os.listdir(tmp_path)) == ["a", "c", "replaced"] and texts_below(tmp_path / "replaced") == ["a", "b"]
+
+
+def test_the_next_write_deletes_the_drafts_of_a_killed_writer_and_not_those_of_a_live_one(tmp_path):
+    script = "import os, pathlib, yolomg.core.files as f\nwith f.replacing(pathlib.Path(), []): os.kill(os.getpid(), 9)"
+    with replacing(tmp_path, ["live"]) as drafts:
+        (drafts / "live").touch()
+        assert subprocess.run([sys.executable, "-c", script]).returncode == -signal.SIGKILL
+        assert len(os.listdir(tmp_path)) == 2
+        write_output(tmp_path / "x.txt", b"")
+    assert sorted(os.listdir(tmp_path)) == ["live", "x.txt"]
+
+
+def test_the_drafts_of_another_machine_are_deleted_only_when_old(tmp_path):
+    (theirs := tmp_path / ".drafts.0123456789ab.tmp").mkdir()
+    (theirs / ".owner").write_text("another machine")
+    write_output(tmp_path / "x.txt", b"")
+    assert theirs.exists()
+    os.utime(theirs, (0, 0))
+    write_output(tmp_path / "x.txt", b"")
+    assert os.listdir(tmp_path) == ["x.txt"]
 
 
 def test_a_folder_is_kept_again_if_it_or_its_earlier_copy_differs(tmp_path, capsys):

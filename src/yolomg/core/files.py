@@ -5,9 +5,11 @@ import fcntl
 import filecmp
 import itertools
 import os
+import platform
 import secrets
 import shutil
 import stat
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial, wraps
@@ -27,6 +29,9 @@ NOT_OURS_TO_SET = (errno.EPERM, errno.EACCES, errno.EINVAL, errno.ENOTSUP)
 STALE_TRIES = 3
 REPLACED = "replaced"
 """The folder, beside what a command writes, that keeps whatever was in the way."""
+DRAFTS_OWNER = ".owner"
+"""The writer of a folder of drafts locks this file in it, and then writes its machine's name there."""
+ABANDONED_SECONDS = 24 * 60 * 60
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
@@ -172,22 +177,44 @@ def move_aside(folder: Path, names: Iterable[str]) -> None:
         pass
 
 
+def is_abandoned(drafts: Path) -> bool:
+    """Tells whether the writer of these drafts has died: by its lock on this machine, and otherwise by their age."""
+    with suppress(OSError), (drafts / DRAFTS_OWNER).open("r+") as owner:
+        if owner.read() == platform.node():
+            fcntl.flock(owner, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return True
+    with suppress(OSError):
+        return time.time() - drafts.stat().st_mtime > ABANDONED_SECONDS
+    return False
+
+
+@contextmanager
+def drafting(folder: Path) -> Iterator[Path]:
+    """Yields a hidden folder in `folder`, and deletes it afterwards. Those that killed writers left go first."""
+    for left in filter(is_abandoned, list(folder.glob(TEMPORARY.replace("*", "drafts")))):
+        shutil.rmtree(left, ignore_errors=True)
+    (drafts := temporary_for(folder / "drafts")).mkdir(parents=True)
+    try:
+        with locked(drafts / DRAFTS_OWNER):
+            (drafts / DRAFTS_OWNER).write_text(platform.node())
+            yield drafts
+    finally:
+        shutil.rmtree(drafts, ignore_errors=True)
+
+
 @contextmanager
 def replacing(folder: Path, names: Sequence[str]) -> Iterator[Path]:
-    """Yields an empty folder in which to write these files or folders, which then take their places in `folder`.
+    """Yields a new folder in which to write these files or folders, which then take their places in `folder`.
 
     What had those names is moved aside together. A failure leaves `folder` as it was.
     The last name is the first to go and the last to come, so it can stand for the whole set.
     """
-    (drafts := temporary_for(folder / "drafts")).mkdir(parents=True)
-    try:
+    with drafting(folder) as drafts:
         yield drafts
         with making_way(folder, reversed(names)):
             for name in names:
                 if (drafts / name).exists():
                     (drafts / name).rename(folder / name)
-    finally:
-        shutil.rmtree(drafts)
 
 
 def write_output(path: Path, content: bytes) -> None:
