@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from yolomg.motion.api import Motion, MotionStream
     from yolomg.prediction.detector import Detector
     from yolomg.preprocess.api import build
-    from yolomg.samples.dataset import CropDataset, collate
+    from yolomg.samples.dataset import CropDataset, FrameDataset, collate
     from yolomg.samples.sample import Sample
     from yolomg.training.adapt.api import adapt
     from yolomg.training.api import train
@@ -43,7 +43,7 @@ _MODULES = {
     "model.network": ["Network"],
     "motion.api": ["Motion", "MotionStream"],
     "preprocess.api": ["build"],
-    "samples.dataset": ["CropDataset", "collate"],
+    "samples.dataset": ["CropDataset", "FrameDataset", "collate"],
     "samples.sample": ["Sample"],
     "training.adapt.api": ["adapt"],
     "training.api": ["train"],
@@ -61,6 +61,7 @@ __all__ = [
     "CropDataset",
     "Detector",
     "Found",
+    "FrameDataset",
     "Head",
     "InputError",
     "Motion",
