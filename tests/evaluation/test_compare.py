@@ -199,6 +199,13 @@ def test_a_report_of_other_weights_does_not_take_on_the_runs_settings(theirs):
     assert "network" not in yolomg.compare("a").rankings[0][0].settings
 
 
+def test_a_score_from_before_a_run_finished_gives_way_to_its_final_weights(own_run, zarr_cache, no_pictures):
+    early = yolomg.evaluate(own_run, stride=6)
+    early.model_copy(update={"unfinished": True, "ap": 0.001}).write(early.folder / "result.json")
+    ((score,),) = yolomg.compare(own_run, cache=yolomg.open_cache(zarr_cache), stride=6).rankings
+    assert score.ap == early.ap and not score.result.unfinished
+
+
 def test_what_has_no_score_is_named(theirs):
     Path("unscored").mkdir()
     assert "unscored holds no scores" in run("compare", theirs[0], "unscored", ok=False)

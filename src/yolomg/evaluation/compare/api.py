@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from yolomg.cache.reader import Cache
 from yolomg.core import pictures
 from yolomg.core.errors import InputError, listing
 from yolomg.core.files import replacing
@@ -75,6 +76,9 @@ class Comparison:
     def __str__(self) -> str:
         return str(self.page())
 
+    def __repr__(self) -> str:
+        return f"<Comparison of {listing([score.name for score in self.models])}>"
+
     def _repr_html_(self) -> str:
         return self.page().html()
 
@@ -107,7 +111,7 @@ def compare(
     out: PathLike | None = None,
     split: str | None = None,
     stride: int | None = None,
-    cache: PathLike | None = None,
+    cache: PathLike | Cache | None = None,
     budgets: Sequence[float] = BUDGETS,
     format: str = "pdf",
     code: str | Collection[str] = (),
@@ -120,7 +124,8 @@ def compare(
         raise InputError(f"Give budgets from 0 to {MOST_BUDGET} false box-seconds a minute, not {list(budgets)}.")
     if format not in FORMATS:
         raise InputError(f"Figures can be saved as {', '.join(FORMATS)}, and not as '{format}'.")
-    given = {"split": split and split.lower(), "stride": stride, "cache": cache and str(Path(cache).absolute())}
+    folder = cache.path if isinstance(cache, Cache) else cache and Path(cache).expanduser().absolute()
+    given = {"split": split and split.lower(), "stride": stride, "cache": folder and str(folder)}
     asked = {key: value for key, value in given.items() if value is not None}
     sources = find_sources(runs, rescore=bool(asked))
     score_the_rest(sources, asked, as_names(code))

@@ -45,7 +45,10 @@ def results_under(home: Path) -> list[Result]:
 
 
 def source_of_run(run: SavedRun, name: str) -> ScoreSource:
-    return ScoreSource(name, results_under(run.path), run.path if run.state in FINISHED else None)
+    """Returns a run with its results. Once it has finished, those that were scored on the way no longer count."""
+    if run.state not in FINISHED:
+        return ScoreSource(name, results_under(run.path))
+    return ScoreSource(name, [result for result in results_under(run.path) if not result.unfinished], run.path)
 
 
 def sources_of_sweep(folder: Path, rescore: bool = False) -> list[ScoreSource]:
