@@ -61,6 +61,11 @@ class Clip:
     def __repr__(self) -> str:
         return f"<Clip {self.name}: {len(self)} frames of {self.width}×{self.height}>"
 
+    def _repr_html_(self) -> str:
+        from yolomg.cache.maintenance.preview import clip_html
+
+        return clip_html(self)
+
     @property
     def stored(self) -> Sequence[int]:
         """The frame numbers that the cache holds, at its finest stride. Those that damage has cost are left out."""

@@ -71,6 +71,14 @@ class Cache(Mapping[str, Clip]):
         self._clips: dict[str, Clip | None] = dict.fromkeys(layout.videos(self.dataset))
         self._records: dict[str, ClipRecord] = {}
 
+    def __repr__(self) -> str:
+        return f"<Cache {self.path}: {len(self)} video(s) with the '{self.motion}' maps>"
+
+    def _repr_html_(self) -> str:
+        from yolomg.cache.maintenance.preview import cache_html
+
+        return cache_html(self)
+
     def __iter__(self) -> Iterator[str]:
         return iter(self._clips)
 

@@ -20,7 +20,7 @@ def info(folder: Path) -> None:
     from yolomg.cache.format.layout import Layout
     from yolomg.cache.maintenance.info import describe_cache
 
-    click.echo(describe_cache(Layout.open(folder)))
+    click.echo(str(describe_cache(Layout.open(folder))))
 
 
 @cache.command(epilog=examples("yolomg cache verify cache/ard100"))

@@ -113,6 +113,11 @@ class Page:
         return "\n".join(map(text_of, self.parts))
 
 
+def image_tag(content: bytes, kind: str) -> str:
+    """Returns an HTML tag that holds the picture itself, whose `kind` is png or jpeg."""
+    return f'<img src="data:image/{kind};base64,{base64.b64encode(content).decode()}">'
+
+
 def picture_html(png: Path) -> str:
-    """Returns an image tag that holds the picture itself, or nothing if there is no such file."""
-    return f'<img src="data:image/png;base64,{base64.b64encode(png.read_bytes()).decode()}">' if png.is_file() else ""
+    """Returns the image tag of a PNG file, or nothing if there is no such file."""
+    return image_tag(png.read_bytes(), "png") if png.is_file() else ""

@@ -59,9 +59,12 @@ def generating(folder: Path, banner: str, content: dict[str, Any], files: list[s
         (drafts / DESCRIPTOR_FILE).write_text(text)
 
 
-def generate_dataset(folder: Path) -> Path:
-    """Returns the descriptor. Every scene has its own seed, so no two splits share a landscape or a drone."""
-    splits = {split: [f"{split}{count:02d}" for count in range(total)] for split, total in SCENES.items()}
+def generate_dataset(folder: Path, **scenes: int) -> Path:
+    """Writes the dataset and returns its descriptor. A keyword such as `train=8` sets a split's number of scenes.
+
+    Every scene has its own seed, so no two splits share a landscape or a drone.
+    """
+    splits = {split: [f"{split}{count:02d}" for count in range(total)] for split, total in (SCENES | scenes).items()}
     names = [name for names in splits.values() for name in names]
     files = [f"{name}{suffix}" for name in names for suffix in (".mp4", ".txt")]
     with generating(folder, BANNER, {"name": "demo", **DESCRIPTOR, "splits": splits}, files) as drafts:

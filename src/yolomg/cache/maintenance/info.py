@@ -11,8 +11,8 @@ from yolomg.cache.format.array import StoredArray
 from yolomg.cache.format.layout import FRAMES, Layout, motion_array
 from yolomg.cache.format.schema import ClipRecord
 from yolomg.cache.maintenance.remove import describe_recent, leftovers, size_of
-from yolomg.core.console import table
 from yolomg.core.errors import CacheError, listing
+from yolomg.core.tables import Page, Table
 from yolomg.motion.alignment import describe_outcomes
 from yolomg.motion.recipe import as_options, is_outdated
 
@@ -65,11 +65,11 @@ def describe_reviews(videos: Iterable[ClipRecord]) -> str:
     return f"The boxes are model-labelled. Verdicts on their tracks: {counts}. Excused, as unjudged: {unjudged:,}."
 
 
-def describe_cache(layout: Layout) -> str:
+def describe_cache(layout: Layout) -> Page:
     dataset = layout.dataset()
     videos = {name: layout.video_record(name, dataset) for name in layout.videos(dataset)}
     sizes = sorted({f"{video.width}×{video.height}" for video in videos.values()})
-    parts = [
+    parts: list[Table | str] = [
         f"{layout.root}: {dataset.name}, {layout.store}, format version {layout.version}\n"
         f"{len(videos)} video(s) of {listing(sizes)}, updated from {dataset.data}\n"
         f"Classes: {', '.join(dataset.classes)}"
@@ -80,9 +80,8 @@ def describe_cache(layout: Layout) -> str:
     for split, listed in dataset.groups.items():
         labelled = [videos[name].label_counts() for name in listed if name in videos and videos[name].labels]
         frames, targets = (sum(counts[column] for counts in labelled) for column in (0, 1))
-        rows.append([split, f"{len(labelled)} of {len(listed)}", f"{frames:,}", f"{targets:,}"])
-    if rows:
-        parts.append(table(["Split", "Videos", "Labelled frames", "Targets"], rows))
+        rows.append([split, f"{len(labelled)} of {len(listed)}", frames, targets])
+    parts.append(Table(["Split", "Videos", "Labelled frames", "Targets"], rows))
     kind = "lossless" if layout.lossless else "JPEG"
     parts.append(describe_array(f"Frames ({kind})", totals_of(layout, videos, FRAMES), len(videos), []))
     for name, recipe in layout.recipes().items():
@@ -100,4 +99,4 @@ def describe_cache(layout: Layout) -> str:
         )
     if recent := describe_recent(layout):
         parts.append(recent)
-    return "\n\n".join(parts)
+    return Page(parts)

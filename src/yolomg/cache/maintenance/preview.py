@@ -1,19 +1,29 @@
-"""`yolomg cache preview`: a frame and its map with their boxes, and a zoom on the target."""
+"""Shows a frame and its map with their boxes and a zoom on the target, for `yolomg cache preview` and notebooks."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
+import simplejpeg
 
+from yolomg.cache.maintenance.info import describe_cache
 from yolomg.cache.reader import Cache, Clip
 from yolomg.core import pictures
 from yolomg.core.arrays import Rgb
 from yolomg.core.boxes import centres, sides, window
 from yolomg.core.errors import InputError, suggestion
+from yolomg.core.tables import Page, Table, image_tag
 from yolomg.motion.alignment import Status
 from yolomg.motion.levels import PLAIN
 
-WIDTH = 800
+WIDTH, NOTEBOOK_WIDTH = 800, 480
 ZOOM_FRAME: pictures.Colour = (255, 220, 0)
+
+
+def typical_frame(clip: Clip) -> int:
+    """Returns the middle one of the stored frames with a target, or of all stored frames if none has one."""
+    candidates = [i for i in clip.labelled().tolist() if len(clip.labels.of(i)[0])] or clip.stored
+    return candidates[len(candidates) // 2]
 
 
 def choose_frame(cache: Cache, video: str | None, frame: int | None) -> tuple[Clip, int]:
@@ -24,8 +34,7 @@ def choose_frame(cache: Cache, video: str | None, frame: int | None) -> tuple[Cl
         raise InputError(f"{cache.path} holds no videos. Build it with `yolomg motionmaps`.")
     clip = cache[video or next((name for name in cache if len(cache[name].labels.targets())), next(iter(cache)))]
     if frame is None:
-        candidates = [i for i in clip.labelled().tolist() if len(clip.labels.of(i)[0])] or clip.stored
-        return clip, candidates[len(candidates) // 2]
+        return clip, typical_frame(clip)
     if clip.places.is_lost[frame : frame + 1].any() and frame >= 0:
         raise InputError(f"{clip.name} has no stored frame {frame}, which is damaged in its video.")
     if not clip.holds(frame):
@@ -44,7 +53,7 @@ def channels_of(clip: Clip, frame: int) -> Iterator[tuple[Rgb, str]]:
         yield picture, f"Channel {number}"
 
 
-def preview(clip: Clip, frame: int) -> Rgb:
+def preview(clip: Clip, frame: int, width: int = WIDTH) -> Rgb:
     """Zooms on the first target, or on the strongest motion where there is none."""
     boxes, alignment = clip.labels.of(frame)[0], clip.alignment(frame)
     centre = centres(boxes[0]) if len(boxes) else alignment.peaks[0, :2].astype(float)
@@ -58,7 +67,7 @@ def preview(clip: Clip, frame: int) -> Rgb:
         (pictures.heat(clip.strength(frame)), f"Motion map. Earlier and later frames: {status}"),
         *channels_of(clip, frame),
     ):
-        whole, shrink = pictures.magnified(image, WIDTH), WIDTH / clip.width
+        whole, shrink = pictures.magnified(image, width), width / clip.width
         pictures.outline(whole, np.array([region]) * shrink, ZOOM_FRAME)
         pictures.write(pictures.outline(whole, boxes * shrink, pictures.LABEL), title)
         zoom = len(whole) / (y2 - y1)
@@ -68,3 +77,25 @@ def preview(clip: Clip, frame: int) -> Rgb:
         )
         rows.append(pictures.beside([whole, close]))
     return pictures.sheet(rows, 1)
+
+
+def preview_html(clip: Clip, frame: int) -> str:
+    return image_tag(simplejpeg.encode_jpeg(preview(clip, frame, NOTEBOOK_WIDTH), colorsubsampling="444"), "jpeg")
+
+
+def cache_html(cache: Cache) -> str:
+    """Returns what `yolomg cache info` says, with a preview unless the cache is too incomplete for one."""
+    page = describe_cache(cache.layout).html()
+    with suppress(InputError):
+        page += preview_html(*choose_frame(cache, None, None))
+    return page
+
+
+def clip_html(clip: Clip) -> str:
+    """Returns a table of a video's size and labels, with a preview."""
+    boxes = clip.labels.targets()
+    row = {"Video": clip.name, "Size": f"{clip.width}×{clip.height}", "Frames": len(clip)}
+    row |= {"Frames a second": f"{clip.record.fps:.4g}", "Stored": len(clip.stored)}
+    row |= {"Labelled": int(clip.labels.labelled.sum()), "Targets": len(boxes)}
+    row |= {"Median longer side": f"{np.median(sides(boxes).max(1)):.0f} px" if len(boxes) else None}
+    return Page([Table.of([row])]).html() + preview_html(clip, typical_frame(clip))
