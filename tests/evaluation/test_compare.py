@@ -199,6 +199,14 @@ def test_a_report_of_other_weights_does_not_take_on_the_runs_settings(theirs):
     assert "network" not in yolomg.compare("a").rankings[0][0].settings
 
 
+def test_a_sweep_in_a_folder_counts_with_its_variants_names_and_without_its_outdated_runs(theirs):
+    for name in ("runs/alone", "runs/sweep/present", "runs/sweep/outdated"):
+        scored_run(name, theirs[1])
+    listed = [{"run": "present", "variant": "Wide", "reports": ["best"], "beside": {}}]
+    Path("runs/sweep/variants.json").write_text(json.dumps(listed))
+    assert [score.name for score in yolomg.compare("runs").models] == ["alone", "sweep/Wide"]
+
+
 def test_a_score_from_before_a_run_finished_gives_way_to_its_final_weights(own_run, zarr_cache, no_pictures):
     early = yolomg.evaluate(own_run, stride=6)
     early.model_copy(update={"unfinished": True, "ap": 0.001}).write(early.folder / "result.json")

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -65,6 +65,16 @@ def sources_of_sweep(folder: Path, rescore: bool = False) -> list[ScoreSource]:
     return sources
 
 
+def sources_among(runs: Sequence[SavedRun], folder: Path, rescore: bool) -> list[ScoreSource]:
+    """Returns a folder's runs, named by their places in it. A sweep stands for its runs, as it does when named."""
+    sources = list[ScoreSource]()
+    for place in dict.fromkeys(run.path.parent if (run.path.parent / VARIANTS).exists() else run.path for run in runs):
+        name = str(place.relative_to(folder))
+        for source in sources_at(place, name, rescore):
+            sources.append(replace(source, name=f"{name}/{source.name}") if source.sweep else source)
+    return sources
+
+
 def sources_at(path: Path, name: str, rescore: bool) -> list[ScoreSource]:
     """Returns the sources at a path: a result, a report, weights, predictions, a run, a sweep or a folder of runs."""
     if path == PRETRAINED_HOME:
@@ -76,7 +86,7 @@ def sources_at(path: Path, name: str, rescore: bool) -> list[ScoreSource]:
     if (path / VARIANTS).exists():
         return sources_of_sweep(path, rescore)
     if runs := find_runs(path) if path.is_dir() else []:
-        return [source_of_run(run, name if run.path == path else str(run.path.relative_to(path))) for run in runs]
+        return [source_of_run(runs[0], name)] if runs[0].path == path else sources_among(runs, path, rescore)
     digest = None if path.is_dir() else digest_of_files([path])
     results = [one for one in results_under(home_of(path) if digest else path) if digest in (None, one.pins.file)]
     is_weights = (weights := weights_file(path)).is_file() and weights.suffix.lower() in (".pt", ".onnx")
