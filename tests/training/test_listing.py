@@ -42,6 +42,8 @@ def test_runs_are_listed_best_first_with_the_settings_that_differ(trained):
     (row,) = yolomg.runs("runs/sweeps")
     assert (row["ap50"], row["batch"], row["trained_on"]) == (0.75, 8, "toy")
     assert all(isinstance(value, str | int | float | None) for value in row.values())
+    Path("runs/low/results.csv").write_text("step,seconds,ap50,frames\n1,30,0.99,3\n")
+    assert "different frames" in run("runs")
     assert "Did you mean 'ap50'" in run("runs", "--by", "ap5", ok=False) and "no such" in run("runs", "x", ok=False)
 
 

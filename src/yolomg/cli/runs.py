@@ -20,7 +20,10 @@ def runs(folders: tuple[Path, ...], by: str) -> None:
 
     if not (rows := runs(*folders, by=by.lower())):
         raise click.ClickException("There are no runs there. Start one with `yolomg train`.")
-    problems = [row.pop("problem") for row in rows if "problem" in row]
+    notes = [row.pop("problem") for row in rows if "problem" in row]
+    validations = {(row["trained_on"], row["validated_frames"]) for row in rows if row.get("validated_frames")}
+    if len(validations) > len(dict(validations)):
+        notes.append("Scores from different frames cannot rank runs. `yolomg compare` scores them all on the same.")
     titles = {"run": "Run", "state": "State"} | {key: SCORES[key] for key in (by.lower(), "ap50", "ap_centre")}
     titles |= {"validated_frames": "Frames", "training_minutes": "Minutes"}
     settings = [key for key in differing(rows) if key not in {*titles, *SCORES, "training_epochs"}]
@@ -29,4 +32,4 @@ def runs(folders: tuple[Path, ...], by: str) -> None:
         if minutes := row.get("training_minutes"):
             row["training_minutes"] = f"{minutes:.1f}"
     cells = [[row.get(key) for key in (*titles, *settings)] for row in rows]
-    say(str(Page([Table([*titles.values(), *settings], cells), "\n".join(problems)])))
+    say(str(Page([Table([*titles.values(), *settings], cells), "\n".join(notes)])))
