@@ -64,7 +64,7 @@ torch.distributed.init_process_group("gloo")
 settings = dict(init="pretrained", plant=0, frozen_norms=False, epochs=3, batch=8, crop=32, device="cpu", workers=0)
 with suppress(yolomg.InputError):
     yolomg.train(sys.argv[1], out="broken", **settings)
-print("Finished:", yolomg.Run("broken").finished)
+print(f"Finished: {yolomg.Run('broken').finished}")  # In one write, or the ranks' words may interleave.
 stop_at = None
 yolomg.train(out="broken", resume=True)
 yolomg.train(sys.argv[1], out="whole", **settings)
