@@ -1,5 +1,6 @@
 """Names the parts of a network, and finds the code that each name stands for."""
 
+import re
 from collections.abc import Callable, Collection
 from typing import Annotated, Any, Literal
 
@@ -14,11 +15,15 @@ BUILT_IN = {
     "backbone": {"paper": "yolomg.model.paper:PaperBackbone", "lite": "yolomg.model.lite:LiteBackbone"},
     "fusion": {"adaptive": "yolomg.model.fusion:AdaptiveFusion", "concat": "yolomg.model.fusion:Concatenation"},
 }
+TIMM = re.compile(r"timm:([\w.-]+)")
+"""A timm backbone is one of timm's own models, so that a checkpoint cannot name a repository or a folder to read."""
 
 
 def checked_name(name: str, field: ValidationInfo) -> str:
     part = str(field.field_name)
-    return own_code.checked_name(part, name, BUILT_IN[part]) if name else name
+    if not name or (part == "backbone" and TIMM.fullmatch(name)):
+        return name
+    return own_code.checked_name(part, name, BUILT_IN[part])
 
 
 PartName = Annotated[str, AfterValidator(checked_name)]
@@ -54,9 +59,16 @@ class Architecture(BaseModel):
     """Each of the map's channels has this level where nothing moves."""
 
     @property
+    def timm_model(self) -> str | None:
+        """Names the timm model that is the backbone, if one is."""
+        named = TIMM.fullmatch(self.backbone or "")
+        return named[1] if named else None
+
+    @property
     def own_code(self) -> list[str]:
         """Lists the parts that are named as `module:callable`."""
-        return [name for name in (self.network, self.backbone, self.fusion) if name and ":" in name]
+        names = self.network, None if self.timm_model else self.backbone, self.fusion
+        return [name for name in names if name and ":" in name]
 
     def require_named(self, code: Collection[str], origin: object) -> None:
         """Refuses custom parts that `code` does not list. Importing a module runs it, so no file may choose one."""

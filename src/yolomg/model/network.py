@@ -15,6 +15,7 @@ from yolomg.model.architecture import Architecture, load_part
 from yolomg.model.blocks import Conv
 from yolomg.model.card import SIDE_MULTIPLE, Geometry
 from yolomg.model.head import Head
+from yolomg.model.timm_backbone import Sum, TimmBackbone
 
 IMAGE_LAYERS = (nn.Conv2d, nn.BatchNorm2d, nn.MaxPool2d, nn.AvgPool2d, nn.AdaptiveAvgPool2d)
 
@@ -125,10 +126,21 @@ class TwoStreamNetwork(Network):
         return len(self.architecture.rest) if self.architecture.inputs == "rgb+motion" else 3
 
     def add_fusion_and_backbone(self, rgb_channels: int, motion_channels: int, stride: int, default: str) -> None:
-        """Builds the fusion block and the backbone, for stems that give these channels at this stride."""
+        """Builds the fusion block and the backbone, for stems that give these channels at this stride.
+
+        A timm model brings its own stem. That of the map is added to it and starts at 0, so it changes nothing yet.
+        """
+        if self.architecture.backbone:
+            self.reach = Network.reach
+            self.most_pixels, self.guided_pixels = Network.most_pixels, Network.guided_pixels
+        if self.architecture.timm_model:
+            self.backbone: Any = TimmBackbone(self.architecture.timm_model, stride)
+            self.rgb_stem, self.motion_stem = self.backbone.stem, self.backbone.stem.silent_twin(self.motion_inputs)
+            self.fusion, self.settings = Sum(), tuple(name for name in self.settings if name != "fusion")
+            return
         name = self.architecture.backbone or default
         self.fusion = load_part("fusion", self.architecture.fusion)(rgb_channels, motion_channels, stride)
-        self.backbone: Any = load_part("backbone", name)(rgb_channels + motion_channels, stride)
+        self.backbone = load_part("backbone", name)(rgb_channels + motion_channels, stride)
         channels, strides = (list(getattr(self.backbone, key, [])) for key in ("channels", "strides"))
         doubling = all(coarse == 2 * fine for fine, coarse in pairwise(strides))
         if not strides or len(channels) != len(strides) or not doubling or not {*strides} <= {2, 4, 8, 16, 32}:
@@ -138,8 +150,7 @@ class TwoStreamNetwork(Network):
             )
         if self.architecture.backbone:
             require_declared_levels(self.backbone, name, rgb_channels + motion_channels, stride)
-            self.reach = SIDE_MULTIPLE * -(-getattr(self.backbone, "reach", Network.reach) // SIDE_MULTIPLE)
-            self.most_pixels, self.guided_pixels = Network.most_pixels, Network.guided_pixels
+            self.reach = SIDE_MULTIPLE * -(-getattr(self.backbone, "reach", self.reach) // SIDE_MULTIPLE)
 
     def forward(self, frames: Tensor, maps: Tensor) -> list[Tensor]:
         rgb = frames.float().permute(0, 3, 1, 2).div_(64).sub_(2)  # TensorRT can do nothing with uint8 but cast it.
@@ -155,7 +166,6 @@ def build_network(architecture: Architecture, given: Collection[str] = ()) -> Ne
         raise InputError(f"network={architecture.network} must give a yolomg.Network whose `head` is a yolomg.Head.")
     asked = architecture.model_dump(exclude_defaults=True).keys() | (Architecture.model_fields.keys() & given)
     if idle := sorted(asked - {"classes", "network", "rest", *network.settings}):
-        raise InputError(
-            f"`{idle[0]}` would have no effect: it is not among the `settings` of network={architecture.network}."
-        )
+        whose = f"network={architecture.network}" + (" with a timm backbone" if architecture.timm_model else "")
+        raise InputError(f"`{idle[0]}` would have no effect: it is not among the `settings` of {whose}.")
     return network

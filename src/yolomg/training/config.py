@@ -77,7 +77,7 @@ class TrainConfig(SampleConfig):
     )
     network: PartName = Field("paper", description="The network is `paper`, `lite` or your module:callable.")
     backbone: PartName | None = Field(
-        None, description="The backbone is `paper`, `lite` or your module:callable. Default: the network's own."
+        None, description="The backbone is `paper`, `lite`, timm:MODEL or module:callable. Default: the network's own."
     )
     fusion: PartName = Field(
         "adaptive", description="The fusion block is `adaptive`, `concat` or your module:callable."
@@ -102,6 +102,9 @@ class TrainConfig(SampleConfig):
     )
     momentum: float = Field(0.9, ge=0.1, lt=1, description="Set the optimiser's momentum, or Adam's first beta.")
     rate: float = Field(0.004, gt=0, description="The learning rate peaks at this value.")
+    backbone_rate: float | None = Field(
+        None, ge=0, description="The backbone learns at this share of `rate`, and 0 freezes it. Default for timm: 0.1."
+    )
     warm_up: float = Field(
         0.03, gt=0, lt=1, description="The learning rate rises to its peak over this share of the run."
     )
@@ -163,6 +166,10 @@ class TrainConfig(SampleConfig):
     @property
     def own_code(self) -> list[str]:
         return self.architecture(1).own_code
+
+    @property
+    def timm_model(self) -> str | None:
+        return self.architecture(1).timm_model
 
     def with_settings(self, settings: dict[str, Any]) -> Self:
         """Returns a validated config in which these settings have new values, and those left open stay open."""

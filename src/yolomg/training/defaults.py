@@ -30,6 +30,7 @@ GPU_CROP, GPU_BATCH = 256, 64
 GPU_BATCH_BYTES = 14e9
 """A GPU needs this much memory to get `GPU_BATCH`, which the paper's network fills more than half of."""
 SMALLEST_CROP = 64
+PRETRAINED_BACKBONE_RATE = 0.1
 SAFE_RATE, SAFE_PLANT, SAFE_BLEND = 0.0005, 0.9, 0.5
 
 
@@ -42,6 +43,8 @@ def resolve(
 ) -> TrainConfig:
     """Returns the settings that a run trains with and records. Nothing changes them after this."""
     config = asked.with_settings({} if is_resumed else fine_tuning_defaults(asked, data))
+    if config.timm_model and config.backbone_rate is None:
+        config = config.with_settings({"backbone_rate": PRETRAINED_BACKBONE_RATE})
     return config.with_settings(
         {
             "batch": batch_on(config, device, world),
@@ -134,7 +137,8 @@ def own_cores() -> int:
 
 def halves_the_cores(config: TrainConfig, device: torch.device) -> bool:
     """Says whether the loader gets half of the cores, as it does for a light network on a CPU."""
-    return device.type == "cpu" and getattr(load_part("network", config.network), "is_light", False)
+    is_light = getattr(load_part("network", config.network), "is_light", False) and not config.timm_model
+    return device.type == "cpu" and is_light
 
 
 def default_workers(config: TrainConfig, device: torch.device) -> int:

@@ -5,12 +5,14 @@ from collections.abc import Collection
 import torch
 
 from yolomg.model.network import Network, build_network
+from yolomg.model.timm_backbone import TimmBackbone
+from yolomg.model.transfer import architecture_in
 from yolomg.samples.crops import CropSampler
 from yolomg.samples.mosaic import MosaicSampler
 from yolomg.samples.sampler import Sampler
 from yolomg.training.config import TrainConfig
 from yolomg.training.data import TrainingData
-from yolomg.training.defaults import GPU_CROP
+from yolomg.training.defaults import GPU_CROP, init_file
 
 
 def fresh_network(config: TrainConfig, data: TrainingData) -> Network:
@@ -18,6 +20,10 @@ def fresh_network(config: TrainConfig, data: TrainingData) -> Network:
         torch.default_generator.manual_seed(config.seed)
         network = build_network(config.architecture(len(data.first.classes), data.recipe.rest), config.given)
         network.head.fit(data.target_sides(config), config.scale)
+        earlier = architecture_in(init_file(config.init)) if config.init else None
+        is_inherited = earlier and earlier.backbone == config.backbone
+        if isinstance(backbone := getattr(network, "backbone", None), TimmBackbone) and not is_inherited:
+            backbone.load_pretrained()
     return network
 
 

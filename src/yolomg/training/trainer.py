@@ -22,6 +22,7 @@ from yolomg.training.optim.muon import Muon
 from yolomg.training.optim.optimizer import (
     NormWarmUp,
     WeightAverage,
+    backbone_of,
     make_optimizers,
     rate_at,
     restore_optimizer,
@@ -33,13 +34,15 @@ class Trainer:
         self, network: Network, config: TrainConfig, device: torch.device, world: World = SINGLE_PROCESS
     ) -> None:
         self.network, self.config, self.device, self.world = network.place(device).train(), config, device, world
+        if config.backbone_rate == 0:
+            backbone_of(self.network).requires_grad_(False)
         self.norms = [module for module in self.network.modules() if isinstance(module, torch.nn.BatchNorm2d)]
         for norm in self.norms if config.frozen_norms else ():
             norm.requires_grad_(False)
         for frozen in [norm for norm in self.norms if norm.affine and not norm.weight.requires_grad]:
             self.norms.remove(frozen.eval())  # Its statistics are part of what was frozen.
         self.norm_warm_up = NormWarmUp(self.norms)
-        self.is_custom = bool(network.architecture.own_code)
+        self.is_custom = bool(network.architecture.own_code or network.architecture.timm_model)
         """A custom network may leave parameters unused or draw random numbers, which the built-in ones never do."""
         self.shared = None
         if world.size > 1:
@@ -113,7 +116,7 @@ class Trainer:
             losses = sum(earlier, self.gradients(batches[-1]))
         for optimizer in self.optimizers:
             for group in optimizer.param_groups:
-                group["lr"] = rate_at(progress, self.config)
+                group["lr"] = rate_at(progress, self.config) * group.get("rate_share", 1)
             self.scaler.step(optimizer)
             optimizer.zero_grad()
         self.scaler.update()

@@ -25,14 +25,24 @@ def rate_at(progress: float, config: TrainConfig) -> float:
     return peak * (config.final_rate + (1 - config.final_rate) * height)
 
 
-def parameter_groups(network: Network) -> tuple[list[Tensor], list[Tensor]]:
-    """Splits what learns into the matrices that make features, and the rest, which includes the head and fusion."""
+def backbone_of(network: Network) -> nn.Module:
+    if not isinstance(backbone := getattr(network, "backbone", None), nn.Module):
+        raise InputError("`backbone_rate` would have no effect: this network has no `backbone`.")
+    return backbone
+
+
+def parameter_groups(network: Network, apart: Sequence[Tensor] = ()) -> tuple[list[Tensor], list[Tensor]]:
+    """Splits what learns into the matrices that make features, and the rest, which includes the head and fusion.
+
+    The parameters in `apart` are in neither.
+    """
+    left_out = set(map(id, apart))
     scorers = [part for part in (network.head, getattr(network, "fusion", None)) if isinstance(part, nn.Module)]
     scoring = {id(parameter) for module in scorers for parameter in module.parameters()}
     inner: list[Tensor] = []
     rest: list[Tensor] = []
     for parameter in network.parameters():
-        if parameter.requires_grad:
+        if parameter.requires_grad and id(parameter) not in left_out:
             is_matrix = parameter.ndim > 1 and 1 < len(parameter) < parameter.numel()
             (inner if is_matrix and id(parameter) not in scoring else rest).append(parameter)
     if not inner + rest:
@@ -41,7 +51,15 @@ def parameter_groups(network: Network) -> tuple[list[Tensor], list[Tensor]]:
 
 
 def make_optimizers(network: Network, config: TrainConfig) -> list[torch.optim.Optimizer]:
-    inner, rest = parameter_groups(network)
+    """Returns the optimisers. A backbone with a rate of its own is fine-tuned, so it gets neither Muon nor decay."""
+    tuned = [one for one in backbone_of(network).parameters() if one.requires_grad] if config.backbone_rate else []
+    optimizers = optimizers_for(*parameter_groups(network, tuned), config)
+    if tuned:
+        optimizers[0].add_param_group({"params": tuned, "rate_share": config.backbone_rate})
+    return optimizers
+
+
+def optimizers_for(inner: list[Tensor], rest: list[Tensor], config: TrainConfig) -> list[torch.optim.Optimizer]:
     if config.optimizer in ("adam", "sgd"):
         groups: list[dict[str, Any]] = [
             {"params": rest},
