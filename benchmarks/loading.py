@@ -2,6 +2,7 @@
 
 import os
 import time
+from functools import partial
 from pathlib import Path
 
 import authors
@@ -97,6 +98,27 @@ def crops(video: Path, scratch: Path, rounds: int) -> Figures:
         columns["kB read a pair"] = compare("kB read a pair", each(kilobytes), 1)
     rows = ([name, *(f"{column[name]:.0f}" for column in columns.values())] for name in sources)
     return Figures({}, rates, markdown(["Augmented 256 px pairs a second on one core", *columns], rows))
+
+
+def neighbours(video: Path, scratch: Path, rounds: int) -> Figures:
+    sources, rows = sources_of(stores(video, scratch)[0]), {}
+
+    def rate(config: TrainConfig, offsets: tuple[int, ...]) -> float:
+        sampler = CropSampler(sources, config, config.crop, offsets)
+        return SAMPLES / seconds(lambda: [sampler[i].frame.shape for i in range(SAMPLES)])
+
+    for kind, settings in {
+        "256 px": {"crop": 256},
+        "64 px": {"crop": 64},
+        "planted 128 px": {"crop": 128, "plant": 0.9},
+    }.items():
+        config = TrainConfig(**settings)
+        rate(config, ())
+        contenders = {"plain": partial(rate, config, ()), "two neighbours": partial(rate, config, (-2, 2))}
+        rates = in_turn(f"Crops a CPU second, {kind}", contenders, rounds)
+        shares = np.divide(rates["two neighbours"], rates["plain"])
+        rows[f"Crops with two neighbours against plain ones, {kind}"] = spread(shares, ".0%")
+    return Figures(rows)
 
 
 def mosaics(video: Path, scratch: Path, rounds: int) -> Figures:

@@ -14,8 +14,10 @@ if TYPE_CHECKING:
     from yolomg.evaluation.compare.api import compare
     from yolomg.evaluation.reports.result import Result
     from yolomg.model.architecture import Architecture
+    from yolomg.model.centre_head import CentreHead
     from yolomg.model.export import export
     from yolomg.model.head import Head
+    from yolomg.model.lite import LiteNetwork
     from yolomg.model.network import Network
     from yolomg.motion.api import Motion, MotionStream
     from yolomg.prediction.detector import Detector
@@ -38,8 +40,10 @@ _MODULES = {
     "evaluation.reports.result": ["Result"],
     "prediction.detector": ["Detector"],
     "model.architecture": ["Architecture"],
+    "model.centre_head": ["CentreHead"],
     "model.export": ["export"],
     "model.head": ["Head"],
+    "model.lite": ["LiteNetwork"],
     "model.network": ["Network"],
     "motion.api": ["Motion", "MotionStream"],
     "preprocess.api": ["build"],
@@ -57,6 +61,7 @@ __all__ = [
     "Cache",
     "CacheError",
     "Callback",
+    "CentreHead",
     "Clip",
     "CropDataset",
     "Detector",
@@ -64,6 +69,7 @@ __all__ = [
     "FrameDataset",
     "Head",
     "InputError",
+    "LiteNetwork",
     "Motion",
     "MotionStream",
     "Network",

@@ -5,7 +5,7 @@ import math
 import operator
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
 
 import numpy as np
@@ -15,11 +15,13 @@ from yolomg.cache.format.array import StoredArray
 from yolomg.cache.format.layout import FRAMES, RECORD, Layout, covering, motion_array
 from yolomg.cache.format.schema import ClipRecord, RecipeRecord
 from yolomg.core.arrays import Boxes, Gray, Map, Region, Rgb
-from yolomg.core.errors import CacheError
+from yolomg.core.errors import CacheError, InputError
 from yolomg.core.labels import Labels
-from yolomg.motion.alignment import Alignment
+from yolomg.motion.alignment import Alignment, Status
+from yolomg.motion.homography import Registration
 from yolomg.motion.levels import strength
-from yolomg.motion.recipe import MotionRecipe
+from yolomg.motion.neighbours import Neighbours, chained, warped_onto
+from yolomg.motion.recipe import MotionRecipe, as_options
 from yolomg.motion.scale import enlarge, support
 from yolomg.video.stretches import Places, mask_of
 
@@ -39,7 +41,7 @@ class Clip:
     _thinned_stride = 1
 
     def __init__(self, layout: Layout, name: str, recipe: RecipeRecord, record: ClipRecord) -> None:
-        self.name, self.record, self._settings = name, record, recipe.settings
+        self.name, self.record, self._settings, self._root = name, record, recipe.settings, layout.root
         self.width, self.height, self.reading = record.width, record.height, record.reading
         self.aspect: float = self.reading.get("aspect", 1)
         """A pixel's width over its height. Frames and boxes are as stored, and the network sees them stretched."""
@@ -133,6 +135,54 @@ class Clip:
         part = support(region, tiling.scale, tiling.width, tiling.height)
         left, top = part[0] * tiling.scale, part[1] * tiling.scale
         return enlarge(maps.read(operator.index(i), part), tiling.scale, (x1 - left, y1 - top, x2 - left, y2 - top))
+
+    def aligned(self, i: int, offsets: Sequence[int], region: Region | None = None) -> np.ndarray:
+        """Returns the frames at `i` plus each offset, warped onto frame `i` or its region, as (N, H, W, 3) uint8 RGB.
+
+        The offsets are multiples of the maps' `step`. Frame `i` itself stands in for a neighbour that is missing or
+        could not be aligned, and for the pixels that a neighbour does not cover.
+        """
+        self.require_neighbours(offsets)
+        frame, (left, top, *_) = self.frame(i, region), self._checked_region(region)
+        found = self.neighbours(i, offsets, frame, np.array([[1, 0, -left], [0, 1, -top]]))
+        return np.array([found.get(offset, frame) for offset in offsets], np.uint8).reshape(-1, *frame.shape)
+
+    def neighbours(self, i: int, offsets: Sequence[int], picture: Rgb, cut: np.ndarray | None = None) -> Neighbours:
+        """Returns the neighbours that can be aligned, drawn over frame `i` or over what a (2, 3) matrix cut from it."""
+        found, place = {}, int(self.places.of_frame[i])
+        for offset in offsets:
+            if (homography := chained(place, offset, self.recipe.step, self._link)) is not None:
+                homography = homography if cut is None else np.vstack([cut @ homography, homography[2]])
+                read = partial(self.frame, int(self.places.shown[place + offset]))
+                found[offset] = warped_onto(picture, homography, read, (self.width, self.height))
+        return found
+
+    def require_neighbours(self, offsets: Sequence[int]) -> None:
+        """Raises, naming the build to run, unless the frames at these offsets and their alignment are stored."""
+        if not any(offsets):
+            return
+        step, options = self.recipe.step, as_options(self.recipe.model_dump(exclude_defaults=True))
+        if any(operator.index(offset) % step for offset in offsets):
+            lack, options = f"it aligns frames that are {step} apart", [f"step={math.gcd(*offsets)}"]
+        elif self.recipe.frames == 2 and max(offsets) > 0:
+            lack, options = "its maps of two frames align only the earlier one", [f"step={step}"]
+        elif any((1 if "repeats" in self.reading else step) % stride for stride in self.strides):
+            lack = f"it is stored at stride {self.strides[-1]}"
+        else:
+            return
+        build = " ".join([f"yolomg motionmaps DATASET --cache {self._root}", *(f"--set {one}" for one in options)])
+        raise InputError(
+            f"{self.name} lacks the neighbours at {', '.join(map(str, offsets))}: {lack}. "
+            f"Run `{build}` without --stride, and use the maps that it names."
+        )
+
+    def _link(self, farther: int, nearer: int) -> Registration:
+        """Returns the stored alignment of the frame at one place onto that at another, which is a step away."""
+        number = int(self.places.shown[nearer])
+        if self.places.of_frame[number] != nearer:  # The place holds a repeat, whose alignment is not stored.
+            return Registration(Status.ABSENT)
+        alignment, side = self.alignment(number), int(farther > nearer)
+        return Registration(Status(alignment.status[side]), alignment.homographies[side])
 
     def strength(self, i: int, region: Region | None = None) -> Gray:
         """Returns the map as one channel, which is 0 where nothing moves."""

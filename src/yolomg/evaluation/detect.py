@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import groupby, islice
 
@@ -14,6 +14,7 @@ from yolomg.core.distributed import SINGLE_PROCESS, World
 from yolomg.core.errors import InputError
 from yolomg.evaluation.metrics.scored_frames import Frames, by_clip
 from yolomg.inference.video_detector import InferenceConfig, VideoDetector
+from yolomg.motion.neighbours import stacked
 from yolomg.motion.pairs import AHEAD_PIXELS, Pair, Pairing, Scaling, Stopwatch, prefetched, with_maps
 from yolomg.motion.recipe import MotionRecipe
 from yolomg.motion.repeats import RepeatFinder
@@ -28,28 +29,29 @@ def seconds_of(clip: Clip, fps: float | None, number: int) -> float:
     return number / fps if fps else clip.seconds(number)
 
 
-def stored_pair(clip: Clip, number: int, fps: float | None = None) -> Pair:
+def stored_pair(clip: Clip, number: int, fps: float | None = None, offsets: Sequence[int] = ()) -> Pair:
     frame, repeats = clip.frame(number), number - int(clip.places.of_frame[number])
     seconds = seconds_of(clip, fps, number)
-    return Pair(number, frame, clip.motion(number), clip.alignment(number), frame, seconds, repeats, clip.aspect)
+    pair = Pair(number, frame, clip.motion(number), clip.alignment(number), frame, seconds, repeats, clip.aspect)
+    return pair._replace(stack=stacked(frame, clip.neighbours(number, offsets, frame), offsets)) if offsets else pair
 
 
-def stored_pairs(frames: Frames, fps: float | None = None) -> Iterator[Pair]:
+def stored_pairs(frames: Frames, fps: float | None = None, offsets: Sequence[int] = ()) -> Iterator[Pair]:
     """Yields each frame with its stored map, decoding on threads because a GPU is faster than one core's decoding."""
     with ThreadPoolExecutor(READ_AHEAD) as pool:
         reading: deque[Future[Pair]] = deque()
         for clip, number in frames:
-            reading.append(pool.submit(stored_pair, clip, number, fps))
+            reading.append(pool.submit(stored_pair, clip, number, fps, offsets))
             while len(reading) > min(READ_AHEAD, AHEAD_PIXELS // (clip.width * clip.height)):
                 yield reading.popleft().result()
         while reading:
             yield reading.popleft().result()
 
 
-def replayed_pairs(frames: Frames, step: int, fps: float | None) -> Iterator[Pair]:
+def replayed_pairs(frames: Frames, step: int, fps: float | None, offsets: Sequence[int]) -> Iterator[Pair]:
     """Gives the stored pairs of whole videos, with their repeats found as `predict` finds them."""
     finders = {clip: RepeatFinder(step) for clip in by_clip(frames)}
-    for (clip, _), pair in zip(frames, stored_pairs(frames, fps), strict=True):
+    for (clip, _), pair in zip(frames, stored_pairs(frames, fps, offsets), strict=True):
         place = finders[clip].place_of(pair.place, pair.seconds, pair.frame, pair.alignment)
         yield pair._replace(repeats=pair.number - place)
 
@@ -85,12 +87,15 @@ def pairs_for(
     def needs_new_map(clip: Clip) -> bool:
         return config.scale != 1 or (config.scaling.enlarges(clip.width, clip.height) and holds_neighbours(clip))
 
+    offsets = config.detector.geometry.neighbours
     for is_made_anew, group in groupby(frames, lambda frame: needs_new_map(frame[0])):
         some = list(group)
         if is_made_anew:
-            yield from scaled_pairs(some, recipe or some[0][0].recipe, config.scaling, fps)
+            yield from scaled_pairs(some, (recipe or some[0][0].recipe).showing(offsets), config.scaling, fps)
+        elif config.remembers:
+            yield from replayed_pairs(some, config.step, fps, offsets)
         else:
-            yield from replayed_pairs(some, config.step, fps) if config.remembers else stored_pairs(some, fps)
+            yield from stored_pairs(some, fps, offsets)
 
 
 def frames_to_run(config: InferenceConfig, frames: Frames, world: World) -> Frames:
@@ -100,6 +105,7 @@ def frames_to_run(config: InferenceConfig, frames: Frames, world: World) -> Fram
     """
     clips = by_clip(frames)
     for clip in clips:
+        clip.require_neighbours(config.detector.geometry.neighbours)
         if config.remembers and clip.stride > 1:
             need = "--mode guided and --link need every frame"
         elif config.scale != 1 and not holds_neighbours(clip):

@@ -168,14 +168,14 @@ class VideoDetector:
     def detect(self, pair: Pair, expected: Found) -> Found:
         """Returns the boxes of every scale that the frame needs, in the pixels of `pair.frame`."""
         if pair.fine_motion is not None:
-            found = self.whole(resized(pair.frame, FINE_ZOOM), pair.fine_motion)
+            found = self.whole(resized(pair.seen, FINE_ZOOM), pair.fine_motion)
             return found.replace(xyxy=found.xyxy / FINE_ZOOM)
         if self.config.mode == "whole":
-            return self.whole(pair.frame, pair.motion)
+            return self.whole(pair.seen, pair.motion)
         height, width = pair.frame.shape[:2]
         self.guided = self.guided or GuidedDetector(self.config.detector, self.config.step, width, height)
-        found = self.guided(pair.frame, pair.motion, pair.alignment, expected)
-        return merged(found, self.search(pair.frame, pair.motion)) if self.config.see_shrunk else found
+        found = self.guided(pair.seen, pair.motion, pair.alignment, expected)
+        return merged(found, self.search(pair.seen, pair.motion)) if self.config.see_shrunk else found
 
     def whole(self, frame: Rgb, motion: Map) -> Found:
         detector = self.config.detector

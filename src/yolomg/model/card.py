@@ -23,6 +23,11 @@ class Geometry(BaseModel):
     most_pixels: int = Field(ge=1)
     guided_pixels: int = Field(ge=1)
     rest: tuple[int, ...] = PLAIN
+    neighbours: tuple[int, ...] = ()
+
+    @property
+    def frame_channels(self) -> int:
+        return 3 + 3 * len(self.neighbours)
 
 
 class ModelCard(BaseModel):
@@ -51,11 +56,11 @@ def as_metadata(card: ModelCard, geometry: Geometry) -> dict[str, str]:
 
 
 def from_metadata(metadata: dict[str, str], path: Path) -> tuple[ModelCard, Geometry]:
-    keys = ModelCard.model_fields.keys() | Geometry.model_fields.keys()
-    if not keys - {"classifier", "track_confidence", "rest", "see_shrunk", "see_enlarged"} <= metadata.keys():
+    fields = ModelCard.model_fields | Geometry.model_fields
+    if any(field.is_required() and key not in metadata for key, field in fields.items()):
         raise InputError(f"{path} lacks the settings that `yolomg export` now stores. Export its checkpoint again.")
     try:
-        entries = {key: json.loads(metadata[key]) for key in keys & metadata.keys()}
+        entries = {key: json.loads(metadata[key]) for key in fields.keys() & metadata.keys()}
     except ValueError:
         raise InputError(f"{path}: its metadata is damaged. Export its checkpoint again.") from None
     return validate(ModelCard, entries, str(path)), validate(Geometry, entries, str(path))

@@ -37,6 +37,7 @@ class CentreHead(Head):
     refitted = ("large",)
 
     def __init__(self, channels: int, stride: int, classes: int, grid: int, flying: bool = False) -> None:
+        """The features have these `channels` and this `stride`, and `grid` is the network's coarsest stride."""
         super().__init__()
         self.stride, self.heats, self.grid, self.flying = stride, classes + flying, grid, flying
         self.register_buffer("large", torch.tensor(64.0))

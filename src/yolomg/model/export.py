@@ -73,9 +73,10 @@ def as_onnx(source: Path, code: str | Collection[str] = ()) -> bytes:
     network = checkpoint.network()
     rows, columns = (torch.export.Dim(name, min=1) for name in ("rows", "columns"))
     maps = np.stack([at_rest(96, 128, network.architecture.rest)] * 2)
+    frames = torch.zeros(2, 96, 128, network.geometry.frame_channels, dtype=torch.uint8)
     return onnx_model(
         WithBoxes(network).eval(),
-        {"frames": torch.zeros(2, 96, 128, 3, dtype=torch.uint8), "maps": torch.from_numpy(maps)},
+        {"frames": frames, "maps": torch.from_numpy(maps)},
         {1: SIDE_MULTIPLE * rows, 2: SIDE_MULTIPLE * columns},
         ["boxes", "scores", "flying"] if network.head.flying else ["boxes", "scores"],
         as_metadata(checkpoint.card(source), network.geometry),

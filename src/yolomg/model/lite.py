@@ -55,6 +55,8 @@ class TopDown(nn.Module):
 
 
 class LiteNetwork(TwoStreamNetwork):
+    """This is the network `lite`. Any `neighbours` that a subclass declares join the map's stream, as differences."""
+
     settings = (*TwoStreamNetwork.settings, "flying")
     is_light = True
     reach = 224

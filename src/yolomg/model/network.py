@@ -16,7 +16,10 @@ from yolomg.model.blocks import Conv
 from yolomg.model.card import SIDE_MULTIPLE, Geometry
 from yolomg.model.head import Head
 from yolomg.model.timm_backbone import Sum, TimmBackbone
+from yolomg.motion.recipe import FARTHEST
 
+DIFFERENCE_GAIN = 4
+"""This brings the differences between frames to about the range of a compressed map."""
 IMAGE_LAYERS = (nn.Conv2d, nn.BatchNorm2d, nn.MaxPool2d, nn.AvgPool2d, nn.AdaptiveAvgPool2d)
 
 
@@ -31,6 +34,8 @@ class Network(nn.Module, ABC):
     """This head trains and decodes the network's outputs."""
     settings: tuple[str, ...] = ()
     """The network heeds these of `inputs`, `backbone`, `fusion`, `small_head` and `flying`. The others are refused."""
+    neighbours: tuple[int, ...] = ()
+    """The network also sees the frames at these offsets, warped onto its own. They are multiples of the maps' step."""
     reach: int = 288
     """An output sees this many pixels far, rounded up to `SIDE_MULTIPLE`. A large frame's parts overlap by as much."""
     most_pixels: int = 1920 * 1088
@@ -49,6 +54,7 @@ class Network(nn.Module, ABC):
         """Returns the head's raw outputs for uint8 (N, H, W, 3) frames and (N, H, W) maps.
 
         If `architecture.rest` has C > 1 levels, the maps are (N, H, W, C). H and W are multiples of `SIDE_MULTIPLE`.
+        Each of `neighbours` adds three channels to the frames, after their own.
         """
 
     @property
@@ -60,6 +66,7 @@ class Network(nn.Module, ABC):
             most_pixels=self.most_pixels,
             guided_pixels=self.guided_pixels,
             rest=self.architecture.rest,
+            neighbours=self.neighbours,
         )
 
     def place(self, device: torch.device) -> Self:
@@ -123,7 +130,8 @@ class TwoStreamNetwork(Network):
 
     @property
     def motion_inputs(self) -> int:
-        return len(self.architecture.rest) if self.architecture.inputs == "rgb+motion" else 3
+        own = len(self.architecture.rest) if self.architecture.inputs == "rgb+motion" else 3
+        return own + 3 * len(self.neighbours)
 
     def add_fusion_and_backbone(self, rgb_channels: int, motion_channels: int, stride: int, default: str) -> None:
         """Builds the fusion block and the backbone, for stems that give these channels at this stride.
@@ -154,7 +162,10 @@ class TwoStreamNetwork(Network):
 
     def forward(self, frames: Tensor, maps: Tensor) -> list[Tensor]:
         rgb = frames.float().permute(0, 3, 1, 2).div_(64).sub_(2)  # TensorRT can do nothing with uint8 but cast it.
+        rgb, *others = rgb.split(3, 1) if self.neighbours else [rgb]
         second = compressed(maps, self.architecture.rest) if self.architecture.inputs == "rgb+motion" else rgb
+        if others:  # How they differ from the frame is motion too.
+            second = torch.cat([second, *(DIFFERENCE_GAIN * (other - rgb) for other in others)], 1)
         fused = self.fusion(self.rgb_stem(rgb), self.motion_stem(second))
         return self.head(self.neck(self.backbone(fused)[self.first_level :]))
 
@@ -164,6 +175,12 @@ def build_network(architecture: Architecture, given: Collection[str] = ()) -> Ne
     network = load_part("network", architecture.network)(architecture)
     if not isinstance(network, Network) or not isinstance(getattr(network, "head", None), Head):
         raise InputError(f"network={architecture.network} must give a yolomg.Network whose `head` is a yolomg.Head.")
+    offsets = network.neighbours
+    if not isinstance(offsets, tuple | list) or not all(type(n) is int and 0 < abs(n) <= FARTHEST for n in offsets):
+        raise InputError(
+            f"network={architecture.network} declares neighbours={offsets}. "
+            f"They are whole numbers from -{FARTHEST} to {FARTHEST} without 0, as in neighbours = (-2, 2)."
+        )
     asked = architecture.model_dump(exclude_defaults=True).keys() | (Architecture.model_fields.keys() & given)
     if idle := sorted(asked - {"classes", "network", "rest", *network.settings}):
         whose = f"network={architecture.network}" + (" with a timm backbone" if architecture.timm_model else "")

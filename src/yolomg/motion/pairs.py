@@ -5,19 +5,21 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 import cv2
 import numpy as np
 
-from yolomg.core.arrays import Map, Rgb
+from yolomg.core.arrays import Map, Region, Rgb
 from yolomg.core.errors import InputError
 from yolomg.core.resampling import resized, stretch_of, stretched
 from yolomg.motion.alignment import Alignment
+from yolomg.motion.neighbours import chained, stacked, warped_onto
 from yolomg.motion.recipe import MotionRecipe
 from yolomg.motion.repeats import RepeatFinder
 from yolomg.motion.scale import enlarge
-from yolomg.motion.window import Motion, MotionWindow
+from yolomg.motion.window import Motion, MotionWindow, in_source_pixels
 from yolomg.video.shots import FrameTime, Shot
 from yolomg.video.source import require_size
 from yolomg.video.timeline import MAX_SIDE, MIN_SIDE, is_within_limits
@@ -69,6 +71,13 @@ class Pair(NamedTuple):
     """A live source lost its connection just before this frame, so anything may have happened meanwhile."""
     fine_motion: Map | None = None
     """A small frame also has a map at `FINE_ZOOM` times its size, since one at its own size blurs a point away."""
+    stack: np.ndarray | None = None
+    """For a network that sees neighbours, this is the frame with three more channels for each of them."""
+
+    @property
+    def seen(self) -> np.ndarray:
+        """Returns the picture that the network takes."""
+        return self.frame if self.stack is None else self.stack
 
     @property
     def place(self) -> int:
@@ -107,6 +116,10 @@ def require_scalable(shape: tuple[int, ...], scale: float) -> None:
         )
 
 
+def part_of(frame: Rgb, region: Region) -> Rgb:
+    return frame[region[1] : region[3], region[0] : region[2]]
+
+
 class Pairing:
     """Takes one video's shots in order, and returns each frame with its motion map.
 
@@ -121,6 +134,8 @@ class Pairing:
         self.shape: tuple[int, ...] = ()
         self.held: dict[int, tuple[Rgb, Rgb, list[FrameTime], float]] = {}
         """A shot that awaits its map is kept by its place, as the scaled frame, the source, its times and aspect."""
+        self.recent: dict[int, Rgb] = {}
+        """These scaled frames may yet be shown as neighbours."""
 
     def push(self, shot: Shot) -> list[Pair]:
         """Takes the next shot, and returns the pairs whose last neighbour it is."""
@@ -153,10 +168,22 @@ class Pairing:
             require_scalable(source.shape, self.scaling.factor)
             frame = resized(source, self.scaling.factor)
             self.held[shot.place] = frame, source, shot.frame_times, shot.picture.reading.get("aspect", 1)
+            if self.recipe.shown:
+                self.recent = {n: one for n, one in self.recent.items() if n in self.window.grays} | {shot.place: frame}
             return self.window.push(shot.place, resized(frame, self.zoom_of(frame)), wanted)
 
     def zoom_of(self, frame: Rgb) -> int:
         return FINE_ZOOM if self.scaling.enlarges(frame.shape[1], frame.shape[0]) else 1
+
+    def stack_at(self, place: int) -> np.ndarray:
+        """Returns a frame with its neighbours, which are aligned as `Clip.aligned` would align them."""
+        frame, neighbours, recipe = self.recent[place], {}, self.recipe
+        for offset in recipe.shown:
+            if (homography := chained(place, offset, recipe.step, self.window.register)) is not None:
+                homography = in_source_pixels(homography, recipe.reduce / self.zoom_of(frame))
+                read = partial(part_of, self.recent[place + offset])
+                neighbours[offset] = warped_onto(frame, homography, read, (frame.shape[1], frame.shape[0]))
+        return stacked(frame, neighbours, recipe.shown)
 
     def paired(self, motions: list[Motion]) -> list[Pair]:
         pairs = []
@@ -169,9 +196,10 @@ class Pairing:
                     fine, motion = motion, resized(motion, 1 / zoom)
                     alignment = rescaled(alignment, 1 / zoom, 1 / zoom)
                 shown = self.finder.place_of(place, frame_times[0].seconds, frame, alignment)
+                stack = self.stack_at(place) if self.recipe.shown else None
             for number, seconds, filmed in frame_times:
                 pair = Pair(number, frame, motion, alignment, source, seconds, number - shown, aspect, filmed)
-                pairs.append(pair._replace(fine_motion=fine))
+                pairs.append(pair._replace(fine_motion=fine, stack=stack))
         return pairs
 
 
@@ -207,7 +235,8 @@ def with_square_pixels(pair: Pair) -> Pair:
     alignment, fine = rescaled(pair.alignment, *stretch_of(pair.aspect)), pair.fine_motion
     if fine is not None:
         fine = cv2.resize(fine, (FINE_ZOOM * frame.shape[1], FINE_ZOOM * frame.shape[0]))
-    return pair._replace(frame=frame, motion=motion, alignment=alignment, fine_motion=fine)
+    stack = None if pair.stack is None else stretched(pair.stack, pair.aspect)
+    return pair._replace(frame=frame, motion=motion, alignment=alignment, fine_motion=fine, stack=stack)
 
 
 def largest_area(pictures: tuple[object, ...]) -> int:

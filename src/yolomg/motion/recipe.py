@@ -61,6 +61,7 @@ class MotionRecipe(Settings):
     rest: tuple[int, ...] = Field(PLAIN, description="yolomg fills in here each channel's level where nothing moves.")
     source: str | None = Field(None, description="yolomg fills in here a digest of the source of your own cue.")
     _may_import: bool = False
+    _shown: tuple[int, ...] = ()
 
     _listed = field_validator("offsets", "rest", mode="before")(listed)
 
@@ -109,8 +110,22 @@ class MotionRecipe(Settings):
 
     @property
     def needed(self) -> tuple[int, ...]:
-        """The offsets of the frames that a map and its alignment are made from, in order, with 0."""
-        return tuple(sorted({-self.step, 0, self.step, *self.neighbours}))
+        """The offsets of the frames that a map, its alignment and any `shown` are made from, in order, with 0."""
+        chain = range(min([-self.step, *self.shown]), max([self.step, *self.shown]) + 1, self.step)
+        return tuple(sorted({*chain, *self.neighbours}))
+
+    @property
+    def shown(self) -> tuple[int, ...]:
+        """The offsets of the neighbours that a network is shown in colour. They do not change the maps."""
+        return self._shown
+
+    def showing(self, offsets: tuple[int, ...]) -> "MotionRecipe":
+        """Returns a copy by which each frame also comes with these neighbours."""
+        if any(offset % self.step for offset in offsets):
+            raise InputError(f"The neighbours {offsets} are not multiples of the maps' step, which is {self.step}.")
+        recipe = self.model_copy()
+        recipe._shown = offsets
+        return recipe
 
     @property
     def own_code(self) -> list[str]:

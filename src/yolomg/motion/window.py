@@ -46,14 +46,15 @@ class MotionWindow:
         A frame that is not `wanted` serves only as a neighbour.
         """
         earliest, *_, latest = self.recipe.needed
+        oldest = min([*self.waiting, number - latest]) + earliest
+        self.grays = {n: gray for n, gray in self.grays.items() if n >= oldest}
+        self.registrations = {pair: one for pair, one in self.registrations.items() if pair[0] >= oldest}
         self.grays[number] = blurred_gray(frame, self.recipe.blur, self.recipe.reduce)
         if wanted:
             self.waiting.append(number)
         ready = []
         while self.waiting and self.waiting[0] + latest <= number:
             ready.append(self._motion(self.waiting.popleft()))
-        self.grays = {n: gray for n, gray in self.grays.items() if n > number - latest + earliest}
-        self.registrations = {pair: one for pair, one in self.registrations.items() if pair[0] in self.grays}
         return ready
 
     def want(self, number: int) -> None:
@@ -68,7 +69,7 @@ class MotionWindow:
         while self.waiting:
             yield self._motion(self.waiting.popleft())
 
-    def _register(self, neighbour: int, number: int) -> Registration:
+    def register(self, neighbour: int, number: int) -> Registration:
         """Aligns a neighbour to a frame. Each pair is estimated once, forwards, and inverted for the way back."""
         if neighbour not in self.grays:
             return Registration(Status.ABSENT)
@@ -87,11 +88,11 @@ class MotionWindow:
 
     def _motion(self, number: int) -> Motion:
         recipe, current, step = self.recipe, self.grays[number], self.recipe.step
-        before = self._register(number - step, number)
+        before = self.register(number - step, number)
         needs_after = recipe.frames == 3 or before.status >= Status.FAILED
-        after = self._register(number + step, number) if needs_after else Registration(Status.ABSENT)
+        after = self.register(number + step, number) if needs_after else Registration(Status.ABSENT)
         registrations = {
-            offset: after if offset == step else self._register(number + offset, number) for offset in recipe.neighbours
+            offset: after if offset == step else self.register(number + offset, number) for offset in recipe.neighbours
         }
         neighbours = [self._warped(number + offset, one, current) for offset, one in registrations.items()]
         motion = map_of(current, neighbours, recipe)
@@ -101,9 +102,9 @@ class MotionWindow:
         return Motion(number, motion, Alignment(homographies, status, peaks))
 
 
-def in_source_pixels(homographies: np.ndarray, reduce: int) -> np.ndarray:
+def in_source_pixels(homographies: np.ndarray, reduce: float) -> np.ndarray:
     """Converts homographies between reduced frames into homographies between full-size frames."""
     centre = (reduce - 1) / 2
     enlarge = np.array([[reduce, 0, centre], [0, reduce, centre], [0, 0, 1]])
     scaled = enlarge @ homographies @ np.linalg.inv(enlarge)
-    return (scaled / scaled[:, 2:, 2:]).astype(np.float32)
+    return (scaled / scaled[..., 2:, 2:]).astype(np.float32)

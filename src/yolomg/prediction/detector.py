@@ -81,6 +81,7 @@ class Detector:
         if card.motion["key"] not in self.recipe.keys_ever:
             raise InputError("These weights were trained on maps that this yolomg does not make. Upgrade yolomg.")
         self.recipe.require_code()
+        self.recipe = self.recipe.showing(weights.detector.geometry.neighbours)
 
     @classmethod
     def load(

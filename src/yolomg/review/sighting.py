@@ -99,7 +99,7 @@ class Spotter:
 
     def around(self, pair: Pair, centre: np.ndarray) -> Found:
         """Returns what the first stage finds in a tile around a point. Both are in the network's pixels."""
-        found, _ = self.network.in_tiles(pair.frame, pair.motion, centre[None], self.network.tile_side)
+        found, _ = self.network.in_tiles(pair.seen, pair.motion, centre[None], self.network.tile_side)
         found = suppress(found, pair.frame.shape[1], pair.frame.shape[0])
         return found.replace(class_id=np.zeros_like(found.class_id))
 

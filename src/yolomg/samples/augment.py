@@ -9,7 +9,7 @@ import numpy as np
 from yolomg.cache.reader import Clip
 from yolomg.motion.levels import scaled
 from yolomg.samples.draws import uniform
-from yolomg.samples.sample import Sample, labelled_sample, read_pair
+from yolomg.samples.sample import Sample, labelled_sample, read_neighbours, read_pair
 
 LUMINANCE = (0.299, 0.587, 0.114)
 UNRESAMPLED_SHARE = 0.25
@@ -40,11 +40,18 @@ def span(centre: float, reach: float, length: int) -> tuple[int, int, int]:
 
 
 def cut(
-    clip: Clip, frame: int, centre: np.ndarray, linear: np.ndarray, side: int, loose: bool = False, flying: bool = False
+    clip: Clip,
+    frame: int,
+    centre: np.ndarray,
+    linear: np.ndarray,
+    side: int,
+    loose: bool = False,
+    flying: bool = False,
+    offsets: Sequence[int] = (),
 ) -> Sample:
     """Returns the crop around `centre`, transformed by `linear`. Only the tiles that it covers are decoded.
 
-    With `flying`, ignored objects keep their boxes too.
+    With `flying`, ignored objects keep their boxes too. `offsets` are those of the neighbours to cut as well.
     """
     (a, b), (c, d) = rows = linear.tolist()
     half = side / 2 / abs(a * d - b * c)
@@ -53,13 +60,14 @@ def cut(
     of_boxes = [(a, b, side / 2 - a * x - b * y) for a, b in rows]
     # Boxes count from a pixel's corner and OpenCV from its middle, hence the halves.
     of_pixels = np.array([(a, b, a * (left + 0.5) + b * (top + 0.5) + shift - 0.5) for a, b, shift in of_boxes])
-    rgb, motion = read_pair(clip, frame, (left, top, right, bottom))
+    rgb, motion = read_pair(clip, frame, region := (left, top, right, bottom))
     rgb = cv2.warpAffine(rgb, of_pixels, (side, side), borderMode=cv2.BORDER_REPLICATE)
     motion = cv2.warpAffine(motion, of_pixels, (side, side))
 
     boxes, class_id = clip.labels.of(frame, with_ignored=flying)
     moved = [move_box(box, of_boxes) for box in boxes.tolist()]
-    return labelled_sample(rgb, motion, moved, class_id.tolist(), [loose] * len(moved))
+    sample = labelled_sample(rgb, motion, moved, class_id.tolist(), [loose] * len(moved))
+    return sample._replace(neighbours=read_neighbours(clip, frame, offsets, region, rgb, of_pixels))
 
 
 def recolour(sample: Sample, rng: np.random.Generator, strength: float) -> Sample:
@@ -70,7 +78,7 @@ def recolour(sample: Sample, rng: np.random.Generator, strength: float) -> Sampl
     def factor(most: float) -> float:
         return float(most ** (strength * uniform(rng, -1, 1)))
 
-    rgb, mean = sample.frame, cv2.mean(sample.frame)[:3]
+    mean = cv2.mean(sample.frame)[:3]
     saturation, contrast = max(1 + strength * uniform(rng, -1, 0.4), 0), factor(1.6)
     gray, tints = [(1 - saturation) * weight for weight in LUMINANCE], (factor(1.15), factor(1.15), factor(1.15))
     mix = [[tint * (gray[j] + saturation * (i == j)) for j in range(3)] for i, tint in enumerate(tints)]
@@ -81,12 +89,13 @@ def recolour(sample: Sample, rng: np.random.Generator, strength: float) -> Sampl
     matrix = [
         (contrast * r, contrast * g, contrast * b, lift * level) for (r, g, b), level in zip(mix, levels, strict=True)
     ]
-    rgb = cv2.transform(rgb, np.array(matrix))
+    pictures = [cv2.transform(rgb, np.array(matrix)) for rgb in sample.pictures]
     if rng.random() < 0.4 * strength:
-        sharpness = uniform(rng, -1, 1)
-        rgb = cv2.addWeighted(rgb, 1 + sharpness, cv2.GaussianBlur(rgb, (5, 5), 0), -sharpness, 0)
+        sharp = uniform(rng, -1, 1)
+        pictures = [cv2.addWeighted(rgb, 1 + sharp, cv2.GaussianBlur(rgb, (5, 5), 0), -sharp, 0) for rgb in pictures]
     if rng.random() < 0.3 * strength:
-        noise = rng.bit_generator.random_raw(rgb.size // 8).view(np.uint8).reshape(rgb.shape)
+        noises = [rng.bit_generator.random_raw(rgb.size // 8).view(np.uint8).reshape(rgb.shape) for rgb in pictures]
         spread = uniform(rng, 0, 0.05)
-        rgb = cv2.addWeighted(rgb, 1, noise, spread, -127.5 * spread)
-    return Sample(rgb, scaled(sample.motion, contrast * factor(1.5)), *sample[2:])
+        pairs = zip(pictures, noises, strict=True)
+        pictures = [cv2.addWeighted(rgb, 1, noise, spread, -127.5 * spread) for rgb, noise in pairs]
+    return sample.with_pictures(pictures)._replace(motion=scaled(sample.motion, contrast * factor(1.5)))

@@ -40,8 +40,10 @@ def clutter(clip: Clip, frame: int, rng: np.random.Generator) -> np.ndarray:
 class CropSampler(Sampler):
     """Cuts a crop at the frames' own resolution, and then paints, plants and recolours it."""
 
-    def __init__(self, sources: Sequence[TrainingSource], config: SampleConfig, side: int) -> None:
-        super().__init__(sources, config, side)
+    def __init__(
+        self, sources: Sequence[TrainingSource], config: SampleConfig, side: int, offsets: Sequence[int] = ()
+    ) -> None:
+        super().__init__(sources, config, side, offsets)
         classes = sources[0].classes
         if config.plant and not config.by_looks:
             sources[0].recipe.require_code()
@@ -78,7 +80,8 @@ class CropSampler(Sampler):
         else:
             centre, linear = self.aim(*self.frame(index), linear, rng)
         (clip, frame), source = self.frame(index), self.source(index)
-        sample = cut(clip, frame, centre, linear * stretch_of(clip.aspect), self.side, source.loose, config.flying)
+        linear = linear * stretch_of(clip.aspect)
+        sample = cut(clip, frame, centre, linear, self.side, source.loose, config.flying, self.offsets)
         if rng.random() < config.structures:
             sample = add_structures(sample, rng)
         if config.by_looks:

@@ -1,19 +1,22 @@
 """Defines a training sample, and reads its pixels from a cache."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from yolomg.cache.reader import Clip
 from yolomg.core.arrays import Boxes, Map, Region, Rgb
 from yolomg.motion.levels import departure
+from yolomg.motion.neighbours import Neighbours
 
 
 class Sample(NamedTuple):
     """A sample is a square image with its motion map and its targets."""
 
     frame: Rgb
+    """In a finished sample, each of the network's `neighbours` adds three channels."""
     """The image is (H, W, 3) uint8 RGB."""
     motion: Map
     """While the sample is being made, this holds the map's departure from rest and not its levels."""
@@ -23,6 +26,27 @@ class Sample(NamedTuple):
     """The targets have these (N,) classes."""
     loose: np.ndarray
     """This (N,) bool marks the boxes that say only that a target is there, and not how large it is."""
+    neighbours: Neighbours = {}  # noqa: RUF012
+    """While the sample is being made, its aligned neighbours are kept here."""
+
+    @property
+    def pictures(self) -> list[Rgb]:
+        return [self.frame, *self.neighbours.values()]
+
+    def with_pictures(self, pictures: Sequence[Rgb]) -> "Sample":
+        """Returns the sample with other pictures for its frame and its neighbours, in the order of `pictures`."""
+        return self._replace(frame=pictures[0], neighbours=dict(zip(self.neighbours, pictures[1:], strict=True)))
+
+
+def alike(
+    change: Callable[[Rgb, np.random.Generator], Rgb], pictures: list[Rgb], rng: np.random.Generator
+) -> list[Rgb]:
+    """Makes the same random change to each picture, and draws from `rng` only as much as for one."""
+    state, changed = rng.bit_generator.state, []
+    for picture in pictures:
+        rng.bit_generator.state = state
+        changed.append(change(picture, rng))
+    return changed
 
 
 def labelled_sample(
@@ -46,13 +70,33 @@ def covered(boxes: Boxes, region: Region) -> np.ndarray:
     return mask
 
 
+def hidden_in(clip: Clip, frame: int, region: Region) -> np.ndarray | None:
+    """Returns a mask of the region's excused pixels outside any target, or None if the frame excuses nothing."""
+    if not len(excused := clip.labels.excused(frame)):
+        return None
+    return covered(excused, region) & ~covered(clip.labels.of(frame)[0], region)
+
+
 def read_pair(clip: Clip, frame: int, region: Region) -> tuple[Rgb, np.ndarray]:
     """Reads a region of a frame and of its map. Excused regions are painted out, except where a target lies in one."""
     rgb, motion = clip.frame(frame, region), departure(clip.motion(frame, region), clip.recipe.rest)
-    if len(excused := clip.labels.excused(frame)):
-        hidden = covered(excused, region) & ~covered(clip.labels.of(frame)[0], region)
+    if (hidden := hidden_in(clip, frame, region)) is not None:
         rgb[hidden], motion[hidden] = rgb.mean((0, 1)), 0
     return rgb, motion
+
+
+def read_neighbours(
+    clip: Clip, frame: int, offsets: Sequence[int], region: Region, picture: Rgb, matrix: np.ndarray
+) -> Neighbours:
+    """Reads the neighbours of a picture that a (2, 3) matrix made of `read_pair`'s. They hide the same regions."""
+    if not offsets:
+        return {}
+    neighbours = clip.neighbours(frame, offsets, picture, matrix @ [[1, 0, -region[0]], [0, 1, -region[1]], [0, 0, 1]])
+    if (hidden := hidden_in(clip, frame, region)) is not None:
+        mask = cv2.warpAffine(255 * hidden.view(np.uint8), matrix, picture.shape[1::-1])
+        for neighbour in neighbours.values():
+            cv2.copyTo(picture, mask, neighbour)
+    return neighbours
 
 
 def join(samples: Sequence[Sample], across: int) -> Sample:

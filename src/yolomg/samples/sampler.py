@@ -8,6 +8,7 @@ import numpy as np
 
 from yolomg.cache.reader import Clip
 from yolomg.motion.levels import restored
+from yolomg.motion.neighbours import stacked
 from yolomg.motion.recipe import MotionRecipe
 from yolomg.samples.config import SampleConfig
 from yolomg.samples.sample import Sample
@@ -35,10 +36,15 @@ class Sampler(ABC):
     A sample is a pure function of the seed, its position and `hard_negatives`.
     """
 
-    def __init__(self, sources: Sequence[TrainingSource], config: SampleConfig, side: int) -> None:
-        self.sources, self.config, self.side = sources, config, side
+    def __init__(
+        self, sources: Sequence[TrainingSource], config: SampleConfig, side: int, offsets: Sequence[int] = ()
+    ) -> None:
+        """`offsets` are those of the neighbours that the network sees."""
+        self.sources, self.config, self.side, self.offsets = sources, config, side, offsets
         self.rest = sources[0].recipe.rest
         self.clips = [clip for source in sources for clip in source.clips]
+        for clip in self.clips:
+            clip.require_neighbours(offsets)
         frames = [clip.labelled(config.stride) for clip in self.clips]
         self.frames = np.concatenate(frames)
         self.owners = np.repeat(np.arange(len(self.clips)), [len(numbers) for numbers in frames])
@@ -78,7 +84,8 @@ class Sampler(ABC):
     def __getitem__(self, position: int) -> Sample:
         index, rng = self.index_at(position), np.random.default_rng([self.config.seed, 1, position])
         sample = self.draw(index, bool(self.blanks[position % len(self)]), rng)
-        return sample._replace(motion=restored(sample.motion, self.rest))
+        frame = stacked(sample.frame, sample.neighbours, self.offsets)
+        return sample._replace(frame=frame, motion=restored(sample.motion, self.rest), neighbours={})
 
     def may_blank(self, sample: Sample) -> bool:
         """Allows a blank map unless a target shows only by its motion. With `blank=1`, it always allows one."""

@@ -39,10 +39,10 @@ def draw_structure(mask: np.ndarray, rng: np.random.Generator) -> None:
 
 def add_structures(sample: Sample, rng: np.random.Generator) -> Sample:
     """Paints one to three poles or roofs into a sample. One that would cover part of a target is left out."""
-    frame, motion = sample.frame.copy(), sample.motion.copy()
+    pictures, motion = [picture.copy() for picture in sample.pictures], sample.motion.copy()
     channels = motion[0, 0].size
     for _ in range(1 + index_below(rng, 3)):
-        mask = np.zeros(frame.shape[:2], np.uint8)
+        mask = np.zeros(motion.shape[:2], np.uint8)
         draw_structure(mask, rng)
         if any(mask[y1 : y2 + 1, x1 : x2 + 1].any() for x1, y1, x2, y2 in sample.boxes.astype(int).tolist()):
             continue
@@ -52,7 +52,8 @@ def add_structures(sample: Sample, rng: np.random.Generator) -> Sample:
         level = uniform(rng, 10, 110 if rng.random() < 0.7 else 240)
         colour = [[max(level + normal(rng, 10), 0) * opacity] for _ in range(3)]
         clear = cv2.convertScaleAbs(cover, alpha=-255 * opacity, beta=255)
-        behind = cv2.multiply(frame[near], cv2.cvtColor(clear, cv2.COLOR_GRAY2RGB), scale=1 / 255)
-        frame[near] = cv2.add(behind, cv2.transform(cover, np.array(colour)))
+        through, paint = cv2.cvtColor(clear, cv2.COLOR_GRAY2RGB), cv2.transform(cover, np.array(colour))
+        for picture in pictures:
+            picture[near] = cv2.add(cv2.multiply(picture[near], through, scale=1 / 255), paint)
         motion[near] = cv2.multiply(motion[near], cv2.merge([clear.astype(motion.dtype)] * channels), scale=1 / 255)
-    return sample._replace(frame=frame, motion=motion)
+    return sample.with_pictures(pictures)._replace(motion=motion)

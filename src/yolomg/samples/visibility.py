@@ -58,4 +58,5 @@ def without_hidden_targets(sample: Sample) -> Sample:
 
 
 def blanked(sample: Sample) -> Sample:
-    return sample._replace(motion=np.zeros_like(sample.motion))
+    """Returns the sample as if no neighbour could be aligned, so that nothing seems to move."""
+    return sample._replace(motion=np.zeros_like(sample.motion), neighbours={})

@@ -133,7 +133,7 @@ def launch(
     config = resolve(asked, data, device, world, bool(resumed))
     require_validation(config, data)
     network, provenance = starting_point(asked, config, data, resumed)
-    sampler = make_sampler(config, data, code)
+    sampler = make_sampler(config, data, code, network.neighbours)
     batches, trainer = Batches(sampler, network.head, world), Trainer(network, config, device, world)
     require_statistics(trainer, sampler)
     if ":" in config.network and "objectness" in config.given:

@@ -1,6 +1,6 @@
 """Makes a run's fresh network and its sampler."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import torch
 
@@ -27,7 +27,12 @@ def fresh_network(config: TrainConfig, data: TrainingData) -> Network:
     return network
 
 
-def make_sampler(config: TrainConfig, data: TrainingData, code: Collection[str] = ()) -> Sampler:
+def make_sampler(
+    config: TrainConfig, data: TrainingData, code: Collection[str] = (), offsets: Sequence[int] = ()
+) -> Sampler:
+    """Returns the sampler, once the caches are known to hold the neighbours at these offsets, also for validation."""
+    for clip in data.val.clips if data.can_validate(config) else ():
+        clip.require_neighbours(offsets)
     if config.size:
-        return MosaicSampler(data.sources(config), config, config.size)
-    return CropSampler(data.sources(config, code), config, config.crop or GPU_CROP)
+        return MosaicSampler(data.sources(config), config, config.size, offsets)
+    return CropSampler(data.sources(config, code), config, config.crop or GPU_CROP, offsets)

@@ -39,7 +39,8 @@ def measure(weights: Path, code: Sequence[str]) -> Cost:
 
     assert isinstance(detector.runtime, TorchRuntime)
     network, device = detector.runtime.network, detector.runtime.device
-    images = np.zeros((HEIGHT, WIDTH, 3), np.uint8), at_rest(HEIGHT, WIDTH, detector.geometry.rest)
+    geometry = detector.geometry
+    images = np.zeros((HEIGHT, WIDTH, geometry.frame_channels), np.uint8), at_rest(HEIGHT, WIDTH, geometry.rest)
     with FlopCounterMode(display=False) as counter:
         detector(*images)
     times = list[float]()

@@ -41,11 +41,14 @@ def moment_of(steps: float) -> int:
     return NOW + (steps > 0) - (steps < 0)
 
 
-def shifted(levels: Gray, shift: Point) -> Gray:
-    if not any(shift):
-        return levels
-    matrix = np.array([[1, 0, shift[0]], [0, 1, shift[1]]])
-    return cv2.warpAffine(levels, matrix, levels.shape[::-1], borderMode=cv2.BORDER_REFLECT)
+def slipped(picture: Rgb | Gray, slips: dict[int, Point], steps: float) -> np.ndarray:
+    """Misaligns the picture that lies `steps` after the frame, by its side's slip for each step."""
+    x, y = (px * abs(steps) for px in slips.get(moment_of(steps), (0, 0)))
+    if not (x or y):
+        return picture
+    return cv2.warpAffine(
+        picture, np.array([[1, 0, x], [0, 1, y]]), picture.shape[1::-1], borderMode=cv2.BORDER_REFLECT
+    )
 
 
 def joined(cached: np.ndarray, planted: np.ndarray, unplanted: np.ndarray | None, rest: Rest) -> np.ndarray:
@@ -81,9 +84,9 @@ def draw_flights(
         return Warped(image := blurred(picture, recipe.blur, recipe.reduce), np.zeros_like(image))
 
     def neighbour(steps: float) -> Warped | None:
-        if (slip := slips.get(moment_of(steps))) is None:
+        if moment_of(steps) not in slips:
             return None
-        return seen(draw_moment(shifted(background, (slip[0] * abs(steps), slip[1] * abs(steps))), flights, steps))
+        return seen(draw_moment(slipped(background, slips, steps), flights, steps))
 
     def departures(current: Warped, neighbours: Sequence[Warped | None]) -> np.ndarray:
         reduced = departure(map_of(current.image, neighbours, recipe), recipe.rest).astype(np.float32)

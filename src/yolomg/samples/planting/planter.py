@@ -17,10 +17,10 @@ from yolomg.samples.draws import Point, any_direction, index_below, log_uniform,
 from yolomg.samples.planting import screen
 from yolomg.samples.planting.bank import bank_of
 from yolomg.samples.planting.cutouts import cutout_files, read_cutout
-from yolomg.samples.planting.flights import AFTER, BEFORE, draw_flights, draw_moment, moment_of
+from yolomg.samples.planting.flights import AFTER, BEFORE, draw_flights, draw_moment, moment_of, slipped
 from yolomg.samples.planting.roads import Road, any_road, paved
 from yolomg.samples.planting.scene import Scene
-from yolomg.samples.sample import Sample, labelled_sample
+from yolomg.samples.sample import Sample, alike, labelled_sample
 
 TARGETS, NON_TARGETS = 1.8, 1.6
 """On average, this many targets and non-targets are tried in a crop of 128 px."""
@@ -116,31 +116,38 @@ class Planter:
 
     def plant(self, sample: Sample, recipe: MotionRecipe, status: np.ndarray, rng: np.random.Generator) -> Sample:
         """Plants things into a sample. `status` says how well the two neighbours of its frame were aligned."""
-        ground, motion, road = sample.frame, sample.motion, None
+        grounds, motion, road, size = sample.pictures, sample.motion, None, len(sample.frame)
         camera = rng.random()  # Low values are thermal and then grey, and high ones are by night.
         if not len(sample.boxes) and rng.random() < ROAD_SHARE:
-            road = any_road(len(ground), rng)
-            ground = paved(ground, road, 1.5 * len(ground), rng)
+            road = any_road(size, rng)
+            grounds = alike(lambda ground, rng: paved(ground, road, 1.5 * size, rng), grounds, rng)
         if thermal := camera < THERMAL_SHARE:
-            ground = screen.grey(ground, inverted=sum(cv2.mean(ground)) / 3 > 110)
+            grounds = [screen.grey(ground, inverted=sum(cv2.mean(grounds[0])) / 3 > 110) for ground in grounds]
         if by_night := camera > 1 - NIGHT_SHARE and not len(sample.boxes):
             light = log_uniform(rng, 0.05, 0.35)
-            ground, motion = cv2.convertScaleAbs(ground, alpha=light), scaled(motion, math.sqrt(light))
+            grounds = [cv2.convertScaleAbs(ground, alpha=light) for ground in grounds]
+            motion = scaled(motion, math.sqrt(light))
         sides_used = {moment_of(offset) for offset in recipe.neighbours}
         neighbours = {side: slip for side, slip in slips(status, rng).items() if side in sides_used}
         is_misaligned = any(x or y for x, y in neighbours.values())
         step = recipe.step if neighbours else 0
-        scene = Scene(ground, sample.boxes, self.class_ids, step, thermal, rng, None if is_misaligned else motion)
+        scene = Scene(grounds[0], sample.boxes, self.class_ids, step, thermal, rng, None if is_misaligned else motion)
         self.populate(scene, road, by_night)
 
-        frame, motion = draw_flights(ground, motion, scene.flights, recipe, neighbours)
+        times = [offset / recipe.step for offset in (0, *sample.neighbours)]  # In steps after the frame.
+        moments = [(slipped(ground, neighbours, time), time) for ground, time in zip(grounds, times, strict=True)]
+        frame, motion = draw_flights(grounds[0], motion, scene.flights, recipe, neighbours)
+        pictures = [frame, *(draw_moment(ground, scene.flights, time) for ground, time in moments[1:])]
         if rng.random() < COMBED_SHARE:  # Every other row is filmed half a frame later.
-            frame[1::2] = draw_moment(np.roll(ground, index_below(rng, 4), 1), scene.flights, 0.5 / recipe.step)[1::2]
+            pan = index_below(rng, 4)
+            for picture, (ground, time) in zip(pictures, moments, strict=True):
+                picture[1::2] = draw_moment(np.roll(ground, pan, 1), scene.flights, time + 0.5 / recipe.step)[1::2]
         if thermal:
-            frame = screen.in_a_palette(frame, rng)
+            pictures = alike(screen.in_a_palette, pictures, rng)
         elif camera < THERMAL_SHARE + GREY_SHARE:
-            frame = screen.grey(frame, inverted=False)
+            pictures = [screen.grey(picture, inverted=False) for picture in pictures]
         boxes, class_ids = sample.boxes.tolist() + scene.boxes, sample.class_id.tolist() + scene.box_classes
         loose = sample.loose.tolist() + [False] * len(scene.boxes)
-        sample = labelled_sample(screen.recorded(frame, rng), motion, boxes, class_ids, loose)
+        sample = labelled_sample(frame, motion, boxes, class_ids, loose)._replace(neighbours=sample.neighbours)
+        sample = sample.with_pictures(alike(screen.recorded, pictures, rng))
         return screen.with_edge(sample, rng) if rng.random() < EDGE_SHARE else sample

@@ -97,8 +97,10 @@ def with_edge(sample: Sample, rng: np.random.Generator) -> Sample:
     cut, axis = len(sample.motion) - int(rng.integers(4, 29)), int(rng.random() < 0.7)
     if (sample.boxes[:, 2 + axis] > cut).any():
         return sample
-    frame, motion = (image if axis else image.swapaxes(0, 1) for image in (sample.frame, sample.motion))
-    frame[cut:] = frame[cut] if rng.random() < 0.7 else 0
+    motion, *pictures = (image if axis else image.swapaxes(0, 1) for image in (sample.motion, *sample.pictures))
+    is_smeared = rng.random() < 0.7
+    for picture in pictures:
+        picture[cut:] = picture[cut] if is_smeared else 0
     motion[cut - 4 :] = 0
     return sample
 

@@ -48,7 +48,7 @@ def tuned_first_stage(
     config = config.with_settings({"workers": default_workers(config, device)})
     # Boxes that are drawn in another style would change the scale of the chips that the classifier knows.
     source = TrainingSource(clips, recipe, loose=True)
-    sampler = CropSampler([source], config, CROPS["crop"])
+    sampler = CropSampler([source], config, CROPS["crop"], recipe.shown)
     indices = {(clip.name, frame): index for index, (clip, frame) in enumerate(map(sampler.frame, range(len(sampler))))}
     rows = [(indices[name, frame], *centre) for name, frame, centre in false_alarms if (name, frame) in indices]
     sampler.hard_negatives = np.array(rows).round().astype(int).reshape(-1, 3)

@@ -90,6 +90,6 @@ def plot_batch(images: Sequence[Sample], rest: Rest, path: Path, width: int = 38
     for image in images[:8]:
         boxes = image.boxes * width / image.frame.shape[1]
         motion = pictures.heat(strength(image.motion, rest))
-        pair = (pictures.magnified(picture, width) for picture in (image.frame, motion))
+        pair = (pictures.magnified(picture, width) for picture in (image.frame[..., :3], motion))
         panels.append(np.hstack([pictures.outline(picture, boxes, pictures.LABEL) for picture in pair]))
     pictures.save(pictures.sheet(panels, 2), path)
