@@ -21,6 +21,7 @@ PARTS = {
     "map": (building.map_alone, 7),
     "idling": (building.idling, 3),
     "crops": (loading.crops, 3),
+    "neighbours": (loading.neighbours, 3),
     "mosaics": (loading.mosaics, 5),
     "training": (loading.training, 5),
     "scaling": (building.scaling, 5),
