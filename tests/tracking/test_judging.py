@@ -150,7 +150,7 @@ def test_a_window_shows_half_a_second_of_the_target_centred_and_at_one_size(fps,
     for number in range(fps):
         frame, x = np.zeros((400, 700, 3), np.uint8), 150 + number * 240 // fps
         frame[200 - side // 2 : 200 + side // 2, x - side // 2 : x + side // 2] = 255
-        step = Step(number, number / fps, np.array([x, 200.0]), np.full(2, side), np.array([x, 0.0]), 0.9)
+        step = Step(number, number / fps, complex(x, 200), complex(side, side), x, 0.9)
         windows += filter(None, [buffer.add(step, frame)])
     chips, path = windows[-1]
     assert chips.shape == (CHIPS + 1, CHIP_PX, CHIP_PX)

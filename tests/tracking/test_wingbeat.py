@@ -17,7 +17,7 @@ def scores(outline, seed, fps=30, gain=lambda seconds: 1):
         points = 80 + side / 2 * np.array(outline(number / fps))
         cv2.polylines(sky, [(16 * points).astype(np.int32)], False, int(shade), round(side / 7), cv2.LINE_AA, 4)
         frame = (sky * gain(number / fps) + rng.normal(0, 2, sky.shape)).clip(0, 255).astype(np.uint8)
-        step = Step(number, number / fps, rng.normal(80, side / 20, 2), np.full(2, side), np.zeros(2), 0.9)
+        step = Step(number, number / fps, complex(*rng.normal(80, side / 20, 2)), complex(side, side), 0, 0.9)
         found.append(wingbeat.add(step, np.dstack([frame] * 3)))
     return [score for score in found if score is not None]
 

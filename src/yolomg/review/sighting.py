@@ -20,6 +20,7 @@ from yolomg.prediction.detector import Detector
 from yolomg.results.review_labels import on_one_target
 from yolomg.results.verdicts import Footage
 from yolomg.tracking.linker import Linker
+from yolomg.tracking.track import as_xy
 from yolomg.video.pixels.pictures import picture_of
 from yolomg.video.shots import FrameTime, Shot
 from yolomg.video.source import Recording, frames_at
@@ -127,7 +128,7 @@ class Spotter:
         linker.move_on(pair)
         # Its neighbours get tracks too, or else it could take one of them for its own next sighting.
         linker.link(joined([own, around.take(~on_one_target(around.xyxy, box))]), pair)
-        track = min(linker.tracks, key=lambda track: math.dist(track.now.centre, centres(box)))
+        track = min(linker.tracks, key=lambda track: math.dist(as_xy(track.now.centre), centres(box)))
         place, latest = pair.number, start
         for frame, pair in pairs:
             if pair.number != place:
@@ -135,6 +136,6 @@ class Spotter:
                 linker.move_on(pair)
                 if track not in linker.tracks:
                     return
-                linker.link(self.around(pair, track.now.centre), pair)
-                latest = Sighting(frame, track.now.box / self.zoom, track.now.score)
+                linker.link(self.around(pair, as_xy(track.now.centre)), pair)
+                latest = Sighting(frame, np.array(track.now.box) / self.zoom, track.now.score)
             yield latest._replace(frame=frame)

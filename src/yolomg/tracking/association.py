@@ -7,7 +7,7 @@ from scipy.optimize import linear_sum_assignment
 
 from yolomg.core.boxes import centres, sides
 from yolomg.core.detections import Found
-from yolomg.tracking.track import LEAST_UNIT_PX, Track
+from yolomg.tracking.track import LEAST_UNIT_PX, Track, as_points
 
 MOST_GROWTH = 2.5
 """A detection may be larger or smaller than its track by up to this factor."""
@@ -20,13 +20,13 @@ def assign(tracks: Sequence[Track], found: Found, threshold: float) -> dict[Trac
     """
     if not tracks or not len(found.xyxy):
         return {}
-    # Arrays have a row for each track and a column for each detection. A point is a complex number.
-    expected = np.array([track.expected for track in tracks]).view(complex)
+    # Arrays have a row for each track and a column for each detection.
+    expected = np.array([(track.over_ground.place, track.in_picture.place) for track in tracks])[..., None]
     reach, unit, level, sightings, class_id = np.array(
         [(track.reach, track.unit, track.level, track.sightings, track.class_id) for track in tracks]
     ).T[..., None]
     strength = np.minimum(found.confidence / threshold, 1)
-    gap = np.abs(expected - centres(found.xyxy).astype(float).view(complex).ravel()).min(1)
+    gap = np.abs(expected - as_points(centres(found.xyxy))).min(1)
     distance = gap / (reach * (1 + strength))
     growth = np.abs(np.log(np.maximum(sides(found.xyxy).max(1), LEAST_UNIT_PX) / unit))
     standing = np.minimum(level / threshold, 1) * (1 - 1 / sightings)

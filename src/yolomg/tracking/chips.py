@@ -3,13 +3,14 @@
 import math
 from collections import deque
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from yolomg.core.arrays import Gray, Rgb
-from yolomg.tracking.track import Step
+from yolomg.tracking.track import Point, Step
 
 CHIP_PX, CHIPS = 32, 9
 CHIP_SECONDS = 1 / 15
@@ -35,29 +36,31 @@ class ChipWindow(NamedTuple):
 
 
 def stacked(windows: Sequence[ChipWindow]) -> ChipWindow:
-    return ChipWindow(*map(np.stack, zip(*windows, strict=True)))
+    return ChipWindow(*map(np.array, zip(*windows, strict=True)))
 
 
-def cut(frame: Rgb, centre: np.ndarray, span: float, side: int = CHIP_PX) -> Gray:
+def cut(frame: Rgb, centre: Point, span: float, side: int = CHIP_PX) -> Gray:
     """Returns the square of `span` px around a point, in grey and resized to `side` px."""
-    pixels = cv2.getRectSubPix(frame, (round(span),) * 2, (centre - 0.5).tolist())
+    pixels = cv2.getRectSubPix(frame, (round(span),) * 2, (centre.real - 0.5, centre.imag - 0.5))
     method = cv2.INTER_AREA if span > side else cv2.INTER_LINEAR
     return cv2.resize(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), (side, side), interpolation=method)
 
 
 def is_grey(frame: Rgb) -> bool:
     spacing = max(len(frame) // 16, 1)
-    return bool(np.percentile(np.ptp(frame[::spacing, ::spacing], axis=2), 75) <= MOST_GREY_TINT)
+    channels = frame[::spacing, ::spacing].transpose(2, 0, 1).copy()
+    return bool((np.ptp(channels, axis=0) <= MOST_GREY_TINT).mean() >= 0.75)
 
 
 def span_of(step: Step) -> float:
-    return max(CHIP_SIZES * float(max(step.size)), LEAST_SPAN_PX)
+    return max(CHIP_SIZES * step.side, LEAST_SPAN_PX)
 
 
 def context_span_of(step: Step) -> float:
     return min(CONTEXT_SPANS * span_of(step), MOST_CONTEXT_PX)
 
 
+@cache
 def back_and_forth(count: int) -> np.ndarray:
     """Returns the indices by which `count` chips, at least two, fill a window by playing forwards and backwards."""
     return np.resize(np.r_[0:count, count - 2 : 0 : -1], CHIPS)
@@ -65,10 +68,10 @@ def back_and_forth(count: int) -> np.ndarray:
 
 def window_of(steps: Sequence[Step], chips: Sequence[Gray], context: Gray, grey: bool) -> ChipWindow:
     first, last = steps[0], steps[-1]
-    side, seconds = float(max(last.size)), last.seconds - first.seconds
-    speeds = (math.hypot(*way) / side / seconds for way in (last.flown - first.flown, last.centre - first.centre))
+    side, seconds = last.side, last.seconds - first.seconds
+    speeds = (abs(way) / side / seconds for way in (last.flown - first.flown, last.centre - first.centre))
     path = [math.log(side / 16), *(math.asinh(2 * speed) / 2 for speed in speeds), grey, len(chips) / CHIPS]
-    return ChipWindow(np.stack([*(chips[i] for i in back_and_forth(len(chips))), context]), np.array(path, np.float32))
+    return ChipWindow(np.array([*(chips[i] for i in back_and_forth(len(chips))), context]), np.array(path, np.float32))
 
 
 class ChipBuffer:

@@ -19,7 +19,7 @@ PLAIN_LEVELS = 3
 def thumbnail_of(frame: Rgb) -> np.ndarray:
     spacing = max(len(frame) // (SAMPLES_ACROSS * THUMBNAIL[1]), 1)
     sparse = cv2.cvtColor(np.ascontiguousarray(frame[::spacing, ::spacing]), cv2.COLOR_RGB2GRAY)
-    return cv2.resize(sparse, THUMBNAIL, interpolation=cv2.INTER_AREA).ravel()
+    return cv2.resize(sparse, THUMBNAIL, interpolation=cv2.INTER_AREA).astype(np.float32)
 
 
 class CutDetector:
@@ -32,8 +32,8 @@ class CutDetector:
     def is_before(self, frame: Rgb) -> bool:
         """Says whether there is a cut between this frame and the one that was given last."""
         before, self.latest = self.latest, thumbnail_of(frame)
-        if before is None or min(before.std(), self.latest.std()) < PLAIN_LEVELS:
+        if before is None or min(cv2.meanStdDev(one)[1].item() for one in (before, self.latest)) < PLAIN_LEVELS:
             return False
-        usual, change = self.usual_change, 1 - float(np.corrcoef(before, self.latest)[0, 1])
+        usual, change = self.usual_change, 1 - cv2.compareHist(before, self.latest, cv2.HISTCMP_CORREL)
         self.usual_change += GAIN * (change - usual)
         return change > max(SUDDEN * usual, LEAST_CHANGE)

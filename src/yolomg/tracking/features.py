@@ -53,18 +53,18 @@ def motion_of(tracks: Sequence[Track]) -> np.ndarray:
     Each has its speed in the picture, the error in foretelling it and the number of its neighbours. It also has a rate
     of fall and an agreement with its neighbours' headings, both against the background and in the picture.
     """
-    rows = [(t.unit, t.level * (1 - 1 / t.sightings), t.misses.min(), max(t.now.size)) for t in tracks]
+    rows = [(t.unit, t.level * (1 - 1 / t.sightings), t.forecast.miss, t.now.side) for t in tracks]
     unit, standing, miss, side = np.reshape(rows, (-1, 4)).T
-    places = np.reshape([(track.now.centre, track.now.flown) for track in tracks], (-1, 4))
-    pace = np.reshape([track.velocities for track in tracks], (-1, 4)).view(complex) / (2 * unit[:, None])
-    centres = places.view(complex)[:, :1]
+    places = np.array([(track.now.centre, track.now.flown) for track in tracks], complex).reshape(-1, 2)
+    velocities = np.array([(t.over_ground.velocity, t.in_picture.velocity) for t in tracks], complex).reshape(-1, 2)
+    centres, pace = places[:, :1], velocities / (2 * unit[:, None])
     neighbours = standing * np.exp(-((np.abs(centres - centres.T) / unit[:, None] / NEIGHBOURHOOD) ** 2) / 2)
     np.fill_diagonal(neighbours, 0)
     headings = pace / (np.abs(pace) + 1)
     agreement = (headings.conj() * (neighbours @ headings)).real
     speeds, falls, alike = np.arcsinh([np.abs(pace), pace.imag, agreement])
     swerve, company = np.log1p([5 * miss / unit, neighbours.sum(1)])
-    return np.column_stack([np.log(side), speeds[:, 1], falls, swerve, company, alike, places])
+    return np.column_stack([np.log(side), speeds[:, 1], falls, swerve, company, alike, places.view(float)])
 
 
 class History:

@@ -4,7 +4,6 @@ Its pixels must look more as they did when it was last detected than as that pla
 The second test keeps a track from staying on the tree behind which its drone has gone.
 """
 
-import math
 from collections import deque
 from typing import NamedTuple
 
@@ -13,7 +12,7 @@ import numpy as np
 
 from yolomg.core.arrays import Gray, Rgb
 from yolomg.tracking.chips import cut
-from yolomg.tracking.track import Step, Track
+from yolomg.tracking.track import Point, Step, Track
 
 LEAST_LIKENESS = 0.85
 """A target is held only where the frame correlates at least this well with its template."""
@@ -32,7 +31,7 @@ SEARCH_PX = 5
 class Surroundings(NamedTuple):
     """This records what lay around the target as it flew past."""
 
-    flown: np.ndarray
+    flown: Point
     span: float
     """A template then spanned this many of the frame's pixels."""
     pixels: Gray
@@ -40,13 +39,13 @@ class Surroundings(NamedTuple):
     """The track had this usual confidence at that time."""
 
 
-def patch(frame: Rgb, centre: np.ndarray, template_span: float, side: int) -> Gray:
+def patch(frame: Rgb, centre: Point, template_span: float, side: int) -> Gray:
     """Cuts a patch at a template's scale, and blurs it so that neither noise nor a shift within a pixel counts."""
     return cv2.GaussianBlur(cut(frame, centre, side * template_span / TEMPLATE_PX, side), (3, 3), 0)
 
 
 def template_span(step: Step) -> int:
-    return round(max(step.size)) + 2
+    return round(step.side) + 2
 
 
 class HoverMatcher:
@@ -69,26 +68,26 @@ class HoverMatcher:
         now = track.now
         seen = patch(frame, now.centre, span := template_span(now), TEMPLATE_PX)
         looks = seen.astype(np.float32) if self.looks is None else self.looks
-        resemblance = cv2.matchTemplate(seen.astype(np.float32), looks, cv2.TM_CCOEFF_NORMED).item()
+        resemblance = cv2.compareHist(seen.astype(np.float32), looks, cv2.HISTCMP_CORREL)
         self.looks = cv2.accumulateWeighted(seen, looks, LOOKS_GAIN)
         if resemblance < LEAST_RESEMBLANCE:
             return
         self.span, self.template = span, seen
-        if not self.views or math.dist(now.flown, self.views[-1].flown) > self.span:
+        if not self.views or abs(now.flown - self.views[-1].flown) > self.span:
             around = patch(frame, now.centre, self.span, VIEW_SIZES * TEMPLATE_PX)
             self.views.append(Surroundings(now.flown, self.span, around, track.level))
 
-    def find(self, track: Track, frame: Rgb) -> np.ndarray | None:
+    def find(self, track: Track, frame: Rgb) -> Point | None:
         """Returns the target's centre if it can still be seen where it would have stopped or where it is expected."""
-        if self.template is None or not np.ptp(self.template) or len(self.views) < 2:
+        if len(self.views) < 2 or self.template is None or not np.ptp(self.template):
             return None
-        now = track.now
-        for near in (track.expected[0] - track.velocities[0] * track.unseen, now.centre):
-            if (near < 0).any() or (near > frame.shape[1::-1]).any():
+        now, (height, width) = track.now, frame.shape[:2]
+        for near in (track.over_ground.place - track.over_ground.velocity * track.unseen, now.centre):
+            if not (0 <= near.real <= width and 0 <= near.imag <= height):
                 continue
             around = patch(frame, near, self.span, TEMPLATE_PX + 2 * SEARCH_PX)
-            _, likeness, _, corner = cv2.minMaxLoc(cv2.matchTemplate(around, self.template, cv2.TM_CCOEFF_NORMED))
-            centre: np.ndarray = near + (np.array(corner) - SEARCH_PX) * self.span / TEMPLATE_PX
+            _, likeness, _, (x, y) = cv2.minMaxLoc(cv2.matchTemplate(around, self.template, cv2.TM_CCOEFF_NORMED))
+            centre = near + complex(x - SEARCH_PX, y - SEARCH_PX) * self.span / TEMPLATE_PX
             flown = now.flown + centre - now.centre
             if likeness < LEAST_LIKENESS:
                 continue
@@ -96,13 +95,13 @@ class HoverMatcher:
                 return centre
         return None
 
-    def likeness_to_scenery(self, frame: Rgb, centre: np.ndarray, flown: np.ndarray) -> float:
+    def likeness_to_scenery(self, frame: Rgb, centre: Point, flown: Point) -> float:
         """Returns the best correlation of a patch with an earlier view of that place, or 1 if there is no such view.
 
         The part of the view in which the target then was is left out.
         """
         for view in self.views:
-            if 1 < math.dist(flown, view.flown) / view.span < VIEW_SIZES / 2 - 1:
+            if 1 < abs(flown - view.flown) / view.span < VIEW_SIZES / 2 - 1:
                 present = patch(frame, centre, view.span, TEMPLATE_PX)
                 likeness = cv2.matchTemplate(view.pixels, present, cv2.TM_CCOEFF_NORMED)
                 middle = np.s_[(len(likeness) - TEMPLATE_PX) // 2 : (len(likeness) + TEMPLATE_PX) // 2 + 1]

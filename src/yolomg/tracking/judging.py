@@ -39,8 +39,8 @@ class PendingFrame(NamedTuple):
 
 def has_a_box(seen: Observation, size: tuple[int, ...]) -> bool:
     """A track has a box wherever it was found, and in the gaps between while it is in a picture of that size."""
-    track, (x, y) = seen.track, seen.step.centre
-    if seen.step.filled and not (0 <= x <= size[0] and 0 <= y <= size[1]):
+    track, centre = seen.track, seen.step.centre
+    if seen.step.filled and not (0 <= centre.real <= size[0] and 0 <= centre.imag <= size[1]):
         return False
     since_found = seen.step.seconds - track.last_found.seconds
     return since_found <= (0 if track.has_ended else min(COAST_SECONDS, track.age / 2))

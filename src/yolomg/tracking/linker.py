@@ -12,7 +12,7 @@ from yolomg.motion.pairs import Pair
 from yolomg.tracking.association import assign
 from yolomg.tracking.cuts import CutDetector
 from yolomg.tracking.hovering import HoverMatcher
-from yolomg.tracking.track import PATIENCE_SECONDS, Step, Track
+from yolomg.tracking.track import PATIENCE_SECONDS, Point, Step, Track, as_points, as_xy
 
 CONTINUES, STARTS, CLEAR = 0.04, 0.2, 0.6
 """From these shares of the threshold up, a detection continues a track, starts one, and shows its target clearly."""
@@ -49,23 +49,23 @@ class Linker:
         is_aligned = camera.status[0] < Status.FAILED
         spanned = [track.step_of(pair.number - self.step) if is_aligned else None for track in self.tracks]
         bases = [step or track.now for step, track in zip(spanned, self.tracks, strict=True)]
-        places = np.array([base.centre + base.shift for base in bases])
+        places = as_xy([base.centre + base.shift for base in bases])
         at_its_pace = places + frames * (one_frame_on(places, camera, self.step) - places)
         is_exact = np.array([[step is not None] for step in spanned])
         resting = np.where(is_exact, project(places, camera.homographies[0]), at_its_pace)
-        for track, base, place in zip(self.tracks, bases, resting, strict=True):
+        for track, base, place in zip(self.tracks, bases, as_points(resting), strict=True):
             track.move_on(pair.number, pair.seconds, place, base.seconds)
 
     def link(self, found: Found, pair: Pair) -> list[Track]:
         """Returns the tracks that have a step in this frame, with those that end in it."""
         found = without_parts(found.take(found.confidence >= CONTINUES * self.threshold))
-        places, sizes, scores = centres(found.xyxy).astype(float), sides(found.xyxy), found.confidence.tolist()
+        places, sizes, scores = as_points(centres(found.xyxy)), as_points(sides(found.xyxy)), found.confidence.tolist()
         rows, clear = assign(self.tracks, found, self.threshold), CLEAR * self.threshold
         if self.cuts.is_before(pair.frame) and pair.alignment.status[0] >= Status.FAILED:
             # Only a target that is plainly still there keeps its track.
             rows = {track: row for track, row in rows.items() if scores[row] >= clear}
             self.end([track for track in self.tracks if track not in rows])
-        seen_clearly = places[found.confidence >= clear]
+        seen_clearly = [place for place, score in zip(places, scores, strict=True) if score >= clear]
         for track in self.tracks:
             row = rows.get(track)
             if row is not None and scores[row] >= clear:
@@ -74,7 +74,7 @@ class Linker:
                 track.found_at(places[row], sizes[row], scores[row])
         strong_rows = np.flatnonzero(found.confidence >= STARTS * self.threshold).tolist()
         for row in sorted(set(strong_rows) - set(rows.values())):
-            first = Step(pair.number, pair.seconds, places[row], sizes[row], np.zeros(2), scores[row], filled=False)
+            first = Step(pair.number, pair.seconds, places[row], sizes[row], 0, scores[row], filled=False)
             self.tracks.append(Track(first, int(found.class_id[row])))
         for track in (present := list(self.tracks)):
             track.forget_before(pair.seconds - LONGEST_SKIP_SECONDS)
@@ -85,7 +85,7 @@ class Linker:
         """Says whether a track is too faint to keep. A stone or a corner would otherwise continue it for good."""
         return track.level < STARTS * self.threshold
 
-    def see(self, track: Track, pair: Pair, place: np.ndarray, size: np.ndarray, score: float) -> None:
+    def see(self, track: Track, pair: Pair, place: Point, size: Point, score: float) -> None:
         """Continues a track with a clear detection.
 
         Both stages doubt whatever stands still, so a target that has flown here and stopped keeps its confidence.
@@ -96,12 +96,13 @@ class Linker:
         if track.level >= self.threshold:
             matcher.remember(track, pair.frame)
 
-    def hold(self, track: Track, pair: Pair, taken: np.ndarray) -> bool:
+    def hold(self, track: Track, pair: Pair, taken: list[Point]) -> bool:
         """Continues a track by its template and returns True, unless another track's clear detection lies there."""
         matcher = self.matchers.get(track)
         if not matcher or (centre := matcher.find(track, pair.frame)) is None:
             return False
-        if (np.abs(taken - centre) < track.now.size / 2).all(1).any():
+        half = track.now.size / 2
+        if any(abs((place - centre).real) < half.real and abs((place - centre).imag) < half.imag for place in taken):
             return False
         track.found_at(centre, track.now.size, matcher.score, filled=True)
         track.now.is_held = True

@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
@@ -22,27 +23,69 @@ STOP_UNITS, STOP_SECONDS = 0.15, 0.3
 """A target has stopped if it has moved by less than this many of its sizes in this time."""
 
 
+Point = complex
+"""A point, a velocity or a size is x + yj, since Python reckons with these many times faster than with arrays."""
+
+
+def as_points(xy: np.ndarray) -> list[Point]:
+    """Returns the rows of an (N, 2) array as points."""
+    return [complex(x, y) for x, y in xy.tolist()]
+
+
+def as_xy(points: Point | Sequence[Point]) -> np.ndarray:
+    """Returns a point as a (2,) array, or several as an (N, 2) array."""
+    return np.array(points, complex)[..., None].view(float)
+
+
 @dataclass
 class Step:
     """A step is the state of a track in one frame."""
 
     number: int
     seconds: float
-    centre: np.ndarray
-    size: np.ndarray
-    flown: np.ndarray
-    """The target has moved by this x, y in pixels against the background since the track began."""
+    centre: Point
+    size: Point
+    flown: Point
+    """The target has moved by this much in pixels against the background since the track began."""
     score: float = 0
     """The score is the detection's confidence, or 0 if the target was not found."""
     filled: bool = True
     is_held: bool = False
     """If true, the target was recognised by its template, and what was believed of it before still stands."""
-    shift: np.ndarray | float = 0
+    shift: Point = 0
     """This offset is added to the centre when a later centre is predicted from it."""
 
     @property
-    def box(self) -> np.ndarray:
-        return np.concatenate([self.centre - self.size / 2, self.centre + self.size / 2])
+    def side(self) -> float:
+        """Returns the target's longer side."""
+        return max(self.size.real, self.size.imag)
+
+    @property
+    def box(self) -> tuple[float, float, float, float]:
+        first, last = self.centre - self.size / 2, self.centre + self.size / 2
+        return first.real, first.imag, last.real, last.imag
+
+
+@dataclass
+class Forecast:
+    """Predicts where a target will be if it keeps its velocity, which is in pixels a second."""
+
+    place: Point
+    velocity: Point = 0
+    miss: float = 0
+    """The forecast has lately been wrong by this many pixels."""
+    span: float = 1
+    """The forecast reaches over this many seconds."""
+
+    def move_on(self, start: Point, span: float) -> None:
+        self.place, self.span = start + self.velocity * span, span
+
+    def correct(self, centre: Point, unseen: float, weight: float, trust: float) -> Point:
+        """Learns from where the target was found after `unseen` seconds, and returns the change of velocity."""
+        change = trust * weight * (centre - self.place) / max(self.span, unseen)
+        self.velocity += change
+        self.miss += weight * (abs(centre - self.place) - self.miss)
+        return change
 
 
 def gain(seconds: float, memory: float, sightings: int) -> float:
@@ -59,13 +102,7 @@ class Track:
     def __init__(self, first: Step, class_id: int) -> None:
         self.steps, self.class_id = deque([first]), class_id
         self.born, self.last_found, self.sightings, self.level = first.seconds, first, 1, first.score
-        self.velocities = np.zeros((2, 2))
-        """The velocities are in px a second, against the background and in the picture."""
-        self.expected = np.stack([first.centre, first.centre])
-        self.misses = np.zeros(2)
-        """Each of the two predictions has lately been wrong by this many pixels."""
-        self.spans = np.ones(2)
-        """Each of the two predictions reaches over this many seconds."""
+        self.over_ground, self.in_picture = Forecast(first.centre), Forecast(first.centre)
         self.has_ended = False
 
     @property
@@ -73,9 +110,14 @@ class Track:
         return self.steps[-1]
 
     @property
+    def forecast(self) -> Forecast:
+        """Returns the forecast that has lately been the better one."""
+        return self.in_picture if self.in_picture.miss < self.over_ground.miss else self.over_ground
+
+    @property
     def unit(self) -> float:
         """Returns the target's longer side, or `LEAST_UNIT_PX` if that is more."""
-        return max(float(max(self.now.size)), LEAST_UNIT_PX)
+        return max(self.now.side, LEAST_UNIT_PX)
 
     @property
     def unseen(self) -> float:
@@ -91,8 +133,7 @@ class Track:
         """Returns the radius in pixels around a prediction within which a detection is sought."""
         if self.sightings == 1:
             return self.unit * (REACH + FIRST_SPEED * min(self.unseen, VELOCITY_SECONDS))
-        speed = math.hypot(*self.velocities[self.misses.argmin()])
-        return self.unit * (REACH + SWERVE * self.unseen) + speed * self.unseen / 2
+        return self.unit * (REACH + SWERVE * self.unseen) + abs(self.forecast.velocity) * self.unseen / 2
 
     @property
     def is_lost(self) -> bool:
@@ -103,37 +144,37 @@ class Track:
         """Says whether the target stood still against the background just before its latest sighting."""
         last = self.last_found
         before = next((step for step in reversed(self.steps) if step.seconds <= last.seconds - STOP_SECONDS), None)
-        return before is not None and math.dist(before.flown, last.flown) < STOP_UNITS * self.unit
+        return before is not None and abs(before.flown - last.flown) < STOP_UNITS * self.unit
 
     def step_of(self, number: int) -> Step | None:
         recent = takewhile(lambda step: step.number >= number, reversed(self.steps))
         return next((step for step in recent if step.number == number), None)
 
-    def move_on(self, number: int, seconds: float, resting: np.ndarray, since: float) -> None:
+    def move_on(self, number: int, seconds: float, resting: Point, since: float) -> None:
         """Adds a predicted step. The target would be at `resting` if it had stood still from the time `since`."""
         last = self.now
-        self.spans = np.array([seconds - since, seconds - last.seconds])
-        self.expected = np.stack([resting, last.centre]) + self.velocities * self.spans[:, None]
-        flown = last.flown + self.velocities[0] * self.spans[1]
-        self.steps.append(Step(number, seconds, self.expected[self.misses.argmin()], last.size, flown))
+        self.over_ground.move_on(resting, seconds - since)
+        self.in_picture.move_on(last.centre, seconds - last.seconds)
+        flown = last.flown + self.over_ground.velocity * (seconds - last.seconds)
+        self.steps.append(Step(number, seconds, self.forecast.place, last.size, flown))
 
-    def found_at(self, centre: np.ndarray, size: np.ndarray, score: float, filled: bool = False) -> None:
+    def found_at(self, centre: Point, size: Point, score: float, filled: bool = False) -> None:
         """Corrects the latest step by a detection. One that is much weaker than usual changes pace and size little."""
-        now, unseen, errors = self.now, self.unseen, centre - self.expected
+        now, unseen = self.now, self.unseen
         trust = min(2 * score / self.level, 1)
         weight = gain(unseen, VELOCITY_SECONDS, self.sightings)
-        change = trust * weight * errors / np.maximum(self.spans, unseen)[:, None]
-        self.velocities += change
-        self.misses += weight * (np.hypot(*errors.T) - self.misses)
+        change = self.over_ground.correct(centre, unseen, weight, trust)
+        self.in_picture.correct(centre, unseen, weight, trust)
         self.sightings += 1
         weight = gain(unseen, SIZE_SECONDS, self.sightings)
         self.level += weight * (score - self.level)
-        if self.spans[0] > self.spans[1] and len(self.steps) > 1:
-            self.steps[-2].shift = errors[0] / 2  # Or else odd and even frames could follow two different targets.
+        if self.over_ground.span > self.in_picture.span and len(self.steps) > 1:
+            # Or else odd and even frames could follow two different targets.
+            self.steps[-2].shift = (centre - self.over_ground.place) / 2
         correction = centre - now.centre
         for step in takewhile(lambda step: step is not self.last_found, reversed(self.steps)):
-            step.centre = step.centre + correction * (step.seconds - self.last_found.seconds) / unseen
-        now.size, now.flown = now.size + trust * weight * (size - now.size), now.flown + change[0] * unseen
+            step.centre += correction * (step.seconds - self.last_found.seconds) / unseen
+        now.size, now.flown = now.size + trust * weight * (size - now.size), now.flown + change * unseen
         now.score, now.filled, self.last_found = score, filled, now
 
     def forget_before(self, seconds: float) -> None:

@@ -27,22 +27,25 @@ PLACES = np.indices((CHIP_PX, CHIP_PX), np.float32).reshape(2, -1)[::-1] - (CHIP
 RIM = np.abs(PLACES).max(0) > CHIP_PX / 2 - 3
 PLANE = np.vstack([PLACES, np.ones_like(PLACES[0])])
 RIM_TO_PLANE = np.linalg.pinv(PLANE[:, RIM])
+BLUR = cv2.getGaussianKernel(9, 1, cv2.CV_32F)
+LAGS = np.abs(np.arange(SHAPES)[:, None] - np.arange(SHAPES)).ravel()
+"""For every pair of shapes in a score, this says how many chips lie between them."""
 
 
 def shape_of(chip: Gray) -> np.ndarray:
     """Returns a chip's target as a vector of unit length, without the background's slope and centred on its mass."""
     levels = chip.ravel().astype(np.float32)
-    residual = cv2.GaussianBlur((levels - levels[RIM] @ RIM_TO_PLANE @ PLANE).reshape(chip.shape), (0, 0), 1)
+    residual = cv2.sepFilter2D((levels - levels[RIM] @ RIM_TO_PLANE @ PLANE).reshape(chip.shape), -1, BLUR, BLUR)
     mass = residual.ravel() ** 2
     centroid = PLACES @ mass / (mass.sum() + 1e-6) + (CHIP_PX - 1) / 2
     centred = cv2.getRectSubPix(residual, chip.shape, centroid.tolist()).ravel()
-    return centred / (np.linalg.norm(centred) + 1e-6)
+    return centred / (cv2.norm(centred) + 1e-6)
 
 
 def wingbeat_score(shapes: np.ndarray) -> float:
-    """Returns the largest share by which the unlikeness of (N, pixels) shapes falls again as their lag grows."""
-    likeness = shapes @ shapes.T
-    unlikeness = 1 - np.array([likeness.trace(lag) / (len(shapes) - lag) for lag in range(1, LONGEST_LAG + 1)])
+    """Returns the largest share by which the unlikeness of (SHAPES, pixels) shapes falls again as their lag grows."""
+    likeness = np.bincount(LAGS, (shapes @ shapes.T).ravel()) / np.bincount(LAGS)
+    unlikeness = 1 - likeness[1 : LONGEST_LAG + 1]
     peaks = np.maximum.accumulate(unlikeness)
     return float(((peaks - unlikeness) / (peaks + NOISE_FLOOR)).max())
 
@@ -59,7 +62,7 @@ class Wingbeat:
         if step.seconds - self.latest < SHAPE_SECONDS:
             return None
         self.latest = step.seconds
-        self.shapes.append(shape_of(cut(frame, step.centre, max(SPAN_SIZES * max(step.size), LEAST_SPAN_PX))))
+        self.shapes.append(shape_of(cut(frame, step.centre, max(SPAN_SIZES * step.side, LEAST_SPAN_PX))))
         if len(self.shapes) < SHAPES:
             return None
         score = wingbeat_score(np.array(self.shapes))

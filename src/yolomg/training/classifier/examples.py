@@ -15,6 +15,7 @@ from yolomg.tracking.chips import CHIPS, NEW_CHIPS, ChipWindow, stacked
 from yolomg.tracking.classifier import TrackClassifier
 from yolomg.tracking.features import JUDGEMENT, SCORE
 from yolomg.tracking.observing import Observation
+from yolomg.tracking.track import as_xy
 
 NEAR_PX = 6
 CLEAR_SIZES = 1.5
@@ -126,7 +127,7 @@ def labelled_track(
         if row is not None:
             measures.append(row)
         frame = frames[step.number]
-        verdict = verdict_at(truth.labels, frame, step.centre / stretch_of(truth.aspect), truth.elsewhere)
+        verdict = verdict_at(truth.labels, frame, as_xy(step.centre) / stretch_of(truth.aspect), truth.elsewhere)
         steps.append((frame, step.seconds, clock, len(measures), *verdict))
     name = f"{truth.video}, frame {steps[0][0]}, track {number}"
     return LabelledTrack(name, truth.video, np.array(steps, STEP), np.array(measures), windows)
