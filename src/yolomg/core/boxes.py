@@ -19,8 +19,10 @@ def centres(boxes: Boxes) -> np.ndarray:
 
 def shared_area(first: Boxes, second: Boxes) -> np.ndarray:
     """Returns the area of the intersection of (..., 4) boxes that broadcast together."""
-    overlap = (np.minimum(first[..., 2:], second[..., 2:]) - np.maximum(first[..., :2], second[..., :2])).clip(0)
-    return overlap[..., 0] * overlap[..., 1]
+    # One coordinate at a time, since NumPy is slow along a last axis of two.
+    across = np.minimum(first[..., 2], second[..., 2]) - np.maximum(first[..., 0], second[..., 0])
+    down = np.minimum(first[..., 3], second[..., 3]) - np.maximum(first[..., 1], second[..., 1])
+    return np.maximum(across, 0) * np.maximum(down, 0)
 
 
 def iou(first: Boxes, second: Boxes) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Holds detections as arrays, and merges overlapping candidates into them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import cv2
@@ -65,7 +65,7 @@ class Found:
         return cls(np.empty((0, 4), np.float32), np.empty(0, np.float32), empty_column())
 
     def replace(self, **changes: Any) -> "Found":
-        return replace(self, **changes)
+        return Found(**vars(self) | changes)
 
     def take(self, rows: np.ndarray | slice) -> "Found":
         return self.replace(**{name: getattr(self, name)[rows] for name in COLUMNS})

@@ -70,11 +70,11 @@ class FrameDetector:
         """Returns the candidates in tiles around (N, 2) points: those seen whole, and those at a tile's inner edge."""
         size = np.array(frame.shape[1::-1])
         corners, tiles = self.tile_corners(points, size, side), []
-        for x, y in corners:
+        for x, y in corners.tolist():
             part = np.s_[y : y + side, x : x + side]
             below, right = (side - length for length in frame[part].shape[:2])
             tiles.append(padded(frame[part], motion[part], below, right, self.geometry.rest))
-        found = self.runtime.candidates(*map(np.stack, zip(*tiles, strict=True)))
+        found = self.runtime.candidates(*map(np.array, zip(*tiles, strict=True)))
         corner, centre = corners[found.image], centres(found.xyxy)
         clear_before = (corner == 0) | (centre > TILE_RIM * side) | (found.xyxy[:, :2] > 4)
         clear_after = (corner + side >= size) | (centre < (1 - TILE_RIM) * side) | (found.xyxy[:, 2:] < side - 4)

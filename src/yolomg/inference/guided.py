@@ -37,7 +37,7 @@ NOWHERE = np.empty((0, 2))
 
 def motion_peaks(motion: Gray) -> np.ndarray:
     """Returns (N, 2) x, y of local maxima, the most salient first, so that parallax does not take every tile."""
-    cells = np.ascontiguousarray(cell_maxima(motion, CELL))
+    cells = cell_maxima(motion, CELL)
     rows, columns = np.nonzero((cells == cv2.dilate(cells, np.ones((2, 2), np.uint8))) & (cells >= MIN_LEVEL))
     salience = (cells - cv2.medianBlur(cells, 5).astype(float))[rows, columns]
     corners = CELL * np.column_stack([columns, rows])[np.argsort(-salience, kind="stable")[:MOST_PEAKS]]
@@ -63,17 +63,19 @@ class Tiles:
 
     def are_near(self, points: np.ndarray, chosen: np.ndarray) -> np.ndarray:
         """Says whether each point lies well inside one of the tiles whose centres are `chosen`."""
-        return (np.abs(points[:, None] - chosen) <= self.side / 4).all(2).any(1)
+        across, down = (np.abs(points[:, axis, None] - chosen[:, axis]) for axis in (0, 1))
+        return (np.maximum(across, down) <= self.side / 4).any(1)
 
     def adding(self, chosen: np.ndarray, wanted: np.ndarray, most: int) -> np.ndarray:
         """Returns the centres `chosen`, and one for each wanted point that is not yet near one, up to `most` in all."""
         places = self.detector.tile_corners(wanted, self.size, self.side) + self.side / 2
-        for point, centre in zip(wanted, places, strict=True):
-            if len(chosen) >= most:
+        tiles, reach = chosen.tolist(), self.side / 4
+        for (x, y), centre in zip(wanted.tolist(), places.tolist(), strict=True):
+            if len(tiles) >= most:
                 break
-            if not ((np.abs(chosen - point) <= self.side / 4) | (chosen == centre)).all(1).any():
-                chosen = np.vstack([chosen, centre])
-        return chosen
+            if centre not in tiles and not any(abs(x - a) <= reach and abs(y - b) <= reach for a, b in tiles):
+                tiles.append(centre)
+        return np.reshape(tiles, (-1, 2))
 
     def filled(self, chosen: np.ndarray) -> np.ndarray:
         """Returns the centres `chosen`, filled up to the usual number with the next tiles of the sweep."""
@@ -116,7 +118,7 @@ class GuidedDetector:
             return self.detector(frame, motion)
         followed = centres(expected.xyxy[expected.confidence >= FOLLOWED_CONFIDENCE])
         room = int((self.width * self.height / WHOLE_WITHIN - self.pixels) / self.small.side**2) + self.small.count
-        if len(self.small.adding(NOWHERE, followed, room)) >= room:
+        if len(followed) >= room and len(self.small.adding(NOWHERE, followed, room)) >= room:
             self.leads = Found.empty()
             return self.detector(frame, motion)
         # The first frame is swept whole, so that what is there from the start is found at once.

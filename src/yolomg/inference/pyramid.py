@@ -35,6 +35,8 @@ def large_targets(detector: FrameDetector, frame: Rgb, motion: Map) -> Found:
 
 def merged(found: Found, large: Found) -> Found:
     """Joins the boxes of both scales, less those that are only a part of a large target, such as its rotors."""
+    if not len(large.xyxy):
+        return found
     places, areas = centres(found.xyxy)[:, None], sides(found.xyxy).prod(1, keepdims=True)
     is_inside = ((places > large.xyxy[:, :2]) & (places < large.xyxy[:, 2:])).all(2)
     is_part = is_inside & (areas < NMS_IOU * sides(large.xyxy).prod(1)) & (found.class_id[:, None] == large.class_id)

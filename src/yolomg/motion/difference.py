@@ -115,15 +115,18 @@ def open_and_close(motion: Gray) -> Gray:
 
 def cell_maxima(motion: Gray, cell: int) -> Gray:
     """Returns the maximum of each `cell` × `cell` square of a map."""
-    height, width = motion.shape
-    padded = cv2.copyMakeBorder(motion, 0, -height % cell, 0, -width % cell, cv2.BORDER_CONSTANT)
-    bands = padded.reshape(-1, cell, padded.shape[1]).max(1)
-    return np.ascontiguousarray(bands.T).reshape(-1, cell, len(bands)).max(1).T
+
+    def band_maxima(image: Gray) -> Gray:
+        whole = len(image) - len(image) % cell
+        bands = image[:whole].reshape(-1, cell, image.shape[1]).max(1)
+        return np.vstack([bands, image[whole:].max(0)]) if whole < len(image) else bands
+
+    return cv2.transpose(band_maxima(cv2.transpose(band_maxima(motion))))
 
 
 def strongest_peaks(motion: Gray, reduce: int) -> np.ndarray:
     """Returns a map's strongest local maxima as (PEAKS, 3): x and y in source pixels, and level. Unused rows are 0."""
-    cells = np.ascontiguousarray(cell_maxima(motion, PEAK_CELL))
+    cells = cell_maxima(motion, PEAK_CELL)
     local = np.where(cells == cv2.dilate(cells, np.ones((3, 3), np.uint8)), cells, 0).ravel()
     peaks = np.zeros((PEAKS, 3), np.uint16)
     strongest_first = np.argsort(~local, kind="stable")[: np.count_nonzero(local)]
