@@ -64,6 +64,8 @@ class CentreHead(Head):
 
     def forward(self, features: Tensor) -> list[Tensor]:
         """Returns one float32 (N, rows, columns, 4 + heats) tensor."""
+        if torch.compiler.is_exporting():  # ONNX Runtime is slow along a short last axis, so it gets whole planes.
+            return [F.conv2d(features, self.output.weight[..., None, None], self.output.bias).permute(0, 2, 3, 1)]
         with torch.autocast(features.device.type, enabled=False):  # 16 bits would tie many confidences.
             return [self.output(features.float().permute(0, 2, 3, 1))]
 
@@ -115,9 +117,10 @@ class CentreHead(Head):
                 start.state_dict()[f"output.{name}"][-1] = own[-1]
 
     def boxes(self, raw: Tensor, cell: Tensor) -> Tensor:
-        centre = (cell + 0.5 + raw[..., :2]) * self.stride
-        half = raw[..., 2:4].clamp(-3, 4).exp() * (TYPICAL_SIDE_PX / 2)
-        return torch.cat([centre - half, centre + half], -1)
+        """Returns (N, 4, ...) boxes for (N, 4 + heats, ...) outputs. `cell` has its x and y on that axis too."""
+        centre = (cell + 0.5 + raw[:, :2]) * self.stride
+        half = raw[:, 2:4].clamp(-3, 4).exp() * (TYPICAL_SIDE_PX / 2)
+        return torch.cat([centre - half, centre + half], 1)
 
     def loss(self, outputs: Sequence[Tensor], targets: dict[str, Tensor]) -> dict[str, Tensor]:
         """Returns the quality focal loss (Li et al., 2020) of the heat and the CIoU loss, as means over targets."""
@@ -134,6 +137,7 @@ class CentreHead(Head):
     def decode(self, outputs: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
         """Returns a box for every cell. A cell that is not the hottest among its neighbours has a confidence of 0."""
         (raw,) = outputs
-        logits = raw[..., 4:].permute(0, 3, 1, 2).contiguous()
+        planes = raw.permute(0, 3, 1, 2)
+        boxes, logits = self.boxes(planes, cell_grid(raw).permute(2, 0, 1)), planes[:, 4:].contiguous()
         scores = (FOCAL_ODDS * logits).sigmoid() * (logits == F.max_pool2d(logits, 3, 1, 1))
-        return self.boxes(raw, cell_grid(raw)).flatten(1, 2), scores.flatten(2).transpose(1, 2)
+        return boxes.flatten(2).transpose(1, 2), scores.flatten(2).transpose(1, 2)
