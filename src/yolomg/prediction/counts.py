@@ -1,14 +1,14 @@
 """What `yolomg predict` counts for each video, and how it shows its progress and its findings."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from threading import Lock
 
 from yolomg.core.console import progress, say
 from yolomg.core.detections import BIRD, NO_TRACK, Found
-from yolomg.core.errors import InputError, listing
+from yolomg.core.errors import listing
 from yolomg.formats.summary import VideoSummary
-from yolomg.video.source import Recording, rate_and_length
+from yolomg.video.source import Recording, rough_length
 from yolomg.video.stretches import in_words
 
 READINGS = {
@@ -98,16 +98,11 @@ def describe_losses(video: VideoSummary, mode: str) -> str:
     return f"  {skipped} Reconnected {video.reconnections:,} time(s)."
 
 
-def length_of(recording: Recording) -> int:
-    with suppress(InputError, OSError):
-        return rate_and_length(*recording)[1]
-    return 0
-
-
 @contextmanager
 def metered(videos: Mapping[str, Recording]) -> Iterator[Callable[[str, int | None], None]]:
     """Shows a progress bar, and yields a function that takes a video's finished frames, or None for all."""
-    lengths, shown, lock = {name: length_of(video) for name, video in videos.items()}, dict.fromkeys(videos, 0), Lock()
+    lengths = {name: rough_length(*video) for name, video in videos.items()}
+    shown, lock = dict.fromkeys(videos, 0), Lock()
     title = next(iter(videos)) if len(videos) == 1 else f"{len(videos):,} videos"
     with progress(title, sum(lengths.values()), "frames") as advance:
 

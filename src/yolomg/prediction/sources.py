@@ -11,7 +11,7 @@ from yolomg.motion.recipe import MotionRecipe
 from yolomg.video.clock import require_fps
 from yolomg.video.live.feeds import Feed
 from yolomg.video.shots import Sequencer
-from yolomg.video.source import Recording, pictures_in, play, rate_and_length
+from yolomg.video.source import Recording, frame_rate, pictures_in, play
 
 if TYPE_CHECKING:
     from yolomg.video.live.receiver import Receiver
@@ -29,7 +29,7 @@ class FileSource:
 
     @cached_property
     def fps(self) -> float:
-        return self.given_fps or rate_and_length(*self.recording)[0]
+        return self.given_fps or frame_rate(*self.recording)
 
     def first_shape(self) -> tuple[int, ...]:
         return next(play(*self.recording)).shape

@@ -103,13 +103,23 @@ def is_same_video(source: Path, seen: KnownVideo, track: int | None = None) -> b
     return False
 
 
-def rate_and_length(source: Path, track: int | None = None) -> tuple[float, int]:
-    """Returns a video's frame rate, and roughly how many frames it has."""
+def frame_rate(source: Path, track: int | None = None) -> float:
     if is_pictures(source):
-        return DEFAULT_FPS, len(frame_files(source))
+        return DEFAULT_FPS
     from yolomg.video.files import video_file
 
-    return video_file.rate_and_length(source, track)
+    return video_file.frame_rate(source, track)
+
+
+def rough_length(source: Path, track: int | None = None) -> int:
+    """Returns roughly how many frames a video has, without decoding any, or 0 if it cannot be read."""
+    with suppress(InputError, OSError):
+        if is_pictures(source):
+            return len(frame_files(source))
+        from yolomg.video.files import video_file
+
+        return video_file.rough_length(source, track)
+    return 0
 
 
 def pictures_in(source: Path, track: int | None = None) -> Iterator[Picture | None]:

@@ -8,7 +8,7 @@ from pathlib import Path
 import av
 from av.bitstream import BitStreamFilterContext
 
-from yolomg.video.files.opening import open_video
+from yolomg.video.files.opening import HEADERS_ONLY, has_one_track, open_video
 from yolomg.video.files.packets import checked_packets
 
 START_CODE = b"\0\0\1"
@@ -22,10 +22,7 @@ PICTURE_START = {"mpeg4": START_CODE + b"\xb6", "mpeg2video": START_CODE + b"\0"
 
 
 def coded_pictures(path: Path, track: int | None) -> Iterator[bytes]:
-    # Opening a file decodes a frame, unless told not to. That could change which of several videos in it is chosen.
-    with open_video(path, skip_frame="all") as (container, _):
-        settings = {"skip_frame": "all"} if len(container.streams.video) == 1 else {}
-    with open_video(path, track, **settings) as (container, stream):
+    with open_video(path, track, **(HEADERS_ONLY if has_one_track(path) else {})) as (container, stream):
         codec = stream.codec_context.name
         packets = (packet for packet in checked_packets(container, stream) if packet is not None and packet.size)
         if codec in IS_PICTURE:

@@ -20,6 +20,11 @@ CONTAINERS = "mov,matroska,avi,mpegts,mpeg,asf,flv,mxf,dhav,dv,ogg,h264,hevc,mjp
 """Only these formats are opened. Playlists are not, since they would make FFmpeg open other files or addresses."""
 PACKETS_TO_SEE, FEWEST_PACKETS = 600, 3
 """A track is a thumbnail if it has fewer than `FEWEST_PACKETS` of the file's first `PACKETS_TO_SEE` video packets."""
+HEADERS_ONLY = {"skip_frame": "all"}
+"""Opening a file decodes its first frames, which takes up to 100 ms at 1080p, unless it is given this setting.
+
+It then learns nothing of the pixels or of B-frames, and may choose another of several video tracks.
+"""
 
 
 def broken_file(path: Path, cause: str) -> InputError:
@@ -70,12 +75,17 @@ def rate_of(container: InputContainer, stream: av.VideoStream) -> float:
     return float(stated or stream.average_rate or DEFAULT_FPS)
 
 
+def has_one_track(path: Path) -> bool:
+    with open_video(path, None, **HEADERS_ONLY) as (container, _):
+        return len(container.streams.video) == 1
+
+
 def tracks_in(path: Path) -> dict[str, int | None]:
     """Returns a file's video tracks by the ending that each adds to its name, the main one first, and no thumbnails."""
+    if has_one_track(path):
+        return {"": None}
     with open_video(path) as (container, stream):
         streams = list(container.streams.video)[: len(ascii_lowercase)]
-        if len(streams) == 1:
-            return {"": None}
         counts = Counter(p.stream.index for p in islice(packets_of(container, *streams), PACKETS_TO_SEE) if p.size)
         stills = av.stream.Disposition.attached_pic | av.stream.Disposition.timed_thumbnails
         real = [

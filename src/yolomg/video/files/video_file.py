@@ -13,7 +13,15 @@ import av
 from yolomg.core.errors import InputError
 from yolomg.video.container import packets_of
 from yolomg.video.files.decoding import FrameDecoder
-from yolomg.video.files.opening import broken_file, has_made_up_times, has_no_timestamps, open_video, rate_of, tracks_in
+from yolomg.video.files.opening import (
+    HEADERS_ONLY,
+    broken_file,
+    has_made_up_times,
+    has_no_timestamps,
+    open_video,
+    rate_of,
+    tracks_in,
+)
 from yolomg.video.files.packets import checked_packets
 from yolomg.video.files.truncation import declared_bytes
 from yolomg.video.pixels.conversion import Converter, converter_for
@@ -33,16 +41,21 @@ def require_whole(path: Path, stream: av.VideoStream) -> None:
         raise broken_file(path, f"cut off: it has {size:,} of at least {declared:,} bytes")
 
 
-def rate_and_length(path: Path, track: int | None) -> tuple[float, int]:
-    """Returns the frame rate and roughly the number of frames, from the first packets' sizes if no header gives it."""
+def frame_rate(path: Path, track: int | None) -> float:
     with open_video(path, track) as (container, stream):
-        fps = rate_of(container, stream)
-        if (stated := stream.frames or round(fps * (container.duration or 0) / av.time_base)) > 1:
-            return fps, stated
+        return rate_of(container, stream)
+
+
+def rough_length(path: Path, track: int | None) -> int:
+    """Returns roughly the number of frames, from the first packets' sizes if no header gives it."""
+    with open_video(path, track, **HEADERS_ONLY) as (container, stream):
+        stated = stream.frames or round(rate_of(container, stream) * (container.duration or 0) / av.time_base)
+        if stated > 1:
+            return stated
         with suppress(av.FFmpegError):
             sizes = [packet.size for packet in islice(packets_of(container, stream), SAMPLED_PACKETS) if packet.size]
-            return fps, round(path.stat().st_size * len(sizes) / max(sum(sizes), 1))
-        return fps, 1
+            return round(path.stat().st_size * len(sizes) / max(sum(sizes), 1))
+        return 1
 
 
 def play(path: Path, track: int | None) -> Iterator[Picture | None]:
