@@ -26,7 +26,8 @@ def brightened(levels: np.ndarray) -> Gray:
 
 def heat(motion: Gray) -> Rgb:
     """Draws a motion map as a heat map."""
-    return cv2.cvtColor(cv2.applyColorMap(brightened(np.arange(256))[motion], cv2.COLORMAP_INFERNO), cv2.COLOR_BGR2RGB)
+    colours = cv2.applyColorMap(brightened(np.arange(256)), cv2.COLORMAP_INFERNO)[..., ::-1]
+    return cv2.applyColorMap(motion, colours.reshape(256, 1, 3).copy())
 
 
 def magnified(image: Rgb, width: int) -> Rgb:

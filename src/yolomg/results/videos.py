@@ -41,7 +41,7 @@ def inset(frame: Rgb, box: np.ndarray, side: int, note: str, colour: pictures.Co
 
 def fitted(image: np.ndarray, width: int, height: int) -> np.ndarray:
     if image.shape[1::-1] == (width, height):
-        return image.copy()
+        return image
     shrinks = width < image.shape[1]
     return cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
 
@@ -56,9 +56,11 @@ def overlay(view: FrameResult, found: Found, classes: Sequence[str], with_map: b
         f"#{track}" if track > 0 else str(count) if count <= INSETS else ""
         for count, track in enumerate(found.track_id, 1)
     ]
-    panels = [fitted(view.frame, width, height)]
+    images, side = [fitted(view.frame, width, height)], height // INSETS
     if with_map and view.motion is not None:
-        panels.append(pictures.heat(fitted(view.motion, width, height)))
+        images.append(pictures.heat(fitted(view.motion, width, height)))
+    page = np.hstack([*images, np.full((height, side, 3), 32, np.uint8)])
+    *panels, column = np.hsplit(page, [width * count for count in range(1, len(images) + 1)])
     thickness = 1 + height // 720
     around = found.xyxy * zoom + MARGIN_PX * thickness * np.array([-1, -1, 1, 1])
     colours = [
@@ -71,14 +73,12 @@ def overlay(view: FrameResult, found: Found, classes: Sequence[str], with_map: b
             pictures.outline(panel, around[rows], colour, list(compress(names, rows)), thickness)
     pictures.write(panels[0], f"frame {found.frame}")
 
-    side = height // INSETS
-    column = np.full((height, side, 3), 32, np.uint8)
     # In the order of their tracks, so that an inset stays in its place as confidences change.
     for place, row in enumerate(np.argsort(found.track_id[:INSETS], kind="stable").tolist()):
         note = f"{names[row]} {classes[found.class_id[row]]} {found.confidence[row]:.2f}"
         panel = inset(view.frame, found.xyxy[row], side - 2, note, colours[row])
         column[place * side : place * side + len(panel), 2 : 2 + panel.shape[1]] = panel
-    return np.hstack([*panels, column])
+    return page
 
 
 @contextmanager

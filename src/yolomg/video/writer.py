@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from yolomg.core.arrays import Rgb
+from yolomg.core.engines import available_cores
 
 COLOUR_TAGS = {"colorspace": "smpte170m", "color_range": "tv", "color_primaries": "bt709", "color_trc": "iec61966-2-1"}
 """The frames are sRGB, and are converted by BT.601's matrix. Without tags, a browser assumes BT.709's for HD video."""
@@ -32,8 +33,9 @@ def video_writer(
         if aspect != 1:
             stream.codec_context.sample_aspect_ratio = Fraction(aspect).limit_denominator(1000)
         if quick:
-            stream.codec_context.options |= {"crf": "22", "preset": "ultrafast"}
-            stream.codec_context.thread_type, stream.codec_context.thread_count = "FRAME", 2
+            # A constant quantiser spares the encoder its search of each frame beforehand, a third of its time.
+            stream.codec_context.options = COLOUR_TAGS | {"qp": "23", "preset": "ultrafast"} | options
+            stream.codec_context.thread_type, stream.codec_context.thread_count = "FRAME", min(available_cores(), 2)
 
         def write(frame: Rgb) -> None:
             if len(frame) % 2 or frame.shape[1] % 2:  # 4:2:0 needs even sides.
@@ -42,7 +44,8 @@ def video_writer(
                 stream.codec_context.height, stream.codec_context.width = frame.shape[:2]
             if quick:
                 frame = cv2.cvtColor(frame, cv2.COLOR_RGB2YUV_I420)
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "yuv420p" if quick else "rgb24")))
+            pixels = np.ascontiguousarray(frame)
+            container.mux(stream.encode(av.VideoFrame.from_numpy_buffer(pixels, "yuv420p" if quick else "rgb24")))
 
         try:
             yield write
