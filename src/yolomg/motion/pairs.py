@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 
 from yolomg.core.arrays import Map, Region, Rgb
+from yolomg.core.engines import available_cores
 from yolomg.core.errors import InputError
 from yolomg.core.resampling import resized, stretch_of, stretched
 from yolomg.motion.alignment import Alignment
@@ -248,12 +249,13 @@ def prefetched(
 ) -> Generator[Pictures, None, None]:
     """Yields the same pairs, or other tuples of images, but makes them ahead on a thread unless they are too large.
 
-    `interrupt` is called at the end, to wake that thread if it waits for its source.
+    On one core, the threads would only evict each other's data. `interrupt` is called at the end, to wake that
+    thread if it waits for its source.
     """
     with closing(pairs), ThreadPoolExecutor(1) as pool:
         try:
             pair = next(pairs, None)
-            room = min(most, AHEAD_PIXELS // largest_area(pair)) if pair else 0
+            room = min(most, AHEAD_PIXELS // largest_area(pair)) if pair and available_cores() > 1 else 0
             coming = deque[Future[Pictures | None]]()
             while pair:
                 coming.extend(pool.submit(next, pairs, None) for _ in range(room - len(coming)))
