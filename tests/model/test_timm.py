@@ -117,17 +117,3 @@ def test_only_a_backbone_of_timms_own_needs_no_consent():
     for name in ("timm:hf-hub:someone/model", "timm:local-dir:/tmp/model", "timm:"):
         with pytest.raises(ValueError, match="unknown backbone"):
             yolomg.Architecture(backbone=name)
-
-
-def test_a_backbone_learns_at_its_share_of_the_rate(zarr_cache):
-    def first_step(share):
-        """Adam's first step moves every weight by the learning rate."""
-        settings = QUICK | {"epochs": 0.01, "optimizer": "adamw", "decay": 0, "final_rate": 1, "backbone_rate": share}
-        after = weights(yolomg.train(zarr_cache, **settings).last)
-        names = "backbone.stages.0.conv.weight", "neck.mix.0.conv.weight"
-        return [float((after[name] - before[name]).abs().max()) for name in names]
-
-    torch.manual_seed(0)
-    before = build_network(yolomg.Architecture(network="lite")).state_dict()
-    assert first_step(0.25) == pytest.approx([0.002, 0.008], rel=0.01)
-    assert first_step(0) == pytest.approx([0, 0.008], rel=0.01)

@@ -151,6 +151,12 @@ def test_the_build_that_an_error_names_gives_the_missing_neighbours(clip, built,
     assert white_spot(last) == pytest.approx(dot(4 + offsets[-1], 4), abs=0.6)
 
 
+def test_the_datasets_give_neighbours_to_a_loop_of_ones_own(zarr_cache):
+    clip, whole = yolomg.open_cache(zarr_cache)["b"], yolomg.FrameDataset(zarr_cache, neighbours=(2, -2))[5]["frame"]
+    assert (whole.numpy() == np.dstack([clip.frame(5), *clip.aligned(5, (2, -2))])).all()
+    assert yolomg.CropDataset(zarr_cache, crop=32, neighbours=(-2,))[0]["frame"].shape == (32, 32, 6)
+
+
 def test_training_stops_at_once_without_usable_neighbours(dataset, example, monkeypatch):
     build(dataset, "sparse", "--stride", 4)
     assert "yolomg motionmaps DATASET" in train("sparse", network=EXAMPLE, ok=False) and not Path("runs").exists()

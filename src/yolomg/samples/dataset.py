@@ -12,6 +12,7 @@ from torch.utils.data import Dataset
 from yolomg.cache.reader import Cache, Clip, open_cache
 from yolomg.core.errors import InputError
 from yolomg.core.settings import validate
+from yolomg.motion.neighbours import stacked
 from yolomg.motion.recipe import MotionRecipe
 from yolomg.samples.config import SampleConfig
 from yolomg.samples.crops import CropSampler
@@ -44,6 +45,7 @@ class CropDataset(Dataset[Item]):
     x1, y1, x2, y2 in the crop's pixels, `class_ids` (N,) int64, and the `video` and `frame_number` that it was
     cut from. `settings` are those of training's crops.
     A cue of several channels adds an axis to `motion`, and planting with one's own needs it named in `code`.
+    Each offset in `neighbours` adds three channels to `frame`, with that neighbour as `Clip.aligned` gives it.
     """
 
     def __init__(
@@ -54,6 +56,7 @@ class CropDataset(Dataset[Item]):
         seed: int = 0,
         motion: str | None = None,
         code: str | Collection[str] = (),
+        neighbours: Sequence[int] = (),
         **settings: Any,
     ) -> None:
         if isinstance(settings.get("cutouts"), os.PathLike):
@@ -67,7 +70,7 @@ class CropDataset(Dataset[Item]):
         self.classes = cache.classes
         recipe = MotionRecipe(**cache.recipe.settings).allowing(code)
         source = TrainingSource(clips, recipe, classes=cache.classes)
-        self._sampler = CropSampler([source], config, crop)
+        self._sampler = CropSampler([source], config, crop, neighbours)
         self._sampler.prepare()
         # In shared memory, so that `set_epoch` also reaches a loader's persistent workers.
         self._epoch = torch.zeros((), dtype=torch.int64).share_memory_()
@@ -93,11 +96,19 @@ class FrameDataset(Dataset[Item]):
     """
 
     def __init__(
-        self, cache: Cache | str | os.PathLike[str], split: str = "val", stride: int = 1, motion: str | None = None
+        self,
+        cache: Cache | str | os.PathLike[str],
+        split: str = "val",
+        stride: int = 1,
+        motion: str | None = None,
+        neighbours: Sequence[int] = (),
     ) -> None:
         stride = validate(SampleConfig, {"stride": stride}, "FrameDataset").stride
         cache, clips = open_split(cache, motion, split, stride)
         self.classes = cache.classes
+        self._neighbours = neighbours
+        for clip in clips:
+            clip.require_neighbours(neighbours)
         self._frames = [(clip, number) for clip in clips for number in clip.labelled().tolist()]
 
     def __len__(self) -> int:
@@ -105,7 +116,11 @@ class FrameDataset(Dataset[Item]):
 
     def __getitem__(self, index: int) -> Item:
         clip, number = self._frames[operator.index(index)]
-        images = {"frame": clip.frame(number), "motion": clip.motion(number)}
+        frame, offsets = clip.frame(number), self._neighbours
+        images = {
+            "frame": stacked(frame, clip.neighbours(number, offsets, frame), offsets),
+            "motion": clip.motion(number),
+        }
         boxes, class_ids = clip.labels.of(number)
         return item_of(clip, number, **images, boxes=boxes, class_ids=class_ids, excused=clip.labels.excused(number))
 
