@@ -41,6 +41,9 @@ THERMAL_SHARE, GREY_SHARE, NIGHT_SHARE, COMBED_SHARE = 0.15, 0.08, 0.05, 0.03
 """These shares of the crops are made to look thermal, grey, filmed by night, and interlaced."""
 ROAD_SHARE, CARS = 0.33, 11
 """This share of the crops without real boxes gets a road, on which about this many cars are tried."""
+ROAD_USERS = ("car", "car", "car", "person", "lump")
+"""From above, a scooter or a cart is no more than a person or a lump that keeps to a lane."""
+BLEMISHED_SHARE = 0.5
 MISALIGNED_SHARE = 0.2
 EDGE_SHARE = 0.06
 NO_NEIGHBOURS = np.full(2, Status.FAILED)
@@ -109,7 +112,7 @@ class Planter:
             scene.add_drone(drone, self.cutouts)
         if road:
             for _ in range(1 + index_below(rng, round(CARS * math.sqrt(crowd)))):
-                scene.add_car(self.bank.pick("car", rng), road)
+                scene.add_car(self.bank.pick(ROAD_USERS[index_below(rng, len(ROAD_USERS))], rng), road)
         for kind, share in NON_TARGET_SHARES.items():
             for _ in range(rng.poisson(0 if by_night else NON_TARGETS * crowd * share)):
                 self.add_other(kind, scene)
@@ -127,6 +130,8 @@ class Planter:
             light = log_uniform(rng, 0.05, 0.35)
             grounds = [cv2.convertScaleAbs(ground, alpha=light) for ground in grounds]
             motion = scaled(motion, math.sqrt(light))
+        if rng.random() < BLEMISHED_SHARE:
+            grounds = alike(screen.blemished, grounds, rng)
         sides_used = {moment_of(offset) for offset in recipe.neighbours}
         neighbours = {side: slip for side, slip in slips(status, rng).items() if side in sides_used}
         is_misaligned = any(x or y for x, y in neighbours.values())

@@ -15,13 +15,15 @@ from yolomg.samples.planting.bank import HEADINGS, WINGBEAT_POSES, Colour, Templ
 from yolomg.samples.planting.cutouts import posed
 from yolomg.samples.planting.flights import Flight
 from yolomg.samples.planting.roads import Road
-from yolomg.samples.planting.sprites import Sprite, blurred, faded, peak_contrast
+from yolomg.samples.planting.sprites import Sprite, blob_contrast, blurred, faded, peak_contrast
 from yolomg.samples.visibility import PLAIN_CLUTTER, SURROUND_PX, detail_of, shows_still
 
 CUTOUT_SHARE = 0.7
-HOVER_SHARE, FAINT_SHARE = 0.2, 0.25
-SPECK_PX, WIDE_PX = 8, 30
+HOVER_SHARE, FAINT_SHARE = 0.2, 0.18
+WIDE_PX = 30
 LEAST_REVEALING_SPEED = 0.8
+SPECK_PX, LEAST_MOVING_BLOB = 8, 5
+"""A target under this side has a `blob_contrast` of at least this, or else even its motion would not show."""
 MOVING_SHARES = {"vehicle": 0.85, "person": 0.85, "lump": 0.4, "building": 0.25}
 """These shares of the things on the ground move, if only by parallax."""
 
@@ -41,12 +43,12 @@ class Spot(NamedTuple):
     @property
     def least_contrast(self) -> float:
         """A thing needs this many grey levels of contrast to show by its looks."""
-        return 20 + 4 * self.clutter
+        return 28 + 3 * self.clutter
 
     @property
     def least_moving_contrast(self) -> float:
         """A moving thing needs only this many grey levels of contrast, since it also shows in a quiet map."""
-        return min(self.least_contrast, 8 + self.clutter + 8 * self.map_level) + 30 / self.side
+        return min(self.least_contrast, 12 + self.clutter + 8 * self.map_level + 60 / self.side)
 
     @property
     def shows_still(self) -> bool:
@@ -185,7 +187,10 @@ class Scene:
         least, strength = (contrast, 0.0) if contrast else (spot.least_contrast, uniform(rng, 0.55, 1.7))
         sprites = faded(sprites, spot.level, strength, least)
         if is_target:
-            if peak_contrast(sprites[len(sprites) // 2], spot.level) < 0.7 * min(least, spot.least_moving_contrast):
+            seen = sprites[len(sprites) // 2]
+            if peak_contrast(seen, spot.level) < 0.8 * min(least, spot.least_contrast):
+                return
+            if spot.side < SPECK_PX and blob_contrast(seen, spot.level) < LEAST_MOVING_BLOB:
                 return
             self.label(kind, sharp, spot)
         centres = self.path(spot.centre, (across * speed, down * speed), 0.03 + 0.1 * speed)
@@ -236,17 +241,16 @@ class Scene:
             self.fly("bird", self.painted(template, spot, self.paints(spot, 0.15), poses), spot, self.speed(spot))
 
     def add_on_ground(self, kind: str, template: Template) -> None:
-        """Plants a thing on the ground, but never a small one in a plain sky, where it would pass for a drone."""
+        """Plants a thing on the ground, but never in an open sky, where whatever moves can be taken to fly."""
         spot = self.free_spot(template.side)
-        if spot and (spot.clutter > 1.5 * PLAIN_CLUTTER or spot.side > 20):
+        if spot and spot.wide_clutter > PLAIN_CLUTTER:
             speed, moves = log_uniform(self.rng, 0.2, 5), self.rng.random() < MOVING_SHARES[kind]
             self.fly(kind, self.painted(template, spot, self.paints(spot)), spot, speed if moves else 0)
 
     def add_speck(self, template: Template) -> None:
-        """Plants a stone or a lamp on the ground, or against the sky a grain of dust or a faulty pixel."""
-        if spot := self.free_spot(template.side):
-            contrast = log_uniform(self.rng, 6, 15 + 120 / spot.side) if spot.shows_still else None
-            self.fly("speck", self.painted(template, spot, self.paints(spot)), spot, 0, contrast)
+        """Plants a stone or a lamp among the clutter of the ground."""
+        if (spot := self.free_spot(template.side)) and not spot.shows_still:
+            self.fly("speck", self.painted(template, spot, self.paints(spot)), spot, 0)
 
     def add_glints(self) -> None:
         """Plants sparks on water or glass, each of which lasts for one frame."""

@@ -8,12 +8,14 @@ import numpy as np
 import simplejpeg
 
 from yolomg.core.arrays import Rgb
-from yolomg.samples.draws import index_below, uniform
-from yolomg.samples.planting.sprites import Sprite
+from yolomg.samples.draws import index_below, log_uniform, uniform
+from yolomg.samples.planting.sprites import MAP_BLUR_PX, Sprite
 from yolomg.samples.planting.weather import in_one_shade
 from yolomg.samples.sample import Sample
 
 CHARACTERS = 3 * string.digits + string.ascii_letters + "::..-/%+ "
+MOST_BLEMISHES, BLEMISH_CONTRAST = 6, 9
+"""A crop has up to this many blemishes, whose `blob_contrast` is below this."""
 FALSE_COLOUR_SHARE, BLACK_HOT_SHARE = 0.2, 0.12
 PALETTES = (cv2.COLORMAP_INFERNO, cv2.COLORMAP_HOT, cv2.COLORMAP_JET, cv2.COLORMAP_TURBO, cv2.COLORMAP_RAINBOW)
 
@@ -76,6 +78,17 @@ def reticle(rng: np.random.Generator) -> Sprite:
     lines = (reach + 2 + arms[:, None] * np.array([[gap], [reach]])).astype(np.int32)
     cv2.polylines(mask, list(lines), False, 255, int(rng.integers(1, 4)))
     return as_sprite(rng, mask)
+
+
+def blemished(frame: Rgb, rng: np.random.Generator) -> Rgb:
+    """Adds faint, still points of either shade, such as faulty pixels, dust and marks on a wall."""
+    points, softness = np.zeros(frame.shape[:2], np.float32), log_uniform(rng, 0.5, 1.8)
+    mass_per_level = 2 * math.pi * (softness**2 + MAP_BLUR_PX**2)
+    for _ in range(1 + index_below(rng, MOST_BLEMISHES)):
+        contrast = log_uniform(rng, 1, BLEMISH_CONTRAST) * (-1, 1)[index_below(rng, 2)]
+        points.flat[index_below(rng, points.size)] = contrast * mass_per_level
+    spots = cv2.GaussianBlur(points, (9, 9), softness * uniform(rng, 1, 1.4), sigmaY=softness)
+    return cv2.add(frame, cv2.cvtColor(spots, cv2.COLOR_GRAY2RGB), dtype=cv2.CV_8U)
 
 
 def grey(frame: Rgb, inverted: bool) -> Rgb:

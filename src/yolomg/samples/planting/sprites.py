@@ -13,6 +13,8 @@ from yolomg.samples.draws import Point
 Sprite = np.ndarray
 """A sprite is (H, W, 4) float32: colour that is already multiplied by opacity, and then opacity from 0 to 1."""
 FRACTION_BITS = 3
+MAP_BLUR_PX = 2
+"""The default motion maps blur a frame by a Gaussian of this deviation."""
 
 
 class Part(NamedTuple):
@@ -82,6 +84,11 @@ def blurred(sprite: Sprite, softness: float, streak: Point) -> Sprite:
 def peak_contrast(sprite: Sprite, level: float) -> float:
     """Returns the most grey levels by which a sprite changes a background of that level."""
     return cv2.norm(cv2.cvtColor(sprite, cv2.COLOR_RGBA2GRAY), cv2.extractChannel(sprite, 3) * level, cv2.NORM_INF)
+
+
+def blob_contrast(sprite: Sprite, level: float) -> float:
+    """Returns the contrast that is left of a sprite once it is blurred as for a map. A mere point keeps little."""
+    return peak_contrast(blurred(sprite, MAP_BLUR_PX, (0, 0)), level)
 
 
 def faded(sprites: Sequence[Sprite], level: float, strength: float, least_contrast: float) -> list[Sprite]:
