@@ -33,7 +33,8 @@ from yolomg.training.validator import evenly_spaced
 from yolomg.video.pixels.pictures import picture_of
 from yolomg.video.shots import FrameTime, Shot
 
-STRETCH_SECONDS = 4
+STRETCH_SECONDS = (1.5, 4)
+"""A stretch lasts as long as its video's share of the frames allows, within these bounds."""
 TRACKS_IN_A_SCENE = 16
 """A planted scene gives about this many tracks that are long enough to be judged."""
 SCENES_IN_A_CALL = 10
@@ -89,7 +90,8 @@ def stretches_of(clips: Sequence[Clip], most_frames: int, is_all_birds: bool) ->
             continue
         runs = [range(labelled[0], labelled[-1] + 1, clip.stride)]
         if share < 1:
-            length = clip.stride * max(round(STRETCH_SECONDS * clip.record.fps / clip.stride), CHIPS)
+            seconds = np.clip(share * len(labelled) * clip.stride / clip.record.fps, *STRETCH_SECONDS)
+            length = clip.stride * max(round(seconds * clip.record.fps / clip.stride), CHIPS)
             starts = np.unique(labelled // length) * length
             chosen = evenly_spaced(starts, max(round(share * len(starts)), 1)).tolist()
             runs = [range(start, min(start + length, len(clip)), clip.stride) for start in chosen]
