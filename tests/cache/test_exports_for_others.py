@@ -100,23 +100,29 @@ def test_an_interrupted_export_has_no_index_and_is_finished_by_the_same_command(
     assert write_times(Path("out"))[Path("out/images/train/a_000000.jpg")] == first
 
 
-def test_another_export_and_whatever_else_is_in_the_way_is_moved_aside(mixed):
-    def export(out, *more, ok=True):
-        return run("cache", "export", mixed, out, "--format", "yolo", *more, ok=ok)
+def export_yolo(cache, out, *more, ok=True):
+    return run("cache", "export", cache, out, "--format", "yolo", *more, ok=ok)
 
+
+def test_another_export_and_whatever_else_is_in_the_way_is_moved_aside(mixed):
     Path("out/labels").mkdir(parents=True)
     Path("out/data.yaml").write_text("mine"), Path("out/labels/a.txt").write_text("not in the way")
-    assert "out/replaced/1" in export("out", "--stride", 2) and Path("out/replaced/1/data.yaml").read_text() == "mine"
+    assert "out/replaced/1" in export_yolo(mixed, "out", "--stride", 2)
+    assert Path("out/replaced/1/data.yaml").read_text() == "mine"
     first = {name: digest for name, digest in contents(Path("out")).items() if not name.startswith("replaced")}
     del first["labels/a.txt"]
-    assert "out/replaced/2" in export("out", "--split", "test") and contents(Path("out/replaced/2")) == first
+    assert "out/replaced/2" in export_yolo(mixed, "out", "--split", "test")
+    assert contents(Path("out/replaced/2")) == first
     assert os.listdir("out/images") == ["test"] and Path("out/labels/a.txt").exists()
     before = contents(Path())
-    assert "Moved" not in export("out", "--split", "test")
-    assert "inside the cache" in export(mixed / "out", ok=False)
-    assert "Did you mean 'test'" in export("new", "--split", "tset", ok=False)
-    assert "no labelled frames" in export("new", "--split", "val", ok=False)
-    assert contents(Path()) == before and not Path("new").exists()
+    assert "Moved" not in export_yolo(mixed, "out", "--split", "test") and contents(Path()) == before
+
+
+def test_a_mistaken_export_is_explained_and_writes_nothing(mixed):
+    assert "inside the cache" in export_yolo(mixed, mixed / "out", ok=False)
+    assert "Did you mean 'test'" in export_yolo(mixed, "new", "--split", "tset", ok=False)
+    assert "no labelled frames" in export_yolo(mixed, "new", "--split", "val", ok=False)
+    assert os.listdir() == []
 
 
 def test_names_and_ids_lead_back_to_their_frames():

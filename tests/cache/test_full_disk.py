@@ -30,14 +30,13 @@ def test_a_full_disk_gives_a_clear_error_and_a_cache_that_resumes(dataset, clean
     assert contents(Path("cache")) == contents(clean)
 
 
-def test_a_real_disk_that_fills_part_way(dataset, clean, store, monkeypatch):
+def test_a_build_that_fills_a_real_disk_resumes_once_there_is_room(dataset, clean, store, monkeypatch):
     Path("disk").mkdir()
     if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=700k", "tmpfs", "disk"], capture_output=True).returncode:
         pytest.skip("mounting a small disk needs root on Linux")
     try:
-        monkeypatch.setattr(
-            "yolomg.preprocess.plan.estimate.require_space", lambda *_: None
-        )  # As if others filled it later.
+        # It is as if others filled the disk after the build had measured it.
+        monkeypatch.setattr("yolomg.preprocess.plan.estimate.require_space", lambda *_: None)
         assert "The disk is full" in build(dataset, "disk/cache", "--format", store, ok=False)
         assert len(shards(Path("disk/cache"))) < len(shards(clean))
         subprocess.run(["mount", "-o", "remount,size=20m", "disk"], check=True)

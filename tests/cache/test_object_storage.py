@@ -87,9 +87,8 @@ def test_only_new_labels_maps_and_splits_move(mine):
     assert 0 < stage("mine", URL, "--motion", "paper") <= stage(URL, "node", "--motion", "paper") <= 13
     assert data_of("node") == data_of("mine")
     stage(URL, "part", "--split", "test")
-    assert (
-        list(yolomg.open_cache("part")) == ["c"] and not stage("part", URL) and len(latest(Bucket(URL))[1].videos) == 3
-    )
+    assert list(yolomg.open_cache("part")) == ["c"]
+    assert not stage("part", URL) and len(latest(Bucket(URL))[1].videos) == 3
 
 
 @pytest.mark.slow
@@ -98,9 +97,8 @@ def test_after_a_kill_no_half_is_seen_and_the_rest_is_moved(zarr_cache, stored, 
         return subprocess.run([sys.executable, "-c", DYING, method, "cache", "stage", *arguments]).returncode == -9
 
     shutil.copytree(zarr_cache, "mine")
-    assert killed("write", "mine", URL) and "no cache has been published" in run(
-        "cache", "stage", URL, "node", ok=False
-    )
+    assert killed("write", "mine", URL)
+    assert "no cache has been published" in run("cache", "stage", URL, "node", ok=False)
     monkeypatch.setattr("yolomg.cache.transfer.batches.PACK_BYTES", 1)
     assert stage("mine", URL) <= stage("mine", f"{URL}-at-once") - 6
     assert killed("read", URL, "node")
@@ -144,10 +142,8 @@ def test_a_stale_copy_cannot_undo_a_colleagues_labels(mine):
 
 def test_a_stale_descriptor_cannot_undo_a_colleagues_splits(mine):
     stage("mine", URL), stage(URL, "theirs")
-    theirs, splits = (
-        shutil.copytree(mine.parent, Path("their-data")) / mine.name,
-        yaml.safe_load(mine.read_text())["splits"],
-    )
+    theirs = shutil.copytree(mine.parent, Path("their-data")) / mine.name
+    splits = yaml.safe_load(mine.read_text())["splits"]
     swapped = splits | {"val": splits["test"], "test": splits["val"]}
     build(write_descriptor(theirs.parent, splits=swapped), "theirs", "--take-over")
     stage("theirs", URL), stage(URL, "fresh")
@@ -223,15 +219,22 @@ def test_training_stages_to_the_node_and_keeps_no_credential(zarr_cache, blank_p
     assert KEY.encode() not in written and SECRET.encode() not in written
 
 
-def test_mistakes_are_explained_without_a_credential(mine, stored, monkeypatch):
+def test_a_url_that_holds_a_credential_is_refused_without_repeating_it(mine):
     for command in (("cache", "stage", "mine"), ("train", "--cache")):
         for url in ("s3://me:hunter2@lab/toy", "s3://lab/toy?token=hunter2"):
             assert "hunter2" not in (said := run(*command, url, ok=False)) and "not shown" in said
+
+
+def test_a_manifest_that_points_outside_the_cache_is_refused(mine, stored):
     stage("mine", URL)
     [path] = stored.glob("manifests/*")
     content = json.loads(gzip.decompress(path.read_bytes()))
     content["videos"]["a"]["source"] = "../../../outside"
     Bucket(URL).write(f"manifests/{path.name}", gzip.compress(json.dumps(content).encode()))
     assert "damaged" in run("cache", "stage", URL, "node", ok=False) and not Path("node").exists()
+
+
+def test_a_wrong_key_is_explained_without_repeating_it(mine, monkeypatch):
+    stage("mine", URL)
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "hunter2")
     assert "hunter2" not in (said := run("cache", "stage", URL, "node", ok=False)) and "credentials" in said

@@ -27,13 +27,17 @@ def test_any_region_equals_that_part_of_the_whole(tmp_path, store, reduce):
         assert np.array_equal(clip.motion(1, (x1, y1, x2, y2)), motion[y1:y2, x1:x2])
 
 
-def test_the_public_reader(clean):
+def test_a_clip_gives_the_frames_maps_and_boxes_of_its_video(clean):
     cache = yolomg.open_cache(clean)
     clip = cache["a"]
     assert list(cache) == ["a", "b", "c"] and len(clip) == 70 and "z" not in cache
     assert clip.frame(69).dtype == clip.motion(69).dtype == np.uint8 and clip.boxes(69).dtype == np.float32
     assert np.abs(clip.frame(69).astype(int) - panning(70)[69]).mean() < 6
     assert clip.boxes(69).tolist() == [box_at(69)]
+
+
+def test_a_frame_outside_the_video_is_an_index_error(clean):
+    clip = yolomg.open_cache(clean)["a"]
     for outside in (-1, 70):
         with pytest.raises(IndexError):
             clip.frame(outside)
@@ -71,9 +75,15 @@ def test_records_are_plain_json(clean):
     assert json.loads((clean / "yolomg-cache.json").read_text())["record"]["format_version"] == 3
 
 
-def test_info_and_preview(clean):
+def test_info_describes_the_maps(clean):
     info = run("cache", "info", clean)
     assert "Motion 'default': 94 frames at stride 1" in info and "complete" in info and "opencv" in info
+
+
+def test_preview_draws_the_middle_frame(clean):
     assert "a, frame 35" in run("cache", "preview", clean)
     assert Image.open("preview.png").width > 800 and os.listdir() == ["preview.png"]
+
+
+def test_preview_refuses_a_frame_that_is_not_stored(clean):
     assert "no stored frame 99" in run("cache", "preview", clean, "--frame", 99, ok=False)

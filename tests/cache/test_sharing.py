@@ -120,8 +120,11 @@ def test_staging_copies_one_recipe_and_resumes(dataset, cache, clean):
     assert "is sound" in run("cache", "verify", "local")
 
 
-def test_staging_does_not_copy_damage_or_overwrite_a_real_cache(cache, clean):
+def test_staging_does_not_overwrite_a_real_cache(cache, clean):
     assert "not a staged copy" in run("cache", "stage", clean, cache, ok=False)
+
+
+def test_staging_does_not_copy_damage(cache):
     victim = shards(cache)[0]
     flip(victim, victim.stat().st_size // 2)
     assert str(victim) in run("cache", "stage", cache, "local", ok=False)
@@ -160,6 +163,9 @@ def test_remove_deletes_a_recipe_and_nothing_else(dataset, cache, clean):
     for name in ("default-step1", "twin"):
         run("cache", "remove", cache, "--motion", name)
     assert contents(cache) == contents(clean)
+
+
+def test_remove_takes_no_path_for_a_recipes_name(cache):
     assert "has no '../dataset' maps" in run("cache", "remove", cache, "--motion", "../dataset", ok=False)
 
 

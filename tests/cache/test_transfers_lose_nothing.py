@@ -394,9 +394,12 @@ def test_another_store_gets_no_option_of_ours_and_what_it_spoils_is_sent_again()
     assert published(address) == {"a": 8, "b": 9} and not list(Path("elsewhere").rglob("*.tmp"))
 
 
-def test_a_url_may_name_a_port_a_user_or_a_container_but_no_secret():
+def test_a_url_may_name_a_port_a_user_or_a_container():
     for address in ("hdfs://node:8020/toy", "sftp://me@node:22/toy", "abfs://lab@account.dfs.core.windows.net/toy"):
         assert require_store_url(address) == address
+
+
+def test_a_url_may_hold_no_secret():
     for rest in ("s3://secret@lab", "s3://key:secret/lab", "sftp://me:secret@node", "sftp://me:12/secret@node/toy"):
         with pytest.raises(yolomg.InputError, match="not shown"):
             require_store_url(rest)

@@ -98,12 +98,16 @@ def test_a_record_is_written_back_with_all_that_it_held_and_in_the_present_versi
             assert kind.from_bytes(rewritten, path) == kind.read(path) and (rewritten == stored or name != "v3-zarr")
 
 
-def test_an_unknown_key_is_kept_and_a_missing_one_is_reported_with_its_file():
+def test_staging_keeps_a_key_that_it_does_not_know():
     folder = shutil.copytree(FIXTURES / "v2-zarr", Path("cache"))
-    edit_record(path := folder / "videos/warm/video.json", camera="caf\udce9")
+    edit_record(folder / "videos/warm/video.json", camera="caf\udce9")
     run("cache", "stage", folder, "copy")
     assert yolomg.open_cache("copy").record("warm").camera == "caf\udce9"
-    edit_record(path, "width")
+
+
+def test_a_missing_key_is_reported_with_its_file():
+    folder = shutil.copytree(FIXTURES / "v2-zarr", Path("cache"))
+    edit_record(path := folder / "videos/warm/video.json", "width")
     assert f"{path}: does not hold" in run("cache", "verify", folder, ok=False)
 
 

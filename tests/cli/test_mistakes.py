@@ -74,23 +74,34 @@ def test_a_file_that_is_no_checkpoint_is_refused_and_runs_no_code(content):
     assert not Path("sprung").exists()
 
 
-def test_training_says_what_it_cannot_use(dataset, zarr_cache):
+def test_training_names_the_maps_that_the_cache_lacks(zarr_cache):
     assert "no 'paper' maps" in run("train", "--cache", zarr_cache, "--set", "motion=paper", ok=False)
+
+
+def test_training_refuses_a_device_that_is_not_there(zarr_cache):
     assert "not available" in run("train", "--cache", zarr_cache, "--set", "device=tpu", ok=False)
+
+
+def test_training_takes_the_only_cache_and_does_not_choose_among_several(dataset):
     build(dataset.parent / "b.mp4", "cache/one")
     assert "has no train split" in run("train", ok=False)
     build(dataset.parent / "b.mp4", "cache/two")
     assert "several caches" in run("train", ok=False)
 
 
-def test_evaluation_refuses_other_maps_and_newer_checkpoints(dataset, zarr_cache):
+def test_evaluation_refuses_other_maps(dataset, own_run):
+    build(dataset, "other", "--set", "step=1", "--stride", 10)
+    assert "lacks the 'default' maps" in run("eval", own_run, "--cache", "other", ok=False)
+
+
+def test_a_mistyped_split_gets_a_suggestion(own_run):
+    assert "Did you mean 'test'" in run("eval", own_run, "--split", "tset", ok=False)
+
+
+def test_a_newer_checkpoint_asks_for_an_upgrade(trained):
     import torch
 
-    run("train", "--cache", zarr_cache, "--recipe", "lite", "--set", "epochs=0.1")
-    build(dataset, "other", "--set", "step=1", "--stride", 10)
-    assert "lacks the 'default' maps" in run("eval", "--cache", "other", ok=False)
-    assert "Did you mean 'test'" in run("eval", "--split", "tset", ok=False)
-    torch.save(torch.load("runs/toy-1/weights/best.pt", weights_only=True) | {"format_version": 99}, "new.pt")
+    torch.save(torch.load(trained / "weights/best.pt", weights_only=True) | {"format_version": 99}, "new.pt")
     assert "Upgrade yolomg" in run("eval", "new.pt", ok=False)
 
 

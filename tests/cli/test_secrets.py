@@ -79,8 +79,11 @@ def test_results_are_not_saved_in_a_folder_named_after_a_url(dataset):
     assert_refused("predict", dataset.parent / "c.mp4", "--out", URL)
 
 
-def test_a_descriptor_and_the_python_calls_repeat_no_url():
+def test_a_url_in_a_descriptor_is_not_repeated():
     assert_refused("motionmaps", write_descriptor(Path(), videos=URL))
+
+
+def test_the_python_calls_repeat_no_url():
     detector = yolomg.Detector.load()
     for call in (
         yolomg.build,

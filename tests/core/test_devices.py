@@ -18,7 +18,9 @@ from yolomg.core import devices
         ({"SLURM_JOB_ID": "7"}, ["nvidia0"], False),
     ],
 )
-def test_whether_gpus_were_given(monkeypatch, tmp_path, variables, files, given):
+def test_gpus_count_as_given_by_the_jobs_variables_and_otherwise_by_the_device_files(
+    monkeypatch, tmp_path, variables, files, given
+):
     monkeypatch.setattr("os.environ", variables)
     monkeypatch.setattr(devices, "GPU_FILES", devices.GPU_FILES.replace("/dev", str(tmp_path)))
     for name in files:

@@ -88,11 +88,14 @@ def test_a_broken_link_where_the_copies_go_is_an_error_and_nothing_moves(tmp_pat
     assert (tmp_path / "x.txt").read_text() == "mine"
 
 
-def test_a_pipe_is_written_to_and_a_folder_is_not_displaced_by_a_file(tmp_path):
+def test_a_pipe_is_written_to(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     reader = os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK)
     write_output(tmp_path / "pipe", b"text")
     assert os.read(reader, 9) == b"text"
     os.close(reader)
+
+
+def test_a_folder_is_not_displaced_by_a_file(tmp_path):
     with pytest.raises(IsADirectoryError):
         write_output(tmp_path, b"text")

@@ -40,7 +40,7 @@ def descriptor(text):
         CLEAN.replace("labels", "Labels").replace("mot", "MOT").replace("empty", "' Empty'").replace("train", "Train"),
     ],
 )
-def test_a_descriptor_as_people_save_it(text):
+def test_a_descriptor_as_people_save_it_reads_as_the_clean_one(text):
     assert descriptor(text) == descriptor(CLEAN)
     assert descriptor(text).splits == {"train": ["010", "no"]}
 
@@ -158,7 +158,7 @@ def test_unpacked_annotations_and_purdues_labels_give_the_same_boxes():
     ],
     ids=range(3),
 )
-def test_the_other_built_in_layouts(name, video, labels, text, split):
+def test_the_other_built_in_layouts_pair_each_video_with_its_labels(name, video, labels, text, split):
     film(Path("data", name, video))
     Path("data", name, labels).parent.mkdir(parents=True)
     Path("data", name, labels).write_text(text)
@@ -174,6 +174,9 @@ def test_videos_without_targets_are_labelled_empty_and_split_like_any_others():
     assert [len(cache.split(name).clips) for name in ("train", "val")] == [1, 1]
     assert all(clip.boxes(frame).shape == (0, 4) for clip in cache.values() for frame in range(8))
     assert "holds the labelled dataset" in build("data/a.mp4", "cache", ok=False)
+
+
+def test_a_dataset_cannot_have_both_labels_and_no_targets():
     with pytest.raises(InputError, match="Remove either it or labels"):
         descriptor(CLEAN + "no_targets: true\n")
 

@@ -37,8 +37,11 @@ def test_a_video_is_named_by_the_folder_above_only_where_its_own_name_fails(file
     assert names(files, videos) == expected
 
 
-def test_a_cache_finds_a_lone_sequence_again_and_true_twins_are_refused():
+def test_a_cache_finds_a_lone_sequence_again():
     assert names("a/img1/1.jpg", "*/img1", known=["a"]) == ["a"]
+
+
+def test_videos_that_would_have_the_same_name_are_refused():
     with pytest.raises(InputError, match="would have the same name"):
         names("train/x.mp4 test/x.mp4", "*/*.mp4")
 
@@ -67,9 +70,8 @@ def test_built_in_trees_take_their_splits_from_their_folders(name):
         sequence(name, Path("data", name, folder), panning(3, seed=seed))
     build(name, "cache")
     cache = yolomg.open_cache("cache")
-    assert [[clip.name for clip in cache.split(split).clips] for split in ("train", "val", "test")] == [
-        *map(list, "abc")
-    ]
+    by_split = [[clip.name for clip in cache.split(split).clips] for split in ("train", "val", "test")]
+    assert by_split == [["a"], ["b"], ["c"]]
     assert all(clip.boxes(2).tolist() == [box_at(2)] for clip in cache.values())
 
 
@@ -99,4 +101,7 @@ def test_a_pattern_picks_the_videos_out_of_a_mixed_folder():
     cache = yolomg.open_cache("cache")
     assert all(np.array_equal([cache[name].frame(i) for i in cache[name].stored], films[name]) for name in films)
     assert cache["Clip_1"].boxes(2).tolist() == [[60, 36, 100, 60]] and cache["Clip_10"].boxes(2) is None
+
+
+def test_a_pattern_passes_over_folders_without_its_kind_of_picture():
     assert names("a/img/1.jpg a/img/1.tiff b/img/1.tiff c/img/1.jpg", "*/img/*.tiff") == ["a", "b"]

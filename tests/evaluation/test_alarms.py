@@ -52,6 +52,9 @@ def test_merging_false_tracks_buys_no_recall():
 def test_a_curve_that_is_cut_short_gives_a_lower_bound():
     curve = alarms(track(1, range(50), DRONE) + track(2, range(10), confidence=0.7)).recall_curve
     assert [(curve.recall_at(budget), curve.ends_before(budget)) for budget in (1, 10)] == [(0.5, False), (0.5, True)]
+
+
+def test_no_labels_and_no_boxes_give_no_alarm_and_no_recall():
     nothing = alarms([], labelled=[])
     assert nothing.false_alarm_seconds_per_minute == nothing.recall_curve.recall_at(1) == 0
 

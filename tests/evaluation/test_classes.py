@@ -44,7 +44,7 @@ def scene(seed):
     return objects, [(rng.integers(30), rng.integers(3), rng.uniform(0, 60), rng.uniform(0.1, 1)) for _ in range(400)]
 
 
-def test_a_case_worked_out_by_hand():
+def test_confusions_and_misses_are_those_worked_out_by_hand():
     objects = [(image, DRONE, 0, 1) for image in range(4)] + [(0, BIRD, 50, 1), (4, IGNORED, 0, 1), (5, IGNORED, 0, 1)]
     hit, duplicate, loose = (0, DRONE, 0, 0.9), (0, DRONE, 1, 0.8), (2, DRONE, 5, 0.9)
     called_a_bird, too_faint = (1, BIRD, 0, 0.9), (1, DRONE, 0, 0.1)

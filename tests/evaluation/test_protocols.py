@@ -43,7 +43,7 @@ def score(frames, confidence, protocol="strict"):
 A, B = [0, 0, 10, 10], [50, 50, 60, 60]
 
 
-def test_a_case_worked_out_by_hand():
+def test_the_strict_scores_are_those_worked_out_by_hand():
     """Ranked: a hit, a false alarm on an empty frame, a hit, a duplicate. One of three targets is missed."""
     scores = score(
         [frame([A], [[*A, 0.9], [*A, 0.3]]), frame([], [[*A, 0.8]]), frame([A, B], [[*B, 0.7]]), frame()], 0.5
@@ -56,14 +56,14 @@ def test_the_best_threshold_lies_between_hits_and_false_alarms():
     assert score([frame([A], [[*A, 0.9], [*B, 0.3]])], None).confidence == pytest.approx(0.6)
 
 
-def test_no_detections_and_no_labels():
+def test_no_detections_or_no_labels_score_zero():
     assert score([frame([A])], 0.5, "paper")[:6] == score([frame([], [[*A, 0.9]])], 0.5, "paper")[:6] == (0,) * 6
     assert score([frame([A])], None)[:6] == (0,) * 6
     assert score([frame([], [[*A, 0.9]])], 0.5)[:6] == (0, 0, 0, 0, 0, 1)
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_it_matches_pycocotools(seed):
+def test_the_strict_scores_are_those_of_pycocotools(seed):
     """Odd seeds have excused regions, which are crowds of every class to COCO."""
     rng, results, labels, answers = np.random.default_rng(seed), [], [], []
     for image in range(40):
@@ -119,7 +119,7 @@ def test_it_matches_pycocotools(seed):
     assert len(scoring.false_alarms) == (~matched).sum() and excused.any() == seed % 2
 
 
-def test_the_paper_protocol_on_a_case_worked_out_by_hand():
+def test_the_papers_scores_are_those_worked_out_by_hand():
     """Left out: the empty frame, and the one with a 4×6 box. Ranked in the rest: a hit, a false alarm, a hit.
 
     Precision is 1 up to a recall of 1/3 and 2/3 up to 2/3, and then falls in a straight line to 0 at 1.
@@ -184,16 +184,27 @@ def test_intervals_of_a_difference_cover_the_truth_whatever_the_videos_and_the_s
     assert 0.92 < np.mean(covered) < 0.99
 
 
-def test_breakdowns_by_size_and_video_and_on_empty_frames():
+@pytest.fixture
+def two_videos():
+    """The first has a large target that is found and a small one that is not. The second has only a false alarm."""
     large = [100, 100, 125, 125]
     results = results_of([frame([A, large], [[*large, 0.9], [*B, 0.8], [*A, 0.3]]), frame([], [[*A, 0.6]], video=1)])
-    scoring = Scoring(results, "strict", 0.5)
-    sizes = [(row.targets, row.recall, row.ap50) for row in breakdown.by_size(scoring).values()]
+    return Scoring(results, "strict", 0.5)
+
+
+def test_each_size_has_its_own_recall_and_ap(two_videos):
+    sizes = [(row.targets, row.recall, row.ap50) for row in breakdown.by_size(two_videos).values()]
     assert sizes[:3] == [(1, 0, pytest.approx(1 / 3)), (0, None, None), (1, 1, 1)]
-    videos = breakdown.by_video(scoring, "xy")
+
+
+def test_each_video_has_its_own_ap_unless_it_has_no_target(two_videos):
+    videos = breakdown.by_video(two_videos, "xy")
     assert dict(videos["y"]) == {"frames": 1, "targets": 0, "recall": None, "ap50": None, "ap": None, "false_alarms": 1}
     assert videos["x"].ap50 == pytest.approx((51 + 50 * 2 / 3) / 101)
-    assert dict(breakdown.empty_frames(scoring)) == {"frames": 1, "false_alarms": 1, "frames_with_false_alarm": 1}
+
+
+def test_false_alarms_in_empty_frames_are_counted_apart(two_videos):
+    assert dict(breakdown.empty_frames(two_videos)) == {"frames": 1, "false_alarms": 1, "frames_with_false_alarm": 1}
 
 
 @pytest.mark.parametrize("criterion", [Criterion(0.5), CENTRE])
@@ -268,12 +279,18 @@ def validation(seed, videos, drones=0.75, clutter=0.2, loose=0):
     return ValidationCounts.of(Scoring(results_of(frames), "strict", None))
 
 
-def test_the_threshold_is_low_and_steady_with_few_videos_and_follows_many():
+def test_the_threshold_is_low_and_steady_with_few_videos():
     few = [stable_threshold(validation(seed, 3)) for seed in range(8)]
     assert min(few) > 0.22 and max(few) < 0.35 and np.ptp(few) < 0.03
     assert stable_threshold(validation(0, 3, loose=10)) == few[0]
+
+
+def test_the_threshold_follows_many_videos_or_a_faint_detector():
     assert 0.45 < stable_threshold(validation(0, 40, 0.9, 0.45)) < 0.55
     assert 0.02 < stable_threshold(validation(0, 1, 0.1, 0.02)) < 0.07
+
+
+def test_a_detector_without_clear_hits_gets_no_threshold():
     for nothing in (frame([A]), frame([], [[*A, 0.9]])):
         assert stable_threshold(ValidationCounts.of(Scoring(results_of([nothing]), "strict", None))) is None
     assert stable_threshold(validation(0, 5, 0.002, 0.0005)) is None  # Its hits are mere noise.

@@ -72,6 +72,9 @@ def test_another_detectors_results_are_scored_without_torch(zarr_cache):
         [sys.executable, "-c", code, "eval", "theirs.json", "--cache", zarr_cache], text=True
     )
     assert f"AP50 {51 / 101:.3f}" in output and "precision 1.000, recall 0.500" in output
+
+
+def test_an_empty_list_of_results_scores_zero(zarr_cache):
     Path("none.json").write_text("[]")
     assert result_of("none.json", "--cache", zarr_cache)["ap50"] == 0
 
@@ -120,9 +123,8 @@ def test_other_maps_need_asking_for_and_are_stamped(dataset, own_run):
     assert "were not trained on" in run("eval", own_run, "--cache", "other", "--motion", "default-step1", "--json", "r")
     result = json.loads(Path("r").read_text())
     assert (result["motion"]["name"], result["trained_motion"]["name"]) == ("default-step1", "default")
-    assert "need every frame" in run(
-        "eval", own_run, "--cache", "other", "--motion", "default-step1", "--link", ok=False
-    )
+    refusal = run("eval", own_run, "--cache", "other", "--motion", "default-step1", "--link", ok=False)
+    assert "need every frame" in refusal
 
 
 def test_whatever_is_in_a_reports_way_is_moved_aside_once(trained, zarr_cache):
@@ -155,7 +157,7 @@ def squares(frames, shift=0, name="drone"):
     return [f"{frame} 1 {box_at(frame)[0] + shift} 30 10 10 {name}" for frame in frames]
 
 
-def test_drones_called_birds_are_remarked_on_and_one_class_needs_no_tables(zarr_cache):
+def test_drones_called_birds_are_remarked_on():
     labelled_clips(lambda _: squares(range(4)), classes=("drone", "bird"), c=4)
     Path("p.json").write_text(json.dumps([answer(0), answer(1), answer(2, category_id=2)]))
     printed, stored = run("eval", "p.json", "--cache", "cache"), result_of("p.json", "--cache", "cache")
@@ -163,6 +165,9 @@ def test_drones_called_birds_are_remarked_on_and_one_class_needs_no_tables(zarr_
     assert [row["ap"] for row in stored["by_class"].values()] == [pytest.approx(51 / 101), None]
     lines = [" ".join(line.split()) for line in printed.splitlines()]
     assert {"drone 4 1.000 0.500 0.505", "drone 2 1 1", "Most confused: 1 of 4 drone boxes called bird"} <= set(lines)
+
+
+def test_one_class_needs_no_table_of_classes(zarr_cache):
     Path("p.json").write_text(json.dumps([answer()]))
     alone = evaluate("p.json", cache=zarr_cache)
     assert alone.by_class["drone"].ap == alone.ap and "Class" not in str(alone) and "Labelled" not in str(alone)
@@ -179,9 +184,14 @@ def test_a_report_of_other_labels_gets_a_folder_of_its_own():
     assert first.pins.labels != second.pins.labels and first.pins.videos == second.pins.videos
     assert contents(first.folder) == before and Result.read(first.folder / "result.json") == first
 
+
+def test_loose_boxes_miss_at_an_iou_of_a_half_and_hit_by_centre_or_at_a_lower_iou():
+    Path("p.json").write_text(json.dumps([answer(0), answer(1)]))
+    labelled_clips(lambda _: squares(range(2), shift=5), c=2)
+    by_iou = evaluate("p.json", cache="cache")
     by_centre = evaluate("p.json", cache="cache", match="Centre")
-    assert (by_centre.ap50, by_centre.ap, by_centre.recall, second.ap_centre) == (0, 1, 1, 1)
-    assert second.misses == second.false_alarms == {"loose box": 2} and not by_centre.misses
+    assert (by_centre.ap50, by_centre.ap, by_centre.recall, by_iou.ap_centre) == (0, 1, 1, 1)
+    assert by_iou.misses == by_iou.false_alarms == {"loose box": 2} and not by_centre.misses
     assert "AP30 1.000" in run("eval", "p.json", "--cache", "cache", "--iou", 0.3)
 
 
@@ -223,6 +233,9 @@ def test_results_for_every_tenth_frame_are_refused_at_a_finer_stride(zarr_cache)
         with pytest.raises(InputError, match="--stride 10"):
             evaluate("p.json", cache=zarr_cache, split="train", stride=stride)
     assert evaluate("p.json", cache=zarr_cache, split="train", stride=10).ap50 == 1
+
+
+def test_results_may_be_as_sparse_as_the_labels():
     labelled_clips(lambda _: squares(range(0, 9, 4)) + squares([12, 16]), a=17)
     Path("p.json").write_text(json.dumps([answer(frame, image_id=f"a/{frame}") for frame in range(0, 17, 4)]))
     assert evaluate("p.json", cache="cache").ap50 == 1

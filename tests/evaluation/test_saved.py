@@ -117,18 +117,25 @@ def test_boxes_with_negative_sides_count_as_in_pycocotools(caches):
     stock = COCOeval(truth, truth.loadRes("p.json"), "bbox")
     stock.evaluate(), stock.accumulate(), stock.summarize()
     assert result.ap50 == pytest.approx(stock.stats[1], abs=1e-4) and result.precision == pytest.approx(20 / 22)
+
+
+def test_yolo_rows_with_negative_sides_count_as_those_boxes_do(caches):
     with next(Path(text_files(), "labels").iterdir()).open("a") as file:
         file.write("0 0.5 0.5 0.1 -0.2 0.9\n0 0.5 0.5 -0.1 -0.2 0.9\n")
     assert evaluate("val", cache=caches / "one").precision == pytest.approx(24 / 25)
 
 
-def test_naming_the_stride_and_the_split_settles_it_and_what_stays_unsure_is_recorded(caches):
+def test_naming_the_stride_or_the_split_settles_it(caches):
     cache = caches / "one"
     for stride in (3, 6):
         assert evaluate(results(TEST[::3]), cache=cache, stride=stride).ap50 == 1
     with pytest.raises(InputError, match="--stride 3"):
         evaluate("p.json", cache=cache, stride=1)
     assert evaluate(results(TEST[:12]), cache=cache, split="night").ap50 == 1
+
+
+def test_what_stays_unsure_is_recorded_as_a_doubt(caches):
+    cache = caches / "one"
     few = evaluate(results([("12", 4)]), cache=cache, split="test", stride=1)
     assert few.recall == pytest.approx(1 / 24) and "b_000001" in few.doubts[0] and "multiples of 4" in str(few)
 

@@ -161,6 +161,5 @@ def test_a_cache_of_version_1_says_how_to_get_identities():
     Path("tracks.json").write_text(
         '[{"image_id": "ramp/0", "category_id": 1, "bbox": [1, 1, 9, 9], "score": 1, "track_id": 1}]'
     )
-    assert "run `yolomg motionmaps` on the dataset again" in run(
-        "eval", "tracks.json", "--cache", cache, "--split", "train"
-    )
+    printed = run("eval", "tracks.json", "--cache", cache, "--split", "train")
+    assert "run `yolomg motionmaps` on the dataset again" in printed

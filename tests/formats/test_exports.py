@@ -86,18 +86,20 @@ def test_step_places_labels_that_were_made_at_another_rate():
     assert targets(one_file("cvat", content, {"step": 0.5})) == {i: at(10 + 20 * i) for i in range(5)}
 
 
-def test_cvat_for_images_goes_by_number_for_a_video_and_by_name_for_pictures():
+def test_cvat_for_images_goes_by_number_for_a_video():
     body = f'<image id="0" name="frame_000000"/><image id="1" name="frame_000001">{box(0, 10)}<tag label="x"/></image>'
     assert targets(one_file("cvat", cvat(body))) == {1: at(10)}
+
+
+def test_cvat_for_images_goes_by_name_for_pictures():
     write({f"frames/{i}.png": "" for i in range(8, 13)})
     uploaded = task(more="<mode>annotation</mode>")
     content = cvat(f'<image id="0" name="day/10.png">{box(0, 10)}</image>', uploaded)
     assert targets(one_file("cvat", content, video="frames")) == {2: at(10)}
     with pytest.raises(InputError, match="`numbering: dictionary`"):
         one_file("cvat", cvat(track(box(0, 10, "")), uploaded), video="frames")
-    assert targets(
-        one_file("cvat", cvat(track(box(0, 10, "")), uploaded), {"numbering": "dictionary"}, video="frames")
-    ) == {2: at(10)}
+    labels = one_file("cvat", cvat(track(box(0, 10, "")), uploaded), {"numbering": "dictionary"}, video="frames")
+    assert targets(labels) == {2: at(10)}
 
 
 def test_a_turned_box_is_refused_in_cvats_other_formats():

@@ -51,6 +51,9 @@ def test_fixed_regions_are_excused_in_every_labelled_frame():
     labels = one_file("drone-vs-bird", "0 1 10 20 20 16 drone\n2 0\n", excuse_regions=regions, others=["w"])
     assert [labels.excused(i).tolist() for i in range(3)] == [[[0, 90, 200, 100]], [], [[0, 90, 200, 100]]]
     assert targets(labels) == {0: [DRONE]}
+
+
+def test_a_region_of_no_video_or_without_corners_is_refused():
     for regions, cause in (({"x": [[0, 0, 5, 5]]}, "no video has such"), ([[50, 90, 20, 10]], "x1, y1, x2, y2")):
         with pytest.raises(InputError, match=cause):
             one_file("drone-vs-bird", "0 0", excuse_regions=regions)
@@ -98,7 +101,7 @@ def test_no_advice_turns_a_bird_into_a_drone():
         ("1,4,1", "2,1,2", {"columns": ["frame", "track", "x", "y", "w", "h", "skip", "skip", "class"]}),
     ],
 )
-def test_mots_class_column(drone, bird, source):
+def test_mots_class_column_tells_drones_from_birds(drone, bird, source):
     text = f"1,7,10,20,20,16,{drone}\n1,9,100,50,20,10,{bird}\n"
     labels = one_file("mot", text, source | {"names": ["drone", "bird"]}, ignore=["bird"])
     assert targets(labels) == {0: [DRONE]} and labels.ignored(0).tolist() == [OTHER]
@@ -111,8 +114,11 @@ def test_a_class_0_in_another_video_shows_that_mot_counts_from_0():
     assert not targets(read("mot", {"path": "{video}.txt", "first_class": 0}, files, ignore=["bird"]))
 
 
-def test_a_position_in_the_world_is_no_class_and_a_class_is_no_visibility():
+def test_a_position_in_the_world_is_no_class():
     assert len(targets(one_file("mot", "1,1,10,20,20,16,1,4,5,0\n2,1,10,20,20,16,1,4.4852,5.5016,0"))) == 2
+
+
+def test_a_class_in_the_place_of_the_visibility_is_refused():
     with pytest.raises(InputError, match=r"line 1: .*visibility.*columns"):
         one_file("mot", "1,1,10,20,20,16,1,1,2")
 

@@ -76,13 +76,13 @@ def test_files_as_people_save_them_give_the_same_boxes(form, habit):
 
 
 @pytest.mark.parametrize("separator", [";", "\t", ", ", " "])
-def test_other_separators(separator):
+def test_other_separators_give_the_same_boxes(separator):
     source, files = SAMPLES["dogfight"]
     assert_is_the_answer(read("dogfight", source, {"V.TXT": files["v.txt"].replace(",", separator)}))
 
 
 @pytest.mark.parametrize("path", ["labels.zip/**/{video}/*.xml", "LABELS.zip/top/{video}"])
-def test_labels_inside_a_zip(path):
+def test_labels_are_read_inside_a_zip(path):
     with zipfile.ZipFile("labels.zip", "w") as archive:
         for name, text in SAMPLES["voc"][1].items():
             archive.writestr(f"top/{name}", text)
@@ -90,7 +90,7 @@ def test_labels_inside_a_zip(path):
     assert_is_the_answer(read("voc", {"path": path, "first_frame": 1}, {}))
 
 
-def test_one_coco_file_for_several_videos():
+def test_one_coco_file_can_label_several_videos():
     files = {"all.json": coco(["v/0.jpg", "v_1.jpg", "images\\v\\2.jpg", "other/3.jpg", "v2_4.jpg"])}
     assert_is_the_answer(read("coco", {"path": "all.json", "first_frame": 0}, files, others=["other"]))
 
@@ -176,7 +176,7 @@ def contents_of(path):
 
 
 @pytest.mark.parametrize(("folder", "totals"), [("nps", (45_097, 59_201, 190)), ("fl", (20_017, 20_893, None))])
-def test_dogfights_totals(folder, totals):
+def test_dogfights_real_files_have_the_known_totals(folder, totals):
     files = [as_written("dogfight", path) for path in real("labels", f"{folder}-dogfight").glob("*.txt")]
     boxes = [box for found in files for box in found.boxes]
     assert (sum(len(found.frames) for found in files), len(boxes)) == totals[:2]
@@ -196,13 +196,22 @@ def test_purdue_and_dogfight_agree(clip):
     assert np.median(gaps) < 4
 
 
-def test_the_other_real_label_files_read():
+def test_real_drone_vs_bird_files_give_every_box():
     for path in real("labels", "drone-vs-bird").glob("*.txt"):
         assert len(as_written("drone-vs-bird", path).boxes) == path.read_text().count("drone")
+
+
+def test_real_voc_files_give_every_box():
     for path in real("labels", "voc").glob("*.xml"):
         assert len(as_written("voc", path).boxes) == path.read_text().count("<object>")
+
+
+def test_a_real_mot_file_gives_every_box():
     campus = real("labels", "mot", "TUD-Campus.txt")
     assert len(as_written("mot", campus).boxes) == len(campus.read_text().split())
+
+
+def test_cvats_real_mot_export_agrees_with_its_own_file():
     mot, cvat = (
         as_written("mot", real("labels/mot/cvat-export/gt/gt.txt"), first_pixel=0),
         as_written("cvat", real("labels/cvat/sample_video.xml")),
@@ -210,6 +219,5 @@ def test_the_other_real_label_files_read():
     folder = real("labels/mot/cvat-export/gt")
     names = exporters_names(LabelFile(str(folder), "gt.txt", lambda name: contents_of(folder / name)))
     exported = {(box.frame - 1, box.xyxy, names[box.name - 1]) for box in mot.boxes}
-    assert exported - {box[:3] for box in cvat.boxes} == {
-        (3, (440, 200, 590, 300), "car")
-    }  # Outside, in CVAT's own file.
+    marked_outside_in_cvat = (3, (440, 200, 590, 300), "car")
+    assert exported - {box[:3] for box in cvat.boxes} == {marked_outside_in_cvat}

@@ -72,7 +72,7 @@ def test_in_mot_a_frame_without_rows_is_empty(text):
     ],
     ids=range(8),
 )
-def test_yolo_rows_with_more_than_a_box(text, track):
+def test_a_yolo_row_with_more_than_a_box_gives_its_box_and_track(text, track):
     labels = read("yolo", {"path": "{video}", "first_frame": 0}, {"v/1.txt": text})
     assert targets(labels) == {1: [BOX]} and track == (None if labels.track is None else labels.track.tolist())
 
@@ -107,11 +107,12 @@ def test_below_a_header_even_a_row_that_is_mostly_words_is_no_title():
         one_file("mot", "frame,id,x,y,w,h\nframe 1,a,?,?,?,?\n2,1,10,20,20,16")
 
 
-def test_doubled_rows_and_titles_in_the_counted_formats():
-    assert targets(one_file("dogfight", "Clip 1\n" + "1,1,10.5,20,30.5,36\n" * 2)) == {1: [BOX]}
-    assert targets(one_file("purdue", "Clip 1\n" + "time_layer: 2 detections: (20, 10.5, 36, 30.5),\n" * 2)) == {
-        1: [BOX]
-    }
+@pytest.mark.parametrize(
+    ("form", "row"),
+    [("dogfight", "1,1,10.5,20,30.5,36\n"), ("purdue", "time_layer: 2 detections: (20, 10.5, 36, 30.5),\n")],
+)
+def test_a_title_is_passed_over_and_a_doubled_row_counts_once(form, row):
+    assert targets(one_file(form, "Clip 1\n" + row * 2)) == {1: [BOX]}
 
 
 def test_voc_files_may_be_empty_or_have_decimal_commas():
@@ -206,6 +207,9 @@ def test_a_yolo_row_that_may_be_a_triangle_or_a_box_is_settled_by_shapes():
         yolo_row(row)
     assert targets(yolo_row(row, shapes="polygons")) == {0: [[100, 50, 140, 100]]}
     assert targets(yolo_row(row, shapes="boxes")) == {0: [[30, 25, 170, 75]]}
+
+
+def test_only_yolo_takes_shapes():
     with pytest.raises(InputError, match="shapes"):
         one_file("mot", "1,1,10,20,20,16", {"shapes": "boxes"})
 
@@ -214,5 +218,8 @@ def test_a_yolo_row_that_may_be_a_triangle_or_a_box_is_settled_by_shapes():
 def test_mot_boxes_count_from_1_unless_the_descriptor_says_otherwise(text):
     assert targets(one_file("mot", text, {"first_pixel": None})) == {0: [[0, 0, 200, 100]]}
     assert targets(one_file("mot", text, {"first_pixel": 0})) == {0: [[1, 1, 200, 100]]}
+
+
+def test_only_mot_takes_a_first_pixel():
     with pytest.raises(InputError, match="'first_pixel' is for mot"):
         one_file("otb", "1,1,20,10", {"first_pixel": 1})

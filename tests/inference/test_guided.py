@@ -25,7 +25,7 @@ def test_tiles_find_what_the_whole_frame_finds_even_at_its_edge(detector):
     assert by_whole.max(1).min() > 0.05 and (by_tiles.max(1) > by_whole.max(1) / 2).all()
 
 
-def test_the_work_is_bounded_when_everything_moves_and_leads_come_first():
+def test_when_everything_moves_a_bounded_plan_puts_the_leads_first():
     guide = GuidedDetector(yolomg.Detector.load("pretrained").frame_detector, 2, 1920, 1080)
     motion, leads = np.random.default_rng(0).integers(0, 255, (1080, 1920), np.uint8), np.array([[707, 309], [99, 900]])
     large, small = guide.plan(motion, leads, leads[1:])

@@ -126,6 +126,9 @@ def test_files_that_cannot_run_say_why(monkeypatch):
     ):
         with pytest.raises(yolomg.InputError, match=cause):
             yolomg.Detector.load(weights, device)
+
+
+def test_an_onnx_file_takes_no_code():
     with pytest.raises(yolomg.InputError, match="--code would have no effect"):
         yolomg.Detector.load(PRETRAINED_ONNX, code="mine:Net")
 

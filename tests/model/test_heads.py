@@ -20,22 +20,25 @@ def softplus(x):
     return math.log1p(math.exp(x))
 
 
-def test_complete_iou_by_hand():
+def test_complete_iou_is_that_worked_out_by_hand():
     found, true = torch.tensor([[0.0, 0, 2, 2], [0, 0, 2, 2]]), torch.tensor([[0.0, 0, 2, 2], [1, 0, 3, 2]])
     assert complete_iou(found, true).tolist() == pytest.approx([1, 1 / 3 - 1 / 13], abs=1e-5)
 
 
-def test_matching_takes_three_cells_and_never_drops_a_tiny_target():
-    anchors = np.array([[10.0, 10], [90, 90]])
-    assert match_anchors(np.float32([[10, 20, 16, 26]]), anchors, 4, 64)[1].tolist() == [
-        [5, 3, 0],
-        [5, 2, 0],
-        [6, 3, 0],
-    ]
-    assert len(match_anchors(np.float32([[10, 20, 11, 21]]), anchors, 2, 64)[1]) == 3
+ANCHORS = np.array([[10.0, 10], [90, 90]])
 
 
-def test_the_anchor_loss_by_hand():
+def test_a_target_is_matched_with_its_cell_and_the_two_nearest():
+    _, places = match_anchors(np.float32([[10, 20, 16, 26]]), ANCHORS, 4, 64)
+    assert places.tolist() == [[5, 3, 0], [5, 2, 0], [6, 3, 0]]
+
+
+def test_matching_never_drops_a_tiny_target():
+    _, places = match_anchors(np.float32([[10, 20, 11, 21]]), ANCHORS, 2, 64)
+    assert len(places) == 3
+
+
+def test_the_anchor_loss_is_that_worked_out_by_hand():
     """Raw zeros give a box of the anchor's size in the middle of each cell. The target is that of the corner cell."""
     head = AnchorHead([1], [8], classes=2)
     head.anchors[0] = torch.tensor([[8.0, 8], [99, 99], [99, 99], [99, 99]])
@@ -50,7 +53,7 @@ def test_the_anchor_loss_by_hand():
     assert terms["class"] == pytest.approx(3 * 0.5 * 2 / 80 * (softplus(0) + softplus(-1)) / 2, rel=1e-5)
 
 
-def test_the_centre_loss_by_hand():
+def test_the_centre_loss_is_that_worked_out_by_hand():
     """Two by two cells, with an 8 px target in the middle: all four are equally near, so each has a heat of 1."""
     head, raw = CentreHead(1, 4, classes=1, grid=4), torch.zeros(1, 2, 2, 5)
     terms = head.loss([raw], head.assign([sample([0, 0, 8, 8], side=8)]))

@@ -94,6 +94,11 @@ def test_fusion_gives_a_crop_what_it_gives_the_whole_frame():
     assert torch.allclose(
         fusion(rgb, motion)[crop][..., 3:, 3:-3], fusion(rgb[crop], motion[crop])[..., 3:, 3:-3], atol=1e-6
     )
+
+
+def test_the_fusion_weights_of_frame_and_map_are_positive_and_add_up_to_two():
+    torch.manual_seed(0)
+    fusion = AdaptiveFusion(8, 8, 1)
     weights = fusion.weights(100 * torch.randn(4, 16, 2, 2), torch.randn(4, 16, 2, 2))
     assert weights.min() >= 0 and torch.allclose(weights[:, 0] + weights[:, 8], torch.tensor(2.0))
 

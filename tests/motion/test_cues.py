@@ -85,20 +85,33 @@ def test_a_cue_gets_aligned_neighbours_in_order_and_its_own_frame_where_they_lac
     assert not maps[1, ..., [4, 6]].any() and maps[1, ..., 5].any()
 
 
-def test_the_built_in_cues_agree_with_the_papers_map():
-    film = [frame // 2 for frame in panning(16)]  # A signed difference ends at 127.
-    by_step = [maps_of(film, step=step, reduce=1) for step in (1, 2, 6)]
-    assert np.array_equal(maps_of(film, cue="distances", reduce=1), np.stack(by_step, 3))
-    assert np.array_equal(maps_of(film, offsets=[2, -2]), maps_of(film))
-    signed = maps_of(film, cue="signed", reduce=1)[8, 8:-8, 8:-8].astype(int) - 128
-    assert (
-        np.abs(np.abs(signed).mean(2) - by_step[1][8, 8:-8, 8:-8]).max() <= 1 and signed.min() < -50 < 50 < signed.max()
-    )
-    four, least = (
-        maps_of(film, offsets=[-4, -2, 2, 4], combine=how, reduce=1)[8, 12:-12, 12:-12] for how in ("mean", "min")
-    )
-    pairs = [maps_of(film, step=step, reduce=1)[8, 12:-12, 12:-12] for step in (2, 4)]
-    assert np.abs(four - np.mean(pairs, 0)).max() <= 1 and (least <= four).all() and least.max() > 30
+@pytest.fixture(scope="module")
+def dim_film():
+    return [frame // 2 for frame in panning(16)]  # A signed difference ends at 127.
+
+
+def test_distances_are_the_papers_maps_at_three_steps(dim_film):
+    by_step = [maps_of(dim_film, step=step, reduce=1) for step in (1, 2, 6)]
+    assert np.array_equal(maps_of(dim_film, cue="distances", reduce=1), np.stack(by_step, 3))
+
+
+def test_two_opposite_offsets_give_the_papers_map(dim_film):
+    assert np.array_equal(maps_of(dim_film, offsets=[2, -2]), maps_of(dim_film))
+
+
+def test_the_mean_size_of_the_signed_differences_is_the_papers_map(dim_film):
+    inside = np.s_[8, 8:-8, 8:-8]
+    signed = maps_of(dim_film, cue="signed", reduce=1)[inside].astype(int) - 128
+    assert np.abs(np.abs(signed).mean(2) - maps_of(dim_film, step=2, reduce=1)[inside]).max() <= 1
+    assert signed.min() < -50 < 50 < signed.max()
+
+
+def test_four_neighbours_are_combined_by_their_mean_or_their_minimum(dim_film):
+    inside, four = np.s_[8, 12:-12, 12:-12], [-4, -2, 2, 4]
+    mean, least = (maps_of(dim_film, offsets=four, combine=how, reduce=1)[inside] for how in ("mean", "min"))
+    pairs = [maps_of(dim_film, step=step, reduce=1)[inside] for step in (2, 4)]
+    assert np.abs(mean - np.mean(pairs, 0)).max() <= 1
+    assert (least <= mean).all() and least.max() > 30
 
 
 @pytest.mark.parametrize(
@@ -123,16 +136,13 @@ def test_any_share_of_a_build_gives_the_maps_of_a_stream(dataset, store):
     for share in ("1/2", "0/2"):
         how = ("--format", store, "--lossless", "--stride", 3, "--shard", share, "--jobs", 2 if store == "zarr" else 1)
         run("motionmaps", dataset, "--cache", "cache", *EIGHT, *how)
-    clip, expected = (
-        yolomg.open_cache("cache")["a"],
-        maps_of(play(dataset.parent / "a.mp4"), cue="mine:eight", offsets=[-3, 1]),
-    )
+    clip = yolomg.open_cache("cache")["a"]
+    expected = maps_of(play(dataset.parent / "a.mp4"), cue="mine:eight", offsets=[-3, 1])
     assert np.array_equal([clip.motion(i) for i in clip.stored], expected[::3]) and expected.shape[3] == 8
     assert np.array_equal(clip.motion(9, (5, 7, 60, 41)), expected[9, 7:41, 5:60])
     assert abs(int(clip.alignment(9).peaks[0, 0]) - box_at(9)[0]) < 20 and "is sound" in run("cache", "verify", "cache")
-    assert store != "zarr" or np.array_equal(
-        zarr.open(clip.maps.folder, mode="r")[3], clip.maps.read(9, (0, 0, 80, 48))
-    )
+    if store == "zarr":
+        assert np.array_equal(zarr.open(clip.maps.folder, mode="r")[3], clip.maps.read(9, (0, 0, 80, 48)))
 
 
 def test_an_edited_cue_makes_new_maps_and_a_comment_does_not(dataset, mine):
@@ -144,11 +154,9 @@ def test_an_edited_cue_makes_new_maps_and_a_comment_does_not(dataset, mine):
     assert "earlier version of the cue" in build(dataset, "cache", *EIGHT)
     second = yolomg.open_cache("cache", first.motion)
     assert [np.median(cache["b"].motion(5)[..., 1]) for cache in (first, second)] == [100, 101]
+    own_cue.cache_clear()
     with pytest.raises(yolomg.InputError, match="not that from which"):
-        (
-            own_cue.cache_clear(),
-            yolomg.CropDataset(first.path, motion=f"{first.motion}-{first.recipe.key[:6]}", plant=1, code="mine:eight"),
-        )
+        yolomg.CropDataset(first.path, motion=f"{first.motion}-{first.recipe.key[:6]}", plant=1, code="mine:eight")
 
 
 @pytest.mark.parametrize("offsets", [(-5, -1, 2), (-4, -2), (3,)])

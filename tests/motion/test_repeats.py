@@ -21,8 +21,11 @@ def places(frames, fps=30):
     return [pair.place for pair in with_maps(shots, Pairing(MotionRecipe(), Scaling(), Stopwatch()))]
 
 
-def test_a_frozen_picture_takes_two_places_and_a_single_copy_is_left_alone():
+def test_a_frozen_picture_takes_two_places():
     assert places(views([0, 4, 8, 12, 12, 12, 12, 12, 32, 36])) == [0, 1, 2, 3, 3, 3, 3, 3, 5, 6]
+
+
+def test_a_single_copy_of_a_frame_is_left_alone():
     assert places(views([0, 4, 8, 12, 12, 20, 24, 28])) == list(range(8))
 
 
@@ -40,9 +43,8 @@ def test_a_faint_speck_that_flies_on_after_the_camera_stops_is_looked_at_in_ever
 
 def test_a_camera_that_jerks_and_then_films_a_still_scene_with_its_noise_repeats_nothing():
     rng, frames = np.random.default_rng(0), views([0, 0, 0, *[8] * 8])
-    assert places(
-        [(one + rng.normal(0, 1, one.shape)).round().clip(0, 255).astype(np.uint8) for one in frames]
-    ) == list(range(11))
+    noisy = [(one + rng.normal(0, 1, one.shape)).round().clip(0, 255).astype(np.uint8) for one in frames]
+    assert places(noisy) == list(range(11))
 
 
 def test_a_flash_or_a_cut_before_a_still_picture_starts_no_repeats():

@@ -77,12 +77,12 @@ def predict(*more, ok=True):
     return run("predict", "archive", "--out", "out", *OPTIONS, *more, ok=ok)
 
 
-def test_two_jobs(expected):
+def test_two_jobs_give_the_results_of_one(expected):
     predict("--jobs", 2)
     assert results("out") == expected and not list(Path("out/.records").glob("*.[sd]*"))
 
 
-def test_a_dask_cluster(expected):
+def test_a_dask_cluster_gives_the_results_of_one_process(expected):
     distributed = pytest.importorskip("distributed")
     with distributed.LocalCluster(
         n_workers=1, threads_per_worker=2, processes=False, dashboard_address=None, protocol="tcp", host="127.0.0.1"
@@ -91,7 +91,7 @@ def test_a_dask_cluster(expected):
     assert results("out") == expected
 
 
-def test_shards_in_any_order_and_more_of_them_than_videos(expected, looked_at):
+def test_shards_in_any_order_give_the_results_of_one_process_even_if_some_are_empty(expected, looked_at):
     for index in (3, 0, 2):
         assert "The last job to end" in predict("--shard", f"{index}/5") and not Path("out/summary.json").exists()
     assert "other weights" not in predict("--shard", "1/5") and "none of the 4" in predict("--shard", "4/5")
@@ -175,19 +175,26 @@ def test_the_last_shard_takes_in_videos_that_came_after_the_first_had_ended(expe
     assert results("out") == expected
 
 
-def test_resume_refuses_other_settings_spares_edits_and_makes_missing_files_from_records(expected, looked_at):
+def test_resume_refuses_other_settings_and_a_folder_without_records(single):
+    archive = single[0]
+    shutil.copytree(archive.parent / "out", "out")
+    resume = ("predict", archive, "--out", "out", *OPTIONS, "--resume")
+    assert "--scale as 1" in run(*resume, "--scale", 2, ok=False)
+    shutil.rmtree("out/.records")
+    assert "no records to go on from" in run(*resume, ok=False)
+
+
+def test_resume_spares_edits_and_makes_missing_files_from_the_records(expected, looked_at):
     predict()
-    assert "--scale as 1" in predict("--resume", "--scale", 2, ok=False)
     Path("out/mot/a.txt").write_text("corrected")
     Path("out/detections.csv").write_text("corrected")
     for kind in ("cvat", "yolo", "videos", "clips"):
         shutil.rmtree(f"out/{kind}/day 1")
     predict("--resume")
-    assert {name for name, digest in expected[0].items() if results("out")[0][name] != digest} == {"mot/a.txt"}
+    before, after = expected[0], results("out")[0]
+    assert {name for name in before if after[name] != before[name]} == {"mot/a.txt"}
     assert Path("out/mot/a.txt").read_text() == Path("out/replaced/1/detections.csv").read_text() == "corrected"
-    assert len(looked_at) == 4
-    shutil.rmtree("out/.records")
-    assert "no records to go on from" in predict("--resume", ok=False)
+    assert len(looked_at) == 4, "a video was looked at again"
 
 
 @pytest.mark.parametrize("how", [(), ("--shard", "0/2", "--shard", "1/2")])
@@ -277,6 +284,10 @@ def test_standard_output_gets_a_line_for_each_frame_and_nothing_else(single):
     assert [(line["frame"], line["seconds"]) for line in lines] == [(n, round(n / 30, 3)) for n in range(6)]
     assert [box["x1"] for line in lines for box in line["detections"]] == [float(row["x1"]) for row in rows] != []
     assert "frames a second" in ended.stderr and not os.listdir()
+
+
+def test_standard_output_that_nobody_reads_ends_the_run_quietly(single):
+    video = single[0] / "a.mp4"
     reading, writing = os.pipe()
     os.close(reading)
     ended = subprocess.run([*YOLOMG, "predict", video, "--out", "-"], stdout=writing, stderr=subprocess.PIPE)

@@ -129,14 +129,8 @@ def test_sound_that_starts_late_costs_no_frame(detector, suffix, header_bytes):
 
 
 def test_a_short_probe_does_not_take_the_clock_for_the_frame_rate():
-    run(
-        "predict",
-        piped(with_sound("slow.ts", f"{X264} -tune zerolatency -bf 0", 2, 4)),
-        "--out",
-        "o",
-        "--save",
-        "video",
-    )
+    content = with_sound("slow.ts", f"{X264} -tune zerolatency -bf 0", rate=2, seconds=4)
+    run("predict", piped(content), "--out", "o", "--save", "video")
     saved = probe(Path("o/videos/feed.mp4"))
     assert saved.frames == 8 and saved.fps in (2, 30)
 
@@ -146,15 +140,21 @@ def test_a_pipe_in_a_matrix_that_cannot_be_converted_says_so():
     assert "feed: its colours are in matrix 14" in run("predict", piped(content), ok=False)
 
 
-def test_a_pipe_that_is_no_whole_video_says_why():
+def test_a_pipe_that_cannot_be_played_says_why_and_creates_nothing():
     frames = panning(8)
     assert "not a video" in run("predict", piped(b"some notes\n" * 500, "a"), ok=False)
-    assert "index is at its end" in run(
-        "predict", piped(encoded(frames * 8, "mp4", "mjpeg", "yuvj420p"), "b"), ok=False
-    )
+    plain_mp4 = encoded(frames * 8, "mp4", "mjpeg", "yuvj420p")
+    assert "index is at its end" in run("predict", piped(plain_mp4, "b"), ok=False)
     assert not Path("runs").exists()
+
+
+def test_a_pipe_that_is_cut_off_leaves_partial_results():
+    frames = panning(8)
     assert "cut off" in run("predict", piped(encoded(frames, "matroska")[:-300], "c"), ok=False)
     assert sorted(os.listdir("runs/predict-1")) == ["PARTIAL.txt", "detections.csv", "summary.json", "tracks.csv"]
+
+
+def test_standard_input_must_be_the_only_video():
     assert "the only video" in run("predict", "-", "flight.mp4", ok=False)
 
 

@@ -2,6 +2,7 @@ import csv
 import errno
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -83,7 +84,14 @@ def test_a_cameras_frames_come_back_k_frames_late_even_from_one_buffer(detector)
     assert [(count, found.frame) for count, found in live] == [(3, 0), (4, 1), (5, 2), (6, 3), (7, 4), (7, 5), (7, 6)]
     stored = detector.predict(write_pictures(Path("v"), frames), confidence=0)
     assert all(np.array_equal(a.xyxy, b.xyxy) for (_, a), b in zip(live, stored, strict=True))
+
+
+def test_no_frames_give_no_results(detector):
     assert not list(detector.predict([]))
+
+
+def test_frames_of_another_type_or_size_are_refused(detector):
+    frames = panning(1)
     for bad in ([frames[0] / 255], [frames[0], frames[0][:50]]):
         with pytest.raises(yolomg.InputError, match=r"uint8|the first is"):
             list(detector.predict(bad))
@@ -112,35 +120,60 @@ def test_playing_a_file_gives_the_frames_that_the_cache_numbers():
         assert all(np.array_equal(played, read) for played, (_, read) in pairs), path
 
 
-def test_every_format_holds_the_same_detections_and_names_stay_text(own_run, zarr_cache, dataset):
-    best = own_run / "weights/best.pt"
-    torch.save(torch.load(best, weights_only=True) | {"classes": ["@drone"]}, "named.pt")
-    write_pictures(Path("=odd, é"), [frame[:95, :159] for frame in panning(6)])
+ODD = "=odd, é"
+
+
+@pytest.fixture(scope="module")
+def every_format(trained, tmp_path_factory):
+    """Returns a folder of results whose video and class have awkward names, and what the command printed."""
+    folder = tmp_path_factory.mktemp("formats")
+    torch.save(torch.load(trained / "weights/best.pt", weights_only=True) | {"classes": ["@drone"]}, folder / "w.pt")
+    video = write_pictures(folder / ODD, [frame[:95, :159] for frame in panning(6)])
     saves = [part for kind in ("coco", "mot", "yolo", "map") for part in ("--save", kind)]
-    output = run("predict", "named.pt", "=odd, é", "--out", "out", "--link", "--confidence", 0.05, *saves)
-    assert "frames a second" in output and all(stage in output for stage in ("decoding", "motion", "network"))
-    header, *rows = csv.reader(Path("out/detections.csv").read_text("utf-8").splitlines())
+    printed = run("predict", folder / "w.pt", video, "--out", folder / "out", "--link", "--confidence", 0.05, *saves)
+    return folder / "out", printed
+
+
+def test_the_command_says_where_its_time_went(every_format):
+    _, printed = every_format
+    assert "frames a second" in printed and all(stage in printed for stage in ("decoding", "motion", "network"))
+
+
+def test_names_stay_text_in_the_csv(every_format):
+    out, _ = every_format
+    header, *rows = csv.reader((out / "detections.csv").read_text("utf-8").splitlines())
     assert header == ["video", "frame", "x1", "y1", "x2", "y2", "confidence", "class", "track", "seconds", "filled"]
-    assert {(row[0], row[7]) for row in rows} == {("'=odd, é", "'@drone")}
+    assert {(row[0], row[7]) for row in rows} == {(f"'{ODD}", "'@drone")}
+
+
+def test_every_format_holds_the_same_detections(every_format):
+    out, _ = every_format
+    _, *rows = csv.reader((out / "detections.csv").read_text("utf-8").splitlines())
     boxes = np.array([row[2:6] for row in rows], float)
-    assert read_coco(Path("out/detections.json")).found.xyxy == pytest.approx(boxes, abs=0.02)
-    mot = np.loadtxt("out/mot/=odd, é.txt", delimiter=",")
+    assert read_coco(out / "detections.json").found.xyxy == pytest.approx(boxes, abs=0.02)
+    mot = np.loadtxt(out / f"mot/{ODD}.txt", delimiter=",")
     assert mot[:, 0].tolist() == [int(row[1]) + 1 for row in rows] and (mot[:, 1] == 1).sum() >= 4
     assert mot[:, 2:4] - 1 + mot[:, 4:6] == pytest.approx(boxes[:, 2:], abs=0.02)
-    files = sorted(Path("out/yolo/=odd, é").iterdir())
+    files = sorted((out / "yolo" / ODD).iterdir())
     yolo = np.array([line.split() for file in files for line in file.read_text().splitlines()], float)
     assert len(files) == 6 and (yolo[:, 1:3] - yolo[:, 3:5] / 2) * [159, 95] == pytest.approx(boxes[:, :2], abs=0.02)
-    with av.open("out/videos/=odd, é.mp4") as video:
-        assert [(video.streams[0].codec_context.name, f.format.name) for f in video.decode()] == [
-            ("h264", "yuv420p")
-        ] * 6
-    content = Path("out/videos/=odd, é.mp4").read_bytes()
-    assert content.index(b"moov") < content.index(b"mdat") and not Path("out/PARTIAL.txt").exists()
+    assert not (out / "PARTIAL.txt").exists()
 
-    before = contents(Path("out"))
-    assert "--overwrite" in run("predict", best, dataset.parent / "c.mp4", "--out", "out", ok=False)
+
+def test_a_saved_video_is_in_the_form_that_browsers_play(every_format):
+    path = every_format[0] / f"videos/{ODD}.mp4"
+    with av.open(path) as video:
+        assert video.streams[0].codec_context.name == "h264"
+        assert [frame.format.name for frame in video.decode()] == ["yuv420p"] * 6
+    assert path.read_bytes().index(b"moov") < path.read_bytes().index(b"mdat"), "the index is not at the start"
+
+
+def test_earlier_results_are_replaced_only_on_request(every_format, trained, zarr_cache, dataset):
+    before = contents(shutil.copytree(every_format[0], Path("out")))
+    command = ("predict", trained, dataset.parent / "c.mp4", "--out", "out")
+    assert "--overwrite" in run(*command, ok=False)
     assert contents(Path("out")) == before
-    run("predict", best, dataset.parent / "c.mp4", "--out", "out", "--overwrite", "--save", "coco", "--confidence", 0)
+    run(*command, "--overwrite", "--save", "coco", "--confidence", 0)
     assert "12 frames at stride 1" in run("eval", "out/detections.json", "--cache", zarr_cache)
 
 
@@ -173,23 +206,20 @@ def test_a_result_never_replaces_an_input(trained):
     assert probe(Path("videos/a.mp4")).width == 160 and Path("detections.csv").exists()
 
 
-def test_a_video_alone_gets_pretrained_a_new_folder_and_a_video(trained):
+def test_a_video_alone_gets_pretrained_a_new_folder_and_a_video():
     Path("flights").mkdir()
     write_video(Path("flights/one.mp4"), panning(4)), write_video(Path("two.mp4"), panning(3))
     output = run("predict", "two.mp4", *EVERY_BOX)
-    assert (
-        "with pretrained" in output
-        and "of 3 frames. The first is in frame" in output
-        and "runs/predict-1/videos/two.mp4" in output
-    )
-    assert {name for name in contents(Path("runs/predict-1")) if name[0] != "."} == {
-        "detections.csv",
-        "tracks.csv",
-        "summary.json",
-        "videos/two.mp4",
-    }
+    assert "with pretrained" in output and "of 3 frames. The first is in frame" in output
+    assert "runs/predict-1/videos/two.mp4" in output
+    visible = {name for name in contents(Path("runs/predict-1")) if name[0] != "."}
+    assert visible == {"detections.csv", "tracks.csv", "summary.json", "videos/two.mp4"}
     assert "runs/predict-2/detections.csv" in run("predict", "flights", "two.mp4")
     assert len(list(Path("runs/predict-2/videos").iterdir())) == 2
+
+
+def test_mistaken_arguments_are_explained_and_create_no_folder(trained):
+    write_video(Path("two.mp4"), panning(3))
     for arguments, cause in [
         (["runs/tpyo", "two.mp4"], "runs/tpyo: no such file"),
         (["tpyo.mp4"], "tpyo.mp4: no such file"),
@@ -201,7 +231,10 @@ def test_a_video_alone_gets_pretrained_a_new_folder_and_a_video(trained):
         (["two.mp4", "--out", "a", "--out", "b"], "takes one value"),
     ]:
         assert cause in run("predict", *arguments, ok=False)
-    assert sorted(os.listdir("runs")) == ["predict-1", "predict-2"]
+    assert not list(Path().glob("runs/*"))
+
+
+def test_the_shipped_weights_have_one_class():
     assert yolomg.Detector.load("pretrained").classes == ["drone"]
 
 
@@ -281,25 +314,27 @@ def test_misuse_of_the_detector_names_the_right_call(detector):
         detector.predict(cv2.VideoCapture())
 
 
-def test_a_full_disk_is_told_truly_and_spares_an_earlier_report(trained, dataset, monkeypatch):
-    def full(*_):
-        raise OSError(errno.ENOSPC, "No space left on device")
+def full(*_):
+    raise OSError(errno.ENOSPC, "No space left on device")
 
+
+def test_a_full_disk_spares_an_earlier_report_and_the_scores_are_still_printed(trained, monkeypatch):
     scoring = ("eval", trained, "--stride", 12, "--out", "report")
     run(*scoring)
     before = contents(Path("report"))
     monkeypatch.setattr("yolomg.formats.coco.CocoWriter.start_image", full)
     output = run(*scoring, ok=False)
     assert "AP50" in output and "was not saved" in output and contents(Path("report")) == before
+
+
+def test_a_disk_that_fills_in_the_first_video_promises_no_kept_work(trained, dataset, monkeypatch):
+    monkeypatch.setattr("yolomg.formats.coco.CocoWriter.start_image", full)
     output = run("predict", trained, dataset.parent / "c.mp4", "--out", "out", "--save", "coco", ok=False)
     assert "--out out --overwrite" in output and "kept" not in output and Path("out/PARTIAL.txt").exists()
 
 
 @pytest.mark.parametrize(("step", "truth"), [("save_summary", "No results"), ("save_class_lists", "--overwrite")])
 def test_a_disk_that_fills_at_the_summary_promises_no_kept_work(trained, step, truth, monkeypatch):
-    def full(*_):
-        raise OSError(errno.ENOSPC, "No space left on device")
-
     monkeypatch.setattr(ResultsFolder, step, full)
     output = run("predict", trained, write_pictures(Path("v"), panning(2)), "--out", "out", "--save", "coco", ok=False)
     assert truth in output and "kept" not in output

@@ -54,7 +54,7 @@ def test_the_lag_is_two_frames_even_if_the_picture_stands_still(detector, shown)
     assert [[found.frame for found in part] for part in ready] == [[], [], *([i] for i in range(14)), [14, 15]]
 
 
-def test_a_refused_frame_changes_nothing_and_a_finished_stream_takes_none(detector):
+def test_a_refused_frame_changes_nothing(detector):
     frames, stream = panning(3), detector.stream(confidence=0, link=False)
     results = stream.push(frames[0])
     for bad, cause in [
@@ -67,9 +67,13 @@ def test_a_refused_frame_changes_nothing_and_a_finished_stream_takes_none(detect
             stream.push(bad)
     results += stream.push(frames[1]) + stream.push(frames[2]) + stream.finish()
     assert rows(results) == rows(detector.predict(np.stack(frames), confidence=0, link=False)) and stream.finish() == []
+
+
+def test_a_finished_stream_takes_no_frame(detector):
+    stream = detector.stream()
+    assert stream.finish() == []
     with pytest.raises(yolomg.InputError, match="has finished"):
-        stream.push(frames[0])
-    assert detector.stream().finish() == []
+        stream.push(panning(1)[0])
 
 
 def test_predict_gives_the_results_before_a_bad_frame(detector):

@@ -92,17 +92,25 @@ def test_bare_videos_cannot_wipe_a_caches_labels(dataset, cache):
     assert contents(cache) == before
 
 
-def test_building_needs_no_torch_training_no_decoder_and_help_neither(dataset, zarr_cache):
-    def loaded(*arguments):
-        code = "import sys; from yolomg.cli import main; main(standalone_mode=False); print(*sys.modules)"
-        done = subprocess.run(
-            [sys.executable, "-c", code, *map(str, arguments)], capture_output=True, text=True, check=True
-        )
-        return set(done.stdout.splitlines()[-1].split()) & {"torch", "av", "cv2"}
+def large_libraries_of(*arguments):
+    """Runs the command in a new process, and returns the large libraries that it imported."""
+    code = "import sys; from yolomg.cli import main; main(standalone_mode=False); print(*sys.modules)"
+    printed = subprocess.run(
+        [sys.executable, "-c", code, *map(str, arguments)], capture_output=True, text=True, check=True
+    )
+    return set(printed.stdout.splitlines()[-1].split()) & {"torch", "av", "cv2"}
 
-    assert loaded("--help") == set()
-    assert loaded("motionmaps", dataset, "--jobs", 1, "--stride", 30) == {"av", "cv2"}
-    assert loaded("train", "--cache", zarr_cache, "--set", "epochs=0.1") == {"torch", "cv2"}
+
+def test_the_help_imports_no_large_library():
+    assert large_libraries_of("--help") == set()
+
+
+def test_building_imports_no_torch(dataset):
+    assert large_libraries_of("motionmaps", dataset, "--jobs", 1, "--stride", 30) == {"av", "cv2"}
+
+
+def test_training_imports_no_decoder(zarr_cache):
+    assert large_libraries_of("train", "--cache", zarr_cache, "--set", "epochs=0.1") == {"torch", "cv2"}
 
 
 def test_strides_that_do_not_hold_each_other_both_serve(dataset, zarr_cache, monkeypatch):

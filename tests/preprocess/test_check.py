@@ -22,9 +22,7 @@ def test_sizes_fall_into_the_papers_bins():
 def test_check_reports_clean_labels_without_a_cache(dataset):
     output = run("check", dataset, "--jobs", 1)
     assert "WARNING" not in output and "confirms the labels' timing in 3 video(s)" in output
-    assert ["train", "1", "of", "1", "70", "70", "0", "0", "70", "0", "0"] in [
-        line.split() for line in output.splitlines()
-    ]
+    assert "train 1 of 1 70 70 0 0 70 0 0" in [" ".join(line.split()) for line in output.splitlines()]
     assert {path.name for path in Path("runs/check/toy").iterdir()} == {"sizes.png", "targets.jpg"}
     assert not Path("cache").exists()
 
@@ -60,8 +58,5 @@ def test_a_planted_offset_is_found_in_real_footage_and_clean_labels_are_not_flag
             write_descriptor(Path(), videos=f"videos/{video}.mp4", labels=labels), "cache", "--data", real("halmstad")
         )
     clip = yolomg.open_cache("cache")[video]
-    assert [judge_clip(clip, shifted(clip.labels, d), 2) for d in (-1, 0, 1)] == [
-        (-1, False),
-        (0, False),
-        (1, False),
-    ]
+    findings = [judge_clip(clip, shifted(clip.labels, offset), 2) for offset in (-1, 0, 1)]
+    assert findings == [(-1, False), (0, False), (1, False)]

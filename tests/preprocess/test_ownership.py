@@ -127,6 +127,9 @@ def test_the_owner_updates_says_what_changed_and_can_go_back_and_forth(data):
     assert meaning() == first and "is sound" in run("cache", "verify", "cache")
     run("cache", "restore", "cache", undo_of(output))
     assert meaning() == second
+
+
+def test_restoring_takes_no_path_for_a_state(data):
     assert "no earlier state" in run("cache", "restore", "cache", "../dataset", ok=False)
 
 
@@ -200,11 +203,8 @@ def test_a_renamed_video_is_there_once_with_all_its_maps_and_is_not_decoded(data
     monkeypatch.setattr(tasks, "read_for_cache", None)
     assert "c is now z" in build("data", "cache")
     cache = yolomg.open_cache("cache", "paper")
-    assert (
-        list(cache) == ["a", "b", "z"]
-        and cache.splits["test"] == ["z"]
-        and "is sound" in run("cache", "verify", "cache")
-    )
+    assert list(cache) == ["a", "b", "z"] and cache.splits["test"] == ["z"]
+    assert "is sound" in run("cache", "verify", "cache")
     assert (cache["z"].frame(3) == reading.frame(3)).all() and (cache["z"].boxes(3) == reading.boxes(3)).all()
 
 
@@ -226,10 +226,14 @@ def test_a_deleted_video_stops_the_build_until_it_is_kept_or_dropped(data, answe
         assert cache.splits["test"] == test and list(cache) == ["a", "b", *test]
 
 
-def test_a_dropped_video_is_freed_later_and_can_return(data):
+def test_only_the_owner_can_drop_a_video_and_only_one_that_has_gone(data):
     (data / "c.mp4").unlink()
     assert "no longer in" in build("data", "cache", "--drop", "b", ok=False)
     assert "need --take-over" in build("copy", "cache", "--drop", "c", ok=False)
+
+
+def test_a_dropped_video_is_freed_later_and_can_return(data):
+    (data / "c.mp4").unlink()
     for path in Path("cache").rglob("*"):
         os.utime(path, (0, 0))
     build("data", "cache", "--drop", "c")
@@ -286,9 +290,8 @@ def test_labels_that_only_gain_tracks_keep_their_digests(data):
     before = cache.digests(["a"]), cache.version_1_digest(["a"])
     edit_record(cache.path / "videos/a/video.json", labels=cache.record("a").labels.untracked() | {"track": [3] * 5})
     cache = yolomg.open_cache("cache")
-    assert (cache.digests(["a"]), cache.version_1_digest(["a"])) == before and cache["a"].labels.track.tolist() == [
-        3
-    ] * 5
+    assert (cache.digests(["a"]), cache.version_1_digest(["a"])) == before
+    assert cache["a"].labels.track.tolist() == [3] * 5
 
 
 def test_the_setting_that_keeps_mots_old_reading_keeps_a_version_1_runs_digest():
@@ -302,10 +305,8 @@ def test_the_setting_that_keeps_mots_old_reading_keeps_a_version_1_runs_digest()
     edit_record(cache.path / "videos/a/video.json", labels=labels)
     as_version_1("cache")
     digest = yolomg.open_cache("cache").version_1_digest(["a"])
-    assert (
-        "2 to 3 labelled frames" in build(data, "cache")
-        and yolomg.open_cache("cache").version_1_digest(["a"]) != digest
-    )
+    assert "2 to 3 labelled frames" in build(data, "cache")
+    assert yolomg.open_cache("cache").version_1_digest(["a"]) != digest
     build(write_descriptor(data, labels=mot | {"missing": "unlabelled"}), "cache")
     cache = yolomg.open_cache("cache")
     assert cache.version_1_digest(["a"]) == digest and cache["a"].labels.track.tolist() == [7, 7]

@@ -104,6 +104,7 @@ def test_a_write_that_is_cut_short_leaves_whole_rows_that_overwrite_replaces(mon
 
     limits, command = resource.getrlimit(resource.RLIMIT_FSIZE), COMMAND[:8]
     with monkeypatch.context() as patch:
+        patch.setattr(sys, "dont_write_bytecode", True)  # The limit would cut a compiled module short too.
         after_frame(patch, "b", 1, fill_the_disk)
         try:
             output = run(*command, ok=False)

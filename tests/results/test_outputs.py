@@ -271,10 +271,8 @@ def test_a_track_that_turns_out_to_be_a_bird_is_one_in_cvat_and_in_the_table_of_
     boxes = [[1, 2, 9, 8], [21, 2, 29, 8]]
     save({"v": [detections(i, boxes, [2, 1], [i > 0, 0]) for i in range(3)]}, ["drone", "bird"])
     assert [track.get("label") for track in ElementTree.parse("out/cvat/v.xml").iter("track")] == ["drone", "bird"]
-    assert [row["class"] for row in csv.DictReader(Path("out/tracks.csv").read_text().splitlines())] == [
-        "drone",
-        "bird",
-    ]
+    tracks = csv.DictReader(Path("out/tracks.csv").read_text().splitlines())
+    assert [row["class"] for row in tracks] == ["drone", "bird"]
 
 
 def test_released_results_resume_and_their_mot_rows_still_count_from_0():

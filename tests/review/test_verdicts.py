@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from factories import ROOT, build, run
+from reviews import on_cross, predicted
 from sites import FRAMES, cross_at, site_video
 
 import yolomg
@@ -30,20 +31,35 @@ def judged(folder):
     return {id: (card.verdict, review.track(id).boxes) for id, card in review.cards().items() if card.verdict}
 
 
-def test_only_its_own_page_with_the_token_is_served_and_never_a_file(results):
-    review = Review(results)
-    client, asked = review_app(review, "key").test_client(), {"ids": lanes(review), "verdict": "bird"}
-    for path in ("/", "/board", "/static/cards.js", f"/loop/{lanes(review)[0]}"):
+@pytest.fixture
+def client(north):
+    """Returns a client of a server whose token is `key`, and whose one track is unjudged."""
+    return review_app(predicted({north: [on_cross(0)]}), "key").test_client()
+
+
+def test_nothing_is_served_without_the_token(client):
+    [track] = Review(Path("results")).cards()
+    for path in ("/", "/board", "/static/cards.js", f"/loop/{track}"):
         statuses = [client.get(f"{path}{query}", buffered=True).status_code for query in ("", "?token=é", "?token=key")]
-        assert statuses == [403, 403, 200]
+        assert statuses == [403, 403, 200], path
+
+
+def test_only_its_own_page_is_answered(client):
+    asked = {"ids": list(Review(Path("results")).cards()), "verdict": "bird"}
     assert client.get("/board?token=key", headers={"Host": "rebound.example"}).status_code == 400
     assert client.post("/judge?token=key", json=asked, headers={"Origin": "http://localhost:1"}).status_code == 403
     assert client.post("/judge?token=key", data=json.dumps(asked), content_type="text/plain").status_code == 415
     assert client.post("/judge?token=key", json=asked | {"verdict": "cat"}).status_code == 400
-    for path in ("/static/../app.py", "/static/%2e%2e/app.py", "/loop/..%2fverdicts.jsonl", "/frame/summary.json/0"):
-        assert client.get(f"{path}?token=key").status_code == 404
-    assert not judged(results)
+    assert not judged(Path("results"))
     assert client.post("/judge?token=key", json=asked, headers={"Host": "localhost:9999"}).status_code == 200
+
+
+def test_no_path_leads_to_a_file(client):
+    for path in ("/static/../app.py", "/static/%2e%2e/app.py", "/loop/..%2fverdicts.jsonl", "/frame/summary.json/0"):
+        assert client.get(f"{path}?token=key").status_code == 404, path
+
+
+def test_the_server_listens_only_on_this_machine_and_has_a_long_token(results):
     server, address = open_server(results, None, 0)
     assert server.socket.getsockname()[0] == "127.0.0.1" and len(address.partition("token=")[2]) >= 32
     server.server_close()
@@ -75,29 +91,58 @@ def test_any_run_of_verdicts_undos_and_kills_reads_back_as_it_was_given(results)
         assert {id: verdict for id, (verdict, _) in judged(results).items()} == states[-1]
 
 
-@pytest.mark.parametrize("second", ["bird", "nothing", None])
-def test_reviewed_results_are_a_dataset_in_which_unjudged_tracks_are_excused(results, second):
+def test_results_without_verdicts_are_no_dataset(results):
     assert "yolomg review" in build(results, "cache", ok=False)
-    review = Review(results)
-    for id, verdict in zip(lanes(review), ("drone", second), strict=True):
+
+
+@pytest.fixture(params=["bird", "nothing", None])
+def second_verdict(request, north):
+    """Builds `cache` from a review of both crosses. The first is a drone, and the second has this verdict."""
+    review = predicted({north: [on_cross(0), on_cross(1)]})
+    for id, verdict in zip(lanes(review), ("drone", request.param), strict=True):
         review.judge([id], verdict, "page")
+    build("results", "cache")
+    return request.param
+
+
+def test_in_reviewed_results_a_bird_is_ignored_and_an_unjudged_track_is_excused(second_verdict):
+    labels = yolomg.open_cache("cache")["north"].labels
+    for frame in range(FRAMES):
+        assert centres(labels.of(frame)[0]).tolist() == [cross_at(frame, 0).tolist()], f"{frame=}"
+        assert len(labels.ignored(frame)) == (second_verdict == "bird"), f"{frame=}"
+        assert len(labels.excused(frame)) == (second_verdict is None), f"{frame=}"
+
+
+@pytest.mark.usefixtures("blank_plots")
+def test_a_box_on_a_rejected_track_is_a_false_alarm_and_one_on_an_unjudged_track_is_not(second_verdict):
+    both_crosses = [
+        {"image_id": f"north/{frame}", "category_id": 1, "bbox": [x - 7, y - 5, 14, 10], "score": 0.9}
+        for frame in range(FRAMES)
+        for x, y in (cross_at(frame, lane).tolist() for lane in (0, 1))
+    ]
+    Path("found.json").write_text(json.dumps(both_crosses))
+    result = yolomg.evaluate("found.json", cache="cache", split="reviewed")
+    assert (result.precision, result.recall) == (0.5 if second_verdict else 1, 1)
+
+
+@pytest.mark.usefixtures("blank_plots")
+def test_reviewed_results_of_the_shipped_weights_can_be_scored_and_exported(results):
+    review = Review(results)
+    review.judge(lanes(review)[:1], "drone", "page")
     build(results, "cache")
     [clip] = yolomg.open_cache("cache").values()
     for frame in range(2, FRAMES):
-        groups = clip.labels.of(frame)[0], clip.labels.ignored(frame), clip.labels.excused(frame)
-        assert list(map(len, groups)) == [1, second == "bird", second is None]
-        assert np.abs(centres(groups[0][0]) - cross_at(frame, 0)).max() < 3
+        [box] = clip.boxes(frame)
+        assert np.abs(centres(box) - cross_at(frame, 0)).max() < 3, f"{frame=}"
     origin = clip.record.review
     assert origin.boxes == "model-labelled" and {one["by"] for one in origin.verdicts} == {"page"}
-    run("eval", "pretrained", "--cache", "cache", "--split", "reviewed", "--link", "--out", "report")
-    both_crosses = yolomg.evaluate("pretrained", cache="cache", split="reviewed", link=True, confidence=0.15)
-    assert both_crosses.precision == pytest.approx(0.5 if second else 1, abs=0.5 / FRAMES)
-    assert both_crosses.recall == 1 and (both_crosses.precision == 1) == (second is None)
+    result = yolomg.evaluate("pretrained", cache="cache", split="reviewed", link=True, confidence=0.15)
+    assert (result.precision, result.recall) == (1, 1)
     run("cache", "export", "cache", "export", "--format", "yolo")
     assert len(list(Path("export").rglob("*.jpg"))) == FRAMES
 
 
-def test_a_video_whose_verdicts_were_undone_teaches_nothing_and_a_moved_one_is_explained(results):
+def test_a_video_whose_verdicts_were_undone_teaches_nothing(results):
     review = Review(results)
     (other,) = {footage.name for footage in review.videos().values()} - {"north"}
     review.judge(lanes(review), "drone", "page")
@@ -106,13 +151,16 @@ def test_a_video_whose_verdicts_were_undone_teaches_nothing_and_a_moved_one_is_e
     review.undo(last.id, Edit("page"))
     for cache in ("cache", "fresh"):
         build(results, cache)
-        assert {name: len(clip.labelled()) for name, clip in yolomg.open_cache(cache).items()} == {
-            "north": FRAMES,
-            other: 0,
-        }
+        labelled = {name: len(clip.labelled()) for name, clip in yolomg.open_cache(cache).items()}
+        assert labelled == {"north": FRAMES, other: 0}
         assert yolomg.evaluate("pretrained", cache=cache, split="reviewed").frames == FRAMES
-    Path(f"site/{other}.mp4").unlink()
-    assert "with --data" in build(results, "third")
+
+
+def test_a_video_that_has_gone_is_explained(results):
+    review = Review(results)
+    review.judge(review.cards(), "drone", "page")
+    Path("site/north.mp4").unlink()
+    assert "with --data" in build(results, "cache")
 
 
 def test_a_released_review_opens_whole_and_can_be_carried_on():

@@ -25,19 +25,18 @@ def test_a_callback_gets_every_row_and_changes_nothing(zarr_cache, quick):
     done = quick(zarr_cache, epochs=0.2, validations=2, callbacks=[watcher := Watcher()])
     assert [pytest.approx(row, abs=1e-6) for row in watcher.rows] == done.history and len(done.history) == 2
     assert watcher.status == "finished" and same_weights(done, quick(zarr_cache, epochs=0.2))
-    for wrong in (watcher, [Watcher]):
+
+
+def test_callbacks_must_be_a_list_of_instances(zarr_cache, quick):
+    for wrong in (Watcher(), [Watcher]):
         with pytest.raises(yolomg.InputError, match="list of instances"):
             quick(zarr_cache, callbacks=wrong)
 
 
 def test_a_run_that_is_ended_early_is_validated_and_can_be_scored(zarr_cache, quick):
     done = quick(zarr_cache, epochs=100, callbacks=[Watcher(step3=lambda loop: loop.end_early())])
-    assert (done.state, done.finished, done.history[-1]["step"], done.history[-1]["frames"]) == (
-        "ended early",
-        True,
-        3,
-        12,
-    )
+    assert done.state == "ended early" and done.finished
+    assert (done.history[-1]["step"], done.history[-1]["frames"]) == (3, 12)
     assert yolomg.compare(done, stride=6).rankings[0][0].settings["cut_short"]
 
 

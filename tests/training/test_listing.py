@@ -44,6 +44,10 @@ def test_runs_are_listed_best_first_with_the_settings_that_differ(trained):
     assert all(isinstance(value, str | int | float | None) for value in row.values())
     Path("runs/low/results.csv").write_text("step,seconds,ap50,frames\n1,30,0.99,3\n")
     assert "different frames" in run("runs")
+
+
+def test_a_mistaken_column_or_folder_is_explained(trained):
+    copy_of(trained, "runs/low", 0.25)
     assert "Did you mean 'ap50'" in run("runs", "--by", "ap5", ok=False) and "no such" in run("runs", "x", ok=False)
 
 

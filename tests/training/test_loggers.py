@@ -44,7 +44,7 @@ def logged(zarr_cache, stopped, real_plots):
 
 
 @pytest.mark.slow
-def test_tensorboard(logged):
+def test_tensorboard_gets_the_whole_of_a_resumed_run(logged):
     from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
     expected, events = logged("tensorboard"), EventAccumulator("broken/tensorboard").Reload()
@@ -54,7 +54,7 @@ def test_tensorboard(logged):
 
 
 @pytest.mark.slow
-def test_mlflow(logged):
+def test_mlflow_gets_the_whole_of_a_resumed_run(logged):
     import mlflow
 
     expected, client = logged("mlflow"), mlflow.MlflowClient(f"sqlite:///{Path.cwd()}/mlflow.db")
@@ -78,7 +78,7 @@ def wandb_records(file):
 
 
 @pytest.mark.slow
-def test_weights_and_biases(logged):
+def test_weights_and_biases_gets_the_whole_of_a_resumed_run(logged):
     import wandb
 
     try:

@@ -38,6 +38,9 @@ def test_every_loss_term_reaches_the_log_the_table_and_the_plot(zarr_cache, monk
     assert header.startswith("step,epoch,seconds,box_loss,objectness_loss,class_loss,")
     assert header.endswith(",heat_loss,sparsity_loss") and "  sparsity " in output and "Sparsity loss" in titles
     assert yolomg.Run("run").history[-1]["sparsity_loss"] > 0
+
+
+def test_a_weight_for_a_loss_term_that_the_head_lacks_is_refused(zarr_cache):
     assert "the head's losses are box, heat, sparsity" in train(zarr_cache, network=NAME, objectness=2, ok=False)
 
 

@@ -107,6 +107,10 @@ def test_init_from_our_checkpoint_keeps_its_head_and_what_it_learnt_from(zarr_ca
         for name in before
         if "norm.r" not in name and "norm.n" not in name
     )
+
+
+def test_init_fits_the_head_to_more_classes_and_starts_another_kind_afresh(zarr_cache, trained):
+    best = trained / "weights/best.pt"
     other = build_network(Architecture(network="lite", classes=3))
     share, fresh, earlier, _ = start_from(other, best, ["drone", "bird", "kite"])
     assert (share, fresh) == (1, []) and earlier.trained_on == sorted(yolomg.open_cache(zarr_cache)["a"].identities)

@@ -43,11 +43,8 @@ def test_a_run_learns_and_leaves_a_whole_folder(zarr_cache):
     result = json.loads(Path("result.json").read_text())
     assert result["ap50"] > 0.5 and (result["frames"], result["protocol"], result["split"]) == (6, "strict", "test")
     best, cache = read_checkpoint(folder / "weights/best.pt"), yolomg.open_cache(zarr_cache)
-    assert (best.progress, {*best.trained_on}, {*best.validated_on}) == (
-        1,
-        cache["a"].identities,
-        cache["b"].identities,
-    )
+    assert best.progress == 1
+    assert ({*best.trained_on}, {*best.validated_on}) == (cache["a"].identities, cache["b"].identities)
 
 
 def test_training_learns_from_motion(tmp_path):

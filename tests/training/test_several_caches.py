@@ -42,13 +42,17 @@ def test_sizes_come_from_tight_and_planted_targets(zarr_cache, sky):
     assert sampler_of([zarr_cache, sky]).side == 64
 
 
-def test_caches_that_do_not_fit_together_are_refused(zarr_cache, sky):
+def test_settings_that_do_not_fit_the_caches_are_refused(zarr_cache, sky):
     assert "no labelled target" in train(sky, ok=False)
     assert "nothing would teach size" in train(zarr_cache, "--cache", sky, loose="toy", ok=False)
     assert "Did you mean 'toy'" in train(zarr_cache, "--cache", sky, loose="tay", ok=False)
     assert "3 number(s) for 2 cache(s)" in train(zarr_cache, "--cache", sky, shares="1,2,3", ok=False)
     assert "two or more" in train(zarr_cache, shares=1, ok=False)
     assert "given twice" in train(zarr_cache, "--cache", zarr_cache, ok=False)
+    assert not Path("runs").exists()
+
+
+def test_caches_with_other_maps_or_classes_are_refused(zarr_cache):
     add_video(Path("data"), "z", 4)
     build(
         write_descriptor(Path("data"), classes=["drone", "kite"], splits={"train": ["z"]}), "other", "--set", "step=1"

@@ -48,6 +48,10 @@ def test_a_folder_of_frames_takes_its_rate_from_the_command():
     run("predict", "v", "--fps", 4, "--no-link", "--confidence", 0, "--out", "out")
     rows = csv.DictReader(Path("out/detections.csv").read_text().splitlines())
     assert {(row["frame"], row["seconds"]) for row in rows} == {("0", "0.000"), ("1", "0.250"), ("2", "0.500")}
+
+
+def test_a_frame_rate_must_be_positive_and_finite():
+    write_pictures(Path("v"), panning(3))
     for fps in ("0", "-1", "nan", "inf"):
         assert "frame rate must be" in run("predict", "v", "--fps", fps, ok=False)
 

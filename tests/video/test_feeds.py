@@ -26,12 +26,18 @@ def test_only_a_urls_host_is_shown(given, shown, name):
     assert (str(feed), feed.name) == (shown, name) and "cret" not in repr(feed)
 
 
-def test_cameras_files_and_mistakes_are_told_apart(monkeypatch):
+def test_a_cameras_number_gives_the_platforms_device(monkeypatch):
     for platform, expected in (("linux", ("v4l2", "/dev/video2")), ("darwin", ("avfoundation", "2:none"))):
         with monkeypatch.context() as patch:
             patch.setattr("sys.platform", platform)
             assert (source_of("camera:2").driver, source_of("camera:2").address) == expected
+
+
+def test_a_colon_does_not_make_a_path_a_url():
     assert all(source_of(name) == Path(name) for name in ("flight.mp4", "12:30/a.mp4", "take:/a.mp4", "./-"))
+
+
+def test_a_mistaken_source_is_explained_without_its_password():
     for given, cause in (
         ("camera:front", "camera:0"),
         ("ftp://me:s3cret@cam.example/", "rtsp"),

@@ -269,13 +269,16 @@ def test_a_packet_that_is_wiped_with_its_header_renumbers_no_frame(suffix, optio
     assert all(np.array_equal(picture.rgb(), whole[number]) for number, picture in enumerate(pictures) if picture)
 
 
-def test_stray_entries_cost_no_video():
+def test_a_stray_picture_hides_no_folder_of_frames():
     for name in ("a", "b"):
         write_pictures(Path("frames", name), panning(6))
-    touch("frames/cover.jpg", "card/a.mp4", "card/A.MP4", "card/ .mp4", "card/x/20240501_120000.jpg")
-    touch("card/x/20240502_130000.jpg")
-    os.mkfifo("card/b.mp4")
+    touch("frames/cover.jpg")
     assert list(search_folder(Path("frames")).videos) == ["a", "b"]
+
+
+def test_stray_entries_on_a_card_cost_no_video():
+    touch("card/a.mp4", "card/A.MP4", "card/ .mp4", "card/x/20240501_120000.jpg", "card/x/20240502_130000.jpg")
+    os.mkfifo("card/b.mp4")
     card = search_folder(Path("card"))
     assert sorted(map(str.casefold, card.videos)) == ["a", "a.mp4"] and sum(map(len, card.left_out.values())) == 3
 
@@ -290,10 +293,8 @@ def test_a_cache_holds_no_damaged_frame_and_predict_tells_of_them(trained, share
     assert "13 to 19 are lost" in said[-1] and list(clip.stored) == clip.labelled().tolist() == kept
     with pytest.raises(IndexError, match="damaged"):
         clip.frame(13)
-    assert (
-        "Nothing to build" in build(dataset, "cache")
-        and yolomg.evaluate(trained, cache="cache", link=True).frames == 73
-    )
+    assert "Nothing to build" in build(dataset, "cache")
+    assert yolomg.evaluate(trained, cache="cache", link=True).frames == 73
     assert "13 to 19 are lost" in run("predict", trained, "a.mp4", "--out", "out", "--save", "clips", ok=False)
     assert json.loads(Path("out/summary.json").read_text())["videos"]["a"]["lost"] == [[13, 20]]
     with pytest.warns(UserWarning, match="13 to 19"):

@@ -84,7 +84,7 @@ def test_a_cut_off_file_is_reported_and_not_cached(name, options, share):
     assert not Path("cache").exists()
 
 
-def test_mixed_sizes_4k_short_clips_and_hidden_files():
+def test_a_folder_may_mix_4k_odd_sizes_single_frames_and_hidden_files():
     Path("lab").mkdir()
     write_video(Path("lab/4k.MP4"), [texture(3840, 2160)] * 3, preset="ultrafast")
     write_video(Path("lab/één frame.mp4"), panning(1))

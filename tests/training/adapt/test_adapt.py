@@ -21,8 +21,11 @@ def judge_all(results, verdict):
     (review := Review(results)).judge(review.cards(), verdict, "page")
 
 
-def test_weights_that_make_no_mistake_are_kept(results):
+def test_results_without_verdicts_point_to_the_review(results):
     assert "yolomg review results" in run("adapt", results, ok=False).replace(f"{Path.cwd()}/", "")
+
+
+def test_weights_that_make_no_mistake_are_kept(results):
     judge_all(results, "drone")
     said = run("adapt", results, "--out", "run", *(f"--set={key}=0" for key in ("samples", "windows")))
     assert "holds the old ones" in said and load_checkpoint(Path("run/weights/best.pt")).track_confidence is None

@@ -52,9 +52,8 @@ def test_a_sweep_builds_trains_scores_and_skips_what_is_finished(own_dataset, mo
     base, elsewhere, two = (rows()[key] for key in (("'=base|line", "toy"), ("elsewhere", "other"), ("two", "toy")))
     assert [row["seeds"] for row in rows().values()] == ["2"] * 3 and len(list(Path("runs").rglob("best.pt"))) == 4
     assert (base["Paper"], two["motion"], two["maps.frames"]) == ("0.78", "default-frames2", "2")
-    assert (elsewhere["split"], elsewhere["stride"]) == ("test", "4") and yolomg.open_cache("cache/other", "default")[
-        "z"
-    ]
+    assert (elsewhere["split"], elsewhere["stride"]) == ("test", "4")
+    assert yolomg.open_cache("cache/other", "default")["z"]
     scores = [json.loads(path.read_text())["ap50"] for path in Path("runs").glob("*/*/two-*/eval/*/result.json")]
     assert (float(two["ap50"]), float(two["ap50_spread"])) == pytest.approx(
         (statistics.mean(scores), statistics.stdev(scores)), abs=1e-5
@@ -81,11 +80,8 @@ def test_the_built_in_sweeps_plan_distinct_jobs(name, dataset):
     build(write_descriptor(Path(), videos="[bc].mp4", **splits), "cache/toy", "--data", dataset.parent, "--stride", 12)
     sweep, path = read_sweep(name, {})
     jobs = plan_jobs(sweep, path, [yolomg.open_cache("cache/toy")], {}, Path("out"))
-    assert (
-        len({(job.run.path, job.scored_on) for job in jobs})
-        == len(jobs)
-        == (6 if name == "stride" else 3) * len(sweep.variants) * len(sweep.scored_on)
-    )
+    seeds, distinct = 6 if name == "stride" else 3, {(job.run.path, job.scored_on) for job in jobs}
+    assert len(distinct) == len(jobs) == seeds * len(sweep.variants) * len(sweep.scored_on)
 
 
 @pytest.mark.parametrize(
