@@ -175,4 +175,5 @@ def agrees_with_pytorch(path, code=()):
         boxes, scores = session.run(["boxes", "scores"], {"frames": frames, "maps": maps})
         with torch.no_grad():
             expected = network.head.decode(network(torch.from_numpy(frames), torch.from_numpy(maps)))
-        assert boxes == pytest.approx(expected[0], abs=0.01) and scores == pytest.approx(expected[1], abs=1e-4)
+        assert boxes == pytest.approx(expected[0], abs=0.01), f"{count} frame(s) of {width}×{height}"
+        assert scores == pytest.approx(expected[1], abs=1e-4), f"{count} frame(s) of {width}×{height}"

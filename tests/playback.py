@@ -36,6 +36,9 @@ def assert_plays_as(path, frames):
     for number, frame in enumerate(frames):
         near = range(max(number - 2, 0), min(number + 3, len(played)))
         errors = {other: np.abs(played[other] - frame[::2, ::2]).mean() for other in near}
-        assert errors[number] == min(errors.values())
+        assert errors[number] == min(errors.values()), f"frame {number} is not the one that ffmpeg plays"
         # The median, since builds of FFmpeg interpolate colour differently along sharp edges.
-        assert np.median(np.abs(played[number] - frame[::2, ::2])) <= 1 and errors[number] < 5
+        assert np.median(np.abs(played[number] - frame[::2, ::2])) <= 1, (
+            f"frame {number} is not the one that ffmpeg plays"
+        )
+        assert errors[number] < 5, f"frame {number} is not the one that ffmpeg plays"

@@ -42,7 +42,7 @@ def arguments_for_yolomg(words):
         if word == "yolomg" and (place == 0 or words[place - 1] in ("|", "-m")):
             return words[place + 1 :]
         if word.endswith(".sbatch"):
-            assert (ROOT / word).is_file()
+            assert (ROOT / word).is_file(), f"{word} does not exist"
             return [Path(word).stem, *words[place + 1 :]]
     return None
 
@@ -70,7 +70,7 @@ def parse(arguments, is_whole):
         for parameter in command.params:
             value = values.get(parameter.name)
             texts = value if isinstance(value, list | tuple) else [value] * isinstance(value, str)
-            assert texts or not (parameter.required and is_whole)
+            assert texts or not (parameter.required and is_whole), f"{parameter.name} is missing"
             given[parameter.name] = [text for text in texts if not PLACEHOLDER.fullmatch(text)]
             for text in given[parameter.name]:
                 parameter.type.convert(text, parameter, context)
@@ -98,7 +98,7 @@ def check_commands(page):
         except Exception as error:
             raise AssertionError(f"{' '.join(words)}: {error!r}") from error
         for script in re.findall(r"\b(?:benchmarks|examples)/\S+\.py", " ".join(words)):
-            assert (ROOT / script).is_file()
+            assert (ROOT / script).is_file(), f"{script} does not exist"
 
 
 @each_page

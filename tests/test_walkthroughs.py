@@ -90,9 +90,9 @@ def correct_in_cvat():
     for upload in Path("prelabels/cvat").glob("*.xml"):
         task = ElementTree.parse(upload).getroot()
         proposed = task.findall("track/box[@outside='0']")
-        assert len(proposed) > int(task.findtext("meta/task/size")) / 2
+        assert len(proposed) > int(task.findtext("meta/task/size")) / 2, upload
         for box in proposed:
-            assert float(box.get("xtl")) < centre_at(int(box.get("frame")))[0] < float(box.get("xbr"))
+            assert float(box.get("xtl")) < centre_at(int(box.get("frame")))[0] < float(box.get("xbr")), upload
         for track in task.findall("track"):
             task.remove(track)
         track = ElementTree.SubElement(task, "track", id="0", label="drone")
@@ -138,7 +138,7 @@ def test_labels_from_cvat_make_a_model_that_beats_the_shipped_one():
     assert list(tuned.result.by_video) == ["flight4"] and tuned.result.targets == 8
     assert (tuned.result.folder / "worst.jpg").exists()
     for picture in ("check/flights/targets.jpg", "flights-1/train_batch.jpg"):
-        assert Path("runs", picture).stat().st_size
+        assert Path("runs", picture).stat().st_size, picture
     assert ElementTree.parse("prelabels-2/cvat/flight5.xml").findall("track/box")
 
 

@@ -49,7 +49,7 @@ def test_yolo_has_targets_and_empty_frames_but_no_unlabelled_ones(mixed):
     assert data == {"train": "images/train", "val": None, "test": "images/test", "names": {0: "drone", 1: "kite"}}
     stems = [f"{ODD}_00000{frame}" for frame in (0, 1, 2, 4)]
     for kind in ("images", "labels", "maps"):
-        assert sorted(path.stem for path in Path("out", kind, "test").iterdir()) == stems
+        assert sorted(path.stem for path in Path("out", kind, "test").iterdir()) == stems, kind
     rows = np.loadtxt(f"out/labels/test/{stems[0]}.txt") * [1, 160, 96, 160, 96]
     assert rows == pytest.approx(np.array([[0, 25, 35, 10, 10], [1, 110, 55, 20, 10]]), abs=1e-3)
     assert Path(f"out/labels/test/{stems[1]}.txt").read_text() == ""
@@ -131,7 +131,9 @@ def test_names_and_ids_lead_back_to_their_frames():
     names = ExportedNames(set(videos))
     for video, frame in zip(videos, (10 ** rng.uniform(0, 7, 200)).astype(int).tolist(), strict=True):
         stem, number = image_stem(video, frame), image_id(video, frame)
-        assert {names.frame_of(name) for name in (stem, f"x/{stem}.jpg", number, float(number))} == {(video, frame)}
+        assert {names.frame_of(name) for name in (stem, f"x/{stem}.jpg", number, float(number))} == {(video, frame)}, (
+            video
+        )
     assert names.frame_of(17) is None and names.frame_of("a/17") is None
 
 

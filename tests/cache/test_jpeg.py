@@ -21,8 +21,8 @@ def test_tiles_that_are_encoded_together_are_what_encoding_each_gives(seed):
     corners = product(range(0, height, 128), range(0, width, 128))
     for (y, x), tile in zip(corners, encode_jpeg_tiles(image, 128), strict=True):
         alone = cv2.imencode(".jpg", image[y : y + 128, x : x + 128, ::-1], (cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY))[1]
-        assert scan(tile) == scan(alone.tobytes())
-        assert np.array_equal(decode_jpeg(tile), cv2.imdecode(alone, cv2.IMREAD_COLOR_RGB))
+        assert scan(tile) == scan(alone.tobytes()), f"{x=}, {y=}"
+        assert np.array_equal(decode_jpeg(tile), cv2.imdecode(alone, cv2.IMREAD_COLOR_RGB)), f"{x=}, {y=}"
 
 
 @pytest.mark.parametrize("height", [1, 17, 56, 128])

@@ -222,7 +222,8 @@ def test_training_stages_to_the_node_and_keeps_no_credential(zarr_cache, blank_p
 def test_a_url_that_holds_a_credential_is_refused_without_repeating_it(mine):
     for command in (("cache", "stage", "mine"), ("train", "--cache")):
         for url in ("s3://me:hunter2@lab/toy", "s3://lab/toy?token=hunter2"):
-            assert "hunter2" not in (said := run(*command, url, ok=False)) and "not shown" in said
+            assert "hunter2" not in (said := run(*command, url, ok=False)), f"{command=}, {url=}"
+            assert "not shown" in said, f"{command=}, {url=}"
 
 
 def test_a_manifest_that_points_outside_the_cache_is_refused(mine, stored):

@@ -23,8 +23,8 @@ def test_any_region_equals_that_part_of_the_whole(tmp_path, store, reduce):
     assert motion.shape == (263, 301) and motion.any()
     for _ in range(60):
         (x1, x2), (y1, y2) = (sorted(rng.choice(side + 1, 2, replace=False).tolist()) for side in (301, 263))
-        assert np.array_equal(clip.frame(1, (x1, y1, x2, y2)), frames[1][y1:y2, x1:x2])
-        assert np.array_equal(clip.motion(1, (x1, y1, x2, y2)), motion[y1:y2, x1:x2])
+        assert np.array_equal(clip.frame(1, (x1, y1, x2, y2)), frames[1][y1:y2, x1:x2]), (x1, y1, x2, y2)
+        assert np.array_equal(clip.motion(1, (x1, y1, x2, y2)), motion[y1:y2, x1:x2]), (x1, y1, x2, y2)
 
 
 def test_a_clip_gives_the_frames_maps_and_boxes_of_its_video(clean):
@@ -52,8 +52,10 @@ def test_stock_zarr_reads_the_same_pixels(dataset, options, tmp_path):
     )
     assert frames.shape == (len(clip.stored), 96, 160, 3)
     for row in (0, len(clip.stored) - 1):
-        assert np.array_equal(frames[row], clip.frame(clip.stored[row]))
-        assert np.array_equal(enlarge(maps[row], maps.attrs["scale"], (0, 0, 160, 96)), clip.motion(clip.stored[row]))
+        assert np.array_equal(frames[row], clip.frame(clip.stored[row])), f"{row=}"
+        assert np.array_equal(
+            enlarge(maps[row], maps.attrs["scale"], (0, 0, 160, 96)), clip.motion(clip.stored[row])
+        ), f"{row=}"
 
 
 def test_the_documented_example_reads_a_frame(clean, store, tmp_path):

@@ -49,7 +49,7 @@ def test_batches_are_the_same_under_fork_and_spawn(clean):
 
     alone = first(0, None)
     for workers, context in ((2, "fork"), (1, "spawn")):
-        assert all(torch.equal(*pair) for pair in zip(alone, first(workers, context), strict=True))
+        assert all(torch.equal(*pair) for pair in zip(alone, first(workers, context), strict=True)), f"{workers=}"
 
 
 def as_user(user, groups, action):

@@ -17,7 +17,7 @@ def long_dataset(tmp_path_factory):
 def wait_until(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not condition():
-        assert time.monotonic() < deadline
+        assert time.monotonic() < deadline, f"still waiting after {seconds} s"
         time.sleep(0.002)
 
 
@@ -48,10 +48,10 @@ def test_killed_at_20_random_moments_it_ends_identical_and_loses_only_work_in_fl
             wait_until(lambda count=wanted: len(shards(cache)) >= count)
             time.sleep(rng.uniform(0, 0.1))
         os.kill(child, signal.SIGKILL)
-        assert os.waitpid(child, 0)[1] == signal.SIGKILL
+        assert os.waitpid(child, 0)[1] == signal.SIGKILL, f"{round_=}"
         times = write_times(cache)
         now = {path: times[path] for path in shards(cache)}
-        assert finished.items() <= now.items()
+        assert finished.items() <= now.items(), f"{round_=}"
         finished = now
     build(long_dataset, cache, "--format", store)
     assert finished and finished.items() <= write_times(cache).items()

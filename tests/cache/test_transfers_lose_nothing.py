@@ -118,9 +118,9 @@ def test_a_copy_changes_over_in_one_step_wherever_it_is_killed(source):
         with killed_after(renames):
             stage(origin, copy)
         seen.append(labels_in(copy))
-        assert "is sound" in run("cache", "verify", copy)
+        assert "is sound" in run("cache", "verify", copy), f"{renames=}"
         stage(origin, copy)
-        assert labels_in(copy) == new
+        assert labels_in(copy) == new, f"{renames=}"
     assert seen == [old] * seen.count(old) + [new] * seen.count(new) and seen[0] != seen[-1]
 
 
@@ -329,10 +329,10 @@ def test_random_sequences_agree_with_a_plain_model(seed):
         still = copy.taken if copy.is_staged and is_a_pull else {}
         copies[name] = Copy(buckets[address], still | {address: buckets[address]}, True)
 
-    for _ in range(25):
+    for turn in range(25):
         name = rng.choice(sorted(copies))
         rng.choice([correct, publish, publish, take])(name, copies[name])
-        assert labels_in(name) == copies[name].labels
+        assert labels_in(name) == copies[name].labels, f"{turn=}"
 
 
 @pytest.mark.parametrize("seed", range(60))

@@ -27,7 +27,7 @@ def test_a_folder_that_is_no_cache_is_refused_and_left_untouched(dataset, clean)
     Path("thesis").mkdir()
     Path("thesis/draft.tex").write_text("precious")
     for command in [*commands(dataset, "thesis"), ("cache", "stage", clean, "thesis")]:
-        assert "not a yolomg cache" in run(*command, ok=False)
+        assert "not a yolomg cache" in run(*command, ok=False), command
     assert [path.name for path in Path("thesis").iterdir()] == ["draft.tex"]
 
 
@@ -35,7 +35,7 @@ def test_a_newer_format_is_refused_and_left_untouched(dataset, cache):
     (cache / "yolomg-cache.json").write_text(json.dumps({"record": {"format_version": 4}}))
     before = contents(cache)
     for command in commands(dataset, cache):
-        assert "format version 4 is newer" in run(*command, ok=False)
+        assert "format version 4 is newer" in run(*command, ok=False), command
     assert contents(cache) == before
 
 
@@ -54,8 +54,8 @@ def test_a_cache_of_each_released_format_opens_whole(name):
     for i in range(6):
         drawn = np.tile(np.arange(200, dtype=np.uint8)[None, :, None], (150, 1, 1)) + np.uint8([0, 20, 40])
         drawn[16:24, 8 + 16 * i : 16 + 16 * i] = 255
-        assert np.abs(clip.frame(i).astype(int) - drawn).mean() < 1
-        assert clip.motion(i)[20, 12 + 16 * i] > 80 and not clip.motion(i)[36:].any()
+        assert np.abs(clip.frame(i).astype(int) - drawn).mean() < 1, f"{i=}"
+        assert clip.motion(i)[20, 12 + 16 * i] > 80 and not clip.motion(i)[36:].any(), f"{i=}"
     assert clip.boxes(3).tolist() == [[56, 16, 64, 24]]
     assert clip.alignment(0).status.tolist() == [Status.ABSENT, Status.PLAIN]
 
@@ -94,8 +94,9 @@ def test_a_record_is_written_back_with_all_that_it_held_and_in_the_present_versi
     for pattern, kind in KINDS.items():
         for path in (FIXTURES / name).glob(pattern):
             stored, rewritten = path.read_bytes(), kind.read(path).to_bytes()
-            assert is_within(json.loads(stored)["record"], json.loads(rewritten)["record"])
-            assert kind.from_bytes(rewritten, path) == kind.read(path) and (rewritten == stored or name != "v3-zarr")
+            assert is_within(json.loads(stored)["record"], json.loads(rewritten)["record"]), path
+            assert kind.from_bytes(rewritten, path) == kind.read(path), path
+            assert rewritten == stored or name != "v3-zarr", path
 
 
 def test_staging_keeps_a_key_that_it_does_not_know():

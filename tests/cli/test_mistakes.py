@@ -124,4 +124,4 @@ def test_no_command_keeps_only_the_last_of_a_repeated_option():
     ]
     assert (["cache", "preview"], "--motion") in single and (["motionmaps"], "--cache") in single
     for words, option in single:
-        assert f"{option} takes one value" in run(*words, option, "1", f"{option}=2", ok=False)
+        assert f"{option} takes one value" in run(*words, option, "1", f"{option}=2", ok=False), words

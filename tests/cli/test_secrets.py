@@ -93,7 +93,7 @@ def test_the_python_calls_repeat_no_url():
     ):
         with pytest.raises(yolomg.InputError) as raised:
             call(URL)
-        assert "s3cret" not in str(raised.value)
+        assert "s3cret" not in str(raised.value), call
 
 
 def test_a_path_that_looks_like_a_url_is_still_a_path():

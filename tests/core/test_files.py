@@ -18,12 +18,12 @@ def texts_below(folder):
 @pytest.mark.parametrize("seed", range(5))
 def test_nothing_is_lost_and_nothing_piles_up(tmp_path, seed):
     rng, ever = random.Random(seed), set()
-    for _ in range(40):
+    for turn in range(40):
         ever.add(text := rng.choice("abcd"))
         write_output(tmp_path / "x.txt", text.encode())
         aside = texts_below(tmp_path / "replaced")
-        assert (tmp_path / "x.txt").read_text() == text
-        assert {*aside, text} == ever and len(aside) == len(set(aside))
+        assert (tmp_path / "x.txt").read_text() == text, f"{turn=}"
+        assert {*aside, text} == ever and len(aside) == len(set(aside)), f"{turn=}"
 
 
 def test_it_says_where_and_only_when_something_changes(tmp_path, capsys):

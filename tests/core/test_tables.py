@@ -15,13 +15,14 @@ def cells_of(page):
 
 def test_users_text_comes_back_from_markdown_html_and_csv():
     rng = random.Random(0)
-    for _ in range(50):
+    for turn in range(50):
         texts = ["".join(rng.choices('=+-@\\|<>[]`*_&$,"ab1.', k=rng.randint(1, 9))) for _ in range(6)]
         table = Table(texts[:2], [texts[2:4], texts[4:]])
-        assert cells_of(MarkdownIt().enable("table").render(Page([table]).markdown())) == texts
-        assert cells_of(Page([table]).html()) == texts
+        assert cells_of(MarkdownIt().enable("table").render(Page([table]).markdown())) == texts, f"{turn=}"
+        assert cells_of(Page([table]).html()) == texts, f"{turn=}"
         stored = [cell for row in csv.reader(table.csv().splitlines()) for cell in row]
-        assert [*map(from_text, stored)] == texts and not any(cell.startswith(tuple("=+-@")) for cell in stored)
+        assert [*map(from_text, stored)] == texts, f"{turn=}"
+        assert not any(cell.startswith(tuple("=+-@")) for cell in stored), f"{turn=}"
 
 
 def test_latex_escapes_text_and_keeps_paragraphs_as_comments():

@@ -84,7 +84,7 @@ def test_ard100_holds_out_the_same_whole_videos_whatever_is_downloaded():
 def test_built_in_splits_are_the_authors():
     for name, groups in yaml.safe_load(real("splits.yaml").read_text()).items():
         ours = load_dataset(name).descriptor
-        assert ours.splits | ours.subsets == groups
+        assert ours.splits | ours.subsets == groups, name
 
 
 def make(*arguments):
@@ -125,7 +125,7 @@ def test_a_partial_download_goes_through_make(name, stand_in, listed):
     stand_in(Path("my drone's data"))
     assert "Missing from the test split" in make("motionmaps", f"DATASET={name}", "DATA=my drone's data", "JOBS=1")
     for clip in yolomg.open_cache(f"cache/{name}").values():
-        assert clip.boxes(6).tolist() == [box_at(6)] and clip.boxes(7) is None
+        assert clip.boxes(6).tolist() == [box_at(6)] and clip.boxes(7) is None, clip.name
     assert "train (partial: 1 of" in make("train")
     assert f"test (partial: 2 of {listed} videos): 14 frames" in make("eval")
     assert json.loads(next(Path("runs").rglob("result.json")).read_text())["partial"]
@@ -139,7 +139,7 @@ def test_unpacked_annotations_and_purdues_labels_give_the_same_boxes():
     nps_stand_in(Path("data/nps-purdue"))
     for name in ("ard100", "nps-purdue"):
         build(name, name)
-        assert {tuple(clip.boxes(3)[0]) for clip in yolomg.open_cache(name).values()} == {tuple(box_at(3))}
+        assert {tuple(clip.boxes(3)[0]) for clip in yolomg.open_cache(name).values()} == {tuple(box_at(3))}, name
     assert yolomg.open_cache("ard100").split("low-light").title == "low-light (partial: 1 of 5 videos)"
 
 

@@ -16,7 +16,7 @@ def test_nothing_changes_sides_as_videos_are_added():
     splits = {"train": [], "val": []}
     for count in range(1, 30):
         earlier, splits = splits, splits_of({f"video_{n}": LabelContent.TARGETS for n in range(count)}, splits)
-        assert all(set(earlier[side]) <= set(splits[side]) for side in earlier)
+        assert all(set(earlier[side]) <= set(splits[side]) for side in earlier), f"{count=}"
         assert splits["train"] and bool(splits["val"]) == (count > 1)
 
 

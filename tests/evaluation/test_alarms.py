@@ -46,7 +46,7 @@ def test_merging_false_tracks_buys_no_recall():
     hits = track(1, range(50), DRONE, 0.95) + track(1, range(50, 100), DRONE, 0.6)
     for numbers in ([1] * 20, [2] * 20, range(2, 22)):
         curve = alarms(hits + [(200 + n, number, SKY, 0.8) for n, number in enumerate(numbers)]).recall_curve
-        assert [curve.recall_at(budget) for budget in (0, 1.9, 2)] == [0.5, 0.5, 1]
+        assert [curve.recall_at(budget) for budget in (0, 1.9, 2)] == [0.5, 0.5, 1], numbers
 
 
 def test_a_curve_that_is_cut_short_gives_a_lower_bound():

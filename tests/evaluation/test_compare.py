@@ -69,7 +69,7 @@ def test_runs_and_another_detector_are_ranked_with_the_settings_that_differ(thei
 def test_no_file_is_lost(theirs):
     Path("compare.md").write_text("My notes")
     for count in (1, 2):
-        assert f"runs/compare-{count}/compare.md" in run("compare", theirs[0])
+        assert f"runs/compare-{count}/compare.md" in run("compare", theirs[0]), f"{count=}"
     assert Path("compare.md").read_text() == "My notes"
     assert "replaced/1" in run("compare", theirs[0], "--out", ".")
     assert Path("replaced/1/compare.md").read_text() == "My notes" != Path("compare.md").read_text()
@@ -84,7 +84,7 @@ def test_every_way_to_name_a_score_finds_it(theirs):
     path, result = theirs
     for name in (path, path.parent, result.folder, result.folder / "result.json"):
         (ranking,) = yolomg.compare(name, name).rankings
-        assert [score.result.ap for score in ranking] == [result.ap]
+        assert [score.result.ap for score in ranking] == [result.ap], name
     assert not list(Path().iterdir())
 
 
@@ -167,7 +167,7 @@ def test_recall_is_compared_at_equal_false_alarms_whatever_the_thresholds(zarr_c
     assert [(row["recall_at_12"], row["recall_at_12_is_lower_bound"]) for row in rows] == [("1.0", "0"), ("0.8", "1")]
     assert "ran out within the budget" in printed
     for budget in ("-1", "61", "nan"):
-        assert "from 0 to 60" in run("compare", "bold", "--budget", budget, ok=False)
+        assert "from 0 to 60" in run("compare", "bold", "--budget", budget, ok=False), f"{budget=}"
 
 
 def test_a_result_of_the_last_release_has_empty_cells(zarr_cache, no_pictures):
@@ -325,8 +325,8 @@ def test_figures_are_vectors_and_comparing_again_keeps_no_copy(own_run, theirs):
         run("compare", own_run, theirs[0], "--out", "out")
     assert not Path("out/replaced").exists()
     for end in ("", "_precision", "_recall", "_learning"):
-        assert b"/Type3" not in Path(f"out/compare{end}.pdf").read_bytes()  # Publishers refuse such fonts.
-        assert np.array(Image.open(f"out/compare{end}.png")).std() > 10
+        assert b"/Type3" not in Path(f"out/compare{end}.pdf").read_bytes(), end  # Publishers refuse such fonts.
+        assert np.array(Image.open(f"out/compare{end}.png")).std() > 10, end
     shutil.copytree(own_run, "_a$^$")
     yolomg.compare("_a$^$", out="svg", format="svg")
     assert "_a$^$" in Path("svg/compare_learning.svg").read_text()

@@ -292,7 +292,7 @@ def test_the_threshold_follows_many_videos_or_a_faint_detector():
 
 def test_a_detector_without_clear_hits_gets_no_threshold():
     for nothing in (frame([A]), frame([], [[*A, 0.9]])):
-        assert stable_threshold(ValidationCounts.of(Scoring(results_of([nothing]), "strict", None))) is None
+        assert stable_threshold(ValidationCounts.of(Scoring(results_of([nothing]), "strict", None))) is None, nothing
     assert stable_threshold(validation(0, 5, 0.002, 0.0005)) is None  # Its hits are mere noise.
     swamped = frame([A], [[*A, 0.1], *([50 + 20 * i, 50, 60 + 20 * i, 60, 0.5] for i in range(9))])
     assert stable_threshold(ValidationCounts.of(Scoring(results_of([swamped]), "strict", None))) is None

@@ -51,7 +51,7 @@ def test_saved_predictions_score_the_same_again_under_either_protocol_and_in_pyc
     }
     for protocol, result in direct.items():
         again = result_of(folder / "predictions.json", "--protocol", protocol)
-        assert [again[key] for key in SCORES] == [result[key] for key in SCORES] and result["ap50"] > 0.5
+        assert [again[key] for key in SCORES] == [result[key] for key in SCORES] and result["ap50"] > 0.5, protocol
     assert (direct["paper"]["label_source"], direct["paper"]["motion"]["settings"]["step"]) == ("drone-vs-bird", 2)
     assert direct["strict"]["validated_videos"] == again["validated_videos"] == ["b"]
     truth = COCO(folder / "labels.json")

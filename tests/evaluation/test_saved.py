@@ -128,7 +128,7 @@ def test_yolo_rows_with_negative_sides_count_as_those_boxes_do(caches):
 def test_naming_the_stride_or_the_split_settles_it(caches):
     cache = caches / "one"
     for stride in (3, 6):
-        assert evaluate(results(TEST[::3]), cache=cache, stride=stride).ap50 == 1
+        assert evaluate(results(TEST[::3]), cache=cache, stride=stride).ap50 == 1, f"{stride=}"
     with pytest.raises(InputError, match="--stride 3"):
         evaluate("p.json", cache=cache, stride=1)
     assert evaluate(results(TEST[:12]), cache=cache, split="night").ap50 == 1

@@ -130,8 +130,9 @@ def test_labels_without_identities_are_one_drone_only_if_there_is_one_at_a_time(
     assert (alone.idf1, alone.tracks.switches) == (0.5, 1) and "counts as one drone" in alone.tracks.notes[0]
     for other, another in ((-1, -1), (3, -1), (3, 3)):
         unclear = scores(flight(other, range(60)) + flight(another, [4], y=90), found)
-        assert {unclear.hota, unclear.idf1, unclear.mota, unclear.seconds_to_detect} == {None}
-        assert unclear.false_alarms_per_minute == 0 and "drones of v0 apart" in unclear.tracks.notes[0]
+        assert {unclear.hota, unclear.idf1, unclear.mota, unclear.seconds_to_detect} == {None}, (other, another)
+        assert unclear.false_alarms_per_minute == 0, (other, another)
+        assert "drones of v0 apart" in unclear.tracks.notes[0], (other, another)
 
 
 def test_a_track_with_two_boxes_in_a_frame_has_no_identity_scores():

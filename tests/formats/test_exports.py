@@ -129,7 +129,7 @@ def test_label_studio_interpolates_while_a_track_is_enabled(address):
     full = [studio_task("/data/w.mp4", studio_track((1, 0, True))), studio_task(address, *tracks)]
     for content in (full, [{"video": address, "box": tracks, "annotation_id": 1}]):
         labels = read("label-studio", {"path": "all.json"}, {"all.json": content}, others=["w"])
-        assert targets(labels) == expected and labels.track.tolist() == [0, 0, 0, 1, 0, 1]
+        assert targets(labels) == expected and labels.track.tolist() == [0, 0, 0, 1, 0, 1], content
 
 
 def test_label_studio_at_its_own_frame_rate_is_refused_until_step_is_given():

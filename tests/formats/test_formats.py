@@ -198,12 +198,12 @@ def test_purdue_and_dogfight_agree(clip):
 
 def test_real_drone_vs_bird_files_give_every_box():
     for path in real("labels", "drone-vs-bird").glob("*.txt"):
-        assert len(as_written("drone-vs-bird", path).boxes) == path.read_text().count("drone")
+        assert len(as_written("drone-vs-bird", path).boxes) == path.read_text().count("drone"), path
 
 
 def test_real_voc_files_give_every_box():
     for path in real("labels", "voc").glob("*.xml"):
-        assert len(as_written("voc", path).boxes) == path.read_text().count("<object>")
+        assert len(as_written("voc", path).boxes) == path.read_text().count("<object>"), path
 
 
 def test_a_real_mot_file_gives_every_box():

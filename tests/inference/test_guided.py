@@ -54,7 +54,7 @@ def test_a_still_target_is_found_in_the_first_frame_and_then_followed(detector):
     on_it = iou(whole.xyxy, np.array([1100, 600, 1110, 610])) > 0.4
     assert whole.confidence[on_it].max() > 0.03
     for found in detector.predict([frame] * 4, mode="guided", confidence=0.02):
-        assert (iou(found.xyxy, whole.xyxy[on_it][0]) > 0.4).any()
+        assert (iou(found.xyxy, whole.xyxy[on_it][0]) > 0.4).any(), f"{found.frame=}"
 
 
 def test_weaker_peaks_get_a_turn_and_the_strongest_always_does(detector):

@@ -45,7 +45,8 @@ def test_both_runtimes_find_the_same_drones_also_where_training_takes_16_bits(ho
     )
     assert sum(len(found.xyxy) for found in ours)
     for a, b in zip(ours, theirs, strict=True):
-        assert a.xyxy == pytest.approx(b.xyxy, abs=0.05) and a.confidence == pytest.approx(b.confidence, abs=1e-3)
+        assert a.xyxy == pytest.approx(b.xyxy, abs=0.05), f"{a.frame=}"
+        assert a.confidence == pytest.approx(b.confidence, abs=1e-3), f"{a.frame=}"
 
 
 def test_a_run_scores_on_real_footage_as_its_onnx_file_does(monkeypatch):
@@ -57,7 +58,7 @@ def test_a_run_scores_on_real_footage_as_its_onnx_file_does(monkeypatch):
     )
     assert ours.ap_centre > 0.5
     for score in ("ap_centre", "ap50", "ap50_95"):
-        assert getattr(ours, score) == pytest.approx(getattr(theirs, score), abs=0.005)
+        assert getattr(ours, score) == pytest.approx(getattr(theirs, score), abs=0.005), score
 
 
 def test_predict_imports_no_torch_and_starts_no_telemetry(dataset, tmp_path):
@@ -97,7 +98,7 @@ def test_an_exported_pretrained_takes_any_name_for_a_single_class():
     Path("pretrained/notes1.txt").touch()  # The name still means the weights, and not a folder of YOLO results.
     for weights in ("mine.onnx", "pretrained/detections.json", "pretrained"):
         result = yolomg.evaluate(weights, cache="cache")
-        assert (result.weights, result.targets) == ("pretrained", 1)
+        assert (result.weights, result.targets) == ("pretrained", 1), weights
 
 
 def test_an_onnx_file_resizes_frames_as_its_checkpoint_would():

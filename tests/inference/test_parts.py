@@ -14,10 +14,10 @@ def test_parts_are_small_enough_lie_on_the_grid_and_own_each_point_once():
     rng = np.random.default_rng(0)
     for height, width in [(8192, 8192), (2160, 3840), (16, 8192), *rng.integers(16, 8192, (6, 2)).tolist()]:
         parts, (y, x) = plan_parts(height, width, 1920 * 1088, 288), rng.uniform(0, [height, width], (200, 2)).T
-        assert (sum(rows.owns(y) & columns.owns(x) for rows, columns in parts) == 1).all()
+        assert (sum(rows.owns(y) & columns.owns(x) for rows, columns in parts) == 1).all(), f"{height=}, {width=}"
         for rows, columns in parts:
-            assert (rows.stop - rows.start) * (columns.stop - columns.start) <= 1920 * 1088
-            assert rows.start % 32 == columns.start % 32 == 0
+            assert (rows.stop - rows.start) * (columns.stop - columns.start) <= 1920 * 1088, f"{height=}, {width=}"
+            assert rows.start % 32 == columns.start % 32 == 0, f"{height=}, {width=}"
     assert len(plan_parts(1080, 1920, 1920 * 1088, 288)) == 1
 
 

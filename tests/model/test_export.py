@@ -14,4 +14,4 @@ def test_onnx_agrees_with_pytorch_at_any_batch_and_size():
     agrees_with_pytorch(Path("paper.onnx"))
     for file in ("paper.onnx", PRETRAINED_ONNX):  # TensorRT can do nothing else with the bytes of a uint8 input.
         readers = {node.op_type for node in onnx.load(file).graph.node if {"frames", "maps"} & {*node.input}}
-        assert readers - {"Shape"} == {"Cast"}
+        assert readers - {"Shape"} == {"Cast"}, file

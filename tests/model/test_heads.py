@@ -102,4 +102,4 @@ def test_every_target_of_a_swarm_has_a_cell_of_full_heat():
         centres, halves = rng.uniform(0, 128, (12, 2)), rng.uniform(2, 60, (12, 2))
         targets = head.assign([sample(np.hstack([centres - halves, centres + halves]), side=128)])
         columns, rows = (centres // 4).astype(int).T
-        assert (targets["heat"][0, rows, columns, 0] == 1).all()
+        assert (targets["heat"][0, rows, columns, 0] == 1).all(), f"{seed=}"

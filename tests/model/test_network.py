@@ -83,7 +83,7 @@ def test_a_frames_result_does_not_depend_on_its_batch(name):
         network(frames, maps)
     network.eval()
     for together, alone in zip(network(frames, maps), network(frames[:1], maps[:1]), strict=True):
-        assert torch.allclose(together[:1], alone, atol=1e-5)
+        assert torch.allclose(together[:1], alone, atol=1e-5), f"the output of shape {alone.shape} differs"
 
 
 def test_fusion_gives_a_crop_what_it_gives_the_whole_frame():

@@ -45,7 +45,7 @@ def test_a_checkpoint_never_imports_what_it_names(trained, dataset, zarr_cache, 
     content["architecture"][part] = content["config"][part] = "trap:Part"
     torch.save(content, "w.pt")
     for command in (["eval"], ["export"], ["eval", "--code", "trap:Other"]):
-        assert "--code trap:Part" in run(*command, "w.pt", ok=False)
+        assert "--code trap:Part" in run(*command, "w.pt", ok=False), command
     assert "--code trap:Part" in run("predict", "w.pt", dataset.parent / "c.mp4", "--out", "found", ok=False)
     with pytest.raises(yolomg.InputError, match="never imports"):
         yolomg.Detector.load("w.pt")

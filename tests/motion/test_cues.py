@@ -81,7 +81,7 @@ def test_a_cue_gets_aligned_neighbours_in_order_and_its_own_frame_where_they_lac
     assert not covered[:, -4:, 0].any() and (neighbours == frame[..., None])[~covered].all()
     for channel, offset in enumerate(offsets):
         columns = np.flatnonzero(neighbours[35, :, channel] > 250)
-        assert columns.mean() == pytest.approx(box_at(6 + offset)[0] + offset + 4.5, abs=1)
+        assert columns.mean() == pytest.approx(box_at(6 + offset)[0] + offset + 4.5, abs=1), f"{channel=}"
     assert not maps[1, ..., [4, 6]].any() and maps[1, ..., 5].any()
 
 
@@ -191,7 +191,7 @@ def test_ones_own_cue_trains_scores_predicts_and_exports_and_is_imported_only_wh
         ("eval", "run", "--scale", 2),
         ("train", "--cache", "cache", "--set", "plant=1"),
     ):
-        assert "--code mine:eight" in run(*command, ok=False)
+        assert "--code mine:eight" in run(*command, ok=False), command
     run("export", "run", "--out", "run.onnx")
     assert "mine" not in sys.modules
     train("cache", "--recipe", "lite", "--out", "planted", *code, epochs=0.2, batch=4, plant=1)
@@ -199,7 +199,7 @@ def test_ones_own_cue_trains_scores_predicts_and_exports_and_is_imported_only_wh
     saved = [entry["score"] for entry in json.loads(Path("report/predictions.json").read_text())]
     for weights in ("run", "run.onnx"):
         found = list(yolomg.Detector.load(weights, code="mine:eight").predict(video, link=False, confidence=0))
-        assert sorted(one.confidence[0] for one in found)[-1] == pytest.approx(max(saved), abs=0.02)
+        assert sorted(one.confidence[0] for one in found)[-1] == pytest.approx(max(saved), abs=0.02), weights
     assert "channel" in run(
         "eval", "pretrained", "--cache", "cache", "--motion", yolomg.open_cache("cache").motion, ok=False
     )

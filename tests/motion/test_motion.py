@@ -37,7 +37,7 @@ def test_a_known_homography_is_recovered_in_source_pixels(size, reduce):
         (earlier.alignment.homographies[1], np.linalg.inv(truth)),
     ):
         error = cv2.perspectiveTransform(corners[None], found) - cv2.perspectiveTransform(corners[None], expected)
-        assert np.abs(error).max() < 0.5 * reduce
+        assert np.abs(error).max() < 0.5 * reduce, f"{found} is not {expected}"
     assert later.map.mean() < 1.5
 
 
@@ -57,8 +57,8 @@ def test_every_frame_gets_a_map_that_shows_the_target_and_no_border(settings):
     for motion in found:
         full = enlarge(motion.map, recipe.reduce, (0, 0, 240, 160))
         x1, y1, x2, y2 = box_at(motion.frame)
-        assert full[y1:y2, x1:x2].max() > 40
-        assert full[60:].max() < 20
+        assert full[y1:y2, x1:x2].max() > 40, f"{motion.frame=}"
+        assert full[60:].max() < 20, f"{motion.frame=}"
 
 
 def test_a_two_frame_map_uses_the_earlier_neighbour():
@@ -135,7 +135,7 @@ def test_maps_agree_with_the_authors_own():
     clip = yolomg.open_cache("cache")["phantom05"]
     for i in range(2, 10):
         theirs = cv2.imread(str(real("ard100-sample", "authors-maps", f"phantom05_06{i:02d}.jpg")), 0)
-        assert np.corrcoef(signal(clip.motion(i)), signal(theirs))[0, 1] >= 0.97
+        assert np.corrcoef(signal(clip.motion(i)), signal(theirs))[0, 1] >= 0.97, f"{i=}"
 
 
 @pytest.mark.parametrize(("video", "cut"), [("V_BIRD_001", 54), ("V_DRONE_005", 252)])

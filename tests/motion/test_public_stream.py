@@ -31,14 +31,14 @@ def test_the_stream_gives_the_caches_maps_even_from_one_reused_buffer(tmp_path, 
     frames = panning(6, 161, 97)
     clip = build(write_pictures(tmp_path / "clip", frames), jobs=1, **settings)["clip"]
     stream, buffer = MotionStream(**settings), np.empty_like(frames[0])
-    for _ in range(2):
+    for turn in range(2):
         found = []
         for frame in frames:
             buffer[:] = frame
             found += stream.push(buffer)
         found += stream.finish()
-        assert [motion.frame for motion in found] == list(range(6))
-        assert all(np.array_equal(motion.map, clip.motion(motion.frame)) for motion in found)
+        assert [motion.frame for motion in found] == list(range(6)), f"{turn=}"
+        assert all(np.array_equal(motion.map, clip.motion(motion.frame)) for motion in found), f"{turn=}"
 
 
 def test_a_bad_frame_is_refused_and_the_stream_goes_on():

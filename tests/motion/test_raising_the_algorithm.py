@@ -36,7 +36,7 @@ def test_every_kind_of_weights_predicts_and_the_summary_names_both_maps(dataset,
     for weights in ("pretrained", shutil.copy(PRETRAINED_ONNX, "w.onnx"), trained, ROOT / "tests/fixtures/v2.pt"):
         run("predict", weights, dataset.parent / "c.mp4", "--out", "out", "--overwrite")
         summary = json.loads(Path("out/summary.json").read_text())
-        assert (summary["trained_motion"]["key"], summary["motion"]["key"]) == keys
+        assert (summary["trained_motion"]["key"], summary["motion"]["key"]) == keys, weights
 
 
 def test_old_maps_are_served_only_as_old_and_a_build_gives_their_name_to_new_ones(dataset, own_run, keys):

@@ -50,4 +50,4 @@ def test_a_camera_that_jerks_and_then_films_a_still_scene_with_its_noise_repeats
 def test_a_flash_or_a_cut_before_a_still_picture_starts_no_repeats():
     [still] = views([0])
     for other in (still // 2, np.ascontiguousarray(still[::-1])):
-        assert places([still] * 4 + [other] * 4 + [still] * 4) == list(range(12))
+        assert places([still] * 4 + [other] * 4 + [still] * 4) == list(range(12)), f"{other.mean()=}"

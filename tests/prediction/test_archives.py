@@ -93,7 +93,8 @@ def test_a_dask_cluster_gives_the_results_of_one_process(expected):
 
 def test_shards_in_any_order_give_the_results_of_one_process_even_if_some_are_empty(expected, looked_at):
     for index in (3, 0, 2):
-        assert "The last job to end" in predict("--shard", f"{index}/5") and not Path("out/summary.json").exists()
+        assert "The last job to end" in predict("--shard", f"{index}/5"), f"{index=}"
+        assert not Path("out/summary.json").exists(), f"{index=}"
     assert "other weights" not in predict("--shard", "1/5") and "none of the 4" in predict("--shard", "4/5")
     assert results("out") == expected and len(looked_at) == 4
     assert "--resume" in predict("--shard", "0/5", ok=False)
@@ -269,7 +270,7 @@ def test_a_clip_holds_its_track_with_two_seconds_on_either_side(trained):
     for track in tracks:
         with av.open(f"out/clips/a/{int(track['track']):06d}.mp4") as clip:
             first, last = max(int(track["first_frame"]) - 20, 0), min(int(track["last_frame"]) + 20, 99)
-            assert clip.streams.video[0].frames == last + 1 - first < 100
+            assert clip.streams.video[0].frames == last + 1 - first < 100, track
 
 
 def test_standard_output_gets_a_line_for_each_frame_and_nothing_else(single):

@@ -326,7 +326,7 @@ def test_a_source_that_fails_is_an_error_that_names_no_secret(detector, monkeypa
                 (f"tcp://{silent}", "silent for 0.3 s"),
             ]:
                 output = run("predict", url, ok=False)
-                assert cause in output and "s3cret" not in output and not Path("runs").exists()
+                assert cause in output and "s3cret" not in output and not Path("runs").exists(), url
 
 
 def film(listener, frames, seconds_apart):

@@ -109,7 +109,7 @@ def test_only_a_few_frames_are_held_while_the_tracker_looks_ahead(dataset, monke
     config, source = detector.config(look_ahead=True), FileSource(Recording(dataset.parent / "a.mp4"))
     views = views_of(source, detector.recipe, config, Stopwatch(), shows)
     for view, frame in zip(views, play(*source.recording), strict=True):
-        assert np.array_equal(view.frame, frame if shows else None)
+        assert np.array_equal(view.frame, frame if shows else None), f"{view.candidates.frame=}"
     assert len(held) == 70 and max(held) <= 4
 
 
@@ -230,7 +230,7 @@ def test_mistaken_arguments_are_explained_and_create_no_folder(trained):
         (["two.mp4", "--scale", "nan"], "scale must be"),
         (["two.mp4", "--out", "a", "--out", "b"], "takes one value"),
     ]:
-        assert cause in run("predict", *arguments, ok=False)
+        assert cause in run("predict", *arguments, ok=False), arguments
     assert not list(Path().glob("runs/*"))
 
 
@@ -259,7 +259,7 @@ def test_grey_and_thermal_arrays_give_what_their_files_give(detector):
         for number, frame in enumerate(frames):
             cv2.imwrite(f"{name}/{number}.png", frame)
         arrays, files = (list(detector.predict(video, confidence=0))[1] for video in (frames, name))
-        assert np.array_equal(arrays.xyxy, files.xyxy) and iou(arrays.xyxy[0], np.array(box_at(1))) > 0.3
+        assert np.array_equal(arrays.xyxy, files.xyxy) and iou(arrays.xyxy[0], np.array(box_at(1))) > 0.3, name
 
 
 def test_overwrite_moves_only_results_and_only_if_some_video_can_be_read(trained):
@@ -378,4 +378,4 @@ def test_tracks_are_counted_and_not_read_from_their_numbers():
 def test_frames_that_cannot_make_a_track_get_the_advice_to_judge_them_alone():
     for name, count, options, is_advised in [("a", 2, [], True), ("b", 9, ["--fps", 1], True), ("c", 9, [], False)]:
         write_pictures(Path(name), [np.full((32, 32, 3), 99, np.uint8)] * count)
-        assert ("--no-link" in run("predict", name, "--out", f"{name}-out", *options)) == is_advised
+        assert ("--no-link" in run("predict", name, "--out", f"{name}-out", *options)) == is_advised, name

@@ -104,10 +104,10 @@ class Model:
         assert expected <= found.keys() <= expected | (set() if how == "overwrite" else self.maybe)
         assert len({name for name, _ in found}) == len({number for _, number in found}) == len(found)
         for (name, number), frames in found.items():
-            assert frames == list(range(len(frames) if number in self.cut_off else FRAMES))
+            assert frames == list(range(len(frames) if number in self.cut_off else FRAMES)), name
             rows = [row for row in Path(f"out/mot/{name}.txt").read_text().splitlines() if not row.startswith("#")]
-            assert len(rows) == len(frames) == len(list(Path("out/yolo", name).glob("*.txt")))
-            assert {round(float(row.split(",")[4])) for row in rows} == {99 - number}
+            assert len(rows) == len(frames) == len(list(Path("out/yolo", name).glob("*.txt"))), name
+            assert {round(float(row.split(",")[4])) for row in rows} == {99 - number}, name
         assert len(list(Path("out/mot").rglob("*.txt"))) == len(found)
         self.held, self.maybe = set(found), set()
         self.ever |= self.held
@@ -165,7 +165,7 @@ def test_the_results_are_those_of_the_model_and_nothing_is_lost_or_piled_up(seed
     monkeypatch.setattr(yolomg.Detector, "load", load_once)
     model = Model(rng := random.Random(seed))
     model.film()
-    for _ in range(14):
+    for turn in range(14):
         for change in rng.choices([model.film, model.remove, model.rename, model.edit], [4, 2, 1, 2], k=2):
             change()
         [how] = rng.choices(list(WAYS), [4, 1, 1])
@@ -173,11 +173,11 @@ def test_the_results_are_those_of_the_model_and_nothing_is_lost_or_piled_up(seed
             interrupt(how, rng.randrange(45), rng.random() < 0.8, monkeypatch)
             model.interrupted(how)
         else:
-            assert predict(how) == model.cut_off.isdisjoint(model.archive.values())
+            assert predict(how) == model.cut_off.isdisjoint(model.archive.values()), f"{turn=}"
             model.completed(how)
             if rng.random() < 0.3:
                 predict(how)  # It may still move aside an edited file of a video that it tries again.
                 before = contents(Path("out")).keys()
                 predict(how)
-                assert contents(Path("out")).keys() == before
+                assert contents(Path("out")).keys() == before, f"{turn=}"
         model.check_that_nothing_is_lost()

@@ -91,5 +91,5 @@ def test_predict_frame_by_frame_points_to_stream(detector):
     assert len(list(detector.predict(np.stack(frames)[..., 0]))) == 2
     for frame in frames:
         with pytest.warns(UserWarning, match=r"one frame.*detector\.stream\(\)") as caught:
-            assert len(list(detector.predict([frame]))) == 1
-        assert caught[0].filename == __file__
+            assert len(list(detector.predict([frame]))) == 1, "the warning does not point to the caller"
+        assert caught[0].filename == __file__, "the warning does not point to the caller"

@@ -39,7 +39,8 @@ def test_a_stride_keeps_frame_numbers_and_true_neighbours(dataset, zarr_cache, s
     sparse, full = yolomg.open_cache("sparse")["a"], yolomg.open_cache(zarr_cache)["a"]
     assert len(sparse) == 70 and list(sparse.stored) == list(range(0, 70, stride))
     for i in sparse.stored:
-        assert np.array_equal(sparse.motion(i), full.motion(i)) and np.array_equal(sparse.frame(i), full.frame(i))
+        assert np.array_equal(sparse.motion(i), full.motion(i)), f"{i=}"
+        assert np.array_equal(sparse.frame(i), full.frame(i)), f"{i=}"
     with pytest.raises(IndexError, match="does not store frame 1"):
         sparse.frame(1)
 
@@ -122,9 +123,9 @@ def test_strides_that_do_not_hold_each_other_both_serve(dataset, zarr_cache, mon
     full = yolomg.open_cache(zarr_cache)["b"]
     for path, motion in (("cache", "paper"), ("cache", "default"), ("staged", "default")):
         split = yolomg.open_cache(path, motion).split("val")
-        assert [split.common_stride(stride) for stride in (1, 2, 3, 4, 8)] == [3, 4, 3, 4, 8]
+        assert [split.common_stride(stride) for stride in (1, 2, 3, 4, 8)] == [3, 4, 3, 4, 8], path
     (clip,) = split.clips
     assert clip.labelled(4).tolist() == [0, 4, 8]
     for i in (3, 4):
-        assert np.array_equal(clip.frame(i), full.frame(i)) and np.array_equal(clip.motion(i), full.motion(i))
-        assert np.array_equal(clip.alignment(i).peaks, full.alignment(i).peaks)
+        assert np.array_equal(clip.frame(i), full.frame(i)) and np.array_equal(clip.motion(i), full.motion(i)), f"{i=}"
+        assert np.array_equal(clip.alignment(i).peaks, full.alignment(i).peaks), f"{i=}"

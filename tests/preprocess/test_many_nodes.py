@@ -76,7 +76,7 @@ def test_workers_that_are_used_again_follow_the_caller_to_another_folder(tmp_pat
         (tmp_path / name).mkdir()
         monkeypatch.chdir(tmp_path / name), monkeypatch.syspath_prepend(tmp_path / name)
         seen = dict(joblib_engine(2, "os").run(lambda: (os.getcwd(), sys.path[0]), [()] * 4))
-        assert set(seen.values()) == {(str(tmp_path / name),) * 2}
+        assert set(seen.values()) == {(str(tmp_path / name),) * 2}, name
 
 
 @pytest.mark.slow

@@ -159,9 +159,9 @@ def test_a_remuxed_video_keeps_its_labels_its_arrays_and_its_digests(data, versi
         as_version_1("cache")
     before = meaning(), yolomg.open_cache("cache").version_1_digest(["a", "b", "c"])
     remux_in_place(data, "a")
-    for _ in range(2):
-        assert "Nothing to build" in build("data", "cache")
-        assert (meaning(), yolomg.open_cache("cache").version_1_digest(["a", "b", "c"])) == before
+    for turn in range(2):
+        assert "Nothing to build" in build("data", "cache"), f"{turn=}"
+        assert (meaning(), yolomg.open_cache("cache").version_1_digest(["a", "b", "c"])) == before, f"{turn=}"
 
 
 def test_another_video_without_labels_does_not_erase_the_cached_ones(data):
@@ -184,7 +184,9 @@ def test_footage_survives_remuxing_and_one_changed_frame_changes_it(codec):
         frames[2][60:70, 60:70] = 0
     for suffix in ("mkv", "ts", "mov"):
         remux("first.mp4", f"copy.{suffix}")
-        assert footage_of(Path(f"copy.{suffix}")) == footage_of(Path("first.mp4")) != footage_of(Path("edited.mp4"))
+        assert footage_of(Path(f"copy.{suffix}")) == footage_of(Path("first.mp4")) != footage_of(Path("edited.mp4")), (
+            suffix
+        )
 
 
 def test_a_remuxed_training_video_cannot_be_a_test_video(data):
@@ -223,7 +225,7 @@ def test_a_deleted_video_stops_the_build_until_it_is_kept_or_dropped(data, answe
     for options in ([answer, name], [answer, name], []):
         build("data", "cache", *options)
         cache = yolomg.open_cache("cache")
-        assert cache.splits["test"] == test and list(cache) == ["a", "b", *test]
+        assert cache.splits["test"] == test and list(cache) == ["a", "b", *test], options
 
 
 def test_only_the_owner_can_drop_a_video_and_only_one_that_has_gone(data):

@@ -92,9 +92,9 @@ def test_sigkill_spares_a_finished_video_and_overwrite_then_keeps_all_that_was_t
 def test_repeating_a_command_leaves_no_copy_but_notes_in_the_summary_are_kept(how):
     run(*COMMAND)
     assert "Moved" not in run(*COMMAND, how) and not Path("out/replaced").exists()
-    for _ in range(2):
+    for turn in range(2):
         Path("out/summary.json").write_text(Path("out/summary.json").read_text().replace("{", '{"site": "roof",', 1))
-        assert "to out/replaced/1" in run(*COMMAND, how) and os.listdir("out/replaced") == ["1"]
+        assert "to out/replaced/1" in run(*COMMAND, how) and os.listdir("out/replaced") == ["1"], f"{turn=}"
     assert "roof" in Path("out/replaced/1/summary.json").read_text()
 
 

@@ -60,7 +60,7 @@ def test_a_new_format_is_written_named_and_moved_aside(files, writer, shown, las
     add_format(f'"toy": OutputFormat("Toy", "{files}", "toy:{writer}")')
     write_pictures(Path("v"), panning(2, 64, 48))
     arguments = "v", "--out", "out", "--save", "toy", "--overwrite"
-    for _ in range(2):
-        assert f"Toy: {shown}" in command(*arguments) and Path(last).read_text().endswith("v 1\n")
+    for turn in range(2):
+        assert f"Toy: {shown}" in command(*arguments) and Path(last).read_text().endswith("v 1\n"), f"{turn=}"
     Path(last).write_text("corrected")
     assert "out/replaced/1" in command(*arguments) and Path("out/replaced/1", last[4:]).read_text() == "corrected"

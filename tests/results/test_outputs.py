@@ -99,7 +99,7 @@ def test_whatever_is_saved_builds_into_the_same_labels(seed, classes):
         labels = {"format": form, "path": path}
         build(write_descriptor(Path(), videos="videos/*", labels=labels, classes=classes[::-1], rest="test"), "cache")
         cache = yolomg.open_cache("cache")
-        assert cache.dataset.label_source == form
+        assert cache.dataset.label_source == form, form
         for name, its_results in results.items():
             labels = cache[name].labels
             assert labels.labelled.all(), (form, name)
@@ -107,7 +107,7 @@ def test_whatever_is_saved_builds_into_the_same_labels(seed, classes):
                 rows = np.flatnonzero(labels.frame == found.frame)
                 rows, found = rows[by_corners(labels.xyxy[rows])], found.take(by_corners(found.xyxy))
                 assert labels.xyxy[rows] == pytest.approx(found.xyxy, abs=0.011), form
-                assert [cache.classes[i] for i in labels.class_id[rows]] == [classes[i] for i in found.class_id]
+                assert [cache.classes[i] for i in labels.class_id[rows]] == [classes[i] for i in found.class_id], form
                 if len(rows) and form != "yolo":
                     tracks = np.where(labels.track[rows] < FIRST_LONE_TRACK, labels.track[rows], -1)
                     assert tracks.tolist() == found.track_id.tolist(), form
@@ -177,9 +177,9 @@ def test_a_skipped_frame_is_not_said_to_be_empty():
     save({"v": [detections(0, [[1, 2, 9, 8]], [1]), detections(3, [[4, 2, 12, 8]], [1]), detections(5)]})
     assert cvat_tracks() == {1: [0, 3, -5]} and "<size>" not in Path("out/cvat/v.xml").read_text()
     for form in ("coco", "yolo"):
-        assert np.flatnonzero(read_back(form, 6).labelled).tolist() == [0, 3, 5]
+        assert np.flatnonzero(read_back(form, 6).labelled).tolist() == [0, 3, 5], form
     for form in ("csv", "mot"):
-        assert np.flatnonzero(read_back(form, 6).labelled).tolist() == [0, 3]
+        assert np.flatnonzero(read_back(form, 6).labelled).tolist() == [0, 3], form
 
 
 def test_cvat_tracks_wait_on_disk_and_are_written_whatever_ends_the_run():
@@ -261,10 +261,10 @@ def test_the_table_of_tracks_sums_up_the_rows_of_detections_csv():
         its = [box for box in boxes if (box["video"], box["track"]) == (row["video"], row["track"])]
         assert [row[f"{end}_{key}"] for key in ("frame", "seconds") for end in ("first", "last")] == [
             its[end][key] for key in ("frame", "seconds") for end in (0, -1)
-        ]
-        assert (int(row["boxes"]), int(row["filled"])) == (len(its), sum(box["filled"] == "1" for box in its))
-        assert float(row["best_confidence"]) == max(float(box["confidence"]) for box in its)
-        assert row["verdict"] == ("drone", "bird")[int(row["track"]) % 2]
+        ], row
+        assert (int(row["boxes"]), int(row["filled"])) == (len(its), sum(box["filled"] == "1" for box in its)), row
+        assert float(row["best_confidence"]) == max(float(box["confidence"]) for box in its), row
+        assert row["verdict"] == ("drone", "bird")[int(row["track"]) % 2], row
 
 
 def test_a_track_that_turns_out_to_be_a_bird_is_one_in_cvat_and_in_the_table_of_tracks():
@@ -287,5 +287,5 @@ def test_released_results_resume_and_their_mot_rows_still_count_from_0():
     build(write_descriptor(Path(), videos="site/*", labels={"format": "mot", "path": PATHS["mot"]}), "cache")
     for name, first_pixel in ("north", 1), ("south", 0):
         x1, clip = float(first_rows[name]["x1"]), yolomg.open_cache("cache")[name]
-        assert np.loadtxt(f"out/mot/{name}.txt", delimiter=",")[0, 2] == pytest.approx(x1 + first_pixel)
-        assert clip.labels.xyxy[0, 0] == pytest.approx(x1, abs=0.011)
+        assert np.loadtxt(f"out/mot/{name}.txt", delimiter=",")[0, 2] == pytest.approx(x1 + first_pixel), name
+        assert clip.labels.xyxy[0, 0] == pytest.approx(x1, abs=0.011), name

@@ -65,13 +65,15 @@ def test_random_edits_from_two_stale_tabs_do_what_a_plain_model_does(north):
             after = {id: (lane, frames, body["verdict"], turn)}
         expected = expected if action == "undo" else {id: seen[id] for id in body["ids"]}
         is_fresh = all(model.get(id) == state for id, state in expected.items())
-        assert tab.send(action, id=edit, **body).status_code == (200 if is_fresh else 409)
+        assert tab.send(action, id=edit, **body).status_code == (200 if is_fresh else 409), f"{turn=}, {action=}"
         if is_fresh:
             done.append((edit, {id: model.get(id) for id in after}, after))
             model = {id: state for id, state in (model | after).items() if state}
         looked_at[tab], refused = model, refused + (not is_fresh)
         shown = {id: (card["frames"], card["verdict"]) for id, card in tab.cards.items()}
-        assert shown == {id: ([frames[0], frames[-1]], verdict) for id, (_, frames, verdict, _) in model.items()}
+        assert shown == {id: ([frames[0], frames[-1]], verdict) for id, (_, frames, verdict, _) in model.items()}, (
+            f"{turn=}, {action=}"
+        )
         if any(verdict for _, _, verdict, _ in model.values()):
             labels, kinds = labels_of(), {"drone": 0, "bird": -1, None: -2}
             assert sorted(zip(labels.frame, centres(labels.xyxy)[:, 1], labels.class_id, strict=True)) == sorted(
@@ -79,7 +81,7 @@ def test_random_edits_from_two_stale_tabs_do_what_a_plain_model_does(north):
                 for lane, frames, verdict, _ in model.values()
                 for n in frames
                 if verdict != "nothing"
-            )
+            ), f"{turn=}, {action=}"
     assert 10 < refused < 70
 
 
@@ -97,7 +99,7 @@ def test_bad_edits_are_refused_and_save_nothing(north):
         tab.point_at(3, (170, 15)),
         tab.point_at(3, cross_at(3, 0)),
     ):
-        assert response.status_code in (400, 409) and response.text.endswith(".")
+        assert response.status_code in (400, 409) and response.text.endswith("."), response.request.url
     assert not review.log.path.exists()
 
 
@@ -120,7 +122,7 @@ def test_a_second_click_extends_the_first_up_to_a_track_and_can_be_removed(north
     for frame, span in ((4, [0, 10]), (15, [0, 19])):
         tab.point_at(frame, cross_at(frame, 0))
         ((id, card),) = ((id, card) for id, card in tab.cards.items() if card["added"])
-        assert card["frames"] == span
+        assert card["frames"] == span, f"{frame=}"
     assert np.abs(centres(labels_of().targets()) - [cross_at(n, 0) for n in range(20)]).max() < 3
     tab.send("remove", [id])
     assert len(tab.cards) == 1 and not labels_of().labelled.any()
@@ -134,9 +136,9 @@ def test_a_click_is_not_followed_through_a_cut_or_once_its_drone_has_gone():
         predicted({f"{name}.mp4": []}, frames=20)
         tab = Tab()
         video = next(video["key"] for video in tab.board["videos"] if video["name"] == name)
-        assert tab.send("follow", video=video, frame=4, box=[104, 30, 114, 40]).status_code == 200
+        assert tab.send("follow", video=video, frame=4, box=[104, 30, 114, 40]).status_code == 200, name
         labels = labels_of(name, 20)
-        assert {*range(8)} <= {*labels.frame[labels.class_id == 0]} <= {*range(10)}
+        assert {*range(8)} <= {*labels.frame[labels.class_id == 0]} <= {*range(10)}, name
         assert name == "gone" or labels.frame.max() == 9
 
 

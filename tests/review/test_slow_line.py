@@ -177,5 +177,5 @@ def test_after_random_edits_in_two_tabs_the_export_is_what_both_show(open_tab, n
             for frame, (x1, y1, x2, y2), verdict, words in boxes
             if verdict in ("drone", None) and "left out" not in words
         )
-        assert "not in the dataset" not in about and len(shown) == len(exported) > FRAMES / 2
-        assert np.allclose(shown, exported, atol=0.02)
+        assert "not in the dataset" not in about and len(shown) == len(exported) > FRAMES / 2, f"tab {tabs.index(page)}"
+        assert np.allclose(shown, exported, atol=0.02), f"tab {tabs.index(page)}"

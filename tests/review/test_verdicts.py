@@ -78,7 +78,7 @@ def test_no_later_predict_discards_or_moves_a_verdict(results):
 
 def test_any_run_of_verdicts_undos_and_kills_reads_back_as_it_was_given(results):
     rng, tabs, states, events = random.Random(0), [Review(results), Review(results)], [{}], []
-    for _ in range(60):
+    for turn in range(60):
         (tab := rng.choice(tabs)).refresh()
         if states[1:] and rng.random() < 0.3:
             tab.undo(events.pop().id, Edit("page")), states.pop()
@@ -88,7 +88,7 @@ def test_any_run_of_verdicts_undos_and_kills_reads_back_as_it_was_given(results)
         if rng.random() < 0.2:
             with tab.log.path.open("a") as log:
                 log.write('{"verdicts": {"cut off')
-        assert {id: verdict for id, (verdict, _) in judged(results).items()} == states[-1]
+        assert {id: verdict for id, (verdict, _) in judged(results).items()} == states[-1], f"{turn=}"
 
 
 def test_results_without_verdicts_are_no_dataset(results):
@@ -152,8 +152,8 @@ def test_a_video_whose_verdicts_were_undone_teaches_nothing(results):
     for cache in ("cache", "fresh"):
         build(results, cache)
         labelled = {name: len(clip.labelled()) for name, clip in yolomg.open_cache(cache).items()}
-        assert labelled == {"north": FRAMES, other: 0}
-        assert yolomg.evaluate("pretrained", cache=cache, split="reviewed").frames == FRAMES
+        assert labelled == {"north": FRAMES, other: 0}, cache
+        assert yolomg.evaluate("pretrained", cache=cache, split="reviewed").frames == FRAMES, cache
 
 
 def test_a_video_that_has_gone_is_explained(results):

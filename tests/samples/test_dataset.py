@@ -18,9 +18,13 @@ def test_items_hold_a_crop_and_the_boxes_of_its_white_square(zarr_cache):
     assert len(items) == len(crops) == 70 and list(items[0]) == KEYS
     assert crops[-1]["frame"].equal(items[69]["frame"]) and sum(len(item["boxes"]) for item in items) > 30
     for item in items:
-        assert (item["frame"].shape, item["motion"].shape, item["frame"].dtype) == ((64, 64, 3), (64, 64), torch.uint8)
+        assert (item["frame"].shape, item["motion"].shape, item["frame"].dtype) == (
+            (64, 64, 3),
+            (64, 64),
+            torch.uint8,
+        ), item["boxes"]
         for x1, y1, x2, y2 in item["boxes"].round().long():
-            assert item["frame"][y1:y2, x1:x2].float().mean() > 220
+            assert item["frame"][y1:y2, x1:x2].float().mean() > 220, item["boxes"]
 
 
 def test_a_crop_names_the_frame_that_it_was_cut_from(zarr_cache, monkeypatch):
@@ -67,7 +71,7 @@ def test_the_epoch_changes_the_samples_and_spawned_persistent_workers_do_not(zar
     for epoch in (0, 1, 0):
         crops.set_epoch(epoch)
         passes.append(one_pass(spawned))
-        assert passes[-1].equal(one_pass(alone))
+        assert passes[-1].equal(one_pass(alone)), f"{epoch=}"
     assert passes[0].equal(passes[2]) and not passes[0].equal(passes[1])
 
 

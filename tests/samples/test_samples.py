@@ -52,9 +52,9 @@ def test_frame_map_and_boxes_move_together(clips):
     assert len(whole) > 40
     for sample in whole:
         (box,) = sample.boxes
-        assert centroid(sample.frame[..., 0]) == pytest.approx((box[:2] + box[2:]) / 2, abs=0.1)
-        assert centroid(sample.motion) == pytest.approx((box[:2] + box[2:]) / 2, abs=0.2)
-        assert sample.frame[..., 0].sum() / 255 == pytest.approx((box[2:] - box[:2]).prod(), rel=0.05)
+        assert centroid(sample.frame[..., 0]) == pytest.approx((box[:2] + box[2:]) / 2, abs=0.1), f"{box=}"
+        assert centroid(sample.motion) == pytest.approx((box[:2] + box[2:]) / 2, abs=0.2), f"{box=}"
+        assert sample.frame[..., 0].sum() / 255 == pytest.approx((box[2:] - box[:2]).prod(), rel=0.05), f"{box=}"
 
 
 def test_joined_crops_keep_their_boxes(clips):
@@ -84,7 +84,7 @@ def test_dark_frames_stay_legible():
     frame[12:20, 12:20] = 40
     for seed in range(100):
         changed = recolour(Sample(frame, frame[..., 0], None, None, None), np.random.default_rng(seed), 1).frame
-        assert changed[14:18, 14:18].mean() - changed[:8].mean() > 8
+        assert changed[14:18, 14:18].mean() - changed[:8].mean() > 8, f"{seed=}"
 
 
 def test_painted_structures_never_touch_a_target():
@@ -100,15 +100,17 @@ def test_painted_structures_never_touch_a_target():
 def test_a_mosaics_frames_maps_and_boxes_move_together(clips, side):
     sampler, checked = MosaicSampler(only(clips), SampleConfig(size=side, scale=1.5, colour=0, blank=0), side), 0
     for sample in (sampler[i] for i in range(40)):
-        assert sample.frame.shape == (side, side, 3)
+        assert sample.frame.shape == (side, side, 3), sample.boxes
         for box in sample.boxes:
             x1, y1, x2, y2 = (box + np.array([-1, -1, 1, 1]) * (box[2] - box[0]) * 0.7).round().astype(int)
             if min(x1, y1) >= 0 and max(x2, y2) <= side:
                 for image in (sample.frame[..., 0], sample.motion):
                     assert centroid(image[y1:y2, x1:x2]) + np.array([x1, y1]) == pytest.approx(
                         (box[:2] + box[2:]) / 2, abs=0.3
-                    )
-                assert sample.frame[y1:y2, x1:x2, 0].sum() / 255 == pytest.approx((box[2:] - box[:2]).prod(), rel=0.2)
+                    ), sample.boxes
+                assert sample.frame[y1:y2, x1:x2, 0].sum() / 255 == pytest.approx(
+                    (box[2:] - box[:2]).prod(), rel=0.2
+                ), sample.boxes
                 checked += 1
     assert checked > 25
 
@@ -120,14 +122,14 @@ def test_a_mosaic_decodes_only_what_it_shows(clips, monkeypatch):
     for i in range(10):
         regions.clear()
         shown = (sampler[i].frame != 114).any(2).sum() / (192 / 200) ** 2
-        assert sum((x2 - x1) * (y2 - y1) for x1, y1, x2, y2 in regions) == pytest.approx(shown, rel=0.08)
+        assert sum((x2 - x1) * (y2 - y1) for x1, y1, x2, y2 in regions) == pytest.approx(shown, rel=0.08), f"{i=}"
 
 
 def test_frames_of_mixed_sizes_never_overlap_in_a_mosaic():
     for seed in range(50):
         sizes = np.random.default_rng(seed).uniform(20, 100, (9, 2))
         boxes = np.hstack([arrange(sizes), arrange(sizes) + sizes])
-        assert iou(boxes[:, None], boxes) == pytest.approx(np.eye(9), abs=1e-9)
+        assert iou(boxes[:, None], boxes) == pytest.approx(np.eye(9), abs=1e-9), f"{seed=}"
 
 
 def test_blanking_clears_the_map_and_nothing_else(clips):
@@ -189,8 +191,9 @@ def test_a_mosaics_short_cuts_give_the_pixels_that_inference_resizes(options, zo
     for region in ((0, 0, 275, 147), (124, 60, 263, 133)):
         for quick, whole in zip(read_resized(clip, 1, region, zoom), read_pair(clip, 1, region), strict=True):
             expected = resized(whole, zoom)
-            assert np.abs(np.subtract(quick.shape, expected.shape)).max() <= 1
+            assert np.abs(np.subtract(quick.shape, expected.shape)).max() <= 1, f"{region=}"
             shared = tuple(map(slice, np.minimum(quick.shape, expected.shape)))
             error = quick[shared] - expected[shared].astype(float)
             in_grey = error @ (0.299, 0.587, 0.114) if error.ndim == 3 else error
-            assert np.abs(in_grey).mean() < 0.5 and np.abs(error).mean() < 3  # Colour comes out a little sharper.
+            assert np.abs(in_grey).mean() < 0.5, f"{region=}"
+            assert np.abs(error).mean() < 3, f"{region=}"  # Colour comes out a little sharper.

@@ -56,7 +56,7 @@ def test_the_state_is_known_also_of_killed_runs_and_of_earlier_releases(zarr_cac
     assert (broken.state, done.state) == ("stopped", "finished")
     for one in (broken, done):
         (one.path / "state.json").write_text('{"state": "running"}')
-        assert one.state == "running"
+        assert one.state == "running", one.path
         os.utime(one.path / "state.json", (0, 0))
     assert (broken.state, done.state) == ("silent", "finished")
     for one in (broken, done):
@@ -99,5 +99,5 @@ def test_a_run_and_a_result_show_their_scores_and_a_plot_in_a_notebook(trained):
     done = yolomg.Run(shutil.copytree(trained, "<b>"))
     result = yolomg.evaluate(done, stride=6)
     for page, score in ((done._repr_html_(), done.history[-1]["ap50"]), (result._repr_html_(), result.ap50)):
-        assert f"{score:.3f}" in page and "<table>" in page and "base64,iVBOR" in page and "<b>" not in page
+        assert f"{score:.3f}" in page and "<table>" in page and "base64,iVBOR" in page and "<b>" not in page, page[:200]
     assert "network=lite" in done._repr_html_()

@@ -216,7 +216,7 @@ def test_messages_of_any_length_need_no_process_group_and_a_failure_reaches_the_
     store = torch.distributed.HashStore()
     with ThreadPoolExecutor(3) as pool:
         for rows, most in pool.map(talk, range(3)):
-            assert rows.ravel().tolist() == [*range(40), *range(80)] and most == [2, 0]
+            assert rows.ravel().tolist() == [*range(40), *range(80)] and most == [2, 0], "a process got another answer"
     assert store.num_keys() <= 4 and not torch.distributed.is_initialized()
 
 

@@ -69,7 +69,7 @@ def test_the_weight_average_follows_torchs_averaged_model():
         ours.update(step)
         theirs.update_parameters(network)
     for name in ("0.weight", "1.bias", "1.running_mean"):
-        assert torch.allclose(ours.network.state_dict()[name], theirs.module.state_dict()[name], atol=1e-4)
+        assert torch.allclose(ours.network.state_dict()[name], theirs.module.state_dict()[name], atol=1e-4), name
 
 
 def test_accumulate_steps_on_the_mean_gradient_of_its_batches(zarr_cache, monkeypatch):
@@ -84,4 +84,4 @@ def test_accumulate_steps_on_the_mean_gradient_of_its_batches(zarr_cache, monkey
     torch.optim.SGD(plain.parameters(), 12 * config.rate, 0.9, nesterov=True).step()
     Trainer(network, config, torch.device("cpu")).step(batches, 0.5)
     for ours, theirs in zip(network.parameters(), plain.parameters(), strict=True):
-        assert torch.allclose(ours, theirs, atol=1e-4)
+        assert torch.allclose(ours, theirs, atol=1e-4), f"the parameter of shape {ours.shape} differs"

@@ -23,9 +23,9 @@ def test_the_paper_recipes_have_the_papers_settings():
     for size in (640, 1280):
         config = load_train_config(f"paper-{size}", {})
         (adam,) = make_optimizers(build_network(Architecture()), config)
-        assert (config.size, config.batch, config.epochs) == (size, 8, 100)
-        assert type(adam) is torch.optim.Adam and adam.defaults["betas"][0] == 0.937
-        assert [rate_at(progress, config) for progress in (0.03, 1)] == pytest.approx([0.01, 0.0001])
+        assert (config.size, config.batch, config.epochs) == (size, 8, 100), f"{size=}"
+        assert type(adam) is torch.optim.Adam and adam.defaults["betas"][0] == 0.937, f"{size=}"
+        assert [rate_at(progress, config) for progress in (0.03, 1)] == pytest.approx([0.01, 0.0001]), f"{size=}"
 
 
 @pytest.mark.parametrize(

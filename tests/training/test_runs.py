@@ -210,7 +210,7 @@ def test_resuming_without_a_checkpoint_moves_aside_what_is_in_the_way(zarr_cache
         Path("project", name).write_text(f"my {name}")
     assert quick(zarr_cache, out="project", resume=True).finished
     for name in ("weights/best.pt", "config.yaml"):
-        assert Path("project/replaced/1", name).read_text() == f"my {name}"
+        assert Path("project/replaced/1", name).read_text() == f"my {name}", name
     assert Path("project/notes.txt").read_text() == "my notes.txt"
 
 

@@ -53,7 +53,7 @@ def test_a_folder_of_frames_takes_its_rate_from_the_command():
 def test_a_frame_rate_must_be_positive_and_finite():
     write_pictures(Path("v"), panning(3))
     for fps in ("0", "-1", "nan", "inf"):
-        assert "frame rate must be" in run("predict", "v", "--fps", fps, ok=False)
+        assert "frame rate must be" in run("predict", "v", "--fps", fps, ok=False), fps
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -70,7 +70,7 @@ def test_stamps_that_are_bunched_or_rounded_keep_the_clock_true_whatever_rate_is
     true = numbers / fps
     for stamps in (numbers // 2 * 2 / fps + numbers % 2 / 1000, true.round(1), numbers // 3 * 3 / fps):
         seconds = np.array(list(map(Clock(30).tick, stamps + 1.7e9)))
-        assert np.diff(seconds).min() > 0 and np.abs(seconds - true).max() < 0.16
+        assert np.diff(seconds).min() > 0 and np.abs(seconds - true).max() < 0.16, stamps[:6]
     assert list(map(Clock(30).tick, true)) == pytest.approx(true)
 
 

@@ -30,7 +30,7 @@ def test_a_cameras_number_gives_the_platforms_device(monkeypatch):
     for platform, expected in (("linux", ("v4l2", "/dev/video2")), ("darwin", ("avfoundation", "2:none"))):
         with monkeypatch.context() as patch:
             patch.setattr("sys.platform", platform)
-            assert (source_of("camera:2").driver, source_of("camera:2").address) == expected
+            assert (source_of("camera:2").driver, source_of("camera:2").address) == expected, platform
 
 
 def test_a_colon_does_not_make_a_path_a_url():
@@ -45,7 +45,7 @@ def test_a_mistaken_source_is_explained_without_its_password():
     ):
         with pytest.raises(InputError, match=cause) as raised:
             source_of(given)
-        assert "s3cret" not in str(raised.value)
+        assert "s3cret" not in str(raised.value), given
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -58,13 +58,15 @@ def test_every_turn_has_its_true_neighbours_and_is_never_far_behind(seed):
         if rng.random() > 0.03:
             whole[number] = backlog.connection
         backlog.put(str(number) if number in whole else None, lambda: False)
-        assert len(backlog.held) <= 2 * step + 4
+        assert len(backlog.held) <= 2 * step + 4, f"{number=}"
         if rng.random() < pace and any(n in whole for n in range(backlog.next, backlog.settled)):
             turns.append(backlog.take())
-            assert number - turns[-1].number < 2 * step + 4
+            assert number - turns[-1].number < 2 * step + 4, f"{number=}"
     backlog.disconnect(for_good=True)
     turns += iter(backlog.take, None)
     numbers = [turn.number for turn in turns]
     assert numbers == sorted(set(numbers)) and numbers[-1] == max(whole)
     for number, connection, frames in turns:
-        assert frames == {n: str(n) for n in (number - step, number, number + step) if whole.get(n) == connection}
+        assert frames == {n: str(n) for n in (number - step, number, number + step) if whole.get(n) == connection}, (
+            f"{number=}"
+        )

@@ -85,7 +85,7 @@ def test_an_open_gop_cut_by_stream_copy_is_sound():
     for name, count in (("cut.mp4", 33), ("cut.mkv", 42)):
         ffmpeg("-ss", 0.9, "-i", "whole.mp4", "-c", "copy", name)
         frames = every_frame(Path(name))
-        assert np.array_equal(frames, list(play(Path("whole.mp4")))[-count:])
+        assert np.array_equal(frames, list(play(Path("whole.mp4")))[-count:]), name
 
 
 def thermal(frames=12, warmer=200):

@@ -98,7 +98,7 @@ def test_both_lenses_are_read_and_a_thumbnail_is_not():
     build(write_descriptor(Path(), videos="two.mp4", labels={"format": "drone-vs-bird", "path": "gt.txt"}), "cache")
     cache = yolomg.open_cache("cache")
     for clip, frames in zip(cache.values(), lenses, strict=True):
-        assert np.abs(clip.frame(3).astype(int) - frames[3]).mean() < 8
+        assert np.abs(clip.frame(3).astype(int) - frames[3]).mean() < 8, clip.name
     assert [clip.boxes(0) is None for clip in cache.values()] == [False, True]
     with pytest.warns(UserWarning, match="track=1"):
         assert len(list(yolomg.Detector.load().predict("two.mp4"))) == 5

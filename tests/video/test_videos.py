@@ -42,7 +42,7 @@ def test_any_start_gives_the_frames_that_are_played(name):
     whole = [frame for _, frame in read_frames(path, timeline, range(timeline.frames))]
     assert_plays_as(path, whole)
     for numbers in ([19, 20, 21], [39], [3, 64, 69], [45, 46], [69]):
-        assert all(np.array_equal(frame, whole[n]) for n, frame in read_frames(path, timeline, numbers))
+        assert all(np.array_equal(frame, whole[n]) for n, frame in read_frames(path, timeline, numbers)), numbers
 
 
 @pytest.mark.parametrize("name", ["a.mkv", "a.avi", "a.mp4"])
