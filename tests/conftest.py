@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import signal
@@ -8,7 +9,9 @@ import pytest
 from factories import NO_TORCH, add_video, build, make_dataset, run, train, write_descriptor
 from sites import site_video
 
-os.environ.setdefault("OMP_NUM_THREADS", "1")  # Tests run two at a time.
+# Tests run two at a time, so each has one core. One that needs workers asks for them.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ["SLURM_CPUS_PER_TASK"] = "1"
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # For the tests that import ONNX Runtime themselves.
 signal.signal(signal.SIGHUP, signal.SIG_DFL)  # Under nohup, the commands that tests start would ignore it too.
 
@@ -47,6 +50,10 @@ def pytest_configure(config):
         config.pluginmanager.register(SkipWhatNeedsTorch())
 
 
+def pytest_collection_finish():
+    gc.freeze()  # Otherwise the garbage collector goes through all that was imported, again and again.
+
+
 class SkipWhatNeedsTorch:
     """Goes by what a test, a fixture or a file imports when it runs, so there is no list to keep up."""
 
@@ -69,6 +76,14 @@ def in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in ("YOLOMG_CACHE", "YOLOMG_DATA"):
         monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def never_waiting_for_the_disk():
+    """Skips `fsync`, which matters only in a power cut. The tests of power cuts put their own in its place."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(os, "fsync", lambda _: None)
+        yield
 
 
 @pytest.fixture(scope="session")

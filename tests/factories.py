@@ -28,6 +28,10 @@ HAS_TORCH = find_spec("torch") is not None
 
 EVERY_BOX = ("--no-link", "--confidence", "0")
 """Gives boxes in every frame, whatever it shows."""
+QUICK = {"recipe": "lite", "epochs": 0.05, "batch": 4, "crop": 32}
+"""These settings train for one step on the toy dataset."""
+BRIEFLY = ("--recipe", "lite", "--set", "epochs=0.1", "--set", "batch=4", "--set", "crop=32")
+"""These options of `train` are for a test in which it does not matter what is learnt."""
 
 
 def real(*parts):

@@ -62,9 +62,9 @@ def test_a_missing_video_folder_is_not_mistaken_for_a_partial_download(cache):
     assert "incomplete" in run("train", "--cache", cache, ok=False)
 
 
-def test_damage_met_by_a_loader_worker_is_a_plain_message(cache):
+def test_damage_met_by_a_loader_worker_is_a_plain_message(cache, blank_plots):
     victim = shards(cache, "frames")[0]
     for position in range(20_000, victim.stat().st_size - 9000, 2000):
         flip(victim, position)
-    output = run("train", "--cache", cache, "--set", "workers=1", ok=False)
+    output = run("train", "--cache", cache, "--recipe", "lite", "--set", "workers=1", ok=False)
     assert victim.name in output and "Traceback" not in output

@@ -1,5 +1,6 @@
 """Caches go to a real S3 server and back, whole, whatever is killed, flipped or out of date."""
 
+import functools
 import gzip
 import json
 import os
@@ -11,6 +12,7 @@ from pathlib import Path
 
 import pytest
 import yaml
+from botocore.loaders import create_loader
 from factories import build, contents, flip, read_everything, run, same_weights, shards, train, write_descriptor
 from servers import KEY, SECRET, proxy, s3_server
 
@@ -44,6 +46,14 @@ def stored(tmp_path, monkeypatch):
         for name, value in environment.items():
             monkeypatch.setenv(name, value)
         yield tmp_path / "server/lab/toy"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def one_description_of_s3():
+    """Lets all clients share botocore's description of the service, which takes longer to load than a transfer."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("botocore.session.create_loader", functools.cache(create_loader))
+        yield
 
 
 @pytest.fixture
@@ -210,7 +220,7 @@ def test_an_upload_that_is_always_spoilt_publishes_nothing(mine, stored, monkeyp
 
 def test_training_stages_to_the_node_and_keeps_no_credential(zarr_cache, blank_plots):
     stage(shutil.copytree(zarr_cache, "mine"), URL)
-    settings = {"epochs": 0.2, "batch": 4, "stage": "scratch"}
+    settings = {"epochs": 0.2, "batch": 4, "crop": 32, "stage": "scratch"}
     said = train(URL, "--recipe", "lite", "--out", "run", **settings)
     train("mine", "--recipe", "lite", "--out", "local", **settings)
     assert same_weights("run", "local") and URL in Path("run/config.yaml").read_text()
@@ -219,8 +229,8 @@ def test_training_stages_to_the_node_and_keeps_no_credential(zarr_cache, blank_p
     assert KEY.encode() not in written and SECRET.encode() not in written
 
 
-def test_a_url_that_holds_a_credential_is_refused_without_repeating_it(mine):
-    for command in (("cache", "stage", "mine"), ("train", "--cache")):
+def test_a_url_that_holds_a_credential_is_refused_without_repeating_it(cache):
+    for command in (("cache", "stage", cache), ("train", "--cache")):
         for url in ("s3://me:hunter2@lab/toy", "s3://lab/toy?token=hunter2"):
             assert "hunter2" not in (said := run(*command, url, ok=False)), f"{command=}, {url=}"
             assert "not shown" in said, f"{command=}, {url=}"

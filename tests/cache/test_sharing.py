@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from factories import add_video, build, contents, flip, read_everything, run, shards, start, write_times
+from factories import BRIEFLY, add_video, build, contents, flip, read_everything, run, shards, start, write_times
 
 import yolomg
 from yolomg.model.architecture import Architecture
@@ -18,6 +18,8 @@ from yolomg.samples.crops import CropSampler
 from yolomg.samples.sampler import TrainingSource
 from yolomg.training.batches import Batches, load
 from yolomg.training.config import TrainConfig
+
+pytestmark = pytest.mark.usefixtures("blank_plots")
 
 LAB = 54321
 
@@ -36,7 +38,7 @@ def test_a_moved_cache_works_without_the_videos_and_readers_write_nothing(own_da
     assert read_everything(yolomg.open_cache(moved)) == read_everything(yolomg.open_cache(clean))
     for command in ("info", "verify", "preview"):
         run("cache", command, moved)
-    run("train", "--cache", moved, "--set", "epochs=0.2")
+    run("train", "--cache", moved, *BRIEFLY)
     assert "12 frames" in run("eval")
     assert write_times(moved) == before
 
@@ -151,7 +153,7 @@ def test_two_jobs_can_stage_at_once(clean):
 
 
 def test_a_training_setting_stages_by_itself(zarr_cache):
-    run("train", "--cache", zarr_cache, "--set", "epochs=0.2", "--set", "stage=scratch")
+    run("train", "--cache", zarr_cache, *BRIEFLY, "--set", "stage=scratch")
     assert list(yolomg.open_cache(next(Path("scratch").iterdir()))) == ["a", "b"]
     assert "toy, test" in run("eval")
 

@@ -35,7 +35,7 @@ class Killed(BaseException):
 
 
 @pytest.fixture(autouse=True)
-def released(monkeypatch):
+def released():
     """Unpacks a bucket of version 1 and three caches from its release. Never rebuild them.
 
     `publisher` published videos a and b from `data`, with boxes at x = 8, and then b's at x = 9.
@@ -43,7 +43,6 @@ def released(monkeypatch):
     """
     with tarfile.open(ROOT / "tests/fixtures/v1-bucket.tar.gz") as archive:
         archive.extractall(filter="data")
-    monkeypatch.setattr("os.fsync", lambda _: None)
 
 
 def url(name="bucket"):

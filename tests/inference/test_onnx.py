@@ -22,6 +22,8 @@ from yolomg.model.card import as_metadata
 from yolomg.model.checkpoint import load_checkpoint
 from yolomg.model.onnx_sessions import CPU, CUDA, import_onnxruntime, providers_for
 
+pytestmark = pytest.mark.usefixtures("blank_plots")
+
 
 def test_the_shipped_onnx_file_is_the_shipped_checkpoint():
     checkpoint, shipped = load_checkpoint(PRETRAINED), OnnxRuntime(PRETRAINED_ONNX)

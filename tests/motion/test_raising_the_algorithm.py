@@ -14,6 +14,8 @@ from yolomg.core.locations import PRETRAINED_ONNX
 from yolomg.motion import recipe
 from yolomg.motion import window as stream
 
+pytestmark = pytest.mark.usefixtures("blank_plots")
+
 QUICK = {"network": "lite", "epochs": 1, "batch": 2, "crop": 32, "stride": 10, "workers": 0, "validations": 1}
 
 

@@ -44,6 +44,8 @@ from yolomg.prediction.views import views_of
 from yolomg.results.folder import ResultsFolder
 from yolomg.video.source import Recording, play, probe, read_frames
 
+pytestmark = pytest.mark.usefixtures("blank_plots")
+
 
 @pytest.fixture(scope="module")
 def detector(trained):
@@ -220,6 +222,7 @@ def test_a_video_alone_gets_pretrained_a_new_folder_and_a_video():
 
 def test_mistaken_arguments_are_explained_and_create_no_folder(trained):
     write_video(Path("two.mp4"), panning(3))
+    Path("runs").mkdir()
     for arguments, cause in [
         (["runs/tpyo", "two.mp4"], "runs/tpyo: no such file"),
         (["tpyo.mp4"], "tpyo.mp4: no such file"),
@@ -231,7 +234,7 @@ def test_mistaken_arguments_are_explained_and_create_no_folder(trained):
         (["two.mp4", "--out", "a", "--out", "b"], "takes one value"),
     ]:
         assert cause in run("predict", *arguments, ok=False), arguments
-    assert not list(Path().glob("runs/*"))
+    assert os.listdir("runs") == []
 
 
 def test_the_shipped_weights_have_one_class():

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from factories import add_video, build, contents, run, shards, write_times
+from factories import BRIEFLY, add_video, build, contents, run, shards, write_times
 
 import yolomg
 from yolomg.motion.recipe import load_motion_recipe
@@ -111,11 +111,10 @@ def test_building_imports_no_torch(dataset):
 
 
 def test_training_imports_no_decoder(zarr_cache):
-    assert large_libraries_of("train", "--cache", zarr_cache, "--set", "epochs=0.1") == {"torch", "cv2"}
+    assert large_libraries_of("train", "--cache", zarr_cache, *BRIEFLY) == {"torch", "cv2"}
 
 
-def test_strides_that_do_not_hold_each_other_both_serve(dataset, zarr_cache, monkeypatch):
-    monkeypatch.setenv("SLURM_CPUS_PER_TASK", "1")
+def test_strides_that_do_not_hold_each_other_both_serve(dataset, zarr_cache):
     for stride in (3, 4):
         build(dataset, "cache", "--stride", stride)
     run("cache", "stage", "cache", "staged", "--split", "val")

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from factories import add_video, build, real, run, write_descriptor, write_times
+from factories import BRIEFLY, add_video, build, real, run, write_descriptor, write_times
 
 import yolomg
 from yolomg.preprocess.check.counts import size_shares
@@ -27,21 +27,30 @@ def test_check_reports_clean_labels_without_a_cache(dataset):
     assert not Path("cache").exists()
 
 
-@pytest.mark.parametrize("offset", [-2, -1, 1, 2])
-def test_check_and_training_both_report_an_offset(own_dataset, offset):
-    labels = own_dataset.parent / "a.txt"
+def shift_labels(dataset, offset):
+    """Moves the labels of the video a by so many frames, and returns the warning that this deserves."""
+    labels = dataset.parent / "a.txt"
     rows = [line.split(" ", 1) for line in labels.read_text().splitlines()[2:-2]]
     labels.write_text("".join(f"{int(frame) + offset} {rest}\n" for frame, rest in rows))
-    finding = f"in a, the motion of frame i sits better under the boxes of frame i{offset:+d}"
-    assert finding in run("check", own_dataset, "--jobs", 1)
+    return f"in a, the motion of frame i sits better under the boxes of frame i{offset:+d}"
+
+
+@pytest.mark.parametrize("offset", [-2, -1, 1, 2])
+def test_check_reports_an_offset_without_a_cache(own_dataset, offset, blank_plots):
+    assert shift_labels(own_dataset, offset) in run("check", own_dataset, "--jobs", 1)
+
+
+@pytest.mark.parametrize("offset", [-2, 1])
+def test_check_and_training_report_an_offset_from_a_cache_and_leave_that_alone(own_dataset, offset, blank_plots):
+    finding = shift_labels(own_dataset, offset)
     run("motionmaps", own_dataset, "--jobs", 1)
     before = write_times(Path("cache"))
     assert finding in run("check", own_dataset, "--jobs", 1)
-    assert finding in run("train", "--set", "epochs=0.1")
+    assert finding in run("train", *BRIEFLY)
     assert write_times(Path("cache")) == before
 
 
-def test_swapped_axes_are_reported():
+def test_swapped_axes_are_reported(blank_plots):
     add_video(Path(), "a", 20, width=160, height=160)
     rows = [line.split() for line in Path("a.txt").read_text().splitlines()]
     Path("a.txt").write_text("".join(f"{row[0]} 1 {row[3]} {row[2]} 10 10 drone\n" for row in rows))

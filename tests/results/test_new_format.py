@@ -11,6 +11,10 @@ from factories import panning, write_pictures
 
 import yolomg
 
+ROWS = """
+    "toy": OutputFormat("Toy", "toy.log", "toy:to_file"),
+    "toys": OutputFormat("Toys", "toys/{video}/{frame}.log", "toy:to_folder"),
+"""
 WRITERS = """
 from contextlib import contextmanager
 
@@ -29,11 +33,13 @@ def to_folder(output, record):
 """
 
 
-def add_format(row):
+@pytest.fixture(autouse=True)
+def with_two_new_formats(in_an_empty_folder):
+    """Copies the package, and adds one format that all videos share and one with a file for each frame."""
     package = shutil.copytree(Path(yolomg.__file__).parent, Path("copy/yolomg"))
     (package / "results/toy.py").write_text(WRITERS)
     table = package / "results/outputs.py"
-    table.write_text(table.read_text().replace("OUTPUTS = {\n", f"OUTPUTS = {{\n    {row},\n"))
+    table.write_text(table.read_text().replace("OUTPUTS = {\n", "OUTPUTS = {" + ROWS))
 
 
 def command(*arguments, python=()):
@@ -43,24 +49,20 @@ def command(*arguments, python=()):
 
 
 def test_help_offers_a_new_format_and_imports_no_large_library():
-    add_format('"toy": OutputFormat("Toy", "toy.log", "toy:to_file")')
     output = command("--help", python=["-X", "importtime"])
     imported = {line.rpartition("|")[2].strip() for line in output.splitlines() if line.startswith("import time")}
     assert "toy (toy.log)" in output and "click" in imported and imported.isdisjoint({"torch", "av", "cv2"})
 
 
-@pytest.mark.parametrize(
-    ("files", "writer", "shown", "last"),
-    [
-        ("toy.log", "to_file", "out/toy.log", "out/toy.log"),
-        ("toys/{video}/{frame}.log", "to_folder", "out/toys/v", "out/toys/v/000001.log"),
-    ],
-)
-def test_a_new_format_is_written_named_and_moved_aside(files, writer, shown, last):
-    add_format(f'"toy": OutputFormat("Toy", "{files}", "toy:{writer}")')
+def test_a_new_format_is_written_named_and_moved_aside():
     write_pictures(Path("v"), panning(2, 64, 48))
-    arguments = "v", "--out", "out", "--save", "toy", "--overwrite"
-    for turn in range(2):
-        assert f"Toy: {shown}" in command(*arguments) and Path(last).read_text().endswith("v 1\n"), f"{turn=}"
-    Path(last).write_text("corrected")
-    assert "out/replaced/1" in command(*arguments) and Path("out/replaced/1", last[4:]).read_text() == "corrected"
+    arguments = "v", "--out", "out", "--save", "toy", "--save", "toys", "--overwrite"
+    files = "toy.log", "toys/v/000001.log"
+    for turn in ("into a new folder", "over the same results"):
+        printed = command(*arguments)
+        assert "Toy: out/toy.log" in printed and "Toys: out/toys/v" in printed, turn
+        assert [Path("out", file).read_text()[-4:] for file in files] == ["v 1\n"] * 2, turn
+    for file in files:
+        Path("out", file).write_text("corrected")
+    assert "out/replaced/1" in command(*arguments)
+    assert [Path("out/replaced/1", file).read_text() for file in files] == ["corrected"] * 2

@@ -19,6 +19,8 @@ from yolomg.review import edits
 from yolomg.review.app import review_app
 from yolomg.review.serving import open_server
 
+pytestmark = pytest.mark.usefixtures("blank_plots")
+
 
 def lanes(review, video="north"):
     """The ids of its tracks, from the top down."""
@@ -113,7 +115,6 @@ def test_in_reviewed_results_a_bird_is_ignored_and_an_unjudged_track_is_excused(
         assert len(labels.excused(frame)) == (second_verdict is None), f"{frame=}"
 
 
-@pytest.mark.usefixtures("blank_plots")
 def test_a_box_on_a_rejected_track_is_a_false_alarm_and_one_on_an_unjudged_track_is_not(second_verdict):
     both_crosses = [
         {"image_id": f"north/{frame}", "category_id": 1, "bbox": [x - 7, y - 5, 14, 10], "score": 0.9}
@@ -125,7 +126,6 @@ def test_a_box_on_a_rejected_track_is_a_false_alarm_and_one_on_an_unjudged_track
     assert (result.precision, result.recall) == (0.5 if second_verdict else 1, 1)
 
 
-@pytest.mark.usefixtures("blank_plots")
 def test_reviewed_results_of_the_shipped_weights_can_be_scored_and_exported(results):
     review = Review(results)
     review.judge(lanes(review)[:1], "drone", "page")

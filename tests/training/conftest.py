@@ -1,12 +1,11 @@
 import signal
 
 import pytest
+from factories import QUICK
 
 import yolomg
 from yolomg.core.errors import Stopped
 from yolomg.training.trainer import Trainer
-
-QUICK = {"recipe": "lite", "epochs": 0.05, "batch": 4, "crop": 32}
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 import torch
-from factories import same_weights, weights
+from factories import QUICK, same_weights, weights
 
 import yolomg
 from yolomg.core.errors import Stopped
@@ -18,8 +18,13 @@ from yolomg.training.data import open_training_data
 from yolomg.training.prepare import make_sampler
 from yolomg.training.trainer import Trainer
 
-BLENDED = {"init": "pretrained", "plant": 0, "epochs": 1.7, "stride": 1, "workers": 0}
+BLENDED = {"init": "pretrained", "plant": 0, "epochs": 1.7, "stride": 1, "workers": 0, "validations": 1}
 """These settings give 30 steps of training, and so three of refitting."""
+
+
+@pytest.fixture(scope="module")
+def unbroken(zarr_cache, tmp_path_factory):
+    return yolomg.train(zarr_cache, out=tmp_path_factory.mktemp("blended") / "run", **QUICK | BLENDED)
 
 
 def after_each_step(monkeypatch, learner, action):
@@ -32,11 +37,10 @@ def after_each_step(monkeypatch, learner, action):
     monkeypatch.setattr(learner, "step", stepping)
 
 
-def test_the_refit_is_adam_on_the_heads_box_loss_over_the_runs_first_batches(zarr_cache, quick, monkeypatch):
-    run = quick(zarr_cache, **BLENDED)
+def test_the_refit_is_adam_on_the_heads_box_loss_over_the_runs_first_batches(zarr_cache, unbroken, quick, monkeypatch):
     monkeypatch.setattr(schedule, "REFIT_SHARE", 0)
     network = read_checkpoint(quick(zarr_cache, **BLENDED).best).network().eval().place(cpu := torch.device("cpu"))
-    batches = Batches(make_sampler(run.config, open_training_data([zarr_cache], run.config)), network.head)
+    batches = Batches(make_sampler(unbroken.config, open_training_data([zarr_cache], unbroken.config)), network.head)
     adam = torch.optim.Adam(network.head.parameters())
     for number, rate in enumerate((0.004, 0.004 * 2 / 3, 0.004 / 3)):
         frames, maps, targets = batches.batch(number)
@@ -46,20 +50,19 @@ def test_the_refit_is_adam_on_the_heads_box_loss_over_the_runs_first_batches(zar
         network.head.loss(outputs, targets)["box"].backward()
         adam.param_groups[0]["lr"] = rate
         adam.step()
-    torch.testing.assert_close(weights(run.best), dict(network.state_dict()))
+    torch.testing.assert_close(weights(unbroken.best), dict(network.state_dict()))
 
 
 @pytest.mark.parametrize(("learner", "steps"), [(Trainer, 30), (BoxRefit, 2)])
 def test_a_stop_before_or_in_the_refit_saves_at_once_and_resumes_exactly(
-    zarr_cache, quick, monkeypatch, learner, steps
+    zarr_cache, unbroken, quick, monkeypatch, learner, steps
 ):
-    quick(zarr_cache, out="whole", **BLENDED)
     with monkeypatch.context() as patch, pytest.raises(Stopped, match="Stopped and saved"):
         after_each_step(patch, learner, lambda self: self.steps == steps and signal.raise_signal(signal.SIGTERM))
         quick(zarr_cache, out="broken", **BLENDED)
     saved = read_checkpoint(last := yolomg.Run("broken").last)
     assert saved.is_unfinished(last) and saved.resume["refit"]["steps"] == (2 if learner is BoxRefit else 0)
-    assert yolomg.train(out="broken", resume=True).finished and same_weights("whole", "broken")
+    assert yolomg.train(out="broken", resume=True).finished and same_weights(unbroken, "broken")
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
@@ -90,5 +93,6 @@ def test_a_time_budget_pays_for_the_refit_and_cuts_a_slow_one_short(
             seen.append(type(self))
 
         after_each_step(monkeypatch, learner, tick)
-    run = yolomg.train(zarr_cache, recipe="lite", init="pretrained", plant=0, minutes=1, batch=4, crop=32, stride=6)
+    settings = {"recipe": "lite", "init": "pretrained", "plant": 0, "batch": 4, "crop": 32, "stride": 6}
+    run = yolomg.train(zarr_cache, minutes=1, validations=1, **settings)
     assert seen == [Trainer] * 53 + [BoxRefit] * refit_steps and run.finished and 58 <= clock.now <= 60

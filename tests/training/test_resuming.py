@@ -23,12 +23,19 @@ def test_a_resumed_run_ends_with_the_same_weights(zarr_cache, quick, stopped):
     assert same_weights("whole", "broken")
 
 
+ACCUMULATING = {"network": "lite", "epochs": 1, "batch": 2, "accumulate": 2, "crop": 32, "validations": 3}
+
+
+@pytest.fixture(scope="module")
+def unbroken(zarr_cache, tmp_path_factory):
+    train(zarr_cache, "--out", path := tmp_path_factory.mktemp("unbroken") / "run", workers=0, **ACCUMULATING)
+    return path
+
+
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM, signal.SIGHUP])
 @pytest.mark.slow
-def test_a_killed_run_with_workers_resumes_to_the_weights_of_an_unbroken_one_without(zarr_cache, number):
-    settings = {"network": "lite", "epochs": 1, "batch": 2, "accumulate": 2, "crop": 32, "validations": 3}
-    train(zarr_cache, "--out", "whole", workers=0, **settings)
-    arguments = ("--cache", zarr_cache, "--out", "broken", "--resume", *as_settings(settings | {"workers": 2}))
+def test_a_killed_run_with_workers_resumes_to_the_weights_of_an_unbroken_one_without(zarr_cache, unbroken, number):
+    arguments = ("--cache", zarr_cache, "--out", "broken", "--resume", *as_settings(ACCUMULATING | {"workers": 2}))
     with start("train", *arguments, start_new_session=True) as process:
         while not Path("broken/weights/best.pt").exists():
             assert process.poll() is None, process.stdout.read()
@@ -38,7 +45,7 @@ def test_a_killed_run_with_workers_resumes_to_the_weights_of_an_unbroken_one_wit
     assert "Traceback" not in output and ("Stopped and saved" in output) == (number != signal.SIGKILL)
     assert 0 < read_checkpoint(Path("broken/weights/best.pt")).progress < 1
     train(zarr_cache, "--out", "broken", "--resume", workers=0)
-    assert same_weights("whole", "broken")
+    assert same_weights(unbroken, "broken")
 
 
 def test_an_unfinished_run_of_version_1_resumes(zarr_cache, quick, stopped):

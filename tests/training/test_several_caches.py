@@ -102,18 +102,20 @@ def test_mining_is_spread_over_the_caches_and_costs_a_twentieth(zarr_cache, sky)
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
-@pytest.mark.parametrize("step", [4, 5])
-def test_hard_negatives_accumulate_and_resume_exactly(zarr_cache, sky, quick, stopped, monkeypatch, step):
+def test_hard_negatives_accumulate_and_resume_exactly(zarr_cache, sky, quick, stopped, monkeypatch):
     """A round is due just after step 4 of the 10."""
     monkeypatch.setattr(mining, "LEAST_CONFIDENCE", 0)
     monkeypatch.setattr(torch_runtime, "MIN_CONFIDENCE", 0)
     caches, settings = [zarr_cache, shutil.copytree(sky, "mine")], {"epochs": 0.5, "loose": "mine", "shares": "1,1"}
-    quick(caches, out="whole", hard_negatives=0.5, **settings)
-    state = read_checkpoint(stopped(caches, step, hard_negatives=0.5, workers=1, **settings).last).resume
-    assert state["mined"] == step - 3 and len(state["hard_negatives"]) == state["mined"] * 2 * mining.MOST_IN_A_FRAME
-    assert "once for each" in train(zarr_cache, "--resume", "--out", "broken", ok=False)
-    run("train", "--resume", "--out", "broken", "--set", "workers=2")
-    assert same_weights("whole", "broken") and not same_weights("whole", quick(caches, **settings))
+    whole = quick(caches, hard_negatives=0.5, **settings)
+    assert not same_weights(whole, quick(caches, **settings))
+    for step, rounds in ((4, 1), (5, 2)):
+        broken = stopped(caches, step, out=f"after-step-{step}", hard_negatives=0.5, workers=1, **settings)
+        state = read_checkpoint(broken.last).resume
+        assert (state["mined"], len(state["hard_negatives"])) == (rounds, rounds * 2 * mining.MOST_IN_A_FRAME), step
+        assert "once for each" in train(zarr_cache, "--resume", "--out", broken.path, ok=False), step
+        run("train", "--resume", "--out", broken.path, "--set", "workers=2")
+        assert same_weights(whole, broken), step
 
 
 def test_each_caches_videos_are_evened_out_without_thinning_the_others(sky):

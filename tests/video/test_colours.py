@@ -13,12 +13,16 @@ from yolomg.video.source import play
 SIDE = 16
 
 
+@pytest.fixture(scope="module")
+def zscale():
+    if b"zscale" not in ffmpeg("-filters"):
+        pytest.skip("this ffmpeg has no zscale filter")
+
+
 @pytest.mark.parametrize("pixels", ["yuv420p", "yuv444p", "yuv422p10le", "yuv444p16le"])
 @pytest.mark.parametrize("levels", ["tv", "pc"])
 @pytest.mark.parametrize("matrix", ["ycgco", "bt2020c"])
-def test_patches_come_back_in_their_own_colours(matrix, levels, pixels):
-    if b"zscale" not in ffmpeg("-filters"):
-        pytest.skip("this ffmpeg has no zscale filter")
+def test_patches_come_back_in_their_own_colours(zscale, matrix, levels, pixels):
     colours = np.random.default_rng(0).integers(64, 256, (6, 10, 3), np.uint8)
     colours[0, :3] = [[0], [128], [255]]
     signal = colours.repeat(SIDE, 0).repeat(SIDE, 1) / 255

@@ -24,6 +24,8 @@ from yolomg.samples.sampler import TrainingSource
 from yolomg.video.search import search_folder
 from yolomg.video.source import pictures_in, play, probe, read_frames, recordings_in, scan
 
+pytestmark = pytest.mark.usefixtures("blank_plots")
+
 
 def touch(*names):
     for name in names:
@@ -283,22 +285,33 @@ def test_stray_entries_on_a_card_cost_no_video():
     assert sorted(map(str.casefold, card.videos)) == ["a", "a.mp4"] and sum(map(len, card.left_out.values())) == 3
 
 
-@pytest.mark.parametrize("shares", [1, 2])
-def test_a_cache_holds_no_damaged_frame_and_predict_tells_of_them(trained, shares):
+KEPT = [*range(13), *range(20, 80)]
+
+
+@pytest.fixture
+def damaged():
+    """Returns the descriptor of `a.mp4`, of whose 80 frames only those in `KEPT` can be decoded."""
     spoil(filmed(shaking(80), "a.mp4", f"{X264} -crf 10 -g 10 -sc_threshold 0 -bf 0"), 13)
     Path("a.txt").write_text("".join(f"{i} 1 {box_at(i)[0]} 30 10 10 drone\n" for i in range(80)))
-    dataset = write_descriptor(Path(), splits={"test": ["a"]})
-    said = [build(dataset, "cache", "--lossless", "--shard", f"{share}/{shares}") for share in range(shares)[::-1]]
-    clip, kept = yolomg.open_cache("cache")["a"], [*range(13), *range(20, 80)]
-    assert "13 to 19 are lost" in said[-1] and list(clip.stored) == clip.labelled().tolist() == kept
+    return write_descriptor(Path(), splits={"test": ["a"]})
+
+
+@pytest.mark.parametrize("shares", [1, 2])
+def test_a_cache_holds_no_damaged_frame(damaged, trained, shares):
+    said = [build(damaged, "cache", "--lossless", "--shard", f"{share}/{shares}") for share in range(shares)[::-1]]
+    clip = yolomg.open_cache("cache")["a"]
+    assert "13 to 19 are lost" in said[-1] and list(clip.stored) == clip.labelled().tolist() == KEPT
     with pytest.raises(IndexError, match="damaged"):
         clip.frame(13)
-    assert "Nothing to build" in build(dataset, "cache")
-    assert yolomg.evaluate(trained, cache="cache", link=True).frames == 73
+    assert "Nothing to build" in build(damaged, "cache")
+    assert yolomg.evaluate(trained, cache="cache", link=True).frames == len(KEPT)
+
+
+def test_predict_tells_of_damaged_frames_and_goes_on_after_them(damaged, trained):
     assert "13 to 19 are lost" in run("predict", trained, "a.mp4", "--out", "out", "--save", "clips", ok=False)
     assert json.loads(Path("out/summary.json").read_text())["videos"]["a"]["lost"] == [[13, 20]]
     with pytest.warns(UserWarning, match="13 to 19"):
-        assert [found.frame for found in yolomg.Detector.load(trained).predict("a.mp4")] == kept
+        assert [found.frame for found in yolomg.Detector.load(trained).predict("a.mp4")] == KEPT
 
 
 RETIMED = {"fourfold": [i - i % 4 for i in range(24)], "frozen": [8 if 8 < i < 16 else i for i in range(24)]}

@@ -40,7 +40,6 @@ def test_a_sweep_builds_trains_scores_and_skips_what_is_finished(own_dataset, mo
     Path("mine.yaml").write_text(SWEEP)
     sweep = ("sweep", "mine.yaml", "--cache", "cache/toy", "--data", own_dataset.parent.rename("moved"))
     decoded, read = [], tasks.read_for_cache
-    monkeypatch.setenv("SLURM_CPUS_PER_TASK", "1")
     monkeypatch.setattr(tasks, "read_for_cache", lambda path, *rest: decoded.extend(rest[1]) or read(path, *rest))
 
     assert "no cache at" in run(*sweep, "--shard", "0/2", ok=False)
