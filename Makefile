@@ -140,11 +140,14 @@ left-out: install
 	$(BUILD_ALL)
 	@$(RUN) yolomg train-classifier $(call argument,$(or $(WEIGHTS),pretrained)) $(JUDGING) --set samples=0
 
+# The tests start many processes, each of which would otherwise compile the package again.
+test test-slow: export PYTHONDONTWRITEBYTECODE :=
+
 test: install
-	$(RUN) pytest --quiet --numprocesses 2 -m 'not slow'
+	$(RUN) pytest --quiet --numprocesses 2 --dist worksteal -m 'not slow'
 
 test-slow: install
-	$(RUN) pytest --quiet --numprocesses 2 -m slow
+	$(RUN) pytest --quiet --numprocesses 2 --dist loadfile -m slow
 
 lint: install
 	$(RUN) ruff check
