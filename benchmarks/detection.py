@@ -1,36 +1,25 @@
-"""Guided tiles against whole frames, in speed, memory and AP: python benchmarks/detection.py DATA WORK
+"""Guided tiles against whole frames, in AP: python benchmarks/detection.py DATA WORK
 
 DATA holds the real sets that docs/figures.md describes. WORK keeps their caches.
 """
 
 import argparse
-import json
-import os
-import subprocess
-import sys
 import tempfile
-import time
-from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 
-import footage
 import numpy as np
-from measuring import command, compare, seconds
 
 import yolomg
 from yolomg.core.boxes import centres
 from yolomg.core.console import say, table
 from yolomg.core.detections import Found, joined
-from yolomg.core.memory import keep_freed_memory
 from yolomg.evaluation.detect import stored_pair
 from yolomg.evaluation.metrics.matching import CENTRE
 from yolomg.evaluation.metrics.scored_frames import Frames, by_clip, labelled_frames, with_labels
 from yolomg.evaluation.metrics.scoring import Scoring
 from yolomg.inference.video_detector import VideoDetector
-from yolomg.motion.pairs import Pair, Scaling, Stopwatch
-from yolomg.prediction.sources import FileSource
-from yolomg.video.source import Recording
+from yolomg.motion.pairs import Pair
 
 LARGE_SETS = ("ard100-sample", "henan")
 """The other real sets have frames of 640×512 or less, which `pretrained` sees whole in either mode."""
@@ -85,55 +74,12 @@ def specks(options: argparse.Namespace, _: Path) -> None:
         say(f"{len(clips)} clips pasted into a 1080p city, {mode}: AP by centre {scores.ap_centre:.3f}")
 
 
-def speed(options: argparse.Namespace, scratch: Path) -> None:
-    keep_freed_memory()  # As the commands do.
-    frames, detector = (
-        footage.source_frames(options.data / "ard100-sample/frames/phantom05"),
-        yolomg.Detector.load(options.weights),
-    )
-    few = footage.encode(scratch / "few.mp4", frames, 24)
-    short = footage.encode(scratch / "short.mp4", frames, footage.FRAMES)
-    clip, long = (footage.repeat(short, scratch / f"{times}.mp4", times) for times in (3, 10))
-
-    def rate(count: int, results: Iterator) -> float:
-        return count / seconds(lambda: deque(results, 0), time.perf_counter)
-
-    def commanded(weights: str, *arguments: str, checkout: Path = Path(__file__).parents[1]) -> float:
-        """The rate that the command itself reports."""
-        out = Path(tempfile.mkdtemp(dir=scratch))
-        words = [sys.executable, "-m", "yolomg", "predict", weights, clip, "--out", out, *arguments]
-        subprocess.run(words, env=os.environ | {"PYTHONPATH": str(checkout / "src")}, check=True, capture_output=True)
-        return json.loads((out / "summary.json").read_text())["videos"][clip.stem]["frames_per_second"]
-
-    def maps_alone() -> Iterator[Pair]:
-        return FileSource(Recording(clip)).pairs(detector.recipe, Scaling(), Stopwatch())
-
-    contenders = {
-        "Decoding and maps alone": lambda: rate(3 * footage.FRAMES, maps_alone()),
-        "Judged tracks": lambda: commanded(options.weights),
-        "With the video saved": lambda: commanded(options.weights, "--save", "video"),
-        "Whole, single frames": lambda: rate(24, detector.predict(few, link=False)),
-    }
-    if options.against:
-        arguments = "pretrained", "--mode", "guided", "--link"
-        contenders["The other checkout, guided and linked"] = lambda: commanded(*arguments, checkout=options.against)
-    _, judged, saved, _, *other = compare("Frames a second at 1080p, end to end", contenders, options.rounds).values()
-    say(f"With the video saved: {saved / judged:.2f} of the rate without (target: 0.67)")
-    for theirs in other:
-        say(f"Judged tracks: {judged / theirs:.2f} of the other checkout's rate (target: 1)")
-    arguments = "--save", "video"
-    peaks = [command("predict", options.weights, v, "--out", scratch / v.stem, *arguments)[1] for v in (short, long)]
-    say(f"Peak MB: {peaks[0]:.0f}, and {peaks[1]:.0f} for ten times the frames (target: flat, under 500)")
-
-
 if __name__ == "__main__":
-    parts = {"accuracy": accuracy, "specks": specks, "speed": speed}
+    parts = {"accuracy": accuracy, "specks": specks}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
     parser.add_argument("--weights", default="pretrained")
-    parser.add_argument("--against", type=Path, help="another checkout, whose speed is measured in turn")
-    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--only", nargs="+", choices=[*parts], default=[*parts])
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

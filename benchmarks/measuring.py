@@ -18,6 +18,7 @@ import cv2
 
 from yolomg.core.console import say, table
 
+CHECKOUT = Path(__file__).parents[1]
 PEAK = """
 import sys, resource
 from yolomg.cli import main
@@ -51,10 +52,10 @@ def seconds_apart(function: Callable[..., object], *arguments: object) -> float:
         return pool.submit(seconds, partial(function, *arguments)).result()
 
 
-def command(*arguments: object) -> tuple[float, float]:
+def command(*arguments: object, checkout: Path = CHECKOUT) -> tuple[float, float]:
     """Seconds for a whole `yolomg` command, and the peak MB of its own process."""
-    started = time.perf_counter()
-    output = subprocess.check_output([sys.executable, "-c", PEAK, *map(str, arguments)])
+    started, env = time.perf_counter(), os.environ | {"PYTHONPATH": str(checkout / "src")}
+    output = subprocess.check_output([sys.executable, "-c", PEAK, *map(str, arguments)], env=env)
     return time.perf_counter() - started, int(output.split()[-1]) / 1000
 
 

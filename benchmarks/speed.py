@@ -1,8 +1,9 @@
-"""`make bench`: building, loading and training, each beside its rivals in one run. Run nothing else meanwhile."""
+"""`make bench`: building, loading, training and predicting, each beside its rivals. Run nothing else meanwhile."""
 
 import argparse
 import os
 import tempfile
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -10,6 +11,7 @@ import building
 import cv2
 import footage
 import loading
+import predicting
 from matplotlib.figure import Figure
 from measuring import Figures, markdown
 
@@ -25,8 +27,9 @@ PARTS = {
     "mosaics": (loading.mosaics, 5),
     "training": (loading.training, 5),
     "scaling": (building.scaling, 5),
+    "predicting": (predicting.per_frame, 2),
 }
-"""Each with its number of rounds. Together they take about ten minutes at 1080p."""
+"""Each with its number of rounds. Together they take about a quarter of an hour at 1080p."""
 CHARTED = {
     "building": "CPU ms a frame (less is better)",
     "crops": "256 px pairs a CPU second",
@@ -51,8 +54,11 @@ if __name__ == "__main__":
     parser.add_argument("video", nargs="?", type=Path, help="a file or a folder of frames (default: generated footage)")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--rounds", type=int, help="of every part (default: 3 to 7, by part)")
+    parser.add_argument("--against", type=Path, metavar="CHECKOUT", help="also time this other checkout's `predict`")
     parser.add_argument("--chart", type=Path, default=Path("runs/bench.png"))
     options = parser.parse_args()
+    if options.against and not (options.against / "src" / "yolomg").is_dir():
+        parser.error(f"{options.against} is not a checkout of yolomg.")
     cv2.setNumThreads(1)
     keep_freed_memory()  # As yolomg would, so that the order of the parts does not matter.
     with tempfile.TemporaryDirectory() as folder:
@@ -68,6 +74,8 @@ if __name__ == "__main__":
         results = {}
         for part in options.only:
             measure, rounds = PARTS[part]
+            if part == "predicting":
+                measure = partial(measure, against=options.against)
             results[part] = measure(clip, Path(folder), options.rounds or rounds)
             say("".join(f"{what}: {result}\n" for what, result in results[part].rows.items()))
             if part in CHARTED:  # At once, so that a run that is cut short has its chart.
