@@ -20,13 +20,14 @@ from yolomg.cli.help_pages import examples
     metavar="FACTOR",
     help="Only resize the frames, and keep their labels. Repeat it for a choice of sizes.",
 )
-def refilm(caches: tuple[Path, ...], out: Path, videos: int, zooms: tuple[float, ...]) -> None:
-    """Film cached footage again, through a wide, rolling camera or at another size.
+@click.option("--plant", is_flag=True, help="Draw drones and other things into the videos, and label the drones.")
+def refilm(caches: tuple[Path, ...], out: Path, videos: int, zooms: tuple[float, ...], plant: bool) -> None:
+    """Film cached footage again: through a rolling camera, resized or with drones.
 
-    Each DIR is a cache. Without --zoom, its footage must hold no target.
+    Each DIR is a cache. Its footage must hold no target, unless it is only resized.
     """
     from yolomg.cache.reader import open_cache
     from yolomg.demo import refilm
 
-    descriptor = refilm.refilm([open_cache(folder) for folder in caches], out, videos, zooms)
+    descriptor = refilm.refilm([open_cache(folder) for folder in caches], out, videos, zooms, plant)
     click.echo(f"Wrote {videos} videos. Cache them with `yolomg motionmaps {descriptor}`.")

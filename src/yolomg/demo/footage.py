@@ -40,9 +40,9 @@ def label_rows(number: int, seen: list[SceneLabel]) -> str:
     )
 
 
-def write_scene(folder: Path, name: str, scene: Iterable[tuple[Rgb, list[SceneLabel]]]) -> None:
+def write_scene(folder: Path, name: str, scene: Iterable[tuple[Rgb, list[SceneLabel]]], **options: str) -> None:
     pictures, labels = zip(*scene, strict=True)
-    write_video(folder / f"{name}.mp4", pictures)
+    write_video(folder / f"{name}.mp4", pictures, **options)
     (folder / f"{name}.txt").write_text("".join(label_rows(number, seen) for number, seen in enumerate(labels)))
 
 

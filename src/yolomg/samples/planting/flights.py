@@ -25,13 +25,21 @@ class Flight(NamedTuple):
     centres: Sequence[Point]
     """The centres are x, y in the frame's own pixels, as they would be after alignment."""
 
+    def centre_at(self, steps: float) -> Point:
+        """Returns the centre `steps` after the frame. Beyond one step, the thing goes straight on."""
+        (x, y), (now_x, now_y) = self.centres[moment_of(steps)], self.centres[NOW]
+        return x + (x - now_x) * (abs(steps) - 1), y + (y - now_y) * (abs(steps) - 1)
+
+    def shifted(self, shift: np.ndarray) -> "Flight":
+        return self._replace(centres=[(x + shift[0], y + shift[1]) for x, y in self.centres])
+
 
 def draw_moment(background: Rgb | Gray, flights: Sequence[Flight], steps: float = 0) -> np.ndarray:
-    """Draws the flights on a copy of the background, `steps` after the frame. Beyond one step, they go straight on."""
+    """Draws the flights on a copy of the background, as they are `steps` after the frame."""
     picture, moment = background.copy(), moment_of(steps)
-    for sprites, centres in flights:
-        if (sprite := sprites[moment]) is not None:
-            x, y = (at + (at - now) * (abs(steps) - 1) for at, now in zip(centres[moment], centres[NOW], strict=True))
+    for flight in flights:
+        if (sprite := flight.sprites[moment]) is not None:
+            x, y = flight.centre_at(steps)
             paste(picture, sprite, (x - sprite.shape[1] / 2, y - sprite.shape[0] / 2))
     return picture
 

@@ -27,7 +27,7 @@ TARGETS, NON_TARGETS = 1.8, 1.6
 NON_TARGET_SHARES = {
     "bird": 0.24,
     "vehicle": 0.08,
-    "person": 0.13,
+    "person": 0.2,
     "walker": 0.13,
     "lump": 0.05,
     "building": 0.05,
@@ -44,6 +44,7 @@ ROAD_SHARE, CARS = 0.33, 11
 ROAD_USERS = ("car", "car", "car", "person", "lump")
 """From above, a scooter or a cart is no more than a person or a lump that keeps to a lane."""
 BLEMISHED_SHARE = 0.5
+"""This share of the crops without real boxes gets faint, still points. A real, distant drone can look just so."""
 MISALIGNED_SHARE = 0.2
 EDGE_SHARE = 0.06
 NO_NEIGHBOURS = np.full(2, Status.FAILED)
@@ -102,8 +103,8 @@ class Planter:
             case _:
                 scene.add_on_ground(kind, self.bank.pick(kind, scene.rng))
 
-    def populate(self, scene: Scene, road: Road | None, by_night: bool) -> None:
-        rng, crowd = scene.rng, max(len(scene.levels) / 128, 0.75) ** 2
+    def populate(self, scene: Scene, road: Road | None = None, by_night: bool = False) -> None:
+        rng, crowd = scene.rng, max(scene.levels.size / 128**2, 0.75**2)
         if by_night:
             for _ in range(rng.poisson(2 * TARGETS * crowd)):
                 scene.add_lamps(on_a_drone=rng.random() < 0.5)
@@ -130,7 +131,7 @@ class Planter:
             light = log_uniform(rng, 0.05, 0.35)
             grounds = [cv2.convertScaleAbs(ground, alpha=light) for ground in grounds]
             motion = scaled(motion, math.sqrt(light))
-        if rng.random() < BLEMISHED_SHARE:
+        if not len(sample.boxes) and rng.random() < BLEMISHED_SHARE:
             grounds = alike(screen.blemished, grounds, rng)
         sides_used = {moment_of(offset) for offset in recipe.neighbours}
         neighbours = {side: slip for side, slip in slips(status, rng).items() if side in sides_used}

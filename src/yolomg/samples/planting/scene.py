@@ -81,9 +81,11 @@ class Scene:
         self.motion = motion
         self.class_ids, self.step, self.thermal, self.rng = class_ids, step, thermal, rng
         self.levels = cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)
-        self.detail = detail_of(self.levels)
+        self.detail, self.size = detail_of(self.levels), self.levels.shape[::-1]
         self.taken: list[Sequence[float]] = taken.tolist()
         self.flights, self.boxes, self.box_classes = list[Flight](), list[Sequence[float]](), list[int]()
+        self.labelled_flights = list[int]()
+        """For each of `boxes`, this is the position of its flight in `flights`."""
         self.softness = log_uniform(rng, 0.3, 1.5 if thermal else 1.15)
         self.shutter = uniform(rng, 0, 0.6) if rng.random() < 0.3 else 0
 
@@ -99,13 +101,13 @@ class Scene:
 
     def free_spot(self, side: float) -> Spot | None:
         """Claims a random spot for a thing of that side, or returns None if it is taken."""
-        size = len(self.levels)
-        side = min(side, 0.95 * size)
-        x, y = uniform(self.rng, 0.3 * side, size - 0.3 * side), uniform(self.rng, 0.3 * side, size - 0.3 * side)
+        side = min(side, 0.95 * min(self.size))
+        x, y = (uniform(self.rng, 0.3 * side, length - 0.3 * side) for length in self.size)
         return self.spot_at(x, y, side)
 
     def spot_at(self, x: float, y: float, side: float) -> Spot | None:
-        if not (0 <= min(x, y) <= max(x, y) < len(self.levels) and self.claim((x, y), side, side)):
+        width, height = self.size
+        if not (0 <= x < width and 0 <= y < height and self.claim((x, y), side, side)):
             return None
         around, wide = (
             np.s_[max(int(y - reach), 0) : int(y + reach), max(int(x - reach), 0) : int(x + reach)]
@@ -159,6 +161,7 @@ class Scene:
         left, top = spot.centre[0] - sprite.shape[1] / 2 + x, spot.centre[1] - sprite.shape[0] / 2 + y
         self.boxes.append((left - blur, top - blur, left + width + blur, top + height + blur))
         self.box_classes.append(self.class_ids[kind])
+        self.labelled_flights.append(len(self.flights))
 
     def fly(
         self,
@@ -244,7 +247,7 @@ class Scene:
         """Plants a thing on the ground, but never in an open sky, where whatever moves can be taken to fly."""
         spot = self.free_spot(template.side)
         if spot and spot.wide_clutter > PLAIN_CLUTTER:
-            speed, moves = log_uniform(self.rng, 0.2, 5), self.rng.random() < MOVING_SHARES[kind]
+            speed, moves = log_uniform(self.rng, 0.2, 8), self.rng.random() < MOVING_SHARES[kind]
             self.fly(kind, self.painted(template, spot, self.paints(spot)), spot, speed if moves else 0)
 
     def add_speck(self, template: Template) -> None:
@@ -283,8 +286,8 @@ class Scene:
 
     def add_overlay(self) -> None:
         """Plants text or a reticle that is fixed on the screen, and so moves against the background with the camera."""
-        rng, size = self.rng, len(self.levels)
+        rng, (width, height) = self.rng, self.size
         draw = (screen.text, screen.text, screen.text, screen.reticle, screen.sign)[index_below(rng, 5)]
         sprite = draw(rng)
-        if self.claim(centre := (uniform(rng, 0, size), uniform(rng, 0, size)), sprite.shape[1], sprite.shape[0]):
+        if self.claim(centre := (uniform(rng, 0, width), uniform(rng, 0, height)), sprite.shape[1], sprite.shape[0]):
             self.flights.append(Flight([sprite] * 3, self.path(centre, self.pan(), 0)))
