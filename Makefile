@@ -131,8 +131,9 @@ pretrained: install
 	$(call refilmed,refilmed,backgrounds,--videos 144)
 	$(call refilmed,shrunk,backgrounds,--videos 120 --zoom 0.25 --zoom 0.35 --zoom 0.5)
 	$(call refilmed,enlarged,points halmstad-ir,--videos 120 --zoom 2)
-	@$(RUN) yolomg train $(call using,halmstad halmstad-ir aircraft enlarged backgrounds refilmed shrunk ground) \
-		--set shares=0.19,0.06,0.04,0.1,0.25,0.16,0.14,0.06 --set loose=halmstad,halmstad-ir,aircraft,enlarged \
+	$(call refilmed,flown,backgrounds,--videos 240 --plant --zoom 0.3 --zoom 0.45 --zoom 0.7 --zoom 1)
+	@$(RUN) yolomg train $(call using,halmstad halmstad-ir aircraft enlarged backgrounds refilmed shrunk ground flown) \
+		--set shares=0.21,0.05,0.02,0.08,0.21,0.13,0.12,0.06,0.12 --set loose=halmstad,halmstad-ir,aircraft,enlarged \
 		--set see_enlarged=true --recipe pretrained --out runs/retrained-network --resume $(SETTINGS)
 	@$(RUN) yolomg train-classifier runs/retrained-network $(JUDGING) $(call using,shrunk) --out runs/retrained
 

@@ -2,7 +2,7 @@
 network: lite
 flying: true
 see_shrunk: true
-epochs: 8
+epochs: 23
 crop: 128
 batch: 32
 plant: 0.9
