@@ -135,7 +135,7 @@ def test_a_template_depends_on_its_seed_and_number_and_not_on_what_was_drawn_bef
 
 def test_targets_span_the_sizes_show_in_their_boxes_and_sometimes_hover(monkeypatch):
     monkeypatch.setattr(planter, "NON_TARGETS", 0)
-    for share in "EDGE_SHARE", "ROAD_SHARE", "NIGHT_SHARE":
+    for share in "EDGE_SHARE", "ROAD_SHARE", "NIGHT_SHARE", "BLEMISHED_SHARE":
         monkeypatch.setattr(planter, share, 0)
     monkeypatch.setattr(screen, "FALSE_COLOUR_SHARE", 0)
     longer, still, peaks = [], [], []
