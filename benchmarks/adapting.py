@@ -27,11 +27,11 @@ from yolomg.training.adapt.survey import survey
 class Case(NamedTuple):
     dataset: str
     word: str
-    """In the names of the test split's videos that are taken."""
+    """The case uses the videos of the test split whose names hold this word."""
     learnt: slice
     tested: slice
     is_reviewed: bool = False
-    """Whether every track that `predict` reports is rejected, in place of reading the labels."""
+    """If true, the site is a review that rejects every track that `predict` reports, and its labels are not read."""
 
 
 EVEN, ODD = slice(0, None, 2), slice(1, None, 2)
@@ -42,11 +42,11 @@ CASES = {
 }
 OTHERS = ("henan", "chase", "anti-uav", "halmstad", "halmstad-ir", "fl-drones", "ard100-sample", "multi-uav")
 OTHERS_FRAMES = 500
-"""From each, shared among the starts of its clips."""
+"""Each of the other sets gives about this many frames, from the starts of its clips. `multi-uav` gives a fifth."""
 
 
 def site_of(case: Case, names: list[str], sets: Sets, folder: Path) -> Path:
-    """A descriptor, or reviewed results."""
+    """Makes a site of these videos for `adapt`, and returns its descriptor or its folder of reviewed results."""
     videos = [next((sets.data / case.dataset / "videos").glob(f"{name}.*")) for name in names]
     if case.is_reviewed:
         command(["predict", *map(str, videos), "--out", str(folder / "site"), "--save", "coco"], standalone_mode=False)
@@ -70,7 +70,7 @@ def scores_of(weights: object, pieces: dict[str, list[Piece]]) -> dict[str, dict
 
 
 def measured(name: str, seed: int | None, sets: Sets) -> dict:
-    """Without a seed, of the shipped weights."""
+    """Returns the scores of a case after adapting with this seed, or those of the shipped weights if it is None."""
     folder, case = sets.work / "adapting" / f"{name}-{seed}", CASES[name]
     if not (kept := folder / "scores.json").exists():
         folder.mkdir(parents=True)

@@ -12,7 +12,7 @@ def blurred(bgr: np.ndarray) -> np.ndarray:
 
 
 def aligned(neighbour: np.ndarray, current: np.ndarray) -> np.ndarray:
-    """One full-resolution homography from a 29×21 grid.
+    """Warps a neighbour onto the current frame, by one full-resolution homography from a 29×21 grid.
 
     The release resizes both frames to 1920×1080 first and never scales the homography back. That step is
     left out, which makes this baseline faster than theirs, and right at every size.
@@ -30,7 +30,7 @@ def aligned(neighbour: np.ndarray, current: np.ndarray) -> np.ndarray:
 
 
 def motion_map(before: np.ndarray, current: np.ndarray, after: np.ndarray) -> np.ndarray:
-    """From three BGR frames, each of which is blurred again for every map."""
+    """Returns the motion map of three BGR frames. Each frame is blurred again for every map that uses it."""
     before, current, after = map(blurred, (before, current, after))
     earlier, later = (cv2.absdiff(current, aligned(side, current)) for side in (before, after))
     return cv2.addWeighted(earlier, 0.5, later, 0.5, 0)
@@ -43,7 +43,7 @@ def decoded(video: Path):
 
 
 def preprocess(video: Path, folder: Path, step: int = 2) -> None:
-    """Two serial passes: frames to JPEG 95, then maps to JPEG."""
+    """Writes a video's frames as JPEG of quality 95, and then decodes it again to write its maps as JPEG."""
     folder.mkdir()
     for number, frame in enumerate(decoded(video)):
         cv2.imwrite(str(folder / f"frame{number:06d}.jpg"), frame)
@@ -55,7 +55,7 @@ def preprocess(video: Path, folder: Path, step: int = 2) -> None:
 
 
 def mosaic(pairs: list[tuple[Path, Path]], size: int, rng: np.random.Generator) -> list[np.ndarray]:
-    """Nine frames and their maps decoded whole onto canvases, of which one warp each keeps a part."""
+    """Returns an augmented frame and map, cut from a mosaic of nine pairs that are each decoded whole."""
     canvases = [np.full((3 * size, 3 * size, 3), level, np.uint8) for level in (114, 0)]
     for place, chosen in enumerate(rng.integers(len(pairs), size=9)):
         for canvas, path in zip(canvases, pairs[chosen], strict=True):

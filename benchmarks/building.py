@@ -83,7 +83,7 @@ def map_alone(video: Path, scratch: Path, rounds: int) -> Figures:
 
 
 def timed_build(source: Path, cache: Path, jobs: int) -> tuple[float, float, float]:
-    """Seconds for the whole command, seconds of them before the first frame is begun, and the peak MB."""
+    """Builds a cache, and returns the command's seconds, its seconds before the first frame, and its peak MB."""
     shutil.rmtree(cache, ignore_errors=True)
     arguments = [sys.executable, "-u", "-c", PEAK, "motionmaps", source, "--cache", cache, "--jobs", str(jobs)]
     started = time.perf_counter()
@@ -117,7 +117,10 @@ def scaling(video: Path, scratch: Path, rounds: int) -> Figures:
 
 
 def idling(video: Path, scratch: Path, rounds: int) -> Figures:
-    """A finished video is known by its size and dates, so its resolution does not matter here."""
+    """Times `yolomg --help` and a build with nothing to do.
+
+    The videos are tiny, since a finished one is known by its size and dates and is not decoded.
+    """
     clip = footage.encode(
         scratch / "small.mp4", [frame[:32, :32].copy() for frame in footage.source_frames(video)], 320
     )

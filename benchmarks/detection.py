@@ -22,9 +22,9 @@ from yolomg.inference.video_detector import VideoDetector
 from yolomg.motion.pairs import Pair
 
 LARGE_SETS = ("ard100-sample", "henan")
-"""The other real sets have frames of 640×512 or less, which `pretrained` sees whole in either mode."""
+"""These real sets have large frames. The others have 640×512 or less, which `pretrained` sees whole in either mode."""
 CORNER = 896, 288
-"""Where a small clip is pasted into the city frame: over its drone."""
+"""A small clip is pasted into the city frame with its top left at this x, y, so that it covers the city's drone."""
 PASTED_FRAMES, PASTED_STRIDE = 120, 10
 
 
@@ -51,7 +51,7 @@ def pasted(pair: Pair, city: Pair) -> Pair:
 
 
 def found_in_city(detector: yolomg.Detector, mode: str, frames: Frames, city: Pair) -> Iterator[Found]:
-    """Those inside the pasted clips, in the clips' pixels."""
+    """Pastes each clip into the city frame, and yields the detections that lie inside it, in the clip's pixels."""
     for clip, images in by_clip(frames).items():
         video_detector = VideoDetector(detector.config(mode, link=False, confidence=0))
         for number in range(max(images) + 1) if mode == "guided" else images:
@@ -64,7 +64,7 @@ def found_in_city(detector: yolomg.Detector, mode: str, frames: Frames, city: Pa
 
 
 def specks(options: argparse.Namespace, _: Path) -> None:
-    """Halmstad's faint drones in a 1080p frame, whose traffic competes for the tiles."""
+    """Scores both modes on Halmstad's faint drones, pasted into a 1080p frame whose traffic competes for the tiles."""
     detector, city = yolomg.Detector.load(options.weights), cache_of("ard100-sample", options)["phantom05"]
     clips = [clip for clip in cache_of("halmstad", options).split("test").clips if "DRONE" in clip.name]
     frames = [(clip, number) for clip, number in labelled_frames(clips, PASTED_STRIDE) if 0 < number <= PASTED_FRAMES]

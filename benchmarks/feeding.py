@@ -23,12 +23,15 @@ GPU_SETTINGS = {
     "paper-640": {},
     "paper-1280": {},
 }
-"""Each recipe as it runs on a GPU."""
+"""These settings make each recipe run as it would on a GPU."""
 CEILING_SECONDS = 6
 
 
 def crops_a_second(caches: Path) -> float:
-    """A third from each cache. The first pass fills the page cache and the bank of sprites."""
+    """Returns the planted crops made in a second, with a third from each cache.
+
+    Only the second pass is timed, since the first fills the page cache and the bank of sprites.
+    """
     import yolomg
 
     sets = [yolomg.CropDataset(caches / name, crop=128, plant=0.9) for name in CACHES]
@@ -41,7 +44,7 @@ def crops_a_second(caches: Path) -> float:
 
 
 def run_samples_a_second(caches: Path) -> float:
-    """Of a whole run, with setting up, mining and validation."""
+    """Returns the samples a second of a whole training run, including its setting up, mining and validation."""
     import yolomg
 
     with tempfile.TemporaryDirectory() as scratch:
@@ -53,7 +56,10 @@ def run_samples_a_second(caches: Path) -> float:
 
 
 def loaded_a_second(caches: Path, recipe: str) -> float:
-    """With a step that takes no time, and a worker for each core. Their cores also receive the batches."""
+    """Returns the samples that the loader gives in a second, if a training step takes no time.
+
+    There is a worker for each core, and the same cores also receive the batches.
+    """
     import torch
 
     from yolomg.training.batches import Batches, load

@@ -28,7 +28,7 @@ def encode(path: Path, frames: list, count: int) -> Path:
 
 
 def repeat(video: Path, path: Path, times: int) -> Path:
-    """The same packets again and again, so that a long video costs no encoding."""
+    """Writes a video that plays another several `times`. Its packets are copied, so that nothing is encoded."""
     with av.open(str(path), "w") as output:
         for turn in range(times):
             with av.open(str(video)) as source:

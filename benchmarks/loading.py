@@ -38,7 +38,7 @@ SAMPLES = footage.FRAMES
 
 
 def stores(video: Path, scratch: Path) -> tuple[Path, Path, Path]:
-    """Caches of both kinds, with a made-up box in every frame, and JPEG folders."""
+    """Returns a zarr cache, an HDF5 cache and a folder of JPEGs of the video, with a made-up box in every frame."""
     paths = scratch / "loading-zarr", scratch / "loading-hdf5", scratch / "loading-jpeg"
     if not paths[0].exists():
         rows = (f"{i} 1 {40 + i} {40 + i} 20 14 drone\n" for i in range(footage.FRAMES))
@@ -134,7 +134,10 @@ def mosaics(video: Path, scratch: Path, rounds: int) -> Figures:
 
 
 def training(video: Path, scratch: Path, rounds: int, steps: int = 20) -> Figures:
-    """With the default settings for this machine. The floor makes the same steps on batches that are on the device."""
+    """Compares training from the cache with the same steps on batches that are already on the device.
+
+    Both use this machine's default settings.
+    """
     device, data = pick_device(), open_training_data(stores(video, scratch)[:1], TrainConfig())
     config = resolve(TrainConfig(), data, device)
     trainer = Trainer(fresh_network(config, data), config, device)

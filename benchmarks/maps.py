@@ -61,7 +61,7 @@ def local_correction(video):
 
 
 def with_squares(frames, side):
-    """Five frames crossed by dark squares at 3 px a frame, and the squares' places in the middle one."""
+    """Returns the frames with dark squares that cross them at 3 px a frame, and the squares' slices in the third."""
     rng, (height, width) = np.random.default_rng(side), frames[0].shape[:2]
     across, down = range(100, width - 220, 200), range(100, height - 180, 180)
     places, frames = [(x + rng.integers(99), y + rng.integers(99)) for x in across for y in down], np.array(frames)

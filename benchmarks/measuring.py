@@ -31,10 +31,10 @@ else:
 
 
 class Figures(NamedTuple):
-    """What one part of `speed.py` found."""
+    """Holds what one part of `speed.py` has measured."""
 
     rows: dict[str, str]
-    """What was measured, and the result, as docs/figures.md words them."""
+    """This maps each measurement's name to its result, both as docs/figures.md words them."""
     charted: dict[str, list[float]] | None = None
     table: str = ""
 
@@ -47,33 +47,33 @@ def seconds(action: Callable[[], object], clock: Callable[[], float] = time.proc
 
 
 def seconds_apart(function: Callable[..., object], *arguments: object) -> float:
-    """CPU seconds in a fresh process, which yolomg's allocator settings have not touched."""
+    """Returns a call's CPU seconds in a fresh process, which yolomg's allocator settings have not touched."""
     with ProcessPoolExecutor(1, get_context("spawn"), cv2.setNumThreads, (1,)) as pool:
         return pool.submit(seconds, partial(function, *arguments)).result()
 
 
 def command(*arguments: object, checkout: Path = CHECKOUT) -> tuple[float, float]:
-    """Seconds for a whole `yolomg` command, and the peak MB of its own process."""
+    """Runs a `yolomg` command, and returns its seconds and the peak MB of its own process."""
     started, env = time.perf_counter(), os.environ | {"PYTHONPATH": str(checkout / "src")}
     output = subprocess.check_output([sys.executable, "-c", PEAK, *map(str, arguments)], env=env)
     return time.perf_counter() - started, int(output.split()[-1]) / 1000
 
 
 def forget(folder: Path) -> None:
-    """Drop its files from the page cache."""
+    """Drops a folder's files from the page cache."""
     for path in (path for path in folder.rglob("*") if path.is_file()):
         with path.open("rb") as file:
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def spread(values: Sequence[float], style: str = ".3g", unit: str = "") -> str:
-    """The median, and the range if there are several."""
+    """Formats the median of the values, with their range if there are several."""
     median = f"{statistics.median(values):{style}}{unit}"
     return f"{median} ({min(values):{style}} to {max(values):{style}})" if len(values) > 1 else median
 
 
 def times(values: Sequence[float], others: Sequence[float], style: str = ".2f") -> str:
-    """Their ratio within each round, which a slow minute changes less than it does either."""
+    """Formats the ratio of two contenders' values. It is taken within each round, since a slow minute slows both."""
     return spread([value / other for value, other in zip(values, others, strict=True)], style, "×")
 
 
@@ -87,7 +87,7 @@ def beside_the_authors(ms: dict[str, list[float]]) -> str:
 
 
 def in_turn(title: str, contenders: dict[str, Callable[[], float]], rounds: int) -> dict[str, list[float]]:
-    """Each contender's value in every round. Prints their medians and ranges."""
+    """Measures the contenders in turn, prints their medians and ranges, and returns their values in every round."""
     values = {name: [] for name in contenders}
     for _ in range(rounds):
         for name, measure in contenders.items():

@@ -19,7 +19,7 @@ from yolomg.model.checkpoint import load_checkpoint
 CROP, BATCH = 96, 16
 STEPS = {"paper": 25, "lite": 150}
 FRAMES = {"paper": 4, "lite": 24}
-"""So that each is timed for about as long."""
+"""Each network predicts this many frames, so that both are timed for about as long."""
 
 
 def measure(network: str, cache: yolomg.Cache, video: Path, out: Path) -> dict[str, float]:

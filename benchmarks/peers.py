@@ -14,7 +14,7 @@ import yolomg
 from yolomg.cache.format.tiles import decode_tile
 
 Source = Iterator[tuple[yolomg.Clip, int]]
-"""An endless supply of frames to draw a sample from."""
+"""A source yields without end a clip and the number of a frame to draw a sample from."""
 
 
 def only_clip(cache: Path) -> yolomg.Clip:
@@ -38,7 +38,7 @@ def zarr_python(cache: Path) -> Source:
 
 
 def with_h5py(cache: Path) -> Source:
-    """With the files kept open and their indexes in memory. The tiles are decoded by our own function."""
+    """Reads an HDF5 cache with h5py, keeping its files open and their indexes in memory. Our code decodes the tiles."""
     clip = only_clip(cache)
     for stored in (clip.frames, clip.maps):
         files = [h5py.File(shard.path) for shard in stored.shards]
@@ -57,7 +57,7 @@ def with_h5py(cache: Path) -> Source:
 
 
 def write_jpegs(cache: Path, folder: Path) -> None:
-    """Whole frames and full-size maps, as the authors keep them, loose and in a tar."""
+    """Writes whole frames and full-size maps as JPEG, as the authors keep them, both as loose files and in a tar."""
     clip = only_clip(cache)
     folder.mkdir()
     with webdataset.TarWriter(str(folder / "all.tar")) as tar:
@@ -82,7 +82,7 @@ def jpeg_folders(cache: Path, folder: Path) -> Source:
 
 
 def web_dataset(cache: Path, folder: Path) -> Source:
-    """Streamed in order, shuffled in a buffer while still encoded."""
+    """Streams the tar in order with WebDataset, and shuffles the frames in a buffer while they are still encoded."""
     clip = only_clip(cache)
     for sample in webdataset.WebDataset(str(folder / "all.tar"), shardshuffle=False).shuffle(32, seed=0).repeat():
         yield holding(clip, sample["frame.jpg"], sample["map.jpg"]), int(sample["__key__"])

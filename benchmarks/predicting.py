@@ -38,7 +38,7 @@ def cpu_of_children() -> float:
 
 
 def per_frame(video: Path, scratch: Path, rounds: int, against: Path | None = None) -> Figures:
-    """Times whole commands, with their start-up. Each checkout runs its own shipped weights."""
+    """Times whole `predict` commands, with their start-up. Each checkout runs its own shipped weights."""
     clip, frames = footage.repeat(video, scratch / "predicted.mp4", REPEATS), REPEATS * footage.FRAMES
 
     def predict(source: Path, arguments: tuple[str, ...], checkout: Path = CHECKOUT) -> tuple[float, float]:

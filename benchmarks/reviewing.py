@@ -35,7 +35,7 @@ PRESS = """async (key) => {
 
 @contextmanager
 def opened(page: Page, results: Path) -> Iterator[float]:
-    """Gives the seconds from the start of the server to the first card."""
+    """Opens the review page, and yields the seconds from the start of the server to the first card."""
     started = time.perf_counter()
     server, address = open_server(results, None, 0)
     Thread(target=server.serve_forever, daemon=True).start()
@@ -47,7 +47,7 @@ def opened(page: Page, results: Path) -> Iterator[float]:
 
 
 def multiply(records: Records) -> None:
-    """Gives each video's tracks again and again, each time with a new number and a little further to the right."""
+    """Repeats each video's tracks up to about `TRACKS` in all, each copy renumbered and a little further right."""
     having = [record for record in records.all().values() if record.tracks]
     for record in having:
         rows = records.rows(record, 0, record.rows)

@@ -32,7 +32,7 @@ from yolomg.preprocess.probe.probing import Video
 from yolomg.video.timeline import Timeline
 
 FRAMES = 2058
-"""So that the 35 test videos hold 72,000."""
+"""Each video has this many frames, so that the 35 test videos hold about 72,000."""
 VOC = """<annotation>
   <folder>{0}</folder><filename>{0}_{1:04d}.jpg</filename><source><database>Unknown</database></source>
   <size><width>1920</width><height>1080</height><depth>3</depth></size><segmented>0</segmented>
@@ -62,7 +62,7 @@ def write_annotations(path: Path, names: list[str]) -> None:
 
 
 def write_cache(layout: Layout, dataset, inventory: Inventory) -> None:
-    """Through the real writer, with one small tile for each frame."""
+    """Writes the cache through the real writer, with one small tile for each frame."""
     named = load_motion_recipe()
     layout.create()
     update.name_recipe(layout, named)
@@ -81,7 +81,7 @@ def write_cache(layout: Layout, dataset, inventory: Inventory) -> None:
 
 
 def time_scoring(cache: Path, path: Path, each: int = 100) -> None:
-    """As many detections in a frame as the strict protocol counts, a few of them on the target."""
+    """Times `eval` on as many detections in each frame as the strict protocol counts, a few of them on the target."""
     rng, frames = np.random.default_rng(0), 0
     with path.open("w") as file:
         writer = CocoWriter(file, ["drone"])

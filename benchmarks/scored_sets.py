@@ -34,13 +34,13 @@ REAL = {
     "thermal-birds": ("halmstad-ir", "BIRD", 2),
     "soaring-birds": ("birds", "soaring", 1),
 }
-"""Each set's dataset, a word in the names of its videos, and which of those are taken: every second or third."""
+"""Each real set names its dataset, a word that its videos' names must hold, and N to take every Nth such video."""
 CONTRASTS = {"planted": 70, "planted-faint": 30}
-"""In grey levels."""
+"""The drones that are planted into each of these sets have this contrast, in grey levels."""
 MADE = (*CONTRASTS, "spread-swarm", "stopping")
 FLIGHTS_IN_A_VIDEO = 4
 STOP = range(20, 80)
-"""The frames of `stopping` in which every drone stands still."""
+"""Every drone of the set `stopping` stands still in these frames."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class Sets:
 
 
 def enlarged(clip: Clip, frames: int = 250) -> Iterator:
-    """Its first frames, stretched to 1080p."""
+    """Yields a clip's first frames with their drones' boxes, stretched to 1080p."""
     zoom, labels = np.array([1920 / clip.width, 1080 / clip.height] * 2), clip.labels
     for number in range(frames):
         rows = labels.frame == number
@@ -88,7 +88,10 @@ def enlarged(clip: Clip, frames: int = 250) -> Iterator:
 
 
 def with_flights(clip: Clip, contrast: float, seed: int) -> Iterator:
-    """Drones of 8 to 20 px cross any kind of ground at 1.5 to 5 px a frame, and turn at the edges."""
+    """Yields a clip's frames with drones planted, and their boxes.
+
+    The drones measure 8 to 20 px, cross any kind of ground at 1.5 to 5 px a frame, and turn at the edges.
+    """
     rng, size, flights = np.random.default_rng([9, seed]), np.array([clip.width, clip.height]), []
     for shape in (fixed_wing, *[multirotor] * (FLIGHTS_IN_A_VIDEO - 1)):
         side, angle = rng.uniform(8, 20), rng.uniform(0, 2 * np.pi)

@@ -29,7 +29,7 @@ PARTS = {
     "scaling": (building.scaling, 5),
     "predicting": (predicting.per_frame, 2),
 }
-"""Each with its number of rounds. Together they take about a quarter of an hour at 1080p."""
+"""Each part has a function and a number of rounds. Together they take about a quarter of an hour at 1080p."""
 CHARTED = {
     "building": "CPU ms a frame (less is better)",
     "crops": "256 px pairs a CPU second",

@@ -21,7 +21,7 @@ from servers import s3_server
 
 
 def rclone(source: object, destination: object) -> float:
-    """With as many transfers at once as ours."""
+    """Returns the seconds that `rclone copy` takes, with as many transfers at once as yolomg makes."""
     words = ["rclone", "copy", "--transfers", "16", "--quiet", str(source), str(destination)]
     return seconds(partial(subprocess.check_call, words), perf_counter)
 
@@ -49,7 +49,7 @@ def main() -> None:
         movers = {"yolomg": lambda *ends: command("cache", "stage", *ends)[0], "rclone": rclone}
 
         def up(name: str) -> float:
-            """To a new place each time, since `rclone purge` leaves files behind on this server."""
+            """Times an upload to a new place each time, since `rclone purge` leaves files behind on this server."""
             for earlier in server.glob(f"lab/{name}-*"):
                 shutil.rmtree(earlier)
             places[name] = f"{'s3://' if name == 'yolomg' else 'here:'}lab/{name}-{secrets.token_hex(4)}"

@@ -37,7 +37,7 @@ MADE_FROM = {"planted": "backgrounds", "planted-faint": "backgrounds", "spread-s
 
 
 class Remembering:
-    """A runtime that runs once on a frame or on its tiles, however many variants ask."""
+    """Wraps a runtime so that it runs only once on a frame or on its tiles, however many variants ask."""
 
     def __init__(self, runtime: Runtime) -> None:
         self.runtime, self.geometry, self.answers = runtime, runtime.geometry, {}
@@ -49,7 +49,7 @@ class Remembering:
 
 
 class ByteTrack:
-    """Behind our protocol, with the settings that did best on `multi-uav`."""
+    """Adapts ByteTrack to our `Tracker` protocol, with the settings that did best on `multi-uav`."""
 
     def __init__(self, fps: float) -> None:
         from trackers import ByteTrackTracker
@@ -73,7 +73,7 @@ class ByteTrack:
 
 
 def variants_of(weights: Path) -> dict[str, tuple[InferenceConfig, float]]:
-    """Each with its threshold. All but the first share the first stage's work."""
+    """Returns each variant's config and threshold by its name. All but the first share the first stage's work."""
     detector = yolomg.Detector.load(weights)
     default = detector.config(confidence=0, look_ahead=True)
     default = replace(default, detector=FrameDetector(Remembering(default.detector.runtime)))

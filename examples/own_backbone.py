@@ -18,7 +18,7 @@ NAME = "own_backbone:Plain"
 
 
 class Plain(nn.Module):
-    """It is given the channels and stride of the fused streams, and declares those of the levels that it returns."""
+    """This backbone takes the fused streams' channels and stride, and declares those of the levels that it returns."""
 
     def __init__(self, channels: int, stride: int) -> None:
         super().__init__()

@@ -7,6 +7,6 @@ import numpy as np
 
 
 def standing_out(frame, neighbours):
-    """By how much each pixel stands out from the median of its neighbours, either way. That leaves no ghosts."""
+    """Returns how far each pixel lies above and below the median of its neighbours, which leaves no ghosts."""
     change = frame - np.median(neighbours, axis=0)
     return np.dstack([change, -change]).clip(0, 255).astype(np.uint8)

@@ -15,7 +15,7 @@ def conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Modu
 
 
 class ThreeFrames(yolomg.Network):
-    """It ignores the motion map, and learns its own from the signed differences between the frames."""
+    """This network ignores the motion map, and learns its own from the signed differences between the frames."""
 
     neighbours = (-2, 2)
 

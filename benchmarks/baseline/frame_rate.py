@@ -67,7 +67,7 @@ def measure(out: Path, video: str) -> dict:
 
 
 def frame_rates(measured: dict) -> dict[str, tuple[float, float]]:
-    """Of each network alone, and with the map if it needs one. Both are from the medians."""
+    """Returns each network's median frames a second: alone, and with the making of its map if it needs one."""
     median = {name: statistics.median(some) for name, some in measured["milliseconds"].items()}
     return {name: (1000 / median[name], 1000 / (median[name] + median["map"] * (name in OURS))) for name in TITLES}
 

@@ -63,7 +63,7 @@ def train(race: Race, name: str, minutes: float) -> None:
 
 
 def score_rival(race: Race, snapshot: Path, split: str, way: dict) -> yolomg.Result:
-    """Its predictions.json goes into `eval` as Ultralytics wrote it."""
+    """Runs a rival's snapshot on a split, and scores its predictions.json with `eval` as Ultralytics wrote it."""
     folder = snapshot.parent / "-".join(map(str, [snapshot.stem, split, *way.values()]))
     if not (folder / "predictions.json").exists():
         data = race.out / "frames" / "data.yaml"
@@ -77,7 +77,10 @@ def score_rival(race: Race, snapshot: Path, split: str, way: dict) -> yolomg.Res
 
 
 def best_way(race: Race, name: str) -> tuple[dict, list[dict]]:
-    """By AP50 on `val`: first its head with NMS or the one without, and then whole frames or slices."""
+    """Returns the way of running a rival that has the best AP50 on `val`, and the scores of all that were tried.
+
+    It first chooses between the head with NMS and the one without, and then between whole frames and slices.
+    """
     side = max(max(clip.width, clip.height) for clip in yolomg.open_cache(race.cache).split("val").clips)
     final, tried = race.run(name) / race.snapshots(name)[-1]["file"], []
 
@@ -101,7 +104,7 @@ def score_ours(race: Race, snapshot: Path) -> yolomg.Result:
 
 
 def export_final(race: Race, name: str, way: dict) -> None:
-    """OUT/onnx holds what frame_rate.py times."""
+    """Puts a contender's final weights into OUT/onnx, where frame_rate.py times them."""
     final, file = race.run(name) / race.snapshots(name)[-1]["file"], race.out / "onnx" / f"{name}.onnx"
     file.parent.mkdir(exist_ok=True)
     if name in OURS:
@@ -113,7 +116,7 @@ def export_final(race: Race, name: str, way: dict) -> None:
 
 
 def score(race: Race, name: str) -> None:
-    """Adds the contender to OUT/scores.json."""
+    """Scores a contender's snapshots on the test split, and adds the scores to OUT/scores.json."""
     entry, snapshots = json.loads((race.run(name) / "versions.json").read_text()), race.snapshots(name)
     if name in RIVALS:
         entry["way"], entry["tried_on_val"] = best_way(race, name)

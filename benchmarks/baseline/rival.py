@@ -23,16 +23,19 @@ LEAST_CONFIDENCE = 0.001
 MOST_DETECTIONS = 100
 OVERLAP = 0.25
 SAME_OBJECT = 0.5
-"""Of the smaller box, as in SAHI."""
+"""As in SAHI, two boxes of a class show one object if they share more than this fraction of the smaller one."""
 
 
 def channels_last(_, inputs: tuple[torch.Tensor]) -> tuple[torch.Tensor]:
-    """Faster on a CPU, and our own networks use it."""
+    """Lays a module's input out channels-last, which is faster on a CPU and is what our own networks use."""
     return (inputs[0].contiguous(memory_format=torch.channels_last),)
 
 
 def train(model: str, out: str, minutes: float, shares: list[float], options: dict) -> None:
-    """The clock starts with the first step, so its set-up is free. Keeps the averaged weights at each share of it."""
+    """Trains the rival for `minutes`, and keeps its averaged weights after each of these `shares` of that time.
+
+    The clock starts with the first step, so setting up is not counted.
+    """
     network, folder, snapshots = YOLO(model), Path(out), []
     started, samples = {}, [0]
 
@@ -53,7 +56,7 @@ def train(model: str, out: str, minutes: float, shares: list[float], options: di
             keep(trainer)
 
     def after_epoch(trainer) -> None:
-        """It is not known beforehand which epoch is the last."""
+        """Saves the final weights after every epoch, since it is not known beforehand which is the last."""
         keep(trainer)
         (folder / "snapshots.json").write_text(json.dumps(snapshots))
         Path(folder, snapshots.pop()["file"]).replace(folder / "final.pt")
@@ -75,7 +78,7 @@ def load(snapshot: str) -> YOLO:
 
 
 def whole(snapshot: str, data: str, split: str, side: int, end2end: bool, out: str) -> None:
-    """Ultralytics' own `val`, whose predictions.json is scored as it is. `side` is that of the frames themselves."""
+    """Runs Ultralytics' own `val` on whole frames, whose longer side is `side`, to write predictions.json."""
     place = {"project": str(Path(out).parent), "name": Path(out).name, "exist_ok": True, "device": "cpu", "workers": 0}
     limits = {"conf": LEAST_CONFIDENCE, "max_det": MOST_DETECTIONS, "end2end": end2end}
     load(snapshot).val(data=data, split=split, imgsz=side, batch=1, save_json=True, plots=False, **limits, **place)
@@ -87,7 +90,7 @@ def starts(length: int, side: int) -> list[int]:
 
 
 def merged(rows: np.ndarray) -> list[np.ndarray]:
-    """Of rows of x1, y1, x2, y2, score and class, the surest of each object."""
+    """Returns the most confident row of each object, from rows of x1, y1, x2, y2, score and class."""
     rows, kept = rows[np.argsort(-rows[:, 4])], []
     while len(rows) and len(kept) < MOST_DETECTIONS:
         kept.append(best := rows[0])
@@ -99,7 +102,10 @@ def merged(rows: np.ndarray) -> list[np.ndarray]:
 
 
 def sliced(snapshot: str, data: str, split: str, side: int, end2end: bool, out: str) -> None:
-    """SAHI's overlapping slices, in one batch a frame. A box that a slice cuts off yields to a whole one."""
+    """Writes predictions.json from overlapping slices, as SAHI does, with one batch for each frame.
+
+    A box that a slice cuts off has its score halved, so that it yields to a whole one.
+    """
     network, results = load(snapshot), []
     for file in sorted((Path(data).parent / "images" / split).glob("*.jpg")):
         frame = cv2.imread(str(file))

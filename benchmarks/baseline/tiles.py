@@ -30,7 +30,7 @@ def aim(clip: Clip, frame: int, side: int, rng: np.random.Generator) -> np.ndarr
 
 
 def cut(clip: Clip, frame: int, side: int, rng: np.random.Generator) -> tuple[np.ndarray, str]:
-    """A tile in BGR, and its YOLO labels."""
+    """Cuts a tile from a frame, and returns it in BGR with the text of its YOLO labels."""
     region = window(aim(clip, frame, side, rng), side, clip.width, clip.height)
     boxes, class_ids = clip.labels.of(frame)
     visible = (boxes - region[:2] * 2).clip(0, side)

@@ -30,11 +30,11 @@ from yolomg.motion.levels import Rest
 Frames = Sequence[tuple[Clip, int]]
 FORMATS = ("yolo", "coco")
 RECORD = "yolomg-export.json"
-"""Written first. It says what the folder is to hold, so that the same export can go on after an interruption."""
+"""This file is written first. It says what the folder is to hold, so that an interrupted export can go on."""
 KINDS = ("images", "labels", "maps")
 PADDING_GREY = 114
 FRAMES_A_ROUND = 256
-"""Handed to the threads at a time, which bounds memory and the wait after Ctrl-C."""
+"""The threads get this many frames at a time, which bounds memory and the wait after Ctrl-C."""
 
 
 def pixels_of(boxes: Boxes) -> list[tuple[slice, slice]]:
@@ -43,7 +43,7 @@ def pixels_of(boxes: Boxes) -> list[tuple[slice, slice]]:
 
 
 def without_excused(image: np.ndarray, clip: Clip, frame: int, fill: int | Rest) -> np.ndarray:
-    """Targets inside an excused region still show."""
+    """Returns the image with its excused regions painted over with `fill`. Targets inside them still show."""
     if not len(excused := clip.labels.excused(frame)):
         return image
     painted = image.copy()
@@ -62,7 +62,7 @@ class SplitWriter:
     maps: bool
 
     def as_exported(self, image: np.ndarray, clip: Clip, frame: int, fill: int | Rest) -> np.ndarray:
-        """YOLO's labels cannot excuse a region, so a drone in one would be learnt as background."""
+        """Paints out a YOLO training image's excused regions, since a drone in one would be learnt as background."""
         return without_excused(image, clip, frame, fill) if self.is_yolo and self.split == "train" else image
 
     def folders(self) -> list[Path]:
@@ -73,7 +73,7 @@ class SplitWriter:
         return self.out / kind / self.split / f"{image_stem(clip.name, frame)}{suffix}"
 
     def is_written(self, clip: Clip, frame: int) -> bool:
-        """The picture is a frame's last file."""
+        """Says whether a frame has been exported, going by its picture, which is written after its other files."""
         return self.path("images", clip, frame, ".jpg").exists()
 
     def write(self, clip: Clip, frame: int) -> None:
@@ -90,7 +90,7 @@ class SplitWriter:
         write_atomically(self.path("images", clip, frame, ".jpg"), [jpeg.data])
 
     def bytes_needed(self, frames: Frames) -> int:
-        """About what the cache's own JPEG tiles take. A lossless cache's say nothing of that."""
+        """Estimates the export's size from that of the cache's JPEG tiles. Lossless frames are not counted."""
         arrays = (clip.frames for clip, _ in frames if clip.frames.tiling.codec == "jpeg")
         return sum(sum(array.record.shard_bytes) // array.tiling.rows for array in arrays)
 
@@ -101,7 +101,10 @@ def is_split_name(name: str) -> bool:
 
 
 def frames_of_splits(cache: Cache, names: Sequence[str], stride: int) -> dict[str, Frames]:
-    """Just the frames that `eval` scores at this stride. A split that was not asked for may have none."""
+    """Returns and tabulates the frames of each split that `eval` scores at this stride.
+
+    A split without such frames is an error if it is in `names`, and is otherwise left out.
+    """
     chosen, rows = dict[str, Frames](), []
     for name in dict.fromkeys(names or cache.dataset.splits):
         if not is_split_name(name):
@@ -152,7 +155,7 @@ def write_frames(writers: dict[SplitWriter, Frames], jobs: int) -> None:
 
 
 def open_for_export(path: Path, motion: str | None, maps: bool) -> Cache:
-    """Nobody need choose between sets of maps that are not exported."""
+    """Opens the cache to export. If no maps are exported, the user need not choose between several sets of them."""
     names = Layout.open(path.absolute()).recipe_names()
     return open_cache(path, motion if maps or "default" in names else next(iter(names), None))
 
@@ -211,7 +214,7 @@ def coco_json(frames: Frames, classes: Sequence[str], description: str) -> bytes
 
 
 def write_index(cache: Cache, out: Path, format: str, chosen: dict[str, Frames]) -> Path:
-    """A file that is there already stays, since its user may have edited it."""
+    """Writes `data.yaml` or the COCO files. One that is there already stays, since its user may have edited it."""
     if format == "yolo":
         if not (out / "data.yaml").exists():
             write_atomically(out / "data.yaml", [data_yaml(list(chosen), cache.classes)])

@@ -43,7 +43,7 @@ class InferenceConfig:
     """Results below this confidence are left out."""
     see_shrunk: bool = False
     see_enlarged: bool = False
-    """These two say which other scales the weights have learnt to see, as in `ModelCard`."""
+    """As in `ModelCard`, these two say whether frames are also seen shrunk, and whether small ones are enlarged."""
 
     def __post_init__(self) -> None:
         if self.mode not in MODES:

@@ -43,7 +43,7 @@ class Stem(nn.Module):
         self.register_buffer("deviation", 255 * torch.tensor(settings["std"]).view(3, 1, 1))
 
     def forward(self, rgb: Tensor) -> Tensor:
-        """Takes levels as `TwoStreamNetwork` scales them, divided by 64 and less 2."""
+        """Takes frames as `TwoStreamNetwork` scales them, which is level / 64 - 2, and returns the stem's features."""
         return self.conv((64 * (rgb + 2) - self.mean) / self.deviation)
 
     def silent_twin(self, channels: int) -> nn.Conv2d:

@@ -17,17 +17,20 @@ from yolomg.motion.levels import PLAIN
 from yolomg.motion.own_cues import own_cue, source_digest
 
 ALGORITHM = 1
-"""Part of every recipe's key. Raise it with any change that alters maps, so that none is served stale."""
+"""This version is part of every recipe's key. Raise it with any change that alters maps, so none is served stale."""
 LEAST_BLUR = {1: 3, 2: 9, 4: 19}
-"""By `reduce`: the smallest blur that adds to the one which reducing brings."""
+"""For each value of `reduce`, this is the smallest `blur` that adds to the blur which reducing itself brings."""
 NO_BLUR = {1: 0, 2: 0, 4: 11}
-"""By `reduce`: the one value that stands for all smaller blurs. At a quarter size, that is the default."""
+"""For each value of `reduce`, this `blur` stands for all below `LEAST_BLUR`. At a quarter size, it is the default."""
 FARTHEST, MOST_OFFSETS = 30, 16
 FILLED_IN = ("rest", "source")
 
 
 class MotionRecipe(Settings):
-    """Keys are made from the values that differ from these defaults: add fields, but never change a default."""
+    """Holds the settings of a motion map.
+
+    A recipe's key is made from the values that differ from these defaults, so add fields but never change a default.
+    """
 
     frames: int = Field(
         3, ge=2, le=3, description="The difference takes this many frames: 3, or 2 to use only the earlier neighbour."
@@ -110,7 +113,7 @@ class MotionRecipe(Settings):
 
     @property
     def needed(self) -> tuple[int, ...]:
-        """The offsets of the frames that a map, its alignment and any `shown` are made from, in order, with 0."""
+        """Returns the ascending offsets, 0 included, of the frames that a map, its alignment and any `shown` need."""
         chain = range(min([-self.step, *self.shown]), max([self.step, *self.shown]) + 1, self.step)
         return tuple(sorted({*chain, *self.neighbours}))
 
@@ -157,7 +160,7 @@ class MotionRecipe(Settings):
 
     @property
     def keys_ever(self) -> list[str]:
-        """The key of these settings under this algorithm, and then under each earlier one."""
+        """Returns the key of these settings under the present `ALGORITHM`, and then under each earlier one."""
         settings = self.model_dump(exclude_defaults=True)
         texts = (json.dumps([algorithm, settings], sort_keys=True) for algorithm in range(ALGORITHM, 0, -1))
         return [hashlib.sha256(text.encode()).hexdigest()[:12] for text in texts]
@@ -192,7 +195,7 @@ def is_outdated(maps: Mapping[str, Any]) -> bool:
 
 IN_A_NAME = str.maketrans(":,", "._", "=")
 RESERVED = {"default": MotionRecipe(), "paper": MotionRecipe(morphology=True, reduce=1, grid=30)}
-"""What these names mean in every cache, even if someone edits the file or names their own the same."""
+"""These names mean these recipes in every cache, even if someone edits the file or gives their own the same name."""
 
 
 @dataclass(frozen=True)

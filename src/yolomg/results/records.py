@@ -93,6 +93,7 @@ class Records:
 
     @property
     def path(self) -> Path:
+        """The folder that holds the records, inside the folder of results."""
         return self.results / RECORDS
 
     def file(self, name: str, suffix: str) -> Path:

@@ -16,8 +16,7 @@ class Sample(NamedTuple):
     """A sample is a square image with its motion map and its targets."""
 
     frame: Rgb
-    """In a finished sample, each of the network's `neighbours` adds three channels."""
-    """The image is (H, W, 3) uint8 RGB."""
+    """The image is (H, W, 3) uint8 RGB. When finished, it has three more channels for each neighbour of the network."""
     motion: Map
     """While the sample is being made, this holds the map's departure from rest and not its levels."""
     boxes: Boxes
@@ -88,7 +87,10 @@ def read_pair(clip: Clip, frame: int, region: Region) -> tuple[Rgb, np.ndarray]:
 def read_neighbours(
     clip: Clip, frame: int, offsets: Sequence[int], region: Region, picture: Rgb, matrix: np.ndarray
 ) -> Neighbours:
-    """Reads the neighbours of a picture that a (2, 3) matrix made of `read_pair`'s. They hide the same regions."""
+    """Reads a frame's aligned neighbours, transformed as `picture` was and with its excused regions painted out.
+
+    `picture` is what `read_pair` gave for `region`, after the (2, 3) `matrix` was applied to it.
+    """
     if not offsets:
         return {}
     neighbours = clip.neighbours(frame, offsets, picture, matrix @ [[1, 0, -region[0]], [0, 1, -region[1]], [0, 0, 1]])

@@ -14,7 +14,7 @@ REACH = 0.8
 """A detection may lie this many target sizes from where its track is expected."""
 SWERVE = 5
 FIRST_SPEED = 90
-"""While a track goes unseen, its reach grows by these target sizes a second: the second until its speed is known."""
+"""An unseen track's reach grows by `SWERVE` target sizes a second, or by `FIRST_SPEED` until its speed is known."""
 VELOCITY_SECONDS, SIZE_SECONDS = 0.12, 0.25
 """The running means of velocity and of size remember for this long."""
 PATIENCE_SECONDS = 0.8
@@ -62,6 +62,7 @@ class Step:
 
     @property
     def box(self) -> tuple[float, float, float, float]:
+        """Returns the target's x1, y1, x2, y2 in pixels."""
         first, last = self.centre - self.size / 2, self.centre + self.size / 2
         return first.real, first.imag, last.real, last.imag
 

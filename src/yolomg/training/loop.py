@@ -66,7 +66,10 @@ class Callback:
 
 
 class Loop:
-    """Trains, and after a blend refits the boxes. Every process of the job runs one, and all decide alike."""
+    """Runs training, and then refits the boxes if the weights were blended.
+
+    Every process of the job runs one loop, and all of them decide alike.
+    """
 
     config: TrainConfig
     """The run has these settings."""
@@ -97,7 +100,7 @@ class Loop:
         self.progress = 0.0
         """This share of training is done."""
         self.refit_progress = self.reported = 0.0
-        """These are the share of the refit that is done, and that of training at the last report."""
+        """`refit_progress` is the share of the refit that is done, and `reported` the progress at the last report."""
         self.steps_here = 0
         """This process has taken this many steps, which leaves out those before a resume."""
         self.timed, self.stopping, self.failed, self.ends_early = 0.0, False, False, False

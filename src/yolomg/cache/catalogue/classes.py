@@ -20,7 +20,10 @@ def is_stale(video: ClipRecord, dataset: DatasetRecord) -> bool:
 
 
 def classes_of(video: ClipRecord, layout: Layout) -> list[str]:
-    """Returns the classes that a video's labels number. Where it lacks them, a state with its label rules has them."""
+    """Returns the class names that a video's labels refer to by number.
+
+    If its record has none, they come from an earlier state of the cache that had the same label rules.
+    """
     states = (EarlierState.read_if_sound(layout.earlier_state(name)) for name in layout.earlier_state_names())
     alike = (state.dataset.classes for state in states if state and state.dataset.label_rules == video.label_rules)
     return video.classes or next(alike, [])

@@ -16,7 +16,7 @@ from yolomg.cache.format.tiles import Tiling, checked, with_checksum
 
 USER_BLOCK = 512
 POINTERS = struct.Struct(f"<QQQI{USER_BLOCK - 32}x")
-"""Start and end of `tiles`, start of `index`, and the checksum of all that is outside `tiles` and this block."""
+"""The user block holds the start and end of `tiles`, the start of `index`, and a checksum of the rest of the file."""
 
 
 def shard_name(shard: int, tiling: Tiling) -> str:
@@ -41,7 +41,7 @@ def pack(blobs: Sequence[bytes], index: np.ndarray, tiling: Tiling) -> Sequence[
 
 
 def locate(file: int, size: int, index_bytes: int) -> tuple[int, int]:
-    """Offsets of the blobs and of the index, after checking every byte that is not in a blob."""
+    """Returns the offsets of the blobs and of the index, after checking every byte that is not in a blob."""
     start, stop, index_start, checksum = POINTERS.unpack(checked(os.pread(file, USER_BLOCK, 0)))
     rest = os.pread(file, start - USER_BLOCK, USER_BLOCK) + os.pread(file, max(size - stop, 0), stop)
     if stop > size or crc32c(rest) != checksum:
@@ -50,5 +50,5 @@ def locate(file: int, size: int, index_bytes: int) -> tuple[int, int]:
 
 
 def metadata(tiling: Tiling) -> dict[str, bytes]:
-    """Each shard describes itself, in its attributes."""
+    """Returns no metadata files, since each HDF5 shard describes itself in its attributes."""
     return {}

@@ -10,14 +10,14 @@ from yolomg.core.arrays import Rgb, YCbCr
 
 JPEG_QUALITY = 95
 BLOCK = 16
-"""The side of the squares that JPEG codes one after another, in reading order."""
+"""JPEG codes squares of this side in pixels one after another, in reading order."""
 SIZE, SCAN = 0xC0, 0xDA
 RESTART = re.compile(rb"\xff[\xd0-\xd7]")
 HUFFMAN, START_OF_SCAN, END = b"\xff\xc4", b"\xff\xda", b"\xff\xd9"
 
 
 def encode_together(bgr: np.ndarray, sizes: list[tuple[int, int]]) -> list[bytes]:
-    """A JPEG for each height and width, from a picture that holds the blocks of one tile after another.
+    """Returns a JPEG for each height and width in `sizes`, from a picture of one tile's blocks after another's.
 
     Setting up an encoder costs a quarter as much as a tile does. So the picture is encoded once, with a restart marker
     after each tile, and cut there: the bytes are the same as if each tile had been encoded alone.
@@ -38,7 +38,7 @@ def encode_together(bgr: np.ndarray, sizes: list[tuple[int, int]]) -> list[bytes
 
 
 def encode_whole_tiles(band: Rgb) -> list[bytes]:
-    """Square tiles that lie side by side. Each is laid out as one row of blocks, as wide pictures encode faster."""
+    """Encodes a row of square tiles. Each is laid out as one row of blocks, since wide pictures encode faster."""
     side, count = len(band), band.shape[1] // len(band)
     bgr = cv2.cvtColor(band, cv2.COLOR_RGB2BGR).reshape(side // BLOCK, BLOCK, count, side, 3)
     strips = bgr.transpose(2, 1, 0, 3, 4).reshape(count * BLOCK, -1, 3)
@@ -46,7 +46,7 @@ def encode_whole_tiles(band: Rgb) -> list[bytes]:
 
 
 def encode_band(band: Rgb, side: int) -> list[bytes]:
-    """One row of tiles. Those at the frame's right and bottom edges are smaller."""
+    """Encodes one row of tiles. Those at the frame's right and bottom edges are smaller."""
     whole = band.shape[1] // side * side if len(band) == side else 0
     tiles = encode_whole_tiles(band[:, :whole]) if whole else []
     if whole < band.shape[1]:
@@ -57,7 +57,7 @@ def encode_band(band: Rgb, side: int) -> list[bytes]:
 
 
 def encode_planes(picture: YCbCr, left: int, top: int, side: int) -> bytes:
-    """One tile. This encoder sets no restart markers, but the planes spare it more time than that loses."""
+    """Encodes one tile from its planes. That needs an encoder for each tile, but is still quicker than from RGB."""
     chroma = np.s_[top // 2 : (top + side) // 2, left // 2 : (left + side) // 2]
     luma = picture.luma[top : top + side, left : left + side]
     jpeg = simplejpeg.encode_jpeg_yuv_planes(luma, picture.blue[chroma], picture.red[chroma], JPEG_QUALITY)
@@ -66,7 +66,7 @@ def encode_planes(picture: YCbCr, left: int, top: int, side: int) -> bytes:
 
 
 def encode_jpeg_tiles(picture: Rgb | YCbCr, side: int) -> list[bytes]:
-    """In reading order."""
+    """Returns the picture's tiles as JPEGs, in reading order."""
     if isinstance(picture, YCbCr):
         tops, lefts = (range(0, length, side) for length in picture.luma.shape)
         return [encode_planes(picture, left, top, side) for top in tops for left in lefts]
@@ -74,12 +74,15 @@ def encode_jpeg_tiles(picture: Rgb | YCbCr, side: int) -> list[bytes]:
 
 
 def decode_jpeg(content: bytes) -> Rgb:
-    """Raises ValueError if it is no JPEG."""
+    """Decodes a JPEG to RGB, or raises ValueError if the content is not one."""
     return simplejpeg.decode_jpeg(content)
 
 
 def decode_jpeg_top(content: bytes, rows: int) -> Rgb:
-    """At least the first `rows` rows. Given a smaller height, the decoder stops early, and only warns of the rest."""
+    """Decodes at least the first `rows` rows of a JPEG.
+
+    The height in its header is lowered, so the decoder stops early and only warns of the rest.
+    """
     at = content.index(bytes([0xFF, SIZE])) + 5
     height = rows + 2  # A row's colour is interpolated from the next.
     if height >= int.from_bytes(content[at : at + 2]):
@@ -88,6 +91,6 @@ def decode_jpeg_top(content: bytes, rows: int) -> Rgb:
 
 
 def decode_jpeg_halved(content: bytes) -> Rgb:
-    """Each pixel is the mean of 2×2, which JPEG can give without decoding them all. Odd sides are rounded up."""
+    """Decodes a JPEG straight to half its size. Each pixel is the mean of 2×2, and odd sides are rounded up."""
     height, width, *_ = simplejpeg.decode_jpeg_header(content)
     return simplejpeg.decode_jpeg(content, min_height=-(-int(height) // 2), min_width=-(-int(width) // 2))

@@ -30,7 +30,7 @@ RECORD = "record.json"
 ALIGNMENT = "alignment.npz"
 FRAMES = "frames"
 DAMAGED = ".damaged"
-"""Suffix of the empty file that `verify` leaves beside a bad one, for the next build to find."""
+"""`verify` leaves an empty file with this suffix beside a bad one, for the next build to find."""
 
 
 def video_folder(name: str) -> str:

@@ -71,7 +71,7 @@ class Record(BaseModel, extra="allow", frozen=True, defer_build=True):
 
     @classmethod
     def read_if_sound(cls, path: Path) -> Self | None:
-        """Returns None if the file is missing or damaged, in which case a build writes it again."""
+        """Reads a record, or returns None if its file is missing or damaged, so that a build writes it again."""
         try:
             return cls.read(path)
         except CacheError:

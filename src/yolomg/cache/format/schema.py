@@ -98,7 +98,7 @@ class ClipRecord(Record):
 
     @property
     def identities(self) -> frozenset[str]:
-        """All that the video is known by. Two videos that share one of these are the same footage."""
+        """Returns the digests that identify the video. Two videos that share one of them are the same footage."""
         return frozenset(filter(None, (self.source, self.fingerprint, self.footage)))
 
     def label_arrays(self) -> Labels:

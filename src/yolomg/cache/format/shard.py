@@ -26,7 +26,7 @@ Notes = dict[str, Any]
 
 
 def identity(tiling: Tiling, shard: int) -> list[str | int]:
-    """Stored in the notes, so that a sound file in the wrong place is noticed."""
+    """Returns what identifies a shard. Its notes store this, so that a sound file in the wrong place is noticed."""
     return [tiling.source, tiling.name, tiling.stride, shard]
 
 
@@ -81,12 +81,12 @@ class OpenShard:
         shard.offsets[state] = self.blobs, self.index
 
     def entries(self, row: int) -> np.ndarray:
-        """(tile rows, tile columns, 2): offset and length of each tile of one frame."""
+        """Returns the offset and the length of each tile of one frame, as (tile rows, tile columns, 2)."""
         raw = os.pread(self.file, self.shard.row_bytes, self.index + row * self.shard.row_bytes)
         return np.frombuffer(raw, "<u8").reshape(*self.shard.tiling.grid, 2)
 
     def tiles(self, entries: np.ndarray) -> list[bytes]:
-        """Tiles that follow each other in the file, in one read. Each still ends with its checksum."""
+        """Reads tiles that follow each other in the file, in one read. Each still ends with its checksum."""
         spans = entries.tolist()
         start = spans[0][0]
         run = os.pread(self.file, sum(spans[-1]) - start, self.blobs + start)

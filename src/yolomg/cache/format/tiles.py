@@ -22,7 +22,7 @@ else:
 TILE = 128
 ZSTD_LEVEL = 1
 HUFFMAN_CODE_LITERALS = 1002
-"""zstd's `literalCompressionMode`, for which Python has no name."""
+"""This number stands for zstd's parameter `literalCompressionMode`, for which Python has no name."""
 FOR_MAPS: dict[int, int] = {
     CompressionParameter.compression_level: ZSTD_LEVEL,
     CompressionParameter.min_match: 7,
@@ -39,7 +39,7 @@ class Tiling:
 
     name: str
     source: str
-    """Fingerprint of the video's content."""
+    """This digest identifies the content of the video that the array was made from."""
     frames: int
     height: int
     width: int
@@ -48,7 +48,7 @@ class Tiling:
     stride: int
     shard_rows: int
     scale: int = 1
-    """Source pixels per stored pixel."""
+    """One stored pixel spans this many source pixels along each side."""
     tile: int = TILE
 
     @property
@@ -65,7 +65,7 @@ class Tiling:
 
     @cached_property
     def depth(self) -> tuple[int, ...]:
-        """The trailing axis of an image: none for grey."""
+        """Returns the end of an image's shape: (channels,), or () if it has only one channel."""
         return (self.channels,) if self.channels > 1 else ()
 
     def frames_of(self, shard: int) -> range:
@@ -78,7 +78,7 @@ def with_checksum(content: bytes) -> bytes:
 
 
 def checked(stored: bytes) -> bytes:
-    """The content of `with_checksum`'s result. Raises ValueError if it has changed."""
+    """Returns the content without the checksum that `with_checksum` added, or raises ValueError if they disagree."""
     content = stored[:-4]
     if not content or crc32c(content) != int.from_bytes(stored[-4:], "little"):
         raise ValueError("fails its checksum")
@@ -86,7 +86,7 @@ def checked(stored: bytes) -> bytes:
 
 
 def check_all(stored: list[bytes]) -> None:
-    """Like `checked`, with no copies: bytes that end in their own CRC all have one CRC."""
+    """Raises ValueError if any blob fails its checksum. It copies none: bytes that end in their own CRC share a CRC."""
     if set(map(crc32c, stored)) != {crc32c(with_checksum(b""))}:
         raise ValueError("fails its checksum")
 
@@ -98,7 +98,7 @@ def pad_tile(tile: np.ndarray, side: int) -> np.ndarray:
 
 
 def encode_image(image: np.ndarray | YCbCr, tiling: Tiling) -> list[bytes]:
-    """The image's tiles in reading order, each with its checksum. Planes are for JPEG only."""
+    """Returns the image's encoded tiles in reading order, each with its checksum. Planes always become JPEG."""
     side = tiling.tile
     if tiling.codec == "jpeg" or isinstance(image, YCbCr):
         return [with_checksum(tile) for tile in encode_jpeg_tiles(image, side)]
@@ -111,9 +111,9 @@ def encode_image(image: np.ndarray | YCbCr, tiling: Tiling) -> list[bytes]:
 
 
 def decode_tile(stored: bytes, tiling: Tiling, halve: bool = False, rows: int | None = None) -> np.ndarray:
-    """JPEG tiles at the right and bottom edges come back smaller; the others are padded with 0.
+    """Checks and decodes a tile. At the frame's edges a JPEG tile is smaller, and any other is padded with 0.
 
-    With `rows`, those below may be left out.
+    With `rows`, the rows after that many may be left out.
     """
     content = checked(stored)
     if tiling.codec == "jpeg":

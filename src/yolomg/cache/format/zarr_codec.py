@@ -13,7 +13,7 @@ from yolomg.cache.format.tiles import pad_tile
 
 @dataclass(frozen=True)
 class JpegCodec(ArrayBytesCodec):
-    """Chunks of shape (1, side, side, 3). Read-only: a cache's files never change."""
+    """Decodes JPEG chunks of shape (1, side, side, 3). It cannot encode, since a cache's files never change."""
 
     is_fixed_size = False
     quality: int = JPEG_QUALITY

@@ -19,14 +19,14 @@ def pack(blobs: Sequence[bytes], index: np.ndarray, tiling: Tiling) -> Sequence[
 
 
 def locate(file: int, size: int, index_bytes: int) -> tuple[int, int]:
-    """Offsets of the blobs and of the index, after checking every byte that is not in a blob."""
+    """Returns the offsets of the blobs and of the index, after checking every byte that is not in a blob."""
     start = max(size - index_bytes - 4, 0)
     checked(os.pread(file, index_bytes + 4, start))
     return 0, start
 
 
 def metadata(tiling: Tiling) -> dict[str, bytes]:
-    """The files that describe a finished array to other readers."""
+    """Returns the files that describe a finished array to other zarr readers, by their names."""
     raw = {"name": "bytes", "configuration": {"endian": "little"}}
     codecs = {
         "jpeg": [{"name": "yolomg.jpeg", "configuration": {"quality": JPEG_QUALITY}}],

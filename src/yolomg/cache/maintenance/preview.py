@@ -27,7 +27,7 @@ def typical_frame(clip: Clip) -> int:
 
 
 def choose_frame(cache: Cache, video: str | None, frame: int | None) -> tuple[Clip, int]:
-    """By default, the middle one of the frames with a target, in the first video that has any."""
+    """Returns the clip and frame to preview: by default, a typical frame of the first video that has a target."""
     if video is not None and video not in cache:
         raise InputError(f"{cache.path} has no video '{video}'. {suggestion(video, cache)}")
     if not len(cache):
@@ -45,7 +45,10 @@ def choose_frame(cache: Cache, video: str | None, frame: int | None) -> tuple[Cl
 
 
 def channels_of(clip: Clip, frame: int) -> Iterator[tuple[Rgb, str]]:
-    """Where they say more than their strength does. One that has a sign is red above its rest, and blue below."""
+    """Yields a titled picture of each of the map's channels, or nothing for a plain map of one channel.
+
+    A channel that has a sign is red above its rest level, and blue below.
+    """
     rest, motion = clip.recipe.rest, np.atleast_3d(clip.motion(frame))
     for number, level in enumerate(rest if rest != PLAIN else ()):
         above, below = (pictures.brightened((way * (motion[..., number] - float(level))).clip(0)) for way in (1, -1))
@@ -54,7 +57,7 @@ def channels_of(clip: Clip, frame: int) -> Iterator[tuple[Rgb, str]]:
 
 
 def preview(clip: Clip, frame: int, width: int = WIDTH) -> Rgb:
-    """Zooms on the first target, or on the strongest motion where there is none."""
+    """Draws a frame and its map, each with a zoom on the first target, or else on the strongest motion."""
     boxes, alignment = clip.labels.of(frame)[0], clip.alignment(frame)
     centre = centres(boxes[0]) if len(boxes) else alignment.peaks[0, :2].astype(float)
     side = max(int(3 * sides(boxes[0]).max()) if len(boxes) else 0, 80)

@@ -55,6 +55,7 @@ class LabelReader:
         return by_video
 
     def read(self, video: VideoShape) -> Labels | None:
+        """Returns a video's checked labels, or None if it has no label file or the shared files do not mention it."""
         key = self.descriptor.key(video.name)
         files, shared = (
             self.index.of(key),

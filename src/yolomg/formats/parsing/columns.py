@@ -28,7 +28,10 @@ MEANINGS = {spelling: meaning for meaning, spellings in SPELLINGS.items() for sp
 
 
 def column_meanings(header: Sequence[str]) -> list[str]:
-    """Returns a key of `SPELLINGS` or '' for each column. Of two alike, the one named as a box's wins, or the first."""
+    """Returns each column's meaning, which is a key of `SPELLINGS` or ''.
+
+    If two columns mean the same, the one whose name mentions a box keeps the meaning, or else the first does.
+    """
     found = [MEANINGS.get(re.sub(rf"{OF_A_BOX}|[\W_]|\bpx\b", "", name.lower()), "") for name in header]
     chosen: dict[str, int] = {}
     for at in sorted(range(len(header)), key=lambda at: not re.match(OF_A_BOX, header[at].lower())):

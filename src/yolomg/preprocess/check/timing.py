@@ -16,14 +16,17 @@ from yolomg.motion.recipe import MotionRecipe
 OFFSETS = np.arange(-2, 3)
 MOST_FRAMES = 24
 MOST_TARGETS = 4
-"""In a frame."""
+"""At most this many targets of a frame are tested."""
 FEWEST_FRAMES = 5
 MIN_SPEED = 2.0
-"""Pixels a frame. Slower than this, boxes of neighbouring frames are too alike to tell apart."""
+"""A target must move this many pixels a frame, or its boxes in neighbouring frames are too alike to tell apart."""
 MIN_SPEED_IN_SIDES = 0.12
-"""Box sides a frame. A loose box may sit off centre by about half of this, which must not look like a lag."""
+"""A target must also move this fraction of its box's side a frame.
+
+A loose box may sit off centre by about half of that, which must not look like a lag.
+"""
 MIN_GAIN = 0.04
-"""How much more of the motion another frame's boxes must hold, on average, to be called better."""
+"""Another frame's boxes fit better only if their mean share of the motion is higher by at least this much."""
 MAJORITY = 0.55
 MIN_LEVEL = 3
 SWAP_RATIO = 3
@@ -33,7 +36,7 @@ MapReader = Callable[[Region], Gray]
 
 class OffsetVerdict(NamedTuple):
     offset: int | None
-    """Frame i's motion sits under the boxes of frame i + offset. None if the frames do not tell."""
+    """Frame i's motion sits under the boxes of frame i + offset. The offset is None if the frames do not tell."""
     swapped: bool
 
     @property

@@ -12,9 +12,9 @@ from yolomg.motion.recipe import MotionRecipe
 from yolomg.preprocess.probe.probing import Video
 
 SHARD_FRAMES = 64
-"""Source frames in a shard. A worker holds one shard in memory, so large frames get shorter ones."""
+"""A shard spans this many source frames, or fewer if they are large, since a worker holds one in memory."""
 LONGEST_TASK = 16
-"""In shards."""
+"""Videos that can be cut are split into tasks of at most about this many shards."""
 
 
 class PlannedArray(NamedTuple):

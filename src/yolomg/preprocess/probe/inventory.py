@@ -29,7 +29,7 @@ class Inventory:
     cached_as: dict[str, str] = field(default_factory=dict)
     """For each video whose footage is in the cache, its name there."""
     renamed: dict[str, str] = field(default_factory=dict)
-    """From a name in the cache to the other name under which that footage was found."""
+    """This maps a video's name in the cache to the other name under which its footage was found."""
     failures: dict[str, str] = field(default_factory=dict)
     interrupted: set[str] = field(default_factory=set)
     """Videos that failed through no fault of their own."""

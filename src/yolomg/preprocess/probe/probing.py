@@ -20,7 +20,7 @@ from yolomg.video.stretches import mask_of
 from yolomg.video.timeline import Timeline
 
 READER_VERSION = 5
-"""Raise it when probing changes, so that the next build probes every video again and mends what was misread."""
+"""Raise this version when probing changes, so that the next build probes every video again and mends any misreading."""
 GUESSES = {"palette", "repeats"}
 """These keys of a reading come only from the guesses of an earlier release."""
 

@@ -55,7 +55,7 @@ class Adapted(NamedTuple):
     before: Figures
     """The starting weights got these figures on the held-out frames, as in adapt.json."""
     after: Figures
-    """The weights that the folder holds got these."""
+    """The weights that the folder now holds got these figures on the same frames."""
 
     @property
     def is_better(self) -> bool:

@@ -16,7 +16,7 @@ WIDTHS, STRIDES = (24, 40, 40, 64, 64, 96), (1, 2, 1, 2, 1, 2)
 NOISE_LEVELS = 2
 """This many grey levels are added to the contrast by which chips are divided, so that an empty sky stays empty."""
 SPEEDS, PICTURE_SPEED, GREY = slice(1, 3), 2, 3
-"""A window's path holds its two speeds, the second of those, and the mark for grey video at these indices."""
+"""These index a window's path: both of its speeds, its speed in the picture, and its mark for grey video."""
 
 
 def head(inputs: int) -> nn.Module:

@@ -87,7 +87,7 @@ class Receiver:
             self.raise_failure()
 
     def first_shape(self) -> tuple[int, int]:
-        """Returns the first frame's height and width. It stays connected, since a feed cannot be read twice."""
+        """Connects and returns the first frame's height and width. The feed stays open, as it cannot be read twice."""
         self.connect()
         return self.size[::-1]
 

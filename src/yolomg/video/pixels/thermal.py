@@ -15,7 +15,10 @@ SHOULDER = 24
 """This many grey levels are kept at either end for what is colder or hotter than the tone's range."""
 LEAST_SPAN_IN_NOISE = 48
 LEAST_SPAN_IN_COUNTS = 128
-"""The two least spans keep an empty sky's noise from filling the whole range, and leave it room to drift."""
+"""A tone spans at least this multiple of the noise and, for a sensor's counts, at least this many of them.
+
+That keeps an empty sky's noise from filling the whole range, and leaves it room to drift.
+"""
 
 Tone = list[float]
 """A tone holds the two raw values that become the grey levels `SHOULDER` and 255 - `SHOULDER`."""
