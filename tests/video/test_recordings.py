@@ -205,6 +205,7 @@ def test_packets_that_vanish_are_counted_by_the_clock(suffix):
         ("a.m2ts", f"{X264} -crf 30 -g 10 -bf 0"),
         ("a.ts", "-c:v libx265 -preset ultrafast -x265-params log-level=none:keyint=10:pools=1 -pix_fmt yuv420p"),
         ("a.ts", "-c:v mpeg2video -q:v 12 -g 10 -bf 2"),
+        ("a.ts", "-vf setpts=N/20/TB -r 20 -c:v mpeg4 -q:v 12 -g 10"),
         ("a.avi", "-c:v mpeg4 -q:v 6 -g 10"),
     ],
 )
@@ -226,6 +227,33 @@ def test_a_transport_stream_whose_start_is_damaged_is_refused_and_one_that_was_s
     Path("a.ts").write_bytes(content[:512] + bytes(512) + content[1024:])
     with pytest.raises(InputError, match="cannot be numbered"):
         probe(Path("a.ts"))
+
+
+def test_a_transport_stream_is_refused_where_its_uneven_timestamps_cannot_count_the_lost_frames():
+    uneven = "-vf settb=1/90000,setpts=N*3000+1400*mod(N\\,2) -vsync passthrough -enc_time_base 1/90000"
+    path = filmed(panning(40), "a.ts", f"{uneven} {X264} -crf 30 -g 10 -bf 0")
+    with av.open(path) as container:
+        starts = [packet.pos for packet in container.demux(video=0) if packet.size]
+    content = path.read_bytes()
+    path.write_bytes(content[: starts[13]] + bytes(starts[18] - starts[13]) + content[starts[18] :])
+    with pytest.raises(InputError, match="timestamps are uneven"):
+        list(pictures_in(path))
+
+
+def test_a_matroska_file_whose_first_keyframe_is_overwritten_keeps_its_later_numbers():
+    path = filmed(panning(30), "a.mkv", f"{X264} -g 10 -sc_threshold 0")
+    whole, content = list(play(path)), path.read_bytes()
+    with av.open(path) as container:
+        first = next(container.demux(video=0))
+    path.write_bytes(content[: first.pos + 8] + bytes(first.size - 8) + content[first.pos + first.size :])
+    pictures = list(pictures_in(path))
+    assert pictures[:10] == [None] * 10 and np.array_equal(pictures[10].rgb(), whole[10])
+
+
+@pytest.mark.parametrize(("name", "options"), [("a.dv", "-pix_fmt yuv420p"), ("a.ts", "-c:v mpeg4")])
+def test_the_frame_rate_is_right_where_ffmpeg_has_no_true_average(name, options):
+    ffmpeg(*f"-f lavfi -i testsrc=720x576:25:d=0.2 {options} {name}".split())
+    assert probe(Path(name)).fps == 25
 
 
 @pytest.mark.parametrize("suffix", ["ts", "avi"])

@@ -8,8 +8,8 @@ from pathlib import Path
 import av
 from av.container import InputContainer
 
-from yolomg.video.files.opening import has_made_up_times, open_video, rate_of
-from yolomg.video.files.transport_stream import LONGEST_LOSS_SECONDS
+from yolomg.video.files.opening import format_of, has_made_up_times, open_video, rate_of
+from yolomg.video.files.transport_stream import LONGEST_LOSS_SECONDS, unnumbered
 from yolomg.video.pixels.colours import require_known_matrix
 
 H264_IDR, HEVC_RASL = 5, (8, 9)
@@ -43,7 +43,7 @@ class FrameDecoder:
         self.path, self.stream, self.decoder = path, stream, stream.codec_context
         self.track = [one.index for one in container.streams.video].index(stream.index)
         self.is_timed, self.fps = not has_made_up_times(container, stream), rate_of(container, stream)
-        self.lists_its_frames = container.format.name.startswith("mov")
+        self.format_name = format_of(container)
         self.waiting: list[int | None] = []
         """The timestamps of the packets that have given no frame yet."""
         self.lost: int | None = None
@@ -109,7 +109,8 @@ class FrameDecoder:
     def lost_before(self, frame: av.VideoFrame) -> int:
         """Returns how many frames were lost just before this one, and takes its packet off those that wait.
 
-        Where whole packets may have vanished, they are counted by the timestamps, if those were steady.
+        Where whole packets may have vanished, they are counted by the timestamps, if those were steady. An MP4 lists
+        every packet, whereas an MPEG-TS file has nothing else to count by.
         """
         stamps, waited = [stamp for stamp in self.waiting if stamp is not None], len(self.waiting)
         if frame.pts is not None and len(stamps) == waited:
@@ -122,5 +123,8 @@ class FrameDecoder:
             self.is_steady = abs(passed - 1) < 0.25
             return 0
         counted, self.lost = self.lost + max(waited - len(self.waiting) - 1, 0), None
-        goes_by_time = self.is_steady and not self.lists_its_frames and passed < LONGEST_LOSS_SECONDS * self.fps
-        return max(counted, round(passed) - 1) if goes_by_time else counted
+        if self.format_name == "mov" or not counted < round(passed) - 1 < LONGEST_LOSS_SECONDS * self.fps:
+            return counted
+        if not self.is_steady and self.format_name == "mpegts" and isinstance(self.path, Path):
+            raise unnumbered(self.path, "damaged where its timestamps are uneven")
+        return round(passed) - 1 if self.is_steady else counted

@@ -20,6 +20,8 @@ CONTAINERS = "mov,matroska,avi,mpegts,mpeg,asf,flv,mxf,dhav,dv,ogg,h264,hevc,mjp
 """Only these formats are opened. Playlists are not, since they would make FFmpeg open other files or addresses."""
 PACKETS_TO_SEE, FEWEST_PACKETS = 600, 3
 """A track is a thumbnail if it has fewer than `FEWEST_PACKETS` of the file's first `PACKETS_TO_SEE` video packets."""
+SLOWEST_CLOCK_HZ = 1000
+"""Where FFmpeg cannot guess a frame rate, it gives that of the timestamps' clock, which is at least this."""
 HEADERS_ONLY = {"skip_frame": "all"}
 """Opening a file decodes its first frames, which takes up to 100 ms at 1080p, unless it is given this setting.
 
@@ -55,6 +57,10 @@ def open_video(
             raise broken_file(path, f"damaged ({error.strerror})") from None
 
 
+def format_of(container: InputContainer) -> str:
+    return container.format.name.partition(",")[0]
+
+
 def has_no_timestamps(container: InputContainer) -> bool:
     return bool(container.format.flags & cast(int, av.format.Flags.no_timestamps.value))  # The stubs make it an enum.
 
@@ -67,12 +73,13 @@ def has_made_up_times(container: InputContainer, stream: av.VideoStream) -> bool
 def rate_of(container: InputContainer, stream: av.VideoStream) -> float:
     """Returns the frame rate, which is FFmpeg's average wherever that can be trusted.
 
-    For a raw stream, the average is a fixed 25. For video that was copied into an AVI, it also counts empty chunks.
+    For a raw stream or DV, the average is a constant. For video that was copied into an AVI, it counts empty chunks.
     """
-    stated = stream.codec_context.framerate if has_no_timestamps(container) else None
+    stated = stream.codec_context.framerate if has_no_timestamps(container) or container.format.name == "dv" else None
     if has_made_up_times(container, stream):
         stated = min(filter(None, (stream.guessed_rate, stream.average_rate)), default=None)
-    return float(stated or stream.average_rate or DEFAULT_FPS)
+    guessed = stream.guessed_rate if (stream.guessed_rate or 0) < SLOWEST_CLOCK_HZ else None
+    return float(stated or stream.average_rate or guessed or DEFAULT_FPS)
 
 
 def has_one_track(path: Path) -> bool:

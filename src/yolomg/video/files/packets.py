@@ -9,7 +9,7 @@ import av
 from av.container import InputContainer
 
 from yolomg.video.container import packets_of
-from yolomg.video.files.opening import open_video, rate_of
+from yolomg.video.files.opening import format_of, open_video, rate_of
 from yolomg.video.files.transport_stream import require_intact_start, with_damage_marked
 
 Packets = Iterator[av.Packet | None]
@@ -23,10 +23,6 @@ A gap in time is a loss only if more lie between them, since the frame rate may 
 """
 AVI_HEADER_BYTES = 8
 """The header of a chunk lies between the position that an AVI's index gives and the packet."""
-
-
-def format_of(container: InputContainer) -> str:
-    return container.format.name.partition(",")[0]
 
 
 def readable_packets(container: InputContainer) -> Packets:
@@ -116,10 +112,12 @@ def with_first_keyframe(packets: Packets, path: Path, container: InputContainer,
     for first in islice(packets, 1):
         if first is not None and format_of(container) == "mov" and not first.is_keyframe:
             first.is_keyframe = first.is_corrupt = any(entry.is_keyframe for entry in islice(stream.index_entries, 1))
-        elif first is not None and format_of(container) == "matroska" and first.pts:
+        elif first is not None and format_of(container) == "matroska" and (first.pts or not first.is_keyframe):
             listed = first_listed_keyframe(path, stream)
-            if listed is not None and listed < first.pts:
+            if listed is not None and listed < (first.pts or 0):
                 yield corrupt_placeholder(listed, is_keyframe=True)
+            elif listed == first.pts and not first.is_keyframe:
+                first.is_keyframe = first.is_corrupt = True
         elif first is not None and format_of(container) == "mpegts":
             require_intact_start(path, first)
         yield first

@@ -69,13 +69,17 @@ def with_damage_marked(packets: Iterable[av.Packet | None], path: Path, fps: flo
     yield from held
 
 
+def unnumbered(path: Path, cause: str) -> InputError:
+    return InputError(
+        f"{path}: {cause}, so its frames cannot be numbered. To count only the whole ones, "
+        "copy it with `ffmpeg -i FILE -c copy NEW.mp4`. Earlier labels will not fit that copy."
+    )
+
+
 def require_intact_start(path: Path, first: av.Packet) -> None:
     """Refuses a file whose first keyframe fell to damage, since nothing tells how many frames went with it."""
     start = first.pos or 0
     with path.open("rb") as file:
         is_intact = any(cell_headers(file, start % size, start) is not None for size, _ in LAYOUTS)
     if not first.is_keyframe and (first.is_corrupt or not is_intact):
-        raise InputError(
-            f"{path}: damaged at its start, so its frames cannot be numbered. To count from the first whole one, "
-            "copy it with `ffmpeg -i FILE -c copy NEW.ts`. Earlier labels will not fit that copy."
-        )
+        raise unnumbered(path, "damaged at its start")
