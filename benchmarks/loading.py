@@ -2,6 +2,7 @@
 
 import os
 import time
+from contextlib import chdir
 from functools import partial
 from pathlib import Path
 
@@ -17,11 +18,13 @@ from measuring import (
     forget,
     in_turn,
     markdown,
+    on_one_core,
     seconds,
     seconds_apart,
     spread,
 )
 
+import yolomg
 from yolomg.model.device import pick_device
 from yolomg.motion.recipe import MotionRecipe
 from yolomg.samples.crops import CropSampler
@@ -155,3 +158,32 @@ def training(video: Path, scratch: Path, rounds: int, steps: int = 20) -> Figure
     rates = in_turn(f"{config.crop} px crops learnt a second on {device}", contenders, rounds)
     shares = np.divide(rates["from the cache"], rates["from memory"])
     return Figures({"Training, against the same steps on batches in memory": spread(shares, ".0%")})
+
+
+class CoreShare(yolomg.Callback):
+    """Notes the share of the clock that the training thread has had since the first report."""
+
+    def __init__(self) -> None:
+        self.times = list[tuple[float, float]]()
+
+    def on_report(self, *_: object) -> None:
+        self.times.append((time.thread_time(), time.perf_counter()))
+
+    def share(self) -> float:
+        return float(np.divide(*np.subtract(self.times[-1], self.times[0])))
+
+
+def loggers(video: Path, scratch: Path, rounds: int) -> Figures:
+    """Trains on one core with each logger, whose threads and processes take their time from the training thread."""
+    cache = stores(video, scratch)[0]
+    os.environ |= {"WANDB_MODE": "offline", "MLFLOW_TRACKING_URI": f"sqlite:///{scratch}/mlflow.db"}
+
+    def lost(settings: dict[str, bool]) -> float:
+        watch, short = CoreShare(), {"minutes": 0.5, "workers": 0, "validations": 4, "val_frames": 2}
+        yolomg.train(cache, recipe="lite", device="cpu", callbacks=[watch], **short | settings)
+        return 1 - watch.share()
+
+    contenders = {name: partial(lost, {name: True}) for name in ("tensorboard", "mlflow", "wandb")}
+    with on_one_core(), chdir(scratch):
+        shares = in_turn("Share of the core lost", {"no logger": partial(lost, {})} | contenders, rounds)
+    return Figures({f"The core's time that training loses with {name}": spread(shares[name], ".1%") for name in shares})

@@ -5,9 +5,9 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import redirect_stdout
+from contextlib import contextmanager, redirect_stdout
 from functools import partial
 from io import StringIO
 from multiprocessing import get_context
@@ -102,3 +102,14 @@ def in_turn(title: str, contenders: dict[str, Callable[[], float]], rounds: int)
 def compare(title: str, contenders: dict[str, Callable[[], float]], rounds: int) -> dict[str, float]:
     """Prints each contender's median and range, and returns the medians."""
     return {name: statistics.median(some) for name, some in in_turn(title, contenders, rounds).items()}
+
+
+@contextmanager
+def on_one_core() -> Iterator[None]:
+    """Holds this process and its children to one core. Only Linux allows that."""
+    cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set()
+    if cores:
+        os.sched_setaffinity(0, [max(cores)])
+    yield
+    if cores:
+        os.sched_setaffinity(0, cores)

@@ -1,16 +1,13 @@
 """What `predict` costs on one core, beside its floor and beside another checkout, and its memory on a long video."""
 
-import os
 import resource
 import tempfile
 from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 import footage
-from measuring import CHECKOUT, Figures, command, in_turn, seconds, spread, times
+from measuring import CHECKOUT, Figures, command, in_turn, on_one_core, seconds, spread, times
 
 from yolomg.motion.pairs import Scaling, Stopwatch
 from yolomg.motion.recipe import MotionRecipe
@@ -19,17 +16,6 @@ from yolomg.video.source import Recording
 
 CASES = {"Judged tracks, the default": (), "The same with the video saved": ("--save", "video")}
 REPEATS, LONG_REPEATS = 3, 10
-
-
-@contextmanager
-def on_one_core() -> Iterator[None]:
-    """Holds this process and its children to one core. Only Linux allows that."""
-    cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set()
-    if cores:
-        os.sched_setaffinity(0, [max(cores)])
-    yield
-    if cores:
-        os.sched_setaffinity(0, cores)
 
 
 def cpu_of_children() -> float:

@@ -26,6 +26,7 @@ PARTS = {
     "neighbours": (loading.neighbours, 3),
     "mosaics": (loading.mosaics, 5),
     "training": (loading.training, 5),
+    "loggers": (loading.loggers, 1),
     "scaling": (building.scaling, 5),
     "predicting": (predicting.per_frame, 2),
 }
