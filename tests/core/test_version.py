@@ -1,9 +1,9 @@
-import linecache
 import re
 import sys
 from pathlib import Path
 from types import ModuleType
 
+import pytest
 from factories import ROOT, run
 
 from yolomg.core import version
@@ -47,9 +47,31 @@ def test_our_own_source_counts_by_what_it_does(monkeypatch):
     assert len(others - {plain}) == 6
 
 
-def test_the_source_of_a_notebooks_class_is_its_cell(monkeypatch):
-    cell = "GAIN = 2\nclass Mine:\n    def forward(self, x): return GAIN * x\n"
+def test_a_comment_in_ones_own_module_leaves_the_code_digest_as_it_is(monkeypatch):
+    monkeypatch.syspath_prepend(Path.cwd())
+    Path("commented.py").write_text("width = 2")
+    before = code_digest(["commented:Net"])
+    Path("commented.py").write_text("# Wider.\nwidth = 2")
+    assert code_digest(["commented:Net"]) == before != code_digest()
+
+
+@pytest.fixture
+def cells(monkeypatch):
     monkeypatch.setitem(sys.modules, "__main__", notebook := ModuleType("__main__"))
-    monkeypatch.setitem(linecache.cache, "cell-1.py", (len(cell), None, cell.splitlines(True), "cell-1.py"))
-    exec(compile(cell, "cell-1.py", "exec"), vars(notebook))
-    assert version.own_sources(["__main__:Mine"]) == {"Mine.py": cell.encode()}
+    notebook._ih = ["import math\nimport json", "GAIN = 2\nclass Base: gain = math.e * GAIN", "class Mine(Base): pass"]
+    return notebook._ih
+
+
+def test_the_source_of_a_notebooks_class_runs_by_itself(cells):
+    exec(version.own_sources(["__main__:Mine"])["Mine.py"], names := {})
+    assert names["Mine"].gain == pytest.approx(5.4366, abs=1e-4) and "json" not in names
+
+
+@pytest.mark.parametrize(
+    ("cell", "counts"),
+    [("class Mine(Base): gain = 1", True), ("GAIN = 3", True), ("def other(): pass", False), ("class Mine(", False)],
+)
+def test_a_later_cell_changes_the_code_digest_only_if_the_class_depends_on_it(cells, cell, counts):
+    before = code_digest(["__main__:Mine"])
+    cells.append(cell)
+    assert (code_digest(["__main__:Mine"]) != before) == counts

@@ -291,6 +291,14 @@ def test_what_one_found_and_another_missed_is_counted_and_shown(zarr_cache, no_p
     assert curve == [1] * 101
 
 
+def test_a_look_at_the_test_split_does_not_move_later_comparisons_onto_it(trained, no_pictures):
+    for name in ("a", "b"):
+        shutil.copytree(trained, f"runs/{name}", ignore=shutil.ignore_patterns("eval"))
+    for split in ("val", "test"):
+        yolomg.evaluate("runs/a", split=split, stride=6)
+    assert [one.result.split for one in yolomg.compare("runs/a", "runs/b").rankings[0]] == ["val", "val"]
+
+
 def test_runs_without_scores_are_scored_alike_and_their_networks_are_measured(trained, no_pictures):
     import torch
 

@@ -1,3 +1,4 @@
+import importlib
 import re
 import subprocess
 import sys
@@ -9,6 +10,8 @@ import torch
 from factories import run, same_weights, train, weights
 
 import yolomg
+from yolomg.core.errors import InputError
+from yolomg.evaluation.compare.sources import find_sources, score_the_rest
 from yolomg.model.network import build_network
 from yolomg.training.batches import Batch
 from yolomg.training.config import TrainConfig
@@ -65,6 +68,28 @@ def test_a_frozen_batch_norm_keeps_its_statistics():
     trainer.step([Batch(frames, frames[..., 0], network.head.assign([empty] * 2))], 0.5)
     assert (trainer.average.network.rgb_stem.norm.running_mean == 5).all()
     assert trainer.average.network.motion_stem.norm.running_mean.any()
+
+
+def test_code_that_was_edited_after_its_import_is_not_trained_until_it_is_reloaded(zarr_cache, quick, awkward):
+    module, source = importlib.import_module("awkward"), awkward.read_text()
+    awkward.write_text(source.replace("/ 255", "/ 2"))
+    with pytest.raises(InputError, match="was edited after Python imported it"):
+        quick(zarr_cache, network="awkward:Awkward")
+    importlib.reload(module)
+    awkward.write_text("# A comment moves every line.\n" + awkward.read_text())
+    (kept,) = quick(zarr_cache, network="awkward:Awkward").path.glob("code/*/awkward.py")
+    assert "/ 255" not in kept.read_text()
+
+
+def test_compare_scores_again_once_the_edited_code_is_restored(zarr_cache, quick, awkward):
+    done, source = quick(zarr_cache, network="awkward:Awkward"), awkward.read_text()
+    awkward.write_text(source.replace("/ 255", "/ 2"))
+    with pytest.warns(UserWarning, match="has changed"):
+        yolomg.evaluate(done, code="awkward:Awkward", split="val", stride=6)
+    awkward.write_text(source)
+    sources = find_sources([done.path], rescore=False)
+    score_the_rest(sources, {"stride": 6}, ["awkward:Awkward"])
+    assert [result.doubts for result in sources[0].results] == [[]]
 
 
 def test_a_run_keeps_its_own_source_and_commit_and_scoring_with_other_code_says_so(zarr_cache, quick, awkward):

@@ -2,9 +2,7 @@
 
 import ast
 import hashlib
-import inspect
 import json
-import linecache
 import subprocess
 import sys
 import tomllib
@@ -16,6 +14,8 @@ from importlib.util import find_spec
 from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1]
+CODE_CHANGED = "has changed since these weights were trained"
+"""A score that was made with edited code has these words among its doubts."""
 
 
 @cache
@@ -92,9 +92,7 @@ def sources_of(name: str) -> set[Path]:
 
 def code_digest(own_code: Iterable[str] = ()) -> str:
     """Returns yolomg's version, with a digest of its source and of the source of these `module:callable` names."""
-    own = sorted({path for name in own_code for path in sources_of(name)})
-    digest = hashlib.sha256(f"{our_source_digest()}{digest_of_files(own)}".encode()).hexdigest()[:16]
-    return f"{our_version()}+{digest}"
+    return f"{our_version()}+{digest_of([our_source_digest(), own_source_digest(own_code)])}"
 
 
 def plain_syntax(node: object) -> object:
@@ -129,12 +127,26 @@ def behaviour_digest(own_code: Iterable[str] = ()) -> str:
     return our_syntax_digest() + (own_source_digest(own_code) or "")
 
 
-def notebook_cells(name: str) -> bytes:
-    """Returns the cells that define a `__main__:callable`, if that module has no file."""
-    found = getattr(sys.modules["__main__"], name.partition(":")[2], None)
-    functions = filter(inspect.isfunction, [found, *getattr(found, "__dict__", {}).values()])
-    cells = dict.fromkeys(function.__code__.co_filename for function in functions)
-    return "".join(line for cell in cells for line in linecache.getlines(cell)).encode()
+def notebook_definitions(name: str) -> bytes:
+    """Returns a notebook's latest definition of a `__main__:callable`, and the imports and definitions that it uses."""
+    latest = dict[str, ast.stmt]()
+    for cell in getattr(sys.modules["__main__"], "_ih", ()):  # IPython keeps the cells that have run there.
+        with suppress(SyntaxError):
+            for statement in ast.parse(cell).body:
+                if isinstance(statement, ast.ClassDef | ast.FunctionDef):
+                    latest[statement.name] = statement
+                elif isinstance(statement, ast.Import | ast.ImportFrom):
+                    latest |= {one.asname or one.name.partition(".")[0]: statement for one in statement.names}
+                elif isinstance(statement, ast.Assign) and (target := ast.unparse(statement.targets[0])).isupper():
+                    latest[target] = statement
+
+    def with_needs(used: str) -> Iterator[str]:
+        if statement := latest.pop(used, None):
+            for node in ast.walk(statement):
+                yield from with_needs(node.id) if isinstance(node, ast.Name) else ()
+            yield ast.unparse(statement) + "\n"
+
+    return "".join(dict.fromkeys(with_needs(name.partition(":")[2]))).encode()
 
 
 def own_sources(own_code: Iterable[str]) -> dict[str, bytes]:
@@ -143,7 +155,7 @@ def own_sources(own_code: Iterable[str]) -> dict[str, bytes]:
     for name in own_code:
         if place := module_path(name.partition(":")[0].partition(".")[0]):
             sources |= {str(path.relative_to(place.parent)): path.read_bytes() for path in sources_of(name)}
-        elif name.startswith("__main__:") and (cells := notebook_cells(name)):
+        elif name.startswith("__main__:") and (cells := notebook_definitions(name)):
             sources[f"{name.partition(':')[2]}.py"] = cells
     return dict(sorted(sources.items()))
 

@@ -14,7 +14,7 @@ from yolomg.core.detections import DEFAULT_CONFIDENCE
 from yolomg.core.errors import InputError
 from yolomg.core.files import write_atomically
 from yolomg.core.settings import validate
-from yolomg.core.version import own_source_digest
+from yolomg.core.version import CODE_CHANGED, own_source_digest
 from yolomg.model.architecture import Architecture
 from yolomg.model.card import ModelCard
 from yolomg.model.network import Network, build_network
@@ -143,8 +143,8 @@ class Checkpoint(RunProvenance):
         if not self.own_source or self.own_source == own_source_digest(names := self.architecture.own_code):
             return None
         return (
-            f"The source of {', '.join(names)} has changed since these weights were trained, so they may find less "
-            f"or nothing. Their run keeps the earlier source in code/{self.own_source}."
+            f"The source of {', '.join(names)} {CODE_CHANGED}, so they may find less or nothing. "
+            f"Their run keeps the earlier source in code/{self.own_source}."
         )
 
     def network(self) -> Network:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from yolomg.core.console import say
 from yolomg.core.errors import InputError
+from yolomg.core.own_code import require_unedited
 from yolomg.core.version import code_digest, digest_of_files, git_commit, our_version, own_source_digest
 from yolomg.model.checkpoint import Checkpoint, RunProvenance
 from yolomg.model.transfer import Transfer
@@ -18,6 +19,7 @@ def cutouts_digest(config: TrainConfig) -> str | None:
 
 
 def new_provenance(asked: TrainConfig, config: TrainConfig, data: TrainingData) -> RunProvenance:
+    require_unedited(config.own_code)
     validated = data.val.clips if data.can_validate(config) else []
     return RunProvenance(
         asked=asked.model_dump() | {"batch": config.batch},  # A resume must refuse the default of another device.

@@ -7,14 +7,14 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from yolomg.evaluation.compare.scores import Ranking, SeedResult
-from yolomg.evaluation.compare.tables import APS, cell
+from yolomg.evaluation.compare.tables import APS
 from yolomg.evaluation.reports import figures
 from yolomg.evaluation.reports.result import ap_title
 
 
 def score_figure(rankings: Sequence[Ranking], styles: figures.Styles) -> Figure:
     """Draws each model's mean AP as a dot with its 95% interval, and each seed's as a tick."""
-    heights = [0.75 + 0.24 * len(ranking) for ranking in rankings]
+    heights = [0.9 + 0.24 * len(ranking) for ranking in rankings]
     names_inches = figures.LETTER_INCHES * max(map(len, styles))
     figure = Figure((max(2 * figures.COLUMN_INCHES, 5 + names_inches), sum(heights)), layout="constrained")
     panels = figure.subplots(len(rankings), 2, sharey="row", squeeze=False, height_ratios=[*map(len, rankings)])
@@ -22,15 +22,18 @@ def score_figure(rankings: Sequence[Ranking], styles: figures.Styles) -> Figure:
         title, rows = ap_title(ranking[0].result.iou), range(len(ranking))
         second = next(key for key in APS if APS[key] != title)
         title += ", with its 95% interval" if any(score.interval() for score in ranking) else ""
-        for axes, key, label in zip(pair, ("ap", second), (title, APS[second]), strict=True):
+        ticks = "\nEach tick is one seed." if any(len(score.results) > 1 for score in ranking) else ""
+        for axes, key, label in zip(pair, ("ap", second), (title + ticks, APS[second] + ticks), strict=True):
             for row, score in enumerate(ranking):
                 values, colour = [*map(attrgetter(key), score.results)], styles[score.name]["color"]
+                text = f"{np.mean(values):.3f}"
                 if key == "ap" and (interval := score.interval()):
+                    text += " ({:.2f} to {:.2f})".format(*interval)
                     axes.plot(interval, [row, row], color=colour, clip_on=False)
                 if len(values) > 1:
                     axes.plot(values, [row] * len(values), "|", color=colour, markersize=9, clip_on=False)
                 axes.plot(np.mean(values), row, "o", color=colour, clip_on=False)
-                axes.text(1.04, row, cell(score, key), va="center", transform=axes.get_yaxis_transform())
+                axes.text(1.04, row, text, va="center", transform=axes.get_yaxis_transform())
             axes.set(xlim=(0, 1), ylim=(len(ranking) - 0.5, -0.5), xlabel=label)
         pair[0].set_yticks(rows, [score.name for score in ranking])
         pair[0].set_title(ranking[0].result.split_title, loc="left")

@@ -10,7 +10,7 @@ from typing import Any
 from yolomg.core.errors import InputError
 from yolomg.core.locations import PRETRAINED, weights_file
 from yolomg.core.runs import FINISHED, SavedRun, find_runs
-from yolomg.core.version import digest_of_files
+from yolomg.core.version import CODE_CHANGED, digest_of_files
 from yolomg.evaluation.reports.folder import PRETRAINED_HOME, RESULT, home_of, stored_result
 from yolomg.evaluation.reports.result import Result
 
@@ -45,10 +45,11 @@ def results_under(home: Path) -> list[Result]:
 
 
 def source_of_run(run: SavedRun, name: str) -> ScoreSource:
-    """Returns a run with its results. Once it has finished, those that were scored on the way no longer count."""
+    """Returns a run with its results. Once it has finished, those from earlier weights or edited code are left out."""
     if run.state not in FINISHED:
         return ScoreSource(name, results_under(run.path))
-    return ScoreSource(name, [result for result in results_under(run.path) if not result.unfinished], run.path)
+    final = [result for result in results_under(run.path) if not result.unfinished]
+    return ScoreSource(name, [result for result in final if CODE_CHANGED not in " ".join(result.doubts)], run.path)
 
 
 def sources_of_sweep(folder: Path, rescore: bool = False) -> list[ScoreSource]:
@@ -131,7 +132,8 @@ def score_the_rest(sources: Sequence[ScoreSource], asked: dict[str, Any], code: 
             continue
         how: dict[str, Any] = {"split": "val"}
         if known := [result for other in sources for result in other.results] or earlier:
-            like = max(known, key=lambda result: bool(result.cache))  # Earlier releases did not record the cache.
+            # Earlier releases did not record the cache.
+            like = max(known, key=lambda result: (bool(result.cache), result.split == "val"))
             how = like.model_dump(include={"cache", "split", "stride", "protocol", "match"})
             how |= {"iou": None if like.iou == 0.5 else like.iou, "link": bool(like.link)}
         source.results = [evaluate(source.weights, code=code, **how | asked)]

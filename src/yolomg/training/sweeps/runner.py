@@ -86,7 +86,7 @@ class SweepRunner:
         first, *others = self.caches
         for cache in others:
             add_maps_for(jobs, cache, training_splits(cache), None, self.shard)
-        return add_maps_for(jobs, first, training_splits(first), self.data, self.shard)
+        return add_maps_for(jobs, first, [*first.splits], self.data, self.shard)
 
     def add_scoring_maps(self, jobs: Sequence[SweepJob], paths: set[Path]) -> set[Path]:
         """Builds the maps of the caches that are only scored on, and returns the caches for which that failed."""
