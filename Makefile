@@ -12,7 +12,7 @@ TAKES.train := DATASET CACHE RECIPE STRIDE SET CODE
 TAKES.classifier := WEIGHTS DATASET CACHE SET CODE
 TAKES.eval := WEIGHTS DATASET CACHE SPLIT STRIDE PROTOCOL CODE
 TAKES.sweep := SWEEP DATASET CACHE DATA RECIPE STRIDE SET CODE
-TAKES.pretrained := DATA JOBS SET
+TAKES.pretrained := DATA JOBS SET TRIAL
 TAKES.left-out := DATA JOBS WEIGHTS
 TAKES.bench := VIDEO
 TAKES.wheels := NODE WITHOUT
@@ -56,7 +56,7 @@ help:
 	@echo 'make eval                           [WEIGHTS=file] [DATASET=name | CACHE=dir] [SPLIT=name] [STRIDE=n] [PROTOCOL=paper]'
 	@echo 'make sweep SWEEP=name|file          [DATASET="name ..." | CACHE="dir ..."] [DATA=dir] [RECIPE=name] [STRIDE=n] [SET=...]'
 	@echo '                                    train, classifier, eval and sweep also take [CODE="module:name ..."]'
-	@echo 'make pretrained DATA=dir            [JOBS=n] [SET=...]  trains the shipped weights again'
+	@echo 'make pretrained DATA=dir            [JOBS=n] [SET=...] [TRIAL=1]  trains the shipped weights again'
 	@echo 'make left-out DATA=dir              [JOBS=n] [WEIGHTS=file]  scores their tracks, with each source left out'
 	@echo 'make bench                          [VIDEO=file]'
 	@echo 'make wheels NODE=file               [WITHOUT="av zarr"]  gathers what a node without internet lacks'
@@ -119,19 +119,20 @@ endef
 BUILD_ALL = $(foreach name,$(LABELLED),\
 	@$(BUILD) $(call argument,$(FOOTAGE)/$(name)) --cache $(call cached,$(name))$(newline)) $(foreach name,$(DESCRIBED),\
 	@$(BUILD) train/pretrained/$(name).yaml $(call option,data,$(FOOTAGE)) --cache $(call cached,$(name))$(newline))
-# Films the caches $(2) again with the options $(3), as the cache $(1).
-refilmed = @$(RUN) yolomg refilm $(foreach name,$(2),$(call cached,$(name))) --out data/$(1) $(3)$(newline)\
+# Films the caches $(2) again as the cache $(1), in $(3) videos and with the options $(4).
+refilmed = @$(RUN) yolomg refilm $(foreach name,$(2),$(call cached,$(name))) --out data/$(1) \
+	--videos $(if $(TRIAL),2,$(3)) $(4)$(newline)\
 	@$(BUILD) data/$(1) --cache $(call cached,$(1))
-JUDGING = $(call using,$(LABELLED) $(DESCRIBED)) --set frames=6000 --set planted=10000 --set birds=birds \
-	--set fit_on_test=$(subst $() ,$(comma),$(LABELLED))
+JUDGING = $(call using,$(LABELLED) $(DESCRIBED)) --set birds=birds --set fit_on_test=$(subst $() ,$(comma),$(LABELLED)) \
+	$(if $(TRIAL),--set frames=30 --set planted=30 --set samples=500,--set frames=6000 --set planted=10000)
 comma := ,
 
 pretrained: install
 	$(BUILD_ALL)
-	$(call refilmed,refilmed,backgrounds,--videos 144)
-	$(call refilmed,shrunk,backgrounds,--videos 120 --zoom 0.25 --zoom 0.35 --zoom 0.5)
-	$(call refilmed,enlarged,points halmstad-ir,--videos 120 --zoom 2)
-	$(call refilmed,flown,backgrounds,--videos 240 --plant --zoom 0.3 --zoom 0.45 --zoom 0.7 --zoom 1)
+	$(call refilmed,refilmed,backgrounds,144)
+	$(call refilmed,shrunk,backgrounds,120,--zoom 0.25 --zoom 0.35 --zoom 0.5)
+	$(call refilmed,enlarged,points halmstad-ir,120,--zoom 2)
+	$(call refilmed,flown,backgrounds,240,--plant --zoom 0.3 --zoom 0.45 --zoom 0.7 --zoom 1)
 	@$(RUN) yolomg train $(call using,halmstad halmstad-ir aircraft enlarged backgrounds refilmed shrunk ground flown) \
 		--set shares=0.21,0.05,0.02,0.08,0.21,0.13,0.12,0.06,0.12 --set loose=halmstad,halmstad-ir,aircraft,enlarged \
 		--set see_enlarged=true --recipe pretrained --out runs/retrained-network --resume $(SETTINGS)
