@@ -23,9 +23,13 @@ def test_the_weights_are_small_finished_and_name_no_path():
     assert [record["path"] for record in content["caches"]] == [
         "halmstad",
         "halmstad-ir",
+        "aircraft",
+        "enlarged",
         "backgrounds",
         "refilmed",
+        "shrunk",
         "ground",
+        "flown",
     ]
 
 
@@ -74,7 +78,7 @@ def test_with_no_options_it_finds_a_real_drone_and_nothing_else():
     labels = np.loadtxt(real("henan/labels/henan1.txt"), usecols=(2, 3, 4, 5), max_rows=8)
     found = np.array([[float(row[key]) for key in ("frame", "x1", "y1", "x2", "y2")] for row in rows])
     x, y, width, height = labels[found[:, 0].astype(int)].T
-    assert len(found) >= 3 and (iou(found[:, 1:], np.column_stack([x, y, x + width, y + height])) > 0.5).all()
+    assert len(found) >= 6 and (iou(found[:, 1:], np.column_stack([x, y, x + width, y + height])) > 0.5).all()
 
 
 def test_a_run_can_start_from_it(zarr_cache):

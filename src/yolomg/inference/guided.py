@@ -39,7 +39,8 @@ def motion_peaks(motion: Gray) -> np.ndarray:
     """Returns (N, 2) x, y of local maxima, the most salient first, so that parallax does not take every tile."""
     cells = cell_maxima(motion, CELL)
     rows, columns = np.nonzero((cells == cv2.dilate(cells, np.ones((2, 2), np.uint8))) & (cells >= MIN_LEVEL))
-    salience = (cells - cv2.medianBlur(cells, 5).astype(float))[rows, columns]
+    around = cv2.medianBlur(cells, 5)[rows, columns].astype(float)
+    salience = (cells[rows, columns] - around) / np.sqrt(around + 1)  # Clutter varies the more, the stronger it is.
     corners = CELL * np.column_stack([columns, rows])[np.argsort(-salience, kind="stable")[:MOST_PEAKS]]
     within = [cv2.minMaxLoc(motion[y : y + CELL, x : x + CELL])[3] for x, y in corners.tolist()]
     return corners + np.reshape(within, (-1, 2))

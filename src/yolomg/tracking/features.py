@@ -43,8 +43,8 @@ bird's looks count. A smaller, steady speck could as well be a drone, whatever i
 PLAINLY_A_DRONE = (-2, -0.5)
 """A wingbeat counts for nothing below the first of these bird logits and fully from the second up, since rotors, and
 rows of windows behind a drone, are periodic too."""
-SURE_LOGIT = 0.3
-"""Without a wingbeat, a large target's looks count only as far as they exceed this."""
+SURE_LOGIT = 0.8
+"""Without a wingbeat, a large target's looks count only as far as they exceed this, which real drones seldom do."""
 
 
 def motion_of(tracks: Sequence[Track]) -> np.ndarray:
