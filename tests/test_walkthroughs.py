@@ -79,7 +79,6 @@ def flight(frames, seed, is_new_drone=False):
     return film
 
 
-@pytest.mark.xfail(strict=True, reason="The classifier doubts this airframe, and a quarter of a second is too short.")
 def test_the_shipped_weights_report_any_dark_drone_in_a_very_short_clip():
     assert sum(len(found.xyxy) for found in yolomg.Detector.load().predict(flight(8, 4, is_new_drone=True))) >= 3
 

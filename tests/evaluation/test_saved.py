@@ -160,8 +160,8 @@ def test_track_numbers_and_names_are_read():
     assert (numbered, absent) == ([0, 7, 7, -1, -1], -1) and 7 < a == again != b
 
 
-def test_our_predictions_are_a_list_for_pycocotools_and_remember_the_rest_beside_it(zarr_cache):
-    direct = evaluate("pretrained", cache=zarr_cache, split="val", stride=3, link=True, iou=0.1, out="report")
+def test_our_predictions_are_a_list_for_pycocotools_and_remember_the_rest_beside_it(zarr_cache, trained):
+    direct = evaluate(trained, cache=zarr_cache, split="val", stride=3, link=True, iou=0.1, out="report")
     truth = COCO("report/labels.json")
     stock = COCOeval(truth, truth.loadRes("report/predictions.json"), "bbox")
     stock.params.iouThrs = [0.1]

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from factories import panning, texture
 from reviews import box_around, labels_of, latest, on_cross, predicted
-from sites import FRAMES, cross_at
+from sites import FRAMES, cross_at, site_video
 
 from yolomg.core.boxes import centres, sides
 from yolomg.demo.footage import write_video
@@ -117,6 +117,7 @@ def test_a_deleted_log_is_reported_and_can_be_put_back(north):
 
 def test_a_second_click_extends_the_first_up_to_a_track_and_can_be_removed(north, monkeypatch):
     monkeypatch.setattr(following, "LONGEST_SECONDS", 6 / 30)
+    site_video(north)  # The shipped weights take the fixture's thin crosses for signs of a display in some frames.
     predicted({north: [on_cross(0, range(20, FRAMES))]})
     tab = Tab()
     for frame, span in ((4, [0, 10]), (15, [0, 19])):

@@ -15,6 +15,7 @@ from yolomg.model.transfer import start_from
 
 UNGUARDED = {"plant": 0, "blend": 0, "frozen_norms": False, "flying": False}
 """In place of the safe defaults, so that one guard can be tested alone."""
+SHIPPED_THRESHOLD = read_checkpoint(PRETRAINED).confidence
 
 
 def scores(network):
@@ -58,9 +59,9 @@ def two_classes(**splits):
 
 def test_without_validation_the_threshold_stays_that_of_the_start_and_the_run_says_so(stopped):
     cache = two_classes(train=["a", "b"], val=[])
-    assert read_checkpoint(stopped(cache, 1, init="pretrained", epochs=1).last).confidence == 0.71
-    assert "the threshold stays at 0.71" in train(cache, "--resume", "--out", "broken")
-    assert read_checkpoint(yolomg.Run("broken").best).confidence == 0.71
+    assert read_checkpoint(stopped(cache, 1, init="pretrained", epochs=1).last).confidence == SHIPPED_THRESHOLD
+    assert f"the threshold stays at {SHIPPED_THRESHOLD}" in train(cache, "--resume", "--out", "broken")
+    assert read_checkpoint(yolomg.Run("broken").best).confidence == SHIPPED_THRESHOLD
 
 
 def test_good_weights_that_meet_a_limit_on_false_alarms_easily_get_the_lowest_threshold(zarr_cache, trained):
@@ -78,7 +79,9 @@ def test_a_run_says_so_if_it_keeps_no_class():
 
 
 @pytest.mark.parametrize("more", [{}, {"false_alarms": 1000}])
-@pytest.mark.parametrize(("start", "threshold"), [({"init": "pretrained"}, 0.71), ({"network": "lite"}, 0.25)])
+@pytest.mark.parametrize(
+    ("start", "threshold"), [({"init": "pretrained"}, SHIPPED_THRESHOLD), ({"network": "lite"}, 0.25)]
+)
 def test_weights_that_find_nothing_earn_no_threshold(start, threshold, more):
     cache = two_classes(train=["a"], val=["b"])
     Path("data/b.txt").write_text("".join(f"{frame} 1 20 70 10 10 bird\n" for frame in range(4)))
@@ -94,7 +97,7 @@ def test_an_anchor_holds_the_score_to_that_of_the_start_also_over_a_resume(zarr_
         frames = torch.from_numpy(np.stack(panning(4)))
         with torch.no_grad():
             old, new = (read_checkpoint(p).network().eval()(frames, frames[..., 0] * 0) for p in (PRETRAINED, run.best))
-        return (new[0][..., 4].sigmoid() - old[0][..., 4].sigmoid()).abs().mean()
+        return (new[0][..., 4].sigmoid() - old[0][..., 4].sigmoid()).abs().max()
 
     settings = {"init": "pretrained", "epochs": 2, "crop": 64, "rate": 0.02} | UNGUARDED
     free, held = (quick(zarr_cache, out=f"run{anchor}", anchor=anchor, **settings) for anchor in (0, 1))

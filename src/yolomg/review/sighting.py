@@ -115,7 +115,8 @@ class Spotter:
     def sightings(self, start: Sighting, numbers: range) -> Iterator[Sighting]:
         """Yields the target in each of `numbers` after the first, which is that of `start`, until its track ends.
 
-        The linker's threshold is the target's own confidence, since a missed drone is usually a faint one.
+        The linker's threshold is the target's own confidence, since a missed drone is usually a faint one. So
+        faint a sighting is no proof of the same target after a cut, and a cut always ends the track.
         """
         linker = Linker(self.detector.recipe.step, min(start.score, self.threshold))
         pairs = self.pairs(numbers)
@@ -137,5 +138,7 @@ class Spotter:
                 if track not in linker.tracks:
                     return
                 linker.link(self.around(pair, as_xy(track.now.centre)), pair)
+                if linker.follows_a_cut:
+                    return
                 latest = Sighting(frame, np.array(track.now.box) / self.zoom, track.now.score)
             yield latest._replace(frame=frame)

@@ -36,6 +36,7 @@ class Linker:
         self.tracks: list[Track] = []
         self.matchers = defaultdict[Track, HoverMatcher](HoverMatcher)
         self.latest: tuple[int, float] | None = None
+        self.follows_a_cut = False
 
     def move_on(self, pair: Pair) -> None:
         """Predicts every track's place in this frame. Over skipped frames, the camera is taken to keep its pace."""
@@ -61,7 +62,8 @@ class Linker:
         found = without_parts(found.take(found.confidence >= CONTINUES * self.threshold))
         places, sizes, scores = as_points(centres(found.xyxy)), as_points(sides(found.xyxy)), found.confidence.tolist()
         rows, clear = assign(self.tracks, found, self.threshold), CLEAR * self.threshold
-        if self.cuts.is_before(pair.frame) and pair.alignment.status[0] >= Status.FAILED:
+        self.follows_a_cut = self.cuts.is_before(pair.frame) and pair.alignment.status[0] >= Status.FAILED
+        if self.follows_a_cut:
             # Only a target that is plainly still there keeps its track.
             rows = {track: row for track, row in rows.items() if scores[row] >= clear}
             self.end([track for track in self.tracks if track not in rows])

@@ -2,6 +2,7 @@ import csv
 import json
 import shutil
 import statistics
+import sys
 from pathlib import Path
 
 import pytest
@@ -208,4 +209,5 @@ def test_editing_ones_own_network_gives_new_runs_and_editing_its_comments_does_n
     awkward.write_text(awkward.read_text().replace("networks avoid", "networks shun") + "\n\n# Edited.\n")
     assert "0 of the sweep's 1" in run("sweep", "mine.yaml", "--cache", zarr_cache)
     awkward.write_text(awkward.read_text().replace("Dropout(0.2)", "Dropout(0.0)"))
+    del sys.modules["awkward"]  # A command is a new process, which imports the file again.
     assert "Training on" in run("sweep", "mine.yaml", "--cache", zarr_cache)
