@@ -30,6 +30,8 @@ FOLLOWED_CONFIDENCE = 0.4
 SMALL_TARGET = 0.4
 """A small tile holds a target whose longer side is up to this share of its own."""
 CELL = 16
+RING = np.pad(np.zeros((3, 3)), 1, constant_values=1)
+"""A peak's salience is its ratio to the root mean square of these cells around it, so an edge or clutter has little."""
 MIN_LEVEL = 3
 MOST_PEAKS = 100
 NOWHERE = np.empty((0, 2))
@@ -39,8 +41,8 @@ def motion_peaks(motion: Gray) -> np.ndarray:
     """Returns (N, 2) x, y of local maxima, the most salient first, so that parallax does not take every tile."""
     cells = cell_maxima(motion, CELL)
     rows, columns = np.nonzero((cells == cv2.dilate(cells, np.ones((2, 2), np.uint8))) & (cells >= MIN_LEVEL))
-    around = cv2.medianBlur(cells, 5)[rows, columns].astype(float)
-    salience = (cells[rows, columns] - around) / np.sqrt(around + 1)  # Clutter varies the more, the stronger it is.
+    around = np.sqrt(cv2.filter2D(np.square(cells, dtype=np.float32), -1, RING / RING.sum()))
+    salience = (cells[rows, columns] + 1.0) / (around[rows, columns] + 1)
     corners = CELL * np.column_stack([columns, rows])[np.argsort(-salience, kind="stable")[:MOST_PEAKS]]
     within = [cv2.minMaxLoc(motion[y : y + CELL, x : x + CELL])[3] for x, y in corners.tolist()]
     return corners + np.reshape(within, (-1, 2))
