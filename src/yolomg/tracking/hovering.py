@@ -32,11 +32,19 @@ class Surroundings(NamedTuple):
     """This records what lay around the target as it flew past."""
 
     flown: Point
+    centre: Point
     span: float
     """A template then spanned this many of the frame's pixels."""
     pixels: Gray
     level: float
     """The track had this usual confidence at that time."""
+
+    def likeness_to(self, present: Gray) -> float:
+        """Returns the best correlation of a patch with this view, apart from the middle, where the target was."""
+        likeness = cv2.matchTemplate(self.pixels, present, cv2.TM_CCOEFF_NORMED)
+        middle = np.s_[(len(likeness) - TEMPLATE_PX) // 2 : (len(likeness) + TEMPLATE_PX) // 2 + 1]
+        likeness[middle, middle] = 0
+        return float(likeness.max())
 
 
 def patch(frame: Rgb, centre: Point, template_span: float, side: int) -> Gray:
@@ -73,9 +81,16 @@ class HoverMatcher:
         if resemblance < LEAST_RESEMBLANCE:
             return
         self.span, self.template = span, seen
-        if not self.views or abs(now.flown - self.views[-1].flown) > self.span:
+        if self.needs_a_view(now):
             around = patch(frame, now.centre, self.span, VIEW_SIZES * TEMPLATE_PX)
-            self.views.append(Surroundings(now.flown, self.span, around, track.level))
+            self.views.append(Surroundings(now.flown, now.centre, self.span, around, track.level))
+
+    def needs_a_view(self, now: Step) -> bool:
+        """Says whether the target has moved on. While there is room, a move in the picture alone is enough."""
+        if not self.views:
+            return True
+        in_picture = abs(now.centre - self.views[-1].centre) if len(self.views) < VIEWS else 0
+        return max(abs(now.flown - self.views[-1].flown), in_picture) > self.span
 
     def find(self, track: Track, frame: Rgb) -> Point | None:
         """Returns the target's centre if it can still be seen where it would have stopped or where it is expected."""
@@ -96,15 +111,10 @@ class HoverMatcher:
         return None
 
     def likeness_to_scenery(self, frame: Rgb, centre: Point, flown: Point) -> float:
-        """Returns the best correlation of a patch with an earlier view of that place, or 1 if there is no such view.
+        """Returns the best correlation of a patch with the earlier views, or 1 if none of them shows that place.
 
-        The part of the view in which the target then was is left out.
+        Every view is searched, since under a plain sky the alignment may follow the target and so misplace them.
         """
-        for view in self.views:
-            if 1 < abs(flown - view.flown) / view.span < VIEW_SIZES / 2 - 1:
-                present = patch(frame, centre, view.span, TEMPLATE_PX)
-                likeness = cv2.matchTemplate(view.pixels, present, cv2.TM_CCOEFF_NORMED)
-                middle = np.s_[(len(likeness) - TEMPLATE_PX) // 2 : (len(likeness) + TEMPLATE_PX) // 2 + 1]
-                likeness[middle, middle] = 0
-                return float(likeness.max())
-        return 1
+        if not any(1 < abs(flown - view.flown) / view.span < VIEW_SIZES / 2 - 1 for view in self.views):
+            return 1
+        return max(view.likeness_to(patch(frame, centre, view.span, TEMPLATE_PX)) for view in self.views)
