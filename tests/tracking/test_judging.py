@@ -13,7 +13,7 @@ from yolomg.tracking.evidence import JUDGED_CONFIDENCE
 from yolomg.tracking.features import FEATURES, SEEN
 from yolomg.tracking.track import Step
 
-A_DRONE, A_BIRD, UNDECIDED, CLUTTER = (4, -4), (4, 4), (4, 0), (-4, 0)
+A_DRONE, A_BIRD, UNDECIDED, CLUTTER = (4, -5), (4, 4), (4, 0), (-4, 0)
 
 
 class Scripted:

@@ -34,9 +34,11 @@ def test_a_drone_that_a_gimbal_holds_within_a_pixel_is_reported(darkest, shade):
 def test_burnt_in_text_a_sign_and_a_horizons_dashes_are_not_reported(sign):
     def with_marks(number, frame):
         horizon = 110 + round(20 * np.sin(number / 8))
+        ink = np.zeros_like(frame)
         for text, at in (f"ALT {41 + number}m", (20, 25)), (sign, (118, 60)), ("-  -  -", (70, horizon)):
-            for colour, width in ((0, 0, 0), 5), ((255, 255, 255), 1):
-                cv2.putText(frame, text, at, cv2.FONT_HERSHEY_SIMPLEX, 0.7, colour, width)
+            cv2.putText(ink, text, at, cv2.FONT_HERSHEY_SIMPLEX, 0.7, (255, 255, 255))
+        is_outlined = cv2.dilate(ink, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))) > 127
+        frame[is_outlined] = ink[is_outlined]
         return frame
 
     write_video(Path("display.mp4"), [with_marks(*numbered) for numbered in enumerate(sliding_ground(45, 60))])

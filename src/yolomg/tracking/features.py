@@ -34,10 +34,12 @@ NEIGHBOURHOOD = 12
 """Other tracks count as a track's neighbours within about this many of its own sizes."""
 LEAST_SPREAD, YOUNG_SPREAD, YOUNG_SECONDS = 0.02, 1, 0.3
 """A track counts as having strayed by at least this many of its sizes, and by more while it is too young to tell."""
+MOST_SPREAD = 3
+"""Straying farther than this many sizes says only that a track is long, which planted scenes are too short to teach."""
 HIGHEST_SHARE, STEADY_SCORES = 0.3, 10
 """A track's wingbeat is the score that this share of its scores exceed. A faint one must also last, so for that the
 track counts as having had this many more scores of 0."""
-CLEAR_BEAT, SOME_BEAT, LARGE_PX = (0.2, 0.6), (0.13, 0.23), (18, 24)
+CLEAR_BEAT, SOME_BEAT, LARGE_PX = (0.15, 0.55), (0.11, 0.21), (18, 24)
 """Three ramps rise over these ranges: a wingbeat that counts by itself, and the wingbeat and the size with which a
 bird's looks count. A smaller, steady speck could as well be a drone, whatever it looks like."""
 PLAINLY_A_DRONE = (-2, -0.5)
@@ -107,7 +109,7 @@ def birdlike(looks: float, beats: np.ndarray, side: float) -> list[float]:
     """Returns the `BIRDLIKE` features: wingbeat, drone looks, and bird looks with a wingbeat, when large, and alone."""
     falling = [*sorted(beats.tolist(), reverse=True), *[0] * STEADY_SCORES]
     beat, lasting = (falling[int(HIGHEST_SHARE * count)] for count in (len(beats), len(falling)))
-    for_bird, for_drone = max(looks, 0), max(min(looks, 0), -3)
+    for_bird, for_drone = max(looks, 0), min(looks, 0)
     with_a_beat, when_large = for_bird * ramp(lasting, SOME_BEAT), max(looks - SURE_LOGIT, 0) * ramp(side, LARGE_PX)
     return [ramp(beat, CLEAR_BEAT) * ramp(looks, PLAINLY_A_DRONE), for_drone, with_a_beat, when_large, for_bird]
 
@@ -126,7 +128,8 @@ def features_of(measures: np.ndarray, now: float) -> list[float]:
     x, y, *over_the_ground = (sightings @ (measures[:, PLACES] - means[PLACES]) ** 2 / sightings.sum()).tolist()
     least = LEAST_SPREAD + YOUNG_SPREAD * math.exp(-watched[1] / YOUNG_SECONDS)
     variances = max(x, y), sum(over_the_ground)
-    spreads = [math.log(math.sqrt(variance) / max(side, LEAST_UNIT_PX) + least) for variance in variances]
+    strayed = (math.sqrt(variance) / max(side, LEAST_UNIT_PX) + least for variance in variances)
+    spreads = [math.log(min(sizes, MOST_SPREAD)) for sizes in strayed]
 
     still_bulk = max(math.log(side / LARGE_PX[1]), 0) * max(-min(spreads), 0)  # A box on a wall or a roof wobbles.
     like_a_bird = birdlike(float(is_bird[2]), measures[measures[:, BEAT] >= 0, BEAT], side)

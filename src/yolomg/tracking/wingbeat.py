@@ -43,11 +43,15 @@ def shape_of(chip: Gray) -> np.ndarray:
 
 
 def wingbeat_score(shapes: np.ndarray) -> float:
-    """Returns the largest share by which the unlikeness of (SHAPES, pixels) shapes falls again as their lag grows."""
+    """Returns the largest share by which the unlikeness of (SHAPES, pixels) shapes falls again as their lag grows.
+
+    A fall counts only once it has turned to rise again, since a background that slides by can also make a slow one.
+    """
     likeness = np.bincount(LAGS, (shapes @ shapes.T).ravel()) / np.bincount(LAGS)
-    unlikeness = 1 - likeness[1 : LONGEST_LAG + 1]
+    unlikeness = 1 - likeness[1 : LONGEST_LAG + 2]
     peaks = np.maximum.accumulate(unlikeness)
-    return float(((peaks - unlikeness) / (peaks + NOISE_FLOOR)).max())
+    falls = (peaks - unlikeness) / (peaks + NOISE_FLOOR)
+    return float(falls[:-1].max(where=np.diff(unlikeness) > 0, initial=0))
 
 
 class Wingbeat:

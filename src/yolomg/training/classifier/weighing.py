@@ -16,7 +16,7 @@ from yolomg.tracking.features import BIRDLIKE, LOOKS, MOVING, PRESENCE, SEEN, SP
 from yolomg.training.classifier.examples import ASTRAY
 from yolomg.training.classifier.feature_rows import FeatureRows
 
-WAYS, MOST_DOUBT = 16, 5.5
+WAYS, MOST_DOUBT = 16, 4
 """The hidden layer has this many units, and can take at most this much off the logit of flying."""
 PLANTED_SOURCES = 6
 """The planted scenes weigh as much as this many real sources."""
@@ -30,7 +30,7 @@ SCALES = (1.0, 0.9, 0.8, 0.7, 0.6, 0.5)
 """Calibration tries each of these factors on the logit of flying."""
 WRONG_LABELS = 0.001
 """This share of the labels is taken to be wrong, such as a bird that nobody labelled."""
-DECAY, STEPS, RATE, ROWS = 0.0003, 400, 0.05, 3_000
+DECAY, STEPS, RATE, ROWS = 0.001, 400, 0.05, 3_000
 """These set the pull towards the first weights, the steps and their rate, and the rows drawn from each source."""
 
 
