@@ -39,7 +39,7 @@ MOST_SPREAD = 3
 HIGHEST_SHARE, STEADY_SCORES = 0.3, 10
 """A track's wingbeat is the score that this share of its scores exceed. A faint one must also last, so for that the
 track counts as having had this many more scores of 0."""
-CLEAR_BEAT, SOME_BEAT, LARGE_PX = (0.15, 0.55), (0.11, 0.21), (18, 24)
+CLEAR_BEAT, SOME_BEAT, LARGE_PX = (0.2, 0.6), (0.13, 0.23), (18, 24)
 """Three ramps rise over these ranges: a wingbeat that counts by itself, and the wingbeat and the size with which a
 bird's looks count. A smaller, steady speck could as well be a drone, whatever it looks like."""
 PLAINLY_A_DRONE = (-2, -0.5)

@@ -1,7 +1,7 @@
 """Measures a wingbeat, which is a change of shape that comes back.
 
-A rigid thing only looks less and less as it did, however it turns. A bird looks as it did one beat ago. Nothing here
-is learnt, so it does not depend on the camera, or on the target's shade.
+But for noise, a rigid thing only looks less and less as it did. A bird looks as it did one beat ago. Nothing here is
+learnt, so it does not depend on the camera, or on the target's shade.
 """
 
 import cv2
@@ -19,7 +19,7 @@ SHAPES, LONGEST_LAG = 24, 16
 """A score is taken over this many chips, of which those up to this far apart are compared."""
 NEW_SHAPES = 3
 """A track is scored each time that it has gained this many chips."""
-NOISE_FLOOR = 0.002
+NOISE_FLOOR = 0.005
 """This is added to the peak by which a fall is divided, so that the noise of a steady shape scores nothing."""
 
 PLACES = np.indices((CHIP_PX, CHIP_PX), np.float32).reshape(2, -1)[::-1] - (CHIP_PX - 1) / 2
@@ -27,7 +27,8 @@ PLACES = np.indices((CHIP_PX, CHIP_PX), np.float32).reshape(2, -1)[::-1] - (CHIP
 RIM = np.abs(PLACES).max(0) > CHIP_PX / 2 - 3
 PLANE = np.vstack([PLACES, np.ones_like(PLACES[0])])
 RIM_TO_PLANE = np.linalg.pinv(PLANE[:, RIM])
-BLUR = cv2.getGaussianKernel(9, 1, cv2.CV_32F)
+BLUR = cv2.getGaussianKernel(13, 1.6, cv2.CV_32F)
+"""Chips are blurred by this, since a sharp speck that drifts across the pixels changes its shape periodically too."""
 LAGS = np.abs(np.arange(SHAPES)[:, None] - np.arange(SHAPES)).ravel()
 """For every pair of shapes in a score, this says how many chips lie between them."""
 
