@@ -28,9 +28,7 @@ def test_a_drone_that_a_gimbal_holds_within_a_pixel_is_reported(darkest, shade):
     assert sum(len(found.xyxy) == 1 for found in yolomg.Detector.load().predict(frames)) >= 35
 
 
-@pytest.mark.parametrize(
-    "sign", ["m", pytest.param("+", marks=pytest.mark.xfail(reason="It passes for a drone that a gimbal follows."))]
-)
+@pytest.mark.parametrize("sign", ["m", "+"])
 def test_burnt_in_text_a_sign_and_a_horizons_dashes_are_not_reported(sign):
     def with_marks(number, frame):
         horizon = 110 + round(20 * np.sin(number / 8))
