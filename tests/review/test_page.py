@@ -75,7 +75,7 @@ def test_keys_judge_and_undo_and_it_survives_a_second_tab_and_a_kill(results, se
 
 
 def test_a_track_is_split_and_a_missed_drone_is_followed_both_ways(results, serve):
-    site_video(Path("site/north.mp4"), smudge=12, crf="8")  # Still missed, but clear enough to be followed to its end.
+    site_video(Path("site/north.mp4"), smudge=10, crf="8")  # Still missed, but clear enough to be followed to its end.
     run("predict", "site", "--out", results, "--save", "coco", "--overwrite")
     page, _ = serve()
     page.select_option("#video", label="north")
