@@ -113,7 +113,7 @@ def test_verdicts_on_a_site_teach_the_weights_to_pass_over_its_birds(results):
     programs = {"yolomg": lambda command, *rest: (reject_every_track if command == "review" else run)(command, *rest)}
     printed = follow(
         "fine-tuning",
-        {"--out runs/site": "--out runs/site --set windows=4000 --set planted=40 --set samples=0"},
+        {"--out runs/site": "--out runs/site --set windows=4000 --set planted=160 --set samples=0"},
         programs,
     )
     assert "Tuning the track classifier did better" in printed[2]
