@@ -179,7 +179,7 @@ def loggers(video: Path, scratch: Path, rounds: int) -> Figures:
     os.environ |= {"WANDB_MODE": "offline", "MLFLOW_TRACKING_URI": f"sqlite:///{scratch}/mlflow.db"}
 
     def lost(settings: dict[str, bool]) -> float:
-        watch, short = CoreShare(), {"minutes": 0.5, "workers": 0, "validations": 4, "val_frames": 2}
+        watch, short = CoreShare(), {"minutes": 0.5, "workers": 0}
         yolomg.train(cache, recipe="lite", device="cpu", callbacks=[watch], **short | settings)
         return 1 - watch.share()
 
