@@ -9,7 +9,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from PIL import Image
 
 from yolomg.core.console import say
@@ -82,14 +81,18 @@ class TensorBoard(ExperimentLogger):
     def open(self, settings: dict[str, Any], step: int) -> None:
         from torch.utils.tensorboard import SummaryWriter
 
-        self.writer = SummaryWriter(str(self.run.path / "tensorboard"), purge_step=step + 1)
+        self.writer: Any = SummaryWriter(str(self.run.path / "tensorboard"), purge_step=step + 1)
         self.writer.add_text("settings", "".join(f"    {key}={as_setting(settings[key])}\n" for key in settings))
 
     def log(self, numbers: dict[str, float], pictures: list[Path], step: int) -> None:
+        from tensorboard.compat.proto.summary_pb2 import Summary
+
         for key, value in numbers.items():
             self.writer.add_scalar(key, value, step)
-        for path in pictures:
-            self.writer.add_image(path.stem, np.array(Image.open(path).convert("RGB")), step, dataformats="HWC")
+        for path in pictures:  # Each goes as it is, since `add_image` takes a second to encode a large one again.
+            with Image.open(path) as opened:
+                image = Summary.Image(width=opened.width, height=opened.height, encoded_image_string=path.read_bytes())
+            self.writer.file_writer.add_summary(Summary(value=[Summary.Value(tag=path.stem, image=image)]), step)
         self.writer.flush()
 
     def close(self, state: str) -> None:
