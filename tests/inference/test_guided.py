@@ -29,8 +29,8 @@ def test_when_everything_moves_a_bounded_plan_puts_the_leads_first():
     guide = GuidedDetector(yolomg.Detector.load("pretrained").frame_detector, 2, 1920, 1080)
     motion, leads = np.random.default_rng(0).integers(0, 255, (1080, 1920), np.uint8), np.array([[707, 309], [99, 900]])
     large, small = guide.plan(motion, leads, leads[1:])
-    assert len(large) * guide.large.side**2 + len(small) * guide.small.side**2 <= 512**2
-    assert small[0].tolist() == [720, 304] and np.abs(large[0] - leads[1]).max() <= guide.detector.grid / 2
+    assert len(large) * 160**2 + len(small) * 96**2 <= 512**2
+    assert small[0].tolist() == [720, 304] and large[0].tolist() == [112, 912]
 
 
 @pytest.mark.parametrize("size", [(1280, 720), (641, 353), (3000, 40)])

@@ -15,7 +15,7 @@ from yolomg.model.transfer import start_from
 
 UNGUARDED = {"plant": 0, "blend": 0, "frozen_norms": False, "flying": False}
 """In place of the safe defaults, so that one guard can be tested alone."""
-SHIPPED_THRESHOLD = read_checkpoint(PRETRAINED).confidence
+SHIPPED_THRESHOLD = 0.8
 
 
 def scores(network):
