@@ -1,4 +1,4 @@
-"""The footage on which tracks are scored: real sets that the shipped weights never trained on, and three made ones."""
+"""The footage on which tracks are scored: real sets that the shipped weights never trained on, and some made ones."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,9 +7,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 import yaml
+from scipy.ndimage import gaussian_filter1d
 
 import yolomg
 from yolomg.cache.reader import Cache, Clip
+from yolomg.core.boxes import centres, sides
 from yolomg.demo import footage
 from yolomg.demo.scene import film
 from yolomg.motion.camera import one_frame_on
@@ -37,7 +39,10 @@ REAL = {
 """Each real set names its dataset, a word that its videos' names must hold, and N to take every Nth such video."""
 CONTRASTS = {"planted": 70, "planted-faint": 30}
 """The drones that are planted into each of these sets have this contrast, in grey levels."""
-MADE = (*CONTRASTS, "spread-swarm", "stopping")
+NEAR = {"near-chase": "chase", "near-fl-drones": "fl-drones"}
+"""Each of these sets magnifies a real one."""
+NEAR_PX, NEAR_FRAMES, NEAR_SIZE = 240, 100, (1280, 960)
+MADE = (*CONTRASTS, *NEAR, "spread-swarm", "stopping")
 FLIGHTS_IN_A_VIDEO = 4
 STOP = range(20, 80)
 """Every drone of the set `stopping` stands still in these frames."""
@@ -75,6 +80,8 @@ class Sets:
             return [film(seed, STOP.stop + STOP.start, 384, 288, STOP) for seed in range(2100, 2110)]
         if name == "spread-swarm":
             return [enlarged(clip) for clip in self["multi-uav"][1]]
+        if name in NEAR:
+            return [magnified(clip) for clip in self[NEAR[name]][1]]
         return [with_flights(clip, CONTRASTS[name], seed) for seed, clip in enumerate(self["from-the-air"][1])]
 
 
@@ -85,6 +92,17 @@ def enlarged(clip: Clip, frames: int = 250) -> Iterator:
         rows = labels.frame == number
         seen = [("drone", box * zoom, track) for box, track in zip(labels.xyxy[rows], labels.track[rows], strict=True)]
         yield cv2.resize(clip.frame(number), (1920, 1080)), seen
+
+
+def magnified(clip: Clip) -> Iterator:
+    """Yields a clip's first frames as a camera would film them that zooms in on the drone, and follows it lazily."""
+    numbers, boxes = clip.labels.frame[:NEAR_FRAMES], clip.labels.xyxy[:NEAR_FRAMES]
+    zoom = NEAR_PX / np.median(sides(boxes).max(1))
+    for number, box, aim in zip(numbers, boxes, gaussian_filter1d(centres(boxes), 8, axis=0), strict=True):
+        corner = (zoom * aim - np.divide(NEAR_SIZE, 2)).clip(0, zoom * np.array([clip.width, clip.height]) - NEAR_SIZE)
+        view = np.column_stack([zoom * np.eye(2), -corner])
+        frame = cv2.warpAffine(clip.frame(int(number)), view, NEAR_SIZE, flags=cv2.INTER_CUBIC)
+        yield frame, [("drone", zoom * box - np.tile(corner, 2), 1)]
 
 
 def with_flights(clip: Clip, contrast: float, seed: int) -> Iterator:

@@ -14,7 +14,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
-from scored_sets import MADE, REAL, STOP, Sets
+from scored_sets import MADE, NEAR, REAL, STOP, Sets
 
 import yolomg
 from yolomg.cache.reader import Cache, Clip
@@ -33,7 +33,7 @@ from yolomg.motion.pairs import Pair
 BYTETRACK = "Whatever flies, with ByteTrack"
 WITH_BIRDS = {"halmstad": "birds", "halmstad-ir": "thermal-birds"}
 """These sets' AP also counts the false alarms in their datasets' clips of birds."""
-MADE_FROM = {"planted": "backgrounds", "planted-faint": "backgrounds", "spread-swarm": "multi-uav"}
+MADE_FROM = {"planted": "backgrounds", "planted-faint": "backgrounds", "spread-swarm": "multi-uav", **NEAR}
 
 
 class Remembering:
@@ -136,7 +136,7 @@ def main() -> None:
     sets = Sets(options.data, options.work)
     for name in options.only:
         (cache, clips), rows = sets[name], []
-        source = cache.name if name in REAL else MADE_FROM.get(name)
+        source = cache.name if name in REAL else name in MADE_FROM and sets.cache(MADE_FROM[name]).name
         variants = variants_of(options.run / (f"left-out/{source}.pt" if source else "weights/best.pt"))
         configs = {variant: config for variant, (config, _) in variants.items()}
         birds = sets[WITH_BIRDS[name]][1] if name in WITH_BIRDS else []

@@ -12,6 +12,7 @@ from yolomg.model.card import Geometry
 from yolomg.motion.pairs import Pairing, Scaling, Stopwatch, with_maps
 from yolomg.motion.recipe import MotionRecipe
 from yolomg.prediction.stream import Stream
+from yolomg.tracking.tracker import TrackerSettings
 from yolomg.video.pixels.pictures import picture_of
 from yolomg.video.shots import FrameTime, Shot
 
@@ -62,6 +63,15 @@ def test_a_large_target_is_found_once_and_its_parts_are_not(mode):
 
 def test_a_large_thing_that_reaches_in_from_the_edge_is_not_reported():
     assert boxes_in(film((1280, 720), [(0, 300, 220, 372)]))[0] == []
+
+
+@pytest.mark.parametrize("mode", ["whole", "guided"])
+def test_a_large_target_that_is_tracked_is_followed_right_up_to_the_edge(mode):
+    frames = [film((1280, 720), [(x, 200, x + 240, 440)], 1)[0] for x in range(120, -1, -8)]
+    config = InferenceConfig(FrameDetector(WhiteThings()), mode, TrackerSettings(2, 0.5), see_shrunk=True)
+    stream = Stream(MotionRecipe(), config)
+    last = ([found for frame in frames for found in stream.push(frame)] + stream.finish())[-1]
+    assert last.xyxy.round().tolist() == [[0, 200, 240, 440]] and not last.filled.any()
 
 
 def test_a_large_target_that_appears_is_found_within_four_frames_and_then_in_each():

@@ -45,3 +45,9 @@ def window(centre: np.ndarray, side: int, width: int, height: int) -> Region:
     """Returns a square around `centre`, which is moved, and cut if need be, so that it lies in the frame."""
     x, y = (int(max(min(c - side / 2, limit - side), 0)) for c, limit in zip(centre, (width, height), strict=True))
     return x, y, min(x + side, width), min(y + side, height)
+
+
+def are_centred_in(boxes: Boxes, others: Boxes) -> np.ndarray:
+    """Says for each box, in rows, whether its centre lies inside each of the others, in columns."""
+    places = centres(boxes)[:, None]
+    return np.asarray(((places > others[:, :2]) & (places < others[:, 2:])).all(2))

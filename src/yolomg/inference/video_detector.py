@@ -168,19 +168,20 @@ class VideoDetector:
     def detect(self, pair: Pair, expected: Found) -> Found:
         """Returns the boxes of every scale that the frame needs, in the pixels of `pair.frame`."""
         if pair.fine_motion is not None:
-            found = self.whole(resized(pair.seen, FINE_ZOOM), pair.fine_motion)
+            enlarged = expected.replace(xyxy=expected.xyxy * FINE_ZOOM)
+            found = self.whole(resized(pair.seen, FINE_ZOOM), pair.fine_motion, enlarged)
             return found.replace(xyxy=found.xyxy / FINE_ZOOM)
         if self.config.mode == "whole":
-            return self.whole(pair.seen, pair.motion)
+            return self.whole(pair.seen, pair.motion, expected)
         height, width = pair.frame.shape[:2]
         self.guided = self.guided or GuidedDetector(self.config.detector, self.config.step, width, height)
         found = self.guided(pair.seen, pair.motion, pair.alignment, expected)
-        return merged(found, self.search(pair.seen, pair.motion)) if self.config.see_shrunk else found
+        return merged(found, self.search(pair.seen, pair.motion, expected)) if self.config.see_shrunk else found
 
-    def whole(self, frame: Rgb, motion: Map) -> Found:
+    def whole(self, frame: Rgb, motion: Map, expected: Found) -> Found:
         detector = self.config.detector
         found = detector(frame, motion)
-        return merged(found, large_targets(detector, frame, motion)) if self.config.see_shrunk else found
+        return merged(found, large_targets(detector, frame, motion, expected)) if self.config.see_shrunk else found
 
     def with_repeats(self, ready: list[Found]) -> list[Found]:
         """Hands the boxes in `ready` to the next waiting frames. A repeated frame gets those of its original."""

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from yolomg.core.boxes import centres, sides
+from yolomg.core.boxes import are_centred_in, centres, sides
 from yolomg.core.detections import Found
 from yolomg.motion.alignment import Status
 from yolomg.motion.camera import one_frame_on, project
@@ -21,9 +21,7 @@ LONGEST_SKIP_SECONDS = 3 * PATIENCE_SECONDS
 
 def without_parts(found: Found) -> Found:
     """Drops the boxes that are centred in a more confident box of their class, as a large drone's rotors are."""
-    places = centres(found.xyxy)[:, None]
-    inside = ((places > found.xyxy[:, :2]) & (places < found.xyxy[:, 2:])).all(2)
-    same_class = found.class_id[:, None] == found.class_id
+    inside, same_class = are_centred_in(found.xyxy, found.xyxy), found.class_id[:, None] == found.class_id
     is_part = np.tril(inside & same_class, -1).any(1)  # The earlier rows are the more confident.
     return found.take(~is_part)
 
