@@ -12,9 +12,10 @@ STEP, THRESHOLD = 2, 0.5
 
 
 def detections(rows, side=10):
-    """From (x, y, confidence)."""
-    rows = np.array(sorted(rows, key=lambda row: -row[2]), np.float32).reshape(-1, 3)
-    return Found(np.hstack([rows[:, :2] - side / 2, rows[:, :2] + side / 2]), rows[:, 2], np.zeros(len(rows), int))
+    """From (x, y, confidence), which a side of the row's own may follow."""
+    rows = np.array([(*row, side)[:4] for row in sorted(rows, key=lambda row: -row[2])], np.float32).reshape(-1, 4)
+    places, half = rows[:, :2], rows[:, 3:] / 2
+    return Found(np.hstack([places - half, places + half]), rows[:, 2], np.zeros(len(rows), int))
 
 
 def shaking(frame):
@@ -40,7 +41,7 @@ def follow(frames, seen, camera=still, failed=(), picture=lambda frame: BLANK, f
         pixels = picture(frame)
         pair = Pair(frame, pixels, pixels[..., 0], Alignment(homographies, np.array(status), None), pixels, frame / fps)
         tracker.predict(pair)
-        results += tracker.update(detections([(x + camera(frame), y, c) for x, y, c in seen(frame)], side), pair)
+        results += tracker.update(detections([(x + camera(frame), *rest) for x, *rest in seen(frame)], side), pair)
     return results + tracker.finish()
 
 

@@ -27,6 +27,14 @@ def test_a_track_that_took_its_neighbours_detection_once_does_not_hop_between_th
     assert len(upper) == 1
 
 
+def test_a_drone_that_is_hidden_for_a_moment_does_not_take_a_speck_of_a_third_of_its_size():
+    def seen(i):
+        return [(40, 50, 0.8, 5)] if 20 <= i < 32 else [(2 * i, 50, 0.9)]
+
+    results = numbers(follow(45, seen, side=15))
+    assert results[10] == [1] and results[44] == [1]
+
+
 def test_every_drone_of_a_large_swarm_keeps_a_number_of_its_own():
     results = follow(8, lambda i: [(40 * (n % 25) + 2 * i, 20 + 60 * (n // 25), 0.9 - n / 1000) for n in range(400)])
     assert numbers(results) == [list(range(1, 401))] * 8

@@ -7,10 +7,12 @@ from scipy.optimize import linear_sum_assignment
 
 from yolomg.core.boxes import centres, sides
 from yolomg.core.detections import Found
-from yolomg.tracking.track import LEAST_UNIT_PX, Track, as_points
+from yolomg.tracking.track import Track, as_points
 
 MOST_GROWTH = 2.5
 """A detection may be larger or smaller than its track by up to this factor."""
+LEAST_SIDE_PX = 5
+"""Sizes below this count as equal, since the box of a speck is mostly blur."""
 
 
 def assign(tracks: Sequence[Track], found: Found, threshold: float) -> dict[Track, int]:
@@ -22,13 +24,13 @@ def assign(tracks: Sequence[Track], found: Found, threshold: float) -> dict[Trac
         return {}
     # Arrays have a row for each track and a column for each detection.
     expected = np.array([(track.over_ground.place, track.in_picture.place) for track in tracks])[..., None]
-    reach, unit, level, sightings, class_id = np.array(
-        [(track.reach, track.unit, track.level, track.sightings, track.class_id) for track in tracks]
+    reach, side, level, sightings, class_id = np.array(
+        [(track.reach, track.now.side, track.level, track.sightings, track.class_id) for track in tracks]
     ).T[..., None]
     strength = np.minimum(found.confidence / threshold, 1)
     gap = np.abs(expected - as_points(centres(found.xyxy))).min(1)
     distance = gap / (reach * (1 + strength))
-    growth = np.abs(np.log(np.maximum(sides(found.xyxy).max(1), LEAST_UNIT_PX) / unit))
+    growth = np.abs(np.log(sides(found.xyxy).max(1).clip(LEAST_SIDE_PX) / side.clip(LEAST_SIDE_PX)))
     standing = np.minimum(level / threshold, 1) * (1 - 1 / sightings)
     worth = (1 - distance) * (1 - growth / np.log(MOST_GROWTH) / 2) * (0.2 + strength) * (0.5 + standing)
     is_within_gate = np.hypot(distance, growth / np.log(MOST_GROWTH)) < 1
