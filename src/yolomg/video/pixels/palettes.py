@@ -7,7 +7,6 @@ from functools import cache
 
 import cv2
 import numpy as np
-from scipy.spatial import KDTree
 
 from yolomg.core.arrays import Rgb
 
@@ -33,6 +32,8 @@ def to_ycrcb(rgb: np.ndarray) -> np.ndarray:
 @cache
 def levels_by_colour(palette: str) -> np.ndarray:
     """Returns the palette's nearest level for each colour of `BITS` bits a channel."""
+    from scipy.spatial import KDTree  # It would slow the start of every process that reads a video.
+
     colours = cv2.applyColorMap(np.arange(256, dtype=np.uint8)[None], RAINBOWS[palette])[0, :, ::-1]
     cold_to_hot = colours[:: -1 if palette == "rainbow" else 1]  # OpenCV's rainbow begins with red.
     cells = np.indices((1 << BITS,) * 3, np.uint8).reshape(3, -1).T
