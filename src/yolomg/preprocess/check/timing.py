@@ -52,26 +52,27 @@ class OffsetVerdict(NamedTuple):
         return None
 
 
-def track_around(labels: Labels, frame: int, box: np.ndarray) -> Boxes | None:
-    """Returns a target's box at each of `OFFSETS`, following the nearest from frame to frame."""
-    track: dict[int, np.ndarray] = {0: box}
+def tracks_around(labels: Labels, frames: np.ndarray, boxes: Boxes) -> Boxes:
+    """Returns the (N, offsets, 4) boxes of N targets at `OFFSETS` from their frames, with NaN where there is none.
+
+    It follows the nearest box from frame to frame.
+    """
+    numbers, targets, tracks = labels.frame[labels.class_id >= 0], labels.targets(), {0: boxes}
     for offset in (1, 2, -1, -2):
-        boxes, last = labels.of(frame + offset)[0], track[offset - int(np.sign(offset))]
-        if not len(boxes):
-            return None
-        track[offset] = boxes[np.abs(centres(boxes) - centres(last)).sum(1).argmin()]
-    return np.array([track[offset] for offset in sorted(track)])
+        starts, stops = (numbers.searchsorted(frames + offset + later)[:, None] for later in (0, 1))
+        rows = np.minimum(starts + np.arange((stops - starts).max(initial=1)), stops - 1)  # The last is repeated.
+        gaps = np.abs(centres(targets[rows]) - centres(tracks[offset - int(np.sign(offset))])[:, None]).sum(2)
+        tracks[offset] = np.where(stops > starts, targets[rows[np.arange(len(rows)), gaps.argmin(1)]], np.nan)
+    return np.stack([tracks[offset] for offset in OFFSETS], 1)
 
 
-def is_fast(track: Boxes) -> bool:
-    """Says whether a target moves fast and steadily enough for its timing to show."""
-    steps = np.diff(centres(track), axis=0)
-    speed = np.linalg.norm(steps.mean(0))
-    along = np.abs(steps.mean(0)) @ sides(track[2]) / max(speed, 1e-9)
-    return bool(
-        speed >= max(MIN_SPEED, MIN_SPEED_IN_SIDES * along)
-        and np.linalg.norm(steps - steps.mean(0), axis=1).max() < speed
-    )
+def are_fast(tracks: Boxes) -> np.ndarray:
+    """Says for each of the tracks whether it moves fast and steadily enough for its timing to show."""
+    steps = np.diff(centres(tracks), axis=1)
+    velocity = steps.mean(1)
+    speed, swerve = np.linalg.norm(velocity, axis=1), np.linalg.norm(steps - velocity[:, None], axis=2).max(1)
+    along = (np.abs(velocity) * sides(tracks[:, 2])).sum(1) / np.maximum(speed, 1e-9)
+    return np.asarray((speed >= np.maximum(MIN_SPEED, MIN_SPEED_IN_SIDES * along)) & (swerve < speed))
 
 
 def evenly_spaced(frames: np.ndarray, most: int) -> np.ndarray:
@@ -82,8 +83,9 @@ def frames_to_test(labels: Labels, stride: int, step: int) -> list[int]:
     """Chooses frames with a fast target, and some with any. It avoids the ends, whose one-sided maps lag."""
     frames = np.unique(labels.frame[labels.class_id >= 0])
     frames = frames[(frames % stride == 0) & (frames >= step) & (frames < len(labels.labelled) - step)]
-    tracks = ((i, track_around(labels, i, labels.of(i)[0][0])) for i in evenly_spaced(frames, 6 * MOST_FRAMES))
-    fast = np.array([i for i, track in tracks if track is not None and is_fast(track)], int)
+    tried = evenly_spaced(frames, 6 * MOST_FRAMES)
+    first_boxes = labels.targets()[labels.frame[labels.class_id >= 0].searchsorted(tried)]
+    fast = tried[are_fast(tracks_around(labels, tried, first_boxes))]
     return sorted({*evenly_spaced(fast, MOST_FRAMES).tolist(), *evenly_spaced(frames, MOST_FRAMES // 2).tolist()})
 
 
@@ -116,10 +118,12 @@ def best_offset(profiles: list[np.ndarray]) -> int | None:
 def judge_labels(labels: Labels, maps: Iterable[tuple[int, MapReader]], width: int, height: int) -> OffsetVerdict:
     size, profiles, straight, swapped = np.array([width, height]), [], [], []
     for frame, read in maps:
-        for box in labels.of(frame)[0][:MOST_TARGETS]:
+        boxes = labels.of(frame)[0][:MOST_TARGETS]
+        tracks = tracks_around(labels, np.full(len(boxes), frame), boxes)
+        for box, track, is_fast in zip(boxes, tracks, are_fast(tracks), strict=True):
             straight.append(motion_under(box[None], read, size)[0])
             swapped.append(motion_under(box[None, [1, 0, 3, 2]], read, size)[0])
-            if (track := track_around(labels, frame, box)) is not None and is_fast(track):
+            if is_fast:
                 under = motion_under(track, read, size)
                 if under.max() >= MIN_LEVEL:
                     profiles.append(under / under.max())
