@@ -95,7 +95,10 @@ def enlarged(clip: Clip, frames: int = 250) -> Iterator:
 
 
 def magnified(clip: Clip) -> Iterator:
-    """Yields a clip's first frames as a camera would film them that zooms in on the drone, and follows it lazily."""
+    """Yields a clip's first frames as a camera would film them that zooms in on the drone, and follows it lazily.
+
+    The clip must have one box in each of those frames.
+    """
     numbers, boxes = clip.labels.frame[:NEAR_FRAMES], clip.labels.xyxy[:NEAR_FRAMES]
     zoom = NEAR_PX / np.median(sides(boxes).max(1))
     for number, box, aim in zip(numbers, boxes, gaussian_filter1d(centres(boxes), 8, axis=0), strict=True):

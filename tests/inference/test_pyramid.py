@@ -7,6 +7,7 @@ import yolomg
 from yolomg.core.detections import Found
 from yolomg.evaluation.detect import detect_frames
 from yolomg.inference.frame_detector import FrameDetector
+from yolomg.inference.pyramid import large_targets
 from yolomg.inference.video_detector import InferenceConfig
 from yolomg.model.card import Geometry
 from yolomg.motion.pairs import Pairing, Scaling, Stopwatch, with_maps
@@ -72,6 +73,15 @@ def test_a_large_target_that_is_tracked_is_followed_right_up_to_the_edge(mode):
     stream = Stream(MotionRecipe(), config)
     last = ([found for frame in frames for found in stream.push(frame)] + stream.finish())[-1]
     assert last.xyxy.round().tolist() == [[0, 200, 240, 440]] and not last.filled.any()
+
+
+@pytest.mark.parametrize(
+    ("box", "level"), [((0, 300, 220, 372), 0.12), ((60, 300, 140, 330), 0.9)], ids=["a faint track", "another size"]
+)
+def test_only_a_trusted_track_of_its_size_lets_in_a_large_thing_at_the_edge(box, level):
+    (frame,) = film((1280, 720), [(0, 300, 220, 372)], 1)
+    expected = Found(np.float32([box]), np.float32([level]), np.zeros(1, int))
+    assert not len(large_targets(FrameDetector(WhiteThings()), frame, frame[..., 0], expected).xyxy)
 
 
 def test_a_large_target_that_appears_is_found_within_four_frames_and_then_in_each():
