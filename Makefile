@@ -124,7 +124,7 @@ refilmed = @$(RUN) yolomg refilm $(foreach name,$(2),$(call cached,$(name))) --o
 	--videos $(if $(TRIAL),2,$(3)) $(4)$(newline)\
 	@$(BUILD) data/$(1) --cache $(call cached,$(1))
 JUDGING = $(call using,$(LABELLED) $(DESCRIBED)) --set birds=birds --set fit_on_test=$(subst $() ,$(comma),$(LABELLED)) \
-	$(if $(TRIAL),--set frames=30 --set planted=30 --set samples=500,--set frames=6000 --set planted=10000)
+	$(if $(TRIAL),--set frames=30 --set planted=30,--set frames=6000)
 comma := ,
 
 pretrained: install
@@ -136,7 +136,8 @@ pretrained: install
 	@$(RUN) yolomg train $(call using,halmstad halmstad-ir aircraft enlarged backgrounds refilmed shrunk ground flown) \
 		--set shares=0.21,0.05,0.02,0.08,0.21,0.13,0.12,0.06,0.12 --set loose=halmstad,halmstad-ir,aircraft,enlarged \
 		--set see_enlarged=true --recipe pretrained --out runs/retrained-network --resume $(SETTINGS)
-	@$(RUN) yolomg train-classifier runs/retrained-network $(JUDGING) $(call using,shrunk) --out runs/retrained
+	@$(RUN) yolomg train-classifier runs/retrained-network $(JUDGING) $(call using,shrunk) --out runs/retrained \
+		--set samples=$(if $(TRIAL),500,1000000)
 
 left-out: install
 	$(BUILD_ALL)

@@ -36,15 +36,12 @@ LEAST_SPREAD, YOUNG_SPREAD, YOUNG_SECONDS = 0.02, 1, 0.3
 """A track counts as having strayed by at least this many of its sizes, and by more while it is too young to tell."""
 MOST_SPREAD = 3
 """Straying farther than this many sizes says only that a track is long, which planted scenes are too short to teach."""
-HIGHEST_SHARE, STEADY_SCORES = 0.3, 10
-"""A track's wingbeat is the score that this share of its scores exceed. A faint one must also last, so for that the
-track counts as having had this many more scores of 0."""
-CLEAR_BEAT, SOME_BEAT, LARGE_PX = (0.2, 0.6), (0.13, 0.23), (18, 24)
-"""Three ramps rise over these ranges: a wingbeat that counts by itself, and the wingbeat and the size with which a
-bird's looks count. A smaller, steady speck could as well be a drone, whatever it looks like."""
-PLAINLY_A_DRONE = (-2, -0.5)
-"""A wingbeat counts for nothing below the first of these bird logits and fully from the second up, since rotors, and
-rows of windows behind a drone, are periodic too."""
+HIGHEST_SHARE, STEADY_SCORES = 0.3, 5
+"""A track's wingbeat is the score that this share of its scores exceed. It must also last, so the track counts as
+having had this many more scores of 0."""
+LARGE_PX = (18, 24)
+"""A bird's looks come to count by themselves as a target grows through these sizes. A smaller, steady speck could as
+well be a drone, whatever it looks like."""
 SURE_LOGIT = 0.8
 """Without a wingbeat, a large target's looks count only as far as they exceed this, which real drones seldom do."""
 
@@ -101,17 +98,12 @@ def presence_of(measures: np.ndarray, now: float) -> float:
     return float(presence.item())
 
 
-def ramp(value: float, span: tuple[float, float]) -> float:
-    return min(max((value - span[0]) / (span[1] - span[0]), 0), 1)
-
-
 def birdlike(looks: float, beats: np.ndarray, side: float) -> list[float]:
     """Returns the `BIRDLIKE` features: wingbeat, drone looks, and bird looks with a wingbeat, when large, and alone."""
     falling = [*sorted(beats.tolist(), reverse=True), *[0] * STEADY_SCORES]
-    beat, lasting = (falling[int(HIGHEST_SHARE * count)] for count in (len(beats), len(falling)))
-    for_bird, for_drone = max(looks, 0), min(looks, 0)
-    with_a_beat, when_large = for_bird * ramp(lasting, SOME_BEAT), max(looks - SURE_LOGIT, 0) * ramp(side, LARGE_PX)
-    return [ramp(beat, CLEAR_BEAT) * ramp(looks, PLAINLY_A_DRONE), for_drone, with_a_beat, when_large, for_bird]
+    beat, for_bird, for_drone = falling[int(HIGHEST_SHARE * len(falling))], max(looks, 0), min(looks, 0)
+    largeness = min(max((side - LARGE_PX[0]) / (LARGE_PX[1] - LARGE_PX[0]), 0), 1)
+    return [beat, for_drone, for_bird * beat, max(looks - SURE_LOGIT, 0) * largeness, for_bird]
 
 
 def features_of(measures: np.ndarray, now: float) -> list[float]:

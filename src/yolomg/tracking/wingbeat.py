@@ -21,6 +21,8 @@ NEW_SHAPES = 3
 """A track is scored each time that it has gained this many chips."""
 NOISE_FLOOR = 0.005
 """This is added to the peak by which a fall is divided, so that the noise of a steady shape scores nothing."""
+RIM_MARGIN = 2
+"""The background behind a target may change this many times as much as that at the chip's rim."""
 
 PLACES = np.indices((CHIP_PX, CHIP_PX), np.float32).reshape(2, -1)[::-1] - (CHIP_PX - 1) / 2
 """This (2, pixels) array holds the x and y of each pixel from a chip's centre."""
@@ -43,15 +45,23 @@ def shape_of(chip: Gray) -> np.ndarray:
     return centred / (cv2.norm(centred) + 1e-6)
 
 
+def unlikeness_by_lag(shapes: np.ndarray) -> np.ndarray:
+    """Returns how unlike (SHAPES, pixels) shapes are at each lag from 1 up, as the drop in their autocovariance."""
+    changes = shapes - shapes.mean(0)
+    autocovariance = np.bincount(LAGS, (changes @ changes.T).ravel()) / np.bincount(LAGS)
+    return np.asarray(autocovariance[0] - autocovariance[1 : LONGEST_LAG + 2])
+
+
 def wingbeat_score(shapes: np.ndarray) -> float:
     """Returns the largest share by which the unlikeness of (SHAPES, pixels) shapes falls again as their lag grows.
 
-    A fall counts only once it has turned to rise again, since a background that slides by can also make a slow one.
+    A fall counts only once it has turned to rise again, and only as far as it exceeds those of the background alone,
+    which the rim shows. Trees or rows of windows that slide by would otherwise make a drone seem to flap.
     """
-    likeness = np.bincount(LAGS, (shapes @ shapes.T).ravel()) / np.bincount(LAGS)
-    unlikeness = 1 - likeness[1 : LONGEST_LAG + 2]
+    unlikeness, of_background = unlikeness_by_lag(shapes), unlikeness_by_lag(shapes[:, RIM]) / RIM.mean()
+    background_fall = (np.maximum.accumulate(of_background) - of_background).max()
     peaks = np.maximum.accumulate(unlikeness)
-    falls = (peaks - unlikeness) / (peaks + NOISE_FLOOR)
+    falls = (peaks - unlikeness - RIM_MARGIN * background_fall) / (peaks + NOISE_FLOOR)
     return float(falls[:-1].max(where=np.diff(unlikeness) > 0, initial=0))
 
 

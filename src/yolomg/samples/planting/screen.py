@@ -61,6 +61,13 @@ def sign(rng: np.random.Generator, choices: str = "++--ox<>^v=|*") -> Sprite:
     return planes[y - 1 : y + height + 1, x - 1 : x + width + 1].astype(np.float32)
 
 
+def with_a_shadow(sprite: Sprite, offset: int) -> Sprite:
+    """Gives a mark a black shadow, which lies that many pixels below it and to its right."""
+    padded = np.pad(sprite, ((0, offset), (0, offset), (0, 0)))
+    padded[offset:, offset:, 3] = np.maximum(padded[offset:, offset:, 3], sprite[..., 3])
+    return padded
+
+
 def strut(rng: np.random.Generator, length: float, bearing: float) -> Sprite:
     """Draws a leg or a blade of the aircraft that carries the camera, from the sprite's middle towards `bearing`."""
     mask, middle = np.zeros((2 * int(length) + 30,) * 2, np.uint8), int(length) + 15

@@ -149,7 +149,7 @@ def lamps(scene: MovingScene) -> Iterator[Actor]:
             continue
         strobe = sprite.copy()
         cv2.circle(strobe, (len(sprite) // 2,) * 2, int(uniform(rng, 1, 6)), (255, 255, 255, 1), cv2.FILLED)
-        sprites = [sprite] * int(uniform(rng, 20, 70)) + [strobe] * index_below(rng, 4)
+        sprites = [sprite] * int(log_uniform(rng, 8, 50)) + [strobe] * index_below(rng, 5)
         speed = min(scene.speed(spot), 8)
         yield Actor(DRONE, spot.side, sprites, scene.flight(spot, any_direction(rng, speed), 0.3 * speed))
 
@@ -184,12 +184,12 @@ def speck(scene: MovingScene) -> Iterator[Actor]:
 
 def display(scene: MovingScene) -> Iterator[Actor]:
     """Yields burnt-in text, reticles and small signs, and a horizon of dashes that rises and falls."""
-    rng = scene.rng
+    rng, shadow_px = scene.rng, index_below(scene.rng, 3)
     for draw in screen.text, screen.reticle, screen.sign, screen.sign, screen.sign:
-        sprite = draw(rng)
+        sprite = screen.with_a_shadow(draw(rng), shadow_px)
         if spot := scene.free_spot(min(sprite.shape[:2])):
             yield Actor(NOTHING, spot.side, [sprite], spot.centre + 0 * TIMES)
-    dash, spacing = screen.sign(rng, "-"), uniform(rng, 25, 70)
+    dash, spacing = screen.with_a_shadow(screen.sign(rng, "-"), shadow_px), uniform(rng, 25, 70)
     heights = uniform(rng, 40, SIDE - 40) + np.cumsum(wandering(rng, log_uniform(rng, 0.3, 7), 10, 1))
     for x in np.arange(uniform(rng, 10, spacing), SIDE, spacing)[: index_below(rng, 7)]:
         yield Actor(NOTHING, dash.shape[1], [dash], np.column_stack([np.full(FRAMES, x), heights]).round())
@@ -269,20 +269,22 @@ MEAN_NUMBERS: dict[ActorMaker, float] = {drone: 3, bird: 1, on_the_ground: 0.8, 
 THEMES: dict[ActorMaker, float] = {
     swarm: 0.1,
     walkers: 0.13,
-    own_airframe: 0.07,
+    own_airframe: 0.12,
     display: 0.15,
     precipitation: 0.13,
     insects: 0.14,
     drops: 0.13,
     clouds: 0.15,
 }
-"""Every scene also has one of these, with these chances."""
+"""Every scene also has two of these, each drawn with these chances. By night, the first is lamps."""
 
 
 def actors_on(scene: MovingScene, road: Road | None, by_night: bool) -> tuple[list[Actor], str]:
-    """Returns the actors of one scene, from the farthest to the nearest, and the name of its theme."""
+    """Returns the actors of one scene, from the farthest to the nearest, and the names of its themes."""
     rng = scene.rng
     makers = [maker for maker, mean in MEAN_NUMBERS.items() for _ in range(rng.poisson(mean))]
-    theme = lamps if by_night else [*THEMES][weighted_index(rng, np.array([*THEMES.values()]))]
+    first, second = ([*THEMES][weighted_index(rng, np.array([*THEMES.values()]))] for _ in range(2))
+    themes = lamps if by_night else first, second
     cars = list(traffic(scene, road)) if road else []
-    return cars + [actor for maker in (*makers, theme) for actor in maker(scene)], theme.__name__
+    actors = cars + [actor for maker in (*makers, *themes) for actor in maker(scene)]
+    return actors, " and ".join(theme.__name__ for theme in themes)

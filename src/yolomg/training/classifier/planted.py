@@ -28,7 +28,7 @@ MARGIN_PX = 96
 """This much more of the footage is read on each side of the picture, for the camera to pan over."""
 STILL_SHARE, PAN_SHARE, SHAKE_SHARE, THERMAL_SHARE = 0.3, 0.6, 0.25, 0.15
 """These shares of the scenes are filmed from one frame, pan if so, shake, and look thermal."""
-ROAD_SHARE, NIGHT_SHARE = 0.22, 0.05
+ROAD_SHARE, NIGHT_SHARE = 0.22, 0.07
 """These shares of the scenes have a road with traffic, and are filmed by night."""
 CLASS_IDS = {DRONE: 0, BIRD: IGNORED}
 
@@ -119,6 +119,6 @@ def planted_scene(caches: Sequence[Sequence[Clip]], seed: int, number: int) -> P
         frames = [screen.grey(frame, inverted=bool(frames[0].mean() > 110)) for frame in frames]
     in_grey = is_inverted or is_grey(frames[0])
     is_thermal = in_grey and rng.random() < 0.7
-    actors, theme = actors_on(MovingScene(frames[FRAMES // 2], ground, is_thermal, rng), road, by_night)
-    truth = GroundTruth(f"{theme} planted in {clip.name}, scene {number}", labels_of(actors))
+    actors, themes = actors_on(MovingScene(frames[FRAMES // 2], ground, is_thermal, rng), road, by_night)
+    truth = GroundTruth(f"{themes} planted in {clip.name}, scene {number}", labels_of(actors))
     return PlantedScene(filmed(frames, actors, in_grey, rng), truth)
