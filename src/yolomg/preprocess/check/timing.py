@@ -63,7 +63,7 @@ def tracks_around(labels: Labels, frames: np.ndarray, boxes: Boxes) -> Boxes:
         rows = np.minimum(starts + np.arange((stops - starts).max(initial=1)), stops - 1)  # The last is repeated.
         gaps = np.abs(centres(targets[rows]) - centres(tracks[offset - int(np.sign(offset))])[:, None]).sum(2)
         tracks[offset] = np.where(stops > starts, targets[rows[np.arange(len(rows)), gaps.argmin(1)]], np.nan)
-    return np.stack([tracks[offset] for offset in OFFSETS], 1)
+    return np.stack([tracks[offset] for offset in sorted(tracks)], 1)
 
 
 def are_fast(tracks: Boxes) -> np.ndarray:
