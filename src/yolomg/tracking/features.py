@@ -10,7 +10,7 @@ from yolomg.tracking.track import LEAST_UNIT_PX, Track
 CLOCK, SCORE, JUDGED, FLIES, IS_BIRD, BEAT, LOG_SIZE = range(7)
 """A track's measures begin with its own time, the first stage's confidence, whether the classifier judged it in that
 frame, the classifier's two logits, the wingbeat score or NaN, and the logarithm of its side in px."""
-PACE, PLACES = slice(7, 14), slice(14, 18)
+PACE, PLACES = slice(7, 13), slice(13, 17)
 """These columns say how a track moves, and give its x and y in the picture and against the background."""
 MEASURES = PLACES.stop
 JUDGEMENT, MOTION = slice(JUDGED, IS_BIRD + 1), slice(LOG_SIZE, MEASURES)
@@ -20,7 +20,7 @@ SEEN, MOVING, BIRDLIKE = slice(0, 4), slice(4, 14), slice(14, 19)
 FEATURES = BIRDLIKE.stop
 PRESENCE, LOOKS = 1, slice(2, 4)
 """Within `SEEN` lie the logit of the first stage's confidence over a few seconds, and the classifier's logits."""
-SPREADS = slice(11, 13)
+SPREADS = slice(10, 12)
 """Within `MOVING` lie the logarithms of how many sizes a track strays, in the picture and against the background."""
 
 MEMORY_SECONDS = 8
@@ -36,6 +36,8 @@ LEAST_SPREAD, YOUNG_SPREAD, YOUNG_SECONDS = 0.02, 1, 0.3
 """A track counts as having strayed by at least this many of its sizes, and by more while it is too young to tell."""
 MOST_SPREAD = 3
 """Straying farther than this many sizes says only that a track is long, which planted scenes are too short to teach."""
+STILL_SPREAD = -1.2
+"""A track all but stands still if the logarithm of its spread is below this."""
 HIGHEST_SHARE, STEADY_SCORES = 0.3, 5
 """A track's wingbeat is the score that this share of its scores exceed. It must also last, so the track counts as
 having had this many more scores of 0."""
@@ -49,8 +51,9 @@ SURE_LOGIT = 0.8
 def motion_of(tracks: Sequence[Track]) -> np.ndarray:
     """Returns the `MOTION` columns for the tracks of one frame. Speeds count in each target's own size.
 
-    Each has its speed in the picture, the error in foretelling it and the number of its neighbours. It also has a rate
-    of fall and an agreement with its neighbours' headings, both against the background and in the picture.
+    Each has its speed in the picture and the error in predicting its place. It also has a rate of fall and an
+    agreement with its neighbours' headings, both against the background and in the picture. The mere number of
+    neighbours is left out: planted scenes are crowded, so a fit would learn to doubt every drone that flies alone.
     """
     rows = [(t.unit, t.level * (1 - 1 / t.sightings), t.forecast.miss, t.now.side) for t in tracks]
     unit, standing, miss, side = np.reshape(rows, (-1, 4)).T
@@ -62,8 +65,8 @@ def motion_of(tracks: Sequence[Track]) -> np.ndarray:
     headings = pace / (np.abs(pace) + 1)
     agreement = (headings.conj() * (neighbours @ headings)).real
     speeds, falls, alike = np.arcsinh([np.abs(pace), pace.imag, agreement])
-    swerve, company = np.log1p([5 * miss / unit, neighbours.sum(1)])
-    return np.column_stack([np.log(side), speeds[:, 1], falls, swerve, company, alike, places.view(float)])
+    swerve = np.log1p(5 * miss / unit)
+    return np.column_stack([np.log(side), speeds[:, 1], falls, swerve, alike, places.view(float)])
 
 
 class History:
@@ -109,7 +112,9 @@ def birdlike(looks: float, beats: np.ndarray, side: float) -> list[float]:
 def features_of(measures: np.ndarray, now: float) -> list[float]:
     """Returns the `FEATURES` of a track at the time `now` on its own clock."""
     weights, watched, presence = faded_weights(measures, now, FADING_SECONDS)
-    measures = measures[: weights.shape[1]]
+    latest, measures = measures[-1, CLOCK], measures[: weights.shape[1]]
+    lost_seconds = latest - measures[-1, CLOCK]
+    fleeting = math.log1p(lost_seconds / watched[1])  # A false track is often lost again as soon as it was found.
     judgements, flies, is_bird = (weights @ measures[:, JUDGEMENT]).T
     flies, is_bird = flies / (judgements + 1), is_bird / (judgements + 1)  # As if one more had been undecided.
     seen = [math.log(share / (1 - share)) for share in presence[:2].clip(0.01, 0.99).tolist()] + flies[:2].tolist()
@@ -123,6 +128,6 @@ def features_of(measures: np.ndarray, now: float) -> list[float]:
     strayed = (math.sqrt(variance) / max(side, LEAST_UNIT_PX) + least for variance in variances)
     spreads = [math.log(min(sizes, MOST_SPREAD)) for sizes in strayed]
 
-    still_bulk = max(math.log(side / LARGE_PX[1]), 0) * max(-min(spreads), 0)  # A box on a wall or a roof wobbles.
+    still_bulk = max(math.log(side / LARGE_PX[1]), 0) * max(STILL_SPREAD - min(spreads), 0)  # As a wall or a roof has.
     like_a_bird = birdlike(float(is_bird[2]), measures[measures[:, BEAT] >= 0, BEAT], side)
-    return [*seen, *means[PACE].tolist(), *spreads, still_bulk, *like_a_bird]
+    return [*seen, *means[PACE].tolist(), *spreads, still_bulk, fleeting, *like_a_bird]

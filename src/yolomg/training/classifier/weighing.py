@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from yolomg.core.detections import BIRD, DRONE, NOTHING
 from yolomg.core.errors import InputError
 from yolomg.tracking.evidence import Evidence, logits_of
-from yolomg.tracking.features import BIRDLIKE, LOOKS, MOVING, PRESENCE, SEEN, SPREADS
+from yolomg.tracking.features import BIRDLIKE, LOOKS, MOVING, PRESENCE, SEEN, SPREADS, STILL_SPREAD
 from yolomg.training.classifier.examples import ASTRAY
 from yolomg.training.classifier.feature_rows import FeatureRows
 
@@ -20,7 +20,7 @@ WAYS, MOST_DOUBT = 16, 4
 """The hidden layer has this many units, and can take at most this much off the logit of flying."""
 PLANTED_SOURCES = 6
 """The planted scenes weigh as much as this many real sources."""
-HARDLY_MOVING = (-1.2, 0.7)
+HARDLY_MOVING = (STILL_SPREAD, 0.7)
 """A planted drone hardly moves if its spreads, in the picture and against the background, are below these."""
 UNDECIDED_LOGIT = -0.5
 """The bias towards a bird is at most this, so that a track with no sign either way is reported."""
