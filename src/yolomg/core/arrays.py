@@ -1,4 +1,4 @@
-"""Names the kinds of array that pass between modules."""
+"""Names the kinds of array that pass between modules, and takes an even sample of an array."""
 
 from typing import NamedTuple
 
@@ -22,3 +22,9 @@ class YCbCr(NamedTuple):
     luma: Gray
     blue: Gray
     red: Gray
+
+
+def evenly_spaced(items: np.ndarray, most: int) -> np.ndarray:
+    """Cuts the items into at most that many equal parts, and returns the middle item of each."""
+    count = min(most, len(items))
+    return items[((np.arange(count) + 0.5) * len(items) / max(count, 1)).astype(int)]

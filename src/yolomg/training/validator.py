@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from yolomg.core.arrays import evenly_spaced
 from yolomg.core.detections import DEFAULT_CONFIDENCE
 from yolomg.core.distributed import World
 from yolomg.evaluation.detect import detect_frames
@@ -36,11 +37,6 @@ class ValidationResult:
 
     def plot(self, folder: Path) -> None:
         plot_curve_and_sample(self.sheets, self.sheets.scoring.scores(), self.title, folder)
-
-
-def evenly_spaced(items: np.ndarray, count: int) -> np.ndarray:
-    count = min(count, len(items))
-    return items[((np.arange(count) + 0.5) * len(items) / max(count, 1)).astype(int)]
 
 
 def spread_over(sizes: list[int], count: int) -> np.ndarray:

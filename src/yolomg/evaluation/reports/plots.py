@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from yolomg.core import pictures
-from yolomg.core.arrays import Boxes, Rgb
+from yolomg.core.arrays import Boxes, Rgb, evenly_spaced
 from yolomg.core.boxes import centres, sides, window
 from yolomg.core.detections import Found
 from yolomg.evaluation.metrics import mistakes
@@ -40,10 +40,6 @@ def plot_pr_curve(scoring: Scoring, scores: Scores, title: str, path: Path) -> N
 def with_heading(panels: Sequence[Rgb], heading: str, columns: int = 3) -> Rgb:
     line = pictures.write(np.zeros((20, SHEET_WIDTH, 3), np.uint8), heading)
     return pictures.stacked([line, pictures.sheet(panels, columns)]) if panels else line
-
-
-def evenly_spaced(images: np.ndarray, most: int) -> list[int]:
-    return images[np.unique(np.linspace(0, len(images) - 1, most).astype(int))].tolist()
 
 
 @dataclass(frozen=True)
@@ -93,11 +89,12 @@ class ContactSheets:
         if len(crowded) and np.median(targets) >= SWARM:
             columns = 1 if self.frames[crowded[0]][0].width > SHEET_WIDTH else 2
             panels = [
-                self.overview(image, SHEET_WIDTH // columns - 8) for image in evenly_spaced(crowded, SWARM_PANELS)
+                self.overview(image, SHEET_WIDTH // columns - 8)
+                for image in evenly_spaced(crowded, SWARM_PANELS).tolist()
             ]
             return with_heading(panels, f"{title}. Green: found. Yellow: missed. Red: false alarm.", columns)
         eventful = np.union1d(crowded, self.scoring.found.image[: self.scoring.above])
-        images = evenly_spaced(eventful if len(eventful) else np.arange(len(self.frames)), PANELS)
+        images = evenly_spaced(eventful if len(eventful) else np.arange(len(self.frames)), PANELS).tolist()
         return with_heading([self.close_up(image) for image in images], f"{title}. Green: label. Red: detection.")
 
     def of_mistakes(self, boxes: Found, made: mistakes.Mistakes, heading: str) -> Rgb:

@@ -8,7 +8,7 @@ import numpy as np
 
 from yolomg.cache.reader import Clip
 from yolomg.core import pictures
-from yolomg.core.arrays import Rgb
+from yolomg.core.arrays import Rgb, evenly_spaced
 from yolomg.core.boxes import centres, sides, window
 from yolomg.core.labels import Labels
 from yolomg.motion.recipe import MotionRecipe
@@ -17,7 +17,6 @@ from yolomg.motion.window import MotionWindow
 from yolomg.preprocess.check.timing import (
     MapReader,
     OffsetVerdict,
-    evenly_spaced,
     frames_to_test,
     judge_clip,
     judge_labels,
@@ -46,7 +45,7 @@ def thumbnail(frame: Rgb, labels: Labels, video: str, number: int) -> Rgb:
 def frames_to_show(labels: Labels, stride: int, count: int) -> list[int]:
     frames = np.unique(labels.frame[labels.class_id >= 0])
     frames = frames[frames % stride == 0]
-    return (evenly_spaced(frames, 2 * count + 1)[1::2] if len(frames) > 2 * count else frames[:count]).tolist()
+    return evenly_spaced(frames, count).tolist()
 
 
 def inspect_clip(clip: Clip, labels: Labels, step: int, thumbnails: int) -> Inspection:

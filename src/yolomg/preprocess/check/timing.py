@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from yolomg.cache.reader import Cache, Clip
-from yolomg.core.arrays import Boxes, Gray, Region
+from yolomg.core.arrays import Boxes, Gray, Region, evenly_spaced
 from yolomg.core.boxes import centres, sides
 from yolomg.core.errors import listing
 from yolomg.core.labels import Labels
@@ -73,10 +73,6 @@ def are_fast(tracks: Boxes) -> np.ndarray:
     speed, swerve = np.linalg.norm(velocity, axis=1), np.linalg.norm(steps - velocity[:, None], axis=2).max(1)
     along = (np.abs(velocity) * sides(tracks[:, 2])).sum(1) / np.maximum(speed, 1e-9)
     return np.asarray((speed >= np.maximum(MIN_SPEED, MIN_SPEED_IN_SIDES * along)) & (swerve < speed))
-
-
-def evenly_spaced(frames: np.ndarray, most: int) -> np.ndarray:
-    return frames[np.unique(np.linspace(0, len(frames) - 1, min(most, len(frames))).astype(int))]
 
 
 def frames_to_test(labels: Labels, stride: int, step: int) -> list[int]:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from yolomg.cache.reader import Clip
+from yolomg.core.arrays import evenly_spaced
 from yolomg.core.console import progress
 from yolomg.core.detections import BIRD, NOTHING, Found
 from yolomg.core.engines import available_cores, open_engine
@@ -29,7 +30,6 @@ from yolomg.tracking.tracker import TrackerSettings
 from yolomg.training.classifier.actors import FPS
 from yolomg.training.classifier.examples import GroundTruth, LabelledTrack, labelled_track
 from yolomg.training.classifier.planted import planted_scene
-from yolomg.training.validator import evenly_spaced
 from yolomg.video.pixels.pictures import picture_of
 from yolomg.video.shots import FrameTime, Shot
 
