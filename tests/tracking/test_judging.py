@@ -137,6 +137,21 @@ def test_a_middling_track_of_any_size_is_reported_unless_it_never_moves(speed, s
     assert ((best(results) >= JUDGED_CONFIDENCE) == is_reported).all()
 
 
+def test_a_near_drone_that_only_sways_is_reported():
+    results = follow(
+        90, lambda i: [(400 + 150 * np.sin(i / 12), 300, 0.6)], side=240, classifier=Scripted((2, -2)), look_ahead=3
+    )
+    assert best(results).min() >= JUDGED_CONFIDENCE
+
+
+def test_a_flash_that_is_lost_again_is_trusted_less_than_one_that_the_video_cuts_short():
+    def confidence(frames):
+        results = follow(frames, lambda i: [(4 * i, 50, 0.9)] * (i < 7), classifier=Scripted((0, 0)), look_ahead=3)
+        return best(results)[3]
+
+    assert confidence(frames=40) < 0.8 * confidence(frames=7)
+
+
 def test_clearer_signs_never_lower_the_confidence():
     features = np.random.default_rng(0).normal(0, 1, (200, FEATURES))
     for column in range(SEEN.start, SEEN.stop):
