@@ -152,6 +152,11 @@ def test_a_flash_that_is_lost_again_is_trusted_less_than_one_that_the_video_cuts
     assert confidence(frames=40) < 0.8 * confidence(frames=7)
 
 
+def test_a_faint_drone_is_reported_although_it_flies_out_of_sight():
+    results = follow(90, lambda i: [(4 * i, 50, 0.6)] * (i < 45), classifier=Scripted((1.5, -2)), look_ahead=3)
+    assert best(results)[:45].min() >= JUDGED_CONFIDENCE
+
+
 def test_clearer_signs_never_lower_the_confidence():
     features = np.random.default_rng(0).normal(0, 1, (200, FEATURES))
     for column in range(SEEN.start, SEEN.stop):

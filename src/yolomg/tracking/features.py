@@ -112,9 +112,9 @@ def birdlike(looks: float, beats: np.ndarray, side: float) -> list[float]:
 def features_of(measures: np.ndarray, now: float) -> list[float]:
     """Returns the `FEATURES` of a track at the time `now` on its own clock."""
     weights, watched, presence = faded_weights(measures, now, FADING_SECONDS)
-    latest, measures = measures[-1, CLOCK], measures[: weights.shape[1]]
-    lost_seconds = latest - measures[-1, CLOCK]
-    fleeting = math.log1p(lost_seconds / watched[1])  # A false track is often lost again as soon as it was found.
+    until_last_seen = weights.shape[1]
+    lost_seconds = measures[-1, CLOCK] - measures[until_last_seen - 1, CLOCK]
+    measures = measures[:until_last_seen]
     judgements, flies, is_bird = (weights @ measures[:, JUDGEMENT]).T
     flies, is_bird = flies / (judgements + 1), is_bird / (judgements + 1)  # As if one more had been undecided.
     seen = [math.log(share / (1 - share)) for share in presence[:2].clip(0.01, 0.99).tolist()] + flies[:2].tolist()
@@ -123,11 +123,15 @@ def features_of(measures: np.ndarray, now: float) -> list[float]:
     means = sightings @ measures / sightings.sum()
     side = math.exp(means[LOG_SIZE])
     x, y, *over_the_ground = (sightings @ (measures[:, PLACES] - means[PLACES]) ** 2 / sightings.sum()).tolist()
-    least = LEAST_SPREAD + YOUNG_SPREAD * math.exp(-watched[1] / YOUNG_SECONDS)
+    youth = math.exp(-watched[1] / YOUNG_SECONDS)
+    least = LEAST_SPREAD + YOUNG_SPREAD * youth
     variances = max(x, y), sum(over_the_ground)
     strayed = (math.sqrt(variance) / max(side, LEAST_UNIT_PX) + least for variance in variances)
     spreads = [math.log(min(sizes, MOST_SPREAD)) for sizes in strayed]
 
-    still_bulk = max(math.log(side / LARGE_PX[1]), 0) * max(STILL_SPREAD - min(spreads), 0)  # As a wall or a roof has.
+    # A large box that stands still is usually on a wall or a roof.
+    large_and_still = max(math.log(side / LARGE_PX[1]), 0) * max(STILL_SPREAD - min(spreads), 0)
+    # A false track is often lost as soon as it is found. An older track may simply have flown out of sight.
+    lost_young = lost_seconds * youth
     like_a_bird = birdlike(float(is_bird[2]), measures[measures[:, BEAT] >= 0, BEAT], side)
-    return [*seen, *means[PACE].tolist(), *spreads, still_bulk, fleeting, *like_a_bird]
+    return [*seen, *means[PACE].tolist(), *spreads, large_and_still, lost_young, *like_a_bird]
