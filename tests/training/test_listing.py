@@ -32,7 +32,7 @@ def test_runs_are_listed_best_first_with_the_settings_that_differ(trained):
     Path("runs/broken/config.yaml").write_text("{")
     Path("runs/predict-1").mkdir()
     assert [line.split() for line in run("runs").splitlines()] == [
-        ["Run", "State", "AP50", "AP", "by", "centre", "Frames", "Minutes", "shares", "rate"],
+        ["Run", "State", "Val", "AP50", "Val", "AP", "by", "centre", "Frames", "Minutes", "shares", "rate"],
         ["runs/sweeps/mine/high", "finished", "0.750", "-", "12", "1.5", "1,2", "0.008"],
         ["runs/low", "finished", "0.250", "-", "12", "1.5", "none", "0.001"],
         ["runs/broken", "unreadable", *"------"],

@@ -24,7 +24,7 @@ def runs(folders: tuple[Path, ...], by: str) -> None:
     validations = {(row["trained_on"], row["validated_frames"]) for row in rows if row.get("validated_frames")}
     if len(validations) > len(dict(validations)):
         notes.append("Scores from different frames cannot rank runs. `yolomg compare` scores them all on the same.")
-    titles = {"run": "Run", "state": "State"} | {key: SCORES[key] for key in (by.lower(), "ap50", "ap_centre")}
+    titles = {"run": "Run", "state": "State"} | {key: f"Val {SCORES[key]}" for key in (by.lower(), "ap50", "ap_centre")}
     titles |= {"validated_frames": "Frames", "training_minutes": "Minutes"}
     settings = [key for key in differing(rows) if key not in {*titles, *SCORES, "training_epochs"}]
     for row in rows:
