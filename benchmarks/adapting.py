@@ -34,10 +34,8 @@ class Case(NamedTuple):
     """If true, the site is a review that rejects every track that `predict` reports, and its labels are not read."""
 
 
-EVEN, ODD = slice(0, None, 2), slice(1, None, 2)
 CASES = {
-    "halmstad": Case("halmstad", "", EVEN, ODD),
-    "fl-drones": Case("fl-drones", "", ODD, EVEN),
+    "halmstad": Case("halmstad", "", slice(0, None, 2), slice(1, None, 2)),
     "rejected": Case("halmstad-ir", "BIRD", slice(8), slice(8, None), is_reviewed=True),
 }
 OTHERS = ("henan", "chase", "anti-uav", "halmstad", "halmstad-ir", "fl-drones", "ard100-sample", "multi-uav")
