@@ -98,7 +98,8 @@ def row_of(title: str, run: dict, before: dict) -> list[str]:
 
     ap = {name: one["ap_centre"] - before["sets"][name]["ap_centre"] for name, one in others.items()}
     recall = {name: (before["sets"][name]["missed"] - one["missed"]) / one["targets"] for name, one in others.items()}
-    return [*cells, str(site["false_boxes"]), worst(ap), worst(recall), f"{run['seconds']:.0f}"]
+    alarms = max(one["false_boxes"] / one["frames"] for one in others.values())
+    return [*cells, str(site["false_boxes"]), worst(ap), worst(recall), f"{alarms:.2f}", f"{run['seconds']:.0f}"]
 
 
 def main() -> None:
@@ -113,7 +114,8 @@ def main() -> None:
     for name in options.only:
         before, runs = measured(name, None, sets), {seed: measured(name, seed, sets) for seed in options.seeds}
         rows = [row_of("Shipped", before, before), *(row_of(f"Seed {seed}", runs[seed], before) for seed in runs)]
-        header = [name, "AP by centre", "Missed", "False boxes", "Worst AP elsewhere", "Worst recall", "Seconds"]
+        header = [name, "AP by centre", "Missed", "False boxes", "Worst AP elsewhere", "Worst recall"]
+        header += ["Most false boxes a frame elsewhere", "Seconds"]
         sites = [run["sets"]["site"] for run in (before, *runs.values())]
         errors = [1 - site["ap_centre"] if site["targets"] else site["false_boxes"] for site in sites]
         removed, target = 1 - statistics.mean(errors[1:]) / errors[0], 0.4 if sites[0]["targets"] else 0.5

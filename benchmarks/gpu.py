@@ -14,6 +14,13 @@ Without an NVIDIA GPU it runs scaled down on the CPU, which tests the script and
     building           `motionmaps` on every core against one
     classifier, adapt  the seconds that each takes, on less than the default amounts
 
+The targets are for one card with 16 cores. Scores should agree within 0.005. Every recipe should wait for data under
+10% of the time, and reach 0.9 of its rate on batches that are already on the card. 30 epochs of ARD100 should take 15
+minutes. The default step should be 3 times as fast as a plain one, and 6 times as fast as from JPEG folders. `lite`
+should reach an AP50 of 0.85 on Halmstad in a minute, and 16 cores should build 12 times as fast as one. The paper has
+133 and 35 frames a second at 640 and 1280 px, on an RTX 2080 Ti. Compiling, CUDA graphs or a larger batch should
+become the default if it pays within five minutes and costs no AP.
+
 It generates 1080p footage unless it is given real data. The `pretrained` recipes and the classifier use every cache.
 """
 

@@ -24,7 +24,8 @@ FRAMES = {"paper": 4, "lite": 24}
 
 def measure(network: str, cache: yolomg.Cache, video: Path, out: Path) -> dict[str, float]:
     frames = sum(len(clip.labelled()) for clip in cache.split("train").clips)
-    run = yolomg.train(cache, network=network, crop=CROP, epochs=STEPS[network] * BATCH / frames, out=out)
+    epochs = STEPS[network] * BATCH / frames
+    run = yolomg.train(cache, network=network, crop=CROP, epochs=epochs, val_frames=5, out=out)
     rates = sorted(row["samples_per_second"] for row in run.history)
 
     with FlopCounterMode(display=False) as counter, torch.no_grad():

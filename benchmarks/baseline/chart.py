@@ -7,21 +7,18 @@ import json
 import sys
 from pathlib import Path
 
-from contenders import OURS, SHORT, TITLES
+from contenders import OURS, TITLES
 from frame_rate import frame_rates
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-COLOURS = {"yolo-tiles": "#D55E00", "yolo-frames": "#E69F00", "crops": "#0072B2", "lite": "#009E73"}
+COLOURS = {"yolo-tiles": "#D55E00", "yolo-frames": "#E69F00", "lite": "#009E73"}
 
 
 def against_minutes(axes: Axes, scores: dict) -> None:
     for name, title in TITLES.items():
         minutes, aps = ([snapshot[key] for snapshot in scores[name]["snapshots"]] for key in ("minutes", "ap50"))
         axes.plot(minutes, aps, "o-" if name in OURS else "s-", color=COLOURS[name], label=title, clip_on=False)
-    if short := [scores[name]["snapshots"][-1] for name in SHORT if name in scores]:
-        minutes, aps = ([run[key] for run in short] for key in ("minutes", "ap50"))
-        axes.plot(minutes, aps, "x", color=COLOURS["lite"], label="yolomg lite, short runs")
     axes.set(xlabel="Minutes of training on one core", ylabel="AP50 on Halmstad's test split", xlim=(0, None))
 
 

@@ -14,7 +14,6 @@ HERE = Path(__file__).parent
 MODEL = "yolo26n.yaml"
 SHARES = [0.1, 0.2, 0.4, 0.7, 1]
 """A snapshot of the weights is kept after each of these shares of a run's time."""
-SHORT_SHARE = 0.2
 TEST_STRIDE = 20
 PADDED_1080P = (1088, 1920)
 
@@ -32,12 +31,11 @@ RIVALS = {
     "yolo-tiles": FITTED | SHORTEST_WARM_UP | {"imgsz": TILE, "batch": 16, "nbs": 16, "scale": 0.3},
     "yolo-frames": FITTED | SHORTEST_WARM_UP | {"imgsz": 640, "batch": 2, "nbs": 2, "scale": 0.3, "lr0": 0.001},
 }
-OURS = {"crops": ("crops", 0), "lite": ("lite", 0)}
-SHORT = {f"lite-short-{seed}": ("lite", seed) for seed in range(3)}
+OURS = {"lite": ("lite", 0)}
+"""Each of our contenders has a recipe and a seed."""
 TITLES = {
     "yolo-tiles": "YOLO26n on tiles",
     "yolo-frames": "YOLO26n on whole frames",
-    "crops": "yolomg crops",
     "lite": "yolomg lite",
 }
 

@@ -1,4 +1,4 @@
-"""Races our two networks against Ultralytics' smallest model, for the same wall time on one core.
+"""Races our light network against Ultralytics' smallest model, for the same wall time on one core.
 
     micromamba create -p ./rival -c conda-forge python=3.12 ultralytics=8.4.25 onnx onnxslim \\
         "pytorch=*=cpu*" "torchvision=*=cpu*"
@@ -25,12 +25,9 @@ from contenders import (
     PADDED_1080P,
     RIVALS,
     SHARES,
-    SHORT,
-    SHORT_SHARE,
     TEST_STRIDE,
     TILE,
     TILES,
-    TITLES,
     Race,
 )
 from tiles import write_tiles
@@ -54,10 +51,8 @@ def train(race: Race, name: str, minutes: float) -> None:
     if name in RIVALS:
         options = RIVALS[name] | {"data": race.out / name / "data.yaml"}
         race.rival("train", model=MODEL, out=run, minutes=minutes, shares=SHARES, options=options)
-    elif name in OURS:
-        race.ours(run, OURS[name][0], minutes, OURS[name][1], *SHARES)
     else:
-        race.ours(run, SHORT[name][0], minutes * SHORT_SHARE, SHORT[name][1], 1)
+        race.ours(run, OURS[name][0], minutes, OURS[name][1], *SHARES)
     last = race.snapshots(name)[-1]
     say(f"{name}: {last['samples']:,} samples in {last['minutes']:.2f} minutes, {last['cpu_minutes']:.2f} of CPU.")
 
@@ -125,15 +120,14 @@ def score(race: Race, name: str) -> None:
         result = score_rival(race, file, "test", entry["way"]) if name in RIVALS else score_ours(race, file)
         snapshot |= result.model_dump(include={"ap50", "ap_centre", "ap50_95", "ap50_interval"})
         say(f"{name} at {snapshot['minutes']:.1f} minutes: AP50 {result.ap50:.3f}, by centre {result.ap_centre:.3f}")
-    if name in TITLES:
-        export_final(race, name, entry.get("way", {}))
+    export_final(race, name, entry.get("way", {}))
     path = race.out / "scores.json"
     scores = json.loads(path.read_text()) if path.exists() else {}
     path.write_text(json.dumps(scores | {name: entry | {"snapshots": snapshots}}, indent=1) + "\n")
 
 
 def main() -> None:
-    names = [*RIVALS, *OURS, *SHORT]
+    names = [*RIVALS, *OURS]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("step", choices=["prepare", "train", "score"])
     parser.add_argument("cache", type=Path)
