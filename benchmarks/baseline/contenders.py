@@ -31,8 +31,8 @@ RIVALS = {
     "yolo-tiles": FITTED | SHORTEST_WARM_UP | {"imgsz": TILE, "batch": 16, "nbs": 16, "scale": 0.3},
     "yolo-frames": FITTED | SHORTEST_WARM_UP | {"imgsz": 640, "batch": 2, "nbs": 2, "scale": 0.3, "lr0": 0.001},
 }
-OURS = {"lite": ("lite", 0)}
-"""Each of our contenders has a recipe and a seed."""
+OURS = ["lite"]
+"""Each of our contenders is named after its training recipe."""
 TITLES = {
     "yolo-tiles": "YOLO26n on tiles",
     "yolo-frames": "YOLO26n on whole frames",

@@ -1,4 +1,4 @@
-"""Trains one of our recipes as it ships, and keeps snapshots: python ours.py CACHE OUT RECIPE MINUTES SEED SHARE...
+"""Trains one of our recipes as it ships, and keeps snapshots: python ours.py CACHE OUT RECIPE MINUTES SHARE...
 
 The clock is the run's own, so it includes our set-up and validation.
 """
@@ -17,7 +17,7 @@ from yolomg.core.memory import keep_freed_memory
 from yolomg.training.run.checkpointer import Checkpointer
 
 
-def train(cache: str, out: Path, recipe: str, minutes: float, seed: int, shares: list[float]) -> None:
+def train(cache: str, out: Path, recipe: str, minutes: float, shares: list[float]) -> None:
     snapshots, on_report = [], Checkpointer.on_report
 
     def keep(checkpointer: Checkpointer, loop, row) -> None:
@@ -35,7 +35,7 @@ def train(cache: str, out: Path, recipe: str, minutes: float, seed: int, shares:
     Checkpointer.on_report = keep
     start_training = yolomg.train  # Imports are not timed, here or for the rival.
     wall, cpu = time.monotonic(), time.process_time()
-    start_training(cache, recipe=recipe, out=out, minutes=minutes, seed=seed, device="cpu", workers=0)
+    start_training(cache, recipe=recipe, out=out, minutes=minutes, seed=0, device="cpu", workers=0)
     (out / "snapshots.json").write_text(json.dumps(snapshots))
     (out / "versions.json").write_text(json.dumps({"torch": torch.__version__}))
 
@@ -43,5 +43,5 @@ def train(cache: str, out: Path, recipe: str, minutes: float, seed: int, shares:
 if __name__ == "__main__":
     keep_freed_memory()  # These two are what the `yolomg train` command does.
     leave_the_cores_to_torch()
-    cache, out, recipe, minutes, seed, *shares = sys.argv[1:]
-    train(cache, Path(out), recipe, float(minutes), int(seed), list(map(float, shares)))
+    cache, out, recipe, minutes, *shares = sys.argv[1:]
+    train(cache, Path(out), recipe, float(minutes), list(map(float, shares)))

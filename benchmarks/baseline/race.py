@@ -52,7 +52,7 @@ def train(race: Race, name: str, minutes: float) -> None:
         options = RIVALS[name] | {"data": race.out / name / "data.yaml"}
         race.rival("train", model=MODEL, out=run, minutes=minutes, shares=SHARES, options=options)
     else:
-        race.ours(run, OURS[name][0], minutes, OURS[name][1], *SHARES)
+        race.ours(run, name, minutes, *SHARES)
     last = race.snapshots(name)[-1]
     say(f"{name}: {last['samples']:,} samples in {last['minutes']:.2f} minutes, {last['cpu_minutes']:.2f} of CPU.")
 
