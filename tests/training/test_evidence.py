@@ -47,3 +47,10 @@ def test_a_model_that_is_tuned_to_a_site_may_tell_its_birds_by_their_looks():
     tracks = specks(np.arange(COUNT) % 2 > 0, beat=0)
     tuned = tuned_evidence(fitted_evidence([tracks], NO_MOMENTS, seed=0), tracks, NO_MOMENTS, seed=0)
     assert (tuned.beliefs(tracks.ahead).verdict == tracks.verdicts).all()
+
+
+def test_planted_birds_do_not_teach_a_tuned_model_to_doubt_real_drones_for_their_looks():
+    planted, site = specks(np.arange(COUNT) % 2 > 0, beat=0), specks(np.zeros(COUNT, bool), beat=0)
+    earlier = fitted_evidence([specks(np.arange(COUNT) % 2 > 0, beat=0.7)], planted, seed=0)
+    before, after = (one.beliefs(planted.ahead) for one in (earlier, tuned_evidence(earlier, site, planted, seed=0)))
+    assert (after.verdict == DRONE).all() and after.drone == pytest.approx(before.drone, abs=0.05)

@@ -45,7 +45,7 @@ LARGE_PX = (18, 24)
 """A bird's looks come to count by themselves as a target grows through these sizes. A smaller, steady speck could as
 well be a drone, whatever it looks like."""
 SURE_LOGIT = 0.8
-"""Without a wingbeat, a large target's looks count only as far as they exceed this, which real drones seldom do."""
+"""Without a wingbeat, a bird's looks count only as far as they exceed this, which real drones seldom do."""
 
 
 def motion_of(tracks: Sequence[Track]) -> np.ndarray:
@@ -106,7 +106,8 @@ def birdlike(looks: float, beats: np.ndarray, side: float) -> list[float]:
     falling = [*sorted(beats.tolist(), reverse=True), *[0] * STEADY_SCORES]
     beat, for_bird, for_drone = falling[int(HIGHEST_SHARE * len(falling))], max(looks, 0), min(looks, 0)
     largeness = min(max((side - LARGE_PX[0]) / (LARGE_PX[1] - LARGE_PX[0]), 0), 1)
-    return [beat, for_drone, for_bird * beat, max(looks - SURE_LOGIT, 0) * largeness, for_bird]
+    sure = max(looks - SURE_LOGIT, 0)
+    return [beat, for_drone, for_bird * beat, sure * largeness, sure]
 
 
 def features_of(measures: np.ndarray, now: float) -> list[float]:

@@ -39,20 +39,26 @@ class WeightedRows(NamedTuple):
 
     features: np.ndarray
     verdicts: np.ndarray
+    answers: np.ndarray
+    """These (N, 2) chances are to be learnt: that the track flies, and that it is a bird."""
     for_flying: np.ndarray
     for_bird: np.ndarray
 
 
-def drawn(source: FeatureRows, sources: int, rng: np.random.Generator) -> WeightedRows:
-    """Draws rows from one source. Most are of faint false tracks, so clear ones are drawn more and weigh less."""
+def drawn(source: FeatureRows, sources: int, teacher: Evidence | None, rng: np.random.Generator) -> WeightedRows:
+    """Draws rows from one source. Most are of faint false tracks, so clear ones are drawn more and weigh less.
+
+    The answers come from the labels, or from a `teacher` if there is one.
+    """
     features, verdicts = np.vstack([source.ahead, source.live]), np.tile(source.verdicts, 2)
     chances = (expit(features[:, PRESENCE] + 2).astype(float) ** 2 + 0.02) * (verdicts >= 0)
     rows = rng.choice(len(chances), ROWS * sources, p=chances / chances.sum())
     weights = sources * source.weight * chances.sum() / chances[rows] / len(rows)
+    features, verdicts = features[rows], verdicts[rows]
     # A source's drones weigh the same however many birds it has, and so do its birds.
-    totals = np.bincount(verdicts[rows], weights)[verdicts[rows]]
-    for_bird = weights * (verdicts[rows] != NOTHING) / totals.clip(0.5)
-    return WeightedRows(features[rows], verdicts[rows], weights, for_bird)
+    for_bird = weights * (verdicts != NOTHING) / np.bincount(verdicts, weights)[verdicts].clip(0.5)
+    answers = expit(logits_of(teacher.arrays, features)) if teacher else (verdicts != NOTHING, verdicts == BIRD)
+    return WeightedRows(features, verdicts, np.column_stack([*answers]), weights, for_bird)
 
 
 def loss_of(logits: Tensor, answers: np.ndarray, weights: np.ndarray) -> Tensor:
@@ -73,9 +79,9 @@ def optimised(
     for_bird = sample.for_bird / np.where(is_bird, sample.for_bird @ is_bird, sample.for_bird @ is_drone).clip(1e-9)
     optimizer = torch.optim.Adam(weights.values())
     for step in range(STEPS):
-        logits = logits_of(weights, features)
+        losses = map(loss_of, logits_of(weights, features), sample.answers.T, (for_flying, for_bird))
         pull = sum((weights[name] - centre[name]).square().sum() for name in weights if not name.endswith("bias"))
-        loss = loss_of(logits[0], flies, for_flying) + loss_of(logits[1], is_bird, for_bird) + DECAY * pull
+        loss = sum(losses) + DECAY * pull
         optimizer.param_groups[0]["lr"] = RATE * (1 - step / STEPS)
         optimizer.zero_grad()
         loss.backward()
@@ -103,17 +109,18 @@ def as_if_real(planted: FeatureRows, rng: np.random.Generator) -> FeatureRows:
     return planted._replace(ahead=planted.ahead * scales, live=planted.live * scales)
 
 
-def sample_of(real: Sequence[FeatureRows], planted: FeatureRows, seed: int) -> WeightedRows:
+def sample_of(real: Sequence[FeatureRows], planted: FeatureRows, seed: int, earlier: Evidence | None) -> WeightedRows:
+    """Draws rows from every source. With an `earlier` model, the planted rows keep that model's answers."""
     rng = np.random.default_rng([seed, 7])
-    sources = [*((one, 1) for one in real), (as_if_real(planted, rng), PLANTED_SOURCES)]
-    if not (samples := [drawn(source, count, rng) for source, count in sources if (source.verdicts >= 0).any()]):
+    sources = [*((one, 1, None) for one in real), (as_if_real(planted, rng), PLANTED_SOURCES, earlier)]
+    if not (samples := [drawn(*source, rng) for source in sources if (source[0].verdicts >= 0).any()]):
         raise InputError("These weights make no track in the val splits or the planted scenes. Train them first.")
     return WeightedRows(*map(np.concatenate, zip(*samples, strict=True)))
 
 
 def fitted_evidence(real: Sequence[FeatureRows], planted: FeatureRows, seed: int) -> Evidence:
     """Fits a new model. A bird's looks alone count for nothing in it, since they do not carry over between cameras."""
-    sample, generator = sample_of(real, planted, seed), torch.Generator().manual_seed(seed)
+    sample, generator = sample_of(real, planted, seed, None), torch.Generator().manual_seed(seed)
     moving = sample.features[:, MOVING]
     mean, deviation = torch.tensor(moving.mean(0)), torch.tensor(moving.std(0) + 0.01)
     moving[:] = (moving - mean.numpy()) / deviation.numpy()
@@ -134,9 +141,12 @@ def fitted_evidence(real: Sequence[FeatureRows], planted: FeatureRows, seed: int
 
 
 def tuned_evidence(earlier: Evidence, site: FeatureRows, planted: FeatureRows, seed: int) -> Evidence:
-    """Tunes a model to one site, where looks alone may tell its birds, since the camera stays the same."""
+    """Tunes a model to one site, where looks alone may tell its birds, since the camera stays the same.
+
+    Planted tracks only hold it to its earlier answers. Their labels would undo what it has learnt from real footage.
+    """
     start = {name: torch.tensor(values).float() for name, values in earlier.arrays.items()}
-    weights = optimised(start, start, sample_of([site], planted, seed), by_looks_alone=True)
+    weights = optimised(start, start, sample_of([site], planted, seed, earlier), by_looks_alone=True)
     return Evidence(**{name: one.tolist() for name, one in weights.items()})
 
 
