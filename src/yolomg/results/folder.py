@@ -129,6 +129,8 @@ class ResultsFolder:
     def save_summary(self, summary: Summary, problems: Sequence[str]) -> None:
         """Saves summary.json, and marks the results as partial if there are any `problems`."""
         content = summary.model_dump(exclude={"cache", "split", "stride", "doubts"}) | {"partial": bool(problems)}
+        for key in "trained_on", "validated_on":  # These long lists go last, so that a reader meets the counts first.
+            content[key] = content.pop(key)
         write_atomically(self.summary, [json.dumps(content, indent=1).encode(), b"\n"])
         sweep_temporaries(self.path)
         if problems:
