@@ -35,6 +35,15 @@ def test_a_drone_that_is_hidden_for_a_moment_does_not_take_a_speck_of_a_third_of
     assert results[10] == [1] and results[44] == [1]
 
 
+def test_a_drone_that_passes_behind_another_keeps_its_number_and_takes_no_rotor_of_it():
+    def seen(i):
+        rotor, passer = (111, 50, 0.6, 9), (140 - 2 * i, 50, 0.8)
+        return [(100, 50, 0.95, 20), passer, *[rotor] * (i >= 17)]
+
+    last = follow(40, seen, side=15)[-1]
+    assert last.track_id[last.xyxy[:, 0].argmin()] == 2
+
+
 def test_every_drone_of_a_large_swarm_keeps_a_number_of_its_own():
     results = follow(8, lambda i: [(40 * (n % 25) + 2 * i, 20 + 60 * (n // 25), 0.9 - n / 1000) for n in range(400)])
     assert numbers(results) == [list(range(1, 401))] * 8
