@@ -182,6 +182,16 @@ def speck(scene: MovingScene) -> Iterator[Actor]:
         yield Actor(NOTHING, spot.side, [dust], spot.centre + 0 * TIMES)
 
 
+def stuck_pixels(scene: MovingScene) -> Iterator[Actor]:
+    """Yields a sensor's hot or dead pixels, which keep their places in the picture, and may blink."""
+    rng = scene.rng
+    level, lit_share = 255 if rng.random() < 0.75 else 0, uniform(rng, 0.5, 1.5)
+    for _ in range(2 + index_below(rng, 10)):
+        lit = blurred(weather.disc(uniform(rng, 1, 3.5), level, uniform(rng, 0.5, 1)), uniform(rng, 0.2, 0.8), (0, 0))
+        sprites = [lit if chance < lit_share else 0 * lit for chance in rng.random(FRAMES)]
+        yield Actor(NOTHING, 3, sprites, rng.uniform(0, SIDE, 2) + 0 * TIMES)
+
+
 def display(scene: MovingScene) -> Iterator[Actor]:
     """Yields burnt-in text, reticles and small signs, and a horizon of dashes that rises and falls."""
     rng, shadow_px = scene.rng, index_below(scene.rng, 3)
@@ -208,10 +218,11 @@ def own_airframe(scene: MovingScene) -> Iterator[Actor]:
 
 
 def precipitation(scene: MovingScene) -> Iterator[Actor]:
-    """Yields snow, hail, ash or leaves, which all fall with one wind, the nearer the faster."""
+    """Yields snow, ash, seeds or sparks, which fall or are blown any way by one wind, the nearer the faster."""
     rng = scene.rng
     level = uniform(rng, 215, 255) if rng.random() < 0.75 else uniform(rng, 10, 110)
-    slant, pace, largest = rng.normal(0, 0.5), log_uniform(rng, 0.3, 2), log_uniform(rng, 5, 14)
+    slant = rng.normal(0, 0.5) if rng.random() < 0.5 else uniform(rng, -math.pi, math.pi)
+    pace, largest = log_uniform(rng, 0.2, 2), log_uniform(rng, 4, 14)
     sway, shutter, has_shape = log_uniform(rng, 0.03, 0.3), uniform(rng, -0.7, 0.8), rng.random() < 0.25
     for _ in range(int(log_uniform(rng, 4, 40))):
         side = largest * uniform(rng, 0.35, 1)
@@ -271,7 +282,8 @@ THEMES: dict[ActorMaker, float] = {
     walkers: 0.13,
     own_airframe: 0.12,
     display: 0.15,
-    precipitation: 0.13,
+    stuck_pixels: 0.08,
+    precipitation: 0.2,
     insects: 0.14,
     drops: 0.13,
     clouds: 0.15,
