@@ -44,6 +44,11 @@ def test_a_drone_that_passes_behind_another_keeps_its_number_and_takes_no_rotor_
     assert last.track_id[last.xyxy[:, 0].argmin()] == 2
 
 
+def test_a_drone_that_turns_back_at_the_edge_of_a_larger_one_keeps_its_number():
+    results = follow(60, lambda i: [(200, 100, 0.9, 30), (217 + 3 * abs(i - 20), 100, 0.8, 14)], look_ahead=3)
+    assert numbers(results) == [[1, 2]] * 60
+
+
 def test_every_drone_of_a_large_swarm_keeps_a_number_of_its_own():
     results = follow(8, lambda i: [(40 * (n % 25) + 2 * i, 20 + 60 * (n // 25), 0.9 - n / 1000) for n in range(400)])
     assert numbers(results) == [list(range(1, 401))] * 8

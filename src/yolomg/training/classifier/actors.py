@@ -288,7 +288,7 @@ THEMES: dict[ActorMaker, float] = {
     drops: 0.13,
     clouds: 0.15,
 }
-"""Every scene also has two of these, each drawn with these chances. By night, the first is lamps."""
+"""Every scene also has two of these, each drawn with these weights. By night, the first is lamps."""
 
 
 def actors_on(scene: MovingScene, road: Road | None, by_night: bool) -> tuple[list[Actor], str]:
