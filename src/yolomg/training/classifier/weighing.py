@@ -79,9 +79,9 @@ def optimised(
     for_bird = sample.for_bird / np.where(is_bird, sample.for_bird @ is_bird, sample.for_bird @ is_drone).clip(1e-9)
     optimizer = torch.optim.Adam(weights.values())
     for step in range(STEPS):
-        losses = map(loss_of, logits_of(weights, features), sample.answers.T, (for_flying, for_bird))
+        flying_loss, bird_loss = map(loss_of, logits_of(weights, features), sample.answers.T, (for_flying, for_bird))
         pull = sum((weights[name] - centre[name]).square().sum() for name in weights if not name.endswith("bias"))
-        loss = sum(losses) + DECAY * pull
+        loss = flying_loss + bird_loss + DECAY * pull
         optimizer.param_groups[0]["lr"] = RATE * (1 - step / STEPS)
         optimizer.zero_grad()
         loss.backward()
