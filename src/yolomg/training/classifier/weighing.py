@@ -26,11 +26,13 @@ DARTING = 1.4
 """A track darts about if its swerve exceeds this, which is a miss of over half its size from frame to frame."""
 UNDECIDED_LOGIT = -0.5
 """The bias towards a bird is at most this, so that a track with no sign either way is reported."""
+LOOKS_SCALE = (0, 4)
+"""The classifier's answers on a planted track are scaled by a factor from this range, or by 1 if that is less."""
 SCALES = (1.0, 0.9, 0.8, 0.7, 0.6, 0.5)
 """Calibration tries each of these factors on the logit of flying."""
 WRONG_LABELS = 0.001
 """This share of the labels is taken to be wrong, such as a bird that nobody labelled."""
-DECAY, STEPS, RATE, ROWS = 0.0003, 400, 0.05, 3_000
+DECAY, STEPS, RATE, ROWS = 0.002, 400, 0.05, 3_000
 """These set the pull towards the first weights, the steps and their rate, and the rows drawn from each source."""
 
 
@@ -98,7 +100,7 @@ def optimised(
 def as_if_real(planted: FeatureRows, rng: np.random.Generator) -> FeatureRows:
     """Returns planted rows without what would not hold in real footage.
 
-    The classifier knows planted things better than real ones, so its answers on each track are scaled down, or the
+    The classifier knows planted things better than real ones, so its answers on some tracks are scaled down, or the
     model would never learn how snow moves. Only real drones teach how a drone hovers, since planted ones stand as
     still as dust does. Planted flights are smooth, so a track that darts about on one follows something in front of it.
     """
@@ -106,7 +108,7 @@ def as_if_real(planted: FeatureRows, rng: np.random.Generator) -> FeatureRows:
     darts = (planted.verdicts != NOTHING) & (planted.ahead[:, SWERVE] > DARTING)
     planted = planted._replace(verdicts=np.where(hovers | darts, ASTRAY, planted.verdicts))
     scales = np.ones_like(planted.ahead)
-    scales[:, LOOKS] = rng.random(planted.tracks.max(initial=0) + 1)[planted.tracks, None]
+    scales[:, LOOKS] = rng.uniform(*LOOKS_SCALE, planted.tracks.max(initial=0) + 1).clip(0, 1)[planted.tracks, None]
     return planted._replace(ahead=planted.ahead * scales, live=planted.live * scales)
 
 
