@@ -106,9 +106,7 @@ sweep: install
 		$(call option,data,$(DATA)) $(call option,stride,$(STRIDE)) $(TRAINING)
 
 FOOTAGE = $(or $(DATA),$(error Name the folder that holds halmstad/, backgrounds/ and the rest, as in: DATA=dir))
-# A trial films fewer videos again, so it keeps them apart from those of a full run.
-folder_of = $(if $(TRIAL),$(if $(filter $(1),$(LABELLED) $(DESCRIBED)),,trial/))$(1)
-cached = $(call argument,$(or $(YOLOMG_CACHE),cache)/$(call folder_of,$(1)))
+cached = $(call argument,$(or $(YOLOMG_CACHE),cache)/$(1))
 using = $(foreach name,$(1),--cache $(call cached,$(name)))
 BUILD = $(RUN) yolomg motionmaps $(call option,jobs,$(JOBS))
 # These sets bring their own descriptors, and those of the others are in train/pretrained/.
@@ -120,25 +118,25 @@ define newline
 endef
 BUILD_ALL = $(foreach name,$(LABELLED),\
 	@$(BUILD) $(call argument,$(FOOTAGE)/$(name)) --cache $(call cached,$(name))$(newline)) $(foreach name,$(DESCRIBED),\
-	@$(BUILD) train/pretrained/$(name).yaml $(call option,data,$(FOOTAGE)) --cache $(call cached,$(name))$(newline))\
-	$(call refilmed,shrunk,backgrounds,120,--zoom 0.25 --zoom 0.35 --zoom 0.5)
+	@$(BUILD) train/pretrained/$(name).yaml $(call option,data,$(FOOTAGE)) --cache $(call cached,$(name))$(newline))
 # Films the caches $(2) again as the cache $(1), in $(3) videos and with the options $(4).
-refilmed = @$(RUN) yolomg refilm $(foreach name,$(2),$(call cached,$(name))) --out data/$(call folder_of,$(1)) \
+refilmed = @$(RUN) yolomg refilm $(foreach name,$(2),$(call cached,$(name))) --out data/$(1) \
 	--videos $(if $(TRIAL),2,$(3)) $(4)$(newline)\
-	@$(BUILD) data/$(call folder_of,$(1)) --cache $(call cached,$(1))
-JUDGING = $(call using,$(LABELLED) $(DESCRIBED) shrunk) --set birds=birds \
-	--set fit_on_test=$(subst $() ,$(comma),$(LABELLED)) $(if $(TRIAL),--set frames=30 --set planted=30,--set frames=6000)
+	@$(BUILD) data/$(1) --cache $(call cached,$(1))
+JUDGING = $(call using,$(LABELLED) $(DESCRIBED)) --set birds=birds --set fit_on_test=$(subst $() ,$(comma),$(LABELLED)) \
+	$(if $(TRIAL),--set frames=30 --set planted=30,--set frames=6000)
 comma := ,
 
 pretrained: install
 	$(BUILD_ALL)
 	$(call refilmed,refilmed,backgrounds,144)
+	$(call refilmed,shrunk,backgrounds,120,--zoom 0.25 --zoom 0.35 --zoom 0.5)
 	$(call refilmed,enlarged,points halmstad-ir,120,--zoom 2)
 	$(call refilmed,flown,backgrounds,240,--plant --zoom 0.3 --zoom 0.45 --zoom 0.7 --zoom 1)
 	@$(RUN) yolomg train $(call using,halmstad halmstad-ir aircraft enlarged backgrounds refilmed shrunk ground flown) \
 		--set shares=0.21,0.05,0.02,0.08,0.21,0.13,0.12,0.06,0.12 --set loose=halmstad,halmstad-ir,aircraft,enlarged \
 		--set see_enlarged=true --recipe pretrained --out runs/retrained-network --resume $(SETTINGS)
-	@$(RUN) yolomg train-classifier runs/retrained-network $(JUDGING) --out runs/retrained \
+	@$(RUN) yolomg train-classifier runs/retrained-network $(JUDGING) $(call using,shrunk) --out runs/retrained \
 		--set samples=$(if $(TRIAL),500,1000000)
 
 left-out: install

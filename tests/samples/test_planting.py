@@ -113,16 +113,6 @@ def test_a_rod_seen_end_on_is_round_and_from_the_side_is_long():
     assert end_on[20, 20].tolist() == [200, 200, 200, 255]
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_a_gliding_bird_spreads_its_wings_flat_and_a_flapping_one_lifts_them(seed):
-    build, from_ahead = shapes.Bird.random(np.random.default_rng(seed)), view(np.pi / 2, 0, 0)
-    beats = np.linspace(0, 2 * np.pi, 12)
-    gliding, flapping = ([render(build.parts(beat, stroke), from_ahead, 60) for beat in beats] for stroke in (0, 1))
-    assert all(np.array_equal(pose, gliding[0]) for pose in gliding)
-    assert gliding[0].shape[1] == 60 and len(gliding[0]) < 18
-    assert max(map(len, flapping)) > 24
-
-
 def test_a_template_that_is_painted_later_looks_as_if_it_had_been_drawn_in_those_colours():
     paint, trim = np.array([230.0, 40, 90]), np.array([20.0, 160, 60])
     for seed, shape in enumerate([shapes.multirotor, shapes.fixed_wing, shapes.vehicle, shapes.person] * 3):

@@ -5,7 +5,7 @@ import pytest
 from scipy.special import expit
 
 from yolomg.core.detections import BIRD, DRONE, NOTHING
-from yolomg.tracking.features import BIRDLIKE, FEATURES, PRESENCE, SEEN, SWERVE, birdlike
+from yolomg.tracking.features import BIRDLIKE, FEATURES, PRESENCE, SEEN, birdlike
 from yolomg.training.classifier.feature_rows import FeatureRows
 from yolomg.training.classifier.weighing import fitted_evidence, tuned_evidence
 
@@ -41,20 +41,6 @@ def test_a_new_model_tells_small_birds_only_by_a_wingbeat_however_many_there_are
     tracks = specks(np.arange(COUNT) % 10 > 0, beat)
     said = fitted_evidence([tracks], NO_MOMENTS, seed=0).beliefs(tracks.ahead).verdict
     assert (said == np.where(tracks.verdicts == BIRD, verdict, DRONE)).all()
-
-
-def test_a_wingbeat_counts_even_if_no_track_of_the_fit_showed_one():
-    are_birds = np.arange(COUNT) % 2 > 0
-    fitted, flapping = fitted_evidence([specks(are_birds, beat=0)], NO_MOMENTS, seed=0), specks(are_birds, beat=0.7)
-    assert (fitted.beliefs(flapping.ahead).verdict == flapping.verdicts).all()
-
-
-def test_flakes_that_dart_across_planted_drones_do_not_teach_that_drones_dart():
-    features, kinds = specks(np.zeros(COUNT, bool), beat=0).ahead, np.arange(COUNT) % 5
-    features[:, SEEN], features[:, SWERVE] = 0.5, np.where(kinds < 2, 0.3, 1.8)
-    planted = moments(features, np.where(kinds == 4, NOTHING, DRONE))
-    said = fitted_evidence([], planted, seed=0).beliefs(features).verdict
-    assert (said == np.where(kinds < 2, DRONE, NOTHING)).all()
 
 
 def test_a_model_that_is_tuned_to_a_site_may_tell_its_birds_by_their_looks():

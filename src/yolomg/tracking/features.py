@@ -20,9 +20,8 @@ SEEN, MOVING, BIRDLIKE = slice(0, 4), slice(4, 14), slice(14, 19)
 FEATURES = BIRDLIKE.stop
 PRESENCE, LOOKS = 1, slice(2, 4)
 """Within `SEEN` lie the logit of the first stage's confidence over a few seconds, and the classifier's logits."""
-SWERVE, SPREADS = 7, slice(10, 12)
-"""Within `MOVING` lie the logarithms of how far a track misses its forecasts, and of how many sizes it strays in the
-picture and against the background."""
+SPREADS = slice(10, 12)
+"""Within `MOVING` lie the logarithms of how many sizes a track strays, in the picture and against the background."""
 
 MEMORY_SECONDS = 8
 FADING_SECONDS = np.array([[0.4], [2], [4]])

@@ -4,16 +4,13 @@ import json
 from pathlib import Path
 from types import SimpleNamespace
 
-import cv2
 import numpy as np
 import pytest
 import torch
 from factories import run, train, weights
-from sites import cross_at
 
 import yolomg
 from yolomg.core.locations import PRETRAINED
-from yolomg.demo.footage import write_video
 from yolomg.model.checkpoint import load_checkpoint
 from yolomg.results.review import Review
 from yolomg.training.adapt.footage import Piece, held_out
@@ -37,14 +34,7 @@ def test_weights_that_make_no_mistake_are_kept(results):
 
 
 @pytest.mark.slow
-def test_the_first_stage_can_unlearn_a_sites_false_alarms_without_touching_its_norms():
-    film, results = np.full((24, 160, 192, 3), (150, 180, 220), np.uint8), Path("results")
-    for number, frame in enumerate(film):  # Only the first stage can see that these specks are red.
-        for lane in range(2):
-            cv2.circle(frame, cross_at(number, lane).tolist(), 3, (230, 20, 20), cv2.FILLED, cv2.LINE_AA)
-    write_video(Path("north.mp4"), list(film))
-    write_video(Path("south.mp4"), list(film[::-1]))
-    run("predict", "north.mp4", "south.mp4", "--out", results)
+def test_the_first_stage_can_unlearn_a_sites_false_alarms_without_touching_its_norms(results):
     judge_all(results, "nothing")
     adapted = yolomg.adapt(results, out="run", windows=0, samples=2560)
     assert adapted.tuned == "the first stage" and adapted.after.false_boxes < adapted.before.false_boxes

@@ -54,9 +54,9 @@ def drone(rng: Generator) -> Template:
 
 
 def bird(rng: Generator) -> Template:
-    side, build, attitude = log_uniform(rng, 4, 48), shapes.Bird.random(rng), in_flight(rng)
+    side, build, attitude = log_uniform(rng, 4, 48), rng.random(3), in_flight(rng)
     beats = (np.arange(WINGBEAT_POSES) + rng.random()) * 2 * math.pi / WINGBEAT_POSES
-    return Template(side, [render(build.parts(beat), attitude, side) for beat in beats])
+    return Template(side, [render(shapes.bird(build, beat), attitude, side) for beat in beats])
 
 
 def on_ground(shape: Callable[[Generator], list[Part]], largest: float, rng: Generator) -> Template:

@@ -1,7 +1,5 @@
 """Builds the things that are planted, each from a few solid parts of random proportions."""
 
-from typing import NamedTuple, Self
-
 import numpy as np
 
 from yolomg.samples.draws import any_direction, log_uniform
@@ -90,45 +88,19 @@ def fixed_wing(rng: np.random.Generator) -> list[Part]:
     return parts + [Part(plate, 0.025, shaded(rng, PAINT)) for plate in plates]
 
 
-class Bird(NamedTuple):
-    """Holds the proportions of any bird from a swift to an eagle. Lengths count in the length of one wing."""
-
-    chord: float
-    sweep: float
-    bluntness: float
-    """A wing is `chord` wide. Its tip lies `sweep` behind its wrist, and keeps this share of that width."""
-    girth: float
-    neck: float
-    tail: float
-    fan: float
-    """These are the body's radius, the lengths of the neck and the tail, and half of the tail's width."""
-    arm_angle: float
-    hand_angle: float
-    """In a glide, the inner and the outer half of a wing rise by these angles, in radians."""
-
-    @classmethod
-    def random(cls, rng: np.random.Generator) -> Self:
-        chord, sweep, bluntness = rng.uniform((0.18, 0, 0), (0.45, 0.45, 0.8)).tolist()
-        girth, neck, tail, fan = rng.uniform((0.06, 0.25, 0.3, 0.04), (0.14, 0.45, 0.6, 0.2)).tolist()
-        return cls(chord, sweep, bluntness, girth, neck, tail, fan, rng.uniform(0, 0.4), rng.uniform(-0.45, 0.3))
-
-    def parts(self, beat: float, stroke: float = 1) -> list[Part]:
-        """Builds the bird at the phase `beat` of a wingbeat, whose depth `stroke` runs from 0, in a glide, to 1."""
-        arm, hand = self.arm_angle + 0.8 * stroke * np.sin(beat), self.hand_angle + 1.1 * stroke * np.sin(beat - 0.7)
-        sweep, chord = self.sweep + 0.25 * stroke * max(np.cos(beat), 0), np.array([self.chord, 0, 0])
-        parts = [
-            Part([[0.1, 0, 0], [-0.15, 0, 0]], self.girth, PAINT),
-            Part([[0.1, 0, 0], [self.neck, 0, 0.02]], 0.55 * self.girth, PAINT),
-            Part([[0, 0, 0], [-self.tail, -self.fan, 0], [-self.tail, self.fan, 0]], 0.03, PAINT),
-        ]
-        for side in (-1, 1):
-            shoulder, wrist = np.array([0.12, 0, 0]), np.array([0.2, 0.45 * side * np.cos(arm), 0.45 * np.sin(arm)])
-            reach = 0.6 * np.array([0, side * np.cos(hand), np.sin(hand)])
-            knuckle, tip = wrist + 0.55 * reach - [0.25 * sweep, 0, 0], wrist + reach - [sweep, 0, 0]
-            corner = tip - 0.2 * reach - self.bluntness * chord
-            parts.append(Part([shoulder, shoulder - 0.85 * chord, wrist, wrist - chord], 0.025, 0.9 * PAINT))
-            parts.append(Part([wrist, wrist - chord, knuckle, tip, corner], 0.02, 0.8 * PAINT))
-        return parts
+def bird(build: np.ndarray, beat: float) -> list[Part]:
+    """Builds a bird at the phase `beat` of a wingbeat. `build` holds three proportions, each from 0 to 1."""
+    chord, sweep, plump = 0.22 + 0.25 * build[0], 0.1 + 0.4 * build[1], 0.09 + 0.07 * build[2]
+    inner, outer = 0.2 + 0.8 * np.sin(beat), -0.15 + 1.1 * np.sin(beat - 0.7)
+    parts = [Part([[0.15, 0, 0], [-0.15, 0, 0]], plump, PAINT), Part([[0.2, 0, 0], [0.38, 0, 0.03]], plump / 2, PAINT)]
+    parts.append(Part([[-0.1, 0, 0], [-0.55, -0.09, 0], [-0.55, 0.09, 0]], 0.025, PAINT))
+    for side in (-1, 1):
+        wrist = np.array([0.24, 0.45 * side * np.cos(inner), 0.45 * np.sin(inner)])
+        tip = wrist + np.array([-sweep, 0.6 * side * np.cos(outer), 0.6 * np.sin(outer)])
+        behind = wrist - [chord, 0, 0]
+        parts.append(Part([[0.15, 0, 0], [0.15 - chord, 0, 0], wrist, behind], 0.02, 0.9 * PAINT))
+        parts.append(Part([wrist, behind, tip], 0.015, 0.8 * PAINT))
+    return parts
 
 
 def cast_shadow(rng: np.random.Generator, points: np.ndarray, radius: float) -> Part:

@@ -25,8 +25,8 @@ WING_SHARE, TURNING_SHARE, HOVER_SHARE, FOLLOWED_SHARE = 0.35, 0.6, 0.22, 0.2
 """These shares of the drones have fixed wings, turn or tumble, hover, and are followed by the camera."""
 SPECK_SHARE, FAINT_SHARE = 0.15, 0.25
 """This share of the drones is mere specks, and this share of all things is faint."""
-LEAST_GLIDER_PX = 14
-"""A bird smaller than this always flaps, since it could not otherwise be told from a drone."""
+GLIDE_SHARE, LEAST_GLIDER_PX = 0.3, 16
+"""This share of the birds glides, unless they are smaller than this and so could not be told from drones."""
 LEAST_SHAPE_PX = 22
 """A smaller thing on the ground could not be told from a drone by its shape, and so is planted only among clutter."""
 
@@ -91,45 +91,28 @@ def drone(scene: MovingScene) -> Iterator[Actor]:
     yield Actor(DRONE, spot.side, scene.dressed(template, spot, velocity), centres)
 
 
-def bird_poses(build: shapes.Bird, side: float, rng: Generator) -> bank.Template:
-    """Returns a bird's pose in each frame. One that is large enough to be told by its shape flaps only in bouts."""
-    phases = np.cumsum(log_uniform(rng, 0.35, 2.4) * (1 + wandering(rng, 0.1, 8, 1)))
-    strokes = (rng.normal(0, 1.5) + wandering(rng, 1, 20, 1)[:, 0]).clip(0 if side > LEAST_GLIDER_PX else 0.7, 1)
-    moments = zip(phases, strokes, attitudes(rng), strict=True)
-    return bank.Template(side, [render(build.parts(beat, stroke), turn, side) for beat, stroke, turn in moments])
+def swarm(scene: MovingScene) -> Iterator[Actor]:
+    """Yields small drones that keep one course, more or less closely."""
+    rng = scene.rng
+    side, speed, disorder = log_uniform(rng, 5, 18), log_uniform(rng, 0.2, 4), log_uniform(rng, 0.03, 1.5)
+    airframe, course = shapes.multirotor(rng), np.multiply(any_direction(rng, speed), (1, 0.6))
+    for spot in filter(None, (scene.free_spot(side) for _ in range(int(log_uniform(rng, 5, 25))))):
+        template = bank.Template(side, [render(airframe, bank.in_flight(rng), side)])
+        centres = scene.flight(spot, course + rng.normal(0, disorder * speed, 2), 0.1 * speed)
+        yield Actor(DRONE, side, scene.dressed(template, spot), centres)
 
 
 def bird(scene: MovingScene) -> Iterator[Actor]:
     rng = scene.rng
-    if spot := scene.free_spot(log_uniform(rng, 6, 80)):
-        template, speed = bird_poses(shapes.Bird.random(rng), spot.side, rng), min(scene.speed(spot), 6)
-        centres = scene.flight(spot, velocity := any_direction(rng, speed), speed * log_uniform(rng, 0.05, 0.8))
-        yield Actor(BIRD, spot.side, scene.dressed(template, spot, velocity), centres)
-
-
-def formation(scene: MovingScene) -> Iterator[tuple[Spot, np.ndarray]]:
-    """Yields the spots and paths of things that keep one course, more or less closely.
-
-    Swarms and flocks share these paths, so that flying in a group does not reveal which is which.
-    """
-    rng = scene.rng
-    side, speed, disorder = log_uniform(rng, 5, 40), log_uniform(rng, 0.2, 4), log_uniform(rng, 0.03, 1.5)
-    course = np.multiply(any_direction(rng, speed), (1, 0.6))
-    for spot in filter(None, (scene.free_spot(side) for _ in range(int(log_uniform(rng, 5, 25))))):
-        yield spot, scene.flight(spot, course + rng.normal(0, disorder * speed, 2), 0.1 * speed)
-
-
-def swarm(scene: MovingScene) -> Iterator[Actor]:
-    airframe = shapes.multirotor(scene.rng)
-    for spot, centres in formation(scene):
-        template = bank.Template(spot.side, [render(airframe, bank.in_flight(scene.rng), spot.side)])
-        yield Actor(DRONE, spot.side, scene.dressed(template, spot), centres)
-
-
-def flock(scene: MovingScene) -> Iterator[Actor]:
-    build = shapes.Bird.random(scene.rng)
-    for spot, centres in formation(scene):
-        yield Actor(BIRD, spot.side, scene.dressed(bird_poses(build, spot.side, scene.rng), spot), centres)
+    if not (spot := scene.free_spot(log_uniform(rng, 6, 60))):
+        return
+    build, glides = rng.random(3), spot.side > LEAST_GLIDER_PX and rng.random() < GLIDE_SHARE
+    beat_rates = log_uniform(rng, 0.45, 2.4) * (1 + wandering(rng, 0.1, 8, 1))
+    phases = np.zeros(FRAMES) if glides else np.cumsum(beat_rates)
+    poses = [render(shapes.bird(build, at), turn, spot.side) for at, turn in zip(phases, attitudes(rng), strict=True)]
+    speed = min(scene.speed(spot), 6)
+    centres = scene.flight(spot, velocity := any_direction(rng, speed), speed * log_uniform(rng, 0.05, 0.8))
+    yield Actor(BIRD, spot.side, scene.dressed(bank.Template(spot.side, poses), spot, velocity), centres)
 
 
 def on_the_ground(scene: MovingScene) -> Iterator[Actor]:
@@ -292,11 +275,10 @@ def clouds(scene: MovingScene) -> Iterator[Actor]:
 
 
 ActorMaker = Callable[[MovingScene], Iterator[Actor]]
-MEAN_NUMBERS: dict[ActorMaker, float] = {drone: 3, bird: 1.3, on_the_ground: 0.8, speck: 0.7}
+MEAN_NUMBERS: dict[ActorMaker, float] = {drone: 3, bird: 1, on_the_ground: 0.8, speck: 0.7}
 """Every scene has this many of each on average."""
 THEMES: dict[ActorMaker, float] = {
-    swarm: 0.12,
-    flock: 0.1,
+    swarm: 0.1,
     walkers: 0.13,
     own_airframe: 0.12,
     display: 0.15,

@@ -16,15 +16,13 @@ from yolomg.tracking.features import LARGE_PX
 from yolomg.training.classifier.examples import Example
 from yolomg.training.classifier.network import GREY, PICTURE_SPEED, SPEEDS
 
-TRACKED_SHARES = {DRONE: 0.12, BIRD: 0.13, NOTHING: 0.12}
-PLANTED_SHARES = {DRONE: 0.26, BIRD: 0.18, NOTHING: 0.19}
+TRACKED_SHARES = {DRONE: 0.15, BIRD: 0.2, NOTHING: 0.13}
+PLANTED_SHARES = {DRONE: 0.24, BIRD: 0.1, NOTHING: 0.18}
 """These shares of a batch come from real tracks and from planted ones, by what the tracks follow."""
 LEVEL_POWERS = {DRONE: 0, BIRD: 1, NOTHING: 2}
 """An example's chance goes by this power of the first stage's confidence, since a faint false track matters little."""
 HOVER_SHARE = 0.15
 """This share of the drones is made to hover, or else the network would learn that what stands still is nothing."""
-WARPED_SHARE = 0.4
-"""Windows that repeat one chip are warped, but only this share of the others, since warping blurs a wingbeat."""
 GREYED_SHARE = 0.15
 """This share of the windows is said to come from a grey video, whatever its source."""
 SHORT_SHARE = 0.2
@@ -73,9 +71,7 @@ class ExampleSampler:
         order = torch.where((is_frozen | hovers)[:, None], (CHIPS * self.uniform(count, 1)).long(), order)
         chips[:, :CHIPS] = chips[each[:, None], order]
         verdicts = torch.where(is_frozen, DRONE, verdicts)
-        chips = torch.where(self.uniform(count, 1, 1, 1) < 0.5, chips, chips.flip(3))
-        warps = is_frozen | hovers | (self.uniform(count) < WARPED_SHARE)
-        chips = self.exposed(torch.where(warps.view(-1, 1, 1, 1), self.warped(chips, is_frozen), chips))
+        chips = self.exposed(self.warped(chips, is_frozen))
 
         is_shortened = (self.uniform(count) < SHORT_SHARE) & (path[:, -1] == 1)
         cut = torch.where(is_shortened, 1 + (self.uniform(count) < 0.5), 0)  # It is a row of `ORDERS`.
@@ -89,11 +85,11 @@ class ExampleSampler:
         return chips, path, verdicts
 
     def warped(self, chips: Tensor, is_frozen: Tensor) -> Tensor:
-        """Turns and zooms each window. Each chip also jitters, and those of a frozen bird slowly warp."""
+        """Mirrors, turns and zooms each window. Each chip also jitters, and those of a frozen bird slowly warp."""
         count, planes = chips.shape[:2]
         angle = self.normal(count) * torch.where(self.uniform(count) < 0.2, 1.5, 0.15)
-        zoom = 1.25 ** (2 * self.uniform(count) - 1)
-        linear = torch.stack([angle.cos(), -angle.sin(), angle.sin(), angle.cos()], 1) * zoom[:, None]
+        zoom, mirror = 1.25 ** (2 * self.uniform(count) - 1), torch.where(self.uniform(count) < 0.5, -1, 1)
+        linear = torch.stack([mirror * angle.cos(), -angle.sin(), mirror * angle.sin(), angle.cos()], 1) * zoom[:, None]
         time = torch.linspace(-1, 1, planes, device=self.device).view(1, planes, 1, 1)
         slow = self.normal(count, 1, 2, 2) * time * torch.where(is_frozen, 0.1, 0.02).view(-1, 1, 1, 1)
         jitter = self.normal(count, planes, 2, 1) * self.uniform(count, 1, 1, 1) ** 2 + self.normal(count, 1, 2, 1) / 2

@@ -12,9 +12,8 @@ from yolomg.core.errors import InputError
 from yolomg.model.device import fastest_dtype
 from yolomg.training.classifier.batches import ExampleSampler
 from yolomg.training.classifier.network import TrackNetwork
-from yolomg.training.optim.muon import Muon
 
-BATCH, RATE, DECAY, MOMENTUM = 128, 0.007, 0.05, 0.9
+BATCH, RATE, DECAY = 128, 0.004, 0.05
 WARM_UP = 0.05
 """The learning rate rises for this share of the steps, and then falls to 0."""
 LABEL_SMOOTHING = 0.01
@@ -28,13 +27,6 @@ def loss_of(logits: Tensor, verdicts: Tensor) -> Tensor:
     return (losses[:, 0] + losses[:, 1] * answers[:, 0]).mean()
 
 
-def optimizers_of(network: TrackNetwork) -> list[torch.optim.Optimizer]:
-    """Returns Muon for the matrices, since it learns as much as AdamW from fewer samples, and Adam for the rest."""
-    matrices: list[Tensor] = [one for one in network.parameters() if one.squeeze().ndim > 1]
-    others = [one for one in network.parameters() if one.squeeze().ndim <= 1]
-    return [Muon(matrices, RATE, DECAY, MOMENTUM), torch.optim.Adam(others)]
-
-
 def fit(
     network: TrackNetwork, learnt: ExampleSampler, samples: int, rate: float = RATE, held: ExampleSampler | None = None
 ) -> TrackNetwork:
@@ -44,7 +36,7 @@ def fit(
     """
     device, steps, own = learnt.device, max(samples // BATCH, 1), BATCH // 2 if held else BATCH
     earlier = deepcopy(network.to(device)).requires_grad_(False)
-    optimizers = optimizers_of(network)
+    optimizer = torch.optim.AdamW(network.parameters(), rate, weight_decay=DECAY)
     with progress("Training the classifier", steps * BATCH, "samples") as advance:
         for step in range(steps):
             parts = [batches.draw(own) for batches in (learnt, held) if batches]
@@ -53,11 +45,10 @@ def fit(
                 logits = network(chips, path).float()
                 drift = F.smooth_l1_loss(logits[own:], earlier(chips[own:], path[own:]).float()) if held else 0
             loss = loss_of(logits[:own], verdicts[:own]) + drift
-            network.zero_grad()
+            optimizer.param_groups[0]["lr"] = rate * min((step + 1) / steps / WARM_UP, 1 - step / steps)
+            optimizer.zero_grad()
             loss.backward()
-            for optimizer in optimizers:
-                optimizer.param_groups[0]["lr"] = rate * min((step + 1) / steps / WARM_UP, 1 - step / steps)
-                optimizer.step()
+            optimizer.step()
             advance(BATCH)
     if not loss.isfinite():
         raise InputError("The track classifier's loss is not finite. Try another seed.")

@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from yolomg.core.detections import BIRD, DRONE, NOTHING
 from yolomg.core.errors import InputError
 from yolomg.tracking.evidence import Evidence, logits_of
-from yolomg.tracking.features import BIRDLIKE, LOOKS, MOVING, PRESENCE, SEEN, SPREADS, STILL_SPREAD, SWERVE
+from yolomg.tracking.features import BIRDLIKE, LOOKS, MOVING, PRESENCE, SEEN, SPREADS, STILL_SPREAD
 from yolomg.training.classifier.examples import ASTRAY
 from yolomg.training.classifier.feature_rows import FeatureRows
 
@@ -22,17 +22,15 @@ PLANTED_SOURCES = 6
 """The planted scenes weigh as much as this many real sources."""
 HARDLY_MOVING = (STILL_SPREAD, 0.7)
 """A planted drone hardly moves if its spreads, in the picture and against the background, are below these."""
-DARTING = 1.4
-"""A track darts about if its swerve exceeds this, which is a miss of over half its size from frame to frame."""
 UNDECIDED_LOGIT = -0.5
 """The bias towards a bird is at most this, so that a track with no sign either way is reported."""
-LOOKS_SCALE = (0, 4)
+LOOKS_SCALE = (0, 2)
 """The classifier's answers on a planted track are scaled by a factor from this range, or by 1 if that is less."""
 SCALES = (1.0, 0.9, 0.8, 0.7, 0.6, 0.5)
 """Calibration tries each of these factors on the logit of flying."""
 WRONG_LABELS = 0.001
 """This share of the labels is taken to be wrong, such as a bird that nobody labelled."""
-DECAY, STEPS, RATE, ROWS = 0.002, 400, 0.05, 3_000
+DECAY, STEPS, RATE, ROWS = 0.001, 400, 0.05, 3_000
 """These set the pull towards the first weights, the steps and their rate, and the rows drawn from each source."""
 
 
@@ -102,11 +100,10 @@ def as_if_real(planted: FeatureRows, rng: np.random.Generator) -> FeatureRows:
 
     The classifier knows planted things better than real ones, so its answers on some tracks are scaled down, or the
     model would never learn how snow moves. Only real drones teach how a drone hovers, since planted ones stand as
-    still as dust does. Planted flights are smooth, so a track that darts about on one follows something in front of it.
+    still as dust does.
     """
     hovers = (planted.verdicts == DRONE) & (planted.ahead[:, SPREADS] < HARDLY_MOVING).all(1)
-    darts = (planted.verdicts != NOTHING) & (planted.ahead[:, SWERVE] > DARTING)
-    planted = planted._replace(verdicts=np.where(hovers | darts, ASTRAY, planted.verdicts))
+    planted = planted._replace(verdicts=np.where(hovers, ASTRAY, planted.verdicts))
     scales = np.ones_like(planted.ahead)
     scales[:, LOOKS] = rng.uniform(*LOOKS_SCALE, planted.tracks.max(initial=0) + 1).clip(0, 1)[planted.tracks, None]
     return planted._replace(ahead=planted.ahead * scales, live=planted.live * scales)
@@ -137,9 +134,7 @@ def fitted_evidence(real: Sequence[FeatureRows], planted: FeatureRows, seed: int
         "birdlike": torch.ones(BIRDLIKE.stop - BIRDLIKE.start),
         "bird_bias": torch.zeros(()),
     }
-    # The signs of a bird are not pulled towards 0, or a wingbeat would count for nothing where no track shows one.
-    centre = {name: one if name == "birdlike" else 0 * one for name, one in start.items()}
-    weights = optimised(start, centre, sample, by_looks_alone=False)
+    weights = optimised(start, {name: 0 * one for name, one in start.items()}, sample, by_looks_alone=False)
     weights["moving"] /= deviation[:, None]
     weights["moving_bias"] -= mean @ weights["moving"]
     return Evidence(**{name: one.tolist() for name, one in weights.items()})
